@@ -1,0 +1,1 @@
+//! Shrinks tool definitions without changing what they accept.

@@ -1,0 +1,1 @@
+//! Toolgate's configuration: types, layered loading, validation and levels.

@@ -1,0 +1,1 @@
+//! Tool group routing, shell command triage and the decision model client.

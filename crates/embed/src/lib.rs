@@ -1,0 +1,1 @@
+//! Text embeddings from in-process MiniLM or an embeddings endpoint.

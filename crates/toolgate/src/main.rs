@@ -1,0 +1,3 @@
+//! The Toolgate binary.
+
+fn main() {}

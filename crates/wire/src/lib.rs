@@ -1,0 +1,1 @@
+//! Chat Completions, Responses and Messages behind one view of requests and replies.
