@@ -1,1 +1,3 @@
 //! Chat Completions, Responses and Messages behind one view of requests and replies.
+
+pub mod dialect;

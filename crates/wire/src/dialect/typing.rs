@@ -1,0 +1,140 @@
+//! Gives an argument that was written as raw text the type that its schema asks for.
+
+use serde_json::Value;
+
+use super::{Schemas, loose_json, quoted};
+
+/// The most schemas visited for one argument. It bounds cycles of references, and the depth of recursion.
+const MAX_VISITS: usize = 256;
+
+/// A set of JSON types.
+type Types = u8;
+const STRING: Types = 1;
+const NUMBER: Types = 1 << 1;
+const BOOLEAN: Types = 1 << 2;
+const NULL: Types = 1 << 3;
+const ARRAY: Types = 1 << 4;
+const OBJECT: Types = 1 << 5;
+const ANY: Types = Types::MAX;
+
+/// The parameter schema of one tool.
+pub(super) struct Parameters(Value);
+
+impl Parameters {
+    pub(super) fn of(tool: &str, schemas: &dyn Schemas) -> Self {
+        Self(schemas.parameters(tool).and_then(|schema| serde_json::from_str(schema).ok()).unwrap_or_default())
+    }
+
+    pub(super) fn declares(&self, key: &str) -> bool {
+        self.objects().iter().any(|object| object["properties"].get(key).is_some())
+    }
+
+    /// The JSON for the text of argument `key`. Text that fits no type of the schema stays a string.
+    pub(super) fn json(&self, key: &str, text: &str) -> String {
+        let objects = self.objects();
+        let mut schemas: Vec<_> = objects.iter().filter_map(|object| object["properties"].get(key)).collect();
+        if schemas.is_empty() {
+            schemas.extend(objects.iter().map(|object| &object["additionalProperties"]).filter(|s| s.is_object()));
+        }
+        let mut walk = Walk { parameters: self, text, visits: 0, is_listed_string: false };
+        let types = match walk.union(schemas) {
+            _ if walk.is_listed_string => STRING,
+            // With no type to go by, a scalar is not guessed at: `0042` and `1.10` would lose digits.
+            ANY => STRING | ARRAY | OBJECT,
+            types => types,
+        };
+        convert(text, types).unwrap_or_else(|| quoted(text))
+    }
+
+    /// The root, and the schemas that it is composed of.
+    fn objects(&self) -> Vec<&Value> {
+        let mut objects = vec![&self.0];
+        let mut next = 0;
+        while let Some(&object) = objects.get(next).filter(|_| objects.len() < MAX_VISITS) {
+            let parts = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|key| object[key].as_array()).flatten();
+            objects.extend(self.target(object).into_iter().chain(parts).take(MAX_VISITS));
+            next += 1;
+        }
+        objects
+    }
+
+    fn target(&self, schema: &Value) -> Option<&Value> {
+        self.0.pointer(schema["$ref"].as_str()?.strip_prefix('#')?)
+    }
+}
+
+struct Walk<'a> {
+    parameters: &'a Parameters,
+    text: &'a str,
+    visits: usize,
+    /// Whether an `enum` or `const` lists the text as a string.
+    is_listed_string: bool,
+}
+
+impl<'a> Walk<'a> {
+    fn union(&mut self, schemas: impl IntoIterator<Item = &'a Value>) -> Types {
+        schemas.into_iter().map(|schema| self.types(schema)).reduce(|a, b| a | b).unwrap_or(ANY)
+    }
+
+    fn types(&mut self, schema: &'a Value) -> Types {
+        self.visits += 1;
+        if self.visits > MAX_VISITS {
+            return 0;
+        }
+        let list = |key| schema[key].as_array().into_iter().flatten();
+        let mut types = match &schema["type"] {
+            Value::Array(names) => names.iter().fold(0, |types, name| types | named(name)),
+            name => named(name),
+        };
+        let listed = list("enum").chain(schema.get("const"));
+        self.is_listed_string |= listed.clone().any(|value| value == self.text);
+        types &= listed.map(type_of).reduce(|a, b| a | b).unwrap_or(ANY);
+        types &= self.union(list("anyOf")) & self.union(list("oneOf"));
+        for part in list("allOf").chain(self.parameters.target(schema)) {
+            types &= self.types(part);
+        }
+        if schema["nullable"] == true { types | NULL } else { types }
+    }
+}
+
+fn named(name: &Value) -> Types {
+    match name.as_str().map(str::to_ascii_lowercase).as_deref() {
+        Some("string") => STRING,
+        Some("integer" | "number") => NUMBER,
+        Some("boolean") => BOOLEAN,
+        Some("null") => NULL,
+        Some("array") => ARRAY,
+        Some("object") => OBJECT,
+        _ => ANY,
+    }
+}
+
+fn type_of(value: &Value) -> Types {
+    match value {
+        Value::String(_) => STRING,
+        Value::Number(_) => NUMBER,
+        Value::Bool(_) => BOOLEAN,
+        Value::Null => NULL,
+        Value::Array(_) => ARRAY,
+        Value::Object(_) => OBJECT,
+    }
+}
+
+/// `text` as JSON of one of `types`, if it is not to be taken as a string. Numbers are copied, never parsed.
+fn convert(text: &str, types: Types) -> Option<String> {
+    let json = match types & STRING {
+        0 => loose_json::strict(text)?,
+        // Where a string would do as well, only exact JSON is something else: `None` may be a word.
+        _ if types != STRING && loose_json::is_strict(text) => text.trim().into(),
+        _ => return None,
+    };
+    let written = match json.chars().next()? {
+        '"' => return None,
+        't' | 'f' => BOOLEAN,
+        'n' => NULL,
+        '[' => ARRAY,
+        '{' => OBJECT,
+        _ => NUMBER,
+    };
+    (types & written != 0).then(|| json.into_owned())
+}
