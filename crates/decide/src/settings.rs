@@ -1,12 +1,14 @@
 //! The `tool_routing` and `triage` blocks as users write them. Field comments become the config reference.
 
 mod decider;
+mod validate;
 mod values;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use decider::{Criteria, DeciderRef, DeciderSettings, DecisionSettings, Protocol, Question, QuestionKind};
+pub(crate) use validate::name_matcher;
 pub use values::{Ordered, Timeout};
 
 /// A setting that cannot be used.
@@ -17,6 +19,12 @@ pub struct Invalid {
     pub key: String,
     /// What is wrong with it.
     pub message: String,
+}
+
+impl Invalid {
+    pub(crate) fn new(key: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { key: key.into(), message: message.into() }
+    }
 }
 
 /// Offers each request only the groups of tools that it needs.
@@ -145,18 +153,4 @@ pub enum OnReply {
     Annotate,
     /// A denied call goes back to the model instead of to the client.
     Block,
-}
-
-impl RoutingSettings {
-    /// Every mistake in the block.
-    pub fn validate(&self) -> Vec<Invalid> {
-        Vec::new()
-    }
-}
-
-impl TriageSettings {
-    /// Every mistake in the block.
-    pub fn validate(&self) -> Vec<Invalid> {
-        Vec::new()
-    }
 }

@@ -1,0 +1,207 @@
+//! Asks a decision model, and never makes the caller wait longer than it chose to.
+//!
+//! The asking runs in a task of its own, so an answer that comes too late for one caller is cached for the next.
+
+mod answer;
+mod breaker;
+mod endpoint;
+mod logprobs;
+mod systemone;
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+pub use answer::Answer;
+use endpoint::Endpoint;
+pub(crate) use endpoint::address;
+
+use crate::settings::{DeciderRef, Invalid, Question, QuestionKind};
+
+const CACHED_ANSWERS: u64 = 20_000;
+const CACHE_LIFETIME: Duration = Duration::from_secs(3600);
+const MAX_JOBS: usize = 256;
+
+/// Why a question has no answer. It holds nothing from the reply, which can echo the user's text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error("the decider timed out")]
+    TimedOut,
+    #[error("the decider is unreachable")]
+    Unreachable,
+    #[error("the decider answered HTTP {0}")]
+    Status(u16),
+    #[error("the decider's reply is unreadable")]
+    Unreadable,
+    #[error("the decider left a question unanswered")]
+    Unanswered,
+    #[error("the decider is down")]
+    Down,
+    #[error("the decider is busy")]
+    Busy,
+}
+
+impl Failure {
+    /// Whether the server refused this request's size or form, which says nothing of its health.
+    fn is_refusal(self) -> bool {
+        matches!(self, Self::Status(400 | 413 | 422))
+    }
+}
+
+/// A question under its id.
+pub(crate) type Asked = (String, Question);
+
+/// Receives each answer as it arrives.
+type Record<'a> = &'a (dyn Fn(&Asked, Answer) + Sync);
+
+/// How a job ended, once it has.
+type Ending = Option<Result<(), Failure>>;
+
+/// A decider and its fallbacks.
+#[derive(Clone)]
+pub(crate) struct Decider(Arc<Shared>);
+
+struct Shared {
+    endpoints: Vec<Endpoint>,
+    answers: moka::sync::Cache<blake3::Hash, Answer>,
+    jobs: Mutex<HashMap<blake3::Hash, watch::Receiver<Ending>>>,
+}
+
+impl Decider {
+    pub(crate) fn new(first: &DeciderRef, http: impl FnOnce() -> reqwest::Client) -> Result<Self, Invalid> {
+        Ok(Self(Arc::new(Shared {
+            endpoints: Endpoint::chain(first, &http())?,
+            answers: moka::sync::Cache::builder()
+                .max_capacity(CACHED_ANSWERS)
+                .eviction_policy(moka::policy::EvictionPolicy::lru())
+                .time_to_live(CACHE_LIFETIME)
+                .build(),
+            jobs: Mutex::default(),
+        })))
+    }
+
+    /// Names the decider for people, without any key.
+    pub(crate) fn label(&self) -> String {
+        self.0.endpoints.iter().map(Endpoint::label).collect::<Vec<_>>().join(", then ")
+    }
+
+    /// Asks one small question, so that the server loads its model before a user waits on it.
+    pub(crate) async fn warm(&self) {
+        let question =
+            Question { kind: QuestionKind::Noul, instructions: "This is a greeting.".into(), criteria: None };
+        let asked = ("greeting".to_owned(), question);
+        for endpoint in &self.0.endpoints {
+            if endpoint.ask("Request: hello", &[&asked], &|_, _| {}).await.is_ok() {
+                return;
+            }
+        }
+    }
+
+    /// One result for each question, in order, within `wait`.
+    pub(crate) async fn ask(&self, state: &str, questions: &[Asked], wait: Duration) -> Vec<Result<Answer, Failure>> {
+        let open: Vec<Asked> = self.0.unanswered(state, questions).into_iter().cloned().collect();
+        let mut failure = Failure::Unanswered;
+        if !open.is_empty() {
+            let ending = timeout(wait, self.finish(state, open, wait)).await.unwrap_or(Err(Failure::TimedOut));
+            failure = ending.err().unwrap_or(failure);
+        }
+        questions.iter().map(|asked| self.0.answers.get(&key(state, [asked])).ok_or(failure)).collect()
+    }
+
+    async fn finish(&self, state: &str, questions: Vec<Asked>, wait: Duration) -> Result<(), Failure> {
+        let mut job = self.join_or_start(state, questions, wait)?;
+        let ending = job.wait_for(Option::is_some).await.ok().and_then(|ending| *ending);
+        ending.unwrap_or(Err(Failure::Unanswered))
+    }
+
+    fn join_or_start(
+        &self,
+        state: &str,
+        asked: Vec<Asked>,
+        wait: Duration,
+    ) -> Result<watch::Receiver<Ending>, Failure> {
+        let id = key(state, &asked);
+        let mut jobs = self.0.jobs();
+        if let Some(job) = jobs.get(&id) {
+            return Ok(job.clone());
+        }
+        if jobs.len() >= MAX_JOBS {
+            return Err(Failure::Busy);
+        }
+        let (end, job) = watch::channel(None);
+        jobs.insert(id, job.clone());
+        let (shared, state) = (Arc::clone(&self.0), state.to_owned());
+        tokio::spawn(async move {
+            let ending = shared.work(&state, &asked, wait).await;
+            shared.jobs().remove(&id);
+            end.send_replace(Some(ending));
+        });
+        Ok(job)
+    }
+}
+
+impl Shared {
+    fn jobs(&self) -> MutexGuard<'_, HashMap<blake3::Hash, watch::Receiver<Ending>>> {
+        self.jobs.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn unanswered<'a>(&self, state: &str, questions: &'a [Asked]) -> Vec<&'a Asked> {
+        questions.iter().filter(|asked| !self.answers.contains_key(&key(state, [*asked]))).collect()
+    }
+
+    /// Tries the endpoints in turn. One that hangs keeps running, but holds the next back only for its share of `wait`.
+    async fn work(&self, state: &str, questions: &[Asked], wait: Duration) -> Result<(), Failure> {
+        let head_start = wait.div_f64(self.endpoints.len().max(1) as f64);
+        let mut untried = self.endpoints.iter();
+        let mut running = FuturesUnordered::new();
+        let mut failure = Failure::Down;
+        loop {
+            let ending = if let Some(endpoint) = untried.find(|endpoint| endpoint.breaker.admits()) {
+                running.push(self.attempt(endpoint, state, questions));
+                let Ok(ending) = timeout(head_start, running.next()).await else {
+                    endpoint.breaker.strike();
+                    continue;
+                };
+                ending
+            } else {
+                running.next().await
+            };
+            match ending {
+                Some(Ok(())) => return Ok(()),
+                Some(Err(latest)) => failure = latest,
+                None => return Err(failure),
+            }
+        }
+    }
+
+    async fn attempt(&self, endpoint: &Endpoint, state: &str, questions: &[Asked]) -> Result<(), Failure> {
+        let record = |asked: &Asked, answer| self.answers.insert(key(state, [asked]), answer);
+        endpoint.ask(state, &self.unanswered(state, questions), &record).await?;
+        if self.unanswered(state, questions).is_empty() { Ok(()) } else { Err(Failure::Unanswered) }
+    }
+}
+
+/// Within one decider an id always stands for the same question.
+fn key<'a>(state: &str, questions: impl IntoIterator<Item = &'a Asked>) -> blake3::Hash {
+    let mut hasher = blake3::Hasher::new();
+    for part in questions.into_iter().map(|(id, _)| id.as_str()).chain([state]) {
+        hasher.update(&part.len().to_le_bytes()).update(part.as_bytes());
+    }
+    hasher.finalize()
+}
+
+/// The start and the end of a long text, where people say what they want.
+pub(crate) fn clip(text: &str, max_bytes: usize) -> Cow<'_, str> {
+    if text.len() <= max_bytes {
+        return text.into();
+    }
+    let head = &text[..text.floor_char_boundary(max_bytes / 2)];
+    let tail = &text[text.ceil_char_boundary(text.len() - max_bytes / 2)..];
+    format!("{head} [...] {tail}").into()
+}
