@@ -1,5 +1,40 @@
 //! Shrinks tool definitions without changing what they accept.
+//!
+//! A [`Compressor`] applies a [`Recipe`] to each [`Tool`] of a catalogue. [`signature`] and [`signatures`] write tools
+//! in a compact notation for prompts, a [`Validator`] checks a call's arguments, and [`count_tokens`] measures it all.
+//! Everything is synchronous and free of I/O, and the same input always gives the same bytes.
+//!
+//! ```
+//! use toolgate_compress::{Tool, signature};
+//!
+//! let tool = Tool {
+//!     name: "weather".into(),
+//!     description: Some("Gets the forecast.".into()),
+//!     parameters: Some(r#"{"type":"object","properties":{"days":{"type":"integer","default":3}}}"#.into()),
+//!     strict: false,
+//!     preserve: false,
+//! };
+//! assert_eq!(signature(&tool), "weather(days?: integer = 3) // Gets the forecast.");
+//! ```
 
+mod catalogue;
+mod compressor;
+mod dedupe;
+mod json;
+mod minify;
+mod probe;
 mod recipe;
+mod references;
+mod schema;
+mod signature;
+mod text;
+mod tokens;
+mod truncate;
+mod validate;
 
+pub use compressor::{Compressed, Compressor, Problem, Stage, Tool};
+pub use json::compact;
 pub use recipe::{Minify, ParameterLevel, Recipe, ToolLevel, Truncate};
+pub use signature::{NOTATION, Signatures, signature, signatures};
+pub use tokens::count_tokens;
+pub use validate::{BadArguments, Validator};

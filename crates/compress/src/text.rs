@@ -1,0 +1,8 @@
+//! Reading descriptions: their whitespace, sentences and words, and which of those a caller needs.
+
+pub mod cues;
+pub mod essential;
+pub mod examples;
+pub mod sentences;
+pub mod whitespace;
+pub mod words;

@@ -1,0 +1,71 @@
+//! The truncate stage: shortens the description of a tool and those in its schema.
+
+use crate::json::{Json, Object};
+use crate::references::{self, Freedom};
+use crate::text::essential::{self, Parameter};
+use crate::text::{cues, sentences, words};
+use crate::{ParameterLevel, Recipe, Tool, ToolLevel, Truncate, schema};
+
+/// The tool's shorter description, never an empty one. `leading` are the sentences that say what it does.
+pub fn description(tool: &Tool, leading: &[usize], recipe: &Recipe) -> Option<String> {
+    let text = tool.description.as_deref()?;
+    let settings = recipe.truncate.as_ref();
+    if is_short(text, settings.map_or(0, |settings| settings.min_preserve_length)) {
+        return None;
+    }
+    let drop_examples = settings.is_some_and(|settings| settings.remove_examples);
+    let only_leading = || {
+        let sentences = sentences::split(text);
+        let texts = essential::texts(&sentences, drop_examples, false);
+        essential::join(&sentences, &texts, |position| leading.contains(&position))
+    };
+    let shorter = match settings.map_or(ToolLevel::None, |settings| settings.tool_level) {
+        _ if recipe.tfidf => only_leading(),
+        ToolLevel::FirstSentence => only_leading(),
+        ToolLevel::Essential if cues::can_judge(text) => essential::of_tool(text, leading, drop_examples),
+        ToolLevel::Essential | ToolLevel::None => drop_examples.then(|| essential::without_examples(text, false))??,
+        ToolLevel::Remove => words::split(&tool.name).collect::<Vec<_>>().join(" "),
+    };
+    (!shorter.trim().is_empty()).then_some(shorter)
+}
+
+pub fn parameters(root: &mut Object, tool: &str, settings: &Truncate) {
+    if references::freedom(root) != Freedom::None {
+        shorten(root, tool, "", settings);
+    }
+}
+
+fn is_short(text: &str, limit: usize) -> bool {
+    text.trim().chars().nth(limit).is_none()
+}
+
+fn shorten(node: &mut Object, tool: &str, name: &str, settings: &Truncate) {
+    if settings.remove_examples {
+        node.remove("examples");
+        node.remove("example");
+    }
+    if let Some(text) = node.text("description") {
+        match shorter_text(text, &Parameter { tool, name, schema: node }, settings) {
+            Some(shorter) if shorter.is_empty() => drop(node.remove("description")),
+            Some(shorter) if shorter.len() < text.len() => node.set("description", Json::string(shorter)),
+            _ => {}
+        }
+    }
+    schema::children_mut(node, |step, child| shorten(child, tool, step.name.unwrap_or(name), settings));
+}
+
+fn shorter_text(text: &str, parameter: &Parameter, settings: &Truncate) -> Option<String> {
+    match settings.parameter_level {
+        ParameterLevel::Remove => Some(String::new()),
+        _ if text.trim().is_empty() => None,
+        ParameterLevel::Essential if cues::can_judge(text) => {
+            // A short text is never cut, but it goes as a whole when it says nothing new.
+            let shorter = essential::of_parameter(text, parameter, settings.remove_examples);
+            (shorter.is_empty() || !is_short(text, settings.min_preserve_length)).then_some(shorter)
+        }
+        _ if settings.remove_examples && !is_short(text, settings.min_preserve_length) => {
+            essential::without_examples(text, parameter.lists_values())
+        }
+        _ => None,
+    }
+}
