@@ -1,1 +1,16 @@
-//! Text embeddings from in-process MiniLM or an embeddings endpoint.
+//! Text embeddings for Toolgate, from in-process all-MiniLM-L6-v2 or an OpenAI-style endpoint.
+//!
+//! An [`Embedder`] is started from a [`Source`]. It loads in the background, caches vectors by text, and goes on with
+//! a caller's texts after the caller has stopped waiting, so that a later request finds them ready.
+
+mod backend;
+mod embedder;
+mod endpoint;
+mod error;
+mod lane;
+mod minilm;
+mod source;
+
+pub use embedder::Embedder;
+pub use error::Error;
+pub use source::Source;

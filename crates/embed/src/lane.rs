@@ -1,0 +1,99 @@
+//! The background work: two queues, so that a catalogue's thousands of texts never hold up a query's few.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use moka::policy::EvictionPolicy;
+use moka::sync::Cache;
+use tokio::sync::{mpsc, watch};
+
+use crate::Error;
+use crate::backend::{Backend, Loading, Vector};
+
+/// Holds 10,000 of the widest vectors in common use (3,072 values), or 75,000 of MiniLM's.
+const CACHE_BYTES: u64 = 128 << 20;
+/// A cache entry's key and book-keeping.
+const ENTRY_BYTES: usize = 200;
+
+pub(crate) type Key = blake3::Hash;
+
+/// A vector to come.
+pub(crate) type Promise = watch::Receiver<Option<Result<Vector, Error>>>;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Lane {
+    Query,
+    Bulk,
+}
+
+pub(crate) struct Job {
+    pub(crate) key: Key,
+    pub(crate) text: String,
+    pub(crate) outcome: watch::Sender<Option<Result<Vector, Error>>>,
+}
+
+/// The vectors that are known, and those on their way.
+pub(crate) struct Store {
+    pub(crate) cache: Cache<Key, Vector>,
+    pending: Mutex<HashMap<(Lane, Key), Promise>>,
+}
+
+impl Store {
+    pub(crate) fn new() -> Store {
+        let bytes = |_: &Key, vector: &Vector| u32::try_from(size_of_val(&**vector) + ENTRY_BYTES).unwrap_or(u32::MAX);
+        // The default policy may turn away a new entry, which a later request is counting on.
+        let cache = Cache::builder().eviction_policy(EvictionPolicy::lru()).max_capacity(CACHE_BYTES).weigher(bytes);
+        Store { cache: cache.build(), pending: Mutex::default() }
+    }
+
+    pub(crate) fn pending(&self) -> MutexGuard<'_, HashMap<(Lane, Key), Promise>> {
+        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn finish(&self, lane: Lane, job: Job, outcome: Result<Vector, Error>) {
+        // Cached before it stops being pending, so that a caller always finds it in one of the two.
+        if let Ok(vector) = &outcome {
+            self.cache.insert(job.key, Arc::clone(vector));
+        }
+        self.pending().remove(&(lane, job.key));
+        job.outcome.send_replace(Some(outcome));
+    }
+}
+
+impl Lane {
+    /// The lane for a call that lacks this many vectors.
+    pub(crate) fn for_texts(count: usize) -> Lane {
+        if count <= 16 { Lane::Query } else { Lane::Bulk }
+    }
+
+    /// Starts this lane's worker, which ends when the returned queue is dropped.
+    pub(crate) fn open(self, loading: Loading, store: Arc<Store>) -> mpsc::Sender<Job> {
+        let (queue, jobs) = mpsc::channel(match self {
+            Lane::Query => 1024,
+            Lane::Bulk => 16_384,
+        });
+        tokio::spawn(self.work(jobs, loading, store));
+        queue
+    }
+
+    async fn work(self, mut jobs: mpsc::Receiver<Job>, loading: Loading, store: Arc<Store>) {
+        while let Some(first) = jobs.recv().await.filter(|_| !jobs.is_closed()) {
+            let mut batch = vec![first];
+            let outcome = async {
+                let backend = Backend::loaded(&loading).await?;
+                batch.extend(std::iter::from_fn(|| jobs.try_recv().ok()).take(backend.batch_size() - 1));
+                backend.embed(batch.iter_mut().map(|job| std::mem::take(&mut job.text)).collect(), self).await
+            };
+            match outcome.await {
+                Ok(vectors) => {
+                    batch.into_iter().zip(vectors).for_each(|(job, vector)| store.finish(self, job, Ok(vector)));
+                }
+                Err(error) => {
+                    // The rest of the queue would meet the same fault, one timeout after another.
+                    batch.extend(std::iter::from_fn(|| jobs.try_recv().ok()));
+                    batch.into_iter().for_each(|job| store.finish(self, job, Err(error.clone())));
+                }
+            }
+        }
+    }
+}
