@@ -1,0 +1,184 @@
+//! The list of tools that the model reads, kept within a token budget.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use crate::namespaces::{Namespaces, SEPARATORS, folded};
+use crate::words::{head, is_stop_word};
+
+/// Namespaces smaller than this are described well enough by their names.
+const SUMMARISED_SIZE: usize = 4;
+const SUMMARY_WORDS: usize = 3;
+/// How much of each description is read for the summary, in bytes.
+const SUMMARY_SOURCE: usize = 200;
+/// Text with more bytes than this for each token of the budget is too long, and is not worth counting.
+const MOST_BYTES_A_TOKEN: usize = 16;
+
+/// A tool to show in the directory.
+#[derive(Debug, Clone, Copy)]
+pub struct Listed<'a> {
+    /// Its position in the catalogue.
+    pub tool: usize,
+    /// Its name.
+    pub name: &'a str,
+    /// Its original description.
+    pub description: &'a str,
+}
+
+/// One line of the directory.
+struct Group<'a> {
+    /// Empty in a flat list.
+    heading: String,
+    summary: Vec<String>,
+    /// Sorted, and without the prefix that the heading shows.
+    names: Vec<&'a str>,
+}
+
+/// How much of the directory to write.
+#[derive(Clone, Copy)]
+struct Detail {
+    summaries: bool,
+    names_a_group: usize,
+    groups: usize,
+}
+
+/// The directory's token budget for a catalogue of `catalog_tokens` original tokens.
+pub fn default_directory_budget(catalog_tokens: u32) -> usize {
+    (catalog_tokens as usize / 25).clamp(600, 4000)
+}
+
+/// Lists `tools`, a line for each namespace (or flat without `namespaces`), in at most `budget` tokens.
+///
+/// Over budget, the largest namespaces lose names first; then the smallest namespaces go. What is left out is counted.
+pub fn directory(
+    tools: &[Listed],
+    namespaces: Option<&Namespaces>,
+    budget: usize,
+    count_tokens: impl Fn(&str) -> usize,
+) -> String {
+    let groups = group(tools, namespaces);
+    let fitting = |detail| {
+        let text = write(&groups, detail);
+        (text.len() <= budget.saturating_mul(MOST_BYTES_A_TOKEN) && count_tokens(&text) <= budget).then_some(text)
+    };
+    let largest = groups.iter().map(|group| group.names.len()).max().unwrap_or(0);
+    let full = Detail { summaries: true, names_a_group: largest, groups: groups.len() };
+    fitting(full)
+        .or_else(|| fitting(Detail { summaries: false, ..full }))
+        .or_else(|| most(largest, |names_a_group| fitting(Detail { names_a_group, ..full })))
+        .or_else(|| most(groups.len(), |groups| fitting(Detail { summaries: false, names_a_group: 0, groups })))
+        .unwrap_or_default()
+}
+
+/// The text for the largest amount in `0..=limit` that fits, by bisection.
+fn most(limit: usize, fitting: impl Fn(usize) -> Option<String>) -> Option<String> {
+    let mut best = fitting(0)?;
+    let (mut low, mut high) = (0, limit);
+    while low < high {
+        let middle = (low + high).div_ceil(2);
+        match fitting(middle) {
+            Some(text) => (best, low) = (text, middle),
+            None => high = middle - 1,
+        }
+    }
+    Some(best)
+}
+
+/// Groups the tools, largest group first.
+fn group<'a>(tools: &[Listed<'a>], namespaces: Option<&Namespaces>) -> Vec<Group<'a>> {
+    let mut members = BTreeMap::<Option<&str>, Vec<Listed>>::new();
+    for listed in tools {
+        members.entry(namespaces.and_then(|namespaces| namespaces.of(listed.tool))).or_default().push(*listed);
+    }
+    let loose_heading = if members.len() > 1 { "other" } else { "" };
+    let vocabularies: Vec<_> =
+        members.iter().map(|(namespace, tools)| namespace.map(|_| vocabulary(tools)).unwrap_or_default()).collect();
+    let mut spread = HashMap::<&str, usize>::new();
+    for word in vocabularies.iter().flat_map(BTreeMap::keys) {
+        *spread.entry(word).or_default() += 1;
+    }
+
+    let mut groups = Vec::new();
+    for ((namespace, tools), vocabulary) in members.iter().zip(&vocabularies) {
+        let prefix = if namespace.is_some() { shared_prefix(tools) } else { "" };
+        let heading = match namespace {
+            None => loose_heading.to_owned(),
+            Some(namespace) if prefix.is_empty() => one_word(namespace),
+            Some(namespace) if folded(prefix).contains(&folded(namespace)) => one_word(prefix) + "*",
+            Some(namespace) => format!("{} {}*", one_word(namespace), one_word(prefix)),
+        };
+        let mut names: Vec<_> = tools.iter().map(|tool| tool.name.strip_prefix(prefix).unwrap_or(tool.name)).collect();
+        names.sort_unstable();
+        groups.push(Group { summary: summary(vocabulary, &spread, &heading), heading, names });
+    }
+    groups.sort_by_key(|group| Reverse(group.names.len()));
+    groups
+}
+
+/// The longest start of all the names that ends in a separator and leaves something of each. One name has none.
+fn shared_prefix<'a>(tools: &[Listed<'a>]) -> &'a str {
+    let [first, _, ..] = tools else { return "" };
+    let shared = |tool: &Listed| {
+        let same = first.name.bytes().zip(tool.name.bytes()).take_while(|(a, b)| a == b).count();
+        same.min(tool.name.len().saturating_sub(1))
+    };
+    let common = head(first.name, tools.iter().map(shared).min().unwrap_or(0));
+    common.trim_end_matches(|c| !SEPARATORS.contains(&c))
+}
+
+/// For each plain word, the number of these tools whose description uses it.
+fn vocabulary(tools: &[Listed]) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::new();
+    for tool in tools {
+        let text = head(tool.description, SUMMARY_SOURCE).to_lowercase();
+        let words = text.split(|c: char| !c.is_alphabetic());
+        let words: BTreeSet<_> = words.filter(|word| (4..=18).contains(&word.len()) && !is_stop_word(word)).collect();
+        for word in words {
+            *counts.entry(word.to_owned()).or_default() += 1;
+        }
+    }
+    counts.retain(|_, count| *count > 1 && tools.len() >= SUMMARISED_SIZE);
+    counts
+}
+
+/// The words that many of a namespace's tools use and few other namespaces do.
+fn summary(vocabulary: &BTreeMap<String, usize>, spread: &HashMap<&str, usize>, heading: &str) -> Vec<String> {
+    let heading = heading.to_lowercase();
+    let mut words: Vec<_> = vocabulary.iter().filter(|(word, _)| !heading.contains(word.as_str())).collect();
+    words.sort_by_key(|&(word, count)| Reverse(count * 100 / (1 + spread.get(word.as_str()).unwrap_or(&0))));
+    words.into_iter().take(SUMMARY_WORDS).map(|(word, _)| word.clone()).collect()
+}
+
+fn write(groups: &[Group], detail: Detail) -> String {
+    let (shown, left_out) = groups.split_at(detail.groups.min(groups.len()));
+    let mut lines: Vec<_> = shown.iter().map(|group| group.line(detail)).collect();
+    if !left_out.is_empty() {
+        lines.push(format!("(+{} more tools)", left_out.iter().map(|group| group.names.len()).sum::<usize>()));
+    }
+    lines.join("\n")
+}
+
+impl Group<'_> {
+    fn line(&self, detail: Detail) -> String {
+        let mut label = self.heading.clone();
+        if detail.summaries && !self.summary.is_empty() {
+            label = format!("{label} ({})", self.summary.join(", "));
+        }
+        let mut parts: Vec<_> = (!label.is_empty()).then(|| label + ":").into_iter().collect();
+        // An even sample says more about a namespace than the names that begin with "a".
+        let (total, shown) = (self.names.len(), self.names.len().min(detail.names_a_group));
+        parts.extend((0..shown).map(|nth| one_word(self.names[nth * total / shown])));
+        match total - shown {
+            0 => {}
+            hidden if shown == 0 => parts.push(format!("({hidden} tools)")),
+            hidden => parts.push(format!("(+{hidden} more)")),
+        }
+        // A comma would cost a token for each name; a space costs none.
+        parts.join(" ")
+    }
+}
+
+/// Quotes a name that would otherwise read as several, or break the line.
+fn one_word(name: &str) -> String {
+    if name.contains(|c: char| c.is_whitespace() || c.is_control()) { format!("{name:?}") } else { name.to_owned() }
+}

@@ -1,0 +1,66 @@
+//! What a request implies without saying it: a path calls for file tools, a URL for web tools, "tomorrow" for a clock.
+
+const FILE: &str = "read write file";
+const FOLDER: &str = "file directory";
+const WEB_PAGE: &str = "fetch url web page";
+const CLOCK: &str = "current date time";
+/// For a request about things that no tool mentions.
+pub(crate) const WEB_SEARCH: &str = "web search";
+
+const MOST_HINTS: usize = 4;
+
+/// Short queries for the tools that `text` implies.
+pub(crate) fn hints(text: &str) -> Vec<&'static str> {
+    let mut hints = Vec::new();
+    for word in text.split(|c: char| c.is_whitespace() || !c.is_ascii()) {
+        let word = word.trim_start_matches(['\'', '"', '`', '(', '[', '<', '@']);
+        if let Some(hint) = hint(word.trim_end_matches(|c: char| c.is_ascii_punctuation()))
+            && !hints.contains(&hint)
+            && hints.len() < MOST_HINTS
+        {
+            hints.push(hint);
+        }
+    }
+    hints
+}
+
+fn hint(word: &str) -> Option<&'static str> {
+    if ["today", "tonight", "tomorrow", "yesterday"].iter().any(|day| day.eq_ignore_ascii_case(word)) {
+        return Some(CLOCK);
+    }
+    if word.contains("://") || word.starts_with("www.") {
+        return Some(WEB_PAGE);
+    }
+    let is_path = ["/", "~/", "./", "../"].iter().any(|start| word.starts_with(start)) || word.contains(":\\");
+    match word.rsplit_once('.') {
+        Some((_, extension)) if !word.contains('@') => file_kind(extension).or(is_path.then_some(FILE)),
+        _ => is_path.then_some(FOLDER),
+    }
+}
+
+fn file_kind(extension: &str) -> Option<&'static str> {
+    Some(match extension.to_ascii_lowercase().as_str() {
+        "doc" | "docx" | "odt" | "rtf" => "read write file word document",
+        "xls" | "xlsx" | "ods" => "read write file excel sheet",
+        "ppt" | "pptx" | "odp" => "read write file powerpoint presentation slide",
+        "pdf" => "read write file pdf",
+        "png" | "jpg" | "jpeg" | "gif" | "webp" | "svg" => "read file image",
+        "mp3" | "wav" | "flac" | "ogg" | "m4a" => "read file audio",
+        "mp4" | "mov" | "mkv" | "webm" => "read file video",
+        "txt" | "md" | "csv" | "tsv" | "log" | "json" | "yaml" | "yml" | "toml" | "xml" | "html" | "css" | "sql"
+        | "sh" | "py" | "js" | "jsx" | "ts" | "tsx" | "rs" | "go" | "java" | "rb" | "php" | "c" | "h" | "cpp" => FILE,
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_urls_and_days_give_hints_and_other_dots_do_not() {
+        assert_eq!(hints("Put (https://a.example/b.md) in 'Notes.MD' tomorrow."), [WEB_PAGE, FILE, CLOCK]);
+        assert_eq!(hints(r"保存到C:\data"), [FOLDER]);
+        assert!(hints("Mail 3.5 and/or 4 to ann@example.rs, e.g. now").is_empty());
+    }
+}

@@ -1,0 +1,174 @@
+//! Which server or API each tool belongs to, judged from its name, and the way back from a written name to a tool.
+
+use std::collections::{BTreeMap, HashMap};
+
+/// First words that say what a tool does rather than where it comes from.
+const ACTIONS: &str = "add analyze apply book build calc calculate call cancel check clear close compare compute \
+    convert copy count create delete display download edit estimate execute export extract fetch filter find generate \
+    get import insert is list load make merge modify move new open play post predict put query read remove rename \
+    replace reset resolve retrieve run save search send set show start stop submit update upload validate verify view \
+    write";
+
+/// The characters that join the parts of a tool's name.
+pub(crate) const SEPARATORS: [char; 5] = ['_', '-', '.', '/', ':'];
+
+/// The namespace of every tool in a catalogue.
+#[derive(Debug, Clone)]
+pub struct Namespaces {
+    tools: Vec<Member>,
+    /// Each namespace's tools, in the order of their names.
+    groups: BTreeMap<String, Vec<usize>>,
+}
+
+#[derive(Debug, Clone)]
+struct Member {
+    name: String,
+    namespace: Option<String>,
+    /// The name without the part that names its server.
+    short: String,
+}
+
+/// A name taken apart.
+struct Parts<'a> {
+    server: &'a str,
+    short: &'a str,
+    /// The name's form marks the server. A plain first word needs a second tool to confirm it.
+    marked: bool,
+}
+
+impl Namespaces {
+    /// Finds namespaces in `mcp__server__tool`, `mcp_server_tool`, `server.tool` and `server_tool`. `mapped` gives the
+    /// namespace that the user chose for a tool name, and comes first.
+    pub fn find(names: &[&str], mapped: impl Fn(&str) -> Option<String>) -> Namespaces {
+        let parts: Vec<_> = names.iter().map(|name| split(name)).collect();
+        let mut sizes = HashMap::<&str, usize>::new();
+        for part in parts.iter().flatten() {
+            *sizes.entry(part.server).or_default() += 1;
+        }
+        let confirmed = |part: &&Parts| part.marked || sizes.get(part.server).is_some_and(|&size| size > 1);
+        let member = |(&name, parts): (&&str, &Option<Parts>)| {
+            let parts = parts.as_ref().filter(confirmed);
+            Member {
+                name: name.to_owned(),
+                namespace: mapped(name).or_else(|| parts.map(|parts| parts.server.to_owned())),
+                short: parts.map_or(name, |parts| parts.short).to_owned(),
+            }
+        };
+        let tools: Vec<_> = names.iter().zip(&parts).map(member).collect();
+
+        let mut groups = BTreeMap::<String, Vec<usize>>::new();
+        for (tool, member) in tools.iter().enumerate() {
+            if let Some(namespace) = &member.namespace {
+                groups.entry(namespace.clone()).or_default().push(tool);
+            }
+        }
+        for members in groups.values_mut() {
+            members.sort_by_key(|&tool| names[tool]);
+        }
+        Namespaces { tools, groups }
+    }
+
+    /// The tools of a namespace, by name. Letter case, punctuation and a leading `mcp` are forgiven, and so is a
+    /// heading copied from the directory, such as `mcp__github__*`.
+    pub fn members(&self, namespace: &str) -> Vec<usize> {
+        if let Some(members) = self.groups.get(namespace) {
+            return members.clone();
+        }
+        let written = folded(namespace);
+        if written.is_empty() {
+            return Vec::new();
+        }
+        let bare = written.strip_prefix("mcp").unwrap_or(&written);
+        let named = |member: &Member| {
+            member.namespace.as_deref().map(folded).is_some_and(|known| {
+                known == written || known == bare || known.strip_prefix("mcp") == Some(written.as_str())
+            })
+        };
+        let heading = namespace.trim().trim_end_matches('*');
+        let headed = |member: &Member| {
+            member.namespace.is_some() && heading.ends_with(SEPARATORS) && member.name.starts_with(heading)
+        };
+        self.first_matching(&[&named, &headed])
+    }
+
+    /// A tool's namespace, if it has one.
+    pub fn of(&self, tool: usize) -> Option<&str> {
+        self.tools.get(tool)?.namespace.as_deref()
+    }
+
+    /// Every namespace, in alphabetical order.
+    pub fn names(&self) -> Vec<&str> {
+        self.groups.keys().map(String::as_str).collect()
+    }
+
+    /// The tools that a name copied from the directory may mean, by name. Only the most exact reading that matches
+    /// counts: the name itself, a short name, either with other case or punctuation, then the end of a name.
+    pub fn resolve(&self, written: &str) -> Vec<usize> {
+        let exact = self.first_matching(&[&|member| member.name == written]);
+        let written = written.trim().trim_matches(['`', '"', '\'', '(', ')', ',']);
+        // OpenAI models know their tools as `functions.name`.
+        let written = written.strip_prefix("functions.").unwrap_or(written);
+        let loose = folded(written);
+        if !exact.is_empty() || loose.is_empty() {
+            return exact;
+        }
+        let bare = loose.strip_prefix("mcp").unwrap_or(&loose);
+        let qualified = |member: &Member| {
+            let joined = folded(member.namespace.as_deref().unwrap_or_default()) + &folded(&member.short);
+            joined == loose || joined == bare
+        };
+        self.first_matching(&[
+            &|member| member.name == written,
+            &|member| member.short == written,
+            &|member| folded(&member.name) == loose,
+            &qualified,
+            &|member| folded(&member.short) == loose,
+            &|member| {
+                member.namespace.is_some()
+                    && member.name.strip_suffix(written).is_some_and(|head| head.ends_with(SEPARATORS))
+            },
+        ])
+    }
+
+    pub(crate) fn short_name(&self, tool: usize) -> Option<&str> {
+        self.tools.get(tool).map(|member| member.short.as_str())
+    }
+
+    /// The tools that pass the first test that any tool passes.
+    fn first_matching(&self, tests: &[&dyn Fn(&Member) -> bool]) -> Vec<usize> {
+        let passing = |test: &&dyn Fn(&Member) -> bool| -> Vec<usize> {
+            (0..self.tools.len()).filter(|&tool| test(&self.tools[tool])).collect()
+        };
+        let mut tools = tests.iter().map(passing).find(|tools| !tools.is_empty()).unwrap_or_default();
+        tools.sort_by_key(|&tool| &self.tools[tool].name);
+        tools
+    }
+}
+
+/// A name without a leading `mcp_`, which says nothing about the tool.
+pub(crate) fn without_mcp(name: &str) -> &str {
+    match name.split_at_checked(3) {
+        Some((head, rest)) if head.eq_ignore_ascii_case("mcp") && rest.starts_with(SEPARATORS) => {
+            rest.trim_start_matches(SEPARATORS)
+        }
+        _ => name,
+    }
+}
+
+fn split(name: &str) -> Option<Parts<'_>> {
+    let rest = without_mcp(name);
+    let marked = rest.split_once("__").or_else(|| rest.split_once(['.', '/', ':']));
+    let (server, short) = marked.or_else(|| rest.split_once('_')).or_else(|| rest.split_once('-'))?;
+    let first_word = server.split('-').next().unwrap_or(server);
+    let is_action = || ACTIONS.split(' ').any(|action| action.eq_ignore_ascii_case(first_word));
+    if server.is_empty() || short.is_empty() || server.eq_ignore_ascii_case("mcp") || (marked.is_none() && is_action())
+    {
+        return None;
+    }
+    Some(Parts { server, short, marked: marked.is_some() || rest.len() < name.len() })
+}
+
+/// Lower-case letters and digits only.
+pub(crate) fn folded(text: &str) -> String {
+    text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}

@@ -1,0 +1,109 @@
+//! What a conversation asks for: the current turn, its clauses, what it implies, and the turns just before it.
+
+use crate::hints::hints;
+use crate::words::{Term, distinct_terms, head, mentions, tail};
+
+/// How much of each end of a turn is read, in bytes. People put the request before or after what they paste.
+const READ_BYTES: usize = 2000;
+/// How much of each end of a passage is embedded.
+const EMBEDDED_BYTES: usize = 350;
+const MOST_CLAUSES: usize = 6;
+const EARLIER_TURNS: usize = 2;
+
+/// What a conversation asks for at one turn. The work of making it is bounded, whatever the history's size.
+#[derive(Debug, Clone)]
+pub struct Query {
+    pub(crate) passages: Vec<Passage>,
+    pub(crate) hints: Vec<Vec<Term>>,
+    /// What the current turn says that may be a tool's name.
+    pub(crate) mentions: Vec<u64>,
+}
+
+/// A piece of text that is matched against the tools on its own. It has at least one term.
+#[derive(Debug, Clone)]
+pub(crate) struct Passage {
+    pub(crate) role: Role,
+    pub(crate) terms: Vec<Term>,
+    text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    Current,
+    /// A part of the current turn. A request with several steps needs tools that match only one of them.
+    Clause,
+    /// An earlier turn, with how much it counts.
+    Earlier(f32),
+}
+
+impl Query {
+    /// Reads the user's turns, oldest first. The last is the current one.
+    pub fn new(turns: &[&str]) -> Query {
+        let mut turns = turns.iter().rev().map(|turn| ends(turn.trim(), READ_BYTES));
+        let current = turns.next().unwrap_or_default();
+        let mut passages: Vec<_> = Passage::new(Role::Current, &current).into_iter().collect();
+
+        // The less a turn says ("and in Rome?"), the more it leans on those before it.
+        let said = passages.first().map_or(0, |passage| passage.terms.len());
+        let mut weight = 1.6 / (2.0 + said as f32);
+        passages.extend(clauses(&current).iter().filter_map(|clause| Passage::new(Role::Clause, clause)));
+        for turn in turns.take(EARLIER_TURNS) {
+            passages.extend(Passage::new(Role::Earlier(weight), &turn));
+            weight /= 2.0;
+        }
+        Query {
+            passages,
+            hints: hints(&current).into_iter().map(distinct_terms).collect(),
+            mentions: mentions(&current),
+        }
+    }
+
+    /// The texts to embed: at most nine, and none for a turn that is all courtesy. An earlier turn gives the same
+    /// text as it did when it was current, so a cache by text embeds it once.
+    pub fn embedding_texts(&self) -> Vec<String> {
+        self.passages.iter().map(|passage| ends(&passage.text, EMBEDDED_BYTES)).collect()
+    }
+}
+
+impl Passage {
+    fn new(role: Role, text: &str) -> Option<Passage> {
+        let terms = distinct_terms(text);
+        (!terms.is_empty()).then(|| Passage { role, terms, text: text.to_owned() })
+    }
+}
+
+/// `text`, or the first and last `bytes` of it.
+fn ends(text: &str, bytes: usize) -> String {
+    if text.len() <= 2 * bytes { text.to_owned() } else { format!("{}\n{}", head(text, bytes), tail(text, bytes)) }
+}
+
+/// Splits at punctuation, "and" and "then". A text with one clause gives none: it is matched whole anyway.
+fn clauses(text: &str) -> Vec<String> {
+    let mut clauses = Vec::new();
+    let (mut start, mut end) = (0, 0);
+    const FULL_WIDTH_STOPS: [char; 5] = ['。', '\u{ff0c}', '\u{ff1b}', '\u{ff1f}', '\u{ff01}'];
+    for word in text.split_inclusive(|c: char| c.is_whitespace() || FULL_WIDTH_STOPS.contains(&c)) {
+        end += word.len();
+        let bare = word.trim_end_matches(' ');
+        let closes = matches!(bare, "and" | "then")
+            || bare.ends_with(['.', '?', '!', ';', ',', ':', '\n'])
+            || bare.ends_with(FULL_WIDTH_STOPS)
+            || end == text.len();
+        if !closes {
+            continue;
+        }
+        // A single word is too little to match on, so it joins what follows.
+        match distinct_terms(&text[start..end]).len() {
+            0 => start = end,
+            1 if end - start < EMBEDDED_BYTES => {}
+            _ => {
+                clauses.push(text[start..end].trim());
+                start = end;
+            }
+        }
+    }
+    if clauses.len() < 2 {
+        return Vec::new();
+    }
+    clauses.chunks(clauses.len().div_ceil(MOST_CLAUSES)).map(|neighbours| neighbours.join(" ")).collect()
+}

@@ -1,0 +1,149 @@
+//! How relevant each tool is to a query, from 0 to 1: words, meaning, hints and related tools, combined.
+
+use std::sync::Arc;
+
+use crate::hints::WEB_SEARCH;
+use crate::query::Role;
+use crate::words::{Term, distinct_terms};
+use crate::{Index, Query};
+
+/// Scores are relative to the best tool's, or to these if the best is weaker, so that small talk makes nothing
+/// relevant. The first is about one rare word of a tool's name; the second is a cosine above the catalogue's mean.
+const CONVINCING_BM25: f32 = 1.0;
+const CONVINCING_COSINE: f32 = 0.25;
+
+/// The part of the remaining doubt that each kind of indirect evidence can remove.
+const HINT: f32 = 0.5;
+const UNKNOWN_SUBJECT: f32 = 0.25;
+const REFERENCE: f32 = 0.3;
+const SIBLING: f32 = 0.3;
+const SIBLING_OF_CALLED: f32 = 0.05;
+
+/// Spreads out the low scores, where the cut falls, so that a threshold of 0.3 drops little more than noise.
+const SCALE: f32 = 0.45;
+
+/// Unit vectors for [`Index::embedding_texts`] and [`Query::embedding_texts`]. They are ignored if they do not match
+/// those in number, or each other in length.
+#[derive(Debug, Clone, Copy)]
+pub struct Vectors<'a> {
+    /// One for each tool, in the catalogue's order.
+    pub tools: &'a [Arc<[f32]>],
+    /// One for each of the query's texts.
+    pub query: &'a [Arc<[f32]>],
+}
+
+impl Index {
+    /// The relevance of the tool in each slot. `called` holds positions in the catalogue.
+    pub(crate) fn relevance(&self, query: &Query, vectors: Option<Vectors>, called: &[usize]) -> Vec<f32> {
+        let mut scores = self.direct_scores(query, vectors.filter(|vectors| self.fits(query, vectors)));
+        for hint in &query.hints {
+            raise(&mut scores, HINT, self.hinted(hint));
+        }
+        if self.has_unknown_subject(query) {
+            raise(&mut scores, UNKNOWN_SUBJECT, self.hinted(&distinct_terms(WEB_SEARCH)));
+        }
+        let named = |names: &[u64; 2]| names.iter().any(|name| query.mentions.binary_search(name).is_ok());
+        raise(&mut scores, 1.0, self.names.iter().map(|names| f32::from(named(names))));
+        self.raise_related(&mut scores, called);
+        scores.iter_mut().filter(|score| **score > 0.0).for_each(|score| *score = score.powf(SCALE));
+        scores
+    }
+
+    fn fits(&self, query: &Query, vectors: &Vectors) -> bool {
+        let width = vectors.query.first().map(|vector| vector.len());
+        vectors.tools.len() == self.tools.len()
+            && vectors.query.len() == query.passages.len()
+            && vectors.tools.iter().chain(vectors.query).all(|vector| Some(vector.len()) == width)
+    }
+
+    /// The mean of the whole turn's score and the best clause's, raised by earlier turns.
+    fn direct_scores(&self, query: &Query, vectors: Option<Vectors>) -> Vec<f32> {
+        let matched = |nth: usize| self.matched(query, nth, vectors);
+        let best = |role: Role| {
+            let passages = (0..query.passages.len()).filter(|&nth| query.passages[nth].role == role);
+            passages.map(matched).reduce(|a, b| a.into_iter().zip(b).map(|(a, b)| a.max(b)).collect())
+        };
+        let mut scores = best(Role::Current).unwrap_or_else(|| vec![0.0; self.tools.len()]);
+        for (score, clause) in scores.iter_mut().zip(best(Role::Clause).unwrap_or_default()) {
+            *score = (*score + clause) / 2.0;
+        }
+        for (nth, passage) in query.passages.iter().enumerate() {
+            if let Role::Earlier(weight) = passage.role {
+                raise(&mut scores, weight, matched(nth));
+            }
+        }
+        scores
+    }
+
+    /// The `nth` passage's scores: lexical, or the mean of lexical and semantic.
+    fn matched(&self, query: &Query, nth: usize, vectors: Option<Vectors>) -> Vec<f32> {
+        let mut scores = relative(self.bm25.scores(&query.passages[nth].terms), CONVINCING_BM25);
+        if let Some(Vectors { tools, query }) = vectors {
+            let mut cosines: Vec<_> = self.positions.iter().map(|&tool| dot(&tools[tool], &query[nth])).collect();
+            // Models differ in the cosine that they give unrelated texts; the catalogue's mean stands in for it.
+            let mean = cosines.iter().sum::<f32>() / cosines.len() as f32;
+            cosines.iter_mut().for_each(|cosine| *cosine = (*cosine - mean).max(0.0));
+            // Half of all tools lie above the mean. Squaring sinks those that are there by chance.
+            for (score, semantic) in scores.iter_mut().zip(relative(cosines, CONVINCING_COSINE)) {
+                *score = (*score + semantic * semantic) / 2.0;
+            }
+        }
+        scores
+    }
+
+    /// Squared, so that a hint raises the few tools that match it well, not all that share one of its words.
+    fn hinted(&self, hint: &[Term]) -> impl Iterator<Item = f32> {
+        relative(self.bm25.scores(hint), CONVINCING_BM25 / 2.0).into_iter().map(|score| score * score)
+    }
+
+    /// Whether the turn has several words that no tool uses.
+    fn has_unknown_subject(&self, query: &Query) -> bool {
+        let current = query.passages.first().filter(|passage| passage.role == Role::Current);
+        current.is_some_and(|passage| passage.terms.iter().filter(|&&term| !self.bm25.knows(term)).nth(2).is_some())
+    }
+
+    /// Users rarely name the steps on the way (log in, look up an id), but those tools stand near the ones they name.
+    fn raise_related(&self, scores: &mut [f32], called: &[usize]) {
+        let mut family_best = vec![0.0_f32; scores.len()];
+        for (&family, &score) in self.families.iter().zip(&*scores) {
+            family_best[family] = family_best[family].max(score);
+        }
+        let mut referrer_best = vec![0.0_f32; scores.len()];
+        for &(from, to) in &self.references {
+            referrer_best[to] = referrer_best[to].max(scores[from]);
+        }
+        let mut family_called = vec![0.0; scores.len()];
+        for &slot in called.iter().filter_map(|&tool| self.slots.get(tool)) {
+            family_called[self.families[slot]] = 1.0;
+        }
+        raise(scores, REFERENCE, referrer_best);
+        raise(scores, SIBLING, self.families.iter().map(|&family| family_best[family].powi(2)));
+        raise(scores, SIBLING_OF_CALLED, self.families.iter().map(|&family| family_called[family]));
+    }
+}
+
+/// Adds independent evidence, as probabilities add: scores only rise, and stay within 1.
+fn raise(scores: &mut [f32], weight: f32, evidence: impl IntoIterator<Item = f32>) {
+    for (score, evidence) in scores.iter_mut().zip(evidence) {
+        *score += (1.0 - *score) * weight * evidence;
+    }
+}
+
+fn relative(mut scores: Vec<f32>, convincing: f32) -> Vec<f32> {
+    let best = scores.iter().copied().fold(convincing, f32::max);
+    scores.iter_mut().for_each(|score| *score /= best);
+    scores
+}
+
+/// Separate sums let the compiler use vector instructions.
+fn dot(a: &[f32], b: &[f32]) -> f32 {
+    const LANES: usize = 16;
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let mut sums = [0.0; LANES];
+    for (a, b) in a.iter().zip(b) {
+        for lane in 0..LANES {
+            sums[lane] += a[lane] * b[lane];
+        }
+    }
+    sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
+}

@@ -1,0 +1,109 @@
+//! Chooses tools from their relevance: usage, the threshold and the limit.
+
+use crate::{Index, Query, Vectors};
+
+/// A search is an explicit request, so it takes weaker matches than a selection does.
+const SEARCH_THRESHOLD: f32 = 0.15;
+
+/// Everything that decides one turn's tools. The slices of flags and costs have an entry for each tool.
+#[derive(Debug, Clone, Copy)]
+pub struct Selection<'a> {
+    /// What the user asks for.
+    pub query: &'a Query,
+    /// Embeddings, or `None` to rank by words alone.
+    pub vectors: Option<Vectors<'a>>,
+    /// Whether routing kept the tool.
+    pub eligible: &'a [bool],
+    /// Whether the tool is already in the conversation.
+    pub offered: &'a [bool],
+    /// The tools called earlier in this conversation.
+    pub called: &'a [usize],
+    /// How often this caller has called each of these tools.
+    pub usage: &'a [(usize, u32)],
+    /// The tokens that it takes to offer the tool this turn.
+    pub costs: &'a [u32],
+    /// How much to select.
+    pub limit: Limit,
+    /// The least relevance (or score, if that is higher) that a tool needs, from 0 to 1.
+    pub similarity_threshold: f32,
+    /// The share of usage in a tool's score, from 0 to 1.
+    pub frequency_weight: f32,
+}
+
+/// What a turn's best tools may add up to. Those already offered count, so a conversation that stays on one subject
+/// stops growing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Limit {
+    /// A number of tools.
+    Count(usize),
+    /// A sum of [`Selection::costs`].
+    Tokens(u32),
+}
+
+/// A chosen tool.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Pick {
+    /// Its position in the catalogue.
+    pub tool: usize,
+    /// From 0 to 1.
+    pub score: f32,
+}
+
+/// The token budget of a turn, for a catalogue of `catalog_tokens` original tokens.
+///
+/// A base buys the tools of a typical task; a larger catalogue has more look-alikes to cover. Later turns get half,
+/// as their tools come as signature lines.
+pub fn default_budget(catalog_tokens: u32, first_turn: bool) -> u32 {
+    let budget = (1500 + catalog_tokens / 25).min(catalog_tokens / 4).clamp(600, 8000);
+    if first_turn { budget } else { budget / 2 }
+}
+
+impl Index {
+    /// The tools to add to the conversation at this turn, best first.
+    pub fn select(&self, request: &Selection) -> Vec<Pick> {
+        let relevance = self.relevance(request.query, request.vectors, request.called);
+        let weight = if request.frequency_weight > 0.0 { request.frequency_weight.min(1.0) } else { 0.0 };
+        let mut scores: Vec<_> = relevance.iter().map(|relevance| (1.0 - weight) * relevance).collect();
+        // On a log scale, so that one much-used tool does not make all the others count as unused.
+        let usage = request.usage.iter().filter_map(|&(tool, calls)| Some((*self.slots.get(tool)?, calls as f32)));
+        let most = usage.clone().map(|(_, calls)| calls).fold(1.0, f32::max).ln_1p();
+        for (slot, calls) in usage {
+            scores[slot] = (1.0 - weight) * relevance[slot] + weight * calls.ln_1p() / most;
+        }
+
+        // Relevance alone can pass the threshold: otherwise the weight of usage would push out every unused tool.
+        let passes = |slot: usize| relevance[slot].max(scores[slot]) >= request.similarity_threshold;
+        let mut ranked =
+            self.ranked(&scores, |slot| request.eligible.get(self.positions[slot]) != Some(&false) && passes(slot));
+        match request.limit {
+            Limit::Count(count) => ranked.truncate(count),
+            Limit::Tokens(mut left) => ranked.retain(|pick| {
+                let cost = request.costs.get(pick.tool).copied().unwrap_or(0);
+                left.checked_sub(cost).map(|rest| left = rest).is_some()
+            }),
+        }
+        ranked.retain(|pick| request.offered.get(pick.tool) != Some(&true));
+        ranked
+    }
+
+    /// The best `limit` tools for the model's own search. `vectors.query` is for `Query::new(&[query])`.
+    pub fn search(&self, query: &str, vectors: Option<Vectors>, limit: usize) -> Vec<Pick> {
+        let scores = self.relevance(&Query::new(&[query]), vectors, &[]);
+        // A name may be a word that is otherwise ignored, such as `help`.
+        let exact = self.tools.iter().position(|tool| tool.name.eq_ignore_ascii_case(query.trim()));
+        let mut ranked = self.ranked(&scores, |slot| scores[slot] >= SEARCH_THRESHOLD && Some(slot) != exact);
+        if let Some(slot) = exact {
+            ranked.insert(0, Pick { tool: self.positions[slot], score: 1.0 });
+        }
+        ranked.truncate(limit);
+        ranked
+    }
+
+    /// The wanted slots' tools, best first. The sort is stable, so ties stay in the order of their names.
+    fn ranked(&self, scores: &[f32], wanted: impl Fn(usize) -> bool) -> Vec<Pick> {
+        let slots = (0..scores.len()).filter(|&slot| wanted(slot));
+        let mut ranked: Vec<_> = slots.map(|slot| Pick { tool: self.positions[slot], score: scores[slot] }).collect();
+        ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
+        ranked
+    }
+}
