@@ -1,0 +1,122 @@
+//! A tool call and its result, in each API's shape.
+
+use crate::{Api, Json, tools::qualified_name};
+
+/// The member under which a triage verdict rides on a call.
+const NOTE: &str = "toolgate_triage";
+
+/// A tool call from a reply or from the history. Members that we do not know stay on it.
+#[derive(Clone, Debug)]
+pub struct Call {
+    /// What the result refers to.
+    pub id: String,
+    /// The tool, with its namespace if it has one.
+    pub name: String,
+    /// Why a call written as text could not be read. Its arguments are then the block as it was written.
+    pub broken: Option<&'static str>,
+    api: Api,
+    /// Which of a Chat reply's choices it belongs to.
+    pub(crate) choice: u64,
+    pub(crate) raw: Json,
+}
+
+impl Call {
+    /// Reads a Chat `tool_calls` entry, a Responses item or a Messages block; `None` if it is not a call.
+    pub(crate) fn read(api: Api, raw: &Json) -> Option<Call> {
+        let text = |json: Option<Json>| json.and_then(|json| json.as_str().map(String::from)).unwrap_or_default();
+        let (id, name) = match api {
+            Api::Chat => {
+                let [id, function, custom] = raw.pick(["id", "function", "custom"]);
+                (text(id), text(function.or(custom)?.get("name")))
+            }
+            Api::Responses => {
+                let [kind, id, name, namespace] = raw.pick(["type", "call_id", "name", "namespace"]);
+                kind.filter(|kind| kind.is("function_call"))?;
+                (text(id), qualified_name(&text(namespace), &text(name)))
+            }
+            Api::Messages => {
+                let [kind, id, name] = raw.pick(["type", "id", "name"]);
+                kind.filter(|kind| kind.is("tool_use"))?;
+                (text(id), text(name))
+            }
+        };
+        Some(Call { id, name, broken: None, api, choice: 0, raw: raw.clone() })
+    }
+
+    /// A Chat call that was written as text. Nine letters and digits meet every provider's rule for ids.
+    pub(crate) fn from_text(name: String, arguments: &str, broken: Option<&'static str>) -> Call {
+        let id: String = std::iter::repeat_with(fastrand::alphanumeric).take(9).collect();
+        let function = Json::object([("name", Json::of(&name)), ("arguments", Json::of(arguments))]);
+        let raw = Json::object([("id", Json::of(&id)), ("type", Json::of("function")), ("function", function)]);
+        Call { id, name, broken, api: Api::Chat, choice: 0, raw }
+    }
+
+    pub(crate) fn in_choice(self, choice: u64) -> Call {
+        Call { choice, ..self }
+    }
+
+    /// The arguments as JSON text, which may be malformed.
+    pub fn arguments(&self) -> String {
+        let arguments = match self.api {
+            Api::Chat => self.raw.get("function").and_then(|function| function.get("arguments")),
+            Api::Responses => self.raw.get("arguments"),
+            Api::Messages => self.raw.get("input"),
+        };
+        arguments.map(|json| json.as_str().unwrap_or_else(|| json.text()).into_owned()).unwrap_or_default()
+    }
+
+    /// The same call, to another tool.
+    pub fn redirected(&self, namespace: Option<&str>, name: &str, arguments: &Json) -> Call {
+        let mut raw = self.raw.edit();
+        match self.api {
+            Api::Chat => {
+                let function = raw.get("function").cloned().unwrap_or(Json::NULL);
+                let function = function.with("name", Json::of(name)).with("arguments", Json::of(&arguments.text()));
+                raw.set("function", function);
+            }
+            Api::Responses => {
+                raw.set("name", Json::of(name));
+                raw.set("arguments", Json::of(&arguments.text()));
+                raw.remove("namespace");
+                if let Some(namespace) = namespace {
+                    raw.set("namespace", Json::of(namespace));
+                }
+            }
+            Api::Messages => {
+                raw.set("name", Json::of(name));
+                raw.set("input", arguments.clone());
+            }
+        }
+        Call { name: qualified_name(namespace.unwrap_or_default(), name), raw: raw.to_json(), ..self.clone() }
+    }
+
+    /// The same call, carrying a triage verdict for the client.
+    pub fn annotated(&self, note: Json) -> Call {
+        Call { raw: self.raw.with(NOTE, note), ..self.clone() }
+    }
+
+    /// The call less its triage verdict, which an upstream would refuse; `None` if it has none.
+    pub fn without_annotation(&self) -> Option<Call> {
+        self.raw.get(NOTE).map(|_| Call { raw: self.raw.without(NOTE), ..self.clone() })
+    }
+
+    /// The call as it can stand in a history: Messages refuses an `input` that was cut short.
+    pub(crate) fn replayable(&self) -> Json {
+        match self.api {
+            Api::Messages if !self.raw.get("input").is_some_and(|input| input.is_object()) => {
+                self.raw.with("input", Json::literal("{}"))
+            }
+            _ => self.raw.clone(),
+        }
+    }
+
+    /// The result of this call: a Chat message, a Responses item or a Messages block.
+    pub(crate) fn result(&self, text: &str) -> Json {
+        let (kind, id, content) = match self.api {
+            Api::Chat => (("role", "tool"), "tool_call_id", "content"),
+            Api::Responses => (("type", "function_call_output"), "call_id", "output"),
+            Api::Messages => (("type", "tool_result"), "tool_use_id", "content"),
+        };
+        Json::object([(kind.0, Json::of(kind.1)), (id, Json::of(&self.id)), (content, Json::of(text))])
+    }
+}

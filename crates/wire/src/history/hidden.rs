@@ -1,0 +1,168 @@
+//! What the gateway and the model said to each other behind one reply, and how it is put back into the history.
+//!
+//! The upstream has cached, and may have signed, a prompt that holds these rounds. The client never saw them, so its
+//! next request lacks them, and holds their text as part of the reply.
+
+use serde::{Deserialize, Serialize};
+
+use super::{History, Role, call_list, message};
+use crate::{
+    Api, Call, Json,
+    reply::{ROUND_SEPARATOR, Round},
+};
+
+/// The part of an exchange that the client did not see.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Hidden {
+    /// Whole rounds: what the model said, then our answers.
+    rounds: Vec<Json>,
+    /// Calls of the last round that we answered ourselves, while the client got the others.
+    asides: Vec<Aside>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Aside {
+    /// Its place among the calls of its round.
+    position: usize,
+    call: Json,
+    result: Json,
+}
+
+impl Hidden {
+    /// Adds a round in which we answered every call, and an optional remark from the user's side.
+    pub fn push_round(&mut self, api: Api, round: &Round, answers: &[(&Call, String)], remark: Option<&str>) {
+        self.rounds.extend(round.spoken.iter().map(Json::detached));
+        let results: Vec<Json> = answers.iter().map(|(call, answer)| call.result(answer)).collect();
+        if api == Api::Messages && !results.is_empty() {
+            self.rounds.push(message("user", Json::array(&results)));
+        } else {
+            self.rounds.extend(results);
+        }
+        self.rounds.extend(remark.map(|remark| message("user", Json::of(remark))));
+    }
+
+    /// Adds a call of the last round that we answered, at `position` among that round's calls.
+    pub fn push_aside(&mut self, position: usize, call: &Call, answer: &str) {
+        self.asides.push(Aside { position, call: call.replayable().detached(), result: call.result(answer) });
+    }
+
+    /// Whether the client saw everything.
+    pub fn is_empty(&self) -> bool {
+        self.rounds.is_empty() && self.asides.is_empty()
+    }
+
+    /// The memory that it takes, in bytes.
+    pub fn size(&self) -> usize {
+        let asides = self.asides.iter().flat_map(|aside| [&aside.call, &aside.result]);
+        self.rounds.iter().chain(asides).map(|json| json.bytes().len()).sum()
+    }
+}
+
+impl History {
+    /// Appends the hidden rounds so far, to continue upstream.
+    pub fn append_rounds(&mut self, hidden: &Hidden) {
+        self.insert(self.entries.len(), &hidden.rounds);
+    }
+
+    /// Opens the input with our answers to calls that the provider's stored response still holds open.
+    pub fn prepend_answers(&mut self, hidden: &Hidden) {
+        self.insert(0, hidden.asides.iter().map(|aside| &aside.result));
+    }
+
+    /// Puts `hidden` back around the reply that starts at entry `at`. Entries before `at` keep their index.
+    pub fn restore(&mut self, at: usize, hidden: &Hidden) {
+        for item in &hidden.rounds {
+            self.take_back(at, item);
+        }
+        for aside in &hidden.asides {
+            self.restore_aside(at, aside);
+        }
+        self.insert(at, &hidden.rounds);
+    }
+
+    /// Removes from the client's copy of the reply what came from the hidden round `item`.
+    fn take_back(&mut self, at: usize, item: &Json) {
+        let said = super::Entry::read(self.api, item.clone());
+        let Some(reply) = self.entries.get(at).filter(|it| it.role == Role::Assistant && said.role == it.role) else {
+            return;
+        };
+        match self.api {
+            Api::Chat => self.replace(at, without_leading_message(&reply.json, item)),
+            Api::Messages => {
+                let mut blocks = reply.parts();
+                let before = blocks.len();
+                for block in said.parts() {
+                    if blocks.len() > 1 && blocks.first().is_some_and(|first| says_the_same(first, &block)) {
+                        blocks.remove(0);
+                    }
+                }
+                if blocks.len() < before {
+                    self.replace(at, reply.json.with("content", Json::array(&blocks)));
+                }
+            }
+            Api::Responses => {
+                let has_more = self.entries.get(at + 1).is_some_and(|next| next.role == Role::Assistant);
+                if has_more && says_the_same(&reply.json, item) {
+                    self.entries.remove(at);
+                }
+            }
+        }
+    }
+
+    fn restore_aside(&mut self, at: usize, aside: &Aside) {
+        let reply = self.entries.iter().skip(at).take_while(|entry| entry.role == Role::Assistant);
+        let end = at + reply.clone().count();
+        let with_calls: Vec<usize> =
+            (at..).zip(reply).filter(|(_, it)| !it.calls.is_empty()).map(|(it, _)| it).collect();
+        // A client that dropped the calls or their results has left nothing to stand beside.
+        let (Some(&last), Some(next)) = (with_calls.last(), self.entries.get(end)) else { return };
+        if self.api == Api::Messages {
+            let blocks: Vec<Json> = [aside.result.clone()].into_iter().chain(next.parts()).collect();
+            self.replace(end, next.json.with("content", Json::array(&blocks)));
+        } else {
+            self.insert(end, [&aside.result]);
+        }
+        let Some((key, entry)) = call_list(self.api).zip(self.entries.get(last)) else {
+            return self.insert(with_calls.get(aside.position).copied().unwrap_or(last + 1), [&aside.call]);
+        };
+        let mut list: Vec<Json> = entry.json.get(key).unwrap_or(Json::NULL).items().collect();
+        let following = entry.calls.get(aside.position);
+        let place = following.and_then(|call| list.iter().position(|item| *item == call.raw)).unwrap_or(list.len());
+        list.insert(place, aside.call.clone());
+        self.replace(last, entry.json.with(key, Json::array(&list)));
+    }
+}
+
+/// Whether a block or item that a client sent back is the one that the model produced. Clients drop and add members.
+fn says_the_same(returned: &Json, said: &Json) -> bool {
+    let text = |json: &Json| {
+        let [id, signature, data, text, content] = json.pick(["id", "signature", "data", "text", "content"]);
+        let text = signature.or(data).or(text).or(content).map(|it| super::text_of(&it).trim().to_owned());
+        (id, text.filter(|text| !text.is_empty()).or_else(|| json.string("encrypted_content")))
+    };
+    match (text(returned), text(said)) {
+        ((Some(returned), _), (Some(said), _)) if returned == said => true,
+        ((_, returned), (_, said)) => returned.is_some() && returned == said,
+    }
+}
+
+/// A Chat message less the text and reasoning that it shares, at its start, with `earlier`.
+fn without_leading_message(message: &Json, earlier: &Json) -> Json {
+    let mut rest = message.edit();
+    for (key, said) in earlier.edit().members().filter(|(key, _)| key != "role" && key != "tool_calls") {
+        let Some(whole) = rest.get(&key).cloned() else { continue };
+        if let Some(said) = said.as_str().filter(|said| !said.trim().is_empty()) {
+            let whole = super::text_of(&whole);
+            let after = whole.strip_prefix(&*said).or_else(|| whole.trim_start().strip_prefix(said.trim()));
+            match after.map(|after| after.strip_prefix(ROUND_SEPARATOR).unwrap_or(after)) {
+                Some("") if key == "content" && message.get("tool_calls").is_some() => rest.set(&key, Json::NULL),
+                Some(after) => rest.set(&key, Json::of(after)),
+                None => {}
+            }
+        } else if said.is_array() && whole.is_array() {
+            let is_earlier = |item: &Json| said.items().any(|it| says_the_same(item, &it));
+            rest.set(&key, Json::array(&whole.items().skip_while(is_earlier).collect::<Vec<_>>()));
+        }
+    }
+    rest.to_json()
+}

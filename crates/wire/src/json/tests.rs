@@ -1,0 +1,55 @@
+use proptest::{prelude::*, test_runner::RngSeed};
+
+use super::*;
+
+fn open(text: &str) -> Option<Object> {
+    Object::parse(&Bytes::copy_from_slice(text.as_bytes()), "tools", |_| None)
+}
+
+#[test]
+fn an_edit_leaves_every_other_byte_alone() {
+    let text = r#"{ "b" : 1e3, "a":[ 18446744073709551617,"\ud83d" ] ,"b":"\u00e9", "x": 1 }"#;
+    let mut object = open(text).unwrap();
+    assert_eq!(object.to_json().text(), text);
+    object.set("x", Json::of(&2));
+    assert_eq!(object.to_json().text(), text.replace("\"x\": 1", "\"x\": 2"));
+}
+
+#[test]
+fn the_last_duplicate_counts_and_setting_it_removes_the_others() {
+    let json = Json::parse(r#"{"a":1,"b":null,"\u0061":2}"#).unwrap();
+    assert_eq!(json.get("a").and_then(|a| a.as_u64()), Some(2));
+    assert_eq!(json.get("b"), None);
+    assert_eq!(json.with("a", Json::of(&3)).text(), r#"{"b":null,"\u0061":3}"#);
+}
+
+#[test]
+fn a_known_value_is_not_read_again() {
+    let text = Bytes::from(r#"{"tools": [not read], "n":1}"#);
+    let object = Object::parse(&text, "tools", |rest| rest.starts_with(b"[not read]").then_some(10)).unwrap();
+    assert_eq!(object.get("n").and_then(Json::as_u64), Some(1));
+}
+
+#[test]
+fn fragments_join_across_a_surrogate_pair() {
+    let mut text = Growing::default();
+    text.push(&Json::literal(r#""a\ud83d""#));
+    text.push(&Json::literal(r#""\ude00""#));
+    assert_eq!(text.decoded(), "a😀");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 20_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_document_is_accepted_exactly_when_serde_json_accepts_it(
+        parts in prop::collection::vec(prop::sample::select(vec![
+            "\"a\":1", "\"a\":1", ",", ",", "\"b\":[", "]", "\"c\":{", "}", " ", "\"", "\\", "-", "e", "null", ":", "\"\\q\":0",
+        ]), 0..7),
+    ) {
+        let text = format!("{{{}}}", parts.concat());
+        prop_assert_eq!(open(&text).is_some(), serde_json::from_str::<&RawValue>(&text).is_ok(), "{}", text);
+        let unchecked = Json::unchecked(text.into());
+        prop_assert!(unchecked.edit().members().all(|(_, value)| !value.bytes().is_empty()));
+    }
+}

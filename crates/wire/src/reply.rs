@@ -1,0 +1,261 @@
+//! Makes one reply for the client out of one or more rounds with the upstream.
+//!
+//! Text is passed on as it arrives. Calls that the gateway wants to see first are held, and with them the events that
+//! end the reply; the gateway then either starts another round or says which calls to deliver. A reply in which
+//! nothing was held reaches the client as the bytes that came.
+
+mod chat_fragments;
+mod chat_message;
+mod chat_stream;
+mod chat_whole;
+mod listed_whole;
+mod messages_stream;
+mod responses_stream;
+mod usage;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::{Api, Call, Event, Json, dialect::Schemas, sse};
+use usage::Ledger;
+
+pub use usage::Usage;
+
+/// Put between the texts of two rounds that would otherwise run together.
+pub(crate) const ROUND_SEPARATOR: &str = "\n\n";
+
+/// What to take out of a reply before the client sees it.
+#[derive(Clone)]
+pub struct Interception {
+    /// Whether to hold a call to this tool. The calls after it are held too, so that their order is kept.
+    pub holds: Arc<dyn Fn(&str) -> bool + Send + Sync>,
+    /// Set when the model writes its calls as text.
+    pub text_calls: Option<TextCalls>,
+    /// Members of the client's request that a Responses object echoes, to be shown in place of ours.
+    pub echoed: Vec<(&'static str, Json)>,
+}
+
+/// How to read calls out of text.
+#[derive(Clone)]
+pub struct TextCalls {
+    /// The schemas that give values their types.
+    pub schemas: Arc<dyn Schemas>,
+    /// Whether a call that appears only in the reasoning is recovered.
+    pub in_reasoning: bool,
+}
+
+/// How a round ended, from best to worst.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outcome {
+    /// The model finished.
+    Finished,
+    /// The model ran into a token limit or a filter.
+    Truncated,
+    /// The upstream reported an error, which was passed on.
+    Failed,
+    /// The stream stopped without an ending.
+    #[default]
+    Cut,
+}
+
+/// What the model did in one round.
+#[derive(Debug, Default)]
+pub struct Round {
+    /// The calls that the client gets as they are.
+    pub relayed: Vec<Call>,
+    /// The calls that wait for the gateway's word.
+    pub held: Vec<Call>,
+    /// Whether the client got something other than a function call that it must answer.
+    pub awaits_client: bool,
+    /// Whether a call was written inside the reasoning.
+    pub call_in_reasoning: bool,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// The tokens that the upstream reported.
+    pub usage: Option<Usage>,
+    /// The upstream's id for it.
+    pub id: Option<String>,
+    /// What the model said, as history entries.
+    pub(crate) spoken: Vec<Json>,
+}
+
+impl Round {
+    /// Files a finished call under `relayed` or `held`.
+    fn sort(&mut self, call: Call, state: &State) {
+        let after_held = self.held.iter().any(|held| held.choice == call.choice);
+        if after_held || state.holds(&call.name) { &mut self.held } else { &mut self.relayed }.push(call);
+    }
+}
+
+/// What the readers of all three APIs share across rounds.
+struct State {
+    interception: Option<Interception>,
+    ledger: Ledger,
+    /// The id that the client knows the reply by.
+    id: Option<Json>,
+    retained: usize,
+}
+
+impl State {
+    fn intercepts(&self) -> bool {
+        self.interception.is_some()
+    }
+
+    fn holds(&self, tool: &str) -> bool {
+        self.interception.as_ref().is_some_and(|it| (it.holds)(tool))
+    }
+
+    fn text_calls(&self) -> Option<&TextCalls> {
+        self.interception.as_ref()?.text_calls.as_ref()
+    }
+
+    fn is_later_round(&self) -> bool {
+        self.ledger.earlier_rounds() > 0
+    }
+
+    /// A Responses object that shows the client's own tools instead of ours.
+    fn with_echo(&self, response: &Json) -> Json {
+        let mut response = response.edit();
+        for (key, value) in self.interception.iter().flat_map(|it| &it.echoed) {
+            if response.get(key).is_some() {
+                response.set(key, value.clone());
+            }
+        }
+        response.to_json()
+    }
+}
+
+/// One API's way of reading a stream or a whole body.
+trait Reader: Send {
+    /// Reads an event's data or a whole body; `raw` is what to write to pass it on unchanged.
+    fn read(&mut self, state: &mut State, data: Json, raw: &[u8], out: &mut Vec<u8>);
+
+    /// Whether the upstream has said that nothing more follows.
+    fn is_over(&self) -> bool;
+
+    fn end_round(&mut self, state: &State, out: &mut Vec<u8>) -> Round;
+
+    /// Forgets the round, keeping only what the client has seen or will see of it.
+    fn next_round(&mut self);
+
+    fn finish(&mut self, state: &mut State, calls: &[Call], out: &mut Vec<u8>);
+
+    /// Writes an error event.
+    fn fail(&mut self, state: &mut State, error: &Json, out: &mut Vec<u8>) {
+        let is_named = state.ledger.api() == Api::Messages;
+        sse::write(out, is_named.then_some("error"), error);
+    }
+}
+
+/// The client's reply, while it is being made. Methods append what can be sent now to `out`.
+pub struct Reply {
+    state: State,
+    reader: Box<dyn Reader>,
+}
+
+impl Reply {
+    /// With no `interception` the reply is only watched.
+    pub fn new(api: Api, streamed: bool, interception: Option<Interception>) -> Reply {
+        let reader: Box<dyn Reader> = match (api, streamed) {
+            (Api::Chat, true) => Box::<chat_stream::ChatStream>::default(),
+            (Api::Responses, true) => Box::<responses_stream::ResponsesStream>::default(),
+            (Api::Messages, true) => Box::<messages_stream::MessagesStream>::default(),
+            (Api::Chat, false) => Box::<chat_whole::ChatWhole>::default(),
+            (_, false) => Box::<listed_whole::ListedWhole>::default(),
+        };
+        Reply { state: State { interception, ledger: Ledger::new(api), id: None, retained: 0 }, reader }
+    }
+
+    /// Reads the next event of a streamed round.
+    pub fn event(&mut self, event: &Event, out: &mut Vec<u8>) {
+        match event.data() {
+            Some(data) => self.reader.read(&mut self.state, Json::unchecked(data), &event.raw, out),
+            None => out.extend_from_slice(&event.raw),
+        }
+    }
+
+    /// Reads the body of a round that is not streamed.
+    pub fn body(&mut self, body: &Bytes) {
+        self.reader.read(&mut self.state, Json::unchecked(body.clone()), body, &mut Vec::new());
+    }
+
+    /// Whether the upstream has said that nothing more follows in this round.
+    pub fn is_round_over(&self) -> bool {
+        self.reader.is_over()
+    }
+
+    /// Roughly how many bytes of the stream are being kept.
+    pub fn retained(&self) -> usize {
+        self.state.retained
+    }
+
+    /// Closes the round.
+    pub fn end_round(&mut self, out: &mut Vec<u8>) -> Round {
+        self.reader.end_round(&self.state, out)
+    }
+
+    /// Drops the held calls and the ending of `round`, and expects another.
+    pub fn next_round(&mut self, round: &Round) {
+        self.state.ledger.add(round.usage.unwrap_or_default());
+        self.reader.next_round();
+    }
+
+    /// Ends the reply, with `calls` in place of the held ones. A broken call is delivered as the text that it was.
+    pub fn finish(&mut self, calls: &[Call], out: &mut Vec<u8>) {
+        self.reader.finish(&mut self.state, calls, out);
+    }
+
+    /// Ends a stream with an error, given as this API's error body.
+    pub fn fail(&mut self, error: &Json, out: &mut Vec<u8>) {
+        self.reader.fail(&mut self.state, error, out);
+    }
+
+    /// The id that the client knows the reply by.
+    pub fn id(&self) -> Option<String> {
+        self.state.id.as_ref()?.as_str().map(String::from)
+    }
+}
+
+/// The outcome that a Chat finish reason, a Messages stop reason or a Responses status stands for.
+fn outcome_of(reason: &str) -> Outcome {
+    match reason {
+        "length" | "content_filter" | "max_tokens" | "model_context_window_exceeded" | "refusal" | "incomplete" => {
+            Outcome::Truncated
+        }
+        "error" | "failed" => Outcome::Failed,
+        _ => Outcome::Finished,
+    }
+}
+
+/// The finish or stop reason of a reply whose calls were added or taken away. A truncation stays one.
+fn corrected_reason(api: Api, reason: &Json, has_calls: bool) -> Json {
+    let (calls, text) = if api == Api::Messages { ("tool_use", "end_turn") } else { ("tool_calls", "stop") };
+    if reason.is(calls) || reason.is(text) { Json::of(if has_calls { calls } else { text }) } else { reason.clone() }
+}
+
+/// Whether a Responses item other than a function call needs an answer from the client.
+fn awaits_client(item: &Json) -> bool {
+    let is_servers = item.get("execution").is_some_and(|side| side.is("server"));
+    let is_call = item.get("call_id").is_some() && !item.has_type("function_call") && !is_servers;
+    is_call || item.has_type("mcp_approval_request")
+}
+
+/// The history entries for a round's Responses items or Messages blocks.
+fn spoken(api: Api, parts: &[Json], is_stored: bool) -> Vec<Json> {
+    let replayable = |part: &Json| Call::read(api, part).map_or_else(|| part.clone(), |call| call.replayable());
+    if api == Api::Messages {
+        // Messages refuses an empty text block, although it sometimes produces one.
+        let blocks = parts.iter().filter(|block| block.string("text").is_none_or(|text| !text.trim().is_empty()));
+        return vec![crate::history::message("assistant", Json::array(&blocks.map(replayable).collect::<Vec<_>>()))];
+    }
+    // Reasoning that is neither stored nor spelled out is only an id, which the provider will not find.
+    let is_lost = |item: &Json| {
+        !is_stored && item.has_type("reasoning") && item.pick(["encrypted_content", "content"]) == [None, None]
+    };
+    parts.iter().filter(|item| !is_lost(item)).cloned().collect()
+}
+
+fn is_stored(response: &Json) -> bool {
+    response.get("store").is_none_or(|store| store.is_true())
+}

@@ -1,0 +1,243 @@
+//! A streamed Chat reply.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Outcome, Reader, Round, State, Usage,
+    chat_fragments::Fragments,
+    chat_message::{Merged, TextReader, ends_mid_line, separator, split_broken},
+    corrected_reason, outcome_of,
+};
+use crate::{Api, Call, Json, Object, sse};
+
+/// The API's own limit on `n`.
+const MAX_CHOICES: u64 = 128;
+
+#[derive(Default)]
+pub(super) struct ChatStream {
+    round: Incoming,
+    /// Whether an earlier round's text needs a separator before more is added.
+    needs_separator: bool,
+    has_role: bool,
+}
+
+#[derive(Default)]
+struct Incoming {
+    choices: BTreeMap<u64, Choice>,
+    /// A chunk to model our own on.
+    template: Option<Json>,
+    /// The chunks that end the round, held until it is known to be the last.
+    ending: Vec<Json>,
+    usage: Option<Usage>,
+    id: Option<String>,
+    has_failed: bool,
+    is_done: bool,
+    is_done_held: bool,
+}
+
+#[derive(Default)]
+struct Choice {
+    message: Merged,
+    fragments: Fragments,
+    relayed_calls: usize,
+    text: Option<TextReader>,
+    outcome: Option<Outcome>,
+    ends_mid_line: bool,
+}
+
+impl Choice {
+    /// A delta less the calls that are held, whether native or written in its text.
+    fn filter(&mut self, state: &mut State, index: u64, delta: &Json, is_last: bool) -> Object {
+        let mut shown = delta.edit();
+        let fragments = delta.get("tool_calls").unwrap_or(Json::NULL);
+        let relayed: Vec<Json> = fragments.items().filter(|it| !self.fragments.absorb(state, it)).collect();
+        if relayed.len() < fragments.items().count() {
+            shown.remove("tool_calls");
+            if !relayed.is_empty() {
+                shown.set("tool_calls", Json::array(&relayed));
+            }
+        }
+        if let Some(settings) = state.text_calls().filter(|_| self.outcome.is_none()) {
+            match self.text.get_or_insert_with(|| TextReader::new(settings, index)).read(delta, is_last) {
+                text if text == delta.string("content").unwrap_or_default() => {}
+                text if text.is_empty() => drop(shown.remove("content")),
+                text => shown.set("content", Json::of(&text)),
+            }
+        }
+        state.retained += delta.bytes().len().saturating_sub(fragments.bytes().len());
+        self.message.absorb(&shown.to_json());
+        shown
+    }
+}
+
+impl ChatStream {
+    /// Whether the round may be followed by another, or its ending may need to be changed.
+    fn holds_ending(&self, state: &State) -> bool {
+        let has_held = self.round.choices.values().any(|choice| choice.fragments.has_held());
+        has_held || state.is_later_round() || state.text_calls().is_some()
+    }
+
+    /// Reads one choice of a chunk. Returns its delta as the client should see it, if that differs.
+    fn read_choice(&mut self, state: &mut State, choice: &Json) -> Option<Json> {
+        let [index, delta, reason] = choice.pick(["index", "delta", "finish_reason"]);
+        let index = index.and_then(|index| index.as_u64()).unwrap_or(0).min(MAX_CHOICES);
+        let (choice, delta) = (self.round.choices.entry(index).or_default(), delta.unwrap_or(Json::literal("{}")));
+        let outcome = reason.as_ref().and_then(Json::as_str).filter(|it| !it.is_empty()).map(|it| outcome_of(&it));
+        if !state.intercepts() {
+            for fragment in delta.get("tool_calls").iter().flat_map(Json::items) {
+                choice.fragments.absorb(state, &fragment);
+            }
+            choice.outcome = outcome.or(choice.outcome);
+            return None;
+        }
+        let mut shown = choice.filter(state, index, &delta, outcome.is_some());
+        choice.outcome = outcome.or(choice.outcome);
+        if let Some(content) = shown.get("content").filter(|content| content.is_string() && !content.is("")).cloned() {
+            let text = content.as_str().unwrap_or_default();
+            choice.ends_mid_line = ends_mid_line(&text);
+            if std::mem::take(&mut self.needs_separator) {
+                shown.set("content", Json::of(separator(true, &text)).concat(&content));
+            }
+        }
+        // SDKs join repeated strings, the role included.
+        if shown.get("role").is_some() && std::mem::replace(&mut self.has_role, true) && state.is_later_round() {
+            shown.remove("role");
+        }
+        Some(shown.to_json()).filter(|shown| *shown != delta)
+    }
+
+    fn write(&self, state: &State, chunk: &Json, out: &mut Vec<u8>) {
+        match state.id.clone().filter(|_| state.is_later_round()) {
+            Some(id) => sse::write(out, None, &chunk.with("id", id)),
+            None => sse::write(out, None, chunk),
+        }
+    }
+
+    fn write_delta(&self, state: &State, index: u64, member: (&str, Json), out: &mut Vec<u8>) {
+        let parts = [("index", Json::of(&index)), ("delta", Json::object([member])), ("finish_reason", Json::NULL)];
+        let chunk = self.round.template.as_ref().unwrap_or(&Json::NULL).without("usage");
+        self.write(state, &chunk.with("choices", Json::array([&Json::object(parts)])), out);
+    }
+
+    /// Sends what a chunk says now, and keeps what ends the round for later.
+    fn split(&mut self, state: &mut State, chunk: &Json, choices: &[(Json, Option<Json>)], out: &mut Vec<u8>) {
+        let holds_ending = self.holds_ending(state);
+        let (mut live, mut ending) = (Vec::new(), Vec::new());
+        for (choice, shown) in choices {
+            let mut choice = shown.clone().map_or_else(|| choice.clone(), |shown| choice.with("delta", shown));
+            let is_ending = choice.get("finish_reason").is_some_and(|reason| !reason.is(""));
+            if is_ending && holds_ending {
+                ending.push(choice.with("delta", Json::literal("{}")).without("logprobs"));
+                choice = choice.with("finish_reason", Json::NULL);
+            }
+            let says_something = choice.get("delta").is_some_and(|delta| delta.bytes() != "{}");
+            if says_something || if is_ending { !holds_ending } else { shown.is_none() } {
+                live.push(choice);
+            }
+        }
+        let has_ended = holds_ending && self.round.choices.values().all(|choice| choice.outcome.is_some());
+        if !live.is_empty() {
+            let chunk = if has_ended { chunk.without("usage") } else { chunk.clone() };
+            self.write(state, &chunk.with("choices", Json::array(&live)), out);
+        }
+        if !ending.is_empty() || (has_ended && chunk.get("usage").is_some()) {
+            state.retained += chunk.bytes().len();
+            self.round.ending.push(chunk.with("choices", Json::array(&ending)));
+        }
+    }
+}
+
+impl Reader for ChatStream {
+    fn read(&mut self, state: &mut State, chunk: Json, raw: &[u8], out: &mut Vec<u8>) {
+        if chunk.bytes() == "[DONE]" {
+            self.round.is_done = true;
+            self.round.is_done_held = self.holds_ending(state) && !self.round.has_failed;
+            return out.extend_from_slice(if self.round.is_done_held { b"" } else { raw });
+        }
+        let [id, choices, usage, error] = chunk.pick(["id", "choices", "usage", "error"]);
+        self.round.has_failed |= error.is_some();
+        if let Some(id) = id.filter(|id| self.round.id.is_none() && !id.is("")) {
+            self.round.id = id.as_str().map(String::from);
+            self.round.template = Some(chunk.detached());
+            state.id.get_or_insert_with(|| id.detached());
+        }
+        if let Some(usage) = &usage {
+            self.round.usage = Some(Usage::read(Api::Chat, usage));
+        }
+        let choices = choices.unwrap_or(Json::NULL);
+        if !state.intercepts() || error.is_some() {
+            choices.items().for_each(|choice| drop(self.read_choice(state, &choice)));
+            return out.extend_from_slice(raw);
+        }
+        let choices: Vec<_> =
+            choices.items().map(|choice| (choice.clone(), self.read_choice(state, &choice))).collect();
+        let is_changed = state.is_later_round() || choices.iter().any(|(_, shown)| shown.is_some());
+        let may_end = usage.is_some() || self.round.choices.values().any(|choice| choice.outcome.is_some());
+        if is_changed || (may_end && self.holds_ending(state)) {
+            self.split(state, &chunk, &choices, out);
+        } else {
+            out.extend_from_slice(raw);
+        }
+    }
+
+    fn is_over(&self) -> bool {
+        self.round.is_done
+    }
+
+    fn end_round(&mut self, state: &State, out: &mut Vec<u8>) -> Round {
+        let mut round = Round { usage: self.round.usage, id: self.round.id.clone(), ..Round::default() };
+        let mut choices = std::mem::take(&mut self.round.choices);
+        let unfinished = if self.round.is_done { Outcome::Finished } else { Outcome::Cut };
+        let worst = choices.values().map(|choice| choice.outcome.unwrap_or(unfinished)).max();
+        round.outcome = if self.round.has_failed { Outcome::Failed } else { worst.unwrap_or(unfinished) };
+        for (&index, choice) in &mut choices {
+            for (call, is_held) in choice.fragments.calls() {
+                choice.relayed_calls += usize::from(!is_held);
+                if is_held { &mut round.held } else { &mut round.relayed }.push(call.in_choice(index));
+            }
+            if let Some(mut reader) = choice.text.take() {
+                let rest = if choice.outcome.is_none() { reader.read(&Json::NULL, true) } else { String::new() };
+                if !rest.is_empty() && !self.round.has_failed {
+                    self.write_delta(state, index, ("content", Json::of(&rest)), out);
+                }
+                round.call_in_reasoning |= reader.saw_call_in_reasoning();
+                round.held.append(&mut reader.calls);
+            }
+        }
+        round.spoken.extend(choices.values().next().map(|choice| choice.message.spoken(&round.held)));
+        self.round.choices = choices;
+        round
+    }
+
+    fn next_round(&mut self) {
+        self.needs_separator |= std::mem::take(&mut self.round).choices.values().any(|choice| choice.ends_mid_line);
+    }
+
+    fn finish(&mut self, state: &mut State, calls: &[Call], out: &mut Vec<u8>) {
+        let mut with_calls = Vec::new();
+        for (&index, choice) in &self.round.choices {
+            let (broken, delivered) = split_broken(calls, index);
+            if !broken.is_empty() {
+                let gap = separator(choice.ends_mid_line || self.needs_separator, &broken);
+                self.write_delta(state, index, ("content", Json::of(&format!("{gap}{broken}"))), out);
+            }
+            for (position, call) in (choice.relayed_calls..).zip(&delivered) {
+                let call = call.raw.with("index", Json::of(&position));
+                self.write_delta(state, index, ("tool_calls", Json::array([&call])), out);
+            }
+            with_calls.extend((choice.relayed_calls + delivered.len() > 0).then_some(index));
+        }
+        for chunk in &self.round.ending {
+            let corrected = |choice: Json| {
+                let has_calls = with_calls.contains(&choice.get("index").and_then(|it| it.as_u64()).unwrap_or(0));
+                let reason = choice.get("finish_reason").unwrap_or(Json::NULL);
+                choice.with("finish_reason", corrected_reason(Api::Chat, &reason, has_calls))
+            };
+            let choices: Vec<Json> = chunk.get("choices").unwrap_or(Json::NULL).items().map(corrected).collect();
+            self.write(state, &state.ledger.settle(&chunk.with("choices", Json::array(&choices))), out);
+        }
+        if self.round.is_done_held {
+            out.extend_from_slice(b"data: [DONE]\n\n");
+        }
+    }
+}

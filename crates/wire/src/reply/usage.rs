@@ -1,0 +1,110 @@
+//! Token usage, and how the usage of several rounds is shown as one.
+
+use serde_json::json;
+
+use crate::{Api, Json};
+
+/// Tokens as the upstream reported them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// All input, cached or not.
+    pub input: u64,
+    /// The part of the input that was read from the prompt cache.
+    pub cached: u64,
+    /// All output.
+    pub output: u64,
+    /// The part of the output that was reasoning.
+    pub reasoning: u64,
+}
+
+/// The names that an API gives to input, output and their details.
+fn keys(api: Api) -> [&'static str; 4] {
+    match api {
+        Api::Chat => ["prompt_tokens", "completion_tokens", "prompt_tokens_details", "completion_tokens_details"],
+        _ => ["input_tokens", "output_tokens", "input_tokens_details", "output_tokens_details"],
+    }
+}
+
+fn number(json: Option<Json>) -> u64 {
+    json.and_then(|json| json.as_u64()).unwrap_or(0)
+}
+
+impl Usage {
+    pub(super) fn read(api: Api, usage: &Json) -> Usage {
+        let [input, output, input_details, output_details] = usage.pick(keys(api));
+        let [read, written, hit] =
+            usage.pick(["cache_read_input_tokens", "cache_creation_input_tokens", "prompt_cache_hit_tokens"]);
+        let cached = number(input_details.and_then(|details| details.get("cached_tokens")).or(read).or(hit));
+        // Messages leaves cached input out of its input count.
+        let apart = if api == Api::Messages { cached.saturating_add(number(written)) } else { 0 };
+        Usage {
+            input: number(input).saturating_add(apart),
+            cached,
+            output: number(output),
+            reasoning: number(output_details.and_then(|details| details.get("reasoning_tokens"))),
+        }
+    }
+
+    /// The sum of two.
+    pub fn plus(self, other: Usage) -> Usage {
+        Usage {
+            input: self.input.saturating_add(other.input),
+            cached: self.cached.saturating_add(other.cached),
+            output: self.output.saturating_add(other.output),
+            reasoning: self.reasoning.saturating_add(other.reasoning),
+        }
+    }
+}
+
+/// The usage of the rounds before the last.
+pub(super) struct Ledger {
+    api: Api,
+    earlier: Usage,
+    rounds: u32,
+}
+
+impl Ledger {
+    pub(super) fn new(api: Api) -> Ledger {
+        Ledger { api, earlier: Usage::default(), rounds: 0 }
+    }
+
+    pub(super) fn api(&self) -> Api {
+        self.api
+    }
+
+    pub(super) fn earlier_rounds(&self) -> u32 {
+        self.rounds
+    }
+
+    pub(super) fn add(&mut self, usage: Usage) {
+        self.earlier = self.earlier.plus(usage);
+        self.rounds += 1;
+    }
+
+    /// `holder` with the `usage` that the client should see. Agents read input tokens as how full the context is, so
+    /// those stay the last round's; output is summed; the billed totals go beside them.
+    pub(super) fn settle(&self, holder: &Json) -> Json {
+        let Some(last) = holder.get("usage").filter(|_| self.rounds > 0) else {
+            return holder.clone();
+        };
+        let [_, output, _, output_details] = keys(self.api);
+        let own = Usage::read(self.api, &last);
+        let billed = self.earlier.plus(own);
+        let mut usage = last.edit();
+        usage.set(output, Json::of(&billed.output));
+        if usage.get("total_tokens").is_some() {
+            usage.set("total_tokens", Json::of(&own.input.saturating_add(billed.output)));
+        }
+        if let Some(details) = usage.get(output_details).filter(|_| billed.reasoning > 0).cloned() {
+            usage.set(output_details, details.with("reasoning_tokens", Json::of(&billed.reasoning)));
+        }
+        let totals = json!({
+            "rounds": self.rounds + 1,
+            "billed_input_tokens": billed.input,
+            "billed_cached_tokens": billed.cached,
+            "billed_output_tokens": billed.output,
+        });
+        usage.set("toolgate", Json::of(&totals));
+        holder.with("usage", usage.to_json())
+    }
+}

@@ -1,0 +1,259 @@
+//! One view of a request in any of the three APIs.
+
+use bytes::Bytes;
+use serde_json::{Map, Value, json};
+
+use crate::{Api, History, Json, Object, tools::qualified_name};
+
+/// Why a body is not a request.
+#[derive(Debug, thiserror::Error)]
+pub enum BadRequest {
+    /// The body does not parse.
+    #[error("the request body is not valid JSON: {0}")]
+    NotJson(serde_json::Error),
+    /// The body is JSON of another kind.
+    #[error("the request body must be a JSON object")]
+    NotAnObject,
+}
+
+/// What the client lets the model call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ToolChoice {
+    /// Any tool, or none.
+    Auto,
+    /// No tool.
+    None,
+    /// At least one tool.
+    Required,
+    /// Only these tools.
+    Among {
+        /// Their names.
+        names: Vec<String>,
+        /// Whether one of them must be called.
+        required: bool,
+    },
+}
+
+impl ToolChoice {
+    /// The tools that it names.
+    pub fn names(&self) -> &[String] {
+        match self {
+            ToolChoice::Among { names, .. } => names,
+            _ => &[],
+        }
+    }
+
+    /// Whether the reply must hold a call.
+    pub fn requires_call(&self) -> bool {
+        matches!(self, ToolChoice::Required | ToolChoice::Among { required: true, .. })
+    }
+}
+
+/// A request body, opened one level deep. Unless it is edited, it is forwarded as the bytes that came.
+#[derive(Clone, Debug)]
+pub struct Request {
+    api: Api,
+    body: Object,
+    unedited: Option<Bytes>,
+}
+
+impl Request {
+    /// Validates a body. `known_tools` is shown the text from where `tools` begins; if that starts with an array that
+    /// it has seen before, it returns the array's length, and those bytes are not read again.
+    pub fn parse(
+        api: Api,
+        bytes: Bytes,
+        known_tools: impl FnMut(&[u8]) -> Option<usize>,
+    ) -> Result<Request, BadRequest> {
+        let text = bytes.slice_ref(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
+        match Object::parse(&text, "tools", known_tools) {
+            Some(body) => Ok(Request { api, body, unedited: Some(bytes) }),
+            None => Err(Json::parse(text).map_or_else(BadRequest::NotJson, |_| BadRequest::NotAnObject)),
+        }
+    }
+
+    /// The API that it speaks.
+    pub fn api(&self) -> Api {
+        self.api
+    }
+
+    /// A top-level member.
+    pub fn get(&self, key: &str) -> Option<&Json> {
+        self.body.get(key)
+    }
+
+    /// The model; empty if none is named.
+    pub fn model(&self) -> String {
+        self.string("model").unwrap_or_default()
+    }
+
+    /// Whether the client wants a stream.
+    pub fn is_streamed(&self) -> bool {
+        self.get("stream").is_some_and(Json::is_true)
+    }
+
+    /// The `tools` array, if it has any item.
+    pub fn tools(&self) -> Option<&Json> {
+        let has_items = |tools: &&Json| tools.bytes().get(1..).is_some_and(|rest| rest.trim_ascii_start() != b"]");
+        self.get("tools").filter(|tools| tools.is_array()).filter(has_items)
+    }
+
+    /// What the model may call.
+    pub fn tool_choice(&self) -> ToolChoice {
+        let Some(choice) = self.get("tool_choice") else {
+            return ToolChoice::Auto;
+        };
+        let name_of = |tool: &Json| {
+            let holder = tool.get("function").or_else(|| tool.get("custom")).unwrap_or_else(|| tool.clone());
+            Some(qualified_name(&holder.string("namespace").unwrap_or_default(), &holder.string("name")?))
+        };
+        match choice.as_str().map(String::from).or_else(|| choice.string("type")).as_deref() {
+            Some("none") => ToolChoice::None,
+            Some("required" | "any") => ToolChoice::Required,
+            Some("allowed_tools") => {
+                let allowed = choice.get("allowed_tools").unwrap_or_else(|| choice.clone());
+                let tools = allowed.get("tools").unwrap_or(Json::NULL);
+                let names = tools.items().filter_map(|tool| name_of(&tool)).collect();
+                ToolChoice::Among { names, required: allowed.string("mode").as_deref() == Some("required") }
+            }
+            Some("auto") => ToolChoice::Auto,
+            _ if choice.is_object() => ToolChoice::Among { names: Vec::from_iter(name_of(choice)), required: true },
+            _ => ToolChoice::Auto,
+        }
+    }
+
+    /// Whether a reply may hold more than one call.
+    pub fn allows_parallel_calls(&self) -> bool {
+        self.get("parallel_tool_calls").is_none_or(Json::is_true)
+    }
+
+    /// Whether a reply can be followed by another round on the client's behalf. One with several choices cannot, nor
+    /// one that the client is going to fetch later.
+    pub fn can_continue(&self) -> bool {
+        self.get("n").and_then(Json::as_u64).is_none_or(|n| n <= 1)
+            && !self.get("background").is_some_and(Json::is_true)
+    }
+
+    /// The response that this request continues.
+    pub fn previous_response(&self) -> Option<String> {
+        self.string("previous_response_id").filter(|_| self.api == Api::Responses)
+    }
+
+    /// The provider-side conversation that this request continues.
+    pub fn stored_conversation(&self) -> Option<String> {
+        let conversation = self.get("conversation").filter(|_| self.api == Api::Responses)?;
+        conversation.as_str().map(String::from).or_else(|| conversation.string("id"))
+    }
+
+    /// Whether the provider keeps the response, so that a later request can continue it.
+    pub fn is_stored(&self) -> bool {
+        self.api == Api::Responses && self.get("store").is_none_or(Json::is_true)
+    }
+
+    /// The end user that the client names, for clients that serve many under one key.
+    pub fn end_user(&self) -> Option<String> {
+        self.string("safety_identifier").or_else(|| self.string("user"))
+    }
+
+    /// Whether the request turns on reasoning that is signed over the prompt.
+    pub fn asks_for_signed_reasoning(&self) -> bool {
+        self.api == Api::Messages && self.get("thinking").is_some_and(|thinking| !thinking.has_type("disabled"))
+    }
+
+    /// The messages or input items.
+    pub fn history(&self) -> History {
+        let system = self.get(if self.api == Api::Responses { "instructions" } else { "system" });
+        History::read(self.api, self.get(self.history_key()), system)
+    }
+
+    /// Writes `history` back, if it was edited.
+    pub fn set_history(&mut self, history: &History) {
+        if let Some(json) = history.edited() {
+            self.set(self.history_key(), json);
+        }
+    }
+
+    /// Replaces the tools. `None` also removes the members that providers refuse without tools.
+    pub fn set_tools(&mut self, tools: Option<Json>) {
+        match tools {
+            Some(tools) => self.set("tools", tools),
+            None => ["tools", "tool_choice", "parallel_tool_calls"].into_iter().for_each(|key| self.remove(key)),
+        }
+    }
+
+    /// Makes the model call `tool`, or with `None` answer in text.
+    pub fn force(&mut self, tool: Option<&str>) {
+        let choice = match (self.api, tool) {
+            (Api::Messages, None) => json!({"type": "none"}),
+            (_, None) => json!("none"),
+            (Api::Chat, Some(name)) => json!({"type": "function", "function": {"name": name}}),
+            (Api::Responses, Some(name)) => json!({"type": "function", "name": name}),
+            (Api::Messages, Some(name)) => json!({"type": "tool", "name": name}),
+        };
+        self.set("tool_choice", Json::of(&choice));
+    }
+
+    /// Continues another response than the one that the client named.
+    pub fn set_previous_response(&mut self, id: &str) {
+        self.set("previous_response_id", Json::of(id));
+    }
+
+    /// Tells the provider to discard reasoning whose signature no longer matches the prompt, instead of refusing it.
+    pub fn drop_unbound_reasoning(&mut self) {
+        let thinking = self.get("thinking").cloned().unwrap_or(Json::literal(r#"{"type":"adaptive"}"#));
+        let binding = Json::literal(r#"{"prefix_mismatch_behavior":"drop_block"}"#);
+        self.set("thinking", thinking.with("block_binding", binding));
+    }
+
+    /// Adds the members of `defaults` that the client did not set, at every depth.
+    pub fn fill_in(&mut self, defaults: &Map<String, Value>) {
+        if fill_in(&mut self.body, defaults) {
+            self.unedited = None;
+        }
+    }
+
+    /// The body to send.
+    pub fn to_bytes(&self) -> Bytes {
+        self.unedited.clone().unwrap_or_else(|| self.body.to_json().bytes().clone())
+    }
+
+    pub(crate) fn set(&mut self, key: &str, value: Json) {
+        if self.get(key) != Some(&value) {
+            self.body.set(key, value);
+            self.unedited = None;
+        }
+    }
+
+    fn remove(&mut self, key: &str) {
+        if self.body.remove(key).is_some() {
+            self.unedited = None;
+        }
+    }
+
+    fn string(&self, key: &str) -> Option<String> {
+        self.get(key)?.as_str().map(String::from)
+    }
+
+    fn history_key(&self) -> &'static str {
+        if self.api == Api::Responses { "input" } else { "messages" }
+    }
+}
+
+fn fill_in(object: &mut Object, defaults: &Map<String, Value>) -> bool {
+    let mut changed = false;
+    for (key, default) in defaults {
+        let value = match (object.get(key), default) {
+            (None, _) => Some(Json::of(default)),
+            (Some(own), Value::Object(nested)) if own.is_object() => {
+                let mut own = own.edit();
+                fill_in(&mut own, nested).then(|| own.to_json())
+            }
+            _ => None,
+        };
+        if let Some(value) = value {
+            object.set(key, value);
+            changed = true;
+        }
+    }
+    changed
+}

@@ -1,0 +1,137 @@
+//! Rewrites a Chat request for a model that reads tools, calls and results only as text.
+
+use crate::{
+    History, Json, Request, Role, ToolChoice, dialect,
+    history::{Entry, message, text_of},
+};
+
+const PROMPT_OPENING: &str = "# Tools\n\nYou can call the functions listed here:\n<tools>\n";
+const PROMPT_CLOSING: &str = "\n</tools>\n\nTo call one, write its name and arguments as JSON inside tool_call tags, \
+    one block for each call:\n<tool_call>\n{\"name\": <function-name>, \"arguments\": <args-json-object>}\n</tool_call>";
+
+/// Where the model's template looks for tools.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Placement {
+    /// In `chat_template_kwargs.xml_tools`.
+    XmlTools,
+    /// Nowhere, so they are written into the system message.
+    Prompt,
+}
+
+/// How to write a request as text.
+#[derive(Clone, Copy, Debug)]
+pub struct TextFormat {
+    /// Where the tools go.
+    pub placement: Placement,
+    /// Whether results are wrapped in `<tool_response>`.
+    pub wrap_results: bool,
+}
+
+impl TextFormat {
+    /// Replaces the tools, calls and results of `request` by text. Each of `tools` is one line that the model will see.
+    pub fn apply(self, request: &mut Request, history: &History, tools: &[String]) {
+        let choice = request.tool_choice();
+        let tools = if choice == ToolChoice::None { &[] } else { tools };
+        let mut messages = self.flatten(history);
+        let demand = demand(&choice, request.allows_parallel_calls()).filter(|_| !tools.is_empty());
+        request.set_tools(None);
+
+        // The demand goes last, where it costs the cache least and a small model heeds it most.
+        if let Some((demand, last)) = demand.zip(messages.last_mut()) {
+            *last = with_paragraph(last, &demand);
+        }
+        match self.placement {
+            _ if tools.is_empty() => {}
+            Placement::XmlTools => {
+                let kwargs = request.get("chat_template_kwargs").cloned().unwrap_or(Json::NULL);
+                let own = kwargs.get("xml_tools").unwrap_or(Json::NULL);
+                let all: Vec<Json> = own.items().chain(tools.iter().map(Json::of)).collect();
+                request.set("chat_template_kwargs", kwargs.with("xml_tools", Json::array(&all)));
+            }
+            Placement::Prompt => {
+                let section = format!("{PROMPT_OPENING}{}{PROMPT_CLOSING}", tools.join("\n"));
+                let has_system = history.entries().first().is_some_and(|entry| entry.role == Role::System);
+                match messages.first_mut().filter(|_| has_system) {
+                    Some(system) => *system = with_paragraph(system, &section),
+                    None => messages.insert(0, message("system", Json::of(&section))),
+                }
+            }
+        }
+        let entries = history.entries().iter().map(|entry| &entry.json);
+        if history.edited().is_some() || !messages.iter().eq(entries) {
+            request.set("messages", Json::array(&messages));
+        }
+    }
+
+    fn flatten(self, history: &History) -> Vec<Json> {
+        let mut messages = Vec::with_capacity(history.entries().len());
+        let is_result = |entry: &Entry| entry.json.get("role").is_some_and(|role| role.is("tool"));
+        let both_system = |a: &Entry, b: &Entry| a.role == Role::System && b.role == Role::System;
+        // Templates drop a second system message, and many demand that user and assistant alternate.
+        for run in history.entries().chunk_by(|a, b| both_system(a, b) || (is_result(a) && is_result(b))) {
+            let texts = run.iter().map(|entry| entry.content.as_ref().map(text_of).unwrap_or_default());
+            match run {
+                [first, ..] if is_result(first) => {
+                    let wrap = |text| format!("<tool_response>\n{text}\n</tool_response>");
+                    let results = texts.map(|text| if self.wrap_results { wrap(text) } else { text });
+                    match self.placement {
+                        Placement::XmlTools => {
+                            let kept = run.iter().zip(results);
+                            messages.extend(kept.map(|(entry, text)| entry.json.with("content", Json::of(&text))));
+                        }
+                        Placement::Prompt => {
+                            messages.push(message("user", Json::of(&results.collect::<Vec<_>>().join("\n"))));
+                        }
+                    }
+                }
+                [first, ..] if first.role == Role::System => {
+                    let content = Json::of(&texts.collect::<Vec<_>>().join("\n\n"));
+                    messages.push(first.json.with("role", Json::of("system")).with("content", content));
+                }
+                _ => messages.extend(run.iter().map(flatten_message)),
+            }
+        }
+        messages
+    }
+}
+
+fn flatten_message(entry: &Entry) -> Json {
+    if !entry.calls.is_empty() {
+        let text = entry.content.as_ref().map(text_of).filter(|text| !text.trim().is_empty());
+        let calls = entry.calls.iter().map(|call| match call.arguments() {
+            // A broken call is shown to the model as it wrote it.
+            block if block.trim_start().starts_with("<tool_call>") => block,
+            arguments => dialect::write_call(&call.name, &arguments),
+        });
+        let content = text.into_iter().chain(calls).collect::<Vec<_>>().join("\n");
+        return entry.json.without("tool_calls").with("content", Json::of(&content));
+    }
+    match &entry.content {
+        // Parts with an image or a sound have no text form; a model that can take them has a template for parts.
+        Some(parts) if parts.is_array() && parts.items().all(|part| part.get("text").is_some()) => {
+            entry.json.with("content", Json::of(&text_of(parts)))
+        }
+        _ => entry.json.clone(),
+    }
+}
+
+fn with_paragraph(message: &Json, text: &str) -> Json {
+    let mut history = History::read(crate::Api::Chat, Some(&Json::array([message])), None);
+    history.append_text(0, text);
+    history.entries().first().map_or_else(|| message.clone(), |entry| entry.json.clone())
+}
+
+/// What `tool_choice` asks for, in words.
+fn demand(choice: &ToolChoice, parallel: bool) -> Option<String> {
+    let count = if parallel { "a" } else { "exactly one" };
+    match choice {
+        ToolChoice::Auto | ToolChoice::None => None,
+        ToolChoice::Required => Some(format!("You must answer with {count} <tool_call>.")),
+        ToolChoice::Among { names, required: true } => {
+            Some(format!("You must answer with {count} <tool_call> to {}.", names.join(" or ")))
+        }
+        ToolChoice::Among { names, required: false } => {
+            Some(format!("Call no tool other than {}.", names.join(" or ")))
+        }
+    }
+}
