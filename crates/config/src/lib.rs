@@ -1,1 +1,43 @@
-//! Toolgate's configuration: types, layered loading, validation and levels.
+//! Toolgate's configuration: what a user may write, how the layers combine, and what each level runs.
+//!
+//! [`Sources`] names the layers: a file, the dashboard's overrides, the environment and flags. Loading gives either
+//! every [`Problem`] found, or an immutable [`Config`]. A request's model picks a [`Group`], and its [`Level`] picks
+//! one of the group's precomputed [`Profile`]s, which says how each stage runs.
+//!
+//! ```
+//! use toolgate_config::{Level, Sources};
+//!
+//! let config = Sources { level: Some(Level::High), ..Sources::default() }.load()?;
+//! let group = config.group("some-model");
+//! let profile = group.profile("some-model", group.level("some-model"), false);
+//! assert!(profile.retrieve.is_some());
+//! # Ok::<(), toolgate_config::Problems>(())
+//! ```
+
+mod config;
+mod explain;
+mod file;
+mod globs;
+mod group;
+mod level;
+mod load;
+mod namespaces;
+mod problems;
+mod profile;
+mod provider;
+mod resolve;
+mod schema;
+mod stages;
+
+pub use config::Config;
+pub use file::models::ToolFormat;
+pub use file::service::{Admin, Log, LogFormat, Metrics, Server, State, Trace};
+pub use globs::Globs;
+pub use group::{DescriptionWriter, Embeddings, Feedback, Group};
+pub use level::Level;
+pub use load::Sources;
+pub use namespaces::NamespaceMappings;
+pub use problems::{Origin, Problem, Problems};
+pub use profile::{Capabilities, Disclosure, Grouping, LateTools, Profile, Prune, Retrieve};
+pub use provider::{InvalidUrl, Provider};
+pub use schema::schema;

@@ -1,0 +1,106 @@
+//! The `providers` and `model_groups` blocks.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::scalars::{read_duration, timeout_schema, write_duration};
+use crate::globs::Globs;
+
+/// An upstream server.
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct ProviderBlock {
+    /// The server's URL, with or without `/v1`. Every provider needs one.
+    #[schemars(extend("format" = "base-url"))]
+    pub base_url: Option<String>,
+    /// An environment variable that holds the provider's key. With no key, the client's own is passed on.
+    pub api_key_env: Option<String>,
+    /// The key itself, where a variable will not do.
+    pub api_key: Option<String>,
+    /// How long a connection may take to open.
+    #[serde(deserialize_with = "read_duration", serialize_with = "write_duration")]
+    #[schemars(schema_with = "timeout_schema")]
+    pub connect_timeout: Duration,
+    /// How long the first byte of a reply may take. A local model can need minutes.
+    #[serde(deserialize_with = "read_duration", serialize_with = "write_duration")]
+    #[schemars(schema_with = "timeout_schema")]
+    pub first_token_timeout: Duration,
+    /// How long a reply may fall silent once it has begun.
+    #[serde(deserialize_with = "read_duration", serialize_with = "write_duration")]
+    #[schemars(schema_with = "timeout_schema")]
+    pub idle_timeout: Duration,
+}
+
+impl Default for ProviderBlock {
+    fn default() -> Self {
+        Self {
+            base_url: None,
+            api_key_env: None,
+            api_key: None,
+            connect_timeout: Duration::from_secs(10),
+            first_token_timeout: Duration::from_secs(600),
+            idle_timeout: Duration::from_secs(300),
+        }
+    }
+}
+
+/// Models that are treated alike.
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct GroupBlock {
+    /// The names of the models in this group.
+    pub models: Globs,
+    /// The provider that serves them. Unset, the first.
+    pub provider: Option<String>,
+    /// How tools are given to the model.
+    pub tool_format: ToolFormat,
+    /// Fields merged into every request. The client's own values win.
+    pub sampling: Map<String, Value>,
+    /// Wraps tool results in `<tool_response>` under a text format.
+    pub wrap_tool_results: bool,
+    /// How often a cut or malformed call goes back to the model.
+    #[schemars(range(max = 10))]
+    pub broken_call_retries: u32,
+    /// Recovers a call that appears only inside the model's reasoning.
+    pub calls_in_reasoning: bool,
+}
+
+impl Default for GroupBlock {
+    fn default() -> Self {
+        Self {
+            models: Globs::default(),
+            provider: None,
+            tool_format: ToolFormat::Native,
+            sampling: Map::new(),
+            wrap_tool_results: true,
+            broken_call_retries: 2,
+            calls_in_reasoning: false,
+        }
+    }
+}
+
+/// How tools are given to a model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolFormat {
+    /// In the request's `tools` field.
+    Native,
+    /// In `chat_template_kwargs.xml_tools`, with calls read from the reply's text.
+    XmlTools,
+    /// In the system message, with calls read from the reply's text.
+    Prompt,
+}
+
+impl ToolFormat {
+    /// The name used in configs.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Native => "native",
+            Self::XmlTools => "xml_tools",
+            Self::Prompt => "prompt",
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! A model group: its provider, its level for each model, and a ready profile for every level.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use crate::file::compression::{Compression, ProviderOverride};
+use crate::file::models::ToolFormat;
+use crate::globs::Globs;
+use crate::level::Level;
+use crate::profile::Profile;
+use crate::provider::Provider;
+use crate::stages::{Plan, Stage};
+
+/// The name of the group that takes every model no other group matches.
+pub(crate) const DEFAULT_GROUP: &str = "default";
+
+/// Models that are treated alike.
+pub struct Group {
+    /// Its key under `model_groups`, or `default`.
+    pub name: String,
+    /// Where its requests go. `None` is a dry run.
+    pub provider: Option<Arc<Provider>>,
+    /// How tools are given to the model.
+    pub tool_format: ToolFormat,
+    /// Fields merged into every request.
+    pub sampling: Map<String, Value>,
+    /// Whether a text format wraps tool results in `<tool_response>`.
+    pub wrap_tool_results: bool,
+    /// How often a broken call goes back to the model.
+    pub broken_call_retries: u32,
+    /// Whether a call that appears only inside reasoning is recovered.
+    pub calls_in_reasoning: bool,
+    /// Whether tools are compressed at all.
+    pub enabled: bool,
+    /// The feedback loop, if it runs.
+    pub feedback: Option<Feedback>,
+    pub(crate) models: Globs,
+    pub(crate) settings: Compression,
+    /// Whether the level is the group's own override.
+    pub(crate) own_level: bool,
+    /// The tiers that apply, the most specific first.
+    pub(crate) tiers: Vec<(Globs, Level)>,
+    pub(crate) profiles: Profiles,
+    pub(crate) embeddings: Option<Embeddings>,
+    pub(crate) description_writer: Option<DescriptionWriter>,
+}
+
+impl Group {
+    /// The configured level of a model: the group's override, else its tier, else the global level.
+    pub fn level(&self, model: &str) -> Level {
+        self.tiers.iter().find(|(models, _)| models.matches(model)).map_or(self.base_level(), |(_, level)| *level)
+    }
+
+    /// How each stage runs for a model at a level. With `lowered`, which feedback sets, nothing above the level runs.
+    pub fn profile(&self, model: &str, level: Level, lowered: bool) -> Arc<Profile> {
+        let level = if self.enabled { level } else { Level::Off };
+        let choice = &self.profiles.0[level as usize][usize::from(lowered)];
+        match &choice.rewritten {
+            Some(profile) if self.settings.canonical_rewriting.allowed_models.matches(model) => Arc::clone(profile),
+            _ => Arc::clone(&choice.plain),
+        }
+    }
+
+    /// The source of embeddings, whatever the level. `None` is lexical ranking.
+    pub fn embeddings(&self) -> Option<&Embeddings> {
+        self.embeddings.as_ref()
+    }
+
+    /// Whether retrieval runs at the group's level or at that of a tier.
+    pub fn retrieves(&self) -> bool {
+        self.levels().any(|level| self.plan(level).runs(Stage::Retrieve))
+    }
+
+    /// The model that writes descriptions, under `method: model`.
+    pub fn description_writer(&self) -> Option<&DescriptionWriter> {
+        self.description_writer.as_ref()
+    }
+
+    /// The level of a model in no tier.
+    pub(crate) fn base_level(&self) -> Level {
+        if self.enabled { self.settings.level } else { Level::Off }
+    }
+
+    /// Every level that a request can get without a header or feedback.
+    pub(crate) fn levels(&self) -> impl Iterator<Item = Level> {
+        std::iter::once(self.base_level()).chain(self.tiers.iter().map(|(_, level)| *level))
+    }
+
+    pub(crate) fn plan(&self, level: Level) -> Plan<'_> {
+        Plan { settings: &self.settings, level, lowered: false }
+    }
+}
+
+impl fmt::Debug for Group {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, models, provider, .. } = self;
+        f.debug_struct("Group")
+            .field("name", name)
+            .field("models", models)
+            .field("provider", provider)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Indexed by level, then by whether feedback lowered it.
+pub(crate) struct Profiles([[Choice; 2]; Level::ALL.len()]);
+
+struct Choice {
+    plain: Arc<Profile>,
+    /// For allowed models, where the rewrite runs.
+    rewritten: Option<Arc<Profile>>,
+}
+
+impl Profiles {
+    pub fn new(settings: &Compression, provider: &ProviderOverride) -> Self {
+        Self(Level::ALL.map(|level| {
+            [false, true].map(|lowered| {
+                let profile = Plan { settings, level, lowered }.profile(provider);
+                let rewritten = profile.rewrite.then(|| Arc::new(profile.clone()));
+                Choice { plain: Arc::new(Profile { rewrite: false, ..profile }), rewritten }
+            })
+        }))
+    }
+}
+
+/// The settings of the feedback loop.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Feedback {
+    /// The error rate above which the level drops.
+    pub error_threshold: f64,
+    /// The low-error requests in a row after which it rises.
+    pub recovery_window: usize,
+    /// The number of recent requests over which the rate is taken.
+    pub rolling_window: usize,
+    /// The fewest samples on which the level drops; at most `rolling_window`.
+    pub min_samples: usize,
+}
+
+/// Where embeddings come from.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Embeddings {
+    /// all-MiniLM-L6-v2, in this process.
+    MiniLm {
+        /// The folder that holds it. With none, it is downloaded once.
+        folder: Option<PathBuf>,
+    },
+    /// An OpenAI-style embeddings endpoint.
+    Endpoint {
+        /// The URL that `/embeddings` is added to, with its query if it has one.
+        base_url: String,
+        /// The model to ask for.
+        model: String,
+        /// The key to send.
+        api_key: Option<String>,
+    },
+}
+
+impl fmt::Debug for Embeddings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::MiniLm { folder } => f.debug_struct("MiniLm").field("folder", folder).finish(),
+            Self::Endpoint { model, .. } => f.debug_struct("Endpoint").field("model", model).finish_non_exhaustive(),
+        }
+    }
+}
+
+/// The model that writes tool descriptions.
+#[derive(Clone, Debug)]
+pub struct DescriptionWriter {
+    /// Where it is served.
+    pub provider: Arc<Provider>,
+    /// Its name.
+    pub model: String,
+}

@@ -1,0 +1,202 @@
+//! Which stages run at a level, and why. Profiles and `toolgate check` both come from here, so they agree.
+
+use toolgate_compress::{Minify, ParameterLevel, Recipe, ToolLevel, Truncate};
+
+use crate::file::compression::{Compression, Method, ProviderOverride};
+use crate::level::Level;
+use crate::namespaces::NamespaceMappings;
+use crate::profile::{Disclosure, Grouping, LateTools, Profile, Prune, Retrieve};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stage {
+    Minify,
+    Truncate,
+    Retrieve,
+    Dedupe,
+    Prune,
+    Group,
+    CacheOrder,
+    Rewrite,
+    Disclosure,
+}
+
+impl Stage {
+    pub const ALL: [Self; 9] = [
+        Self::Minify,
+        Self::Truncate,
+        Self::Retrieve,
+        Self::Dedupe,
+        Self::Prune,
+        Self::Group,
+        Self::CacheOrder,
+        Self::Rewrite,
+        Self::Disclosure,
+    ];
+
+    /// The level that adds this stage.
+    pub fn level(self) -> Level {
+        match self {
+            Self::Minify | Self::Dedupe => Level::Low,
+            Self::Truncate | Self::CacheOrder => Level::Medium,
+            Self::Retrieve | Self::Prune | Self::Group | Self::Disclosure => Level::High,
+            Self::Rewrite => Level::Max,
+        }
+    }
+
+    /// The key that switches this stage, and its value.
+    pub fn switch(self, settings: &Compression) -> (&'static str, Option<bool>) {
+        let truncation = &settings.description_truncation;
+        let keeps_all_text = truncation.tool_level == Some(ToolLevel::None)
+            && truncation.parameter_level == ParameterLevel::None
+            && !truncation.remove_examples;
+        match self {
+            Self::Minify => ("minification", None),
+            Self::Truncate => ("description_truncation", keeps_all_text.then_some(false)),
+            Self::Retrieve => ("semantic_retrieval.enabled", settings.semantic_retrieval.enabled),
+            Self::Dedupe => ("deduplication", settings.deduplication),
+            Self::Prune => ("pruning.enabled", settings.pruning.enabled),
+            Self::Group => ("namespace_grouping.enabled", settings.namespace_grouping.enabled),
+            Self::CacheOrder => ("cache_placement", settings.cache_placement),
+            Self::Rewrite => ("canonical_rewriting.enabled", settings.canonical_rewriting.enabled),
+            Self::Disclosure => ("progressive_disclosure", settings.progressive_disclosure),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reason {
+    InLevel,
+    SwitchedOn,
+    SwitchedOff,
+    AboveLevel,
+}
+
+impl Reason {
+    pub fn runs(self) -> bool {
+        matches!(self, Self::InLevel | Self::SwitchedOn)
+    }
+}
+
+/// A group's settings at one level.
+#[derive(Clone, Copy)]
+pub(crate) struct Plan<'a> {
+    pub settings: &'a Compression,
+    pub level: Level,
+    /// Set by feedback: no switch then raises a stage from above the level.
+    pub lowered: bool,
+}
+
+impl Plan<'_> {
+    pub fn reason(self, stage: Stage) -> Reason {
+        match stage.switch(self.settings).1 {
+            Some(false) => Reason::SwitchedOff,
+            _ if self.level >= stage.level() => Reason::InLevel,
+            Some(true) if self.level >= Level::Medium && !self.lowered => Reason::SwitchedOn,
+            _ => Reason::AboveLevel,
+        }
+    }
+
+    pub fn runs(self, stage: Stage) -> bool {
+        self.reason(stage).runs()
+    }
+
+    /// The profile of a model that the rewrite is allowed for.
+    pub fn profile(self, provider: &ProviderOverride) -> Profile {
+        let settings = self.settings;
+        let sticky = settings.cache_placement != Some(false);
+        if self.level == Level::Off {
+            return Profile { sticky, ..Profile::default() };
+        }
+        let disclosure = self.disclosure();
+        let grouping = &settings.namespace_grouping;
+        Profile {
+            level: self.level,
+            recipe: self.recipe(provider),
+            preserve: settings.description_truncation.preserve.as_ref().unwrap_or(&settings.core_tools).clone(),
+            core_tools: settings.core_tools.clone(),
+            cache_order: self.runs(Stage::CacheOrder),
+            sticky,
+            retrieve: self.runs(Stage::Retrieve).then(|| self.retrieve()),
+            prune: self.runs(Stage::Prune).then(|| Prune {
+                min_requests: settings.pruning.min_requests,
+                always_include: settings.pruning.always_include.clone(),
+            }),
+            grouping: self.runs(Stage::Group).then_some(Grouping {
+                min_tools: grouping.min_tools_for_grouping,
+                index_token_budget: grouping.index_token_budget,
+            }),
+            namespace_mappings: NamespaceMappings::new(&grouping.namespace_mappings),
+            disclosure,
+            late_tools: match disclosure {
+                Disclosure::Off => LateTools::Append,
+                Disclosure::On | Disclosure::IndexOnly => settings.late_tools.unwrap_or(LateTools::Message),
+            },
+            rewrite: self.runs(Stage::Rewrite),
+            written_descriptions: self.descriptions() == Some(Method::Model),
+            provider: provider.capabilities.clone(),
+            ..Profile::default()
+        }
+    }
+
+    pub fn disclosure(self) -> Disclosure {
+        if !self.runs(Stage::Disclosure) {
+            Disclosure::Off
+        } else if self.settings.progressive_disclosure == Some(true) && !self.runs(Stage::Retrieve) {
+            Disclosure::IndexOnly
+        } else {
+            Disclosure::On
+        }
+    }
+
+    /// The method of precomputed descriptions, if they run.
+    pub fn descriptions(self) -> Option<Method> {
+        let precomputed = &self.settings.precomputed_descriptions;
+        (precomputed.enabled && self.level >= Level::Medium).then_some(precomputed.method)
+    }
+
+    pub fn truncate(self) -> Truncate {
+        let written = &self.settings.description_truncation;
+        let by_level = if self.level == Level::Max { ToolLevel::FirstSentence } else { ToolLevel::Essential };
+        Truncate {
+            tool_level: written.tool_level.unwrap_or(by_level),
+            parameter_level: written.parameter_level,
+            remove_examples: written.remove_examples,
+            min_preserve_length: written.min_preserve_length,
+        }
+    }
+
+    fn recipe(self, provider: &ProviderOverride) -> Recipe {
+        let Compression { minification, precomputed_descriptions, debug_validation, .. } = self.settings;
+        Recipe {
+            minify: Some(Minify {
+                remove_titles: minification.remove_titles,
+                collapse_single_unions: minification.collapse_single_unions,
+                remove_additional_properties: minification.remove_additional_properties,
+                remove_empty_descriptions: minification.remove_empty_descriptions,
+            }),
+            truncate: self.runs(Stage::Truncate).then(|| self.truncate()),
+            descriptions: self
+                .descriptions()
+                .map(|_| precomputed_descriptions.descriptions.clone())
+                .unwrap_or_default(),
+            tfidf: self.descriptions() == Some(Method::Tfidf),
+            dedupe: self.runs(Stage::Dedupe),
+            supports_ref: provider.supports_ref,
+            supports_nullable: provider.supports_nullable,
+            debug_validation: *debug_validation,
+        }
+    }
+
+    fn retrieve(self) -> Retrieve {
+        let written = &self.settings.semantic_retrieval;
+        Retrieve {
+            semantic: !written.is_lexical(),
+            top_k: written.top_k,
+            token_budget: written.token_budget,
+            similarity_threshold: written.similarity_threshold as f32,
+            frequency_weight: written.frequency_weight as f32,
+            always_include: written.always_include.clone(),
+            embedding_wait: written.embedding_wait,
+        }
+    }
+}
