@@ -69,11 +69,6 @@ impl Bm25 {
         scores
     }
 
-    /// Whether any tool uses this word or one of its root.
-    pub(crate) fn knows(&self, term: Term) -> bool {
-        self.with_root(term).next().is_some()
-    }
-
     pub(crate) fn weight(&self) -> usize {
         size_of_val(&*self.postings)
     }

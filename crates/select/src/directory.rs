@@ -3,11 +3,33 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crate::namespaces::{Namespaces, SEPARATORS, folded};
+use crate::namespaces::{Namespaces, SEPARATORS, folded, is_action};
 use crate::words::{head, is_stop_word};
 
 /// Namespaces smaller than this are described well enough by their names.
 const SUMMARISED_SIZE: usize = 4;
+/// A smaller namespace whose names already show it gets its own line only if that saves this many bytes. Names written
+/// in full are harder to get wrong.
+const WORTHWHILE_SAVING: usize = 24;
+/// Words that tool descriptions use whatever they are about.
+const FILLER: [&str; 16] = [
+    "available",
+    "based",
+    "given",
+    "information",
+    "more",
+    "must",
+    "only",
+    "other",
+    "provided",
+    "returns",
+    "specific",
+    "specified",
+    "such",
+    "tool",
+    "used",
+    "using",
+];
 const SUMMARY_WORDS: usize = 3;
 /// How much of each description is read for the summary, in bytes.
 const SUMMARY_SOURCE: usize = 200;
@@ -90,6 +112,15 @@ fn group<'a>(tools: &[Listed<'a>], namespaces: Option<&Namespaces>) -> Vec<Group
     for listed in tools {
         members.entry(namespaces.and_then(|namespaces| namespaces.of(listed.tool))).or_default().push(*listed);
     }
+    let needs_no_line = |namespace: &str, tools: &[Listed]| {
+        tools.len() < SUMMARISED_SIZE
+            && (tools.len() - 1) * shared_prefix(tools).len() < WORTHWHILE_SAVING
+            && tools.iter().all(|tool| tool.name.starts_with(namespace))
+    };
+    let small = members.extract_if(.., |namespace, tools| namespace.is_some_and(|name| needs_no_line(name, tools)));
+    for tool in small.flat_map(|(_, tools)| tools).collect::<Vec<_>>() {
+        members.entry(None).or_default().push(tool);
+    }
     let loose_heading = if members.len() > 1 { "other" } else { "" };
     let vocabularies: Vec<_> =
         members.iter().map(|(namespace, tools)| namespace.map(|_| vocabulary(tools)).unwrap_or_default()).collect();
@@ -128,8 +159,8 @@ fn shared_prefix<'a>(tools: &[Listed<'a>]) -> &'a str {
 
 /// For each plain word, the number of these tools whose description uses it.
 fn vocabulary(tools: &[Listed]) -> BTreeMap<String, usize> {
-    let mut counts = BTreeMap::new();
-    for tool in tools {
+    let mut counts = BTreeMap::<String, usize>::new();
+    for tool in tools.iter().filter(|_| tools.len() >= SUMMARISED_SIZE) {
         let text = head(tool.description, SUMMARY_SOURCE).to_lowercase();
         let words = text.split(|c: char| !c.is_alphabetic());
         let words: BTreeSet<_> = words.filter(|word| (4..=18).contains(&word.len()) && !is_stop_word(word)).collect();
@@ -137,7 +168,7 @@ fn vocabulary(tools: &[Listed]) -> BTreeMap<String, usize> {
             *counts.entry(word.to_owned()).or_default() += 1;
         }
     }
-    counts.retain(|_, count| *count > 1 && tools.len() >= SUMMARISED_SIZE);
+    counts.retain(|word, count| *count > 1 && !FILLER.contains(&word.as_str()) && !is_action(word));
     counts
 }
 

@@ -4,8 +4,6 @@ const FILE: &str = "read write file";
 const FOLDER: &str = "file directory";
 const WEB_PAGE: &str = "fetch url web page";
 const CLOCK: &str = "current date time";
-/// For a request about things that no tool mentions.
-pub(crate) const WEB_SEARCH: &str = "web search";
 
 const MOST_HINTS: usize = 4;
 

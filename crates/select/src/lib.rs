@@ -19,6 +19,7 @@
 mod bm25;
 mod directory;
 mod family;
+mod glossary;
 mod hints;
 mod index;
 mod namespaces;

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 
 /// First words that say what a tool does rather than where it comes from.
-const ACTIONS: &str = "add analyze apply book build calc calculate call cancel check clear close compare compute \
-    convert copy count create delete display download edit estimate execute export extract fetch filter find generate \
-    get import insert is list load make merge modify move new open play post predict put query read remove rename \
-    replace reset resolve retrieve run save search send set show start stop submit update upload validate verify view \
-    write";
+const ACTIONS: &str = "add analyze append apply assign authenticate book build calc calculate call cancel change \
+    check clear close compare compute convert copy count create delete describe disable display download edit enable \
+    estimate execute export extract fetch filter find generate get import insert install is list load make manage \
+    mark merge modify move new open play post predict push put query read register remove rename replace request \
+    reset resolve retrieve run save search select send set show start stop submit sync update upload validate verify \
+    view write";
 
 /// The characters that join the parts of a tool's name.
 pub(crate) const SEPARATORS: [char; 5] = ['_', '-', '.', '/', ':'];
@@ -155,13 +156,19 @@ pub(crate) fn without_mcp(name: &str) -> &str {
     }
 }
 
+pub(crate) fn is_action(word: &str) -> bool {
+    ACTIONS.split(' ').any(|action| action.eq_ignore_ascii_case(word))
+}
+
 fn split(name: &str) -> Option<Parts<'_>> {
     let rest = without_mcp(name);
     let marked = rest.split_once("__").or_else(|| rest.split_once(['.', '/', ':']));
     let (server, short) = marked.or_else(|| rest.split_once('_')).or_else(|| rest.split_once('-'))?;
     let first_word = server.split('-').next().unwrap_or(server);
-    let is_action = || ACTIONS.split(' ').any(|action| action.eq_ignore_ascii_case(first_word));
-    if server.is_empty() || short.is_empty() || server.eq_ignore_ascii_case("mcp") || (marked.is_none() && is_action())
+    if server.is_empty()
+        || short.is_empty()
+        || server.eq_ignore_ascii_case("mcp")
+        || (marked.is_none() && is_action(first_word))
     {
         return None;
     }

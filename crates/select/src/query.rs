@@ -1,5 +1,6 @@
 //! What a conversation asks for: the current turn, its clauses, what it implies, and the turns just before it.
 
+use crate::glossary::suggested;
 use crate::hints::hints;
 use crate::words::{Term, distinct_terms, head, mentions, tail};
 
@@ -24,6 +25,8 @@ pub struct Query {
 pub(crate) struct Passage {
     pub(crate) role: Role,
     pub(crate) terms: Vec<Term>,
+    /// Synonyms and translations of the terms.
+    pub(crate) suggested: Vec<Term>,
     text: String,
 }
 
@@ -68,7 +71,7 @@ impl Query {
 impl Passage {
     fn new(role: Role, text: &str) -> Option<Passage> {
         let terms = distinct_terms(text);
-        (!terms.is_empty()).then(|| Passage { role, terms, text: text.to_owned() })
+        (!terms.is_empty()).then(|| Passage { role, suggested: suggested(&terms), terms, text: text.to_owned() })
     }
 }
 

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::hints::WEB_SEARCH;
 use crate::query::Role;
-use crate::words::{Term, distinct_terms};
+use crate::words::Term;
 use crate::{Index, Query};
 
 /// Scores are relative to the best tool's, or to these if the best is weaker, so that small talk makes nothing
@@ -12,9 +11,11 @@ use crate::{Index, Query};
 const CONVINCING_BM25: f32 = 1.0;
 const CONVINCING_COSINE: f32 = 0.25;
 
+/// What a synonym or translation counts for, against the user's own word.
+const SUGGESTED: f32 = 0.5;
+
 /// The part of the remaining doubt that each kind of indirect evidence can remove.
 const HINT: f32 = 0.5;
-const UNKNOWN_SUBJECT: f32 = 0.25;
 const REFERENCE: f32 = 0.3;
 const SIBLING: f32 = 0.3;
 const SIBLING_OF_CALLED: f32 = 0.05;
@@ -38,9 +39,6 @@ impl Index {
         let mut scores = self.direct_scores(query, vectors.filter(|vectors| self.fits(query, vectors)));
         for hint in &query.hints {
             raise(&mut scores, HINT, self.hinted(hint));
-        }
-        if self.has_unknown_subject(query) {
-            raise(&mut scores, UNKNOWN_SUBJECT, self.hinted(&distinct_terms(WEB_SEARCH)));
         }
         let named = |names: &[u64; 2]| names.iter().any(|name| query.mentions.binary_search(name).is_ok());
         raise(&mut scores, 1.0, self.names.iter().map(|names| f32::from(named(names))));
@@ -77,7 +75,15 @@ impl Index {
 
     /// The `nth` passage's scores: lexical, or the mean of lexical and semantic.
     fn matched(&self, query: &Query, nth: usize, vectors: Option<Vectors>) -> Vec<f32> {
-        let mut scores = relative(self.bm25.scores(&query.passages[nth].terms), CONVINCING_BM25);
+        let passage = &query.passages[nth];
+        let mut scores = self.bm25.scores(&passage.terms);
+        for (score, suggested) in scores.iter_mut().zip(self.bm25.scores(&passage.suggested)) {
+            *score += SUGGESTED * suggested;
+        }
+        // When even the best match is weak, a common word has matched many tools about equally.
+        let confidence = (scores.iter().copied().fold(0.0, f32::max) / CONVINCING_BM25).min(1.0).sqrt();
+        let mut scores = relative(scores, CONVINCING_BM25);
+        scores.iter_mut().for_each(|score| *score *= confidence);
         if let Some(Vectors { tools, query }) = vectors {
             let mut cosines: Vec<_> = self.positions.iter().map(|&tool| dot(&tools[tool], &query[nth])).collect();
             // Models differ in the cosine that they give unrelated texts; the catalogue's mean stands in for it.
@@ -94,12 +100,6 @@ impl Index {
     /// Squared, so that a hint raises the few tools that match it well, not all that share one of its words.
     fn hinted(&self, hint: &[Term]) -> impl Iterator<Item = f32> {
         relative(self.bm25.scores(hint), CONVINCING_BM25 / 2.0).into_iter().map(|score| score * score)
-    }
-
-    /// Whether the turn has several words that no tool uses.
-    fn has_unknown_subject(&self, query: &Query) -> bool {
-        let current = query.passages.first().filter(|passage| passage.role == Role::Current);
-        current.is_some_and(|passage| passage.terms.iter().filter(|&&term| !self.bm25.knows(term)).nth(2).is_some())
     }
 
     /// Users rarely name the steps on the way (log in, look up an id), but those tools stand near the ones they name.

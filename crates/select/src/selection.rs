@@ -2,8 +2,8 @@
 
 use crate::{Index, Query, Vectors};
 
-/// A search is an explicit request, so it takes weaker matches than a selection does.
-const SEARCH_THRESHOLD: f32 = 0.15;
+/// A search is an explicit request, so it takes weak matches too, down to this share of the best one's relevance.
+const SEARCH_THRESHOLD: f32 = 0.3;
 
 /// Everything that decides one turn's tools. The slices of flags and costs have an entry for each tool.
 #[derive(Debug, Clone, Copy)]
@@ -91,7 +91,8 @@ impl Index {
         let scores = self.relevance(&Query::new(&[query]), vectors, &[]);
         // A name may be a word that is otherwise ignored, such as `help`.
         let exact = self.tools.iter().position(|tool| tool.name.eq_ignore_ascii_case(query.trim()));
-        let mut ranked = self.ranked(&scores, |slot| scores[slot] >= SEARCH_THRESHOLD && Some(slot) != exact);
+        let least = SEARCH_THRESHOLD * scores.iter().copied().fold(0.0, f32::max);
+        let mut ranked = self.ranked(&scores, |slot| scores[slot] > least && Some(slot) != exact);
         if let Some(slot) = exact {
             ranked.insert(0, Pick { tool: self.positions[slot], score: 1.0 });
         }

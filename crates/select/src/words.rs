@@ -93,7 +93,7 @@ pub(crate) fn hash(text: &str) -> u64 {
 pub(crate) fn is_stop_word(word: &str) -> bool {
     const WORDS: &str = "a about also am an and any are as at be been being but by can could d did do does doing for \
         from had has have he hello help her here hers hey hi him his how i if in into is it its just kindly let like \
-        ll m me might my need of on or our ours please re s shall she should so some t than thank thanks that the \
+        ll m me might my need of on or our ours please re s shall she should so some such t than thank thanks that the \
         their them then there these they this those to us ve very want was we were what when where which while who \
         whom why will with would you your";
     static SORTED: LazyLock<Vec<&str>> = LazyLock::new(|| WORDS.split(' ').collect());

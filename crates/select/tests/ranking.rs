@@ -1,0 +1,196 @@
+//! Which tools a request selects and a search finds.
+#![cfg(test)]
+
+use std::sync::Arc;
+
+use proptest::prelude::{ProptestConfig, Strategy, any, prop, proptest};
+use toolgate_select::{Index, Limit, Namespaces, Pick, Query, Selection, Terms, Vectors};
+
+type Tool<'a> = (&'a str, &'a str, &'a str);
+
+const TOOLS: [Tool; 14] = [
+    ("get_weather", "The forecast for a city.", r#"{"properties":{"unit":{"enum":["celsius","kelvin"]}}}"#),
+    ("sendEmail", "Delivers a letter to a recipient.", r#"{"properties":{"description":{"description":"Byline"}}}"#),
+    ("write_file", "Puts text on the disk.", ""),
+    ("fetch_page", "Gets a URL.", "not JSON"),
+    ("mcp__shop__checkout", "Pays for the basket.", "null"),
+    ("mcp__shop__sign_on", "Opens a session.", "{}"),
+    ("library_docs", "The manual of a package. Call resolve_id first.", ""),
+    ("resolve_id", "Maps a title to an identifier.", ""),
+    ("ignite", "Part of the vehicle system, which drives the family car. It starts the engine.", ""),
+    ("pedal", "Part of the vehicle system, which drives the family car. It presses the brake.", ""),
+    ("latch", "Part of the vehicle system, which drives the family car. It locks the doors.", ""),
+    ("tool_a", "查询黄历宜忌", ""),
+    ("help", "", ""),
+    ("multiply", "Two numbers in, one out.", ""),
+];
+
+fn index(tools: &[Tool]) -> Index {
+    let terms: Vec<_> = tools.iter().map(|tool| Arc::new(Terms::of(tool.0, tool.1, tool.2))).collect();
+    Index::new(&terms, &Namespaces::find(&tools.iter().map(|tool| tool.0).collect::<Vec<_>>(), |_| None))
+}
+
+fn defaults(query: &Query) -> Selection<'_> {
+    Selection {
+        query,
+        vectors: None,
+        eligible: &[true; TOOLS.len()],
+        offered: &[false; TOOLS.len()],
+        called: &[],
+        usage: &[],
+        costs: &[100; TOOLS.len()],
+        limit: Limit::Tokens(1000),
+        similarity_threshold: 0.3,
+        frequency_weight: 0.3,
+    }
+}
+
+fn names(picks: &[Pick]) -> Vec<&'static str> {
+    picks.iter().map(|pick| TOOLS[pick.tool].0).collect()
+}
+
+fn select(selection: Selection) -> Vec<&'static str> {
+    names(&index(&TOOLS).select(&selection))
+}
+
+fn select_for(turns: &[&str]) -> Vec<&'static str> {
+    select(defaults(&Query::new(turns)))
+}
+
+fn only(tool: usize) -> [bool; TOOLS.len()] {
+    std::array::from_fn(|position| position == tool)
+}
+
+#[test]
+fn every_field_and_script_is_searched() {
+    for (request, tool) in [
+        ("forecasts", "get_weather"),
+        ("in Kelvin", "get_weather"),
+        ("email Ann", "sendEmail"),
+        ("with a byline", "sendEmail"),
+        ("the multiplication of 3 and 4", "multiply"),
+        ("帮我看看黄历", "tool_a"),
+        ("大阪の天気は", "get_weather"),
+        ("keep it as notes/plan.md", "write_file"),
+        ("summarise https://example.com/a", "fetch_page"),
+    ] {
+        assert_eq!(select_for(&[request]).first(), Some(&tool), "{request}");
+    }
+}
+
+#[test]
+fn small_talk_selects_nothing() {
+    for request in ["", "Hi, how are you?", "Tell me a joke"] {
+        assert_eq!(select_for(&[request]), [""; 0], "{request}");
+    }
+}
+
+#[test]
+fn a_follow_up_leans_on_earlier_turns_and_a_new_subject_leads() {
+    assert_eq!(select_for(&["Weather in Oslo?", "And in Rome?"]), ["get_weather"]);
+    assert_eq!(select_for(&["Weather in Oslo?", "Email it to Ann"]), ["sendEmail", "get_weather"]);
+}
+
+#[test]
+fn steps_that_nobody_names_come_with_their_relatives() {
+    assert_eq!(select_for(&["checkout my basket"]), ["mcp__shop__checkout", "mcp__shop__sign_on"]);
+    assert_eq!(select_for(&["the package manual"]), ["library_docs", "resolve_id"]);
+    assert_eq!(select_for(&["start the engine"]), ["ignite", "latch", "pedal"]);
+}
+
+#[test]
+fn offered_tools_use_up_the_limit_and_ineligible_ones_do_not() {
+    let query = Query::new(&["start the engine"]);
+    for limit in [Limit::Count(2), Limit::Tokens(299)] {
+        let limited = Selection { limit, ..defaults(&query) };
+        assert_eq!(select(Selection { offered: &only(8), ..limited }), ["latch"]);
+        assert_eq!(select(Selection { eligible: &only(8).map(|is| !is), ..limited }), ["latch", "pedal"]);
+    }
+}
+
+#[test]
+fn a_tool_too_large_for_the_budget_does_not_block_the_rest() {
+    let query = Query::new(&["start the engine"]);
+    let costs = only(8).map(|large| if large { u32::MAX } else { 10 });
+    assert_eq!(select(Selection { costs: &costs, ..defaults(&query) }), ["latch", "pedal"]);
+}
+
+#[test]
+fn a_higher_threshold_selects_fewer() {
+    let query = Query::new(&["start the engine"]);
+    let count = |similarity_threshold| select(Selection { similarity_threshold, ..defaults(&query) }).len();
+    assert_eq!([0.0, 0.3, 0.8].map(count), [10, 3, 1]);
+}
+
+#[test]
+fn usage_reorders_but_never_excludes() {
+    let query = Query::new(&["start the engine"]);
+    let picks = select(Selection { usage: &[(9, 500), (99, 1)], frequency_weight: 0.9, ..defaults(&query) });
+    assert_eq!(picks, ["pedal", "ignite", "latch"]);
+}
+
+#[test]
+fn vectors_find_what_words_miss_and_unfit_ones_are_ignored() {
+    let query = Query::new(&["umbrella?"]);
+    let tools = only(0).map(|near| Arc::<[f32]>::from(if near { [1.0, 0.0] } else { [0.0, 1.0] }));
+    let with = |query_vectors: &[Arc<[f32]>]| {
+        select(Selection { vectors: Some(Vectors { tools: &tools, query: query_vectors }), ..defaults(&query) })
+    };
+    assert_eq!(with(&[Arc::from([1.0, 0.0])]), ["get_weather"]);
+    assert!(with(&[Arc::from([1.0, 0.0, 0.0])]).is_empty() && with(&[]).is_empty());
+}
+
+#[test]
+fn embedded_texts_leave_out_a_shared_preamble() {
+    let texts = index(&TOOLS).embedding_texts();
+    assert_eq!(texts[0], "get weather: The forecast for a city. (unit)");
+    assert_eq!(texts[8], "ignite: It starts the engine.");
+}
+
+#[test]
+fn a_huge_history_gives_few_short_texts_and_its_request_is_still_read() {
+    let turn = "Lorem ipsum dolor, sit amet. ".repeat(50_000) + "Get the weather forecast.";
+    let query = Query::new(&[turn.as_str(); 1000]);
+    let texts = query.embedding_texts();
+    assert!(texts.len() <= 9 && texts.iter().all(|text| text.len() < 1000));
+    assert_eq!(select(defaults(&query))[0], "get_weather");
+}
+
+#[test]
+fn a_search_finds_by_words_and_by_exact_name() {
+    let index = index(&TOOLS);
+    assert_eq!(names(&index.search("lock the doors", None, 1)), ["latch"]);
+    assert_eq!(names(&index.search("Help", None, 5)), ["help"]);
+    assert!(index.search("zebra", None, 5).is_empty());
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 64,
+        rng_seed: prop::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn the_catalogues_order_changes_nothing(tools in prop::strategy::Just(TOOLS.to_vec()).prop_shuffle()) {
+        let query = Query::new(&["Start the engine, then checkout and email the forecast"]);
+        let selection = Selection { similarity_threshold: 0.0, ..defaults(&query) };
+        let scored = |tools: &[Tool<'static>]| -> Vec<_> {
+            index(tools).select(&selection).iter().map(|pick| (tools[pick.tool].0, pick.score)).collect()
+        };
+        assert_eq!(scored(&tools), scored(&TOOLS));
+    }
+
+    #[test]
+    fn any_text_gives_scores_from_zero_to_one(
+        tools in prop::collection::vec(any::<(String, String, String)>(), 0..6),
+        turn in any::<String>(),
+    ) {
+        let tools: Vec<Tool> = tools.iter().map(|tool| (&*tool.0, &*tool.1, &*tool.2)).collect();
+        let query = Query::new(&[&turn, tools.first().map_or("", |tool| tool.1)]);
+        let picks = index(&tools).select(&Selection { similarity_threshold: 0.0, ..defaults(&query) });
+        assert_eq!(picks.len(), tools.len());
+        assert!(picks.iter().all(|pick| (0.0..=1.0).contains(&pick.score)));
+    }
+}
