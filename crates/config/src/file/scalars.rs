@@ -101,7 +101,7 @@ fn parse_address(text: &str) -> Result<SocketAddr, String> {
     let address = lower.strip_prefix("http://").unwrap_or(&lower).trim_end_matches('/');
     let port = address.strip_prefix("localhost:").or(address.strip_prefix(':')).unwrap_or(address);
     let on_loopback = port.parse().map(|port| SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), port));
-    on_loopback.or_else(|_| address.parse()).map_err(|_| {
-        format!("`{}` is not an IP address and port, such as 127.0.0.1:8700, [::1]:8700 or 8700", excerpt(text))
-    })
+    on_loopback
+        .or_else(|_| address.parse())
+        .map_err(|_| format!("`{}` is not an IP address and port, such as 127.0.0.1:8700 or 8700", excerpt(text)))
 }

@@ -132,8 +132,6 @@ fn parse(text: &str, shape: Shape) -> Result<Node, String> {
     let takes = |kind| shape.as_type(kind).is_some();
     if shape.is_free() || (takes("object") && text.starts_with('{')) || (takes("array") && text.starts_with('[')) {
         yaml::parse(text).map_err(|malformed| malformed.message)
-    } else if takes("array") && !takes("string") && !text.contains('{') {
-        Ok(Node::from(&text.split(',').map(str::trim).filter(|item| !item.is_empty()).collect::<Value>()))
     } else {
         Ok(Node::from(&Value::from(text)))
     }

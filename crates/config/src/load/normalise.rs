@@ -37,7 +37,7 @@ impl<'a> Normaliser<'a> {
             (Kind::List(items), Some(_), _) if items.is_empty() => Ok(Map::new().into()),
             (Kind::Map(entries), _, Some(_)) if entries.is_empty() => Ok(Value::Array(Vec::new())),
             (Kind::Scalar(scalar), _, Some(list)) if shape.as_type("string").is_none() => {
-                list_of_one(scalar, list.items())
+                bare_list(scalar, list.items())
             }
             (Kind::Scalar(written), ..) => scalar(written, shape),
             (Kind::List(_), ..) => Err(format!("expected {}, found a list", expectation(shape))),
@@ -92,7 +92,16 @@ impl<'a> Normaliser<'a> {
     }
 
     fn list(&mut self, items: &[Node], shape: Shape, path: &str) -> Value {
-        items.iter().enumerate().filter_map(|(at, item)| self.value(item, shape, &format!("{path}[{at}]"))).collect()
+        let mut list = Vec::new();
+        for (index, item) in items.iter().enumerate() {
+            let path = format!("{path}[{index}]");
+            // Skipping it could turn a list of client keys into no keys at all.
+            if matches!(item.kind, Kind::Null) {
+                self.report.error_at(self.origin.at(item.line), &path, "this item is empty");
+            }
+            list.extend(self.value(item, shape, &path));
+        }
+        list.into()
     }
 
     /// JSON that is passed on to an upstream, where no schema says what a word means.
@@ -131,13 +140,12 @@ fn home_of(key: &str, block: Shape, parent: &str) -> Option<String> {
     Some(format!("; did you mean {}?", homes.join(" or ")))
 }
 
-fn list_of_one(written: &Scalar, items: Shape) -> Result<Value, String> {
-    // No name holds a comma, so `a, b` is two globs.
-    if items.text("format") == Some("glob") && !written.text.contains('{') {
-        let globs = written.text.split(',').map(str::trim).filter(|glob| !glob.is_empty());
-        return globs.map(|glob| scalars::check("glob", glob).map(|()| glob)).collect();
-    }
-    scalar(written, items).map(|item| Value::Array(vec![item]))
+/// A list written without brackets. Commas separate its items, except in a `{a,b}` glob or a `/regex/`.
+fn bare_list(written: &Scalar, items: Shape) -> Result<Value, String> {
+    let splits = !written.text.contains('{') && !written.text.starts_with('/');
+    let parts = written.text.split(|c| splits && c == ',').filter(|part| !part.trim().is_empty());
+    let item = |part: &str| scalar(&Scalar { value: part.into(), text: part.to_owned(), bare: written.bare }, items);
+    parts.map(item).collect()
 }
 
 fn scalar(written: &Scalar, shape: Shape) -> Result<Value, String> {
@@ -161,6 +169,8 @@ fn scalar(written: &Scalar, shape: Shape) -> Result<Value, String> {
         number(written, form, "a whole number", |n| n.fract() == 0.0).map(|n| (n as u64).into())
     } else if let Some(form) = shape.as_type("number") {
         number(written, form, "a number", f64::is_finite).map(Value::from)
+    } else if text.contains(':') && !text.contains("://") {
+        Err("expected a block of `key: value` entries; is the space after a colon missing?".to_owned())
     } else {
         Err(format!("expected {}, found a single value", expectation(shape)))
     }

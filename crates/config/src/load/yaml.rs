@@ -100,12 +100,28 @@ fn decode(bytes: &[u8]) -> Result<String, Malformed> {
             message: "this line is not UTF-8; save the file as UTF-8".to_owned(),
         });
     }
-    // Text copied from a web page is indented with no-break spaces.
-    let respaced = text.split_inclusive('\n').map(|line| {
-        let rest = line.trim_start_matches([' ', '\u{A0}']);
-        " ".repeat(line.chars().count() - rest.chars().count()) + rest
+    Ok(undo_pasting(&text))
+}
+
+/// Removes what comes along when YAML is copied from a web page or a chat, and keeps every line's number.
+fn undo_pasting(text: &str) -> String {
+    // A document marker at the very end would open a second, empty document.
+    let text = text.trim_end().strip_suffix("---").filter(|body| body.ends_with('\n')).unwrap_or(text);
+    let lines = text.split_inclusive('\n').map(|line| {
+        // At the margin, a code fence is never valid YAML.
+        if line.starts_with("```") {
+            return "\n".to_owned();
+        }
+        let (lead, rest) = line.split_at(line.len() - line.trim_start_matches([' ', '\u{A0}', '-']).len());
+        let lead = lead.replace('\u{A0}', " ");
+        match rest.split_once(':') {
+            Some((key, value)) if value.starts_with('\u{A0}') => {
+                format!("{lead}{key}: {}", value.trim_start_matches('\u{A0}'))
+            }
+            _ => lead + rest,
+        }
     });
-    Ok(respaced.collect())
+    lines.collect()
 }
 
 fn line_where(text: &str, test: impl Fn(&str) -> bool) -> Option<u64> {
@@ -136,6 +152,8 @@ fn describe(error: &serde_saphyr::Error, text: &str) -> Malformed {
     let cause = error.render_with_formatter(&UserMessageFormatter);
     let hint = if cause.contains("alias") || cause.contains("unknown value") || cause.contains("anchor") {
         "; a pattern that starts with * needs quotes"
+    } else if line.is_some() && line == line_where(text, |line| line.contains(": [") && line.contains("]:")) {
+        "; an IPv6 address needs quotes"
     } else {
         ""
     };
