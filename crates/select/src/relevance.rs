@@ -7,9 +7,10 @@ use crate::words::Term;
 use crate::{Index, Query};
 
 /// Scores are relative to the best tool's, or to these if the best is weaker, so that small talk makes nothing
-/// relevant. The first is about one rare word of a tool's name; the second is a cosine above the catalogue's mean.
+/// relevant. The first is about one rare word of a tool's name; the second is a share of the way from the mean
+/// cosine to 1.
 const CONVINCING_BM25: f32 = 1.0;
-const CONVINCING_COSINE: f32 = 0.25;
+const CONVINCING_COSINE: f32 = 0.4;
 
 /// What a synonym or translation counts for, against the user's own word.
 const SUGGESTED: f32 = 0.5;
@@ -88,7 +89,7 @@ impl Index {
             let mut cosines: Vec<_> = self.positions.iter().map(|&tool| dot(&tools[tool], &query[nth])).collect();
             // Models differ in the cosine that they give unrelated texts; the catalogue's mean stands in for it.
             let mean = cosines.iter().sum::<f32>() / cosines.len() as f32;
-            cosines.iter_mut().for_each(|cosine| *cosine = (*cosine - mean).max(0.0));
+            cosines.iter_mut().for_each(|cosine| *cosine = ((*cosine - mean) / (1.0 - mean).max(0.01)).max(0.0));
             // Half of all tools lie above the mean. Squaring sinks those that are there by chance.
             for (score, semantic) in scores.iter_mut().zip(relative(cosines, CONVINCING_COSINE)) {
                 *score = (*score + semantic * semantic) / 2.0;

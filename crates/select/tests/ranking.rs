@@ -141,6 +141,14 @@ fn vectors_find_what_words_miss_and_unfit_ones_are_ignored() {
 }
 
 #[test]
+fn a_model_whose_cosines_are_all_high_works_too() {
+    let query = Query::new(&["umbrella?"]);
+    let at = |cosine: f32| Arc::<[f32]>::from([cosine, (1.0 - cosine * cosine).sqrt()]);
+    let vectors = Vectors { tools: &only(0).map(|near| at(if near { 0.88 } else { 0.8 })), query: &[at(1.0)] };
+    assert_eq!(select(Selection { vectors: Some(vectors), ..defaults(&query) }), ["get_weather"]);
+}
+
+#[test]
 fn embedded_texts_leave_out_a_shared_preamble() {
     let texts = index(&TOOLS).embedding_texts();
     assert_eq!(texts[0], "get weather: The forecast for a city. (unit)");
