@@ -1,6 +1,6 @@
 //! The dedupe stage: states once what one tool's schema repeats, and writes in place what it refers to only once.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::json::{Json, Object};
 use crate::references::{self, Freedom, Pointer};
@@ -52,7 +52,7 @@ fn factor_repeats(root: &mut Object) {
 struct Factoring<'a> {
     uses: HashMap<blake3::Hash, usize>,
     names: HashMap<blake3::Hash, String>,
-    taken: Vec<String>,
+    taken: HashSet<String>,
     definitions: Object<'a>,
 }
 
@@ -93,7 +93,7 @@ impl<'a> Factoring<'a> {
             suffix += 1;
             name = format!("{stem}{suffix}");
         }
-        self.taken.push(name.clone());
+        self.taken.insert(name.clone());
         self.names.insert(hash, name.clone());
         self.replace(&mut body, hint);
         self.definitions.set(&name, Json::Object(body));

@@ -9,11 +9,14 @@ use crate::text::whitespace;
 use crate::{Minify, Tool};
 
 pub fn minify(root: &mut Object, tool: &Tool, settings: &Minify, supports_nullable: bool) {
-    if references::freedom(root) == Freedom::None {
+    let mut freedom = references::freedom(root);
+    if freedom == Freedom::None {
         return;
     }
-    references::remove_unused(root);
-    let freedom = references::freedom(root);
+    if DEFINITIONS.iter().any(|section| root.has(section)) {
+        references::remove_unused(root);
+        freedom = references::freedom(root);
+    }
     if !references::needs_its_draft(root) {
         root.remove("$schema");
     }
@@ -24,6 +27,9 @@ pub fn minify(root: &mut Object, tool: &Tool, settings: &Minify, supports_nullab
             schema::edit_all(child, &mut |node| {
                 if settings.collapse_single_unions {
                     collapse_single_union(node);
+                }
+                if node.get("propertyNames").is_some_and(schema::accepts_every_name) {
+                    node.remove("propertyNames");
                 }
                 if supports_nullable {
                     shorten_nullable(node);
@@ -40,6 +46,7 @@ fn strip(node: &mut Object, tool: &Tool, settings: &Minify) {
     node.0.retain_mut(|(key, value)| match (&*key.value, &*value) {
         ("title", Json::String(_)) => !settings.remove_titles,
         ("$comment", Json::String(_)) => false,
+        ("minLength" | "minItems", Json::Literal("0")) => false,
         ("required", Json::Array(names)) => tool.strict || !names.is_empty(),
         ("description", Json::String(text)) if text.value.trim().is_empty() => !settings.remove_empty_descriptions,
         ("description", Json::String(text)) if !tool.preserve => {

@@ -117,3 +117,8 @@ pub fn is_schema_path(mut path: &[String]) -> bool {
         };
     }
 }
+
+/// Whether a `propertyNames` rule only asks for strings, which names always are.
+pub fn accepts_every_name(rule: &Json) -> bool {
+    rule.as_object().is_some_and(|rule| rule.0.len() == 1 && rule.text("type") == Some("string"))
+}

@@ -3,6 +3,7 @@
 pub mod cues;
 pub mod essential;
 pub mod examples;
+pub mod parameter;
 pub mod sentences;
 pub mod whitespace;
 pub mod words;

@@ -2,8 +2,8 @@
 
 use crate::json::{Json, Object};
 use crate::references::{self, Freedom};
-use crate::text::essential::{self, Parameter};
-use crate::text::{cues, sentences, words};
+use crate::text::parameter::Parameter;
+use crate::text::{cues, essential, sentences, words};
 use crate::{ParameterLevel, Recipe, Tool, ToolLevel, Truncate, schema};
 
 /// The tool's shorter description, never an empty one. `leading` are the sentences that say what it does.
@@ -31,8 +31,13 @@ pub fn description(tool: &Tool, leading: &[usize], recipe: &Recipe) -> Option<St
 
 pub fn parameters(root: &mut Object, tool: &str, settings: &Truncate) {
     if references::freedom(root) != Freedom::None {
-        shorten(root, tool, "", settings);
+        shorten(root, clipped(tool), "", settings);
     }
+}
+
+/// A name is compared with every description under it, so only its start is used.
+fn clipped(name: &str) -> &str {
+    &name[..name.floor_char_boundary(128)]
 }
 
 fn is_short(text: &str, limit: usize) -> bool {
@@ -44,6 +49,10 @@ fn shorten(node: &mut Object, tool: &str, name: &str, settings: &Truncate) {
         node.remove("examples");
         node.remove("example");
     }
+    // A default of null only says that the parameter can be left out.
+    if settings.parameter_level == ParameterLevel::Remove && node.get("default") == Some(&Json::Literal("null")) {
+        node.remove("default");
+    }
     if let Some(text) = node.text("description") {
         match shorter_text(text, &Parameter { tool, name, schema: node }, settings) {
             Some(shorter) if shorter.is_empty() => drop(node.remove("description")),
@@ -51,7 +60,7 @@ fn shorten(node: &mut Object, tool: &str, name: &str, settings: &Truncate) {
             _ => {}
         }
     }
-    schema::children_mut(node, |step, child| shorten(child, tool, step.name.unwrap_or(name), settings));
+    schema::children_mut(node, |step, child| shorten(child, tool, step.name.map_or(name, clipped), settings));
 }
 
 fn shorter_text(text: &str, parameter: &Parameter, settings: &Truncate) -> Option<String> {
@@ -60,7 +69,7 @@ fn shorter_text(text: &str, parameter: &Parameter, settings: &Truncate) -> Optio
         _ if text.trim().is_empty() => None,
         ParameterLevel::Essential if cues::can_judge(text) => {
             // A short text is never cut, but it goes as a whole when it says nothing new.
-            let shorter = essential::of_parameter(text, parameter, settings.remove_examples);
+            let shorter = parameter.essential(text, settings.remove_examples);
             (shorter.is_empty() || !is_short(text, settings.min_preserve_length)).then_some(shorter)
         }
         _ if settings.remove_examples && !is_short(text, settings.min_preserve_length) => {

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::graph::{Graph, Piece, Shape, TypeId};
 use super::syntax;
 use crate::json::{Json, Object};
-use crate::{Tool, references};
+use crate::{Tool, references, schema};
 
 /// How deep schemas and references together may nest.
 const MAX_DEPTH: usize = 64;
@@ -135,8 +135,7 @@ impl Reader<'_> {
         for keyword in
             ["not", "if", "then", "else", "contains", "propertyNames", "unevaluatedProperties", "unevaluatedItems"]
         {
-            // Property names are strings anyway.
-            let is_vacuous = |rule: &Json| keyword == "propertyNames" && rule.to_string() == r#"{"type":"string"}"#;
+            let is_vacuous = |rule: &Json| keyword == "propertyNames" && schema::accepts_every_name(rule);
             if let Some(rule) = node.get(keyword).filter(|rule| !is_vacuous(rule)) {
                 limits.push(vec![text(format!("{keyword}: ")), Piece::Type(self.annotated(rule, hint)?)]);
             }

@@ -13,6 +13,10 @@ pub struct Cues {
     pub default: bool,
     /// A lower or upper limit.
     pub bound: bool,
+    /// Where a value has to come from.
+    pub source: bool,
+    /// What a call gives back.
+    pub result: bool,
     /// A number, or something quoted or written as code.
     pub literal: bool,
 }
@@ -26,6 +30,8 @@ pub fn find(sentence: &str) -> Cues {
         cues.form |= is_form(previous, word);
         cues.default |= is_default(previous, word);
         cues.bound |= is_bound(previous, word);
+        cues.source |= is_source(previous, word);
+        cues.result |= matches!(word, "return" | "returns" | "returned" | "output" | "results" | "response");
         previous = word;
     }
     cues.rule |= words::split(sentence).any(|word| matches!(word, "NOT" | "ONLY" | "NO" | "BEFORE" | "FIRST"));
@@ -61,17 +67,23 @@ fn is_foreign(word: &str) -> bool {
 fn is_rule(previous: &str, word: &str) -> bool {
     matches!(
         word,
-        "must" | "never" | "always" | "cannot" | "required" | "requires" | "mandatory" | "important" | "critical"
-            | "warning" | "caution" | "avoid" | "forbidden" | "prohibited" | "deprecated" | "irreversible"
-            | "irreversibly" | "permanently" | "destructive" | "lost" | "overwrite" | "overwrites" | "overwritten"
-            | "mutually" | "ignored" | "unless" | "ensure" | "unsupported" | "beforehand" | "prerequisite"
+        "must" | "never" | "always" | "cannot" | "requires" | "mandatory" | "important" | "critical" | "warning"
+            | "caution" | "avoid" | "forbidden" | "prohibited" | "deprecated" | "irreversible" | "irreversibly"
+            | "permanently" | "destructive" | "lost" | "overwrite" | "overwrites" | "overwritten" | "mutually"
+            | "disallowed" | "rejected" | "dangerous" | "ignored" | "unless" | "unsupported" | "beforehand"
+            | "prerequisite"
     ) || matches!(
         (previous, word),
         ("do" | "should" | "may" | "can", "not") | ("don" | "can" | "shouldn", "t") | ("make" | "be", "sure")
-            | ("not", "supported" | "allowed" | "both") | ("needs" | "need" | "has", "to") | ("exactly", "one")
+            | ("" | "so" | "please", "ensure")
+            | ("not", "supported" | "allowed" | "permitted" | "both" | "accepted" | "available" | "recommended")
+            | ("first", "use" | "call" | "get") | ("only", "applicable") | ("can" | "may", "only")
+            | ("is" | "are", "allowed" | "permitted") | ("", "no") | ("will", "fail") | ("needs" | "has", "to")
+            | ("exactly", "one") | ("" | "is" | "are", "required")
+            | ("required", "for" | "if" | "when" | "with" | "by")
             | ("only", "if" | "when" | "for" | "with" | "one" | "use" | "used" | "call" | "works" | "valid" | "applies"
-                | "after" | "supported" | "supports" | "available")
-            | ("before", "calling" | "using" | "this") | ("should", "be" | "only") | ("this" | "tool", "first")
+                | "after" | "supported" | "supports" | "available") | ("before", "calling" | "using" | "this")
+            | ("should", "be" | "only" | "provide" | "pass") | ("this" | "tool", "first")
     )
 }
 
@@ -80,26 +92,38 @@ fn is_form(previous: &str, word: &str) -> bool {
     matches!(
         word,
         "format" | "formats" | "formatted" | "syntax" | "grammar" | "iso" | "iso8601" | "rfc" | "rfc3339" | "yyyy"
-            | "utc" | "unix" | "epoch" | "uuid" | "base64" | "hex" | "encoded" | "escaped" | "regex" | "regexp" | "glob"
-            | "cron" | "json" | "yaml" | "csv" | "xml" | "markdown" | "html" | "separated" | "delimited" | "absolute"
-            | "relative" | "lowercase" | "uppercase" | "verbatim" | "inclusive" | "exclusive" | "prefix" | "prefixed"
-            | "milliseconds" | "ms" | "seconds" | "minutes" | "hours" | "days" | "weeks" | "months" | "years" | "bytes"
-            | "kb" | "mb" | "gb" | "pixels" | "px" | "percent" | "percentage" | "degrees" | "radians" | "celsius"
-            | "fahrenheit" | "kelvin" | "meters" | "metres" | "kilometers" | "km" | "cm" | "mm" | "miles" | "feet"
-            | "inches" | "grams" | "kilograms" | "kg" | "pounds" | "liters" | "litres" | "gallons" | "cents"
-            | "dollars" | "usd" | "eur" | "accepts"
+            | "utc" | "unix" | "epoch" | "uuid" | "base64" | "hex" | "encoded" | "escaped" | "regex" | "regexp"
+            | "glob" | "cron" | "json" | "yaml" | "csv" | "xml" | "markdown" | "html" | "separated" | "delimited"
+            | "absolute" | "relative" | "lowercase" | "uppercase" | "verbatim" | "exact" | "inclusive" | "exclusive"
+            | "prefix" | "prefixed" | "milliseconds" | "ms" | "seconds" | "minutes" | "hours" | "days" | "weeks"
+            | "months" | "years" | "bytes" | "kb" | "mb" | "gb" | "pixels" | "px" | "percent" | "percentage"
+            | "degrees" | "radians" | "celsius" | "fahrenheit" | "kelvin" | "meters" | "metres" | "kilometers" | "km"
+            | "cm" | "mm" | "miles" | "feet" | "inches" | "grams" | "kilograms" | "kg" | "pounds" | "liters" | "litres"
+            | "gallons" | "cents" | "dollars" | "usd" | "eur" | "accepts" | "camelcase" | "pascalcase"
     ) || matches!(
         (previous, word),
-        ("one", "of") | ("regular", "expression") | ("case", "sensitive" | "insensitive")
+        ("snake" | "kebab" | "camel" | "pascal" | "lower" | "upper", "case") | ("one", "of")
+            | ("regular", "expression") | ("case", "sensitive" | "insensitive")
             | ("0" | "1" | "zero" | "one", "based" | "indexed") | ("measured" | "expressed", "in") | ("the", "form")
-            | ("valid" | "allowed" | "possible" | "supported" | "accepted" | "available", "values" | "options" | "types")
-            | ("options" | "values", "are" | "include")
+            | ("valid" | "allowed" | "possible" | "supported" | "accepted" | "available", "values" | "options"
+                | "types") | ("options" | "values", "are")
     )
 }
 
 fn is_default(previous: &str, word: &str) -> bool {
-    matches!(word, "default" | "defaults" | "omit" | "omitted" | "unset" | "unspecified" | "empty" | "blank")
+    matches!(word, "default" | "defaults" | "omit" | "omitted" | "unset" | "unspecified")
+        || matches!(
+            (previous, word),
+            ("if" | "when" | "leave" | "otherwise" | "pass", "empty" | "blank") | ("empty", "string")
+        )
         || matches!((previous, word), ("not", "provided" | "specified" | "set" | "given") | ("if", "none" | "null"))
+}
+
+fn is_source(previous: &str, word: &str) -> bool {
+    matches!(
+        (previous, word),
+        ("returned" | "obtained" | "printed" | "listed" | "taken", "by" | "from") | ("from", "previous")
+    )
 }
 
 fn is_bound(previous: &str, word: &str) -> bool {
@@ -108,7 +132,7 @@ fn is_bound(previous: &str, word: &str) -> bool {
 }
 
 fn has_literal(sentence: &str) -> bool {
-    sentence.contains(['`', '"', '{', '=', '<'])
+    sentence.contains(['`', '"', '{', '=', '<', '_'])
         || sentence
             .split([' ', '(', '['])
             .skip(1)

@@ -4,12 +4,6 @@ use std::borrow::Cow;
 
 use super::sentences::{self, Kind, Sentence};
 use super::{cues, examples, words};
-use crate::json::{Json, Object};
-
-/// A parameter's opening sentence stays when it has this many words that its names and schema do not give.
-const INFORMATIVE_WORDS: usize = 6;
-/// Bounds the comparison of a sentence with a long enum.
-const MAX_KNOWN_WORDS: usize = 256;
 
 /// What a section is about, from the line that introduces it.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,10 +15,13 @@ enum Topic {
 }
 
 fn topic(sentence: &Sentence) -> Topic {
+    if !sentence.introduces() {
+        return Topic::Other;
+    }
     let opening = words::split(sentence.text).take(3).map(str::to_ascii_lowercase);
-    for (position, word) in opening.enumerate() {
+    for word in opening {
         match word.as_str() {
-            "example" | "examples" if sentence.introduces() || position == 0 => return Topic::Examples,
+            "example" | "examples" => return Topic::Examples,
             "returns" | "raises" | "response" | "responses" | "errors" if sentence.is_label() => return Topic::Results,
             _ => {}
         }
@@ -53,17 +50,17 @@ fn introductions(sentences: &[Sentence]) -> Vec<Option<usize>> {
     found
 }
 
-/// Joins the sentences that `needed` picks, with the fenced blocks and the context that they need.
-fn select(sentences: &[Sentence], texts: &[Cow<str>], drop_examples: bool, needed: impl Fn(usize) -> bool) -> String {
+/// Joins the sentences that are `wanted`, with the fenced blocks and the context that they need.
+pub fn select(sentences: &[Sentence], texts: &[Cow<str>], drop_examples: bool, wanted: &[bool]) -> String {
     let introductions = introductions(sentences);
-    let wanted: Vec<bool> = (0..sentences.len()).map(needed).collect();
+    let topics: Vec<Topic> = sentences.iter().map(topic).collect();
     let mut keep = vec![false; sentences.len()];
     let (mut has_fence, mut line_start) = (false, 0);
     for (position, sentence) in sentences.iter().enumerate() {
         let intro = introductions[position];
         let is_fence = sentence.kind == Kind::Fence;
         line_start = if sentence.opens_line() { position } else { line_start };
-        keep[position] = match intro.map(|intro| topic(&sentences[intro])) {
+        keep[position] = match intro.map(|intro| topics[intro]) {
             // The first fenced example may be the only statement of a grammar.
             Some(Topic::Examples) if drop_examples => is_fence && !has_fence,
             Some(Topic::Examples) => true,
@@ -111,14 +108,12 @@ pub fn without_examples(text: &str, values_are_listed: bool) -> Option<String> {
     let sentences = sentences::split(text);
     let texts = texts(&sentences, true, values_are_listed);
     let introductions = introductions(&sentences);
+    let topics: Vec<Topic> = sentences.iter().map(topic).collect();
     let first_fence = sentences.iter().position(|sentence| sentence.kind == Kind::Fence);
     let spared = first_fence.and_then(|at| introductions[at]);
     let in_examples = |at: usize| {
         let intro = introductions[at].unwrap_or(at);
-        intro > 0
-            && Some(intro) != spared
-            && sentences[intro].introduces()
-            && topic(&sentences[intro]) == Topic::Examples
+        intro > 0 && Some(intro) != spared && topics[intro] == Topic::Examples
     };
     let changes = (0..sentences.len()).any(|at| in_examples(at) || texts[at] != sentences[at].text);
     changes.then(|| join(&sentences, &texts, |at| !in_examples(at)))
@@ -128,111 +123,14 @@ pub fn without_examples(text: &str, values_are_listed: bool) -> Option<String> {
 pub fn of_tool(text: &str, leading: &[usize], drop_examples: bool) -> String {
     let sentences = sentences::split(text);
     let texts = texts(&sentences, drop_examples, false);
-    select(&sentences, &texts, drop_examples, |position| {
+    let is_wanted = |position: usize| {
         let text = &*texts[position];
         let cues = cues::find(text);
-        let is_about_results = text.starts_with("Returns ") || text.starts_with("Results ");
         let is_about_input = cues.form || cues.default || (cues.bound && cues.literal);
         leading.contains(&position)
             || cues.rule
-            || (is_about_input && !is_about_results)
+            || (is_about_input && !cues.result)
             || (!drop_examples && examples::marker(text).is_some())
-    })
-}
-
-/// A parameter, and what can be told of it without its description.
-pub struct Parameter<'p> {
-    pub tool: &'p str,
-    pub name: &'p str,
-    pub schema: &'p Object<'p>,
-}
-
-impl Parameter<'_> {
-    fn values(&self) -> &[Json<'_>] {
-        let listed = self.schema.get("enum").or_else(|| self.schema.object("items")?.get("enum"));
-        listed.map_or(&[], Json::items)
-    }
-
-    pub fn lists_values(&self) -> bool {
-        !self.values().is_empty()
-    }
-
-    /// The stems of everything that the schema states.
-    fn stated_words(&self) -> Vec<String> {
-        let mut stated = String::new();
-        let mut add = |words: &str, value: &Json| stated.extend([words, " ", &value.to_string(), " "]);
-        for (keyword, value) in self.schema.iter() {
-            match keyword {
-                "default" => add("default", value),
-                "minimum" | "minLength" | "minItems" => add("min least", value),
-                "maximum" | "maxLength" | "maxItems" => add("max most", value),
-                "format" => add("format", value),
-                _ => {}
-            }
-        }
-        for (position, value) in self.values().iter().take(MAX_KNOWN_WORDS).enumerate() {
-            add(if position == 0 { "one must either valid allowed possible options" } else { "" }, value);
-        }
-        let mut stems = words::stems(&stated);
-        stems.truncate(MAX_KNOWN_WORDS);
-        stems
-    }
-
-    /// Whether `sentence` gives the same default as the schema.
-    fn repeats_default(&self, sentence: &str) -> bool {
-        let Some(default) = self.schema.get("default") else { return false };
-        let default = default.to_string();
-        let word = words::split(&default).next();
-        word.is_some_and(|word| words::split(sentence).any(|other| other.eq_ignore_ascii_case(word)))
-    }
-}
-
-/// What a caller cannot guess from a parameter's name and schema. It may be nothing.
-pub fn of_parameter(text: &str, parameter: &Parameter, drop_examples: bool) -> String {
-    let sentences = sentences::split(text);
-    let mut texts = texts(&sentences, drop_examples, parameter.lists_values());
-    let (name, tool, stated) = (words::stems(parameter.name), words::stems(parameter.tool), parameter.stated_words());
-    let among =
-        |known: &[String], stem: &str| known.iter().take(MAX_KNOWN_WORDS).any(|word| words::are_alike(word, stem));
-    for (text, _) in texts.iter_mut().zip(&sentences).filter(|(_, sentence)| sentence.kind != Kind::Fence) {
-        drop_restating_asides(text, |aside| words::stems(aside).iter().all(|stem| among(&stated, stem)));
-    }
-    select(&sentences, &texts, drop_examples, |position| {
-        let (sentence, text) = (&sentences[position], &*texts[position]);
-        let stems = words::stems(text);
-        let news = stems.iter().filter(|stem| ![&name, &tool, &stated].iter().any(|known| among(known, stem))).count();
-        if news == 0 {
-            // A bare "Options:" says nothing itself, and its list says it all.
-            return sentence.introduces();
-        }
-        let cues = cues::find(text);
-        let is_named = name.iter().take(MAX_KNOWN_WORDS).any(|word| among(&stems, word));
-        cues.rule
-            || cues.form
-            || cues.literal
-            || (cues.default && !parameter.repeats_default(text))
-            || examples::marker(text).is_some()
-            || sentence.kind == Kind::Item
-            || text.contains(": ")
-            || (position == 0 && (!is_named || news >= INFORMATIVE_WORDS))
-    })
-}
-
-/// Removes bracketed asides such as `(optional)` or `(default: 10)` for which `restates` holds.
-fn drop_restating_asides(text: &mut Cow<str>, restates: impl Fn(&str) -> bool) {
-    if !text.contains('(') {
-        return;
-    }
-    let mut out = String::with_capacity(text.len());
-    for part in text.split_inclusive(')') {
-        let aside = part.strip_suffix(')').and_then(|part| part.rsplit_once('('));
-        let stands_apart = |before: &str| before.ends_with(' ') || (before.is_empty() && out.is_empty());
-        match aside {
-            Some((before, aside)) if stands_apart(before) && aside.contains(char::is_alphabetic) && restates(aside) => {
-                out.push_str(before.trim_end());
-            }
-            _ => out.push_str(part),
-        }
-    }
-    *text = out.trim_start().to_owned().into();
+    };
+    select(&sentences, &texts, drop_examples, &(0..sentences.len()).map(is_wanted).collect::<Vec<_>>())
 }

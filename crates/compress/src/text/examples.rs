@@ -35,7 +35,7 @@ pub fn trim(sentence: &str, values_are_listed: bool) -> Cow<'_, str> {
         return sentence.into();
     }
     if !values_are_listed {
-        if items.iter().all(|item| is_keyword(item)) {
+        if items.iter().any(|item| is_keyword(item) && !bare_item(item).starts_with("etc")) {
             return sentence.into();
         }
         if let Some(shown) = items.iter().find(|item| shows_format(item)) {
@@ -86,7 +86,9 @@ fn is_quoted(item: &str) -> bool {
 }
 
 fn unquoted(item: &str) -> &str {
-    bare_item(item).trim_end_matches('.').trim_matches(['\'', '"', '`'])
+    const QUOTES: [char; 3] = ['\'', '"', '`'];
+    let item = bare_item(item).trim_end_matches('.');
+    item.strip_prefix(QUOTES).and_then(|inside| inside.trim_start_matches('`').split(QUOTES).next()).unwrap_or(item)
 }
 
 /// Whether an example is one word of a vocabulary, which the caller has to spell the same way.
@@ -98,6 +100,8 @@ fn is_keyword(item: &str) -> bool {
 fn shows_format(item: &str) -> bool {
     let value = unquoted(item);
     let is_number = value.bytes().all(|byte| byte.is_ascii_digit());
-    let is_phrase = value.contains(' ') && value.chars().all(|c| c.is_alphabetic() || c == ' ');
+    let is_phrase = value.contains(' ')
+        && value.starts_with(char::is_alphabetic)
+        && value.chars().all(|c| c.is_alphanumeric() || c == ' ');
     !is_number && !is_phrase
 }

@@ -90,6 +90,9 @@ fn block(text: &str) -> (Kind, usize) {
         }
         return (Kind::Fence, length);
     }
+    if last.trim_end().ends_with('{') {
+        return (Kind::Fence, code_length(text));
+    }
     let kind = line_kind(last);
     for line in lines {
         if kind == Kind::Heading || !continues(last.trim(), line) {
@@ -99,6 +102,19 @@ fn block(text: &str) -> (Kind, usize) {
         last = line;
     }
     (kind, length)
+}
+
+/// The length of the lines of unfenced code or JSON that open `text`: up to the one where its braces balance.
+fn code_length(text: &str) -> usize {
+    let (mut length, mut open) = (0, 0);
+    for line in text.split_inclusive('\n') {
+        length += line.len();
+        open = (open + line.matches('{').count()).saturating_sub(line.matches('}').count());
+        if open == 0 {
+            break;
+        }
+    }
+    length
 }
 
 fn line_kind(line: &str) -> Kind {
@@ -117,7 +133,7 @@ fn line_kind(line: &str) -> Kind {
 fn continues(last: &str, line: &str) -> bool {
     let next = line.trim();
     let is_labelled = next.split(' ').take(2).any(|word| word.ends_with(':')) && !last.ends_with(',');
-    if next.is_empty() || is_fence(next) || line_kind(next) != Kind::Prose || is_labelled {
+    if next.is_empty() || is_fence(next) || line_kind(next) != Kind::Prose || is_labelled || next.ends_with('{') {
         return false;
     }
     if last.ends_with([':', '：', '>', '。']) || (last.ends_with('.') && !is_abbreviation(&last[..last.len() - 1])) {

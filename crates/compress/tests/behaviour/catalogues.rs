@@ -1,0 +1,94 @@
+//! Savings on public catalogues, which are not part of the repository.
+
+use serde_json::{Value, json};
+use toolgate_compress::{ParameterLevel, Recipe, Tool, ToolLevel, count_tokens, signatures};
+
+use crate::{compressed, recipe};
+
+/// The shell, read, edit, write, search, plan and ask tools of common coding agents.
+const CORE: &str = "terminal execute_command read_file write_file edit_file write_to_file replace_in_file \
+    str_replace_editor search_files list_files plan_mode_respond ask_followup_question attempt_completion finish";
+
+fn catalogues() -> Vec<(String, Vec<Tool>)> {
+    let folder = std::env::var("TOOLGATE_TEST_SHARED").expect("TOOLGATE_TEST_SHARED") + "/data/catalogs";
+    let mut found = Vec::new();
+    for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        let name = path.file_stem().unwrap().to_string_lossy().into_owned();
+        let listed: Vec<Value> = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+        let tools = listed.iter().map(|tool| &tool["function"]).map(|function| Tool {
+            name: function["name"].as_str().unwrap().into(),
+            description: function["description"].as_str().map(Into::into),
+            parameters: function.get("parameters").map(Value::to_string),
+            strict: function["strict"] == true,
+            preserve: false,
+        });
+        found.push((name, tools.collect()));
+    }
+    found.sort_by(|a, b| a.0.cmp(&b.0));
+    found
+}
+
+fn as_json(tools: &[Tool]) -> String {
+    let entry = |tool: &Tool| {
+        let parameters: Value = serde_json::from_str(tool.parameters.as_deref().unwrap_or("null")).unwrap();
+        json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": parameters}})
+    };
+    Value::from_iter(tools.iter().map(entry)).to_string()
+}
+
+fn as_signatures(tools: &[Tool]) -> String {
+    let written = signatures(&tools.iter().collect::<Vec<_>>());
+    json!([written.shared, written.tools].concat().join("\n")).to_string()
+}
+
+fn mean_saving(levels: Option<(ToolLevel, ParameterLevel)>, preserve_core: bool, write: fn(&[Tool]) -> String) -> f64 {
+    let mut savings = Vec::new();
+    for (name, mut tools) in catalogues() {
+        if !name.starts_with("bfcl") && name != "livemcpbench" {
+            tools
+                .iter_mut()
+                .for_each(|tool| tool.preserve = preserve_core && CORE.split(' ').any(|core| core == tool.name));
+            let after = count_tokens(&write(&compressed(&tools, &recipe(levels))));
+            savings.push(100.0 - 100.0 * after as f64 / count_tokens(&as_json(&tools)) as f64);
+        }
+    }
+    let mean = savings.iter().sum::<f64>() / savings.len() as f64;
+    println!("{levels:?}: {mean:.2}% from {savings:.0?}");
+    mean
+}
+
+#[test]
+#[ignore = "needs the catalogues in TOOLGATE_TEST_SHARED"]
+fn schemas_shrink() {
+    let low = mean_saving(None, true, as_json);
+    let medium = mean_saving(Some((ToolLevel::Essential, ParameterLevel::Essential)), true, as_json);
+    let hard = mean_saving(Some((ToolLevel::FirstSentence, ParameterLevel::Remove)), false, as_json);
+    let between = mean_saving(Some((ToolLevel::Essential, ParameterLevel::Remove)), true, as_json);
+    assert!(low >= 11.5 && hard >= 54.0);
+    assert!(2.0 * low < medium && medium < between && between < hard);
+}
+
+#[test]
+#[ignore = "needs the catalogues in TOOLGATE_TEST_SHARED"]
+fn signatures_shrink_further() {
+    let savings = [
+        None,
+        Some((ToolLevel::Essential, ParameterLevel::Essential)),
+        Some((ToolLevel::FirstSentence, ParameterLevel::Essential)),
+        Some((ToolLevel::Essential, ParameterLevel::Remove)),
+        Some((ToolLevel::FirstSentence, ParameterLevel::Remove)),
+    ]
+    .map(|levels| mean_saving(levels, false, as_signatures));
+    assert!(savings[4] >= 70.0);
+}
+
+#[test]
+#[ignore = "needs the catalogues in TOOLGATE_TEST_SHARED"]
+fn real_tools_pass_debug_validation_and_count_exactly() {
+    let levels = Some((ToolLevel::Essential, ParameterLevel::Essential));
+    let recipe = Recipe { debug_validation: true, supports_ref: true, supports_nullable: true, ..recipe(levels) };
+    for (name, tools) in catalogues() {
+        let text = as_json(&compressed(&tools, &recipe));
+        assert_eq!(count_tokens(&text), bpe_openai::o200k_base().count(text.as_str()), "{name}");
+    }
+}

@@ -1,0 +1,133 @@
+//! What truncation keeps of texts.
+
+use serde_json::{Value, json};
+use toolgate_compress::{Compressor, ParameterLevel, Recipe, Tool, ToolLevel, count_tokens, signature};
+
+use crate::{compressed, recipe, tool};
+
+fn at(level: ToolLevel) -> Recipe {
+    recipe(Some((level, ParameterLevel::Essential)))
+}
+
+fn described(text: &str, recipe: &Recipe) -> String {
+    compressed(&[tool("list_files", text, "")], recipe).remove(0).description.unwrap()
+}
+
+fn parameter(name: &str, mut schema: Value, text: &str) -> String {
+    schema["description"] = json!(text);
+    let tools = [tool("list_orders", "", &json!({"properties": {name: schema}}).to_string())];
+    let after: Value =
+        serde_json::from_str(compressed(&tools, &at(ToolLevel::Essential))[0].parameters.as_ref().unwrap()).unwrap();
+    after["properties"][name]["description"].as_str().unwrap_or_default().into()
+}
+
+#[test]
+fn a_sentence_ends_only_at_its_end() {
+    for first in [
+        "Reads files, e.g. Markdown, with v1.2 of the API.",
+        "Fetches https://example.com/a.b?c=d.",
+        "Runs `a. b` in the U.S. Region (see below. Or not).",
+        "**Lists the things in a folder.**",
+        "説明を読み込んで、その内容を返します。",
+    ] {
+        assert_eq!(described(&format!("{first} Then comes some more text."), &at(ToolLevel::FirstSentence)), first);
+    }
+    assert_eq!(described("# Title\n\nDoes the work. And more.", &at(ToolLevel::FirstSentence)), "Does the work.");
+}
+
+#[test]
+fn essential_keeps_rules_and_grammars() {
+    let text = "Edits a file. It is great for edits. Never pass a folder.\nWrite:\n```\n<<< A.  B\n\n  >>>\n```\n\nExamples:\n- Fix a typo.";
+    let kept = "Edits a file. Never pass a folder.\nWrite:\n```\n<<< A.  B\n\n  >>>\n```";
+    assert_eq!(described(text, &at(ToolLevel::Essential)), kept);
+}
+
+#[test]
+fn essential_leaves_languages_that_it_cannot_judge() {
+    for text in [
+        "ファイルを削除します。必ず絶対パスを指定してください。",
+        "Liest die Datei. Der Pfad muss mit einem Punkt beginnen.",
+    ] {
+        assert_eq!(described(text, &at(ToolLevel::Essential)), text);
+    }
+}
+
+#[test]
+fn parameters_keep_what_cannot_be_guessed() {
+    for (name, text) in [
+        ("timeout", "The timeout in milliseconds"),
+        ("since", "Start date as YYYY-MM-DD"),
+        ("k", "How many neighbours to compare"),
+        ("unit", "The unit: metric or imperial"),
+        ("size", "The size, small, medium or large"),
+        ("contains", "A commit that the branch contains. Never a tag."),
+        ("file_name", "No path is allowed."),
+        ("folder_name", "You can only go one level down."),
+        ("mode", "The mode, 'r' or 'w'"),
+    ] {
+        assert_eq!(parameter(name, json!({}), text), text);
+    }
+    assert_eq!(parameter("order_id", json!({}), "The ID of the order"), "");
+    assert_eq!(parameter("limit", json!({}), "Number of orders to list (default 10)"), "default 10");
+    assert_eq!(parameter("limit", json!({"default": 10}), "Number of orders to list (default 10)"), "");
+    assert_eq!(parameter("sort", json!({"enum": ["asc", "desc"]}), "Must be one of 'asc' or 'desc'."), "");
+    assert_eq!(parameter("order_key", json!({}), "The order key (e.g., 'AB-1', 'CD-2')"), "e.g., 'AB-1'");
+}
+
+#[test]
+fn shared_boilerplate_does_not_become_every_description() {
+    let text = |n| format!("This tool is part of the suite. Handles job {n}. It is quick.");
+    let mut tools: Vec<_> = (0..8).map(|n| tool(&format!("t{n}"), &text(n), "")).collect();
+    for recipe in [at(ToolLevel::Essential), at(ToolLevel::FirstSentence)] {
+        assert_eq!(compressed(&tools, &recipe)[3].description.as_deref(), Some("Handles job 3."));
+    }
+    let recipe = at(ToolLevel::Essential);
+    let key = Compressor::new(&tools, &recipe).key(3);
+    assert_ne!(Compressor::new(&tools[3..4], &recipe).key(0), key);
+    assert_ne!(Compressor::new(&tools, &at(ToolLevel::Remove)).key(3), key);
+    tools[0].description = Some("Changed.".into());
+    tools.reverse();
+    assert_eq!(Compressor::new(&tools, &recipe).key(4), key);
+}
+
+#[test]
+fn tfidf_adds_the_rarest_sentence() {
+    let tools = [
+        tool("a", "Finds rows. Works with stored data. Understands geospatial polygons.", ""),
+        tool("b", "Drops rows. Also works with stored data.", ""),
+    ];
+    let after = compressed(&tools, &Recipe { tfidf: true, ..Recipe::default() });
+    assert_eq!(after[0].description.as_deref(), Some("Finds rows. Understands geospatial polygons."));
+}
+
+#[test]
+fn preserved_text_yields_only_to_a_given_one() {
+    let tools = [Tool { preserve: true, ..tool("t", " Runs  it. And more. ", r#"{"description":" The  t. "}"#) }];
+    let mut recipe = Recipe { tfidf: true, ..at(ToolLevel::Remove) };
+    assert_eq!(compressed(&tools, &recipe), tools);
+    recipe.descriptions.insert("t".into(), "Given.".into());
+    assert_eq!(compressed(&tools, &recipe)[0].description.as_deref(), Some("Given."));
+}
+
+#[test]
+fn a_removed_description_is_not_empty() {
+    assert_eq!(described("Lists every file that is in a folder.", &at(ToolLevel::Remove)), "list files");
+}
+
+#[test]
+fn random_text_never_grows_vanishes_or_miscounts() {
+    let parts: Vec<_> = "説明|。|é|\u{301}|\u{a0}|\u{3000}|İ|. |.|\n|\r\n|  | |```|`|(|)|[|](http|'|'s|\"|e.g.|Examples:|- |1. |# |:|,|must|Word|AB|x|123|/|*/".split('|').collect();
+    for seed in 0..3000 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let text: String = (0..rng.usize(1..40)).map(|_| parts[rng.usize(..parts.len())]).collect();
+        let text = text + &" of the text".repeat(rng.usize(..2) * 30);
+        assert_eq!(count_tokens(&text), bpe_openai::o200k_base().count(text.as_str()), "{text:?}");
+        let tools = [tool("t", &text, &json!({"properties": {"p": {"description": text}}}).to_string())];
+        for level in [ToolLevel::None, ToolLevel::Essential, ToolLevel::FirstSentence] {
+            let after = compressed(&tools, &at(level)).remove(0);
+            assert!(signature(&after).starts_with("t("));
+            let shorter = after.description.unwrap();
+            assert!(shorter.len() <= text.len() && shorter.trim().is_empty() == text.trim().is_empty(), "{text:?}");
+        }
+    }
+}
