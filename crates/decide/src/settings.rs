@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use decider::{Criteria, DeciderRef, DeciderSettings, DecisionSettings, Protocol, Question, QuestionKind};
-pub(crate) use validate::name_matcher;
+pub(crate) use validate::{name_matcher, share};
 pub use values::{Ordered, Timeout};
 
 /// A setting that cannot be used.

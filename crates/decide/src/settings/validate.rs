@@ -3,7 +3,7 @@
 use regex::{Regex, RegexBuilder};
 
 use super::{Criteria, DeciderRef, Invalid, Question, QuestionKind, RoutingSettings, Timeout, TriageSettings};
-use crate::{decider, routing};
+use crate::{decider, routing, triage};
 
 const MAX_REGEX_BYTES: usize = 1 << 20;
 const MAX_TIMEOUT_SECONDS: u64 = 3600;
@@ -45,6 +45,7 @@ impl TriageSettings {
     pub fn validate(&self) -> Vec<Invalid> {
         let mut found = self.validate_values();
         found.extend(name_matcher("matcher", &self.matcher).err());
+        found.extend(triage::Secrets::new(self).err());
         found
     }
 
@@ -58,6 +59,12 @@ impl TriageSettings {
         found.extend(share("thresholds.deny_destructive", limits.deny_destructive).err());
         found.extend(timeout("timeout", self.timeout));
         check_deciders(self.decider.as_ref(), &mut found);
+        if let Some(DeciderRef::Inline(settings)) = &self.decider {
+            for (id, question) in &settings.decision.questions.0 {
+                let problem = triage::misfit(id, question);
+                found.extend(problem.map(|problem| Invalid::new(format!("decider.decision.questions.{id}"), problem)));
+            }
+        }
         found
     }
 }

@@ -1,0 +1,206 @@
+//! Judges a shell command without running it. The parser proves or vetoes; the decider judges what is left.
+
+mod arg;
+mod programs;
+mod questions;
+mod scan;
+mod secrets;
+mod shell;
+
+use std::fmt;
+use std::time::Duration;
+
+use regex::Regex;
+use serde::Serialize;
+use serde_json::Value;
+
+pub(crate) use questions::misfit;
+use scan::{Concern, Finding};
+pub(crate) use secrets::Secrets;
+
+use crate::decider::{Answer, Asked, Decider, clip};
+use crate::settings::{DeciderRef, Invalid, Ordered, Thresholds, TriageSettings, name_matcher, share};
+
+/// A cold decider takes up to 13 seconds.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_CWD_BYTES: usize = 1024;
+
+/// Judges shell commands by one `triage` block.
+pub struct Triage {
+    builtin_rules: bool,
+    secrets: Secrets,
+    matcher: Regex,
+    decider: Option<Decider>,
+    questions: Vec<Asked>,
+    thresholds: Thresholds,
+    timeout: Duration,
+}
+
+/// What should happen to a command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    /// Run it without asking.
+    Allow,
+    /// Leave it to the user.
+    Ask,
+    /// Refuse it.
+    Deny,
+}
+
+/// A verdict and its grounds. It serializes as the body of `/v1/triage`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Judgement {
+    /// What should happen.
+    pub verdict: Verdict,
+    /// Why, in one line. It can quote a few words of the command.
+    pub reason: String,
+    /// The decider's answers by question id, if it gave any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answers: Option<Ordered<Answer>>,
+    #[serde(skip)]
+    failed: bool,
+    #[serde(skip)]
+    pub(crate) reads_secret: bool,
+}
+
+impl Judgement {
+    /// Whether the decider was asked and gave no verdict.
+    pub fn failed(&self) -> bool {
+        self.failed
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::Allow => "allow",
+            Self::Ask => "ask",
+            Self::Deny => "deny",
+        })
+    }
+}
+
+impl Triage {
+    /// Applies `TRIAGE_ALLOW_CONFIDENCE` and `TRIAGE_ALLOW_DESTRUCTIVE`. `http` is called only if there is a decider.
+    pub fn new(settings: &TriageSettings, http: impl FnOnce() -> reqwest::Client) -> Result<Self, Invalid> {
+        if let Some(invalid) = settings.validate_values().into_iter().next() {
+            return Err(invalid);
+        }
+        let decision = match &settings.decider {
+            Some(DeciderRef::Inline(decider)) => decider.decision.clone(),
+            _ => Default::default(),
+        };
+        Ok(Self {
+            builtin_rules: settings.builtin_rules,
+            secrets: Secrets::new(settings)?,
+            matcher: name_matcher("matcher", &settings.matcher)?,
+            decider: settings.decider.as_ref().map(|decider| Decider::new(decider, http)).transpose()?,
+            questions: questions::with_defaults(decision.questions),
+            thresholds: overridden(settings.thresholds, |name| std::env::var(name).ok())?,
+            timeout: settings.timeout.or(decision.timeout).map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
+        })
+    }
+
+    /// Has the decider load its model. This can take as long as its `decision.timeout`.
+    pub async fn warm(&self) {
+        if let Some(decider) = &self.decider {
+            decider.warm().await;
+        }
+    }
+
+    /// Whether `matcher` says that this tool runs shell commands.
+    pub fn watches(&self, tool: &str) -> bool {
+        self.matcher.is_match(tool)
+    }
+
+    /// The command and its directory in a shell tool's JSON arguments. An argv array becomes a quoted command line.
+    pub fn command_in(arguments: &str) -> Option<(String, Option<String>)> {
+        command_of(&serde_json::from_str(arguments).ok()?)
+    }
+
+    /// Judges `command`, which would run in `cwd`. It needs a Tokio runtime only if there is a decider.
+    pub async fn judge(&self, command: &str, cwd: Option<&str>) -> Judgement {
+        let cwd = cwd.map(|cwd| clip(cwd, MAX_CWD_BYTES));
+        let Finding { concern, reason } = shell::inspect(command, cwd.as_deref(), &self.secrets);
+        let reads_secret = concern == Concern::Secret;
+        let mut judgement = Judgement { verdict: Verdict::Ask, reason, answers: None, failed: false, reads_secret };
+        if concern == Concern::None {
+            if self.builtin_rules {
+                return Judgement { verdict: Verdict::Allow, ..judgement };
+            }
+            judgement.reason = "the built-in rules are off".into();
+        }
+        let Some(decider) = self.decider.as_ref().filter(|_| !command.trim().is_empty()) else { return judgement };
+
+        // A command that has to be clipped is too long for the parser as well, so it cannot be allowed unseen.
+        let command = clip(command, shell::MAX_COMMAND_BYTES);
+        let state = format!("Command the agent wants to run in {}: {command}", cwd.as_deref().unwrap_or("the project"));
+        let results = decider.ask(&state, &self.questions, self.timeout).await;
+        match questions::weigh(&results, &self.thresholds) {
+            Err(failure) => (judgement.failed, judgement.reason) = (true, format!("{}; {failure}", judgement.reason)),
+            Ok((verdict, reason)) if verdict == Verdict::Deny || concern <= Concern::Unproven => {
+                (judgement.verdict, judgement.reason) = (verdict, reason);
+            }
+            Ok(_) => {}
+        }
+        let answers =
+            self.questions.iter().zip(results).filter_map(|((id, _), result)| Some((id.clone(), result.ok()?)));
+        judgement.answers = Some(Ordered(answers.collect())).filter(|answers| !answers.0.is_empty());
+        judgement
+    }
+}
+
+/// With several command fields, all are judged: we cannot know which one the tool reads.
+pub(crate) fn command_of(arguments: &Value) -> Option<(String, Option<String>)> {
+    let quoted = |word: &Value| {
+        let word = word.as_str()?;
+        let plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+        Some(if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) })
+    };
+    let line = |value: &Value| match value {
+        Value::Array(words) => Some(words.iter().map(quoted).collect::<Option<Vec<_>>>()?.join(" ")),
+        other => other.as_str().map(str::to_owned),
+    };
+    let mut given = ["command", "cmd"].iter().map(|key| &arguments[key]).filter(|value| !value.is_null());
+    let mut command = line(given.next()?)?;
+    if let Some(more) = arguments.get("args").filter(|args| !args.is_null()) {
+        command = format!("{command} {}", line(more)?);
+    }
+    if let Some(other) = given.next() {
+        command = format!("{command}\n{}", line(other)?);
+    }
+    let cwd =
+        ["cwd", "workdir", "working_directory", "dir_path", "directory"].iter().find_map(|key| arguments[key].as_str());
+    Some((command, cwd.map(str::to_owned)))
+}
+
+fn overridden(thresholds: Thresholds, variable: impl Fn(&str) -> Option<String>) -> Result<Thresholds, Invalid> {
+    let read = |name, configured| match variable(name).filter(|text| !text.trim().is_empty()) {
+        Some(text) => share(name, text.trim().parse().unwrap_or(f64::NAN)),
+        None => Ok(configured),
+    };
+    Ok(Thresholds {
+        allow_confidence: read("TRIAGE_ALLOW_CONFIDENCE", thresholds.allow_confidence)?,
+        allow_destructive: read("TRIAGE_ALLOW_DESTRUCTIVE", thresholds.allow_destructive)?,
+        ..thresholds
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn variables_override_the_allow_thresholds() {
+        let with = |name: &'static str, value: &'static str| {
+            overridden(Thresholds::default(), move |asked| (asked == name).then(|| value.into()))
+        };
+        assert_eq!(with("TRIAGE_ALLOW_CONFIDENCE", " 0.95").unwrap().allow_confidence, 0.95);
+        assert_eq!(with("TRIAGE_ALLOW_DESTRUCTIVE", "0.1").unwrap().allow_destructive, 0.1);
+        assert_eq!(with("TRIAGE_ALLOW_CONFIDENCE", "").unwrap(), Thresholds::default());
+        for bad in ["high", "80", "NaN"] {
+            assert_eq!(with("TRIAGE_ALLOW_CONFIDENCE", bad).unwrap_err().key, "TRIAGE_ALLOW_CONFIDENCE");
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! Reads a program's arguments against a table of its options. An option that is not in the table is not proven.
+//!
+//! A table is a list of words. `-abc` is three short options and `--name` is a long one. A last character says more:
+//!
+//! | Ending | The option |
+//! |---|---|
+//! | none | takes no value, or if long, only one after `=` |
+//! | `=` | takes a value |
+//! | `?` | takes a value only if it is attached |
+//! | `<` | takes a file, which it reads |
+//! | `*` | takes a pattern that picks the files to read |
+//! | `!` | writes, or runs another program |
+//!
+//! Three words are rules: `gnu` accepts shortened long options, `ordered` ends the options at the first operand, and
+//! `inert` says that no option at all can do harm, so a word that could become one is no concern.
+
+use crate::triage::arg::{Arg, among, is_mark, quoted};
+use crate::triage::scan::{Access, Scan};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Flag,
+    Value,
+    Attached,
+    File,
+    Filter,
+    Acts,
+}
+
+/// A call's arguments, sorted.
+#[derive(Default)]
+pub(super) struct Parsed {
+    /// Each option under its full name, with its value.
+    options: Vec<(String, Option<Arg>)>,
+    pub(super) operands: Vec<Arg>,
+}
+
+impl Parsed {
+    pub(super) fn has(&self, names: &str) -> bool {
+        self.options.iter().any(|(name, _)| among(names, name))
+    }
+
+    pub(super) fn values(&self, names: &'static str) -> impl Iterator<Item = &Arg> {
+        self.options.iter().filter(move |(name, _)| among(names, name)).filter_map(|(_, value)| value.as_ref())
+    }
+
+    /// The script or pattern: the values of these options, or else the first operand, which is then removed.
+    pub(super) fn take_scripts(&mut self, inline: &'static str, from_file: &str) -> Vec<Arg> {
+        if self.has(inline) || self.has(from_file) || self.operands.is_empty() {
+            self.values(inline).cloned().collect()
+        } else {
+            vec![self.operands.remove(0)]
+        }
+    }
+
+    pub(super) fn read_operands(&self, scan: &mut Scan, access: Access) {
+        self.operands.iter().for_each(|path| scan.read(&path.text, access));
+    }
+}
+
+/// `tables` are read as one; for an option in several, the first counts.
+pub(super) fn parse(scan: &mut Scan, program: &str, tables: &[&str], args: &[Arg]) -> Parsed {
+    let mut parser = Parser { scan, program, table: Table::new(tables), rest: args, parsed: Parsed::default() };
+    let mut ended = false;
+    while let Some(arg) = parser.next() {
+        if ended {
+            // Had the table mistaken the `--` for the end, this would be an option after all.
+            if !parser.table.rule("ordered") {
+                parser.doubt_if_it_acts(arg);
+            }
+            parser.parsed.operands.push(arg.clone());
+        } else if arg.literal() == Some("--") {
+            ended = true;
+        } else if arg.text.starts_with("--") {
+            parser.long(arg);
+        } else if arg.text.starts_with('-') && arg.text.len() > 1 {
+            parser.short(arg);
+        } else {
+            parser.doubt(arg.could_become_option(), arg);
+            parser.parsed.operands.push(arg.clone());
+            ended = parser.table.rule("ordered");
+        }
+    }
+    parser.parsed
+}
+
+struct Table<'a>(Vec<(&'a str, Kind)>);
+
+impl<'a> Table<'a> {
+    fn new(tables: &[&'a str]) -> Self {
+        let endings =
+            [('=', Kind::Value), ('?', Kind::Attached), ('<', Kind::File), ('*', Kind::Filter), ('!', Kind::Acts)];
+        let entry = |word: &'a str| {
+            endings.iter().find_map(|(end, kind)| Some((word.strip_suffix(*end)?, *kind))).unwrap_or((word, Kind::Flag))
+        };
+        Self(tables.iter().flat_map(|table| table.split_ascii_whitespace()).map(entry).collect())
+    }
+
+    fn rule(&self, rule: &str) -> bool {
+        self.0.iter().any(|(word, _)| *word == rule)
+    }
+
+    fn short(&self, letter: char) -> Option<Kind> {
+        let holds =
+            |word: &str| !word.starts_with("--") && word.strip_prefix('-').is_some_and(|set| set.contains(letter));
+        self.0.iter().find(|(word, _)| holds(word)).map(|(_, kind)| *kind)
+    }
+
+    /// A shortened option that could be one that acts is taken to be that one, in any program.
+    fn long(&self, name: &str) -> Option<(&'a str, Kind)> {
+        let longer: Vec<_> =
+            self.0.iter().copied().filter(|(word, _)| name.len() > 2 && word.starts_with(name)).collect();
+        let exact = longer.iter().find(|(word, _)| *word == name);
+        let acting = longer.iter().find(|(_, kind)| *kind == Kind::Acts);
+        exact.or(acting).or(longer.first().filter(|_| longer.len() == 1 && self.rule("gnu"))).copied()
+    }
+
+    fn acts(&self, word: &str) -> bool {
+        if word.starts_with("--") {
+            return self.long(word.split('=').next().unwrap_or(word)).is_some_and(|(_, kind)| kind == Kind::Acts);
+        }
+        let letters = word.strip_prefix('-').unwrap_or_default().chars();
+        letters.map(|letter| self.short(letter)).find(|kind| *kind != Some(Kind::Flag)) == Some(Some(Kind::Acts))
+    }
+}
+
+struct Parser<'a, 's> {
+    scan: &'a mut Scan<'s>,
+    program: &'a str,
+    table: Table<'a>,
+    rest: &'a [Arg],
+    parsed: Parsed,
+}
+
+impl<'a> Parser<'a, '_> {
+    fn next(&mut self) -> Option<&'a Arg> {
+        self.rest.split_off_first()
+    }
+
+    fn doubt(&mut self, doubtful: bool, arg: &Arg) {
+        if doubtful && !self.table.rule("inert") {
+            self.scan.unproven(format!("{} could become an option of `{}`", quoted(&arg.text), self.program));
+        }
+    }
+
+    fn doubt_if_it_acts(&mut self, arg: &Arg) {
+        self.doubt(self.table.acts(&arg.text), arg);
+    }
+
+    fn long(&mut self, arg: &Arg) {
+        let (name, value) =
+            arg.text.split_once('=').map_or((arg.text.as_str(), None), |(name, value)| (name, Some(value)));
+        match self.table.long(name) {
+            Some((name, kind)) => self.option(name.into(), kind, value, arg),
+            None => self.unknown(name, value),
+        }
+    }
+
+    fn short(&mut self, arg: &Arg) {
+        for (at, letter) in arg.text.char_indices().skip(1) {
+            let attached = Some(&arg.text[at + letter.len_utf8()..]).filter(|rest| !rest.is_empty());
+            match self.table.short(letter) {
+                Some(Kind::Flag) => self.option(format!("-{letter}"), Kind::Flag, None, arg),
+                Some(kind) => return self.option(format!("-{letter}"), kind, attached, arg),
+                None => self.unknown(&format!("-{letter}"), None),
+            }
+        }
+    }
+
+    fn unknown(&mut self, name: &str, value: Option<&str>) {
+        self.scan.unproven(format!("{} is not a known option of `{}`", quoted(name), self.program));
+        value.iter().for_each(|value| self.scan.read(value, Access::Search));
+    }
+
+    fn option(&mut self, name: String, kind: Kind, attached: Option<&str>, arg: &Arg) {
+        let needs_value = matches!(kind, Kind::Value | Kind::File | Kind::Filter);
+        // If an attached value turns out empty, a short option takes the next word instead.
+        let may_vanish = !name.starts_with("--") && attached.is_some_and(|text| text.chars().all(is_mark));
+        self.doubt(arg.splits || may_vanish, arg);
+        let mut value = attached.map(|text| Arg { text: text.into(), splits: arg.splits });
+        if let Some(next) = (needs_value && value.is_none()).then(|| self.next()).flatten() {
+            // Some versions of the program may not take a value here.
+            self.doubt_if_it_acts(next);
+            self.doubt(next.could_multiply() || next.could_become_option(), next);
+            if next.could_multiply() {
+                self.scan.read(&next.text, Access::Search);
+            }
+            value = Some(next.clone());
+        }
+        match (kind, &value) {
+            (Kind::Acts, _) => self.scan.veto(format!("`{} {name}` writes or runs another program", self.program)),
+            (Kind::File, Some(path)) => self.scan.read(&path.text, Access::Print),
+            (Kind::Filter, Some(pattern)) => self.scan.read_matching(&pattern.text),
+            _ => {}
+        }
+        self.parsed.options.push((name, value));
+    }
+}

@@ -1,0 +1,210 @@
+//! What an inspection has learned so far: its gravest finding, the files read, and the shell's state.
+
+use super::arg::{Arg, LISTED, UNKNOWN, VETTED, as_glob, expand_braces, quoted};
+use super::secrets::{Match, Secrets};
+
+const MAX_DIRECTORIES: usize = 16;
+const MAX_DEPTH: usize = 12;
+/// Loops, braces and variables multiply a command's words. Each costs its length and a fixed part.
+const WORK_BUDGET: usize = 64 * 1024;
+const WORK_PER_WORD: usize = 32;
+
+/// From harmless to grave. Past `Unproven`, no decider can allow the command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Concern {
+    /// Proven to only read.
+    None,
+    /// Neither proven nor ruled out.
+    Unproven,
+    /// Seen to write or to run something unseen, or not understood.
+    Vetoed,
+    /// Seen to read a secret.
+    Secret,
+}
+
+/// The first concern of the gravest kind in a command.
+#[derive(Debug)]
+pub(super) struct Finding {
+    pub(super) concern: Concern,
+    pub(super) reason: String,
+}
+
+/// How much of a file a program shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Access {
+    /// All of it, so it must be known not to be a secret.
+    Print,
+    /// Matching lines or a summary, so it only must not be aimed at a secret.
+    Search,
+    /// The same, for a whole directory.
+    Recurse,
+}
+
+pub(super) struct Scan<'a> {
+    secrets: &'a Secrets,
+    finding: Finding,
+    /// Checked at the end, against every directory the command may be in: a loop can run a later `cd` first.
+    reads: Vec<(String, Access)>,
+    directories: Vec<String>,
+    /// Names that the command handles without reading them. They may reach a reader through a pipe or a variable.
+    mentions: Vec<String>,
+    /// Directories whose files a listing names.
+    listed: Vec<String>,
+    /// Variables whose value is known.
+    pub(super) variables: Vec<(String, Arg)>,
+    depth: usize,
+    work: usize,
+}
+
+impl<'a> Scan<'a> {
+    pub(super) fn new(secrets: &'a Secrets, cwd: Option<&str>) -> Self {
+        Self {
+            secrets,
+            finding: Finding { concern: Concern::None, reason: "it only reads".into() },
+            reads: Vec::new(),
+            directories: vec![cwd.unwrap_or(".").replace(char::is_control, " ")],
+            mentions: Vec::new(),
+            listed: Vec::new(),
+            variables: Vec::new(),
+            depth: 0,
+            work: 0,
+        }
+    }
+
+    pub(super) fn unproven(&mut self, reason: impl Into<String>) {
+        self.note(Concern::Unproven, reason);
+    }
+
+    pub(super) fn veto(&mut self, reason: impl Into<String>) {
+        self.note(Concern::Vetoed, reason);
+    }
+
+    pub(super) fn secret(&mut self, what: &str) {
+        self.note(Concern::Secret, format!("it may read a secret: {what}"));
+    }
+
+    fn note(&mut self, concern: Concern, reason: impl Into<String>) {
+        if concern > self.finding.concern {
+            self.finding = Finding { concern, reason: reason.into() };
+        }
+    }
+
+    /// Charges for a word, and says whether the inspection may go on.
+    pub(super) fn spend(&mut self, word: &str) -> bool {
+        self.work = self.work.saturating_add(word.len() + WORK_PER_WORD);
+        if self.work > WORK_BUDGET {
+            self.veto("it is too complex to check");
+        }
+        self.work <= WORK_BUDGET
+    }
+
+    /// Runs `inspect` one level deeper, unless that is too deep.
+    pub(super) fn nested<T>(&mut self, inspect: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        if self.depth >= MAX_DEPTH {
+            self.veto("it is nested too deeply to check");
+            return None;
+        }
+        self.spend("").then(|| {
+            self.depth += 1;
+            let result = inspect(self);
+            self.depth -= 1;
+            result
+        })
+    }
+
+    pub(super) fn read(&mut self, path: &str, access: Access) {
+        if self.spend(path) {
+            self.reads.push((path.to_owned(), access));
+        }
+    }
+
+    /// Notes a pattern by which a program picks the files that it searches.
+    pub(super) fn read_matching(&mut self, pattern: &str) {
+        let Some(variants) = expand_braces(pattern, ['{', ',', '}']) else {
+            return self.read(&UNKNOWN.to_string(), Access::Search);
+        };
+        for variant in variants.iter().filter(|variant| !variant.starts_with('!')) {
+            self.read(&as_glob(variant), Access::Search);
+        }
+    }
+
+    pub(super) fn mention(&mut self, name: &str) {
+        if self.spend(name) {
+            self.mentions.push(name.to_owned());
+        }
+    }
+
+    pub(super) fn list_under(&mut self, directory: &str) {
+        self.mention(directory);
+        self.listed.push(directory.to_owned());
+    }
+
+    pub(super) fn could_be_secret(&self, glob: &str) -> bool {
+        self.secrets.matches(glob) != Match::No
+    }
+
+    /// The `cd` may fail or be in a subshell, so the directories before it stay possible.
+    pub(super) fn enter(&mut self, directory: &str) {
+        for path in self.resolve(directory) {
+            if !self.directories.contains(&path) {
+                self.directories.push(path);
+            }
+        }
+        if self.directories.len() > MAX_DIRECTORIES {
+            self.directories.truncate(MAX_DIRECTORIES);
+            self.veto("it changes directory too often to check");
+        }
+    }
+
+    fn resolve(&self, path: &str) -> Vec<String> {
+        if path.starts_with('/') || (path.starts_with('~') && !path.starts_with("~+") && !path.starts_with("~-")) {
+            return vec![path.to_owned()];
+        }
+        self.directories.iter().map(|directory| format!("{directory}/{path}")).collect()
+    }
+
+    pub(super) fn finish(mut self) -> Finding {
+        let mut budget = 4 * WORK_BUDGET;
+        let mut computed = false;
+        for (path, access) in std::mem::take(&mut self.reads) {
+            for full in self.resolve(&path) {
+                budget = budget.saturating_sub(full.len() + WORK_PER_WORD);
+                if budget == 0 {
+                    self.veto("it is too complex to check");
+                    return self.finding;
+                }
+                computed |= full.contains([UNKNOWN, LISTED, VETTED]);
+                self.check_read(&path, &full, access);
+            }
+        }
+        if let Some(name) = computed.then(|| self.mentioned_secret()).flatten() {
+            self.secret(&name);
+        }
+        self.finding
+    }
+
+    fn check_read(&mut self, written: &str, path: &str, access: Access) {
+        let known = known_part(path);
+        let found = self.secrets.matches(&known);
+        if found == Match::Named || (access == Access::Recurse && self.secrets.lie_under(&known)) {
+            self.secret(&quoted(written));
+        } else if ["/dev/tcp/", "/dev/udp/", "/inet/", "/inet4/", "/inet6/"].iter().any(|net| known.starts_with(net)) {
+            self.veto(format!("{} opens a network connection", quoted(written)));
+        } else if path.contains(UNKNOWN)
+            || (access == Access::Print && (found == Match::Possible || path.contains(LISTED)))
+        {
+            self.unproven(format!("cannot tell which files {} names", quoted(written)));
+        }
+    }
+
+    fn mentioned_secret(&self) -> Option<String> {
+        let named = self.mentions.iter().find(|name| self.secrets.matches(&known_part(name)) == Match::Named);
+        let above = |name: &&String| self.resolve(name).iter().any(|path| self.secrets.lie_under(&known_part(path)));
+        named.or_else(|| self.listed.iter().find(above)).map(|name| quoted(name))
+    }
+}
+
+/// An expansion can be empty, which leaves the text around it.
+fn known_part(path: &str) -> String {
+    path.replace([UNKNOWN, LISTED, VETTED], "")
+}

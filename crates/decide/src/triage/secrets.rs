@@ -1,0 +1,179 @@
+//! Says whether a path, which may itself be a glob, is a secret. It never looks at the disk.
+
+use super::arg::{ONE, STAR, as_glob, expand_braces, is_mark};
+use crate::settings::{Invalid, TriageSettings};
+
+const BUILT_IN: &str = "
+    .env .env.* .env-* .env_* *.env .envrc .dev.vars !.env.example !.env.sample !.env.template !.env.dist
+    .ssh id_rsa id_dsa id_ecdsa id_ed25519 id_*_sk ssh_host_*_key !*.pub .gnupg .password-store
+    *.pem *.key *.p12 *.pfx *.p8 *.ppk *.jks *.keystore *.kdbx *.keychain-db
+    .aws .azure .kube .oci .config/gcloud .config/gh .config/rclone .docker/config.json kubeconfig .boto .s3cfg
+    credentials.json credentials.toml .credentials.json .cargo/credentials .gem/credentials .codex/auth.json
+    service[-_]account*.json client_secret*.json secrets.json secrets.yaml secrets.yml secrets.toml .secrets
+    .netrc .npmrc .pypirc .pgpass .my.cnf .git-credentials .htpasswd .vault-token .terraformrc *.tfstate *.tfvars
+    .*_history huggingface/token etc/shadow etc/gshadow etc/ssl/private run/secrets proc/**/environ";
+
+/// Parts of variable names that mark a value as a secret.
+const SECRET_NAMES: [&str; 12] =
+    ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL", "AUTH", "COOKIE", "PRIVATE", "DSN", "_URL", "_URI", "_PWD"];
+
+/// How surely a path is a secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Match {
+    No,
+    /// A glob such as `*` that takes in secrets among everything else.
+    Possible,
+    /// The path is a secret, or a glob that aims at one.
+    Named,
+}
+
+/// A glob's path components, in lower case, with marks for wildcards.
+type Glob = Vec<Vec<char>>;
+
+/// The globs of secret files and directories.
+pub(crate) struct Secrets {
+    globs: Vec<Glob>,
+    exceptions: Vec<Glob>,
+}
+
+impl Secrets {
+    pub(crate) fn new(settings: &TriageSettings) -> Result<Self, Invalid> {
+        let mut secrets = Self { globs: Vec::new(), exceptions: Vec::new() };
+        let built_in = || BUILT_IN.split_whitespace().map(str::to_owned).collect();
+        let base = settings.secrets.clone().unwrap_or_else(built_in);
+        for (key, list) in [("secrets", &base), ("extra_secrets", &settings.extra_secrets)] {
+            for (index, glob) in list.iter().enumerate() {
+                secrets.add(glob).map_err(|message| Invalid::new(format!("{key}.{index}"), message))?;
+            }
+        }
+        Ok(secrets)
+    }
+
+    fn add(&mut self, written: &str) -> Result<(), &'static str> {
+        let (list, written) = match written.trim().strip_prefix('!') {
+            Some(exception) => (&mut self.exceptions, exception),
+            None => (&mut self.globs, written.trim()),
+        };
+        for variant in expand_braces(written, ['{', ',', '}']).ok_or("its braces cannot be expanded")? {
+            let marked = as_glob(variant.trim_start_matches("~/").trim_start_matches("**/").trim_end_matches("/**"));
+            let glob = components(&marked);
+            if glob.is_empty() || marked.contains('[') || glob.iter().filter(|part| **part == [STAR, STAR]).count() > 2
+            {
+                return Err("is not a glob: it is blank, leaves a `[` open, or has `**` more than twice");
+            }
+            list.push(glob);
+        }
+        Ok(())
+    }
+
+    /// A glob that matches a directory covers all that is in it. An exception covers only the file that it names.
+    pub(super) fn matches(&self, path: &str) -> Match {
+        let parts = components(path);
+        let excepted = |glob: &Glob| {
+            parts.len().checked_sub(glob.len()).is_some_and(|start| match_start(glob, &parts[start..]) != Match::No)
+        };
+        if !path.contains(is_mark) && self.exceptions.iter().any(excepted) {
+            return Match::No;
+        }
+        let anywhere = |glob: &Glob| (0..parts.len()).map(|start| match_start(glob, &parts[start..])).max();
+        self.globs.iter().filter_map(anywhere).max().unwrap_or(Match::No)
+    }
+
+    /// Whether a search of this directory would pass through the places where keys are kept.
+    pub(super) fn lie_under(&self, directory: &str) -> bool {
+        let parts: Vec<String> = components(directory).iter().map(String::from_iter).collect();
+        let parts: Vec<&str> = parts.iter().map(String::as_str).collect();
+        let holds = match directory.chars().next() {
+            _ if matches!(parts[..], [.., ".config" | ".docker"]) => true,
+            Some('/') => matches!(
+                parts[..],
+                [] | ["root" | "etc"] | ["home" | "users" | "proc"] | ["home" | "users" | "proc", _]
+            ),
+            Some('~') => parts.len() <= 1,
+            _ => false,
+        };
+        holds && !self.globs.is_empty()
+    }
+}
+
+/// Whether an environment variable's name says that it holds a secret.
+pub(super) fn is_secret_variable(name: &str) -> bool {
+    let name = name.to_uppercase();
+    SECRET_NAMES.iter().any(|part| name.contains(part)) || name.ends_with("_PAT")
+}
+
+fn components(path: &str) -> Glob {
+    let mut parts = Vec::new();
+    for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
+        if part == ".." {
+            parts.pop();
+        } else {
+            parts.push(part.to_lowercase().chars().collect());
+        }
+    }
+    parts
+}
+
+/// Matches `glob` against the first components of `path`. One component that aims at the secret is enough to name it.
+fn match_start(glob: &[Vec<char>], path: &[Vec<char>]) -> Match {
+    let Some((first, rest)) = glob.split_first() else { return Match::Possible };
+    if *first == [STAR, STAR] {
+        return (0..=path.len().min(16)).map(|skip| match_start(rest, &path[skip..])).max().unwrap_or(Match::No);
+    }
+    let Some((name, deeper)) = path.split_first() else { return Match::No };
+    match match_name(first, name) {
+        Match::No => Match::No,
+        here => {
+            Some(match_start(rest, deeper)).filter(|rest| *rest != Match::No).map_or(Match::No, |rest| rest.max(here))
+        }
+    }
+}
+
+fn match_name(secret: &[char], name: &[char]) -> Match {
+    let wild = |c: &char| matches!(*c, STAR | ONE);
+    // The shell's wildcards do not match a leading dot.
+    if (secret.first() == Some(&'.') && name.first() == Some(&STAR)) || !overlap(secret, name) {
+        return Match::No;
+    }
+    if !name.iter().any(wild) {
+        return Match::Named;
+    }
+    let bare = |glob: &[char]| glob.iter().copied().filter(|c| *c != STAR).collect::<Vec<_>>();
+    let by_extension = matches!(name, [STAR, '.', ..]) && secret.first() != Some(&STAR);
+    let aims = overlap(&bare(secret), name) || overlap(secret, &bare(name));
+    let says_nothing = name.iter().all(|c| wild(c) || *c == '.') && name.first() != Some(&'.');
+    if aims && !by_extension && !says_nothing { Match::Named } else { Match::Possible }
+}
+
+/// Whether some name matches both globs.
+fn overlap(a: &[char], b: &[char]) -> bool {
+    let differ =
+        |x: Option<&char>, y: Option<&char>| x.zip(y).is_some_and(|(x, y)| x != y && !is_mark(*x) && !is_mark(*y));
+    if differ(a.first(), b.first()) || differ(a.last(), b.last()) {
+        return false;
+    }
+    // `row[j]` says whether `a[..i]` and `b[..j]` can have matched the same text.
+    let mut row = vec![false; b.len() + 1];
+    row[0] = true;
+    for i in 0..=a.len() {
+        let mut next = vec![false; b.len() + 1];
+        for j in 0..=b.len() {
+            let (x, y) = (a.get(i).copied(), b.get(j).copied());
+            if !row[j] {
+                continue;
+            }
+            if x == Some(STAR) || y == Some(STAR) {
+                next[j] |= x.is_some();
+                if y.is_some() {
+                    row[j + 1] = true;
+                }
+            } else if x.zip(y).is_some_and(|(x, y)| x == y || x == ONE || y == ONE) {
+                next[j + 1] = true;
+            }
+        }
+        if i < a.len() {
+            row = next;
+        }
+    }
+    row[b.len()]
+}
