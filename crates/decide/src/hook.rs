@@ -75,9 +75,11 @@ impl Hook {
         let permission = |decision| specific(json!({ "hookEventName": "PermissionRequest", "decision": decision }));
         let reply = match (self.form, verdict) {
             (_, Verdict::Ask) if !judgement.reads_secret => return None,
-            (Form::ClaudePreToolUse, _) | (Form::CodexPreToolUse, Verdict::Deny) => specific(
-                json!({ "hookEventName": "PreToolUse", "permissionDecision": verdict, "permissionDecisionReason": reason }),
-            ),
+            (Form::ClaudePreToolUse, _) | (Form::CodexPreToolUse, Verdict::Deny) => specific(json!({
+                "hookEventName": "PreToolUse",
+                "permissionDecision": verdict,
+                "permissionDecisionReason": reason,
+            })),
             (Form::GeminiBeforeTool, _) => json!({ "decision": verdict, "reason": reason }),
             // Codex reports any other answer to `PreToolUse` as a failed hook.
             (Form::CodexPreToolUse, _) | (_, Verdict::Ask) => return None,

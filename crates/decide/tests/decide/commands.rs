@@ -75,6 +75,18 @@ fn huge_and_deeply_nested_commands_ask() {
     }
 }
 
+/// The parser's tokenizer never ends on some of these, so they must not reach it.
+#[test]
+fn every_short_here_document_delimiter_gets_a_verdict() {
+    const PARTS: [&str; 11] = ["'", "\"", "\\", " ", "\n", "<", "-", "E", "$(", ")", "`"];
+    let triage = triage("{}");
+    let mut commands = vec![String::from("rm <<")];
+    for _ in 0..4 {
+        commands = commands.iter().flat_map(|start| PARTS.map(|part| format!("{start}{part}"))).collect();
+        assert!(commands.iter().all(|command| judge(&triage, command).verdict == Verdict::Ask));
+    }
+}
+
 const FRAGMENTS: &[&str] = &[
     " ",
     " ",

@@ -105,3 +105,13 @@ fn commands_are_found_in_shell_tools_arguments() {
     let triage = triage("{}");
     assert!(triage.watches("Bash") && triage.watches("run_shell_command") && !triage.watches("read_file"));
 }
+
+#[tokio::test]
+async fn judging_and_routing_can_move_between_threads() {
+    let (triage, router) = (triage("{}"), crate::stand_in::router("mode: chat"));
+    let task = tokio::spawn(async move {
+        tokio::join!(triage.warm(), router.warm());
+        (triage.judge("ls", None).await.verdict, router.route("hello", &[]).await.no_tools())
+    });
+    assert_eq!(task.await.unwrap(), (Verdict::Allow, true));
+}

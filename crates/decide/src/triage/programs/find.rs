@@ -4,8 +4,9 @@ use super::{Call, run};
 use crate::triage::arg::{Arg, Output, among, as_glob, quoted};
 use crate::triage::scan::Scan;
 
-const ALONE: &str = "( ) ! , -a -and -o -or -not -print -print0 -ls -prune -quit -true -false -empty -readable -writable \
-    -executable -nouser -nogroup -depth -d -xdev -mount -follow -daystart -noleaf -nowarn -warn -ignore_readdir_race";
+const ALONE: &str = "( ) ! , -a -and -o -or -not -print -print0 -ls -prune -quit -true -false -empty -readable \
+    -writable -executable -nouser -nogroup -depth -d -xdev -mount -follow -daystart -noleaf -nowarn -warn \
+    -ignore_readdir_race";
 const WITH_VALUE: &str = "-type -xtype -maxdepth -mindepth -size -perm -user -group -uid -gid -inum -links -samefile \
     -mtime -atime -ctime -mmin -amin -cmin -used -newer -anewer -cnewer -fstype -regextype -printf -lname -ilname";
 const NAME_TESTS: &str = "-name -iname";

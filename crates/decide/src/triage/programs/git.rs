@@ -9,29 +9,32 @@ use crate::triage::secrets::is_secret_variable;
 const GLOBAL: &str = "ordered -P -C= -cp! --config-env! --exec-path! --paginate! --no-pager --no-optional-locks \
     --literal-pathspecs --no-replace-objects --version";
 
-const WRITES: &str = "add am apply bisect checkout checkout-index cherry-pick clone commit commit-tree fast-import fetch \
-    filter-branch filter-repo format-patch gc init maintenance merge mergetool difftool mv pack-refs prune pull push \
-    read-tree rebase repack replace reset restore revert rm send-email sparse-checkout stage switch update-index \
+const WRITES: &str = "add am apply bisect checkout checkout-index cherry-pick clone commit commit-tree fast-import \
+    fetch filter-branch filter-repo format-patch gc init maintenance merge mergetool difftool mv pack-refs prune pull \
+    push read-tree rebase repack replace reset restore revert rm send-email sparse-checkout stage switch update-index \
     update-ref write-tree bundle credential";
 
 /// Shared by the subcommands that walk history or show differences.
 const HISTORY: &str = "-0123456789DEFNPRWabcgimpqrstuwz -GILSn= -BCMUl? -O< --output! --ext-diff! --show-signature! \
-    --abbrev --abbrev-commit --no-abbrev --no-abbrev-commit --after= --before= --since= --until= --author= --committer= \
-    --grep= --all --all-match --invert-grep --ancestry-path --author-date-order --date-order --topo-order --reverse \
-    --boundary --branches --tags --remotes --cherry --cherry-mark --cherry-pick --children --parents --count --date= \
-    --decorate --no-decorate --first-parent --follow --format --pretty --oneline --full-history --graph --left-right \
-    --left-only --right-only --max-count= --skip= --max-parents --min-parents --merges --no-merges --no-walk --not \
-    --objects --simplify-by-decoration --source --walk-reflogs --regexp-ignore-case --extended-regexp --fixed-strings \
-    --perl-regexp --relative-date --no-notes --notes --binary --cached --staged --cc --check --color --no-color \
-    --color-moved --color-words --word-diff --word-diff-regex= --compact-summary --diff-algorithm= --diff-filter= \
-    --diff-merges= --dirstat --exit-code --find-copies --find-copies-harder --find-renames --no-renames --full-index \
-    --function-context --histogram --patience --minimal --ignore-all-space --ignore-blank-lines --ignore-space-change \
-    --ignore-space-at-eol --ignore-cr-at-eol --ignore-submodules --merge-base --name-only --name-status --no-commit-id \
-    --no-ext-diff --no-textconv --no-index --no-patch --no-prefix --numstat --patch --patch-with-stat --pickaxe-all \
-    --pickaxe-regex --quiet --raw --relative --root --shortstat --stat --submodule --summary --text --unified";
+    --abbrev --abbrev-commit --no-abbrev --no-abbrev-commit --after= --before= --since= --until= --author= \
+    --committer= --grep= --all --all-match --invert-grep --ancestry-path --author-date-order --date-order --topo-order \
+    --reverse --boundary --branches --tags --remotes --cherry --cherry-mark --cherry-pick --children --parents --count \
+    --date= --decorate --no-decorate --first-parent --follow --format --pretty --oneline --full-history --graph \
+    --left-right --left-only --right-only --max-count= --skip= --max-parents --min-parents --merges --no-merges \
+    --no-walk --not --objects --simplify-by-decoration --source --walk-reflogs --regexp-ignore-case --extended-regexp \
+    --fixed-strings --perl-regexp --relative-date --no-notes --notes --binary --cached --staged --cc --check --color \
+    --no-color --color-moved --color-words --word-diff --word-diff-regex= --compact-summary --diff-algorithm= \
+    --diff-filter= --diff-merges= --dirstat --exit-code --find-copies --find-copies-harder --find-renames --no-renames \
+    --full-index --function-context --histogram --patience --minimal --ignore-all-space --ignore-blank-lines \
+    --ignore-space-change --ignore-space-at-eol --ignore-cr-at-eol --ignore-submodules --merge-base --name-only \
+    --name-status --no-commit-id --no-ext-diff --no-textconv --no-index --no-patch --no-prefix --numstat --patch \
+    --patch-with-stat --pickaxe-all --pickaxe-regex --quiet --raw --relative --root --shortstat --stat --submodule \
+    --summary --text --unified";
 
 const REFS: &str = "--contains --no-contains --merged --no-merged --points-at= --sort= --format= --color --no-color \
     --column --no-column --ignore-case --list";
+const BRANCH: &str = "-ailqrv --all --remotes --verbose --show-current --abbrev --no-abbrev -CDMcdfmtu! --delete! \
+    --move! --copy! --force! --track! --set-upstream-to! --unset-upstream! --edit-description!";
 const LISTING: &str = "-l --list --contains --no-contains --merged --no-merged --points-at";
 
 const GREP: &str = "-0123456789EFGHILPWachilnopqrvwz -ABCem= -f< -O! --open-files-in-pager! --and --or --not --cached \
@@ -55,29 +58,35 @@ const READERS: &[(&str, bool, &str)] = &[
     (
         "blame annotate",
         true,
-        "-bceflnpstw -L= -CM? --contents< --date= --since= --porcelain --line-porcelain --root --reverse --show-email --show-name --show-number --abbrev --ignore-rev=",
+        "-bceflnpstw -L= -CM? --contents< --date= --since= --porcelain --line-porcelain --root --reverse --show-email \
+         --show-name --show-number --abbrev --ignore-rev=",
     ),
     ("cat-file", true, "-epst"),
     (
         "status",
         false,
-        "-bsvz -u? --short --branch --long --porcelain --verbose --untracked-files --ignored --show-stash --ignore-submodules --no-renames --ahead-behind",
+        "-bsvz -u? --short --branch --long --porcelain --verbose --untracked-files --ignored --show-stash \
+         --ignore-submodules --no-renames --ahead-behind",
     ),
     (
         "ls-files",
         false,
-        "-cdfikmostuvz -x= --cached --deleted --modified --others --ignored --stage --unmerged --directory --exclude= --exclude-standard --error-unmatch --full-name --eol --recurse-submodules",
+        "-cdfikmostuvz -x= --cached --deleted --modified --others --ignored --stage --unmerged --directory --exclude= \
+         --exclude-standard --error-unmatch --full-name --eol --recurse-submodules",
     ),
     ("ls-tree", false, "-dlrtz --long --name-only --name-status --full-name --full-tree --abbrev"),
     (
         "rev-parse",
         false,
-        "-q --abbrev-ref --short --verify --quiet --symbolic --symbolic-full-name --all --branches --tags --show-toplevel --show-prefix --show-cdup --git-dir --git-common-dir --absolute-git-dir --git-path= --is-inside-work-tree --is-inside-git-dir --is-bare-repository --is-shallow-repository",
+        "-q --abbrev-ref --short --verify --quiet --symbolic --symbolic-full-name --all --branches --tags \
+         --show-toplevel --show-prefix --show-cdup --git-dir --git-common-dir --absolute-git-dir --git-path= \
+         --is-inside-work-tree --is-inside-git-dir --is-bare-repository --is-shallow-repository",
     ),
     (
         "describe name-rev",
         false,
-        "--all --always --tags --long --dirty --contains --abbrev --exact-match --first-parent --match= --exclude= --name-only",
+        "--all --always --tags --long --dirty --contains --abbrev --exact-match --first-parent --match= --exclude= \
+         --name-only",
     ),
     ("merge-base cherry", false, "-av --all --is-ancestor --fork-point --octopus --independent"),
     (
@@ -146,9 +155,7 @@ fn by_form(scan: &mut Scan, subcommand: &str, call: Call) -> bool {
     let verb = call.args.first().map(|arg| arg.text.as_str());
     match subcommand {
         "branch" => {
-            let writes = "-CDMcdfmtu! --delete! --move! --copy! --force! --track! --set-upstream-to! --unset-upstream! --edit-description!";
-            let parsed =
-                parse(&["-ailqrv --all --remotes --verbose --show-current --abbrev --no-abbrev", writes, REFS]);
+            let parsed = parse(&[BRANCH, REFS]);
             parsed.operands.is_empty() || parsed.has(LISTING)
         }
         "tag" => {

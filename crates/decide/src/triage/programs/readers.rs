@@ -38,12 +38,13 @@ const GREP: &str = "inert gnu -0123456789EFGPHILRTUVZabchilnoqrsvwxyz -ABCDdem= 
 
 const RIPGREP: &str = "-.0FHILNPSUVabchilnopqsuvwx -ABCEMTdejmrt= -f< -g* -z! --pre! --hostname-bin! --search-zip! \
     --regexp= --file< --glob* --iglob* --ignore-file< --type= --type-not= --type-list --after-context= --context= \
-    --before-context= --max-count= --max-depth= --max-columns= --max-columns-preview --max-filesize= --color= --colors= \
-    --replace= --sort= --sortr= --threads= --encoding= --engine= --context-separator= --files --files-with-matches \
-    --files-without-match --count --count-matches --fixed-strings --ignore-case --smart-case --case-sensitive --hidden \
-    --line-number --no-line-number --column --heading --no-heading --with-filename --no-filename --only-matching --json \
-    --word-regexp --line-regexp --invert-match --multiline --multiline-dotall --pcre2 --no-ignore --no-ignore-vcs --text \
-    --follow --null --quiet --stats --trim --vimgrep --pretty --passthru --no-messages --no-config --unrestricted --crlf";
+    --before-context= --max-count= --max-depth= --max-columns= --max-columns-preview --max-filesize= --color= \
+    --colors= --replace= --sort= --sortr= --threads= --encoding= --engine= --context-separator= --files \
+    --files-with-matches --files-without-match --count --count-matches --fixed-strings --ignore-case --smart-case \
+    --case-sensitive --hidden --line-number --no-line-number --column --heading --no-heading --with-filename \
+    --no-filename --only-matching --json --word-regexp --line-regexp --invert-match --multiline --multiline-dotall \
+    --pcre2 --no-ignore --no-ignore-vcs --text --follow --null --quiet --stats --trim --vimgrep --pretty --passthru \
+    --no-messages --no-config --unrestricted --crlf";
 
 const FD: &str = "-01FHILaghilpqsu -ESdejot= -xX! --exec! --exec-batch! --type= --extension= --exclude= --max-depth= \
     --min-depth= --exact-depth= --size= --changed-within= --changed-before= --owner= --color= --max-results= --hidden \
@@ -52,8 +53,8 @@ const FD: &str = "-01FHILaghilpqsu -ESdejot= -xX! --exec! --exec-batch! --type= 
 
 const SORT: &str = "gnu -CMRVbcdfghimnrsuz -Skt= -oT! --output! --compress-program! --temporary-directory! --key= \
     --field-separator= --buffer-size= --parallel= --sort= --check --debug --dictionary-order --general-numeric-sort \
-    --human-numeric-sort --ignore-case --ignore-leading-blanks --ignore-nonprinting --merge --month-sort --numeric-sort \
-    --random-sort --reverse --stable --unique --version-sort --zero-terminated";
+    --human-numeric-sort --ignore-case --ignore-leading-blanks --ignore-nonprinting --merge --month-sort \
+    --numeric-sort --random-sort --reverse --stable --unique --version-sort --zero-terminated";
 
 const DIFF: &str = "inert gnu -0123456789BENTZabcdefilnpqrstuwy -CDFILSUWx= -X< --from-file< --to-file< --exclude= \
     --exclude-from< --label= --width= --ignore-matching-lines= --line-format= --new-line-format= --old-line-format= \
@@ -74,23 +75,27 @@ const READERS: &[(&str, Operands, &str)] = &[
     (
         "cat",
         Operands::Printed,
-        "inert gnu -AETbenstuv --number --number-nonblank --show-all --show-ends --show-tabs --show-nonprinting --squeeze-blank",
+        "inert gnu -AETbenstuv --number --number-nonblank --show-all --show-ends --show-tabs --show-nonprinting \
+         --squeeze-blank",
     ),
     (
         "head tail",
         Operands::Printed,
-        "inert gnu -0123456789Ffqrvz -cns= --bytes= --lines= --pid= --follow --retry --quiet --silent --verbose --zero-terminated",
+        "inert gnu -0123456789Ffqrvz -cns= --bytes= --lines= --pid= --follow --retry --quiet --silent --verbose \
+         --zero-terminated",
     ),
     ("tac rev", Operands::Printed, "inert gnu -br -s= --before --regex --separator="),
     (
         "nl",
         Operands::Printed,
-        "inert gnu -p -bdfhilnsvw= --body-numbering= --number-format= --number-separator= --number-width= --starting-line-number= --line-increment=",
+        "inert gnu -p -bdfhilnsvw= --body-numbering= --number-format= --number-separator= --number-width= \
+         --starting-line-number= --line-increment=",
     ),
     (
         "cut",
         Operands::Printed,
-        "inert gnu -nswz -bcdf= --bytes= --characters= --delimiter= --fields= --output-delimiter= --complement --only-delimited --zero-terminated",
+        "inert gnu -nswz -bcdf= --bytes= --characters= --delimiter= --fields= --output-delimiter= --complement \
+         --only-delimited --zero-terminated",
     ),
     ("paste", Operands::Printed, "inert gnu -sz -d= --delimiters= --serial --zero-terminated"),
     ("join", Operands::Printed, "inert gnu -iz -12aejotv= --ignore-case --header --check-order --nocheck-order"),
@@ -144,7 +149,8 @@ const READERS: &[(&str, Operands, &str)] = &[
     (
         "uniq",
         Operands::InputOutput,
-        "ordered gnu -Dcdiuz -fsw= --count --repeated --all-repeated --group --unique --ignore-case --skip-fields= --skip-chars= --check-chars= --zero-terminated",
+        "ordered gnu -Dcdiuz -fsw= --count --repeated --all-repeated --group --unique --ignore-case --skip-fields= \
+         --skip-chars= --check-chars= --zero-terminated",
     ),
     ("xxd", Operands::InputOutput, "ordered -CEabdeipru -cglos="),
     ("wc", Operands::Summed, "inert gnu -Lclmw --bytes --chars --lines --words --max-line-length --total="),
@@ -152,13 +158,15 @@ const READERS: &[(&str, Operands, &str)] = &[
     (
         "file",
         Operands::Summed,
-        "-0ILNbhiknrs -Fe= -fm< -C! --compile! --brief --mime --mime-type --mime-encoding --dereference --no-pad --keep-going",
+        "-0ILNbhiknrs -Fe= -fm< -C! --compile! --brief --mime --mime-type --mime-encoding --dereference --no-pad \
+         --keep-going",
     ),
     ("nm size", Operands::Summed, "-ABCDSaglnopruv --demangle --dynamic --defined-only --undefined-only --extern-only"),
     (
         "readelf objdump",
         Operands::Summed,
-        "-ACDRSTVWadefhlnprstx --all --headers --file-header --dynamic --symbols --syms --wide --disassemble --demangle",
+        "-ACDRSTVWadefhlnprstx --all --headers --file-header --dynamic --symbols --syms --wide --disassemble \
+         --demangle",
     ),
     ("grep egrep fgrep ggrep", Operands::Searched, GREP),
     ("rg", Operands::Searched, RIPGREP),
@@ -166,22 +174,27 @@ const READERS: &[(&str, Operands, &str)] = &[
     (
         "du",
         Operands::Names,
-        "inert gnu -0HLPSabchklmsx -Bdt= -X< --files0-from< --exclude-from< --all --apparent-size --block-size= --bytes --total --max-depth= --human-readable --inodes --si --summarize --threshold= --time --exclude= --one-file-system --dereference",
+        "inert gnu -0HLPSabchklmsx -Bdt= -X< --files0-from< --exclude-from< --all --apparent-size --block-size= \
+         --bytes --total --max-depth= --human-readable --inodes --si --summarize --threshold= --time --exclude= \
+         --one-file-system --dereference",
     ),
     (
         "tree",
         Operands::Names,
-        "-ACDFJNQSUXacdfghilnpqrstuvx -ILP= -oR! --dirsfirst --filesfirst --noreport --prune --du --si --gitignore --matchdirs --ignore-case --inodes --charset= --filelimit= --sort= --timefmt=",
+        "-ACDFJNQSUXacdfghilnpqrstuvx -ILP= -oR! --dirsfirst --filesfirst --noreport --prune --du --si --gitignore \
+         --matchdirs --ignore-case --inodes --charset= --filelimit= --sort= --timefmt=",
     ),
     (
         "date",
         Operands::Names,
-        "gnu -Rju -drv= -I? -f< -s! --set! --date= --reference= --file< --iso-8601 --rfc-3339= --rfc-email --utc --universal",
+        "gnu -Rju -drv= -I? -f< -s! --set! --date= --reference= --file< --iso-8601 --rfc-3339= --rfc-email --utc \
+         --universal",
     ),
     (
         "ps",
         Operands::Names,
-        "-AFHLMNTZacdefhjlmrwxy -CGOUgopqstu= --sort= --pid= --ppid= --user= --format= --forest --no-headers --no-heading --headers --cols= --width=",
+        "-AFHLMNTZacdefhjlmrwxy -CGOUgopqstu= --sort= --pid= --ppid= --user= --format= --forest --no-headers \
+         --no-heading --headers --cols= --width=",
     ),
     ("lsof", Operands::Names, "-PRUablntw -cdpu= -is?"),
     (
@@ -204,9 +217,14 @@ const READERS: &[(&str, Operands, &str)] = &[
     (
         "dmesg",
         Operands::Forbidden,
-        "-HLTdekrtuwx -fl= -CDEcn! --clear! --read-clear! --console-on! --console-off! --console-level! --ctime --human --level=",
+        "-HLTdekrtuwx -fl= -CDEcn! --clear! --read-clear! --console-on! --console-off! --console-level! --ctime \
+         --human --level=",
     ),
-    ("ifconfig", Operands::Forbidden, "-as"),
+    ("ifconfig", Operands::Names, "-as"),
+    ("top", Operands::Forbidden, "-HSbci -Udnopu= -w?"),
+    ("dpkg-query", Operands::Names, "-LSWls -f= --list --listfiles --search --show --status --showformat="),
+    ("sdiff diff3", Operands::Printed, "-BWabils -w= -o! --output! --diff-program! --suppress-common-lines"),
+    ("zgrep zegrep", Operands::Searched, "-EFHchilnoqvwx -ABCem="),
     ("mount", Operands::Forbidden, "-l -t= -a! --all!"),
     ("tee", Operands::Forbidden, "gnu -aip --append --ignore-interrupts"),
 ];
@@ -302,6 +320,9 @@ fn check_quirks(scan: &mut Scan, call: Call, parsed: &mut Parsed) {
             }) =>
         {
             scan.veto("`tree -o` writes")
+        }
+        "ifconfig" if parsed.operands.len() > 1 || parsed.operands.iter().any(Arg::could_multiply) => {
+            scan.veto("`ifconfig` may change an interface")
         }
         "jq" => check_jq(scan, parsed),
         _ => {}

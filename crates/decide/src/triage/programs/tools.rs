@@ -11,14 +11,14 @@ const WRITERS: &str = "rm rmdir unlink shred mv cp install ln link mkdir mkfifo 
     ssh-keygen trash updatedb logger at";
 
 /// These run commands that cannot be seen here, raise privileges, or change what later words mean.
-const OPAQUE: &str = "sudo doas su pkexec runuser eval exec source . trap alias unalias hash enable shopt set unset let \
-    declare typeset local readonly mapfile readarray getopts nohup setsid watch parallel chroot nsenter unshare flock \
-    ionice taskset chrt strace ltrace script screen tmux ssh";
+const OPAQUE: &str = "sudo doas su pkexec runuser eval exec source . trap alias unalias hash enable shopt set unset \
+    let declare typeset local readonly mapfile readarray getopts nohup setsid watch parallel chroot nsenter unshare \
+    flock ionice taskset chrt strace ltrace script screen tmux ssh";
 
 /// Programs that print their version and stop, besides those that triage knows in full.
-const VERSIONED: &str = "python python2 python3 pip pip3 node npm deno bun ruby perl php java javac rustc cargo rustup gcc \
-    g++ cc clang clang++ make cmake ninja bash zsh git sed awk gawk find xargs tar gzip curl wget docker uv ruff psql \
-    sqlite3 openssl gh";
+const VERSIONED: &str = "python python2 python3 pip pip3 node npm deno bun ruby perl php java javac rustc cargo rustup \
+    gcc g++ cc clang clang++ make cmake ninja bash zsh git sed awk gawk find xargs tar gzip curl wget docker uv ruff \
+    psql sqlite3 openssl gh";
 
 const TAR: &str = "-JZajtvz -f= -AFIMUcrux! --create! --extract! --get! --append! --update! --delete! --concatenate! \
     --to-command! --use-compress-program! --checkpoint-action! --index-file! --rsh-command! --info-script! --list \

@@ -10,6 +10,7 @@ const EXPANSIONS: [&str; 3] = ["$(", "${", "$["];
 const MAX_EXPANSIONS: usize = 48;
 /// The grammar backtracks, so its time grows exponentially with nesting.
 const MAX_NESTING: usize = 6;
+const MAX_CASE_NESTING: usize = 2;
 const MAX_PREFIXES: usize = 32;
 /// The end of each is sought in the rest of its word.
 const MAX_BRACKETS: usize = 400;
@@ -41,14 +42,23 @@ fn check_text(text: &str) -> Result<(), Problem> {
     if EXPANSIONS.iter().map(|opener| text.matches(opener).count()).sum::<usize>() > MAX_EXPANSIONS {
         return Err("it has too many expansions");
     }
-    // The tokenizer never ends on a here-document whose delimiter is empty, which one in an expansion can seem to be.
-    let first_expansion = EXPANSIONS.iter().filter_map(|opener| text.find(opener)).min().unwrap_or(usize::MAX);
+    check_here_documents(&text)
+}
+
+/// The tokenizer never ends, and fills memory, if it takes a here-document's delimiter to be empty. It does so for one
+/// made of quotes, and for a blank in an expansion. So in text with an expansion, the line after `<<` must be plain.
+fn check_here_documents(text: &str) -> Result<(), Problem> {
+    let first_expansion = EXPANSIONS.iter().filter_map(|opener| text.find(opener)).min();
     for (at, _) in text.match_indices("<<") {
         let after = &text[at + 2..];
-        let here_string = after.starts_with('<') && !text[..at].ends_with(['<', '\\']);
-        let delimiter = after.trim_start_matches(['<', '-', ' ', '\t']);
-        let odd = ["''", "\"\"", "$", "\"$"].iter().any(|start| delimiter.starts_with(start));
-        if (!here_string || after.starts_with("<<")) && (odd || at > first_expansion) {
+        if after.starts_with('<') && !after.starts_with("<<") && !text[..at].ends_with(['<', '\\']) {
+            continue;
+        }
+        let line = after.trim_start_matches(['<', '-', ' ', '\t']).lines().next().unwrap_or_default();
+        let (delimiter, rest) = line.split_once(' ').unwrap_or((line, ""));
+        let plain = plain_delimiter(delimiter).is_some() && !rest.contains(['$', '`', '\'', '"', '\\']);
+        let only_quotes = line.len() - line.trim_start_matches(['\'', '"']).len() > 1;
+        if only_quotes || first_expansion.is_some_and(|first| first < at || !plain) {
             return Err("it has an unusual here-document");
         }
     }
@@ -65,6 +75,9 @@ fn check_nesting(tokens: &[Token]) -> Result<(), Problem> {
             "(" => closers.push(")"),
             "{" => closers.push("}"),
             "if" => closers.push("fi"),
+            "case" if closers.iter().filter(|closer| **closer == "esac").count() >= MAX_CASE_NESTING => {
+                return Err("it is nested too deeply");
+            }
             "case" => closers.push("esac"),
             "for" | "while" | "until" => closers.push("done"),
             "!" => prefixes += 1,

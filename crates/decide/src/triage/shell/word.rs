@@ -260,7 +260,7 @@ fn name_length(text: &str) -> usize {
     }
 }
 
-/// The length of a `$(` substitution's text with its `)`. Comments, `case` and here-documents can hide or fake that `)`.
+/// The length of a `$(` substitution's text with its `)`. A comment, `case` or here-document can fake that `)`.
 fn substitution_length(text: &str, depth: usize) -> Option<usize> {
     let bytes = text.as_bytes();
     let (mut at, mut in_quotes) = (0, false);
