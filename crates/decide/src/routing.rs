@@ -39,6 +39,13 @@ struct Group {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Membership(Vec<Arc<str>>);
 
+impl Membership {
+    /// Whether the tool is in no group.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
 /// `x-toolgate-groups` named a group that is not configured.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("unknown tool group {name:?}; known groups: {known}")]

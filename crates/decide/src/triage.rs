@@ -48,6 +48,17 @@ pub enum Verdict {
     Deny,
 }
 
+impl Verdict {
+    /// The word for it in replies and metrics.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::Ask => "ask",
+            Self::Deny => "deny",
+        }
+    }
+}
+
 /// A verdict and its grounds. It serializes as the body of `/v1/triage`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Judgement {

@@ -15,7 +15,6 @@ pub struct Call {
     /// Why a call written as text could not be read. Its arguments are then the block as it was written.
     pub broken: Option<&'static str>,
     api: Api,
-    /// Which of a Chat reply's choices it belongs to.
     pub(crate) choice: u64,
     pub(crate) raw: Json,
 }
@@ -49,6 +48,11 @@ impl Call {
         let function = Json::object([("name", Json::of(&name)), ("arguments", Json::of(arguments))]);
         let raw = Json::object([("id", Json::of(&id)), ("type", Json::of("function")), ("function", function)]);
         Call { id, name, broken, api: Api::Chat, choice: 0, raw }
+    }
+
+    /// Which of a Chat reply's choices it belongs to.
+    pub fn choice(&self) -> u64 {
+        self.choice
     }
 
     pub(crate) fn in_choice(self, choice: u64) -> Call {

@@ -33,7 +33,8 @@ impl Json {
         Json(text.slice_ref(text.trim_ascii()))
     }
 
-    pub(crate) const fn literal(text: &'static str) -> Json {
+    /// Wraps JSON text that is part of the program.
+    pub const fn literal(text: &'static str) -> Json {
         Json(Bytes::from_static(text.as_bytes()))
     }
 
@@ -144,7 +145,7 @@ impl Json {
     }
 
     /// Whether the `type` member is `kind`.
-    pub(crate) fn has_type(&self, kind: &str) -> bool {
+    pub fn has_type(&self, kind: &str) -> bool {
         self.get("type").is_some_and(|value| value.is(kind))
     }
 

@@ -19,6 +19,7 @@
 
 mod api;
 mod call;
+mod canned;
 pub mod dialect;
 mod history;
 mod json;

@@ -145,6 +145,11 @@ impl Request {
         conversation.as_str().map(String::from).or_else(|| conversation.string("id"))
     }
 
+    /// Whether the history is with the provider instead of in the request.
+    pub fn has_stored_history(&self) -> bool {
+        self.previous_response().is_some() || self.stored_conversation().is_some()
+    }
+
     /// Whether the provider keeps the response, so that a later request can continue it.
     pub fn is_stored(&self) -> bool {
         self.api == Api::Responses && self.get("store").is_none_or(Json::is_true)
@@ -210,6 +215,12 @@ impl Request {
         if fill_in(&mut self.body, defaults) {
             self.unedited = None;
         }
+    }
+
+    /// Stops sharing the buffer that it came in. `tools` is a copy of its tools that is kept elsewhere anyway.
+    pub fn detach(&mut self, tools: &Json) {
+        self.body.detach("tools", tools);
+        self.unedited = None;
     }
 
     /// The body to send.

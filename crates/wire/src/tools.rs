@@ -157,6 +157,17 @@ impl Definition {
         if nested.is_some() { self.raw.with("function", holder.to_json()) } else { holder.to_json() }
     }
 
+    /// Copies what it holds, so that it does not keep the whole catalogue's buffer alive.
+    pub fn detach(&mut self) {
+        *self = Definition::read(self.api, &self.raw.detached(), self.namespace.as_ref());
+    }
+
+    /// Whether the client itself asked for strict mode, rather than leaving it to the provider.
+    pub fn demands_strict(&self) -> bool {
+        let is_strict = self.function.as_ref().is_some_and(|function| function.strict);
+        is_strict && (self.api != Api::Responses || self.raw.get("strict").is_some())
+    }
+
     /// Whether this is the provider's own tool search.
     pub fn is_tool_search(&self) -> bool {
         self.function.is_none() && self.raw.string("type").is_some_and(|kind| kind.starts_with("tool_search"))

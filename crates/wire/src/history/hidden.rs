@@ -41,6 +41,16 @@ impl Hidden {
         self.rounds.extend(remark.map(|remark| message("user", Json::of(remark))));
     }
 
+    /// Keeps only our answers to `calls`, for a provider that has stored everything before them.
+    pub fn keep_only_answers(&mut self, answers: &[(&Call, String)]) {
+        self.rounds = answers.iter().map(|(call, answer)| call.result(answer)).collect();
+    }
+
+    /// Only the calls of the last round that we answered.
+    pub fn asides(&self) -> Hidden {
+        Hidden { rounds: Vec::new(), asides: self.asides.clone() }
+    }
+
     /// Adds a call of the last round that we answered, at `position` among that round's calls.
     pub fn push_aside(&mut self, position: usize, call: &Call, answer: &str) {
         self.asides.push(Aside { position, call: call.replayable().detached(), result: call.result(answer) });

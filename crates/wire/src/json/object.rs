@@ -103,6 +103,14 @@ impl Object {
         value
     }
 
+    /// Copies every member out of the shared buffer, except that `key` takes `copy` as its value.
+    pub(crate) fn detach(&mut self, key: &str, copy: &Json) {
+        for member in &mut self.members {
+            member.value = if key_is(member.key(), key) { copy.clone() } else { member.value.detached() };
+            (member.head, member.tail) = (Bytes::copy_from_slice(&member.head), Bytes::copy_from_slice(&member.tail));
+        }
+    }
+
     /// The object as text.
     pub fn to_json(&self) -> Json {
         let size: usize = self.members.iter().map(|it| it.head.len() + it.value.0.len() + it.tail.len() + 1).sum();

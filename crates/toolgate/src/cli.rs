@@ -1,0 +1,110 @@
+//! The command line.
+
+mod check;
+mod compress;
+mod input;
+mod serve;
+mod triage;
+
+use std::{io::Write, path::PathBuf, process::ExitCode};
+
+use clap::{Args, Parser, Subcommand};
+use toolgate_config::{Config, Level, Sources};
+
+/// An OpenAI-compatible proxy that shrinks and selects the tool definitions in each request.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the gateway. With no provider, it answers each request with a report of what it would have sent
+    Serve(serve::Serve),
+    /// Print compressed tools, and a table of the savings by stage
+    Compress(compress::Compress),
+    /// Validate a config, and show which stages run for each model group
+    Check(check::Check),
+    /// Judge one shell command, given as an argument or by an agent's hook on stdin
+    Triage(triage::Triage),
+}
+
+/// The options of every command that runs the pipeline.
+#[derive(Args)]
+struct Settings {
+    /// The YAML config [default: $TOOLGATE_CONFIG]
+    #[arg(long, short, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The compression level: off, low, medium, high or max
+    #[arg(long, short)]
+    level: Option<Level>,
+}
+
+impl Settings {
+    fn sources(&self) -> Sources {
+        Sources { level: self.level, ..sources(self.config.clone()) }
+    }
+}
+
+fn sources(file: Option<PathBuf>) -> Sources {
+    let env =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let from_env = || std::env::var_os("TOOLGATE_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from);
+    Sources { file: file.or_else(from_env), env: env.collect(), ..Sources::default() }
+}
+
+/// Loads the config for a command that runs and ends, whose warnings go to the terminal.
+fn load(sources: &Sources) -> anyhow::Result<Config> {
+    let config = sources.load()?;
+    config.warnings.iter().for_each(|warning| note(&format!("warning: {warning}\n")));
+    crate::telemetry::start_logging(&toolgate_config::Log { level: "warn".to_owned(), ..config.log.clone() });
+    Ok(config)
+}
+
+/// Writes to stdout. A reader that has had enough, such as `head`, is not an error.
+fn print(text: &str) -> anyhow::Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// Writes to stderr.
+fn note(text: &str) {
+    drop(std::io::stderr().write_all(text.as_bytes()));
+}
+
+fn block_on(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(command);
+    // Background work, such as embedding a catalogue, is of no use to a process that is ending.
+    runtime.shutdown_background();
+    result
+}
+
+pub fn run() -> ExitCode {
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        // Agents take a hook's exit code 2, which is what bad arguments give, as a refusal of the command.
+        Err(error) if std::env::args_os().nth(1).is_some_and(|command| command == "triage") => {
+            drop(error.print());
+            return ExitCode::SUCCESS;
+        }
+        Err(error) => error.exit(),
+    };
+    let result = match command {
+        Command::Serve(serve) => block_on(serve.run()),
+        Command::Compress(compress) => block_on(compress.run()),
+        Command::Check(check) => check.run(),
+        Command::Triage(triage) => triage.run(),
+    };
+    result.map_or_else(
+        |error| {
+            note(&format!("error: {error:#}\n"));
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

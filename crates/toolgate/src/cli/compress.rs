@@ -1,0 +1,52 @@
+//! `toolgate compress`.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use toolgate_wire::Json;
+
+use super::{Settings, input::read_text};
+use crate::{
+    engine::Engine,
+    plan::Form,
+    preview::{Preview, read_request},
+};
+
+const EXAMPLE: &str = include_str!("example_tools.json");
+
+#[derive(clap::Args)]
+pub(super) struct Compress {
+    /// A tools array, a whole request or an MCP tools/list result; `-` for stdin [default: a built-in example]
+    file: Option<PathBuf>,
+    /// What the user asks, for routing and retrieval
+    #[arg(long, short, value_name = "TEXT")]
+    query: Option<String>,
+    /// The model, which picks the model group and the tier
+    #[arg(long, short)]
+    model: Option<String>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+impl Compress {
+    pub(super) async fn run(self) -> anyhow::Result<()> {
+        let engine = Engine::new(super::load(&self.settings.sources())?, None)?;
+        let text = self.file.as_deref().map_or_else(|| Ok(EXAMPLE.to_owned()), read_text)?;
+        let name = self.file.as_ref().map_or("the example".into(), |file| file.display().to_string());
+        let request = read_request(&text, self.query.as_deref(), self.model.as_deref())
+            .with_context(|| format!("cannot use {name}"))?;
+        engine.settle().await;
+        let Preview { plan, tally, .. } = Preview::new(&engine, request, self.settings.level).await;
+        let tools = match tally.as_ref().map(|tally| &tally.listing.form) {
+            Some(Form::Native(tools)) => tools.clone(),
+            Some(Form::Text(lines)) => Some(Json::of(lines)),
+            _ => plan.request.tools().cloned(),
+        };
+        super::print(&format!("{}\n", tools.unwrap_or(Json::literal("[]")).text()))?;
+        if self.file.is_none() {
+            super::note("\nThese are the built-in example's tools; give a file to compress your own.\n");
+        }
+        super::note(&format!("\n{}", plan.explain(tally.as_ref())));
+        Ok(())
+    }
+}

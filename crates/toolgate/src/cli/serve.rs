@@ -1,0 +1,132 @@
+//! `toolgate serve`.
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use tokio::{
+    net::{TcpListener, TcpSocket},
+    sync::Notify,
+};
+use tokio_util::sync::CancellationToken;
+use toolgate_config::Sources;
+
+use super::Settings;
+use crate::{admin, engine::Engine, gateway::Gateway, reload, server, telemetry::start_logging};
+
+const BACKLOG: u32 = 4096;
+
+#[derive(clap::Args)]
+pub(super) struct Serve {
+    #[command(flatten)]
+    settings: Settings,
+    /// The provider's base URL, such as http://127.0.0.1:8080/v1
+    #[arg(long, short, value_name = "URL")]
+    upstream: Option<String>,
+    /// The address for clients [default: 127.0.0.1:8700]
+    #[arg(long, value_name = "ADDRESS", value_parser = address)]
+    listen: Option<SocketAddr>,
+}
+
+/// An address, or a port on loopback.
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let port = text.trim_start_matches("localhost").trim_start_matches(':').parse::<u16>();
+    port.map(|port| SocketAddr::from(([127, 0, 0, 1], port)))
+        .or_else(|_| text.parse())
+        .map_err(|_| "expected an address such as 127.0.0.1:8700".to_owned())
+}
+
+fn bind(address: SocketAddr, key: &str) -> anyhow::Result<TcpListener> {
+    let bound = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(cfg!(unix))?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
+    bound().with_context(|| format!("cannot listen on {address}; set {key} to another address"))
+}
+
+impl Serve {
+    pub(super) async fn run(self) -> anyhow::Result<()> {
+        let sources = Sources { upstream: self.upstream, listen: self.listen, ..self.settings.sources() };
+        let config = sources.load()?;
+        start_logging(&config.log);
+        let (client, admin) =
+            (bind(config.server.listen, "server.listen")?, bind(config.admin.listen, "admin.listen")?);
+        let read_timeout = config.server.read_timeout;
+        let gateway = Arc::new(Gateway::new(sources, config)?);
+        // The tokenizer takes a moment to load, which the first request should not pay for.
+        tokio::task::spawn_blocking(|| toolgate_compress::count_tokens("warm"));
+
+        let (asked_to_reload, asked_to_stop) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
+        forward_signals(&asked_to_reload, &asked_to_stop)?;
+        reload::watch(gateway.clone(), asked_to_reload).await;
+        announce(&gateway.engine.load(), client.local_addr()?, admin.local_addr()?);
+        let stop = CancellationToken::new();
+        // The admin listener serves to the end, so that the drain can be watched.
+        tokio::spawn(server::listen(admin, admin::routes(gateway.clone()), read_timeout, CancellationToken::new()));
+        let serving = tokio::spawn(server::listen(client, server::routes(gateway.clone()), read_timeout, stop.clone()));
+
+        asked_to_stop.notified().await;
+        tracing::info!(
+            requests = gateway.limits.requests_in_flight(),
+            "shutting down once the open requests have finished"
+        );
+        stop.cancel();
+        let patience = gateway.engine.load().config.server.shutdown_timeout;
+        tokio::select! {
+            _ = serving => tracing::info!("stopped"),
+            () = tokio::time::sleep(patience) => tracing::warn!("stopped with requests still open, after server.shutdown_timeout"),
+            () = asked_to_stop.notified() => tracing::warn!("stopped with requests still open, on a second signal"),
+        }
+        drop(tokio::time::timeout(Duration::from_secs(5), gateway.telemetry.traces.flush()).await);
+        Ok(())
+    }
+}
+
+fn announce(engine: &Engine, client: SocketAddr, admin: SocketAddr) {
+    for warning in &engine.config.warnings {
+        tracing::warn!("{warning}");
+    }
+    for group in &engine.config.groups {
+        let provider = group.provider.as_ref().map(|provider| provider.name.as_str());
+        let (compression, format) = (group.level("").as_str(), group.tool_format.as_str());
+        tracing::info!(name = group.name, provider, compression, format, "model group");
+    }
+    if let Some(router) = &engine.router {
+        tracing::info!("{}", router.banner());
+    }
+    if engine.config.providers.is_empty() {
+        tracing::warn!(
+            "dry run: no provider is configured, so each request is answered with a report; set --upstream URL to forward"
+        );
+    }
+    tracing::info!(%client, %admin, "listening");
+    tracing::info!("point a client's base URL at http://{client}/v1; the dashboard is at http://{admin}/");
+}
+
+#[cfg(unix)]
+fn forward_signals(reload: &Arc<Notify>, stop: &Arc<Notify>) -> std::io::Result<()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    for (kind, notify) in
+        [(SignalKind::hangup(), reload), (SignalKind::terminate(), stop), (SignalKind::interrupt(), stop)]
+    {
+        let (mut signals, notify) = (signal(kind)?, notify.clone());
+        tokio::spawn(async move {
+            while signals.recv().await.is_some() {
+                notify.notify_one();
+            }
+        });
+    }
+    Ok(())
+}
+
+#[cfg(not(unix))]
+fn forward_signals(_: &Arc<Notify>, stop: &Arc<Notify>) -> std::io::Result<()> {
+    let stop = stop.clone();
+    tokio::spawn(async move {
+        while tokio::signal::ctrl_c().await.is_ok() {
+            stop.notify_one();
+        }
+    });
+    Ok(())
+}

@@ -1,0 +1,65 @@
+//! `toolgate triage`, which needs no running gateway.
+
+use std::{io::IsTerminal, path::PathBuf};
+
+use anyhow::{anyhow, bail};
+use toolgate_decide::{Hook, Judgement};
+
+use super::input::read_text;
+use crate::upstream::Clients;
+
+#[derive(clap::Args)]
+pub(super) struct Triage {
+    /// The command to judge. Without one, an agent's hook input is read from stdin
+    #[arg(trailing_var_arg = true)]
+    command: Vec<String>,
+    /// The folder that it would run in
+    #[arg(long, value_name = "FOLDER")]
+    cwd: Option<String>,
+    /// Print the verdict as JSON
+    #[arg(long)]
+    json: bool,
+    /// The YAML config [default: $TOOLGATE_CONFIG]
+    #[arg(long, short, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl Triage {
+    pub(super) fn run(self) -> anyhow::Result<()> {
+        if self.command.is_empty() && std::io::stdin().is_terminal() {
+            bail!("give a command to judge, as in: toolgate triage 'git status'");
+        }
+        if self.command.is_empty() {
+            // A hook that fails has no opinion: the agent then asks its user as it would without us.
+            self.answer_hook().unwrap_or_else(|error| super::note(&format!("toolgate triage: {error:#}\n")));
+            return Ok(());
+        }
+        let judgement = self.judge(&self.command.join(" "), self.cwd.as_deref())?;
+        let line = if self.json {
+            serde_json::to_string(&judgement)?
+        } else {
+            format!("{}: {}", judgement.verdict.as_str(), judgement.reason)
+        };
+        super::print(&format!("{line}\n"))
+    }
+
+    fn answer_hook(&self) -> anyhow::Result<()> {
+        let Some(hook) = Hook::read(&read_text("-".as_ref())?) else { return Ok(()) };
+        hook.answer(&self.judge(hook.command(), hook.cwd())?)
+            .map_or(Ok(()), |answer| super::print(&format!("{answer}\n")))
+    }
+
+    fn judge(&self, command: &str, folder: Option<&str>) -> anyhow::Result<Judgement> {
+        let settings = super::sources(self.config.clone()).load_for_hook()?;
+        // Loading the root certificates takes longer than all the rest, so it waits until there is a decider to ask.
+        let http = settings
+            .decider
+            .as_ref()
+            .map(|_| Clients::default().general())
+            .transpose()
+            .map_err(|error| anyhow!(error))?;
+        let triage = toolgate_decide::Triage::new(&settings, || http.unwrap_or_default());
+        let triage = triage.map_err(|invalid| anyhow!("triage.{}: {}", invalid.key, invalid.message))?;
+        Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(triage.judge(command, folder)))
+    }
+}

@@ -1,0 +1,97 @@
+//! The gateway's own tools, with which a model finds and calls the tools that it was not given.
+
+mod answers;
+
+use toolgate_compress::{NOTATION, signature};
+use toolgate_wire::Json;
+
+use crate::catalog::{Catalog, tokens_in_list};
+
+pub use answers::{Desk, Unwrapped, redirect};
+
+pub const FIND_PARAMETERS: &str = r#"{"type":"object","properties":{"query":{"type":"string"},"names":{"type":"array","items":{"type":"string"}},"namespace":{"type":"string"}}}"#;
+
+// Servers that build a grammar from the schema allow no members in an object unless it says so.
+pub const CALL_PARAMETERS: &str = r#"{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object","additionalProperties":true}},"required":["name","arguments"]}"#;
+
+/// `find_tools` and `call_tool`, for one catalogue.
+pub struct OwnTools {
+    pub find: OwnTool,
+    pub call: OwnTool,
+}
+
+/// A tool that the client did not send.
+pub struct OwnTool {
+    pub json: Json,
+    pub tokens: u32,
+    parts: Option<toolgate_compress::Tool>,
+}
+
+/// `name`, or the first variant of it that the client has not taken.
+fn free_name(catalog: &Catalog, name: &str) -> String {
+    let variants =
+        (1..).map(|number| if number == 1 { format!("toolgate_{name}") } else { format!("toolgate{number}_{name}") });
+    [name.to_owned()].into_iter().chain(variants).find(|name| catalog.position(name).is_none()).unwrap_or_default()
+}
+
+pub fn find_tools_name(catalog: &Catalog) -> String {
+    free_name(catalog, "find_tools")
+}
+
+pub fn call_tool_name(catalog: &Catalog) -> String {
+    free_name(catalog, "call_tool")
+}
+
+/// The line above a turn's late tools.
+pub fn late_heading(catalog: &Catalog, is_text: bool) -> String {
+    if is_text {
+        "More tools that you can call:".to_owned()
+    } else {
+        format!("More tools, for {}:", call_tool_name(catalog))
+    }
+}
+
+/// `call_tool`, with the signatures of the tools that it stands for.
+pub fn bundle(catalog: &Catalog, signatures: &str) -> OwnTool {
+    let description = format!("Calls one of these tools. {NOTATION}\n{signatures}");
+    OwnTool::new(catalog, call_tool_name(catalog), description, CALL_PARAMETERS)
+}
+
+impl OwnTools {
+    pub fn new(catalog: &Catalog, directory: &str) -> OwnTools {
+        let find = format!(
+            "Gets the definitions of more tools, by names, by namespace or by a query that says what you need. \
+             Use it before you give up on a task. The tools:\n{directory}"
+        );
+        let call = format!("Calls a tool that {} or a message described. {NOTATION}", find_tools_name(catalog));
+        OwnTools {
+            find: OwnTool::new(catalog, find_tools_name(catalog), find, FIND_PARAMETERS),
+            call: OwnTool::new(catalog, call_tool_name(catalog), call, CALL_PARAMETERS),
+        }
+    }
+
+    pub fn tokens(&self) -> u32 {
+        self.find.tokens + self.call.tokens
+    }
+}
+
+impl OwnTool {
+    fn new(catalog: &Catalog, name: String, description: String, parameters: &'static str) -> OwnTool {
+        let json = catalog.api.function_tool(&name, &description, Json::literal(parameters));
+        let (description, parameters) = (Some(description), Some(parameters.to_owned()));
+        let parts = toolgate_compress::Tool { name, description, parameters, strict: false, preserve: true };
+        OwnTool { parts: Some(parts), ..OwnTool::of_provider(json) }
+    }
+
+    pub fn of_provider(json: Json) -> OwnTool {
+        OwnTool { tokens: tokens_in_list(&json.text()), json, parts: None }
+    }
+
+    /// The tool as a text format lists it.
+    pub fn as_line(&self, as_signature: bool) -> String {
+        match self.parts.as_ref().filter(|_| as_signature) {
+            Some(parts) => signature(parts),
+            None => self.json.get("function").unwrap_or_else(|| self.json.clone()).text().into_owned(),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The errors that the gateway gives itself, and the one place where they get a status and a body.
+
+use std::time::Duration;
+
+use axum::{
+    body::Body,
+    http::{HeaderValue, StatusCode, header},
+    response::Response,
+};
+use toolgate_wire::{Api, BadRequest, Json};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the API key is missing or is not one of this gateway's server.api_keys")]
+    Unauthorized,
+    #[error(transparent)]
+    BadJson(#[from] BadRequest),
+    #[error("{0}")]
+    BadRequest(String),
+    #[error("the request body is larger than server.max_body_size ({0} bytes)")]
+    BodyTooLarge(usize),
+    #[error("the request body did not arrive within server.read_timeout")]
+    SlowClient,
+    #[error("the content encoding {0:?} is not supported; use gzip, deflate or zstd")]
+    UnknownEncoding(String),
+    #[error("{0}")]
+    NotFound(String),
+    #[error("the gateway is at its limit {0}; try again shortly")]
+    Busy(&'static str),
+    #[error("provider {provider:?} at {address} could not be reached: {cause}")]
+    Unreachable { provider: String, address: String, cause: String },
+    #[error("the upstream sent nothing for {}, which is the provider's {key}", humantime::format_duration(*.after))]
+    Timeout { key: &'static str, after: Duration },
+    #[error("{0}")]
+    BadReply(String),
+}
+
+impl Error {
+    /// The status, and the code by which programs tell errors apart.
+    pub fn classify(&self) -> (StatusCode, &'static str) {
+        match self {
+            Error::Unauthorized => (StatusCode::UNAUTHORIZED, "invalid_api_key"),
+            Error::BadJson(_) => (StatusCode::BAD_REQUEST, "invalid_json"),
+            Error::BadRequest(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
+            Error::BodyTooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "request_too_large"),
+            Error::SlowClient => (StatusCode::REQUEST_TIMEOUT, "request_timeout"),
+            Error::UnknownEncoding(_) => (StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported_encoding"),
+            Error::NotFound(_) => (StatusCode::NOT_FOUND, "not_found"),
+            Error::Busy(_) => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
+            Error::Unreachable { .. } => (StatusCode::BAD_GATEWAY, "upstream_unreachable"),
+            Error::Timeout { .. } => (StatusCode::GATEWAY_TIMEOUT, "upstream_timeout"),
+            Error::BadReply(_) => (StatusCode::BAD_GATEWAY, "upstream_error"),
+        }
+    }
+
+    pub fn body(&self, api: Api) -> Json {
+        let (status, code) = self.classify();
+        api.error_body(status.as_u16(), code, &self.to_string())
+    }
+
+    pub fn response(&self, api: Api) -> Response {
+        let mut response = json_response(self.classify().0, self.body(api).bytes().clone());
+        if let Error::Busy(_) = self {
+            response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
+        }
+        response
+    }
+}
+
+pub fn json_response(status: StatusCode, body: impl Into<Body>) -> Response {
+    let mut response = Response::new(body.into());
+    *response.status_mut() = status;
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+}
+
+/// The innermost cause of an error, which is the one that tells a user what to fix.
+pub fn root_cause(error: &dyn std::error::Error) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
+}

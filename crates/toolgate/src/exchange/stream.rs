@@ -1,0 +1,193 @@
+//! A streamed reply. The client's connection drives it: nothing is read from the upstream until the client has taken
+//! what came before, and hanging up drops it all.
+
+use std::{
+    convert::Infallible,
+    pin::Pin,
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use axum::{
+    body::Body,
+    http::{StatusCode, header},
+    response::Response,
+};
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use http_body::Frame;
+use tokio::{sync::mpsc, time::Sleep};
+use toolgate_wire::{Framer, Outcome, Reply, Round, error_message};
+
+use super::{Answer, Exchange, Next};
+use crate::{encoding::Decoder, error::Error, telemetry::Side, upstream::Received};
+
+/// The reply being made, and the events that are ready for the client.
+struct Outlet {
+    reply: Reply,
+    ready: Vec<u8>,
+    client: mpsc::Sender<Bytes>,
+}
+
+/// Why a stream ends early.
+enum Failure {
+    Ours(Error),
+    /// The upstream refused a later round, with this status and body.
+    Refused(StatusCode, Bytes),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Failure {
+        Failure::Ours(error)
+    }
+}
+
+impl Exchange {
+    pub(super) fn stream(mut self, received: Received) -> Response {
+        let (api, interception) = (self.plan.request.api(), self.interception());
+        // A reply that is only watched stays byte for byte, so it gets no keep-alives of ours.
+        let interval = interception.as_ref().map(|_| self.engine.config.server.keep_alive_interval);
+        let keep_alive = interval.map(|every| KeepAlive {
+            every,
+            event: api.keep_alive(),
+            timer: Box::pin(tokio::time::sleep(every)),
+        });
+        let mut headers = received.headers.clone();
+        headers.remove(header::CONTENT_ENCODING);
+        let mut response = self.respond(received.status, &headers);
+        let (client, events) = mpsc::channel(1);
+        let outlet = Outlet { reply: Reply::new(api, true, interception), ready: Vec::new(), client };
+        *response.body_mut() =
+            Body::new(Events { producer: Some(Box::pin(self.produce(received, outlet))), events, keep_alive });
+        response
+    }
+
+    async fn produce(mut self, received: Received, mut outlet: Outlet) {
+        let api = self.plan.request.api();
+        let result = self.rounds(received, &mut outlet).await;
+        self.record.upstream_time = Some(self.first_sent.elapsed());
+        match result {
+            Ok(Outcome::Failed) => self.record.status = StatusCode::BAD_GATEWAY.as_u16(),
+            Ok(_) => self.record.status = StatusCode::OK.as_u16(),
+            Err(Failure::Ours(error)) => {
+                self.record.fail(&error);
+                outlet.reply.fail(&error.body(api), &mut outlet.ready);
+            }
+            Err(Failure::Refused(status, body)) => {
+                self.record.status = status.as_u16();
+                self.conclude_refused(status, &body);
+                let message: String = error_message(&body).chars().take(4000).collect();
+                outlet.reply.fail(&api.error_body(status.as_u16(), "upstream_error", &message), &mut outlet.ready);
+            }
+        }
+        // The request is reported first, so that a client which has its reply finds it in the metrics.
+        self.record.trace_body(Side::ClientOut, &outlet.ready);
+        drop(self);
+        drop(outlet.client.send(outlet.ready.into()).await);
+    }
+
+    async fn rounds(&mut self, mut received: Received, outlet: &mut Outlet) -> Result<Outcome, Failure> {
+        loop {
+            let round = self.read_round(received, outlet).await?;
+            if !round.held.is_empty() {
+                self.flush(outlet).await;
+            }
+            if let Next::Finish(calls) = self.judge(&round).await {
+                outlet.reply.finish(&calls, &mut outlet.ready);
+                self.conclude(outlet.reply.id(), &round, &calls).await;
+                return Ok(round.outcome);
+            }
+            outlet.reply.next_round(&round);
+            self.flush(outlet).await;
+            received = match self.next_round().await? {
+                Answer::Events(received) => received,
+                Answer::Whole(status, _, body) if !status.is_success() => return Err(Failure::Refused(status, body)),
+                Answer::Whole(..) => {
+                    return Err(Error::BadReply("the upstream did not stream a later round".into()).into());
+                }
+            };
+        }
+    }
+
+    async fn read_round(&mut self, mut received: Received, outlet: &mut Outlet) -> Result<Round, Error> {
+        let (event_limit, limit) = (self.engine.config.server.max_event_size, self.engine.config.server.max_body_size);
+        let undecodable = |cause: String| Error::BadReply(format!("the upstream's stream cannot be decoded: {cause}"));
+        let mut decoder = Decoder::new(&received.headers, limit).map_err(undecodable)?;
+        let (mut framer, mut broke_off) = (Framer::new(event_limit), None);
+        loop {
+            let piece = match received.piece().await {
+                Ok(Some(piece)) => decoder.decode(piece, false).map_err(|error| undecodable(error.to_string()))?,
+                ending => {
+                    broke_off = ending.err().or(broke_off);
+                    framer.finish().inspect(|event| outlet.reply.event(event, &mut outlet.ready));
+                    break;
+                }
+            };
+            self.record.first_token.get_or_insert_with(|| self.first_sent.elapsed());
+            self.record.trace_body(Side::UpstreamIn, &piece);
+            let framed = framer.push(&piece, |event| outlet.reply.event(&event, &mut outlet.ready));
+            framed.map_err(|error| Error::BadReply(format!("{error} (server.max_event_size)")))?;
+            if outlet.reply.retained() > limit {
+                return Err(Error::BadReply(format!(
+                    "the upstream's reply is larger than server.max_body_size ({limit} bytes)"
+                )));
+            }
+            if outlet.reply.is_round_over() {
+                received.release();
+                break;
+            }
+            self.flush(outlet).await;
+        }
+        let round = outlet.reply.end_round(&mut outlet.ready);
+        if round.outcome == Outcome::Cut {
+            return Err(
+                broke_off.unwrap_or_else(|| Error::BadReply("the upstream's stream ended before its reply did".into()))
+            );
+        }
+        Ok(round)
+    }
+
+    async fn flush(&mut self, outlet: &mut Outlet) {
+        if !outlet.ready.is_empty() {
+            self.record.trace_body(Side::ClientOut, &outlet.ready);
+            drop(outlet.client.send(std::mem::take(&mut outlet.ready).into()).await);
+        }
+    }
+}
+
+/// A body that runs its own producer. What the producer sends is whole events, so a keep-alive fits between any two.
+struct Events {
+    producer: Option<BoxFuture<'static, ()>>,
+    events: mpsc::Receiver<Bytes>,
+    keep_alive: Option<KeepAlive>,
+}
+
+struct KeepAlive {
+    every: Duration,
+    event: &'static [u8],
+    timer: Pin<Box<Sleep>>,
+}
+
+impl http_body::Body for Events {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        if self.producer.as_mut().is_some_and(|producer| producer.as_mut().poll(context).is_ready()) {
+            self.producer = None;
+        }
+        let mut next = self.events.poll_recv(context);
+        if let Some(keep_alive) = &mut self.keep_alive {
+            if next.is_pending() && keep_alive.timer.as_mut().poll(context).is_ready() {
+                next = Poll::Ready(Some(Bytes::from_static(keep_alive.event)));
+            }
+            if next.is_ready() {
+                keep_alive.timer.as_mut().reset(tokio::time::Instant::now() + keep_alive.every);
+            }
+        }
+        next.map(|events| events.map(|events| Ok(Frame::data(events))))
+    }
+}

@@ -1,0 +1,37 @@
+//! Everything that a running gateway holds.
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use toolgate_config::{Config, Sources};
+
+use crate::{engine::Engine, feedback, server::Limits, state::Store, telemetry::Telemetry};
+
+pub struct Gateway {
+    /// Where the config comes from, to load it again.
+    pub sources: Sources,
+    pub engine: ArcSwap<Engine>,
+    pub store: Store,
+    pub feedback: feedback::Loops,
+    pub limits: Arc<Limits>,
+    pub telemetry: Telemetry,
+    /// Held while the config is loaded and swapped, so that an older load cannot overtake a newer one.
+    pub reloading: std::sync::Mutex<()>,
+}
+
+impl Gateway {
+    pub fn new(sources: Sources, config: Config) -> anyhow::Result<Gateway> {
+        let (store, telemetry) = (Store::new(&config.state), Telemetry::new(&config)?);
+        let engine = Engine::new(config, None)?;
+        engine.warm();
+        Ok(Gateway {
+            sources,
+            engine: ArcSwap::from_pointee(engine),
+            store,
+            feedback: feedback::Loops::default(),
+            limits: Arc::default(),
+            telemetry,
+            reloading: std::sync::Mutex::default(),
+        })
+    }
+}

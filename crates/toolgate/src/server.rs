@@ -1,0 +1,119 @@
+//! The client listener: its routes, and what every request on it goes through first.
+
+mod body;
+mod completions;
+mod dry_run;
+mod limits;
+mod listen;
+mod models;
+mod relay;
+pub mod report;
+mod triage;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::{Request, State},
+    http::{HeaderMap, StatusCode, request::Parts},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use bytes::Bytes;
+use subtle::ConstantTimeEq;
+use toolgate_wire::Api;
+
+use crate::{
+    engine::Engine,
+    error::Error,
+    gateway::Gateway,
+    telemetry::{Recording, Side, Trace},
+    upstream::presented_keys,
+};
+use completions::Purpose;
+
+pub use limits::{Admission, Limits};
+pub use listen::listen;
+
+pub fn routes(gateway: Arc<Gateway>) -> Router {
+    let planned = |api: Api, purpose: Purpose| {
+        post(move |gateway, request| completions::handle(gateway, request, api, purpose)).fallback(relay::handle)
+    };
+    Router::new()
+        .route("/v1/chat/completions", planned(Api::Chat, Purpose::Reply))
+        .route("/v1/responses", planned(Api::Responses, Purpose::Reply))
+        .route("/v1/responses/input_tokens", planned(Api::Responses, Purpose::Count))
+        .route("/v1/messages", planned(Api::Messages, Purpose::Reply))
+        .route("/v1/messages/count_tokens", planned(Api::Messages, Purpose::Count))
+        .route("/v1/triage", post(triage::handle))
+        .route("/v1/models", get(models::handle).fallback(relay::handle))
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(readiness))
+        .fallback(relay::handle)
+        .with_state(gateway)
+}
+
+async fn readiness(State(gateway): State<Arc<Gateway>>) -> Response {
+    if gateway.engine.load().running_embedders().all(|embedder| embedder.is_settled()) {
+        "ready\n".into_response()
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "the embedding model is loading\n").into_response()
+    }
+}
+
+/// A request that has been let in and read.
+struct Arrival {
+    engine: Arc<Engine>,
+    parts: Parts,
+    body: Bytes,
+    admission: Admission,
+}
+
+/// Starts a request's record. `api` is `None` for one whose body is not ours to read.
+fn start(gateway: Arc<Gateway>, request: &Request, api: Option<Api>) -> Recording {
+    let own = request.headers().get("x-request-id").and_then(|id| id.to_str().ok()).filter(|id| id.len() <= 128);
+    let id = own.map_or_else(|| format!("req_{:032x}", fastrand::u128(..)), str::to_owned);
+    Recording::start(gateway, id, api)
+}
+
+/// Checks the key and the limits, and reads the body.
+async fn admit(record: &mut Recording, request: Request) -> Result<Arrival, Error> {
+    let (engine, (parts, body)) = (record.gateway.engine.load_full(), request.into_parts());
+    let settings = &engine.config.server;
+    let mut admission =
+        match authorize(&settings.api_keys, &parts.headers).and_then(|()| record.gateway.limits.admit(settings)) {
+            Ok(admission) => admission,
+            Err(error) => return Err(body::discard(body, &parts.headers, error).await),
+        };
+    let body = body::read(body, &parts.headers, settings, &mut admission).await?;
+    if record.api.is_some() {
+        record.trace = Trace::start(&engine.config, &parts.headers);
+        record.trace_head(Side::ClientIn, || format!("{} {}", parts.method, parts.uri), &parts.headers);
+    }
+    Ok(Arrival { engine, parts, body, admission })
+}
+
+fn authorize(keys: &[String], headers: &HeaderMap) -> Result<(), Error> {
+    let is_known = |presented: &[u8]| keys.iter().any(|key| key.as_bytes().ct_eq(presented).into());
+    (keys.is_empty() || presented_keys(headers).any(|(_, key)| is_known(key))).then_some(()).ok_or(Error::Unauthorized)
+}
+
+/// The response to a request that the gateway answers or fails itself.
+fn conclude(mut record: Recording, api: Api, result: Result<Response, Error>) -> Response {
+    let mut response = result.unwrap_or_else(|error| {
+        record.fail(&error);
+        record.trace_head(Side::ClientOut, || error.classify().0.to_string(), &HeaderMap::new());
+        record.trace_body(Side::ClientOut, error.body(api).bytes());
+        error.response(api)
+    });
+    record.status = response.status().as_u16();
+    report::add_headers(&mut record, response.headers_mut(), false);
+    response
+}
+
+/// The API whose errors a request to any other route expects.
+fn dialect(request: &Request) -> Api {
+    let is_anthropic =
+        request.headers().contains_key("anthropic-version") || request.uri().path().starts_with("/v1/messages");
+    if is_anthropic { Api::Messages } else { Api::Chat }
+}

@@ -1,0 +1,33 @@
+//! Tells what happened: metrics, logs and traces, all fed by one record for each request.
+
+mod logging;
+mod metrics;
+mod record;
+mod trace;
+
+use toolgate_config::Config;
+
+pub use logging::start_logging;
+pub use metrics::Metrics;
+pub use record::{CacheBreak, CallCheck, Component, Record, Recording, Retry};
+pub use trace::{Side, Trace};
+
+pub struct Telemetry {
+    pub metrics: Metrics,
+    pub traces: trace::Writer,
+}
+
+impl Telemetry {
+    pub fn new(config: &Config) -> anyhow::Result<Telemetry> {
+        let metrics = Metrics::new(config)?;
+        Ok(Telemetry { traces: trace::Writer::new(metrics.failures_of(Component::Trace)), metrics })
+    }
+
+    fn observe(&self, record: &mut Record) {
+        self.metrics.observe(record);
+        logging::log_request(record);
+        if let Some(trace) = record.trace.take() {
+            self.traces.write(trace);
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Sends requests to providers and reads their replies, within each provider's time limits.
+
+mod clients;
+mod headers;
+
+use std::time::Duration;
+
+use axum::http::{HeaderMap, Method, StatusCode, header};
+use bytes::Bytes;
+use toolgate_config::Provider;
+
+use crate::error::{Error, root_cause};
+
+pub use clients::Clients;
+pub use headers::{for_client, for_provider, presented_keys};
+
+/// A reply whose headers have arrived.
+pub struct Received {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    response: reqwest::Response,
+    /// Some servers send headers at once and then take minutes over the first token.
+    patience: (&'static str, Duration),
+    idle_timeout: Duration,
+}
+
+/// Where a request goes, and with what.
+#[derive(Clone)]
+pub struct Target {
+    pub method: Method,
+    pub url: String,
+    pub headers: HeaderMap,
+}
+
+/// Sends a request. Dropping the future, or the reply, cancels it.
+pub async fn send(clients: &Clients, provider: &Provider, target: &Target, body: Bytes) -> Result<Received, Error> {
+    let unreachable = |cause: String| {
+        let origin: Vec<&str> = provider.base_url().splitn(4, ['/', '?']).take(3).collect();
+        Error::Unreachable { provider: provider.name.clone(), address: origin.join("/"), cause }
+    };
+    let client = clients.for_provider(provider).map_err(unreachable)?;
+    let request = client.request(target.method.clone(), &target.url).headers(target.headers.clone());
+    let request = if body.is_empty() && target.method == Method::GET { request } else { request.body(body) };
+    let (key, after) = ("first_token_timeout", provider.first_token_timeout);
+    let sent = tokio::time::timeout(after, request.send()).await.map_err(|_| Error::Timeout { key, after })?;
+    let mut response = sent.map_err(|error| unreachable(root_cause(&error.without_url())))?;
+    Ok(Received {
+        status: response.status(),
+        headers: std::mem::take(response.headers_mut()),
+        response,
+        patience: (key, after),
+        idle_timeout: provider.idle_timeout,
+    })
+}
+
+impl Received {
+    pub fn is_event_stream(&self) -> bool {
+        let kind = self.headers.get(header::CONTENT_TYPE).and_then(|kind| kind.as_bytes().get(..17));
+        kind.is_some_and(|kind| kind.eq_ignore_ascii_case(b"text/event-stream"))
+    }
+
+    /// The next piece of the body.
+    pub async fn piece(&mut self) -> Result<Option<Bytes>, Error> {
+        let (key, after) = std::mem::replace(&mut self.patience, ("idle_timeout", self.idle_timeout));
+        let piece =
+            tokio::time::timeout(after, self.response.chunk()).await.map_err(|_| Error::Timeout { key, after })?;
+        piece.map_err(|error| Error::BadReply(format!("the upstream's reply broke off: {}", root_cause(&error))))
+    }
+
+    /// The rest of the body, as it came.
+    pub async fn whole(&mut self, limit: usize) -> Result<Bytes, Error> {
+        let (mut pieces, mut size) = (Vec::new(), 0);
+        while let Some(piece) = self.piece().await? {
+            size += piece.len();
+            if size > limit {
+                return Err(Error::BadReply(format!(
+                    "the upstream's reply is larger than server.max_body_size ({limit} bytes)"
+                )));
+            }
+            pieces.push(piece);
+        }
+        Ok(if pieces.len() == 1 { pieces.swap_remove(0) } else { pieces.concat().into() })
+    }
+
+    /// The body as a stream, untouched.
+    pub fn into_body(self) -> axum::body::Body {
+        axum::body::Body::from_stream(futures_util::stream::try_unfold(self, |mut received| async {
+            Ok::<_, Error>(received.piece().await?.map(|piece| (piece, received)))
+        }))
+    }
+
+    /// Reads on to the end of the body in the background, so that the connection can be used again.
+    pub fn release(mut self) {
+        tokio::spawn(tokio::time::timeout(Duration::from_secs(1), async move { self.whole(64 << 10).await }));
+    }
+}

@@ -1,0 +1,66 @@
+//! The pooled HTTP clients. They outlive reloads, and so do their connections.
+
+use std::{
+    collections::HashMap,
+    sync::{Mutex, Once, PoisonError},
+    time::Duration,
+};
+
+use reqwest::redirect::Policy;
+use toolgate_config::Provider;
+
+use crate::error::root_cause;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// One client for each kind in use.
+#[derive(Default)]
+pub struct Clients(Mutex<HashMap<Kind, reqwest::Client>>);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Kind {
+    connect_timeout: Duration,
+    /// A model hub's redirects are followed. A provider's are the client's business.
+    follows_redirects: bool,
+}
+
+impl Clients {
+    pub fn for_provider(&self, provider: &Provider) -> Result<reqwest::Client, String> {
+        self.get(Kind { connect_timeout: provider.connect_timeout, follows_redirects: false })
+    }
+
+    /// The client for deciders, embedders and the command line.
+    pub fn general(&self) -> Result<reqwest::Client, String> {
+        self.get(Kind { connect_timeout: CONNECT_TIMEOUT, follows_redirects: true })
+    }
+
+    fn get(&self, kind: Kind) -> Result<reqwest::Client, String> {
+        let mut clients = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(client) = clients.get(&kind) {
+            return Ok(client.clone());
+        }
+        let client = build(kind).map_err(|error| format!("no HTTP client: {}", root_cause(&error)))?;
+        if clients.len() >= 32 {
+            clients.clear();
+        }
+        Ok(clients.entry(kind).or_insert(client).clone())
+    }
+}
+
+fn build(kind: Kind) -> reqwest::Result<reqwest::Client> {
+    static CRYPTO: Once = Once::new();
+    #[expect(
+        deprecated,
+        reason = "ring builds with a C compiler alone; the alternative needs far more on some platforms"
+    )]
+    CRYPTO.call_once(|| drop(rustls::crypto::ring::default_provider().install_default()));
+    let builder = || {
+        reqwest::Client::builder()
+            .connect_timeout(kind.connect_timeout)
+            .tcp_keepalive(Duration::from_secs(30))
+            .pool_max_idle_per_host(256)
+            .redirect(if kind.follows_redirects { Policy::default() } else { Policy::none() })
+    };
+    // A machine with no root certificates can still reach a local model over plain HTTP.
+    builder().build().or_else(|_| builder().tls_certs_only([]).build())
+}
