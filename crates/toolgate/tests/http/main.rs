@@ -1,4 +1,21 @@
 //! Tests of the real binary over HTTP, against a scripted upstream on loopback.
 #![expect(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod admin;
+mod apis;
+mod commands;
+mod compression;
+mod conversations;
+mod disclosure;
+mod eval;
+mod faults;
+mod feedback;
+mod metrics;
+mod proxy;
+mod reload;
+mod replicas;
+mod retrieval;
+mod routing;
 mod support;
+mod text_formats;
+mod triage;

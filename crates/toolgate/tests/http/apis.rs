@@ -1,0 +1,1 @@
+//! What is particular to Responses and Messages.

@@ -1,0 +1,1 @@
+//! The stages of levels low and medium.

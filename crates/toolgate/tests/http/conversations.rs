@@ -1,0 +1,1 @@
+//! What stays the same from one request of a conversation to the next.

@@ -1,0 +1,1 @@
+//! Forwarding, keys and errors.

@@ -1,0 +1,1 @@
+//! Routing by tool groups.

@@ -1,0 +1,1 @@
+//! Models that read and write tools as text.
