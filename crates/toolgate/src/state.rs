@@ -2,16 +2,23 @@
 //! cache miss at most.
 
 mod caller;
+mod census;
 mod conversation;
 mod key;
+mod totals;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use moka::{policy::EvictionPolicy, sync::Cache};
 
 pub use caller::Caller;
+pub use census::Census;
 pub use conversation::{Appended, Conversation, Exchange, Past, Pick, Pruning, Turn};
 pub use key::{Identity, KEY_HEADERS, Key};
+pub use totals::{Snapshot, Totals};
+
+/// How long a census is reused, since it visits every conversation.
+const CENSUS_LIFETIME: Duration = Duration::from_secs(1);
 
 /// What is known when a request arrives.
 #[derive(Default)]
@@ -24,6 +31,8 @@ pub struct Recalled {
 pub struct Store {
     conversations: Cache<Key, Arc<Conversation>>,
     callers: Cache<Key, Arc<Caller>>,
+    census: Cache<(), Census>,
+    pub totals: Totals,
 }
 
 impl Store {
@@ -43,7 +52,13 @@ impl Store {
                 .eviction_policy(EvictionPolicy::lru())
                 .time_to_idle(settings.ttl)
                 .build(),
+            census: Cache::builder().time_to_live(CENSUS_LIFETIME).build(),
+            totals: Totals::default(),
         }
+    }
+
+    pub fn census(&self) -> Census {
+        self.census.get_with((), || Census::of(self.conversations.iter().map(|(_, conversation)| conversation)))
     }
 
     pub async fn recall(&self, conversation: &Key, caller: &Key) -> Recalled {

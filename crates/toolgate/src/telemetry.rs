@@ -7,6 +7,8 @@ mod trace;
 
 use toolgate_config::Config;
 
+use crate::gateway::Gateway;
+
 pub use logging::start_logging;
 pub use metrics::Metrics;
 pub use record::{CacheBreak, CallCheck, Component, Record, Recording, Retry};
@@ -23,7 +25,7 @@ impl Telemetry {
         Ok(Telemetry { traces: trace::Writer::new(metrics.failures_of(Component::Trace)), metrics })
     }
 
-    fn observe(&self, record: &mut Record) {
+    fn observe(&self, gateway: &Gateway, record: &mut Record) {
         self.metrics.observe(record);
         logging::log_request(record);
         if let Some(trace) = record.trace.take() {

@@ -164,6 +164,6 @@ impl DerefMut for Recording {
 
 impl Drop for Recording {
     fn drop(&mut self) {
-        self.gateway.telemetry.observe(&mut self.record);
+        self.gateway.telemetry.observe(&self.gateway, &mut self.record);
     }
 }
