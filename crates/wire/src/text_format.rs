@@ -74,15 +74,8 @@ impl TextFormat {
                 [first, ..] if is_result(first) => {
                     let wrap = |text| format!("<tool_response>\n{text}\n</tool_response>");
                     let results = texts.map(|text| if self.wrap_results { wrap(text) } else { text });
-                    match self.placement {
-                        Placement::XmlTools => {
-                            let kept = run.iter().zip(results);
-                            messages.extend(kept.map(|(entry, text)| entry.json.with("content", Json::of(&text))));
-                        }
-                        Placement::Prompt => {
-                            messages.push(message("user", Json::of(&results.collect::<Vec<_>>().join("\n"))));
-                        }
-                    }
+                    // With its call written as text, a `tool` message would answer nothing, which servers refuse.
+                    messages.push(message("user", Json::of(&results.collect::<Vec<_>>().join("\n"))));
                 }
                 [first, ..] if first.role == Role::System => {
                     let content = Json::of(&texts.collect::<Vec<_>>().join("\n\n"));

@@ -64,7 +64,10 @@ pub(super) fn consider(
     let added = own_tools.filter(|_| !offer.holds_back()).map_or(0.0, |finder| f64::from(finder.own_tools.tokens()));
     let removed = unused.iter().map(|&tool| cost(tool)).sum::<f64>() - added;
     let prompt = offer.offered().map(|(tool, _)| cost(tool)).sum::<f64>() + (history_bytes / BYTES_PER_TOKEN) as f64;
-    if removed <= 0.0 || !pays(&compiled.profile.provider, removed, prompt - removed, outline.reply_count, idle) {
+    // What retrieval picked for this conversation it is likely to pick again, and that is then written anew as well.
+    let was_retrieved = |tool: &&usize| offer.slots.get(**tool).is_some_and(|slot| slot.reason == Reason::Retrieved);
+    let rewritten = prompt - removed + unused.iter().filter(was_retrieved).map(|&tool| cost(tool)).sum::<f64>();
+    if removed <= 0.0 || !pays(&compiled.profile.provider, removed, rewritten, outline.reply_count, idle) {
         return false;
     }
     unused.into_iter().for_each(|tool| offer.hide(tool, Reason::Pruned));
@@ -73,10 +76,10 @@ pub(super) fn consider(
     true
 }
 
-/// Pruning writes the `left` tokens to the cache again once, and saves reading `removed` on every later request.
-/// With nothing better to go by, a conversation is expected to last as long again as it has so far.
-fn pays(provider: &Capabilities, removed: f64, left: f64, requests: usize, idle: Option<Duration>) -> bool {
+/// Pruning writes `rewritten` tokens to the cache again once, and saves reading `removed` on every later request. How
+/// many follow is unknown, so it has to pay back within half as many as the conversation has had.
+fn pays(provider: &Capabilities, removed: f64, rewritten: f64, requests: usize, idle: Option<Duration>) -> bool {
     let has_cache = provider.supports_prompt_caching && idle.is_none_or(|idle| idle < provider.cache_ttl);
-    let rewriting = (provider.cache_write_price - provider.cache_read_price) * left;
-    !has_cache || provider.cache_read_price * removed * requests as f64 >= rewriting
+    let rewriting = (provider.cache_write_price - provider.cache_read_price) * rewritten;
+    !has_cache || provider.cache_read_price * removed * requests.div_ceil(2) as f64 >= rewriting
 }

@@ -16,6 +16,7 @@ mod reload;
 mod replicas;
 mod retrieval;
 mod routing;
+mod scenes;
 mod support;
 mod text_formats;
 mod triage;
