@@ -8,11 +8,12 @@ mod reader;
 mod syntax;
 
 use crate::json::Json;
+use crate::text::{clauses, cues, words};
 use crate::{Tool, compact};
 use graph::{Graph, Printed, TypeId};
 
 /// Tells a model how to read signatures.
-pub const NOTATION: &str = "Tools are TypeScript-like signatures: ? marks an optional argument, = its default.";
+pub const NOTATION: &str = "In signatures, ? means optional, = a default, and no type means string.";
 
 /// The signatures of several tools.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,18 +26,24 @@ pub struct Signatures {
 
 /// One tool's signature, complete in itself. It is one line unless a text needs its line breaks.
 pub fn signature(tool: &Tool) -> String {
-    signatures(&[tool]).tools.pop().unwrap_or_default()
+    write(&[tool], false).tools.pop().unwrap_or_default()
 }
 
 /// The signatures of `tools`, with the types that they share stated once.
+///
+/// Descriptions that are not preserved lose their articles, and go when the signature already has all their words.
 pub fn signatures(tools: &[&Tool]) -> Signatures {
+    write(tools, true)
+}
+
+fn write(tools: &[&Tool], terse: bool) -> Signatures {
     let mut graph = Graph::default();
     let arguments: Vec<Arguments> = tools.iter().map(|tool| arguments(tool, &mut graph)).collect();
     let roots: Vec<Option<TypeId>> =
         arguments.iter().map(|found| if let Arguments::Typed(root) = found { Some(*root) } else { None }).collect();
     let printed = graph.print(&roots);
     let lines = tools.iter().zip(&arguments).zip(&printed.local);
-    let tools = lines.map(|((tool, arguments), local)| line(tool, arguments, local, &printed)).collect();
+    let tools = lines.map(|((tool, arguments), local)| line(tool, arguments, local, &printed, terse)).collect();
     Signatures { shared: printed.shared, tools }
 }
 
@@ -56,7 +63,7 @@ fn arguments<'t>(tool: &'t Tool, graph: &mut Graph) -> Arguments<'t> {
     }
 }
 
-fn line(tool: &Tool, arguments: &Arguments, local_types: &[String], printed: &Printed) -> String {
+fn line(tool: &Tool, arguments: &Arguments, local_types: &[String], printed: &Printed, terse: bool) -> String {
     let list = match arguments {
         Arguments::None => String::new(),
         Arguments::Verbatim(schema) => format!("...JSON Schema {}", compact(schema)),
@@ -68,5 +75,25 @@ fn line(tool: &Tool, arguments: &Arguments, local_types: &[String], printed: &Pr
     };
     let mut line: String = local_types.iter().flat_map(|definition| [definition, "; "]).collect();
     line.extend([&tool.name, "(", &list, ")"]);
-    line + &syntax::closing_comment(tool.description.as_deref().unwrap_or_default(), tool.preserve)
+    let description = tool.description.as_deref().unwrap_or_default();
+    if tool.preserve || !terse {
+        line + &syntax::closing_comment(description, tool.preserve)
+    } else if only_restates(description, &line) {
+        line
+    } else {
+        line + &syntax::closing_comment(&clauses::without_articles(syntax::without_stop(description)), false)
+    }
+}
+
+/// Whether `description` has no word but those of the tool's `signature`.
+fn only_restates(description: &str, signature: &str) -> bool {
+    const MAX_DESCRIPTION_BYTES: usize = 100;
+    const MAX_SIGNATURE_BYTES: usize = 400;
+    description.len() <= MAX_DESCRIPTION_BYTES
+        && signature.len() <= MAX_SIGNATURE_BYTES
+        && !cues::find(description).any()
+        && {
+            let (shown, said) = (words::stems(signature), words::stems(description));
+            !said.is_empty() && said.iter().all(|stem| shown.contains(stem) || matches!(stem.as_str(), "new" | "exist"))
+        }
 }

@@ -1,5 +1,6 @@
 //! Reading descriptions: their whitespace, sentences and words, and which of those a caller needs.
 
+pub mod clauses;
 pub mod cues;
 pub mod essential;
 pub mod examples;

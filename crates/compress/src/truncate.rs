@@ -1,5 +1,7 @@
 //! The truncate stage: shortens the description of a tool and those in its schema.
 
+use std::collections::HashMap;
+
 use crate::json::{Json, Object};
 use crate::references::{self, Freedom};
 use crate::text::parameter::Parameter;
@@ -49,10 +51,6 @@ fn shorten(node: &mut Object, tool: &str, name: &str, settings: &Truncate) {
         node.remove("examples");
         node.remove("example");
     }
-    // A default of null only says that the parameter can be left out.
-    if settings.parameter_level == ParameterLevel::Remove && node.get("default") == Some(&Json::Literal("null")) {
-        node.remove("default");
-    }
     if let Some(text) = node.text("description") {
         match shorter_text(text, &Parameter { tool, name, schema: node }, settings) {
             Some(shorter) if shorter.is_empty() => drop(node.remove("description")),
@@ -60,7 +58,33 @@ fn shorten(node: &mut Object, tool: &str, name: &str, settings: &Truncate) {
             _ => {}
         }
     }
+    // A default of null only says that the parameter can be left out.
+    if settings.parameter_level != ParameterLevel::None && node.get("default") == Some(&Json::Literal("null")) {
+        node.remove("default");
+    }
     schema::children_mut(node, |step, child| shorten(child, tool, step.name.map_or(name, clipped), settings));
+    if settings.parameter_level == ParameterLevel::Essential {
+        refer_to_repeats(node);
+    }
+}
+
+/// Replaces a long text that an earlier property of the same object has too by a reference to that property.
+fn refer_to_repeats(node: &mut Object) {
+    const MIN_BYTES: usize = 100;
+    let properties = node.0.iter_mut().find(|(key, _)| key.value == "properties");
+    let Some((_, Json::Object(properties))) = properties else { return };
+    let mut first_with: HashMap<String, String> = HashMap::new();
+    for (name, property) in &mut properties.0 {
+        let Json::Object(property) = property else { continue };
+        let Some(text) = property.text("description").filter(|text| text.len() >= MIN_BYTES) else { continue };
+        match first_with.get(text) {
+            Some(reference) if reference.len() < text.len() => {
+                property.set("description", Json::string(reference.clone()))
+            }
+            Some(_) => {}
+            None => drop(first_with.insert(text.to_owned(), format!("Same rules as {}", name.value))),
+        }
+    }
 }
 
 fn shorter_text(text: &str, parameter: &Parameter, settings: &Truncate) -> Option<String> {

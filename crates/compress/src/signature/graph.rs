@@ -6,6 +6,7 @@ use crate::text::words;
 
 /// A name makes the reader look elsewhere, so a type gets one only when it is long and naming it saves this much.
 const MIN_NAMED_BYTES: usize = 60;
+const MIN_NOTED_BYTES: usize = 30;
 const MIN_SAVED_BYTES: usize = 60;
 /// About what each use of a name costs.
 const NAME_BYTES: usize = 12;
@@ -18,6 +19,8 @@ pub enum Piece {
     Type(TypeId),
     /// A type beside `[]` or `&`, where a union needs brackets.
     Operand(TypeId),
+    /// A property's type that goes without saying: only its text is written, or its name if it has one.
+    Implied(TypeId),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -27,6 +30,8 @@ pub enum Shape {
     Fields,
     /// A union, an intersection or a type with a comment.
     Compound,
+    /// A property's type with its text.
+    Noted,
     /// A type that contains itself, and so needs a name.
     Recursive,
 }
@@ -41,7 +46,7 @@ impl Node {
     fn parts(&self) -> impl Iterator<Item = TypeId> {
         self.pieces.iter().filter_map(|piece| match piece {
             Piece::Text(_) => None,
-            Piece::Type(id) | Piece::Operand(id) => Some(*id),
+            Piece::Type(id) | Piece::Operand(id) | Piece::Implied(id) => Some(*id),
         })
     }
 }
@@ -87,6 +92,13 @@ impl Printed {
                 Piece::Text(text) => out.push_str(text),
                 Piece::Operand(id) if self.uses[*id].1 == Shape::Compound => out.extend(["(", self.text(*id), ")"]),
                 Piece::Type(id) | Piece::Operand(id) => out.push_str(self.text(*id)),
+                Piece::Implied(id) => {
+                    let text = self.text(*id);
+                    match text.strip_prefix("string").or(text.strip_prefix("boolean")) {
+                        Some(comment) => out.push_str(comment),
+                        None => out.extend([": ", text]),
+                    }
+                }
             }
         }
         out
@@ -103,6 +115,16 @@ impl Graph {
             self.nodes.push(Node { pieces: pieces.clone(), shape, hint: hint.chars().take(40).collect() });
             self.nodes.len() - 1
         })
+    }
+
+    /// The union `id` without its last member, if that is `member`.
+    pub fn without_last(&mut self, id: TypeId, member: TypeId, hint: &str) -> TypeId {
+        match &self.nodes[id].pieces[..] {
+            [rest @ .., Piece::Text(bar), Piece::Type(last)] if bar == "|" && *last == member => {
+                self.add(rest.to_vec(), Shape::Compound, hint)
+            }
+            _ => id,
+        }
     }
 
     /// A node for a type that is met inside itself, to be completed by [`Self::close`].
@@ -141,7 +163,7 @@ impl Graph {
         for (node, &(places, users)) in self.nodes.iter().zip(&survey) {
             let is_recursive = node.shape == Shape::Recursive;
             let text = if is_recursive || users == Users::None { String::new() } else { printed.write(node) };
-            let pays = text.len() >= MIN_NAMED_BYTES
+            let pays = text.len() >= if node.shape == Shape::Noted { MIN_NOTED_BYTES } else { MIN_NAMED_BYTES }
                 && text.len() * places.saturating_sub(1) >= NAME_BYTES * (places + 1) + MIN_SAVED_BYTES;
             if pays || (is_recursive && users != Users::None) {
                 named.push((printed.uses.len(), node, users));

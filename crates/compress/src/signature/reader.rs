@@ -10,6 +10,8 @@ use crate::{Tool, references, schema};
 /// How deep schemas and references together may nest.
 const MAX_DEPTH: usize = 64;
 const MAX_TARGETS: usize = 2_000;
+/// A shorter text follows its property's default, and so is not shared.
+const MIN_SHARED_TEXT_BYTES: usize = 50;
 
 /// The type of the tool's arguments; none when the schema nests too deep or refers to what is not in it.
 pub fn read(root: &Object, tool: &Tool, graph: &mut Graph) -> Option<TypeId> {
@@ -33,6 +35,12 @@ struct Reader<'r> {
 
 fn text(text: impl Into<String>) -> Piece {
     Piece::Text(text.into())
+}
+
+fn default(node: &Object) -> Option<Piece> {
+    // Leaving an argument out already reads as passing nothing.
+    let value = node.get("default").filter(|value| **value != Json::Literal("null"))?;
+    Some(text(format!(" = {}", syntax::value(value))))
 }
 
 fn separated(groups: impl IntoIterator<Item = Vec<Piece>>, separator: &str) -> Vec<Piece> {
@@ -79,11 +87,45 @@ impl Reader<'_> {
             return Some(vec![text(if *schema == Json::FALSE { "never" } else { "any" })]);
         };
         let mut pieces = vec![Piece::Type(self.bare(node, hint)?)];
-        // Leaving an argument out already reads as passing nothing.
-        let default = node.get("default").filter(|value| **value != Json::Literal("null"));
-        pieces.extend(default.map(|value| text(format!(" = {}", syntax::value(value)))));
-        let comment = syntax::comment(node.text("description").unwrap_or_default(), self.tool.preserve);
-        pieces.extend((!comment.is_empty()).then(|| text(comment)));
+        pieces.extend(default(node).into_iter().chain(self.comment(node)));
+        Some(pieces)
+    }
+
+    fn comment(&self, node: &Object) -> Option<Piece> {
+        let (description, preserve) = (node.text("description")?, self.tool.preserve);
+        let comment = syntax::comment(if preserve { description } else { syntax::without_stop(description) }, preserve);
+        (!comment.is_empty()).then(|| text(comment))
+    }
+
+    /// One property of an object.
+    fn field(&mut self, name: &str, schema: &Json, is_required: bool) -> Option<Vec<Piece>> {
+        let label = text(syntax::name(name) + if is_required { "" } else { "?" });
+        let Json::Object(node) = schema else {
+            return Some([vec![label, text(": ")], self.with_notes(schema, name)?].concat());
+        };
+        let (mut id, default, comment) = (self.bare(node, name)?, default(node), self.comment(node));
+        let description = node.text("description").unwrap_or_default();
+        // Null is one more way to leave an argument out, unless a default or the text sets it apart.
+        if !is_required && default.is_none() && !description.contains("null") {
+            let null = self.word("null", name);
+            id = self.graph.without_last(id, null, name);
+        }
+        let is_implied = match node.get("default") {
+            Some(&Json::TRUE | &Json::FALSE) => id == self.word("boolean", name),
+            _ => id == self.word("string", name) && !syntax::suggests_other_type(name),
+        };
+        let typed = |id| if is_implied { vec![Piece::Implied(id)] } else { vec![text(": "), Piece::Type(id)] };
+        let mut pieces = vec![label];
+        match comment {
+            // As one node, a type and its text are stated once for all the properties that have both.
+            Some(comment)
+                if default.is_none() || (description.len() >= MIN_SHARED_TEXT_BYTES && !description.contains("*/")) =>
+            {
+                let noted = self.graph.add(vec![Piece::Type(id), comment], Shape::Noted, name);
+                pieces.extend(typed(noted).into_iter().chain(default));
+            }
+            comment => pieces.extend(typed(id).into_iter().chain(default).chain(comment)),
+        }
         Some(pieces)
     }
 
@@ -191,8 +233,7 @@ impl Reader<'_> {
         let mut fields = Vec::new();
         for (name, schema) in node.object("properties").into_iter().flat_map(Object::iter) {
             let is_flagged = schema.as_object().is_some_and(|schema| schema.get("required") == Some(&Json::TRUE));
-            let mark = if required.remove(name) || is_flagged { ": " } else { "?: " };
-            fields.push([vec![text(syntax::name(name) + mark)], self.with_notes(schema, name)?].concat());
+            fields.push(self.field(name, schema, required.remove(name) || is_flagged)?);
         }
         fields
             .extend(listed().filter(|name| required.remove(name)).map(|name| vec![text(syntax::name(name) + ": any")]));

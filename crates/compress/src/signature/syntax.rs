@@ -3,12 +3,28 @@
 use std::fmt::Write;
 
 use crate::json::{Json, Object};
+use crate::text::words;
 
 /// A property name, quoted unless it is an identifier.
 pub fn name(name: &str) -> String {
     let is_identifier = name.starts_with(|c: char| !c.is_numeric())
         && name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '$');
     if is_identifier { name.to_owned() } else { value(&Json::string(name)) }
+}
+
+/// Whether a reader could take a string of this name for a number, a flag or a list, were its type left out.
+#[rustfmt::skip]
+pub fn suggests_other_type(name: &str) -> bool {
+    let last = words::split(name).last().unwrap_or_default().to_ascii_lowercase();
+    name == "id"
+        || name.starts_with("is_")
+        || (last.ends_with('s') && !last.ends_with("ss") && !last.ends_with("us"))
+        || matches!(
+            last.as_str(),
+            "number" | "num" | "count" | "year" | "month" | "day" | "size" | "limit" | "offset" | "page" | "index"
+                | "amount" | "price" | "version" | "port" | "timeout" | "duration" | "latitude" | "longitude" | "zip"
+                | "value" | "data" | "json" | "list" | "config" | "enabled"
+        )
 }
 
 /// A value as JSON, but with plain strings in single quotes, which need no escaping inside a JSON message.
@@ -51,6 +67,8 @@ type Bound<'a> = Option<(&'a str, bool)>;
 
 fn bound<'a>(node: &Object<'a>, inclusive: &str, exclusive: &str) -> Bound<'a> {
     let number = |keyword| match node.get(keyword) {
+        // Schema generators put the range of JavaScript's integers on every integer.
+        Some(Json::Literal("9007199254740991" | "-9007199254740991")) => None,
         Some(Json::Literal(text)) => text.parse::<f64>().ok().map(|size| (*text, size)),
         _ => None,
     };
@@ -79,6 +97,11 @@ fn laid_out(text: &str, preserve: bool) -> String {
         return text.trim().to_owned();
     }
     text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+/// `text` without a full stop after its last word.
+pub fn without_stop(text: &str) -> &str {
+    text.strip_suffix('.').filter(|rest| rest.ends_with(|c: char| c.is_alphanumeric() || c == ')')).unwrap_or(text)
 }
 
 /// A comment inside a signature. Text that would close a block comment, as the glob `**/*.rs` does, gets line comments.

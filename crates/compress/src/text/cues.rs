@@ -21,21 +21,95 @@ pub struct Cues {
     pub literal: bool,
 }
 
+impl Cues {
+    /// Whether the sentence may hold any fact about the input.
+    pub fn any(&self) -> bool {
+        self.rule || self.form || self.default || self.bound || self.source || self.literal
+    }
+}
+
 pub fn find(sentence: &str) -> Cues {
+    find_beyond(sentence, |_| false)
+}
+
+/// As [`find`], but a word that `is_known`, as "relative" is of `relative_path`, states no form.
+pub fn find_beyond(sentence: &str, is_known: impl Fn(&str) -> bool) -> Cues {
     let lower = sentence.to_lowercase();
     let mut cues = Cues { literal: has_literal(sentence), ..Cues::default() };
     let mut previous = "";
     for word in words::split(&lower) {
         cues.rule |= is_rule(previous, word);
-        cues.form |= is_form(previous, word);
+        cues.form |= is_form(previous, word) && !is_known(word);
         cues.default |= is_default(previous, word);
         cues.bound |= is_bound(previous, word);
         cues.source |= is_source(previous, word);
         cues.result |= matches!(word, "return" | "returns" | "returned" | "output" | "results" | "response");
         previous = word;
     }
+    cues.rule |= previous == "only";
     cues.rule |= words::split(sentence).any(|word| matches!(word, "NOT" | "ONLY" | "NO" | "BEFORE" | "FIRST"));
     cues
+}
+
+/// Whether a sentence only says when a tool is useful or what it gives back, however many cue words it has.
+pub fn is_advice(sentence: &str) -> bool {
+    const OPENINGS: [&str; 17] = [
+        "use this to ",
+        "use this when ",
+        "use this tool to ",
+        "use this tool when ",
+        "use it to ",
+        "use when ",
+        "useful ",
+        "this is useful ",
+        "best for ",
+        "great for ",
+        "ideal for ",
+        "perfect for ",
+        "helpful ",
+        "returns ",
+        "also returns ",
+        "handles ",
+        "this is more ",
+    ];
+    let text = sentence.trim_start_matches(['-', '*', ' ']);
+    let opens = |opening: &&str| text.get(..opening.len()).is_some_and(|start| start.eq_ignore_ascii_case(opening));
+    OPENINGS.iter().any(opens) && {
+        let lower = text.to_lowercase();
+        let mut previous = "";
+        !words::split(&lower).any(|word| {
+            let before = std::mem::replace(&mut previous, word);
+            (is_rule(before, word) && !matches!(word, "cannot" | "always" | "important" | "ignored" | "avoid"))
+                || is_default(before, word)
+        })
+    }
+}
+
+/// Whether the text of a number names a unit, known or not: "in m/s", "in teslas", "annual".
+pub fn names_unit(text: &str) -> bool {
+    let mut previous = "";
+    text.split([' ', '(']).any(|word| {
+        let follows_in = std::mem::replace(&mut previous, word) == "in";
+        let is_place =
+            matches!(word, "the" | "a" | "an" | "this" | "that" | "which" | "each" | "your" | "one" | "order");
+        (follows_in && !is_place)
+            || (previous.eq_ignore_ascii_case("annual") || matches!(word, "yearly" | "monthly" | "daily" | "hourly"))
+            || word.contains(['%', '°', '$', '€', '£'])
+    })
+}
+
+/// Whether a sentence offers a choice of quoted values: `kind: the shape ("line", "curve")`, or `- kind="line": …`.
+pub fn offers_values(sentence: &str) -> bool {
+    let opening = sentence.strip_prefix(['-', '*']).and_then(|item| item.split_whitespace().next()).unwrap_or_default();
+    opening.contains("=\"")
+        || opening.contains("='")
+        || ['"', '\''].iter().any(|quote| {
+            [", ", " or ", ", or ", " | ", "|"].iter().any(|joint| {
+                sentence
+                    .match_indices(*quote)
+                    .any(|(at, _)| sentence[at + 1..].strip_prefix(joint).is_some_and(|next| next.starts_with(*quote)))
+            })
+        })
 }
 
 /// Whether `text` reads as English, the only language whose cues are known. Other text cannot be judged.
@@ -71,7 +145,7 @@ fn is_rule(previous: &str, word: &str) -> bool {
             | "caution" | "avoid" | "forbidden" | "prohibited" | "deprecated" | "irreversible" | "irreversibly"
             | "permanently" | "destructive" | "lost" | "overwrite" | "overwrites" | "overwritten" | "mutually"
             | "disallowed" | "rejected" | "dangerous" | "ignored" | "unless" | "unsupported" | "beforehand"
-            | "prerequisite"
+            | "prerequisite" | "precedence" | "require" | "shall"
     ) || matches!(
         (previous, word),
         ("do" | "should" | "may" | "can", "not") | ("don" | "can" | "shouldn", "t") | ("make" | "be", "sure")
@@ -83,7 +157,10 @@ fn is_rule(previous: &str, word: &str) -> bool {
             | ("required", "for" | "if" | "when" | "with" | "by")
             | ("only", "if" | "when" | "for" | "with" | "one" | "use" | "used" | "call" | "works" | "valid" | "applies"
                 | "after" | "supported" | "supports" | "available") | ("before", "calling" | "using" | "this")
-            | ("should", "be" | "only" | "provide" | "pass") | ("this" | "tool", "first")
+            | ("same", "order" | "length") | ("corresponding", "by") | ("need", "to") | ("", "only") | ("at", "least" | "most")
+            | ("should", "be" | "only" | "provide" | "pass" | "contain" | "include" | "start" | "begin" | "end" | "have"
+                | "match" | "follow" | "exist")
+            | ("this" | "tool", "first")
     )
 }
 
@@ -100,9 +177,12 @@ fn is_form(previous: &str, word: &str) -> bool {
             | "degrees" | "radians" | "celsius" | "fahrenheit" | "kelvin" | "meters" | "metres" | "kilometers" | "km"
             | "cm" | "mm" | "miles" | "feet" | "inches" | "grams" | "kilograms" | "kg" | "pounds" | "liters" | "litres"
             | "gallons" | "cents" | "dollars" | "usd" | "eur" | "accepts" | "camelcase" | "pascalcase"
+            | "css" | "xpath" | "jsonpath" | "graphql" | "latex" | "ascii" | "utf" | "utf8" | "cidr" | "rgb" | "semver"
+            | "iata" | "icao" | "digit" | "digits" | "alphanumeric" | "notation" | "microseconds" | "nanoseconds"
     ) || matches!(
         (previous, word),
         ("snake" | "kebab" | "camel" | "pascal" | "lower" | "upper", "case") | ("one", "of")
+            | ("2" | "3" | "two" | "three", "letter")
             | ("regular", "expression") | ("case", "sensitive" | "insensitive")
             | ("0" | "1" | "zero" | "one", "based" | "indexed") | ("measured" | "expressed", "in") | ("the", "form")
             | ("valid" | "allowed" | "possible" | "supported" | "accepted" | "available", "values" | "options"

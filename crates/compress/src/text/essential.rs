@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::sentences::{self, Kind, Sentence};
-use super::{cues, examples, words};
+use super::{clauses, cues, examples, words};
 
 /// What a section is about, from the line that introduces it.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,7 +43,12 @@ fn introductions(sentences: &[Sentence]) -> Vec<Option<usize>> {
             }
         }
         found.push(open);
-        if sentence.introduces() && (open.is_none() || sentence.kind == Kind::Heading) {
+        // "Never use this to start" runs on into its list without a colon.
+        let runs_on = sentence.kind == Kind::Prose
+            && position > 0
+            && sentence.text.ends_with(char::is_alphabetic)
+            && sentences.get(position + 1).is_some_and(|next| next.kind == Kind::Item);
+        if (sentence.introduces() || runs_on) && (open.is_none() || sentence.kind == Kind::Heading) {
             open = Some(position);
         }
     }
@@ -122,14 +127,20 @@ pub fn without_examples(text: &str, values_are_listed: bool) -> Option<String> {
 /// The `leading` sentences of a tool's description, and those that say how it has to be called.
 pub fn of_tool(text: &str, leading: &[usize], drop_examples: bool) -> String {
     let sentences = sentences::split(text);
-    let texts = texts(&sentences, drop_examples, false);
+    let mut texts = texts(&sentences, drop_examples, false);
+    for (position, text) in texts.iter_mut().enumerate() {
+        if !leading.contains(&position) && sentences[position].kind != Kind::Fence {
+            clauses::drop_reason(text);
+        }
+    }
     let is_wanted = |position: usize| {
         let text = &*texts[position];
         let cues = cues::find(text);
-        let is_about_input = cues.form || cues.default || (cues.bound && cues.literal);
+        let offers_values =
+            cues.literal && cues::offers_values(text) && examples::marker(text).is_none() && !text.contains('{');
+        let is_about_input = cues.form || cues.default || offers_values || (cues.bound && cues.literal);
         leading.contains(&position)
-            || cues.rule
-            || (is_about_input && !cues.result)
+            || ((cues.rule || (is_about_input && !cues.result)) && !cues::is_advice(text))
             || (!drop_examples && examples::marker(text).is_some())
     };
     select(&sentences, &texts, drop_examples, &(0..sentences.len()).map(is_wanted).collect::<Vec<_>>())

@@ -4,11 +4,13 @@ use std::borrow::Cow;
 use std::cell::LazyCell;
 
 use super::sentences::{self, Kind};
-use super::{cues, essential, examples, words};
+use super::{clauses, cues, essential, examples, words};
 use crate::json::{Json, Object};
 
 /// An opening sentence with this many words that no name or keyword gives is more than a gloss of the name.
 const INFORMATIVE_WORDS: usize = 9;
+/// The words before a fact go only if at most this many of them are new.
+const GLOSS_WORDS: usize = 3;
 /// Bounds the comparison of a sentence with a long enum or name.
 const MAX_KNOWN_WORDS: usize = 128;
 
@@ -28,8 +30,10 @@ impl Parameter<'_> {
         let stated = LazyCell::new(|| self.stated_words());
         let names = LazyCell::new(|| [known_words(self.name), known_words(self.tool)].concat());
         let news = |text: &str| words::stems(text).iter().filter(|s| !among(&names, s) && !among(&stated, s)).count();
+        let restates = |text: &str| words::stems(text).iter().all(|stem| among(&stated, stem));
         for (text, _) in texts.iter_mut().zip(&sentences).filter(|(_, sentence)| sentence.kind != Kind::Fence) {
-            drop_asides(text, |aside| words::stems(aside).iter().all(|stem| among(&stated, stem)));
+            drop_asides(text, restates);
+            clauses::drop_reason(text);
         }
         let is_long = |text: &str| words::split(text).nth(INFORMATIVE_WORDS - 1).is_some();
         let explains =
@@ -38,22 +42,38 @@ impl Parameter<'_> {
         let aside = texts.first().filter(|_| sentences[0].kind == Kind::Prose).and_then(|first| {
             let (gloss, aside) = first.trim_end_matches('.').strip_suffix(')')?.split_once(" (")?;
             let is_enough = !aside.contains(')') && self.has_cue(aside) && !self.has_cue(gloss) && !explains(gloss);
-            is_enough.then(|| format!("{aside}{}", if texts.len() > 1 { "." } else { "" }))
+            let aside = is_enough.then(|| clauses::drop_restated(aside, restates))?;
+            Some(format!("{aside}{}", if texts.len() > 1 && !aside.is_empty() { "." } else { "" }))
         });
         if let Some(aside) = aside {
             texts[0] = aside.into();
+        } else if sentences.first().is_some_and(|first| first.kind == Kind::Prose) && self.has_cue(&texts[0]) {
+            let is_gloss = |gloss: &str| {
+                !self.has_cue(gloss) && !cues::find(gloss).bound && !explains(gloss) && news(gloss) <= GLOSS_WORDS
+            };
+            clauses::drop_gloss(&mut texts[0], is_gloss);
+            if self.has_telling_name() {
+                clauses::drop_purpose(&mut texts[0]);
+            }
         }
         let is_wanted = |position: usize| {
             let (sentence, text) = (&sentences[position], &*texts[position]);
             // A bare "Options:" says nothing itself, and its list says it all.
             (sentence.introduces() && position + 1 < sentences.len())
                 || ((sentence.kind == Kind::Item || self.has_cue(text) || (position == 0 && explains(text)))
+                    && (position == 0 || !cues::is_advice(text))
                     && news(text) > 0)
         };
         let mut wanted: Vec<bool> = (0..sentences.len()).map(is_wanted).collect();
         // A rule about a tersely named parameter makes little sense without the sentence that says what it is.
-        if wanted.contains(&true) && !self.has_telling_name() {
+        if wanted.contains(&true)
+            && !self.has_telling_name()
+            && news(&texts[0]) > usize::from(self.is_explained_by_name(&texts[0]))
+        {
             wanted[0] = true;
+        }
+        if let Some(first) = wanted.iter().position(|&is| is).filter(|&at| sentences[at].kind == Kind::Prose) {
+            clauses::drop_opening(&mut texts[first]);
         }
         essential::select(&sentences, &texts, drop_examples, &wanted)
     }
@@ -62,13 +82,24 @@ impl Parameter<'_> {
         !self.values().is_empty()
     }
 
+    fn is_number(&self) -> bool {
+        let is_numeric = |schema: &Object| matches!(schema.text("type"), Some("number" | "integer" | "float"));
+        let branches = self.schema.get("anyOf").map_or(&[][..], Json::items);
+        is_numeric(self.schema) || branches.iter().filter_map(Json::as_object).any(is_numeric)
+    }
+
     fn values(&self) -> &[Json<'_>] {
         let listed = self.schema.get("enum").or_else(|| self.schema.object("items")?.get("enum"));
         listed.map_or(&[], Json::items)
     }
 
     fn has_cue(&self, text: &str) -> bool {
-        let cues = cues::find(text);
+        let is_known = |word: &str| {
+            let is_named = words::split(self.name).any(|part| part.eq_ignore_ascii_case(word));
+            // Beside an enum, "format" only says what the values are.
+            if word.starts_with("format") { self.lists_values() } else { is_named }
+        };
+        let cues = cues::find_beyond(text, is_known);
         let has_example = examples::marker(text).is_some();
         // Values that are spelled out in prose: "asc or desc", "Units: metric, imperial", "red, green or blue".
         let is_list = text.contains(": ") || text.contains('|') || text.contains("either ") || is_bare_list(text);
@@ -78,10 +109,11 @@ impl Parameter<'_> {
             || has_condition
             || hides_harm
             || cues.form
+            || (self.is_number() && cues::names_unit(text))
             || cues.source
             || (cues.default && !self.repeats_default(text))
             || (cues.literal && !(has_example && self.lists_values()) && !(cues.default && self.repeats_default(text)))
-            || ((has_example || is_list) && !self.lists_values())
+            || ((has_example || is_list) && !self.lists_values() && self.schema.text("type") != Some("boolean"))
     }
 
     /// Whether a caller can do without `gloss`, the sentence that says what the parameter is.
@@ -106,6 +138,7 @@ impl Parameter<'_> {
         for (keyword, value) in self.schema.iter() {
             match keyword {
                 "default" if *value == Json::Literal("null") => add("default none", value),
+                "default" if value.as_str() == Some("") => add("default none null empty", value),
                 "default" => add("default", value),
                 "minimum" | "minLength" | "minItems" => add("min least", value),
                 "maximum" | "maxLength" | "maxItems" => add("max most", value),

@@ -50,5 +50,6 @@ fn is_filler(word: &str) -> bool {
             | "s" | "you" | "your" | "if" | "whether" | "use" | "used" | "using" | "given" | "specified" | "specific"
             | "specify" | "specifies" | "provided" | "optional" | "optionally" | "parameter" | "value" | "values"
             | "string" | "array" | "list" | "object" | "boolean" | "integer" | "number" | "unique" | "want"
+            | "such"
     )
 }

@@ -7,7 +7,8 @@ use crate::{compressed, recipe};
 
 /// The shell, read, edit, write, search, plan and ask tools of common coding agents.
 const CORE: &str = "terminal execute_command read_file write_file edit_file write_to_file replace_in_file \
-    str_replace_editor search_files list_files plan_mode_respond ask_followup_question attempt_completion finish";
+    str_replace_editor search_files list_files list_dir list_directory list_code_definition_names task_tracker \
+    plan_mode_respond ask_followup_question attempt_completion finish";
 
 fn catalogues() -> Vec<(String, Vec<Tool>)> {
     let folder = std::env::var("TOOLGATE_TEST_SHARED").expect("TOOLGATE_TEST_SHARED") + "/data/catalogs";
@@ -79,7 +80,7 @@ fn signatures_shrink_further() {
         Some((ToolLevel::FirstSentence, ParameterLevel::Remove)),
     ]
     .map(|levels| mean_saving(levels, false, as_signatures));
-    assert!(savings[4] >= 70.0);
+    assert!(savings[2] >= 70.0);
 }
 
 #[test]

@@ -55,23 +55,79 @@ fn essential_leaves_languages_that_it_cannot_judge() {
 #[test]
 fn parameters_keep_what_cannot_be_guessed() {
     for (name, text) in [
-        ("timeout", "The timeout in milliseconds"),
         ("since", "Start date as YYYY-MM-DD"),
+        ("selector", "CSS selector of the element"),
+        ("new_password", "It should contain letters and symbols."),
+        ("item_counts", "Counts, corresponding by index to the items."),
+        ("tag_names", "Give at least one."),
+        ("board_name", "For paid plans only"),
+        ("user_name", "Optional if a token is given, required otherwise: ask."),
         ("k", "How many neighbours to compare"),
         ("unit", "The unit: metric or imperial"),
         ("size", "The size, small, medium or large"),
         ("contains", "A commit that the branch contains. Never a tag."),
         ("file_name", "No path is allowed."),
         ("folder_name", "You can only go one level down."),
-        ("mode", "The mode, 'r' or 'w'"),
+        ("mode", "The opening mode, 'r' or 'w'"),
     ] {
-        assert_eq!(parameter(name, json!({}), text), text);
+        assert_eq!(parameter(name, json!({}), text), text.trim_start_matches("The ").trim_start_matches("A "));
     }
     assert_eq!(parameter("order_id", json!({}), "The ID of the order"), "");
     assert_eq!(parameter("limit", json!({}), "Number of orders to list (default 10)"), "default 10");
     assert_eq!(parameter("limit", json!({"default": 10}), "Number of orders to list (default 10)"), "");
     assert_eq!(parameter("sort", json!({"enum": ["asc", "desc"]}), "Must be one of 'asc' or 'desc'."), "");
     assert_eq!(parameter("order_key", json!({}), "The order key (e.g., 'AB-1', 'CD-2')"), "e.g., 'AB-1'");
+}
+
+#[test]
+fn parameters_keep_only_the_clause_with_the_fact() {
+    let number = || json!({"type": "number"});
+    for (name, schema, text, kept) in [
+        ("timeout", number(), "The timeout in milliseconds", "in milliseconds"),
+        ("initial_speed", number(), "The initial speed in m/s.", "initial speed in m/s."),
+        ("interest_rate", number(), "The annual interest rate.", "annual interest rate."),
+        ("item_count", number(), "The count of items in the order.", ""),
+        ("end_date", json!({}), "The end date, in the format 'DD.MM.YY'.", "in the format 'DD.MM.YY'."),
+        ("button", json!({}), "Button to click, defaults to left", "defaults to left"),
+        ("field_names", json!({}), "(Optional) A comma-separated list to return", "comma-separated list"),
+        ("relative_path", json!({}), "The relative path to the file.", ""),
+        ("file_path", json!({}), "The relative path to the file.", "relative path to the file."),
+        ("output", json!({"enum": ["a", "b"]}), "The format of the output", ""),
+        ("limit", json!({"default": 30}), "Orders to list (default 30, max 100)", "max 100"),
+        ("user_name", json!({"default": null}), "The user's name. Defaults to null.", ""),
+        ("user_name", json!({}), "Must be in the team, because others are strangers.", "Must be in the team."),
+        ("field_names", json!({}), "The names. Use this to skip 'body'.", ""),
+    ] {
+        assert_eq!(parameter(name, schema, text), kept, "{text}");
+    }
+}
+
+#[test]
+fn tools_keep_rules_and_values_but_not_advice() {
+    let essential = |rest: &str| described(&format!("Draws a shape on the page.{rest}"), &at(ToolLevel::Essential));
+    for advice in [" Great for exact drawings.", " Use this when the JSON cannot be read."] {
+        assert_eq!(essential(advice), "Draws a shape on the page.");
+    }
+    for fact in [
+        " Use this when asked, and never twice.",
+        " Only owners draw.",
+        "\nkind: the shape ('line', 'curve')",
+        "\n- kind=\"line\": a straight one",
+        "\nDo not use this to draw\n- maps\n- charts",
+        " Stay under the limit as it must be below 5.",
+    ] {
+        assert_eq!(essential(fact), format!("Draws a shape on the page.{fact}"));
+    }
+}
+
+#[test]
+fn a_long_text_is_stated_once_and_a_null_default_goes() {
+    let text = "Must be an ISO 8601 date, or a relative date such as 'yesterday', and must never be later than the present day.";
+    let date = json!({"description": text, "default": null});
+    let tools = [tool("t", "", &json!({"properties": {"from": date, "to": date}}).to_string())];
+    let after = compressed(&tools, &at(ToolLevel::Essential)).remove(0).parameters.unwrap();
+    let expected = json!({"from": {"description": text}, "to": {"description": "Same rules as from"}});
+    assert_eq!(serde_json::from_str::<Value>(&after).unwrap()["properties"], expected);
 }
 
 #[test]
@@ -116,7 +172,7 @@ fn a_removed_description_is_not_empty() {
 
 #[test]
 fn random_text_never_grows_vanishes_or_miscounts() {
-    let parts: Vec<_> = "説明|。|é|\u{301}|\u{a0}|\u{3000}|İ|. |.|\n|\r\n|  | |```|`|(|)|[|](http|'|'s|\"|e.g.|Examples:|- |1. |# |:|,|must|Word|AB|x|123|/|*/".split('|').collect();
+    let parts: Vec<_> = "説明|。|é|\u{301}|\u{a0}|\u{3000}|İ|. |.|\n|\r\n|  | |```|`|(|)|[|](http|'|'s|\"|e.g.|Examples:|- |1. |# |:|,|must| in | the | because |; | to use|ms|Word|AB|x|123|/|*/".split('|').collect();
     for seed in 0..3000 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let text: String = (0..rng.usize(1..40)).map(|_| parts[rng.usize(..parts.len())]).collect();

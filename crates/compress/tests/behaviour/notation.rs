@@ -1,6 +1,6 @@
 //! How signatures read.
 
-use toolgate_compress::{signature, signatures};
+use toolgate_compress::{Tool, signature, signatures};
 
 use crate::tool;
 
@@ -16,11 +16,63 @@ fn constraints_survive() {
         (r#"{"properties":{"a-b":{"type":"boolean"}},"required":["a-b"]}"#, "{'a-b': boolean}"),
         (r#"{"type":"object","additionalProperties":{"type":"number"}}"#, "{[key: string]: number}"),
         (r#"{"type":"string","not":{"const":"x"},"description":"One\ntwo"}"#, "string(not: 'x') /* One two */"),
-        (r#"{"type":"string","description":"Like **/*.rs"}"#, "string // Like **/*.rs\n"),
+        (r#"{"type":"number","description":"Like **/*.rs"}"#, "number // Like **/*.rs\n"),
     ] {
         let parameters = format!(r#"{{"type":"object","properties":{{"p":{schema}}}}}"#);
         assert_eq!(signature(&tool("f", "Does it.", &parameters)), format!("f(p?: {written}) // Does it."));
     }
+}
+
+#[test]
+fn what_goes_without_saying_is_left_out() {
+    for (name, schema, written) in [
+        ("path", r#"{"type":"string"}"#, "path?"),
+        ("path", r#"{"type":"string","description":"Absolute."}"#, "path? /* Absolute */"),
+        ("labels", r#"{"type":"string"}"#, "labels?: string"),
+        ("year", r#"{"type":"string"}"#, "year?: string"),
+        ("force", r#"{"type":"boolean","default":false}"#, "force? = false"),
+        ("n", r#"{"type":["number","null"]}"#, "n?: number"),
+        ("n", r#"{"type":["number","null"],"default":1}"#, "n?: number|null = 1"),
+        ("n", r#"{"type":["number","null"],"description":"null clears"}"#, "n?: number|null /* null clears */"),
+        ("n", r#"{"type":"integer","minimum":0,"maximum":9007199254740991}"#, "n?: integer(>=0)"),
+    ] {
+        assert_eq!(
+            signature(&tool("f", "", &format!(r#"{{"properties":{{"{name}":{schema}}}}}"#))),
+            format!("f({written})")
+        );
+    }
+    let required = r#"{"properties":{"p":{"type":["string","null"]}},"required":["p"]}"#;
+    assert_eq!(signature(&tool("f", "", required)), "f(p: string|null)");
+}
+
+#[test]
+fn a_catalogue_gets_terse_descriptions() {
+    let tools = [
+        tool("create_page", "Creates a new page.", ""),
+        tool("send", "Sends a note to the owner.", ""),
+        tool("add", "Adds a and b.", ""),
+        tool("wipe", "Never wipes the root.", ""),
+        Tool { preserve: true, ..tool("run", "Runs the job.", "") },
+    ];
+    let written = signatures(&tools.iter().collect::<Vec<_>>()).tools.join("; ");
+    let expected = "create_page(); send() // Sends note to owner; add() // Adds a and b; \
+        wipe() // Never wipes the root; run() // Runs the job.";
+    assert_eq!(written, expected);
+}
+
+#[test]
+fn a_shared_text_is_stated_once() {
+    let text = "Must be the key of an open ticket, such as 'AB-12', and never its numeric identifier";
+    let taking = |name: &str| {
+        tool(
+            name,
+            "",
+            &format!(r#"{{"properties":{{"key":{{"type":"string","description":"{text}"}},"{name}":true}}}}"#),
+        )
+    };
+    let written = signatures(&[&taking("a"), &taking("b")]);
+    assert_eq!(written.shared, [format!("type Key = string /* {text} */")]);
+    assert_eq!(written.tools[0], "a(key?: Key, a?: any)");
 }
 
 #[test]
