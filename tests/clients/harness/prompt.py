@@ -43,7 +43,9 @@ class Prompt:
 
     def parts(self) -> list[str]:
         """The prompt in the order in which a provider caches it. Key order counts; cache markers do not."""
-        tools = self.body.get("tools") or self.body.get("chat_template_kwargs", {}).get("xml_tools")
+        tools = self.body.get("tools") or self.body.get("chat_template_kwargs", {}).get("xml_tools") or []
+        # A deferred tool enters the prompt where it is loaded, so a client may add one at any time.
+        tools = [tool for tool in tools if not (isinstance(tool, dict) and tool.get("defer_loading"))]
         system = self.body.get("system") or self.body.get("instructions")
         history = self.history
         if self.api == "messages":
