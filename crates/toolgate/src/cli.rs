@@ -2,7 +2,10 @@
 
 mod check;
 mod compress;
+mod eval;
+mod init;
 mod input;
+mod remote;
 mod serve;
 mod triage;
 
@@ -27,6 +30,10 @@ enum Command {
     Compress(compress::Compress),
     /// Validate a config, and show which stages run for each model group
     Check(check::Check),
+    /// Ask a server what it serves, and write a commented config for it
+    Init(init::Init),
+    /// Measure savings, selection, conversation cost, call accuracy and triage on your own files
+    Eval(eval::Eval),
     /// Judge one shell command, given as an argument or by an agent's hook on stdin
     Triage(triage::Triage),
 }
@@ -98,6 +105,8 @@ pub fn run() -> ExitCode {
         Command::Serve(serve) => block_on(serve.run()),
         Command::Compress(compress) => block_on(compress.run()),
         Command::Check(check) => check.run(),
+        Command::Init(init) => block_on(init.run()),
+        Command::Eval(eval) => block_on(eval.run()),
         Command::Triage(triage) => triage.run(),
     };
     result.map_or_else(

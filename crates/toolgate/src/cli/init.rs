@@ -1,0 +1,188 @@
+//! `toolgate init`.
+
+use std::{fs::OpenOptions, io::Write, path::PathBuf, time::Duration};
+
+use anyhow::{Context, bail, ensure};
+use axum::http::StatusCode;
+use toolgate_config::{Provider, ToolFormat};
+use toolgate_wire::{Json, error_message};
+
+use super::remote;
+use crate::upstream::Clients;
+
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// A gateway in front of many providers lists hundreds of models.
+const MAX_NAMED_MODELS: usize = 20;
+const MAX_NAME_BYTES: usize = 1024;
+
+const SMOLLM3: &str = "smollm3";
+
+#[derive(clap::Args)]
+pub(super) struct Init {
+    /// The server's base URL, such as http://127.0.0.1:8080/v1
+    #[arg(long, short, value_name = "URL")]
+    upstream: String,
+    /// Where to write the config; `-` for stdout
+    #[arg(long, short, value_name = "FILE", default_value = "toolgate.yaml")]
+    output: PathBuf,
+    /// Replace the file if it exists
+    #[arg(long)]
+    force: bool,
+    /// The environment variable that holds the server's key, if it needs one
+    #[arg(long, value_name = "NAME")]
+    api_key_env: Option<String>,
+}
+
+/// What a server says of itself.
+struct Server {
+    models: Vec<String>,
+    is_ollama: bool,
+    /// From llama-server's `/props`, which describes the one model that it has loaded.
+    template: Option<String>,
+    template_ignores_tools: bool,
+}
+
+/// A group for models whose tools must be written as text.
+struct TextGroup {
+    name: &'static str,
+    patterns: Vec<String>,
+    format: ToolFormat,
+    reason: &'static str,
+    stops_thinking: bool,
+}
+
+impl Init {
+    pub(super) async fn run(self) -> anyhow::Result<()> {
+        let (path, is_stdout) = (self.output.display(), self.output.as_os_str() == "-");
+        ensure!(
+            self.force || is_stdout || !self.output.exists(),
+            "{path} exists; give --force to replace it, or --output for another file"
+        );
+        let mut provider = Provider::at(&self.upstream).context("--upstream")?;
+        provider.api_key = self.api_key_env.as_deref().map(remote::key_in).transpose()?;
+        (provider.first_token_timeout, provider.idle_timeout) = (PATIENCE, PATIENCE);
+        let server = Server::ask(&provider).await.context("cannot list the server's models")?;
+        let config = self.config(&provider, &server);
+        if is_stdout {
+            return super::print(&config);
+        }
+        let file =
+            OpenOptions::new().write(true).create(true).truncate(true).create_new(!self.force).open(&self.output);
+        file.and_then(|mut file| file.write_all(config.as_bytes())).with_context(|| format!("cannot write {path}"))?;
+        super::print(&format!("Wrote {path}. Start the gateway with:\n\n  toolgate serve --config {path}\n"))
+    }
+
+    fn config(&self, provider: &Provider, server: &Server) -> String {
+        let mut lines = vec![format!("# Written by `toolgate init`. Models on the server: {}", server.models.len())];
+        lines.extend(server.models.iter().take(MAX_NAMED_MODELS).map(|model| format!("#   {}", quoted(model))));
+        lines.extend((server.models.len() > MAX_NAMED_MODELS).then(|| "#   and more".to_owned()));
+        lines.push(format!("\nproviders:\n  upstream:\n    base_url: {}", quoted(&provider.url("", None))));
+        lines.push(match &self.api_key_env {
+            Some(name) => format!("    api_key_env: {}", quoted(name)),
+            None => "    # api_key_env: UPSTREAM_KEY   # without a key here, the client's own is passed on".to_owned(),
+        });
+        if let Some(TextGroup { name, patterns, format, reason, stops_thinking }) = server.text_group() {
+            let patterns: Vec<String> = patterns.iter().map(|pattern| quoted(pattern)).collect();
+            lines.push(format!("\nmodel_groups:\n  {name}:\n    models: [{}]", patterns.join(", ")));
+            lines.push(format!("    # {reason}\n    # The gateway turns the calls that it writes into tool calls."));
+            lines.push(format!("    tool_format: {}", format.as_str()));
+            lines.extend(stops_thinking.then(|| NO_THINKING.to_owned()));
+        }
+        lines.push(COMPRESSION.to_owned());
+        lines.join("\n")
+    }
+}
+
+const NO_THINKING: &str = "    # It thinks at length before every call unless told not to. A client's own value wins.
+    sampling:
+      chat_template_kwargs:
+        enable_thinking: false";
+
+const COMPRESSION: &str = "
+tool_compression:
+  # low: smaller schemas. medium: shorter descriptions too, with no tool hidden.
+  # high: only the tools that a turn needs, and a way to find the rest. max: the hardest settings.
+  level: medium
+";
+
+impl Server {
+    async fn ask(provider: &Provider) -> anyhow::Result<Server> {
+        let clients = Clients::default();
+        let (status, body) = remote::fetch(&clients, provider, provider.url("/models", None), None).await?;
+        match status {
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+                bail!("it answered {status}; name the variable that holds a valid key with --api-key-env")
+            }
+            _ => ensure!(status.is_success(), "it answered {status}: {:.300}", error_message(&body)),
+        }
+        let reply = Json::parse(body).unwrap_or(Json::literal("null"));
+        let list = reply.get("data").or_else(|| reply.get("models")).unwrap_or(reply);
+        ensure!(list.is_array(), "{}/models is not an OpenAI-style list of models", provider.base_url());
+        let names = list.items().filter_map(|model| model.string("id").or_else(|| model.string("name")));
+
+        let root = provider.base_url().strip_suffix("/v1").unwrap_or(provider.base_url());
+        let props = remote::fetch(&clients, provider, format!("{root}/props"), None).await.ok();
+        let props = props.filter(|(status, _)| status.is_success()).and_then(|(_, body)| Json::parse(body).ok());
+        let props = props.unwrap_or(Json::literal("null"));
+        let reads_tools = props.get("chat_template_caps").and_then(|caps| caps.get("supports_tools"));
+        Ok(Server {
+            models: names.filter(|name| !name.trim().is_empty() && name.len() <= MAX_NAME_BYTES).collect(),
+            // Ollama names the registry's namespace as a model's owner.
+            is_ollama: list.items().any(|model| model.string("owned_by").is_some_and(|owner| owner == "library")),
+            template: props.string("chat_template").filter(|template| !template.is_empty()),
+            template_ignores_tools: reads_tools.is_some_and(|reads| !reads.is_true()),
+        })
+    }
+
+    fn text_group(&self) -> Option<TextGroup> {
+        let reads_xml_tools = self.template.as_ref().map(|template| template.contains("xml_tools"));
+        let is_family = |name: &&String| name.to_lowercase().replace(['-', '_', ' '], "").contains(SMOLLM3);
+        // A template is the loaded model's, whatever that is called.
+        let members: Vec<&String> =
+            self.models.iter().filter(|it| reads_xml_tools == Some(true) || is_family(it)).collect();
+        if members.is_empty() {
+            let patterns: Vec<String> = self.models.iter().map(|name| literal(name)).collect();
+            return (self.template_ignores_tools && !patterns.is_empty()).then_some(TextGroup {
+                name: "text_only",
+                patterns,
+                format: ToolFormat::Prompt,
+                reason: "The model's chat template reads no tools, so they go in the system message.",
+                stops_thinking: false,
+            });
+        }
+        let (format, reason) = match reads_xml_tools {
+            _ if self.is_ollama => (
+                ToolFormat::Prompt,
+                "Ollama passes on no `xml_tools`, so SmolLM3 gets its tools in the system message.",
+            ),
+            Some(false) => (
+                ToolFormat::Prompt,
+                "This SmolLM3 template reads no `xml_tools`, so the tools go in the system message.",
+            ),
+            _ => (
+                ToolFormat::XmlTools,
+                "SmolLM3's template reads `xml_tools`, and its server returns calls as plain text.",
+            ),
+        };
+        let aliases = members.into_iter().filter(|name| !name.to_lowercase().contains(SMOLLM3));
+        let patterns = [format!("*{SMOLLM3}*")].into_iter().chain(aliases.map(|name| literal(name))).collect();
+        Some(TextGroup { name: SMOLLM3, patterns, format, reason, stops_thinking: true })
+    }
+}
+
+/// The glob that matches `name` alone.
+fn literal(name: &str) -> String {
+    name.chars().flat_map(|c| "*?[]{},\\".contains(c).then_some('\\').into_iter().chain([c])).collect()
+}
+
+/// `text` as a YAML string of printable ASCII, which is also safe in a comment.
+fn quoted(text: &str) -> String {
+    let escaped = text.chars().map(|c| match c {
+        '"' | '\\' => format!("\\{c}"),
+        ' '..='~' => c.to_string(),
+        '\0'..='\u{ffff}' => format!("\\u{:04x}", u32::from(c)),
+        _ => format!("\\U{:08x}", u32::from(c)),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
+}
