@@ -20,7 +20,10 @@ fn events() -> Vec<Bytes> {
     let arguments = |text: &str| chunk(json!({"tool_calls": [{"index": 0, "function": {"arguments": text}}]}), None);
     let function = json!({"name": "create_issue", "arguments": r#"{"owner":"o","repo":"r","title":""#});
     let mut events = vec![chunk(json!({"content": " word"}), None); CHUNKS / 2];
-    events.push(chunk(json!({"tool_calls": [{"index": 0, "id": "call_1", "type": "function", "function": function}]}), None));
+    events.push(chunk(
+        json!({"tool_calls": [{"index": 0, "id": "call_1", "type": "function", "function": function}]}),
+        None,
+    ));
     events.resize(CHUNKS - 2, arguments(" word"));
     events.extend([arguments("\"}"), chunk(json!({}), Some("tool_calls")), "data: [DONE]\n\n".into()]);
     events

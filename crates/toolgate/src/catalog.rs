@@ -5,7 +5,7 @@ mod compiled;
 mod finder;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{Arc, OnceLock},
 };
 
@@ -97,11 +97,19 @@ impl Tool {
 impl Catalog {
     fn new(api: Api, raw: Json, id: Digest, tool: impl Fn(Definition, Digest) -> Arc<Tool>) -> Catalog {
         let (mut tools, mut markers, mut by_name) = (Vec::new(), Vec::new(), HashMap::new());
+        let mut shell = (None, Digest::default());
         for (position, mut definition) in Definition::read_all(api, &raw).into_iter().enumerate() {
             markers.extend(definition.marker.take().map(|marker| (position, marker)));
             by_name.entry(definition.name.clone()).or_insert(position);
-            let shell = definition.namespace.as_ref().map(|namespace| &namespace.shell.bytes()[..]);
-            let digest = digest([api.as_str().as_bytes(), shell.unwrap_or_default(), definition.raw.bytes()]);
+            // Members of one namespace come together and share its shell, which is hashed once.
+            let bytes = definition.namespace.as_ref().map(|namespace| &namespace.shell.bytes()[..]);
+            if bytes.map(<[u8]>::as_ptr) != shell.0.as_ref().map(|known: &Json| known.bytes().as_ptr()) {
+                shell = (
+                    definition.namespace.as_ref().map(|it| it.shell.clone()),
+                    bytes.map(|it| digest([it])).unwrap_or_default(),
+                );
+            }
+            let digest = digest([api.as_str().as_bytes(), &shell.1, definition.raw.bytes()]);
             tools.push(tool(definition, digest));
         }
         let roster = Arc::new(Roster::of(&tools));
@@ -121,13 +129,10 @@ impl Catalog {
 
     /// The tokens that a list of these tools takes beyond the tools themselves: its bracket and namespaces.
     pub fn framing_tokens(&self, listed: impl Iterator<Item = usize>) -> u32 {
-        let mut shells = Vec::new();
-        for namespace in listed.filter_map(|tool| self.tools.get(tool)?.definition.namespace.as_ref()) {
-            if !shells.contains(&namespace) {
-                shells.push(namespace);
-            }
-        }
-        1 + shells.iter().map(|namespace| tokens_in_list(&compact(&namespace.shell.text()))).sum::<u32>()
+        let mut seen = HashSet::new();
+        let namespaces = listed.filter_map(|tool| self.tools.get(tool)?.definition.namespace.as_ref());
+        let shells = namespaces.filter(|namespace| seen.insert(&namespace.name));
+        shells.map(|namespace| tokens_in_list(&compact(&namespace.shell.text()))).fold(1, u32::saturating_add)
     }
 
     /// The tools that `earlier` lacks, and those that it has in another form.

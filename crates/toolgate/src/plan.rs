@@ -20,7 +20,7 @@ use std::{
 
 use toolgate_config::{Disclosure, Group, Level, Profile};
 use toolgate_decide::Routing;
-use toolgate_wire::{History, Request};
+use toolgate_wire::{Definition, History, Request};
 
 use crate::{
     catalog::{Catalog, Compiled, Source},
@@ -37,6 +37,9 @@ pub use outgoing::Tally;
 pub use outline::Outline;
 pub use pin::Levels;
 pub use tools::{Delivery, StageSavings, Tools};
+
+/// Compiling takes about ten times a catalogue's size in memory.
+const MAX_CATALOG_BYTES: usize = 16 << 20;
 
 /// A request, read and ready to be planned.
 pub struct Asked {
@@ -97,6 +100,7 @@ impl Plan {
         let is_signed = plan.request.asks_for_signed_reasoning() || plan.history.has_signed_reasoning();
         let caller = (!is_signed).then_some(&*recalled.caller);
         if is_new {
+            plan.conversation.is_level_requested = levels.requested.is_some();
             plan.pin(&compiled.profile, caller.map(|caller| caller.usage.clone()).unwrap_or_default());
         }
         let joined = pin::catalog(&mut plan.conversation, &compiled.catalog, caller);
@@ -180,13 +184,15 @@ impl Plan {
         is_new: bool,
     ) -> Option<Arc<Compiled>> {
         let tools = self.request.tools()?;
-        let limit = engine.config.server.max_tools;
-        if catalog.as_ref().map_or_else(|| tools.items().take(limit + 1).count(), |known| known.tools.len()) > limit {
-            tracing::warn!("the tools are forwarded as they came: there are more than server.max_tools ({limit})");
+        let (api, limit) = (self.request.api(), engine.config.server.max_tools);
+        let count =
+            || catalog.as_ref().map_or_else(|| Definition::count(api, tools, limit + 1), |known| known.tools.len());
+        if tools.bytes().len() > MAX_CATALOG_BYTES || count() > limit {
+            tracing::warn!("the tools are forwarded as they came: they are over 16 MiB or server.max_tools ({limit})");
             self.failed_open.push(Component::Stage);
             return None;
         }
-        let source = catalog.map_or_else(|| Source::Unread(self.request.api(), tools.clone()), Source::Known);
+        let source = catalog.map_or_else(|| Source::Unread(api, tools.clone()), Source::Known);
         let mut compiled = engine.compile(&self.group, source, &profile).await;
         if let Some(plain) = compiled.clone().filter(|_| is_new && profile.written_descriptions) {
             let written = engine.written_profile(&self.group, &plain);

@@ -5,6 +5,9 @@ use crate::{Api, Json};
 const MARKER: &str = "cache_control";
 const DEFERRED: &str = "defer_loading";
 
+/// Each member repeats its namespace's name, so a namespace with a longer one is left closed.
+const MAX_NAMESPACE_NAME: usize = 256;
+
 /// One entry of `tools`, or one member of a Responses namespace.
 #[derive(Clone, Debug)]
 pub struct Definition {
@@ -86,6 +89,15 @@ fn schema_key(api: Api) -> &'static str {
 }
 
 impl Definition {
+    /// How many definitions a `tools` array holds, counted no further than `limit`.
+    pub fn count(api: Api, tools: &Json, limit: usize) -> usize {
+        let members = |tool: Json| match tool.get("tools").filter(|_| api == Api::Responses) {
+            Some(members) => members.items().take(limit).count().max(1),
+            None => 1,
+        };
+        tools.items().take(limit).map(members).sum::<usize>().min(limit)
+    }
+
     /// Reads a `tools` array. Namespaces are opened, so that their members can be compressed and chosen one by one.
     pub fn read_all(api: Api, tools: &Json) -> Vec<Definition> {
         let mut definitions = Vec::new();
@@ -93,7 +105,7 @@ impl Definition {
             let opens = api == Api::Responses && tool.has_type("namespace");
             let members: Vec<Json> =
                 opens.then(|| tool.get("tools")).flatten().map(|it| it.items().collect()).unwrap_or_default();
-            match tool.string("name").filter(|_| !members.is_empty()) {
+            match tool.string("name").filter(|name| !members.is_empty() && name.len() <= MAX_NAMESPACE_NAME) {
                 Some(name) => {
                     let namespace = Namespace { name, shell: tool.with("tools", Json::literal("[]")) };
                     definitions.extend(members.iter().map(|member| Definition::read(api, member, Some(&namespace))));

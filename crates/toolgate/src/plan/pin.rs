@@ -25,7 +25,9 @@ pub struct Levels {
 pub(super) fn profile(group: &Group, model: &str, levels: Levels, conversation: &Conversation) -> (Arc<Profile>, bool) {
     let lowered = |level: Level| levels.ceiling.filter(|ceiling| levels.requested.is_none() && *ceiling < level);
     let holds = |pinned: &&Arc<Profile>| {
-        let is_overruled = levels.requested.is_some_and(|level| level != pinned.level && pinned.level != Level::Off);
+        let is_overruled = levels
+            .requested
+            .map_or(conversation.is_level_requested, |level| level != pinned.level && pinned.level != Level::Off);
         let is_failing = conversation.made_bad_call && lowered(pinned.level).is_some();
         !is_overruled && !is_failing
     };

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     catalog::Compiled,
-    state::{Conversation, Pick, Turn},
+    state::{Appended, Conversation, Pick, Turn},
 };
 
 /// How many turns one request decides. More are undecided only when a long conversation is seen for the first time;
@@ -92,7 +92,15 @@ impl Selector<'_> {
             }
             if is_open(index) {
                 let picks = self.pick(&offer, kept.as_ref(), index, place, is_ranked);
-                Arc::make_mut(&mut decided).picks.extend(picks);
+                let decided_now = Arc::make_mut(&mut decided);
+                if place == Place::Late && turn.entry.is_none() {
+                    // The provider has stored this turn's message, so there is none to describe a tool in.
+                    decided_now
+                        .appended
+                        .extend(picks.into_iter().map(|it| Appended { tool: it.tool, stays_wrapped: false }));
+                } else {
+                    decided_now.picks.extend(picks);
+                }
                 conversation.set_turn(decided.clone());
             }
             self.offer_decided(&mut offer, &decided, index, place);

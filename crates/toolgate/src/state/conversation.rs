@@ -20,6 +20,8 @@ const MAX_EXCHANGE_BYTES: usize = 2 << 20;
 pub struct Conversation {
     /// The settings that it began with.
     pub profile: Option<Arc<Profile>>,
+    /// Whether a request's header chose them, in which case they last only while requests go on choosing them.
+    pub is_level_requested: bool,
     /// The caller's usage when it began. Its own calls are left out, so that a restart does not change its ranking.
     pub usage: Arc<BTreeMap<String, u32>>,
     /// The catalogue of its last request.
