@@ -1,15 +1,103 @@
-//! The admin listener.
+//! The admin listener: metrics, the dashboard's page, and the JSON API that the page reads.
 
-use std::sync::Arc;
+mod guard;
+mod live;
+mod page;
+mod refusal;
+mod settings;
+mod trial;
 
-use axum::{Router, extract::State, http::header, response::IntoResponse, routing::get};
+use std::{
+    net::SocketAddr,
+    sync::{Arc, Mutex},
+};
+
+use axum::{
+    Router,
+    body::Body,
+    extract::State,
+    http::{StatusCode, header},
+    middleware::from_fn_with_state,
+    response::IntoResponse,
+    routing::{get, post},
+};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use serde::de::DeserializeOwned;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::gateway::Gateway;
+use refusal::Refusal;
 
-pub fn routes(gateway: Arc<Gateway>) -> Router {
-    Router::new().route("/metrics", get(metrics)).with_state(gateway)
+const MAX_BODY_BYTES: usize = 8 << 20;
+/// How many requests with a body are worked on at once.
+const MAX_BODIES: usize = 4;
+
+struct Admin {
+    gateway: Arc<Gateway>,
+    /// The addresses that the process started with, which a reload does not move.
+    listen: SocketAddr,
+    client_listen: SocketAddr,
+    bodies: Semaphore,
+    /// Held from reading the overrides until the new ones are in force.
+    saving: Mutex<()>,
 }
 
-async fn metrics(State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], gateway.telemetry.metrics.render(&gateway))
+pub fn routes(gateway: Arc<Gateway>) -> Router {
+    let engine = gateway.engine.load_full();
+    let (listen, client_listen) = (engine.config.admin.listen, engine.config.server.listen);
+    let bodies = Semaphore::new(MAX_BODIES);
+    let admin = Arc::new(Admin { gateway, listen, client_listen, bodies, saving: Mutex::default() });
+    Router::new()
+        .route("/metrics", get(metrics))
+        .route("/api/overview", get(live::overview))
+        .route("/api/requests", get(live::requests))
+        .route("/api/requests/{number}", get(live::request))
+        .route("/api/tools", get(live::tools))
+        .route("/api/preview", post(trial::run))
+        .route("/api/settings", get(settings::show).put(settings::save).delete(settings::reset))
+        .route_layer(from_fn_with_state(admin.clone(), guard::require_token))
+        // The page holds no data, and has to load before it can ask for the token.
+        .merge(page::routes())
+        .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "not_found", "the admin listener has no such path"))
+        .layer(from_fn_with_state(admin.clone(), guard::screen))
+        .with_state(admin)
+}
+
+async fn metrics(State(admin): State<Arc<Admin>>) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], admin.gateway.telemetry.metrics.render(&admin.gateway))
+}
+
+impl Admin {
+    /// Reads a JSON body within the limits on size, time and number. The permit is to be held while it is worked on.
+    async fn read<T: DeserializeOwned>(&self, body: Body) -> Result<(T, Option<SemaphorePermit<'_>>), Refusal> {
+        let patience = self.gateway.engine.load().config.server.read_timeout;
+        let reading = async { (self.bodies.acquire().await.ok(), Limited::new(body, MAX_BODY_BYTES).collect().await) };
+        let (permit, read) = tokio::time::timeout(patience, reading).await.map_err(|_| {
+            Refusal::new(
+                StatusCode::REQUEST_TIMEOUT,
+                "request_timeout",
+                "the body was not read within server.read_timeout",
+            )
+        })?;
+        let bytes = match read {
+            Ok(collected) => collected.to_bytes(),
+            Err(error) if error.is::<LengthLimitError>() => {
+                let message = format!("the body is larger than {} MiB", MAX_BODY_BYTES >> 20);
+                return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "request_too_large", message));
+            }
+            Err(error) => return Err(Refusal::bad_request(format!("the body broke off: {error}"))),
+        };
+        let text = std::str::from_utf8(&bytes).map_err(|_| Refusal::bad_request("the body is not UTF-8"))?;
+        let text = text.trim_start_matches('\u{feff}');
+        Ok((serde_json::from_str(text).map_err(|error| Refusal::bad_json("the body", text, &error))?, permit))
+    }
+
+    /// Runs work that reads files or takes a while off the threads that serve clients.
+    async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Admin) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let admin = self.clone();
+        tokio::task::spawn_blocking(move || work(&admin)).await.map_err(|error| Refusal::internal(error.to_string()))?
+    }
 }

@@ -7,7 +7,7 @@ use toolgate_wire::{Api, Hidden, Json, Request};
 
 use crate::{
     engine::Engine,
-    plan::{Asked, Plan, Tally},
+    plan::{Asked, Form, Plan, Tally},
     state::Recalled,
 };
 
@@ -19,10 +19,23 @@ pub struct Preview {
 impl Preview {
     /// Runs the real pipeline. `level` acts as the request header does.
     pub async fn new(engine: &Engine, request: Request, level: Option<Level>) -> Preview {
-        let mut asked = Asked::new(engine, request, None);
+        Preview::of(engine, Asked::new(engine, request, None), level).await
+    }
+
+    pub async fn of(engine: &Engine, mut asked: Asked, level: Option<Level>) -> Preview {
         asked.levels.requested = level;
         let plan = Plan::new(engine, asked, &Recalled::default()).await;
         Preview { tally: plan.outgoing(&Hidden::default()).tally, plan }
+    }
+
+    /// The `tools` that would go upstream; for a text format, its lines as an array.
+    pub fn tools_sent(&self) -> Json {
+        let tools = match self.tally.as_ref().map(|tally| &tally.listing.form) {
+            Some(Form::Native(tools)) => tools.clone(),
+            Some(Form::Text(lines)) => Some(Json::of(lines)),
+            _ => self.plan.request.tools().cloned(),
+        };
+        tools.unwrap_or(Json::literal("[]"))
     }
 }
 

@@ -1,0 +1,96 @@
+// The frame of the page: which view shows, keeping it live, the theme, and asking for the token.
+
+import { api, ApiError, explain, hasToken, setToken, tokenEvents } from "./api.js";
+import { byId } from "./dom.js";
+import { overviewView } from "./overview.js";
+import { requestsView } from "./requests.js";
+import { settingsView } from "./settings.js";
+import { toolsView } from "./tools.js";
+import { trialView } from "./trial.js";
+
+const POLL_MS = 2000;
+const THEME_KEY = "toolgate-theme";
+
+// Views stay in the page while hidden, so that what was typed in one is still there on return.
+const overview = overviewView();
+const views = new Map([
+  ["#overview", overview],
+  ["#requests", requestsView()],
+  ["#tools", toolsView()],
+  ["#test", trialView()],
+  ["#settings", settingsView()],
+]);
+const current = () => views.get(location.hash) ?? overview;
+const [live, trouble, signIn] = [byId("live"), byId("trouble"), byId("sign-in")];
+const token = /** @type {HTMLInputElement} */ (byId("token"));
+let isPaused = false;
+
+function showState() {
+  const state = !signIn.hidden ? "Locked" : isPaused ? "Paused" : trouble.hidden ? "Live" : "Offline";
+  live.textContent = live.dataset.state = state;
+  byId("views").hidden = !signIn.hidden;
+}
+
+async function refresh() {
+  try {
+    await (current().refresh ?? (() => api("overview")))();
+    trouble.hidden = signIn.hidden = true;
+  } catch (error) {
+    trouble.hidden = error instanceof ApiError && error.fault.code === "invalid_token";
+    const message = `${explain(error)} What is shown may be out of date.`;
+    if (trouble.textContent !== message) trouble.textContent = message;
+  }
+  showState();
+}
+
+async function poll() {
+  if (!isPaused && !document.hidden && signIn.hidden) await refresh();
+  setTimeout(poll, POLL_MS);
+}
+
+function navigate() {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  for (const view of views.values()) view.element.hidden = view !== current();
+  for (const link of document.querySelectorAll(".top nav a")) {
+    const isCurrent = views.get(link.getAttribute("href") ?? "") === current();
+    link.ariaCurrent = isCurrent ? "page" : null;
+    if (isCurrent) document.title = `${link.textContent} · Toolgate`;
+  }
+  scrollTo(0, 0);
+  refresh();
+}
+
+tokenEvents.addEventListener("refused", () => {
+  signIn.hidden = false;
+  byId("token-error").textContent = hasToken() ? "The gateway did not accept that token." : "";
+  showState();
+  token.focus();
+});
+
+signIn.addEventListener("submit", (event) => {
+  event.preventDefault();
+  setToken(token.value);
+  token.value = "";
+  refresh();
+});
+
+live.addEventListener("click", () => {
+  isPaused = !isPaused;
+  showState();
+});
+
+const systemTheme = () => (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+const root = document.documentElement;
+byId("theme").addEventListener("click", () => {
+  const next = (root.dataset.theme || systemTheme()) === "dark" ? "light" : "dark";
+  // A choice that matches the system goes back to following it.
+  root.dataset.theme = next === systemTheme() ? "" : next;
+  localStorage.setItem(THEME_KEY, root.dataset.theme);
+});
+root.dataset.theme = localStorage.getItem(THEME_KEY) ?? "";
+
+byId("skip").addEventListener("click", () => byId("main").focus());
+byId("views").append(...[...views.values()].map(({ element }) => element));
+addEventListener("hashchange", navigate);
+navigate();
+setTimeout(poll, POLL_MS);
