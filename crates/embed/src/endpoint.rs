@@ -31,7 +31,9 @@ struct Item {
 
 impl Endpoint {
     pub(crate) fn new(http: reqwest::Client, base_url: &str, model: String, api_key: Option<String>) -> Endpoint {
-        Endpoint { http, url: format!("{}/embeddings", base_url.trim_end_matches('/')), model, api_key }
+        // Azure's base URLs end in a query, such as `?api-version=1`.
+        let (base, query) = base_url.split_at(base_url.find('?').unwrap_or(base_url.len()));
+        Endpoint { http, url: format!("{}/embeddings{query}", base.trim_end_matches('/')), model, api_key }
     }
 
     pub(crate) async fn embed(&self, texts: &[String]) -> Result<Vec<Vector>, Error> {

@@ -99,11 +99,17 @@ impl Writer {
         None
     }
 
+    /// Reads the saved descriptions in the background, so that no request has to.
+    pub fn warm(self: &Arc<Self>) {
+        let writer = self.clone();
+        tokio::task::spawn_blocking(move || writer.texts().entry_count());
+    }
+
     fn texts(&self) -> &Cache<String, String> {
         self.texts.get_or_init(|| {
             let texts = Cache::new(50_000);
-            let saved = file().and_then(|file| std::fs::read_to_string(file).ok()).unwrap_or_default();
-            for (key, text) in saved.lines().filter_map(|line| serde_json::from_str(line).ok()) {
+            let saved = file().and_then(|file| std::fs::read(file).ok()).unwrap_or_default();
+            for (key, text) in saved.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()) {
                 texts.insert(key, text);
             }
             texts
@@ -144,7 +150,8 @@ async fn ask(model: &DescriptionWriter, tool: &Tool, clients: &Clients) -> anyho
     let reply: Value = serde_json::from_slice(&reply.whole(1 << 20).await?)?;
     let text = reply.pointer("/choices/0/message/content").and_then(Value::as_str).unwrap_or_default();
     let text = text.rsplit("</think>").next().unwrap_or_default().trim();
-    let is_cut = reply.pointer("/choices/0/finish_reason").is_some_and(|reason| reason == "length");
+    let is_cut = text.starts_with("<think>")
+        || reply.pointer("/choices/0/finish_reason").is_some_and(|reason| reason == "length");
     Ok(if is_cut || text.chars().count() > MAX_WRITTEN_CHARS { String::new() } else { text.to_owned() })
 }
 
@@ -156,6 +163,7 @@ async fn save(key: &str, text: &str) -> anyhow::Result<()> {
     if file.metadata().await?.len() > MAX_FILE_BYTES {
         file.set_len(0).await?;
     }
-    file.write_all(format!("{}\n", json!([key, text])).as_bytes()).await?;
+    // The line break comes first, so that a line which a crash cut short spoils no other.
+    file.write_all(format!("\n{}", json!([key, text])).as_bytes()).await?;
     Ok(file.flush().await?)
 }

@@ -79,6 +79,9 @@ impl Engine {
     /// Starts loading models and warming deciders, in the background.
     pub fn warm(&self) {
         self.running_embedders().for_each(drop);
+        if self.config.groups.iter().any(|group| group.description_writer().is_some()) {
+            self.writer.warm();
+        }
         let (router, triage) = (self.router.clone(), self.triage.clone());
         tokio::spawn(async move {
             if let Some(router) = router {

@@ -13,18 +13,22 @@ use toolgate_wire::{Api, BadRequest, Json};
 pub enum Error {
     #[error("the API key is missing or is not one of this gateway's server.api_keys")]
     Unauthorized,
+    #[error("a web page may not spend this gateway's provider keys; set server.api_keys, and give the page one")]
+    WebPage,
     #[error(transparent)]
     BadJson(#[from] BadRequest),
     #[error("{0}")]
     BadRequest(String),
-    #[error("the request body is larger than server.max_body_size ({0} bytes)")]
-    BodyTooLarge(usize),
+    #[error("the request body is larger than {key} ({limit} bytes)")]
+    BodyTooLarge { key: &'static str, limit: usize },
     #[error("the request body did not arrive within server.read_timeout")]
     SlowClient,
     #[error("the content encoding {0:?} is not supported; use gzip, deflate or zstd")]
     UnknownEncoding(String),
     #[error("{0}")]
     NotFound(String),
+    #[error("this route takes only {0}")]
+    WrongMethod(&'static str),
     #[error("the gateway is at its limit {0}; try again shortly")]
     Busy(&'static str),
     #[error("provider {provider:?} at {address} could not be reached: {cause}")]
@@ -33,6 +37,8 @@ pub enum Error {
     Timeout { key: &'static str, after: Duration },
     #[error("{0}")]
     BadReply(String),
+    #[error("the gateway failed on this request, which is a bug; its log says where")]
+    Panicked,
 }
 
 impl Error {
@@ -40,16 +46,19 @@ impl Error {
     pub fn classify(&self) -> (StatusCode, &'static str) {
         match self {
             Error::Unauthorized => (StatusCode::UNAUTHORIZED, "invalid_api_key"),
+            Error::WebPage => (StatusCode::FORBIDDEN, "origin_not_allowed"),
             Error::BadJson(_) => (StatusCode::BAD_REQUEST, "invalid_json"),
             Error::BadRequest(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
-            Error::BodyTooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "request_too_large"),
+            Error::BodyTooLarge { .. } => (StatusCode::PAYLOAD_TOO_LARGE, "request_too_large"),
             Error::SlowClient => (StatusCode::REQUEST_TIMEOUT, "request_timeout"),
             Error::UnknownEncoding(_) => (StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported_encoding"),
             Error::NotFound(_) => (StatusCode::NOT_FOUND, "not_found"),
+            Error::WrongMethod(_) => (StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed"),
             Error::Busy(_) => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
             Error::Unreachable { .. } => (StatusCode::BAD_GATEWAY, "upstream_unreachable"),
             Error::Timeout { .. } => (StatusCode::GATEWAY_TIMEOUT, "upstream_timeout"),
             Error::BadReply(_) => (StatusCode::BAD_GATEWAY, "upstream_error"),
+            Error::Panicked => (StatusCode::INTERNAL_SERVER_ERROR, "internal_error"),
         }
     }
 

@@ -1,6 +1,7 @@
 //! The client listener: its routes, and what every request on it goes through first.
 
 mod body;
+mod browsers;
 mod completions;
 mod dry_run;
 mod limits;
@@ -8,6 +9,7 @@ mod listen;
 mod models;
 mod relay;
 pub mod report;
+mod socket;
 mod triage;
 
 use std::sync::Arc;
@@ -21,6 +23,7 @@ use axum::{
 };
 use bytes::Bytes;
 use subtle::ConstantTimeEq;
+use toolgate_config::Config;
 use toolgate_wire::Api;
 
 use crate::{
@@ -45,7 +48,7 @@ pub fn routes(gateway: Arc<Gateway>) -> Router {
         .route("/v1/responses/input_tokens", planned(Api::Responses, Purpose::Count))
         .route("/v1/messages", planned(Api::Messages, Purpose::Reply))
         .route("/v1/messages/count_tokens", planned(Api::Messages, Purpose::Count))
-        .route("/v1/triage", post(triage::handle))
+        .route("/v1/triage", post(triage::handle).fallback(post_only))
         .route("/v1/models", get(models::handle).fallback(relay::handle))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readiness))
@@ -59,6 +62,10 @@ async fn readiness(State(gateway): State<Arc<Gateway>>) -> Response {
     } else {
         (StatusCode::SERVICE_UNAVAILABLE, "the embedding model is loading\n").into_response()
     }
+}
+
+async fn post_only(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
+    conclude(start(gateway, &request, None), Api::Chat, Err(Error::WrongMethod("POST")))
 }
 
 /// A request that has been let in and read.
@@ -80,11 +87,11 @@ fn start(gateway: Arc<Gateway>, request: &Request, api: Option<Api>) -> Recordin
 async fn admit(record: &mut Recording, request: Request) -> Result<Arrival, Error> {
     let (engine, (parts, body)) = (record.gateway.engine.load_full(), request.into_parts());
     let settings = &engine.config.server;
-    let mut admission =
-        match authorize(&settings.api_keys, &parts.headers).and_then(|()| record.gateway.limits.admit(settings)) {
-            Ok(admission) => admission,
-            Err(error) => return Err(body::discard(body, &parts.headers, error).await),
-        };
+    let admitted = authorize(&engine.config, &parts.headers).and_then(|()| record.gateway.limits.admit(settings));
+    let mut admission = match admitted {
+        Ok(admission) => admission,
+        Err(error) => return Err(body::discard(body, &parts.headers, error).await),
+    };
     let body = body::read(body, &parts.headers, settings, &mut admission).await?;
     if record.api.is_some() {
         record.trace = Trace::start(&engine.config, &parts.headers);
@@ -93,9 +100,15 @@ async fn admit(record: &mut Recording, request: Request) -> Result<Arrival, Erro
     Ok(Arrival { engine, parts, body, admission })
 }
 
-fn authorize(keys: &[String], headers: &HeaderMap) -> Result<(), Error> {
+fn authorize(config: &Config, headers: &HeaderMap) -> Result<(), Error> {
+    let keys = &config.server.api_keys;
+    if keys.is_empty() {
+        // Only loopback guards a lent key, and any page in the user's browser can reach loopback.
+        let lends_key = config.providers.iter().any(|provider| provider.api_key.is_some());
+        return if lends_key && browsers::is_from_the_web(headers) { Err(Error::WebPage) } else { Ok(()) };
+    }
     let is_known = |presented: &[u8]| keys.iter().any(|key| key.as_bytes().ct_eq(presented).into());
-    (keys.is_empty() || presented_keys(headers).any(|(_, key)| is_known(key))).then_some(()).ok_or(Error::Unauthorized)
+    presented_keys(headers).any(|(_, key)| is_known(key)).then_some(()).ok_or(Error::Unauthorized)
 }
 
 /// The response to a request that the gateway answers or fails itself.

@@ -43,7 +43,16 @@ pub async fn send(clients: &Clients, provider: &Provider, target: &Target, body:
     let request = if body.is_empty() && target.method == Method::GET { request } else { request.body(body) };
     let (key, after) = ("first_token_timeout", provider.first_token_timeout);
     let sent = tokio::time::timeout(after, request.send()).await.map_err(|_| Error::Timeout { key, after })?;
-    let mut response = sent.map_err(|error| unreachable(root_cause(&error.without_url())))?;
+    let mut response = sent.map_err(|error| {
+        unreachable(if error.is_connect() && error.is_timeout() {
+            format!(
+                "no connection within its connect_timeout ({})",
+                humantime::format_duration(provider.connect_timeout)
+            )
+        } else {
+            root_cause(&error.without_url())
+        })
+    })?;
     Ok(Received {
         status: response.status(),
         headers: std::mem::take(response.headers_mut()),
@@ -82,11 +91,9 @@ impl Received {
         Ok(if pieces.len() == 1 { pieces.swap_remove(0) } else { pieces.concat().into() })
     }
 
-    /// The body as a stream, untouched.
-    pub fn into_body(self) -> axum::body::Body {
-        axum::body::Body::from_stream(futures_util::stream::try_unfold(self, |mut received| async {
-            Ok::<_, Error>(received.piece().await?.map(|piece| (piece, received)))
-        }))
+    /// How much of the body is still to come, if the upstream has said.
+    pub fn bytes_left(&self) -> Option<u64> {
+        self.response.content_length()
     }
 
     /// Reads on to the end of the body in the background, so that the connection can be used again.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use toolgate_wire::Json;
 
 use super::{Settings, input::read_text};
@@ -28,12 +28,22 @@ pub(super) struct Compress {
     settings: Settings,
 }
 
+/// The JSON in a Markdown fence, or in the event with which an MCP server answers over HTTP. Any other text as it is.
+fn unwrapped(text: &str) -> &str {
+    let trimmed = text.trim();
+    let fenced = || Some(trimmed.strip_prefix("```")?.strip_suffix("```")?.split_once('\n')?.1);
+    let is_stream = ["event:", "data:", "id:", ":"].iter().any(|field| trimmed.starts_with(field));
+    let last_event = || trimmed.lines().rev().find_map(|line| line.strip_prefix("data:"));
+    if is_stream { last_event() } else { fenced() }.unwrap_or(text)
+}
+
 impl Compress {
     pub(super) async fn run(self) -> anyhow::Result<()> {
         let engine = Engine::new(super::load(&self.settings.sources())?, None)?;
         let text = self.file.as_deref().map_or_else(|| Ok(EXAMPLE.to_owned()), read_text)?;
         let name = self.file.as_ref().map_or("the example".into(), |file| file.display().to_string());
-        let request = read_request(&text, self.query.as_deref(), self.model.as_deref())
+        ensure!(!text.trim().is_empty(), "cannot use {name}: it is empty");
+        let request = read_request(unwrapped(&text), self.query.as_deref(), self.model.as_deref())
             .with_context(|| format!("cannot use {name}"))?;
         engine.settle().await;
         let Preview { plan, tally, .. } = Preview::new(&engine, request, self.settings.level).await;

@@ -18,8 +18,9 @@ pub(super) fn read_text(path: &Path) -> anyhow::Result<String> {
             String::from_utf16(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
         };
         let text = match bytes.as_slice() {
-            [0xff, 0xfe, ..] => utf16(u16::from_le_bytes)?,
-            [0xfe, 0xff, ..] => utf16(u16::from_be_bytes)?,
+            // Without its mark, UTF-16 shows in the zero byte of its first character.
+            [0xff, 0xfe, ..] | [1..=255, 0, ..] => utf16(u16::from_le_bytes)?,
+            [0xfe, 0xff, ..] | [0, 1..=255, ..] => utf16(u16::from_be_bytes)?,
             _ => String::from_utf8(bytes).context("save it as UTF-8")?,
         };
         anyhow::Ok(text.trim_start_matches('\u{feff}').to_owned())

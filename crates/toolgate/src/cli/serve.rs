@@ -8,7 +8,7 @@ use tokio::{
     sync::Notify,
 };
 use tokio_util::sync::CancellationToken;
-use toolgate_config::Sources;
+use toolgate_config::{Server, Sources};
 
 use super::Settings;
 use crate::{admin, engine::Engine, gateway::Gateway, reload, server, telemetry::start_logging};
@@ -45,6 +45,17 @@ fn bind(address: SocketAddr, key: &str) -> anyhow::Result<TcpListener> {
     bound().with_context(|| format!("cannot listen on {address}; set {key} to another address"))
 }
 
+/// Each open request takes two descriptors, and the usual soft limit is 1,024 or less.
+fn raise_open_file_limit(settings: &Server) {
+    match rlimit::increase_nofile_limit(u64::MAX) {
+        Ok(limit) if limit / 2 >= settings.max_requests_in_flight as u64 => {}
+        Ok(limit) => {
+            tracing::warn!("the hard limit of {limit} open files allows only about {} requests at once", limit / 2)
+        }
+        Err(error) => tracing::warn!("the limit on open files could not be raised: {error}"),
+    }
+}
+
 impl Serve {
     pub(super) async fn run(self) -> anyhow::Result<()> {
         let sources = Sources { upstream: self.upstream, listen: self.listen, ..self.settings.sources() };
@@ -52,7 +63,7 @@ impl Serve {
         start_logging(&config.log);
         let (client, admin) =
             (bind(config.server.listen, "server.listen")?, bind(config.admin.listen, "admin.listen")?);
-        let read_timeout = config.server.read_timeout;
+        raise_open_file_limit(&config.server);
         let gateway = Arc::new(Gateway::new(sources, config)?);
         // The tokenizer takes a moment to load, which the first request should not pay for.
         tokio::task::spawn_blocking(|| toolgate_compress::count_tokens("warm"));
@@ -62,9 +73,11 @@ impl Serve {
         reload::watch(gateway.clone(), asked_to_reload).await;
         announce(&gateway.engine.load(), client.local_addr()?, admin.local_addr()?);
         let stop = CancellationToken::new();
+        let watched = gateway.clone();
+        let patience = move || watched.engine.load().config.server.read_timeout;
         // The admin listener serves to the end, so that the drain can be watched.
-        tokio::spawn(server::listen(admin, admin::routes(gateway.clone()), read_timeout, CancellationToken::new()));
-        let serving = tokio::spawn(server::listen(client, server::routes(gateway.clone()), read_timeout, stop.clone()));
+        tokio::spawn(server::listen(admin, admin::routes(gateway.clone()), patience.clone(), CancellationToken::new()));
+        let serving = tokio::spawn(server::listen(client, server::routes(gateway.clone()), patience, stop.clone()));
 
         asked_to_stop.notified().await;
         tracing::info!(
@@ -72,10 +85,10 @@ impl Serve {
             "shutting down once the open requests have finished"
         );
         stop.cancel();
-        let patience = gateway.engine.load().config.server.shutdown_timeout;
+        let grace = gateway.engine.load().config.server.shutdown_timeout;
         tokio::select! {
             _ = serving => tracing::info!("stopped"),
-            () = tokio::time::sleep(patience) => tracing::warn!("stopped with requests still open, after server.shutdown_timeout"),
+            () = tokio::time::sleep(grace) => tracing::warn!("stopped with requests still open, after server.shutdown_timeout"),
             () = asked_to_stop.notified() => tracing::warn!("stopped with requests still open, on a second signal"),
         }
         drop(tokio::time::timeout(Duration::from_secs(5), gateway.telemetry.traces.flush()).await);

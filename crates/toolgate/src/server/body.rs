@@ -23,6 +23,10 @@ const MAX_RESERVED: usize = 1 << 20;
 
 const DISCARD_TIME: Duration = Duration::from_secs(5);
 
+fn too_large(limit: usize) -> Error {
+    Error::BodyTooLarge { key: "server.max_body_size", limit }
+}
+
 pub(super) async fn read(
     mut body: Body,
     headers: &HeaderMap,
@@ -32,14 +36,14 @@ pub(super) async fn read(
     let (limit, announced) = (settings.max_body_size, usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX));
     let reading = async {
         if announced > limit {
-            return Err(Error::BodyTooLarge(limit));
+            return Err(too_large(limit));
         }
         let mut bytes = Vec::with_capacity(announced.min(MAX_RESERVED));
         while let Some(frame) = body.frame().await {
             let broke_off = |error| Error::BadRequest(format!("the request body broke off: {}", root_cause(&error)));
             let data = frame.map_err(broke_off)?.into_data().unwrap_or_default();
             if bytes.len() + data.len() > limit {
-                return Err(Error::BodyTooLarge(limit));
+                return Err(too_large(limit));
             }
             admission.add_bytes(data.len())?;
             bytes.extend_from_slice(&data);
@@ -77,7 +81,7 @@ pub(super) async fn decode(
     let turn = INFLATING.acquire().await;
     let decoding = tokio::task::spawn_blocking(move || (decoder.decode(body, true), turn).0);
     let decoded = decoding.await.map_err(std::io::Error::other).flatten().map_err(|error| match error.kind() {
-        std::io::ErrorKind::FileTooLarge => Error::BodyTooLarge(limit),
+        std::io::ErrorKind::FileTooLarge => too_large(limit),
         _ => Error::BadRequest(format!("the request body does not match its content-encoding: {error}")),
     })?;
     admission.add_bytes(decoded.len())?;

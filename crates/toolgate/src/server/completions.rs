@@ -61,8 +61,9 @@ pub(super) async fn handle(
     if purpose == Purpose::Count {
         let outgoing = plan.outgoing(&Hidden::default());
         report::note_plan(&mut record, &plan, None);
-        let result = relay::forward(&arrival.engine, &provider, &target, outgoing.body, arrival.admission).await;
-        return conclude(record, api, result);
+        record.trace_head(Side::UpstreamOut, || format!("POST {}", target.url), &target.headers);
+        record.trace_body(Side::UpstreamOut, &outgoing.body);
+        return relay::respond(record, api, relay::forward(&provider, &target, outgoing.body, arrival).await);
     }
     let is_level_requested = arrival.parts.headers.contains_key(LEVEL_HEADER);
     let route = Route { provider, target, identity, conversation, is_level_requested, received };

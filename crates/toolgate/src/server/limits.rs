@@ -38,9 +38,14 @@ impl Limits {
 
 impl Admission {
     pub fn add_bytes(&mut self, bytes: usize) -> Result<(), Error> {
+        const KEY: &str = "server.max_bytes_in_flight";
         self.bytes += bytes;
         let total = self.limits.bytes.fetch_add(bytes, Relaxed) + bytes;
-        (total <= self.max_bytes).then_some(()).ok_or(Error::Busy("server.max_bytes_in_flight"))
+        if self.bytes > self.max_bytes {
+            // It would not fit an idle gateway either, so the client must not be told to try again.
+            return Err(Error::BodyTooLarge { key: KEY, limit: self.max_bytes });
+        }
+        (total <= self.max_bytes).then_some(()).ok_or(Error::Busy(KEY))
     }
 }
 

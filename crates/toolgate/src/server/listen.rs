@@ -1,40 +1,94 @@
 //! Accepts connections until told to stop, then lets the open ones finish.
 
-use std::time::Duration;
+use std::{convert::Infallible, panic::AssertUnwindSafe, time::Duration};
 
-use axum::Router;
-use hyper::server::conn::http1;
+use axum::{Router, body::Body, extract::Request, response::Response};
+use futures_util::FutureExt;
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     server::graceful::GracefulShutdown,
-    service::TowerToHyperService,
 };
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
+use tower::ServiceExt;
+
+use super::{dialect, socket::Socket};
+use crate::error::Error;
 
 /// A connection keeps its read buffer for life, so this is what each open stream costs.
 const MAX_BUFFER: usize = 64 << 10;
 
 /// Serves `routes`. After `stop`, returns once every request has been answered.
-pub async fn listen(listener: TcpListener, routes: Router, read_timeout: Duration, stop: CancellationToken) {
+///
+/// `patience` says how long a new connection's client may take to send its headers, or to take more of a reply.
+pub async fn listen(listener: TcpListener, routes: Router, patience: impl Fn() -> Duration, stop: CancellationToken) {
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(read_timeout).max_buf_size(MAX_BUFFER);
-    let open = GracefulShutdown::new();
+    http.timer(TokioTimer::new()).max_buf_size(MAX_BUFFER);
+    let (open, mut was_failing) = (GracefulShutdown::new(), false);
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
+        let is_news = !std::mem::replace(&mut was_failing, accepted.is_err());
         match accepted {
-            Ok((socket, _)) => {
-                drop(socket.set_nodelay(true));
-                tokio::spawn(
-                    open.watch(http.serve_connection(TokioIo::new(socket), TowerToHyperService::new(routes.clone()))),
-                );
+            Ok((stream, _)) => {
+                let (routes, patience) = (routes.clone(), patience());
+                let service = service_fn(move |request: Request<Incoming>| answer(routes.clone(), request));
+                let socket = TokioIo::new(Socket::new(stream, patience));
+                tokio::spawn(open.watch(http.header_read_timeout(patience).serve_connection(socket, service)));
             }
             Err(error) => {
                 // Usually the process is out of file descriptors, which only closing connections can mend.
-                tracing::warn!("a connection could not be accepted: {error}");
+                if is_news {
+                    tracing::warn!("connections cannot be accepted: {error}");
+                }
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
         }
     }
     drop(listener);
     open.shutdown().await;
+}
+
+/// A panic before the headers becomes a 500. One after them ends this connection's task, and so cuts only its reply.
+async fn answer(routes: Router, request: Request<Incoming>) -> Result<Response, Infallible> {
+    let request = request.map(Body::new);
+    let api = dialect(&request);
+    let answered = AssertUnwindSafe(routes.oneshot(request)).catch_unwind().await;
+    answered.unwrap_or_else(|_| Ok(Error::Panicked.response(api)))
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::routing::get;
+    use futures_util::stream;
+
+    use super::*;
+    use crate::upstream::Clients;
+
+    fn bug() -> Result<&'static str, String> {
+        panic!("a bug")
+    }
+
+    #[tokio::test]
+    async fn a_panic_fails_only_its_own_request() {
+        let gate = CancellationToken::new();
+        let opened = gate.clone();
+        let held =
+            async move || Body::from_stream(stream::once(opened.cancelled_owned().map(|()| Ok::<_, String>("ok"))));
+        let routes = Router::new()
+            .route("/held", get(held))
+            .route("/early", get(async || bug()))
+            .route("/late", get(async || Body::from_stream(stream::once(async { bug() }))));
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let (address, client) = (listener.local_addr().unwrap(), Clients::default().general().unwrap());
+        tokio::spawn(listen(listener, routes, || Duration::from_secs(60), CancellationToken::new()));
+        let fetch = |path: &str| client.get(format!("http://{address}{path}")).send();
+
+        let held = fetch("/held").await.unwrap();
+        let early = fetch("/early").await.unwrap();
+        assert_eq!(early.status(), 500);
+        assert!(early.text().await.unwrap().contains("internal_error"));
+        assert!(async { fetch("/late").await?.text().await }.await.is_err());
+        gate.cancel();
+        assert_eq!(held.text().await.unwrap(), "ok");
+    }
 }

@@ -12,7 +12,11 @@ use futures_util::future::join_all;
 use toolgate_config::Provider;
 use toolgate_wire::{Api, Json};
 
-use super::{Arrival, admit, conclude, dialect, relay, start};
+use super::{
+    Arrival, admit, dialect,
+    relay::{self, Answer},
+    start,
+};
 use crate::{
     error::{Error, json_response},
     gateway::Gateway,
@@ -29,13 +33,15 @@ const DRY_RUN_LIST: &str =
 pub(super) async fn handle(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
     let (api, mut record) = (dialect(&request), start(gateway, &request, None));
     let result = merged(&mut record, request, api).await;
-    conclude(record, api, result)
+    relay::respond(record, api, result)
 }
 
-async fn merged(record: &mut Recording, request: Request, api: Api) -> Result<Response, Error> {
+async fn merged(record: &mut Recording, request: Request, api: Api) -> Result<Answer, Error> {
     let arrival = admit(record, request).await?;
     let providers = &arrival.engine.config.providers;
-    let Some(first) = providers.first() else { return Ok(json_response(StatusCode::OK, DRY_RUN_LIST)) };
+    let Some(first) = providers.first().cloned() else {
+        return Ok(Answer::Ready(json_response(StatusCode::OK, DRY_RUN_LIST)));
+    };
     if providers.len() > 1 {
         let lists: Vec<Json> =
             join_all(providers.iter().map(|it| list(&arrival, it, api))).await.into_iter().flatten().collect();
@@ -44,12 +50,12 @@ async fn merged(record: &mut Recording, request: Request, api: Api) -> Result<Re
             let models: Vec<Json> =
                 lists.iter().flat_map(Json::items).filter(|model| seen.insert(model.string("id"))).collect();
             let body = Json::object([("object", Json::of("list")), ("data", Json::array(&models))]);
-            return Ok(json_response(StatusCode::OK, body.bytes().clone()));
+            return Ok(Answer::Ready(json_response(StatusCode::OK, body.bytes().clone())));
         }
     }
     // With one provider, or when all fail, the first one's own answer says the most.
-    let target = relay::target(&arrival, first, api);
-    relay::forward(&arrival.engine, first, &target, Bytes::new(), arrival.admission).await
+    let target = relay::target(&arrival, &first, api);
+    relay::forward(&first, &target, Bytes::new(), arrival).await
 }
 
 async fn list(arrival: &Arrival, provider: &Provider, api: Api) -> Option<Json> {

@@ -16,6 +16,13 @@ pub fn start_logging(settings: &Log) {
         LogFormat::Json => logs.json().flatten_event(true).try_init(),
         LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).try_init(),
     });
+    // The usual report is not JSON, and a panic's message can quote the text that was being worked on.
+    if tracing::enabled!(tracing::Level::ERROR) && std::env::var_os("RUST_BACKTRACE").is_none() {
+        std::panic::set_hook(Box::new(|panic| {
+            let at = panic.location().map(ToString::to_string);
+            tracing::error!(at, "panicked, which is a bug; RUST_BACKTRACE=1 shows more");
+        }));
+    }
 }
 
 pub(super) fn log_request(record: &Record) {

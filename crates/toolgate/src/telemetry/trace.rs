@@ -42,8 +42,8 @@ pub struct Trace {
 
 fn is_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    let is_limit = name.contains("ratelimit");
-    !is_limit
+    let is_count = name.contains("ratelimit") || name.starts_with("x-toolgate-");
+    !is_count
         && ["auth", "key", "token", "secret", "cookie", "password", "credential", "sig"]
             .iter()
             .any(|it| name.contains(it))
@@ -51,7 +51,8 @@ fn is_secret(name: &str) -> bool {
 
 impl Trace {
     pub fn start(config: &Config, headers: &HeaderMap) -> Option<Trace> {
-        let settings = config.trace.enabled.then(|| config.trace.clone())?;
+        let mut settings = config.trace.enabled.then(|| config.trace.clone())?;
+        settings.max_file_size = settings.max_file_size.min(settings.max_total_size);
         let lent = config.providers.iter().filter_map(|provider| provider.api_key.as_ref());
         let known = lent.chain(&config.server.api_keys).map(String::as_bytes);
         let keys = known.chain(presented_keys(headers).map(|(_, key)| key)).filter(|key| key.len() >= MIN_KEY_LENGTH);
@@ -80,7 +81,7 @@ impl Trace {
 
     pub(super) fn body(&mut self, side: Side, bytes: &[u8]) {
         // A little more than fits is kept, so that a key across the cut is still recognised.
-        let limit = self.settings.max_file_size + self.keys.iter().map(Vec::len).max().unwrap_or(0) + 1;
+        let limit = self.settings.max_file_size.saturating_add(self.keys.iter().map(Vec::len).max().unwrap_or(0) + 1);
         if let Some(side) = self.sides.get_mut(side as usize) {
             side.extend(bytes.iter().take(limit.saturating_sub(side.len())));
         }
@@ -157,19 +158,21 @@ impl Folder {
         }
         for (side, suffix) in trace.sides.iter().zip(SUFFIXES).filter(|(side, _)| !side.is_empty()) {
             let (path, text) = (self.path.join(format!("{}.{suffix}", trace.name)), trace.cleaned(side));
-            self.size += text.len() as u64;
-            while self.size > trace.settings.max_total_size as u64
+            while self.size + text.len() as u64 > trace.settings.max_total_size as u64
                 && let Some((oldest, size)) = self.files.pop_front()
             {
                 drop(std::fs::remove_file(oldest));
                 self.size -= size;
             }
-            self.files.push_back((path.clone(), text.len() as u64));
             let mut options = std::fs::File::options();
             // Traces hold conversations, so they are for their owner alone.
             #[cfg(unix)]
             std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-            options.write(true).create_new(true).open(path)?.write_all(&text)?;
+            // Half a file on a full disk would pass for a whole one.
+            let mut file = options.write(true).create_new(true).open(&path)?;
+            file.write_all(&text).inspect_err(|_| drop(std::fs::remove_file(&path)))?;
+            self.size += text.len() as u64;
+            self.files.push_back((path, text.len() as u64));
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use reqwest::redirect::Policy;
+use reqwest::{NoProxy, Proxy, redirect::Policy};
 use toolgate_config::Provider;
 
 use crate::error::root_cause;
@@ -47,6 +47,25 @@ impl Clients {
     }
 }
 
+/// The proxies that the environment names. None is used for this machine, where a proxy would reach its own ports.
+fn proxies() -> impl Iterator<Item = Proxy> {
+    let variable = |name: &str| {
+        let mut values = [name.to_owned(), name.to_ascii_lowercase()].into_iter().flat_map(std::env::var);
+        values.find(|value| !value.trim().is_empty())
+    };
+    let direct = format!("localhost,127.0.0.0/8,::1,0.0.0.0,{}", variable("NO_PROXY").unwrap_or_default());
+    let named = [
+        variable("HTTP_PROXY").map(Proxy::http),
+        variable("HTTPS_PROXY").map(Proxy::https),
+        variable("ALL_PROXY").map(Proxy::all),
+    ];
+    // The error is left out: it quotes the URL, which may hold a password.
+    let usable = |proxy: reqwest::Result<Proxy>| {
+        proxy.inspect_err(|_| tracing::warn!("a *_PROXY variable is not a URL, and is ignored")).ok()
+    };
+    named.into_iter().flatten().filter_map(usable).map(move |proxy| proxy.no_proxy(NoProxy::from_string(&direct)))
+}
+
 fn build(kind: Kind) -> reqwest::Result<reqwest::Client> {
     static CRYPTO: Once = Once::new();
     #[expect(
@@ -55,7 +74,8 @@ fn build(kind: Kind) -> reqwest::Result<reqwest::Client> {
     )]
     CRYPTO.call_once(|| drop(rustls::crypto::ring::default_provider().install_default()));
     let builder = || {
-        reqwest::Client::builder()
+        proxies()
+            .fold(reqwest::Client::builder().no_proxy(), reqwest::ClientBuilder::proxy)
             .connect_timeout(kind.connect_timeout)
             .tcp_keepalive(Duration::from_secs(30))
             .pool_max_idle_per_host(256)
