@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use toolgate_config::{Server, Sources};
 
 use super::Settings;
-use crate::{admin, engine::Engine, gateway::Gateway, reload, server, telemetry::start_logging};
+use crate::{admin, engine::Engine, gateway::Gateway, reload, server, telemetry::Telemetry};
 
 const BACKLOG: u32 = 4096;
 
@@ -60,7 +60,7 @@ impl Serve {
     pub(super) async fn run(self) -> anyhow::Result<()> {
         let sources = Sources { upstream: self.upstream, listen: self.listen, ..self.settings.sources() };
         let config = sources.load()?;
-        start_logging(&config.log);
+        let _log = Telemetry::start_log(&config.log)?;
         let (client, admin) =
             (bind(config.server.listen, "server.listen")?, bind(config.admin.listen, "admin.listen")?);
         raise_open_file_limit(&config.server);

@@ -90,7 +90,11 @@ pub(super) async fn forward(
     body: Bytes,
     arrival: Arrival,
 ) -> Result<Answer, Error> {
-    let received = upstream::send(&arrival.engine.clients, provider, target, body).await?;
+    let mut received = upstream::send(&arrival.engine.clients, provider, target, body).await?;
+    if target.headers.contains_key("x-request-id") {
+        // The client's own id stands.
+        received.headers.remove("x-request-id");
+    }
     Ok(Answer::Relayed(Box::new(received), arrival.admission))
 }
 

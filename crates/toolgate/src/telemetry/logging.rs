@@ -1,20 +1,36 @@
 //! Structured logs on stderr.
 
-use std::io::IsTerminal;
+mod queue;
+
+use std::io::{self, IsTerminal};
 
 use toolgate_config::{Log, LogFormat};
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::{EnvFilter, fmt::MakeWriter};
 
-use super::Record;
+use super::{Record, Telemetry};
 
+/// For a command that runs and ends, whose log lines belong in order with its other output.
 pub fn start_logging(settings: &Log) {
+    install(settings, io::stderr);
+}
+
+impl Telemetry {
+    /// Starts a server's log, which never waits for its reader. The result is to be kept until the server ends.
+    pub fn start_log(settings: &Log) -> io::Result<queue::Flush> {
+        let (queue, flush) = queue::start()?;
+        install(settings, move || queue.clone());
+        Ok(flush)
+    }
+}
+
+fn install(settings: &Log, writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) {
     let filter = EnvFilter::builder().parse_lossy(&settings.level);
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(writer).with_target(false);
     // Failing to report a failed write must not end the process, and a second start leaves the first in place.
     let logs = logs.log_internal_errors(false);
     drop(match settings.format {
         LogFormat::Json => logs.json().flatten_event(true).try_init(),
-        LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).try_init(),
+        LogFormat::Text => logs.with_ansi(io::stderr().is_terminal()).try_init(),
     });
     // The usual report is not JSON, and a panic's message can quote the text that was being worked on.
     if tracing::enabled!(tracing::Level::ERROR) && std::env::var_os("RUST_BACKTRACE").is_none() {

@@ -20,11 +20,13 @@ async fn each_minification_key_governs_its_own_change() {
         ("remove_additional_properties", "additionalProperties"),
         ("remove_empty_descriptions", "description"),
     ];
-    let rig = Rig::start("").await;
+    let (rig, mut loose) = (Rig::start("").await, tool("f", "Does it.", schema));
+    // In Responses, a tool is strict unless it says otherwise.
+    loose["function"]["strict"] = false.into();
     for (off, _) in keys {
         rig.set(&format!("level: low, minification: {{{off}: false}}")).await;
         for api in Api::ALL {
-            let seen = rig.turn(&mut Conversation::new(api, [tool("f", "Does it.", schema.clone())])).await;
+            let seen = rig.turn(&mut Conversation::new(api, [loose.clone()])).await;
             for (key, word) in keys {
                 assert_eq!(seen.schema("f").to_string().contains(word), key == off, "{off}: {}", seen.schema("f"));
             }

@@ -44,7 +44,7 @@ async fn too_many_tools_are_forwarded_as_they_came() {
     for (count, is_unchanged) in [(10, false), (11, true)] {
         let chat = Conversation::new(Api::Chat, tools::many(count)).asking("Hello");
         gateway.send(&chat).await.ok();
-        assert_eq!(upstream.last().text() == chat.body().to_string(), is_unchanged);
+        assert_eq!(upstream.last().json == chat.body(), is_unchanged);
     }
     gateway.wait_for_log("server.max_tools").await;
 }

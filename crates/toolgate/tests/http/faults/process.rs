@@ -121,3 +121,15 @@ async fn a_trace_that_finds_no_room_fails_no_request_and_leaves_no_half_file() {
     gateway.wait_for_log("traces cannot be written").await;
     assert_eq!(std::fs::read_dir(gateway.folder.path().join("toolgate-traces")).unwrap().count(), 0);
 }
+
+#[tokio::test]
+async fn a_log_that_nobody_reads_stalls_no_request() {
+    let (upstream, client) = (Upstream::start().await, client());
+    let mut gateway = Limited::start(&upstream, "true", false).await;
+    // Their log lines are several times what a pipe holds.
+    for count in 0..1000 {
+        let request = client.get(gateway.url.replace("/v1", "")).header("x-request-id", format!("{count:0>120}"));
+        assert_eq!(request.send().await.unwrap().status(), 404);
+    }
+    gateway.wait_for_log("000999").await;
+}

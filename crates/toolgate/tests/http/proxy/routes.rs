@@ -189,6 +189,8 @@ async fn our_headers_and_the_connections_stay_behind_and_the_rest_go_on() {
     assert_eq!(seen.header("host"), upstream.origin().strip_prefix("http://"));
     assert_eq!((answer.header("x-request-id"), answer.header("x-toolgate-level")), (Some("mine"), Some("low")));
     assert_eq!(gateway.send(&hello(Api::Chat)).await.header("x-request-id"), Some("theirs"));
+    let relayed = gateway.get("/v1/files").header("x-request-id", "mine").send().await.unwrap();
+    assert_eq!(relayed.headers()["x-request-id"], "mine");
 }
 
 #[tokio::test]
