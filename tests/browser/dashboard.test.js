@@ -8,7 +8,13 @@ import { catalog, tool } from "./fixtures.js";
 import { launchBrowser, startGateway } from "./harness.js";
 
 const HIGH = "tool_compression: {level: high}";
-const VIEWS = { overview: ".headline", requests: ".requests table", tools: ".tool-cards table", test: ".trial", settings: ".field" };
+const VIEWS = {
+  overview: ".headline",
+  requests: ".requests table",
+  tools: ".tool-cards table",
+  test: ".trial",
+  settings: ".field",
+};
 
 let browser;
 before(async () => (browser = await launchBrowser()));
@@ -23,7 +29,10 @@ function scenario(name, yaml, steps) {
     t.after(() => page.close());
     const faults = [];
     page.on("pageerror", (error) => faults.push(error.message));
-    page.on("console", (line) => /Content Security Policy|TrustedHTML|status of 404/.test(line.text()) && faults.push(line.text()));
+    page.on(
+      "console",
+      (line) => /Content Security Policy|TrustedHTML|status of 404/.test(line.text()) && faults.push(line.text()),
+    );
     page.on("request", (request) => request.url().startsWith(gateway.url) || faults.push(request.url()));
     page.on("dialog", (dialog) => (dialog.type() === "alert" && faults.push(dialog.message()), dialog.accept()));
     const open = (view) => page.goto(`${gateway.url}#${view}`);
@@ -42,7 +51,10 @@ scenario("the empty state gives way to live figures", null, async ({ gateway, pa
   await sees("Dry run.");
   const [sent, received] = (await gateway.ask("Hi", catalog)).headers.get("x-toolgate-tokens").split("/");
   await sees(`${((100 * (received - sent)) / received).toFixed(1)}%`);
-  assert.match(await page.locator(".headline").innerText(), new RegExp(`Tokens saved\\s+${(received - sent).toLocaleString("en")}`));
+  assert.match(
+    await page.locator(".headline").innerText(),
+    new RegExp(`Tokens saved\\s+${(received - sent).toLocaleString("en")}`),
+  );
   assert.equal(await page.locator(".plot .good").count(), 1);
   assert.equal(await page.getByText("Connect a client").isVisible(), false);
 
@@ -50,36 +62,40 @@ scenario("the empty state gives way to live figures", null, async ({ gateway, pa
   await sees("The gateway does not answer.");
 });
 
-scenario("a request is opened, filtered and closed with the keyboard alone", HIGH, async ({ gateway, page, open, sees }) => {
-  gateway.calls.push(["find_tools", { query: "refund a payment" }]);
-  await gateway.ask("Schedule a meeting in Zanzibar", catalog);
-  await open("requests");
-  const opener = page.getByRole("button", { name: /^Request 1,/ });
-  await opener.waitFor();
-  for (let presses = 0; !(await hasFocus(opener)); presses++) {
-    assert.ok(presses < 15, "Tab never reaches the request");
-    await page.keyboard.press("Tab");
-  }
-  await gateway.ask("Hi", catalog);
-  await page.getByRole("button", { name: /^Request 2,/ }).waitFor();
-  await page.keyboard.press("Enter");
-  await sees("Request 1");
-  for (const [name, outcome] of [
-    ["calendar_create_event", /sent\s+Matches the conversation/],
-    ["billing_refund_payment", /loaded\s+The model searched for it/],
-    ["deploy_scale_service", /hidden\s+Not among the best matches/],
-  ]) {
-    await page.getByRole("searchbox").fill(name);
-    assert.match(await page.getByRole("row", { name }).innerText(), outcome);
-  }
-  assert.doesNotMatch(await page.content(), /Zanzibar/);
-  await page.getByRole("button", { name: "Close" }).press("Escape");
-  assert.ok(await hasFocus(opener));
+scenario(
+  "a request is opened, filtered and closed with the keyboard alone",
+  HIGH,
+  async ({ gateway, page, open, sees }) => {
+    gateway.calls.push(["find_tools", { query: "refund a payment" }]);
+    await gateway.ask("Schedule a meeting in Zanzibar", catalog);
+    await open("requests");
+    const opener = page.getByRole("button", { name: /^Request 1,/ });
+    await opener.waitFor();
+    for (let presses = 0; !(await hasFocus(opener)); presses++) {
+      assert.ok(presses < 15, "Tab never reaches the request");
+      await page.keyboard.press("Tab");
+    }
+    await gateway.ask("Hi", catalog);
+    await page.getByRole("button", { name: /^Request 2,/ }).waitFor();
+    await page.keyboard.press("Enter");
+    await sees("Request 1");
+    for (const [name, outcome] of [
+      ["calendar_create_event", /sent\s+Matches the conversation/],
+      ["billing_refund_payment", /loaded\s+The model searched for it/],
+      ["deploy_scale_service", /hidden\s+Not among the best matches/],
+    ]) {
+      await page.getByRole("searchbox").fill(name);
+      assert.match(await page.getByRole("row", { name }).innerText(), outcome);
+    }
+    assert.doesNotMatch(await page.content(), /Zanzibar/);
+    await page.getByRole("button", { name: "Close" }).press("Escape");
+    assert.ok(await hasFocus(opener));
 
-  await open("overview");
-  await page.getByRole("slider").press("Home");
-  await sees(": no requests");
-});
+    await open("overview");
+    await page.getByRole("slider").press("Home");
+    await sees(": no requests");
+  },
+);
 
 scenario("what a client sends is shown as text", "", async ({ gateway, page, open, sees, press }) => {
   const markup = '<img id="planted" src="x"><b>bold</b>';
@@ -166,24 +182,36 @@ scenario("without a config file, settings are shown and say how to edit them", n
   assert.ok(await page.locator('[name="level"]').isDisabled());
 });
 
-scenario("the page asks for the token, and keeps it for the tab", "admin: {token: the-admin-token}", async ({ page, open, sees, press }) => {
-  await open("overview");
-  for (const [token, shown] of [["wrong", "did not accept"], ["the-admin-token", "Connect a client"]]) {
-    await page.getByLabel("Admin token").fill(token);
-    await press("Open the dashboard");
-    await sees(shown);
-  }
-  await page.reload();
-  await sees("Connect a client");
-});
+scenario(
+  "the page asks for the token, and keeps it for the tab",
+  "admin: {token: the-admin-token}",
+  async ({ page, open, sees, press }) => {
+    await open("overview");
+    for (const [token, shown] of [
+      ["wrong", "did not accept"],
+      ["the-admin-token", "Connect a client"],
+    ]) {
+      await page.getByLabel("Admin token").fill(token);
+      await press("Open the dashboard");
+      await sees(shown);
+    }
+    await page.reload();
+    await sees("Connect a client");
+  },
+);
 
 scenario("no view is wider than a narrow screen", HIGH, async ({ gateway, page, open, sees, press }) => {
-  const overflow = (selector) => page.locator(selector).evaluate((element) => element.scrollWidth - element.clientWidth);
+  const overflow = (selector) =>
+    page.locator(selector).evaluate((element) => element.scrollWidth - element.clientWidth);
   await page.setViewportSize({ width: 340, height: 700 });
   await open("overview");
   await sees("Connect a client");
   assert.equal(await overflow("html"), 0);
-  await gateway.ask("Schedule a meeting", [...catalog, tool("meeting".repeat(9), "Schedule a meeting")], "model".repeat(20));
+  await gateway.ask(
+    "Schedule a meeting",
+    [...catalog, tool("meeting".repeat(9), "Schedule a meeting")],
+    "model".repeat(20),
+  );
   for (const [view, content] of Object.entries(VIEWS)) {
     await open(view);
     await page.locator(content).first().waitFor();
@@ -197,7 +225,8 @@ scenario("no view is wider than a narrow screen", HIGH, async ({ gateway, page, 
 });
 
 scenario("the theme follows the system until one is chosen", "", async ({ page, open, press }) => {
-  const isDark = () => page.evaluate(() => Number(getComputedStyle(document.documentElement).backgroundColor.match(/\d+/)[0]) < 128);
+  const isDark = () =>
+    page.evaluate(() => Number(getComputedStyle(document.documentElement).backgroundColor.match(/\d+/)[0]) < 128);
   await open("overview");
   assert.equal(await isDark(), false);
   await page.emulateMedia({ colorScheme: "dark" });

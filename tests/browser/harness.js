@@ -12,10 +12,14 @@ import { json } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 
-const BINARY = resolve(process.env.TOOLGATE_BIN ?? fileURLToPath(new URL("../../target/debug/toolgate", import.meta.url)));
+const BINARY = resolve(
+  process.env.TOOLGATE_BIN ?? fileURLToPath(new URL("../../target/debug/toolgate", import.meta.url)),
+);
 
 export function launchBrowser() {
-  const executablePath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync);
+  const executablePath = process.env.PATH.split(delimiter)
+    .map((folder) => join(folder, "chromium"))
+    .find(existsSync);
   assert.ok(executablePath, "chromium is not on PATH");
   return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
 }
@@ -30,11 +34,27 @@ async function startUpstream(calls) {
     while (shared < prompt.length && prompt[shared] === previous[shared]) shared++;
     previous = prompt;
     const call = calls.shift();
-    const tool_calls = call && [{ id: `call_${messages.length}`, type: "function", function: { name: call[0], arguments: JSON.stringify(call[1]) } }];
+    const tool_calls = call && [
+      {
+        id: `call_${messages.length}`,
+        type: "function",
+        function: { name: call[0], arguments: JSON.stringify(call[1]) },
+      },
+    ];
     const message = { role: "assistant", content: call ? null : "Done.", tool_calls };
-    const usage = { prompt_tokens: prompt.length >> 2, completion_tokens: 9, prompt_tokens_details: { cached_tokens: shared >> 2 } };
+    const usage = {
+      prompt_tokens: prompt.length >> 2,
+      completion_tokens: 9,
+      prompt_tokens_details: { cached_tokens: shared >> 2 },
+    };
     response.setHeader("content-type", "application/json");
-    response.end(JSON.stringify({ id: "reply", choices: [{ index: 0, message, finish_reason: call ? "tool_calls" : "stop" }], usage }));
+    response.end(
+      JSON.stringify({
+        id: "reply",
+        choices: [{ index: 0, message, finish_reason: call ? "tool_calls" : "stop" }],
+        usage,
+      }),
+    );
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   return server;
@@ -56,7 +76,8 @@ export async function startGateway(yaml, variables = {}) {
   const [folder, calls] = [mkdtempSync(join(tmpdir(), "toolgate-")), []];
   const upstream = await startUpstream(calls);
   const config = join(folder, "toolgate.yaml");
-  if (yaml !== null) writeFileSync(config, `${yaml}\nproviders: {main: {base_url: "http://127.0.0.1:${upstream.address().port}/v1"}}\n`);
+  if (yaml !== null)
+    writeFileSync(config, `${yaml}\nproviders: {main: {base_url: "http://127.0.0.1:${upstream.address().port}/v1"}}\n`);
   const env = { HOME: folder, TOOLGATE_ADMIN__LISTEN: "127.0.0.1:0", TOOLGATE_LOG__FORMAT: "json", ...variables };
   const flags = ["serve", "--listen", "127.0.0.1:0", ...(yaml === null ? [] : ["--config", config])];
   const child = spawn(BINARY, flags, { cwd: folder, env, stdio: ["ignore", "ignore", "pipe"] });
@@ -74,6 +95,7 @@ export async function startGateway(yaml, variables = {}) {
     assert.equal(response.status, 200);
     return { headers: response.headers, body: await response.json() };
   };
-  const ask = (text, tools, model = "test-model") => post("chat/completions", { model, tools, messages: [{ role: "user", content: text }] });
+  const ask = (text, tools, model = "test-model") =>
+    post("chat/completions", { model, tools, messages: [{ role: "user", content: text }] });
   return { url: `http://${admin}/`, folder, config, calls, post, ask, stop };
 }

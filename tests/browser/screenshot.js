@@ -29,7 +29,16 @@ const TASKS = [
   ["Search the wiki for the release checklist", "wiki_search_pages"],
   ["Refund the duplicate payment", "billing_refund_payment"],
 ];
-const COMMANDS = ["git status", "ls -la", "cat README.md", "git diff", "npm install", "git log", "git push", "cat .env"];
+const COMMANDS = [
+  "git status",
+  "ls -la",
+  "cat README.md",
+  "git diff",
+  "npm install",
+  "git log",
+  "git push",
+  "cat .env",
+];
 const MODELS = ["agent-large", "agent-large", "local-small", "agent-large", "chat"];
 
 async function converse(gateway, number) {
@@ -43,8 +52,9 @@ async function converse(gateway, number) {
     const [text, name] = TASKS[(number + 3 * turn) % TASKS.length];
     messages.push({ role: "user", content: `${text} (#${number})` });
     if (model !== "chat" && number % 11 === 0) gateway.calls.push(["find_tools", { query: "send an email" }]);
-    gateway.calls.push([name, model === "local-small" && number % 7 === 0 ? { unknown: true } : {}]);
-    for (const { id } of (await send()).tool_calls ?? []) messages.push({ role: "tool", tool_call_id: id, content: "ok" });
+    gateway.calls.push([name, model === "local-small" && number % 9 === 0 ? { unknown: true } : {}]);
+    for (const { id } of (await send()).tool_calls ?? [])
+      messages.push({ role: "tool", tool_call_id: id, content: "ok" });
     await send();
   }
   await gateway.post("triage", { command: COMMANDS[number % COMMANDS.length] });
@@ -75,7 +85,11 @@ try {
   await page.getByRole("link", { name: "Test Compression" }).click();
   await page.getByRole("button", { name: "Load the example" }).click();
   await page.locator(".compare").waitFor();
-  await page.screenshot({ path: join(process.argv[2], "test-compression.png"), fullPage: true, clip: { x: 0, y: 0, width: 1240, height: 1090 } });
+  await page.screenshot({
+    path: join(process.argv[2], "test-compression.png"),
+    fullPage: true,
+    clip: { x: 0, y: 0, width: 1240, height: 1090 },
+  });
 } finally {
   await browser.close();
   gateway.stop();

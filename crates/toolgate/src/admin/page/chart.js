@@ -20,7 +20,12 @@ const RANGES = [
  */
 function sum(steps, time) {
   const total = (/** @type {keyof Step} */ key) => steps.reduce((sum, step) => sum + step[key], 0);
-  return { time, requests: total("requests"), tokens_received: total("tokens_received"), tokens_saved: total("tokens_saved") };
+  return {
+    time,
+    requests: total("requests"),
+    tokens_received: total("tokens_received"),
+    tokens_saved: total("tokens_saved"),
+  };
 }
 
 /**
@@ -56,7 +61,12 @@ export function savingsChart() {
     const { bars, width, labels } = range;
     const last = Math.floor((history.at(-1)?.time ?? 0) / width) * width;
     const starts = Array.from({ length: bars }, (_, index) => last - (bars - 1 - index) * width);
-    const steps = starts.map((start) => sum(history.filter(({ time }) => time >= start && time < start + width), start));
+    const steps = starts.map((start) =>
+      sum(
+        history.filter(({ time }) => time >= start && time < start + width),
+        start,
+      ),
+    );
     const top = ceiling(Math.max(...steps.map((step) => Math.max(step.tokens_received, spent(step)))));
     const part = (/** @type {number} */ tokens, /** @type {string} */ tone) =>
       tokens > 0 && h("i", { class: tone, "--share": (tokens / top).toFixed(4) });
@@ -70,7 +80,10 @@ export function savingsChart() {
       );
     };
     fill(plot, steps.map(column));
-    fill(axis, [4, 3, 2, 1, 0].map((quarter) => h("span", {}, compact((top * quarter) / 4))));
+    fill(
+      axis,
+      [4, 3, 2, 1, 0].map((quarter) => h("span", {}, compact((top * quarter) / 4))),
+    );
     const step = picked === null ? sum(steps, 0) : steps[picked];
     const period = picked === null ? `Last ${range.name}` : `${clock(step.time)}–${clock(step.time + width)}`;
     fill(readout, h("strong", {}, `${period}: `), describe(step));
@@ -98,10 +111,14 @@ export function savingsChart() {
     pick(to);
   });
 
-  const ranges = choices("Period", RANGES.map(({ name }) => name), (index) => {
-    range = RANGES[index];
-    pick(null);
-  });
+  const ranges = choices(
+    "Period",
+    RANGES.map(({ name }) => name),
+    (index) => {
+      range = RANGES[index];
+      pick(null);
+    },
+  );
   const legend = h("p", "legend", h("span", "good", "Saved"), h("span", "plain", "Sent"));
   return {
     element: card("Savings over time", ranges, h("div", "chart-head", readout, legend), h("div", "chart", axis, plot)),

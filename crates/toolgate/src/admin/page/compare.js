@@ -51,5 +51,10 @@ function pane(label, lines, others, mark) {
 export function sideBySide(before, after) {
   const [left, right] = [layOut(before), after === null ? [] : layOut(after)];
   const unsent = h("figure", {}, h("figcaption", {}, "After"), h("p", "nothing", "Not sent."));
-  return h("div", "compare", pane("Before", left, right, "del"), after === null ? unsent : pane("After", right, left, "ins"));
+  return h(
+    "div",
+    "compare",
+    pane("Before", left, right, "del"),
+    after === null ? unsent : pane("After", right, left, "ins"),
+  );
 }

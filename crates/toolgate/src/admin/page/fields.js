@@ -43,14 +43,21 @@ function resolve(schema, definitions) {
 export function sections(root) {
   /** @type {(parent: Schema, path: string[]) => Key[]} */
   const keysOf = ({ properties = {} }, path) =>
-    Object.entries(properties).map(([key, schema]) => ({ path: [...path, key], schema: resolve(schema, root.$defs ?? {}) }));
+    Object.entries(properties).map(([key, schema]) => ({
+      path: [...path, key],
+      schema: resolve(schema, root.$defs ?? {}),
+    }));
   /** @type {(key: Key) => Key[]} */
   const leaves = (key) => (key.schema.properties ? keysOf(key.schema, key.path).flatMap(leaves) : [key]);
   const top = keysOf(resolve(root, root.$defs ?? {}), []);
   const blocks = top.filter(({ schema }) => schema.type === "object");
   return [
     { name: "general", keys: top.filter((key) => !blocks.includes(key)) },
-    ...blocks.map((key) => ({ name: key.path[0], description: key.schema.properties && key.schema.description, keys: leaves(key) })),
+    ...blocks.map((key) => ({
+      name: key.path[0],
+      description: key.schema.properties && key.schema.description,
+      keys: leaves(key),
+    })),
   ];
 }
 
@@ -59,7 +66,11 @@ export function sections(root) {
  * @returns {Control}
  */
 function select(options) {
-  const element = h("select", {}, options.map(([label]) => h("option", {}, label)));
+  const element = h(
+    "select",
+    {},
+    options.map(([label]) => h("option", {}, label)),
+  );
   return {
     element,
     show: (value) => (element.selectedIndex = options.findIndex((option) => option[1] === value)),
@@ -75,7 +86,11 @@ function select(options) {
  */
 function text(element, parse, print = String) {
   element.spellcheck = false;
-  return { element, show: (value) => (element.value = value === null ? "" : print(value)), read: () => parse(element.value.trim()) };
+  return {
+    element,
+    show: (value) => (element.value = value === null ? "" : print(value)),
+    read: () => parse(element.value.trim()),
+  };
 }
 
 /** @param {string} entered */
@@ -106,13 +121,28 @@ export function control(schema, base) {
     const element = h("input", { type: "checkbox", role: "switch" });
     return { element, show: (value) => (element.checked = value === true), read: () => element.checked };
   }
-  if (types.includes("boolean")) return select(unset.concat([["on", true], ["off", false]]));
+  if (types.includes("boolean"))
+    return select(
+      unset.concat([
+        ["on", true],
+        ["off", false],
+      ]),
+    );
   if (types.includes("array")) {
-    const list = (/** @type {string} */ entered) => entered.split("\n").map((line) => line.trim()).filter(Boolean);
+    const list = (/** @type {string} */ entered) =>
+      entered
+        .split("\n")
+        .map((line) => line.trim())
+        .filter(Boolean);
     const area = h("textarea", { rows: 3, placeholder: `${base === null ? "unset; " : ""}one pattern a line` });
-    return text(area, (entered) => (entered === "" && base === null ? null : list(entered)), (value) => [value].flat().join("\n"));
+    return text(
+      area,
+      (entered) => (entered === "" && base === null ? null : list(entered)),
+      (value) => [value].flat().join("\n"),
+    );
   }
-  if (types.includes("object")) return text(h("textarea", { rows: 3 }), object, (value) => JSON.stringify(value, null, 2));
+  if (types.includes("object"))
+    return text(h("textarea", { rows: 3 }), object, (value) => JSON.stringify(value, null, 2));
   if (types.includes("string")) return text(h("input", { placeholder }), (entered) => entered || null);
   return text(h("input", { inputmode: "decimal", placeholder }), number);
 }

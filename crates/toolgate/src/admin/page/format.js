@@ -55,7 +55,9 @@ const REASONS = {
 /** @param {import("./api.js").PlacedTool} tool */
 export function why({ reason, score, place, turn }) {
   const when = fate(place) === "loaded" && `turn ${turn + 1}`;
-  return [REASONS[reason] ?? title(reason), when, score !== null && `score ${score.toFixed(2)}`].filter(Boolean).join(" · ");
+  return [REASONS[reason] ?? title(reason), when, score !== null && `score ${score.toFixed(2)}`]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 /**

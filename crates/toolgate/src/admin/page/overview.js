@@ -30,11 +30,26 @@ function feedback({ groups, totals }) {
       ? h("span", "muted", "feedback off")
       : [
           h("span", error_rate > error_threshold ? "error" : "", percent(error_rate)),
-          h("span", { class: "muted", title: "The rate above which the level drops" }, ` / ${percent(error_threshold)}`),
+          h(
+            "span",
+            { class: "muted", title: "The rate above which the level drops" },
+            ` / ${percent(error_threshold)}`,
+          ),
         ],
   ]);
   const calls = `${brief(totals.bad_calls)} bad of ${plural(totals.calls, "call")}`;
-  return card("Feedback", calls, table([["Model group", "label"], ["Level", ""], ["Error rate / limit", "number"]], rows));
+  return card(
+    "Feedback",
+    calls,
+    table(
+      [
+        ["Model group", "label"],
+        ["Level", ""],
+        ["Error rate / limit", "number"],
+      ],
+      rows,
+    ),
+  );
 }
 
 /** @param {Overview} overview */
@@ -62,15 +77,27 @@ function verdicts({ routing, totals }) {
     ),
   );
   /** @type {[string, number, string][]} */
-  const triage = [["allow", totals.triage_allow, "good"], ["ask", totals.triage_ask, "warn"], ["deny", totals.triage_deny, "bad"]];
+  const triage = [
+    ["allow", totals.triage_allow, "good"],
+    ["ask", totals.triage_ask, "warn"],
+    ["deny", totals.triage_deny, "bad"],
+  ];
   const judged = triage.reduce((sum, [, count]) => sum + count, 0);
   const commands = triage.map(([verdict, count, tone]) =>
     h("li", {}, h("span", {}, title(verdict)), bar(judged, [count, tone]), h("span", "number", brief(count))),
   );
   const routed = plural(totals.routing_kept + totals.routing_dropped, "verdict");
   return [
-    card("Routing", routed, groups.length > 0 ? h("ul", "bars", groups) : nothing("The config has no tool_routing groups.")),
-    card("Triage", plural(judged, "command"), judged > 0 ? h("ul", "bars", commands) : nothing("No command has been judged.")),
+    card(
+      "Routing",
+      routed,
+      groups.length > 0 ? h("ul", "bars", groups) : nothing("The config has no tool_routing groups."),
+    ),
+    card(
+      "Triage",
+      plural(judged, "command"),
+      judged > 0 ? h("ul", "bars", commands) : nothing("No command has been judged."),
+    ),
   ];
 }
 
@@ -104,7 +131,13 @@ export function overviewView() {
     fill(figures, headline(overview));
     chart.show(overview.history);
     const stages = stageBars(overview.stages, totals.tokens_received, totals.hidden_tokens);
-    fill(cards, card("Savings by stage", "tool tokens", stages), feedback(overview), conversations(overview), verdicts(overview));
+    fill(
+      cards,
+      card("Savings by stage", "tool tokens", stages),
+      feedback(overview),
+      conversations(overview),
+      verdicts(overview),
+    );
     const scope = overview.shared ? "Totals are shared between replicas" : "Totals count from the gateway’s start";
     fill(footer, `Toolgate ${overview.version} · ${scope}`);
   }

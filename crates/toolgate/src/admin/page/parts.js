@@ -32,7 +32,12 @@ export const heading = (name, text, ...tools) =>
  * @param {(Child | Child[])[]} body
  */
 export const card = (name, aside, ...body) =>
-  h("section", { class: "card", "aria-label": name }, h("header", {}, h("h2", {}, name), h("div", "aside", aside)), ...body);
+  h(
+    "section",
+    { class: "card", "aria-label": name },
+    h("header", {}, h("h2", {}, name), h("div", "aside", aside)),
+    ...body,
+  );
 
 /**
  * @param {string} label
@@ -72,7 +77,13 @@ export const bar = (whole, ...parts) =>
  */
 export function table(columns, rows) {
   const head = columns.map(([name, kind]) => h("th", { class: kind, scope: "col" }, name));
-  const body = rows.map((cells) => h("tr", {}, cells.map((cell, index) => h("td", columns[index][1], cell))));
+  const body = rows.map((cells) =>
+    h(
+      "tr",
+      {},
+      cells.map((cell, index) => h("td", columns[index][1], cell)),
+    ),
+  );
   return h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body));
 }
 
@@ -117,7 +128,11 @@ export function stageBars(stages, received, hiddenTokens = 0) {
 /** @param {import("./api.js").RoutingVerdict[]} verdicts */
 export const routingTable = (verdicts) =>
   table(
-    [["Tool group", "label"], ["Verdict", ""], ["Why", "muted"]],
+    [
+      ["Tool group", "label"],
+      ["Verdict", ""],
+      ["Why", "muted"],
+    ],
     verdicts.map(({ group, kept, why }) => [group, kept ? badge("kept", "good") : badge("dropped"), why]),
   );
 

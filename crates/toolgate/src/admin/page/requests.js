@@ -3,7 +3,20 @@
 import { api, explain } from "./api.js";
 import { button, fill, h } from "./dom.js";
 import { brief, byFate, clock, count, fate, percent, plural, title, why, words } from "./format.js";
-import { abridged, badge, bar, card, choices, figure, heading, nothing, routingTable, stageBars, table, toolName } from "./parts.js";
+import {
+  abridged,
+  badge,
+  bar,
+  card,
+  choices,
+  figure,
+  heading,
+  nothing,
+  routingTable,
+  stageBars,
+  table,
+  toolName,
+} from "./parts.js";
 
 /**
  * @typedef {Record<"number" | "time" | "duration_ms" | "status" | "tools_sent" | "tools_loaded" | "tools_hidden"
@@ -33,8 +46,13 @@ function row(request) {
     request.group === null ? "–" : request.level,
     status(request),
     all === 0
-      ? h("span", "muted", "no tools")
-      : h("span", "with-bar", bar(all, [sent, "good"], [loaded, "info"], [hidden, "plain"]), `${sent + loaded} of ${all}`),
+      ? h("span", "muted", "–")
+      : h(
+          "span",
+          "with-bar",
+          bar(all, [sent, "good"], [loaded, "info"], [hidden, "plain"]),
+          `${sent + loaded} of ${all}`,
+        ),
     all > 0 && `${count(received)} → ${count(request.tokens_sent)}`,
     all > 0 && h("strong", request.tokens_saved < 0 ? "error" : "", percent(request.tokens_saved / received)),
   ];
@@ -42,29 +60,41 @@ function row(request) {
 
 /** @param {import("./api.js").PlacedTool[]} tools */
 function toolList(tools) {
-  const list = h("div");
+  const list = h("div", "outcomes");
   const filter = h("input", { type: "search", placeholder: "Filter by name", "aria-label": "Filter tools by name" });
   const fates = ["all", "sent", "loaded", "hidden"];
-  const having = (/** @type {string} */ wanted) => tools.filter(({ place }) => wanted === "all" || fate(place) === wanted);
+  const having = (/** @type {string} */ wanted) =>
+    tools.filter(({ place }) => wanted === "all" || fate(place) === wanted);
   let chosen = fates[0];
   const rows = (/** @type {typeof tools} */ shown) =>
     table(
-      [["Tool", ""], ["Outcome", ""], ["Why", "muted"], ["Tokens", "number wide-only"]],
+      [
+        ["Tool", ""],
+        ["Outcome", ""],
+        ["Why", "muted"],
+        ["Tokens", "number wide-only"],
+      ],
       shown.map((tool) => [
         toolName(tool.name),
         badge(fate(tool.place), fate(tool.place)),
         why(tool),
-        tool.place === "hidden" ? h("s", "muted", count(tool.tokens)) : `${count(tool.tokens)} → ${count(tool.compressed_tokens)}`,
+        tool.place === "hidden"
+          ? h("s", "muted", count(tool.tokens))
+          : `${count(tool.tokens)} → ${count(tool.compressed_tokens)}`,
       ]),
     );
   const draw = () => {
     const shown = byFate(having(chosen)).filter(({ name }) => name.toLowerCase().includes(filter.value.toLowerCase()));
     list.replaceChildren(shown.length > 0 ? abridged(shown, rows, 20) : nothing("No such tools."));
   };
-  const picker = choices("Outcome", fates.map((each) => `${title(each)} ${having(each).length}`), (index) => {
-    chosen = fates[index];
-    draw();
-  });
+  const picker = choices(
+    "Outcome",
+    fates.map((each) => `${title(each)} ${having(each).length}`),
+    (index) => {
+      chosen = fates[index];
+      draw();
+    },
+  );
   filter.addEventListener("input", draw);
   draw();
   return card("Tools", null, h("div", "toolbar", picker, filter), list);
@@ -80,16 +110,37 @@ function details(request) {
     request.cache_breaks.map((reason) => badge(`cache break: ${words(reason)}`, "warn")),
     request.triage.map((verdict) => badge(`triage: ${verdict}`, "info")),
   ];
-  const facts = [request.model, request.api, request.group && `group ${request.group}`, request.group && `level ${request.level}`];
-  const called = calls.map(({ name, check }) => h("li", {}, toolName(name), badge(words(check), check === "valid" ? "good" : "bad")));
+  const facts = [
+    request.model,
+    request.api,
+    request.group && `group ${request.group}`,
+    request.group && `level ${request.level}`,
+  ];
+  const called = calls.map(({ name, check }) =>
+    h("li", {}, toolName(name), badge(words(check), check === "valid" ? "good" : "bad")),
+  );
   return [
-    h("p", "tags", status(request), facts.map((fact) => !!fact && badge(fact)), ...events),
+    h(
+      "p",
+      "tags",
+      status(request),
+      facts.map((fact) => !!fact && badge(fact)),
+      ...events,
+    ),
     h(
       "dl",
       "card pairs",
-      figure("Tokens saved", brief(request.tokens_saved), `${percent(request.tokens_saved / received)} of ${brief(received)}`),
+      figure(
+        "Tokens saved",
+        brief(request.tokens_saved),
+        `${percent(request.tokens_saved / received)} of ${brief(received)}`,
+      ),
       figure("Hidden rounds", count(request.hidden_rounds), plural(request.hidden_tokens, "token")),
-      figure("Cache hits", percent(request.cached_tokens / request.prompt_tokens), plural(request.prompt_tokens, "input token")),
+      figure(
+        "Cache hits",
+        percent(request.cached_tokens / request.prompt_tokens),
+        plural(request.prompt_tokens, "input token"),
+      ),
       figure("Duration", `${count(request.duration_ms)} ms`, `ended ${clock(request.time, "medium")}`),
     ),
     calls.length > 0 && card("Calls", null, h("ul", "calls", called)),
@@ -105,14 +156,28 @@ export function requestsView() {
   const list = h("div", "card flush requests");
   const [name, body] = [h("h2", { id: "request-name" }), h("div")];
   const drawer = h("dialog", { class: "drawer", "aria-labelledby": name.id });
-  drawer.append(h("div", {}, h("header", {}, name, button("Close", () => drawer.close())), body));
+  drawer.append(
+    h(
+      "div",
+      {},
+      h(
+        "header",
+        {},
+        name,
+        button("Close", () => drawer.close()),
+      ),
+      body,
+    ),
+  );
   drawer.addEventListener("click", ({ target }) => target === drawer && drawer.close());
 
   list.addEventListener("click", async ({ target }) => {
     const opener = target instanceof Element && target.closest("tr")?.querySelector("button");
     if (!opener) return;
     opener.focus();
-    const content = await api(`requests/${opener.value}`).then(details, (error) => [h("p", "notice bad", explain(error))]);
+    const content = await api(`requests/${opener.value}`).then(details, (error) => [
+      h("p", "notice bad", explain(error)),
+    ]);
     fill(name, `Request ${opener.value}`);
     body.replaceChildren(h("div", "stack", content));
     drawer.showModal();
@@ -138,7 +203,17 @@ export function requestsView() {
     fill(list, requests.length > 0 ? table(columns, requests.map(row)) : none);
   }
 
-  const legend = h("p", "legend wide-only", h("span", "good", "Sent"), h("span", "info", "Loaded later"), h("span", "plain", "Hidden"));
-  const intro = heading("Recent requests", "Open one to see what became of each tool, and why. No message text is kept.", legend);
+  const legend = h(
+    "p",
+    "legend wide-only",
+    h("span", "good", "Sent"),
+    h("span", "info", "Loaded later"),
+    h("span", "plain", "Hidden"),
+  );
+  const intro = heading(
+    "Recent requests",
+    "Open one to see what became of each tool, and why. No message text is kept.",
+    legend,
+  );
   return { element: h("div", {}, intro, list, drawer), refresh };
 }

@@ -23,7 +23,8 @@ const isBlock = (value) => typeof value === "object" && value !== null && !Array
 const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
 /** @type {(block: unknown, path: string[]) => unknown} */
-const at = (block, path) => path.reduce((value, key) => (isBlock(value) && Object.hasOwn(value, key) ? value[key] : undefined), block);
+const at = (block, path) =>
+  path.reduce((value, key) => (isBlock(value) && Object.hasOwn(value, key) ? value[key] : undefined), block);
 
 /** @type {(block: unknown, path: string[], value: unknown) => Block} */
 const withValue = (block, [key, ...rest], value) => ({
@@ -75,7 +76,8 @@ function field({ path, schema }, settings, changed) {
       marks,
       lock !== undefined && badge(`set by ${lock}`),
       state.isEdited ? badge("unsaved", "warn") : isSet && badge("overridden", "info"),
-      (isSet || state.isUnreadable) && button(`Reset${was}`, reset, { class: "link", "aria-label": `Reset ${name}${was}` }),
+      (isSet || state.isUnreadable) &&
+        button(`Reset${was}`, reset, { class: "link", "aria-label": `Reset ${name}${was}` }),
     );
   }
 
@@ -105,14 +107,23 @@ function field({ path, schema }, settings, changed) {
   mark();
   const help = h("p", { id: `${id}-help`, class: "muted" }, prose(schema.description ?? ""));
   const label = h("div", "field-name", h("label", { for: id }, title(path[path.length - 1])), marks);
-  return Object.assign(state, { row: h("div", "field", h("div", {}, label, help), h("div", "control", element, hint, error)) });
+  return Object.assign(state, {
+    row: h("div", "field", h("div", {}, label, help), h("div", "control", element, hint, error)),
+  });
 }
 
 /** @param {Settings} settings */
 function notices({ file, problems, warnings }) {
   const start = h("code", {}, "toolgate serve --config FILE");
   return [
-    file === null && h("p", "notice", "Changes are saved beside the config file, and none is in use. To edit settings, start with ", start, "."),
+    file === null &&
+      h(
+        "p",
+        "notice",
+        "Changes are saved beside the config file, and none is in use. To edit settings, start with ",
+        start,
+        ".",
+      ),
     ...problems.map((problem) => h("p", "notice bad", prose(problem))),
     ...warnings.map((warning) => h("p", "notice", prose(warning))),
   ];
@@ -124,17 +135,25 @@ export function settingsView() {
   let settings;
   /** @type {ReturnType<typeof field>[]} */
   let fields = [];
-  const [top, index, body] = [h("div"), h("nav", { class: "index wide-only", "aria-label": "Sections" }), h("div", "stack")];
+  const [top, index, body] = [
+    h("div"),
+    h("nav", { class: "index wide-only", "aria-label": "Sections" }),
+    h("div", "stack"),
+  ];
   const status = h("p", { role: "status", tabindex: -1 });
   const save = h("button", "primary", "Save and apply");
   const discard = button("Discard", async () => show(await api("settings").catch(() => settings)));
-  const resetAll = button("Reset all", () => confirm("Remove every override, and go back to the config file?") && send("DELETE"));
+  const resetAll = button(
+    "Reset all",
+    () => confirm("Remove every override, and go back to the config file?") && send("DELETE"),
+  );
   const form = h("form", {}, body, h("div", "save-bar", status, resetAll, discard, save));
   const edited = () => fields.filter(({ isEdited }) => isEdited).length;
 
   function tell(prefix = "") {
     const overridden = fields.filter(({ override }) => override !== undefined).length;
-    const saved = overridden > 0 ? `${plural(overridden, "setting")} overridden in ${settings?.file}` : "Nothing is overridden.";
+    const saved =
+      overridden > 0 ? `${plural(overridden, "setting")} overridden in ${settings?.file}` : "Nothing is overridden.";
     fill(status, prefix && h("strong", {}, prefix), edited() > 0 ? plural(edited(), "unsaved change") : saved);
     save.disabled = discard.hidden = edited() === 0;
     resetAll.hidden = edited() > 0 || (overridden === 0 && settings?.problems.length === 0);
@@ -147,7 +166,11 @@ export function settingsView() {
     const cards = sections(next.schema).map(({ name, description, keys }) => {
       const own = keys.filter(({ path }) => at(next.base, path) !== undefined).map((key) => field(key, next, tell));
       fields.push(...own);
-      return card(title(name), h("span", {}, prose(description ?? "")), own.map(({ row }) => row));
+      return card(
+        title(name),
+        h("span", {}, prose(description ?? "")),
+        own.map(({ row }) => row),
+      );
     });
     const jump = (/** @type {HTMLElement} */ section) => {
       section.tabIndex = -1;
@@ -192,6 +215,9 @@ export function settingsView() {
     if (edited() === 0 && settings === before && !same(next, settings)) show(next);
   }
 
-  const intro = heading("Settings", "Changes apply to new conversations at once. They are saved in a file of their own, so your config is never rewritten.");
+  const intro = heading(
+    "Settings",
+    "Changes apply to new conversations at once. They are saved in a file of their own, so your config is never rewritten.",
+  );
   return { element: h("div", {}, intro, top, h("div", "settings", index, form)), refresh };
 }

@@ -17,7 +17,13 @@ const FIRST = 15;
 function costliest(tools) {
   const most = Math.max(...tools.map((tool) => tool.tokens_sent));
   return table(
-    [["Tool", ""], ["Tokens sent", ""], ["Size", "number wide-only"], ["Offered", "number wide-only"], ["Calls", "number"]],
+    [
+      ["Tool", ""],
+      ["Tokens sent", ""],
+      ["Size", "number wide-only"],
+      ["Offered", "number wide-only"],
+      ["Calls", "number"],
+    ],
     tools.map((tool) => [
       toolName(tool.name),
       h("span", "with-bar", bar(most, [tool.tokens_sent, "good"]), brief(tool.tokens_sent)),
@@ -31,7 +37,11 @@ function costliest(tools) {
 /** @param {Cost[]} tools */
 const neverCalled = (tools) =>
   table(
-    [["Tool", ""], ["Offered", "number"], ["Tokens sent", "number"]],
+    [
+      ["Tool", ""],
+      ["Offered", "number"],
+      ["Tokens sent", "number"],
+    ],
     tools.map((tool) => [toolName(tool.name), `${brief(tool.offered)}×`, brief(tool.tokens_sent)]),
   );
 
@@ -56,8 +66,16 @@ export function toolsView() {
     const allCalled = costs.count > 0 ? "Every tool has been called." : unseen;
     fill(
       cards,
-      card("Costliest tools", `of ${plural(costs.count, "tool")}`, listed("more-costly", costs.costliest, costliest, unseen)),
-      card("Never called", plural(costs.never_called_count, "tool"), listed("more-idle", costs.never_called, neverCalled, allCalled)),
+      card(
+        "Costliest tools",
+        `of ${plural(costs.count, "tool")}`,
+        listed("more-costly", costs.costliest, costliest, unseen),
+      ),
+      card(
+        "Never called",
+        plural(costs.never_called_count, "tool"),
+        listed("more-idle", costs.never_called, neverCalled, allCalled),
+      ),
     );
   }
 
@@ -66,6 +84,9 @@ export function toolsView() {
     draw();
   }
 
-  const intro = heading("Tools", "What each definition has cost since this gateway started. One that is never called may not be worth sending.");
+  const intro = heading(
+    "Tools",
+    "What each definition has cost since this gateway started. One that is never called may not be worth sending.",
+  );
   return { element: h("div", {}, intro, cards), refresh };
 }

@@ -30,11 +30,16 @@ function comparison(summary, { before, after }, open) {
 
 /** @param {Outcome} outcome */
 function comparisons(outcome) {
-  const tokens = (/** @type {number} */ from, /** @type {number} */ to) => h("span", "number", `${count(from)} → ${count(to)}`);
+  const tokens = (/** @type {number} */ from, /** @type {number} */ to) =>
+    h("span", "number", `${count(from)} → ${count(to)}`);
   const whole = [h("strong", {}, "The whole tools array"), tokens(outcome.tokens_received, outcome.tokens_sent)];
   const row = (/** @type {Compared} */ tool, /** @type {number} */ index) => {
     const verdict = [badge(fate(tool.place), fate(tool.place)), h("span", "muted wide-only", why(tool))];
-    return comparison([toolName(tool.name), ...verdict, tokens(tool.tokens, tool.compressed_tokens)], tool, index === 0);
+    return comparison(
+      [toolName(tool.name), ...verdict, tokens(tool.tokens, tool.compressed_tokens)],
+      tool,
+      index === 0,
+    );
   };
   const rows = abridged(byFate(outcome.tools), (tools) => h("div", {}, tools.map(row)), 50);
   return card("Before and after", "tokens", h("div", "comparisons", comparison(whole, outcome, false), rows));
@@ -53,7 +58,9 @@ function summary(outcome) {
     ),
     stageBars(outcome.stages, received),
     outcome.routing.length > 0 && routingTable(outcome.routing),
-    ...outcome.failed_open.map((part) => h("p", "notice", `The ${part} failed, so more is sent. The gateway’s log has the cause.`)),
+    ...outcome.failed_open.map((part) =>
+      h("p", "notice", `The ${part} failed, so more is sent. The gateway’s log has the cause.`),
+    ),
     outcome.skips_written_descriptions && h("p", "notice", "Descriptions that a model writes are left out of a test."),
   ];
 }
@@ -78,10 +85,22 @@ function pointAt(editor, line, column) {
 /** @returns {import("./api.js").View} */
 export function trialView() {
   const placeholder = "A tools array, a whole request, or the result of MCP’s tools/list";
-  const editor = h("textarea", { id: "trial-tools", rows: 11, spellcheck: "false", required: true, placeholder, "aria-describedby": "trial-error" });
+  const editor = h("textarea", {
+    id: "trial-tools",
+    rows: 11,
+    spellcheck: "false",
+    required: true,
+    placeholder,
+    "aria-describedby": "trial-error",
+  });
   const message = h("input", { placeholder: "What the user asks, for routing and retrieval" });
   const model = h("input", { placeholder: "Picks the model group and tier", spellcheck: "false" });
-  const level = h("select", { id: "trial-level" }, h("option", { value: "" }, "as configured"), LEVELS.map((name) => h("option", {}, name)));
+  const level = h(
+    "select",
+    { id: "trial-level" },
+    h("option", { value: "" }, "as configured"),
+    LEVELS.map((name) => h("option", {}, name)),
+  );
   const error = h("p", { id: "trial-error", class: "error", role: "alert" });
   const submit = h("button", { class: "primary", title: "Ctrl+Enter" }, "Compress");
   const waiting = () => nothing("Paste tools, or load the example, to see what each stage saves.");
@@ -122,15 +141,29 @@ export function trialView() {
     editor,
     error,
     h("label", {}, "Message (optional)", message),
-    h("div", "form-row", h("label", {}, "Model (optional)", model), h("div", {}, h("label", { for: level.id }, "Level"), level), submit),
+    h(
+      "div",
+      "form-row",
+      h("label", {}, "Model (optional)", model),
+      h("div", {}, h("label", { for: level.id }, "Level"), level),
+      submit,
+    ),
   );
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     run();
   });
-  form.addEventListener("keydown", (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit());
+  form.addEventListener(
+    "keydown",
+    (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit(),
+  );
   level.addEventListener("change", () => editor.value && run());
 
-  const intro = heading("Test Compression", "Runs the real pipeline with the current config. It counts as no request and changes no conversation.");
-  return { element: h("div", {}, intro, h("div", "stack", h("div", "trial", form, card("Result", setting, result)), compared)) };
+  const intro = heading(
+    "Test Compression",
+    "Runs the real pipeline with the current config. It counts as no request and changes no conversation.",
+  );
+  return {
+    element: h("div", {}, intro, h("div", "stack", h("div", "trial", form, card("Result", setting, result)), compared)),
+  };
 }

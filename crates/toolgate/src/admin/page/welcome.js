@@ -7,7 +7,8 @@ import { choices } from "./parts.js";
  * The client listener as this browser would reach it.
  * @param {string} listen
  */
-const origin = (listen) => `http://${listen.replace(/^(0\.0\.0\.0|\[::\])/, location.hostname).replace(/:0$/, ":PORT")}`;
+const origin = (listen) =>
+  `http://${listen.replace(/^(0\.0\.0\.0|\[::\])/, location.hostname).replace(/:0$/, ":PORT")}`;
 
 /**
  * @param {string} url
