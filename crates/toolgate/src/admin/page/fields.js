@@ -142,7 +142,9 @@ export function control(schema, base) {
     );
   }
   if (types.includes("object"))
-    return text(h("textarea", { rows: 3 }), object, (value) => JSON.stringify(value, null, 2));
+    return text(h("textarea", { rows: 3, placeholder: "a JSON object" }), object, (value) =>
+      JSON.stringify(value, null, 2),
+    );
   if (types.includes("string")) return text(h("input", { placeholder }), (entered) => entered || null);
   return text(h("input", { inputmode: "decimal", placeholder }), number);
 }

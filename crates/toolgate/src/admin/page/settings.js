@@ -33,18 +33,26 @@ const withValue = (block, [key, ...rest], value) => ({
 });
 
 /**
- * The override that turns `base` into `value`, or `undefined` if none is needed. Blocks merge, so none can take a key away.
+ * The override that turns `base` into `value`, or `undefined` if none is needed.
  * @param {unknown} value
  * @param {unknown} base
  * @returns {unknown}
  */
 function difference(value, base) {
   if (!isBlock(value) || !isBlock(base)) return value === null || same(value, base) ? undefined : value;
-  const dropped = Object.keys(base).find((key) => !Object.hasOwn(value, key));
-  if (dropped !== undefined) throw new Error(`“${dropped}” comes from the config file, and can be removed only there.`);
   const entries = Object.entries(value).map(([key, inner]) => [key, difference(inner, at(base, [key]))]);
   const changed = entries.filter(([, inner]) => inner !== undefined);
   return changed.length > 0 ? Object.fromEntries(changed) : undefined;
+}
+
+/**
+ * Overrides are merged into the config, so they cannot take an entry out of one of its tables.
+ * @param {unknown} value
+ * @param {unknown} base
+ */
+function requireEntries(value, base) {
+  const dropped = isBlock(base) ? Object.keys(base).find((key) => at(value, [key]) === undefined) : undefined;
+  if (dropped !== undefined) throw new Error(`“${dropped}” comes from the config file, and can be removed only there.`);
 }
 
 /** @param {string} text The schema's own, in which backticks mark code. */
@@ -83,6 +91,7 @@ function field({ path, schema }, settings, changed) {
 
   function edit() {
     try {
+      requireEntries(read(), base);
       [state.override, state.isUnreadable] = [difference(read(), base), false];
       complain("");
     } catch (failure) {
