@@ -38,7 +38,7 @@ macro_rules! label {
 
 label! {
     /// An optional part, whose failure a request survives.
-    Component { Stage = "stage", Embedder = "embedder", Decider = "decider", Trace = "trace" }
+    Component { Stage = "stage", Embedder = "embedder", Decider = "decider", State = "state", Trace = "trace" }
 }
 
 label! {

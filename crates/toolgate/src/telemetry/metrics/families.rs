@@ -1,0 +1,108 @@
+//! The name, labels and help text of every metric.
+
+use prometheus::{
+    GaugeVec, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Registry, core::Collector,
+    exponential_buckets,
+};
+
+const GROUP: &str = "model_group";
+
+pub(super) struct Families {
+    pub registry: Registry,
+    pub tokens_saved: IntCounterVec,
+    pub tokens_received: IntCounterVec,
+    pub compressed: IntCounterVec,
+    pub ratio: GaugeVec,
+    pub tools_pruned: GaugeVec,
+    pub stage_saved: IntCounterVec,
+    pub stage_added: IntCounterVec,
+    pub feedback_level: GaugeVec,
+    pub feedback_error_rate: GaugeVec,
+    pub feedback_adjustments: IntCounterVec,
+    pub requests: IntCounterVec,
+    pub in_flight: IntGauge,
+    pub upstream_latency: HistogramVec,
+    pub first_token: HistogramVec,
+    pub overhead: HistogramVec,
+    pub prompt_tokens: IntCounterVec,
+    pub cached_tokens: IntCounterVec,
+    pub completion_tokens: IntCounterVec,
+    pub hidden_rounds: IntCounterVec,
+    pub hidden_tokens: IntCounterVec,
+    pub calls: IntCounterVec,
+    pub calls_in_reasoning: IntCounterVec,
+    pub cache_breaks: IntCounterVec,
+    pub retries: IntCounterVec,
+    pub failed_open: IntCounterVec,
+    pub routing: IntCounterVec,
+    pub triage: IntCounterVec,
+    pub reloads: IntCounterVec,
+}
+
+/// Registers metrics under one prefix.
+struct Maker<'a> {
+    registry: &'a Registry,
+    prefix: &'a str,
+}
+
+impl Maker<'_> {
+    fn options(&self, name: &str, help: &str) -> Opts {
+        Opts::new(name, help).namespace(self.prefix)
+    }
+
+    fn register<M: Collector + Clone + 'static>(&self, metric: M) -> prometheus::Result<M> {
+        self.registry.register(Box::new(metric.clone())).map(|()| metric)
+    }
+
+    fn counter(&self, name: &str, labels: &[&str], help: &str) -> prometheus::Result<IntCounterVec> {
+        self.register(IntCounterVec::new(self.options(name, help), labels)?)
+    }
+
+    fn gauge(&self, name: &str, help: &str) -> prometheus::Result<GaugeVec> {
+        self.register(GaugeVec::new(self.options(name, help), &[GROUP])?)
+    }
+
+    fn seconds(&self, name: &str, smallest: f64, help: &str) -> prometheus::Result<HistogramVec> {
+        let options = HistogramOpts::from(self.options(name, help)).buckets(exponential_buckets(smallest, 2.0, 17)?);
+        self.register(HistogramVec::new(options, &[GROUP])?)
+    }
+}
+
+impl Families {
+    #[rustfmt::skip]
+    pub fn new(prefix: &str) -> prometheus::Result<Families> {
+        let registry = Registry::new();
+        let new = Maker { registry: &registry, prefix };
+        Ok(Families {
+            tokens_saved: new.counter("tool_compression_tokens_saved_total", &[GROUP], "Tool tokens received less those sent.")?,
+            tokens_received: new.counter("tool_compression_tokens_received_total", &[GROUP], "Tool tokens received.")?,
+            compressed: new.counter("tool_compression_requests_total", &[GROUP], "Requests whose tools were compressed.")?,
+            ratio: new.gauge("tool_compression_ratio", "Share of tool tokens saved in the latest request.")?,
+            tools_pruned: new.gauge("tool_compression_tools_pruned", "Tools left out of the latest request.")?,
+            stage_saved: new.counter("tool_compression_stage_tokens_saved_total", &[GROUP, "stage"], "Tool tokens saved, by stage.")?,
+            stage_added: new.counter("tool_compression_stage_tokens_added_total", &[GROUP, "stage"], "Tool tokens added, such as our own tools.")?,
+            feedback_level: new.gauge("tool_compression_feedback_level", "The level in force: 0 low to 3 max, -1 off.")?,
+            feedback_error_rate: new.gauge("tool_compression_feedback_error_rate", "Share of the window's requests with a bad call.")?,
+            feedback_adjustments: new.counter("tool_compression_feedback_adjustments_total", &[GROUP, "direction"], "Level changes by feedback.")?,
+            requests: new.counter("requests_total", &[GROUP, "api", "status"], "Requests, by how they ended.")?,
+            in_flight: new.register(IntGauge::with_opts(new.options("requests_in_flight", "Requests being served."))?)?,
+            upstream_latency: new.seconds("upstream_latency_seconds", 0.01, "From our request to the end of the upstream's reply.")?,
+            first_token: new.seconds("time_to_first_token_seconds", 0.01, "From our request to the upstream's first byte of body.")?,
+            overhead: new.seconds("overhead_seconds", 0.000_025, "From the end of the client's request until ours is ready.")?,
+            prompt_tokens: new.counter("upstream_prompt_tokens_total", &[GROUP], "Input tokens that the upstream reported.")?,
+            cached_tokens: new.counter("upstream_cached_tokens_total", &[GROUP], "Input tokens that it read from its cache.")?,
+            completion_tokens: new.counter("upstream_completion_tokens_total", &[GROUP], "Output tokens that it reported.")?,
+            hidden_rounds: new.counter("hidden_rounds_total", &[GROUP], "Upstream rounds that the client did not see.")?,
+            hidden_tokens: new.counter("hidden_round_tokens_total", &[GROUP], "Input tokens of those rounds.")?,
+            calls: new.counter("tool_calls_total", &[GROUP, "result"], "Tool calls, checked against the client's schemas.")?,
+            calls_in_reasoning: new.counter("calls_in_reasoning_total", &[GROUP], "Replies with a call written inside the reasoning.")?,
+            cache_breaks: new.counter("cache_breaks_total", &[GROUP, "reason"], "Changes that we made to tools in mid-conversation.")?,
+            retries: new.counter("retries_total", &[GROUP, "reason"], "Requests sent again after a refusal.")?,
+            failed_open: new.counter("failed_open_total", &["component"], "Failures of optional parts.")?,
+            routing: new.counter("routing_verdicts_total", &["tool_group", "verdict"], "Routing verdicts, one a group and user turn.")?,
+            triage: new.counter("triage_verdicts_total", &["verdict"], "Triage verdicts.")?,
+            reloads: new.counter("config_reloads_total", &["result"], "Attempts to reload the config.")?,
+            registry: registry.clone(),
+        })
+    }
+}

@@ -1,0 +1,133 @@
+//! One model group's series, resolved once, so that counting a request hashes no label and allocates nothing.
+
+use std::time::Duration;
+
+use prometheus::{Gauge, Histogram, IntCounter, IntCounterVec};
+use toolgate_config::Level;
+use toolgate_wire::Api;
+
+use super::Families;
+use crate::{
+    plan::Tally,
+    telemetry::{CacheBreak, CallCheck, Record, Retry},
+};
+
+const STAGES: &[&str] = &["minify", "truncate", "route", "retrieve", "dedupe", "prune", "group", "rewrite"];
+
+/// The statuses that are there from the start. An upstream may send any other.
+const USUAL_STATUSES: [u16; 11] = [200, 400, 401, 404, 413, 429, 499, 500, 502, 503, 504];
+
+pub(super) struct Series {
+    requests: Vec<((Option<Api>, u16), IntCounter)>,
+    compressed: IntCounter,
+    tokens_saved: IntCounter,
+    tokens_received: IntCounter,
+    ratio: Gauge,
+    tools_pruned: Gauge,
+    stage_saved: Labelled,
+    stage_added: Labelled,
+    /// In the order of [`times`].
+    times: [Histogram; 3],
+    /// In the order of [`counts`].
+    counts: [IntCounter; 6],
+    calls: Labelled,
+    cache_breaks: Labelled,
+    retries: Labelled,
+}
+
+fn times(record: &Record) -> [Option<Duration>; 3] {
+    [record.overhead, record.first_token, record.upstream_time]
+}
+
+fn counts(record: &Record) -> [u64; 6] {
+    let Record { usage, hidden_rounds, hidden_tokens, calls_in_reasoning, .. } = *record;
+    [usage.input, usage.cached, usage.output, hidden_rounds.into(), hidden_tokens, calls_in_reasoning.into()]
+}
+
+/// A counter for each value of one more label.
+struct Labelled(Vec<(&'static str, IntCounter)>);
+
+impl Labelled {
+    fn new(family: &IntCounterVec, group: &str, values: &[&'static str]) -> Labelled {
+        Labelled(values.iter().map(|&value| (value, family.with_label_values(&[group, value]))).collect())
+    }
+
+    fn add(&self, value: &str, count: u64) {
+        if let Some((_, counter)) = self.0.iter().find(|(known, _)| *known == value) {
+            counter.inc_by(count);
+        }
+    }
+}
+
+fn requests(families: &Families, group: &str, (api, status): (Option<Api>, u16)) -> IntCounter {
+    families.requests.with_label_values(&[group, api.map_or("relay", Api::as_str), &status.to_string()])
+}
+
+impl Series {
+    pub fn new(families: &Families, group: &str) -> Series {
+        let apis = Api::ALL.map(Some).into_iter().chain([None]);
+        let endings = apis.flat_map(|api| USUAL_STATUSES.map(|status| (api, status)));
+        let counter = |family: &IntCounterVec| family.with_label_values(&[group]);
+        Labelled::new(&families.feedback_adjustments, group, &["down", "up"]);
+        Series {
+            requests: endings.map(|ending| (ending, requests(families, group, ending))).collect(),
+            compressed: counter(&families.compressed),
+            tokens_saved: counter(&families.tokens_saved),
+            tokens_received: counter(&families.tokens_received),
+            ratio: families.ratio.with_label_values(&[group]),
+            tools_pruned: families.tools_pruned.with_label_values(&[group]),
+            stage_saved: Labelled::new(&families.stage_saved, group, STAGES),
+            stage_added: Labelled::new(&families.stage_added, group, STAGES),
+            times: [&families.overhead, &families.first_token, &families.upstream_latency]
+                .map(|family| family.with_label_values(&[group])),
+            counts: [
+                &families.prompt_tokens,
+                &families.cached_tokens,
+                &families.completion_tokens,
+                &families.hidden_rounds,
+                &families.hidden_tokens,
+                &families.calls_in_reasoning,
+            ]
+            .map(counter),
+            calls: Labelled::new(&families.calls, group, CallCheck::LABELS),
+            cache_breaks: Labelled::new(&families.cache_breaks, group, CacheBreak::LABELS),
+            retries: Labelled::new(&families.retries, group, Retry::LABELS),
+        }
+    }
+
+    pub fn observe(&self, record: &Record, families: &Families, group: &str) {
+        let ending = (record.api, record.status);
+        match self.requests.iter().find(|(known, _)| *known == ending) {
+            Some((_, counter)) => counter.inc(),
+            None => requests(families, group, ending).inc(),
+        }
+        if let Some((_, tally)) = &record.tools {
+            self.observe_savings(record.level, tally);
+        }
+        for (histogram, time) in self.times.iter().zip(times(record)) {
+            time.inspect(|time| histogram.observe(time.as_secs_f64()));
+        }
+        for (counter, count) in self.counts.iter().zip(counts(record)).filter(|(_, count)| *count > 0) {
+            counter.inc_by(count);
+        }
+        record.calls.iter().for_each(|(_, check)| self.calls.add(check.as_str(), 1));
+        record.cache_breaks.iter().for_each(|reason| self.cache_breaks.add(reason.as_str(), 1));
+        record.retries.iter().for_each(|reason| self.retries.add(reason.as_str(), 1));
+    }
+
+    fn observe_savings(&self, level: Level, tally: &Tally) {
+        let saved = tally.tokens_received.saturating_sub(tally.tokens_sent);
+        if level == Level::Off && saved == 0 {
+            return;
+        }
+        self.compressed.inc();
+        self.tokens_saved.inc_by(saved.into());
+        self.tokens_received.inc_by(tally.tokens_received.into());
+        self.ratio.set(f64::from(saved) / f64::from(tally.tokens_received.max(1)));
+        self.tools_pruned.set(tally.tools_received.saturating_sub(tally.tools_sent) as f64);
+        for (stage, saved) in tally.stages.into_iter().filter(|(_, saved)| *saved != 0) {
+            let counters = if saved > 0 { &self.stage_saved } else { &self.stage_added };
+            counters.add(stage, saved.unsigned_abs());
+        }
+    }
+}
