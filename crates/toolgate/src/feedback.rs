@@ -1,29 +1,36 @@
 //! Lowers a model group's level when its calls go wrong, and raises it again when they have long gone right.
+//!
+//! Each gateway judges by the requests that it serves. Its rulings go to the store, where other replicas find them.
 
 use std::{
     collections::{HashMap, VecDeque},
-    sync::{Mutex, PoisonError},
+    sync::{Arc, Mutex, PoisonError},
 };
 
 use toolgate_config::{Feedback, Group, Level};
 
+use crate::state::{Levels, Ruling};
+
 /// How many times the recovery window may double for a group that keeps falling back.
 const MAX_BACKOFF: u32 = 5;
 
-#[derive(Default)]
-pub struct Loops(Mutex<HashMap<String, Loop>>);
+pub struct Loops {
+    levels: Arc<Levels>,
+    loops: Mutex<HashMap<String, Loop>>,
+}
 
+/// What a group's requests have shown since its level last changed.
 #[derive(Default)]
 struct Loop {
-    ceiling: Option<Level>,
-    /// The highest level that the config gave to a request of this group.
-    configured: Option<Level>,
+    ruling: Option<Ruling>,
+    /// The level of a model in no tier.
+    base: Option<Level>,
+    /// The highest level that the config has given to a request since `base` changed.
+    top: Option<Level>,
     window: VecDeque<bool>,
     errors: usize,
+    requests: usize,
     calm_requests: usize,
-    /// The requests since the level was last raised.
-    since_raise: Option<usize>,
-    backoff: u32,
 }
 
 /// A request whose calls were checked.
@@ -39,14 +46,13 @@ pub struct Standing {
     /// The highest level that it may use, if it is lowered.
     pub ceiling: Option<Level>,
     pub error_rate: f64,
-    configured: Option<Level>,
+    top: Option<Level>,
 }
 
 impl Standing {
-    /// The level that the group's new conversations get.
+    /// The level that the group's new conversations get; the highest, if its models are in several tiers.
     pub fn level(self, group: &Group) -> Level {
-        let configured = self.configured.filter(|_| self.ceiling.is_some()).unwrap_or_else(|| group.level(""));
-        self.ceiling.map_or(configured, |ceiling| ceiling.min(configured))
+        self.ceiling.or(self.top).unwrap_or_else(|| group.level(""))
     }
 }
 
@@ -62,71 +68,90 @@ fn step(level: Level, by: isize) -> Level {
 }
 
 impl Loops {
+    pub fn new(levels: Arc<Levels>) -> Loops {
+        Loops { levels, loops: Mutex::default() }
+    }
+
     pub fn standing(&self, group: &Group) -> Standing {
-        let loops = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = loops.get(&group.name).filter(|_| group.feedback.is_some());
-        known
-            .map(|known| Standing {
-                ceiling: known.ceiling,
-                error_rate: known.error_rate(),
-                configured: known.configured,
-            })
-            .unwrap_or_default()
+        let standing = |known: &mut Loop, _: &Feedback| {
+            Some(Standing { ceiling: known.ceiling(), error_rate: known.error_rate(), top: known.top })
+        };
+        self.with_loop(group, standing).unwrap_or_default()
     }
 
     pub fn observe(&self, group: &Group, sample: &Sample) -> Option<Adjustment> {
-        let settings = group.feedback.as_ref()?;
-        let mut loops = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        self.with_loop(group, |known, settings| {
+            let ruling = known.observe(&group.name, settings, sample)?;
+            self.levels.set(&group.name, ruling);
+            Some(if ruling.is_raise { Adjustment::Up } else { Adjustment::Down })
+        })
+    }
+
+    fn with_loop<T>(&self, group: &Group, act: impl FnOnce(&mut Loop, &Feedback) -> Option<T>) -> Option<T> {
+        let (settings, base) = (group.feedback.as_ref()?, group.level(""));
+        let mut loops = self.loops.lock().unwrap_or_else(PoisonError::into_inner);
         if !loops.contains_key(&group.name) {
             loops.insert(group.name.clone(), Loop::default());
         }
-        loops.get_mut(&group.name)?.observe(&group.name, settings, sample)
+        let known = loops.get_mut(&group.name)?;
+        known.follow(self.levels.get(&group.name), base);
+        act(known, settings)
     }
 }
 
 impl Loop {
+    /// Starts a new window if the level has changed, by any replica's ruling or by the config.
+    fn follow(&mut self, ruling: Option<Ruling>, base: Level) {
+        if (self.ruling, self.base) != (ruling, Some(base)) {
+            let seen = self.top.filter(|_| self.base == Some(base));
+            let ruled = ruling.filter(|ruling| ruling.base == base).map(|ruling| ruling.top);
+            *self = Loop { ruling, base: Some(base), top: seen.max(ruled), ..Loop::default() };
+        }
+    }
+
+    fn ceiling(&self) -> Option<Level> {
+        let ceiling = self.ruling?.ceiling?.max(Level::Low);
+        (Some(ceiling) < self.top.or(self.base)).then_some(ceiling)
+    }
+
     fn error_rate(&self) -> f64 {
         self.errors as f64 / self.window.len().max(1) as f64
     }
 
-    fn observe(&mut self, group: &str, settings: &Feedback, sample: &Sample) -> Option<Adjustment> {
-        // A conversation that is still pinned above the ceiling says nothing about the level in force.
-        if self.ceiling.is_some_and(|ceiling| sample.level > ceiling) {
+    fn observe(&mut self, group: &str, settings: &Feedback, sample: &Sample) -> Option<Ruling> {
+        self.top = self.top.max(Some(sample.configured));
+        let level = self.ceiling().map_or(sample.configured, |ceiling| ceiling.min(sample.configured));
+        // A conversation that is still pinned to a higher level says nothing about the level in force.
+        if sample.level > level {
             return None;
         }
-        self.configured = self.configured.max(Some(sample.configured));
         self.window.push_back(sample.is_error);
         self.errors += usize::from(sample.is_error);
         while self.window.len() > settings.rolling_window {
             self.errors -= usize::from(self.window.pop_front() == Some(true));
         }
-        let (rate, samples) = (self.error_rate(), self.window.len());
-        let is_high = rate > settings.error_threshold;
-        self.calm_requests = if is_high { 0 } else { self.calm_requests + 1 };
-        self.since_raise = self.since_raise.map(|requests| requests + 1);
-        let needed = settings.recovery_window.saturating_mul(1 << self.backoff);
+        let is_high = self.error_rate() > settings.error_threshold;
+        self.requests = self.requests.saturating_add(1);
+        self.calm_requests = if is_high { 0 } else { self.calm_requests.saturating_add(1) };
 
-        let level = self.ceiling.map_or(sample.configured, |ceiling| ceiling.min(sample.configured));
-        if is_high && samples >= settings.min_samples && level > Level::Low {
-            let is_flapping =
-                self.since_raise.take().is_some_and(|requests| requests <= needed.max(settings.rolling_window));
-            self.backoff = if is_flapping { (self.backoff + 1).min(MAX_BACKOFF) } else { 0 };
+        let backoff = self.ruling.map_or(0, |ruling| ruling.backoff.min(MAX_BACKOFF));
+        let needed = settings.recovery_window.saturating_mul(1 << backoff);
+        let is_on_probation = self.requests <= needed.max(settings.rolling_window);
+        let ruling = Ruling { revision: 0, ceiling: None, base: self.base?, top: self.top?, backoff, is_raise: false };
+        if is_high && self.window.len() >= settings.min_samples && level > Level::Low {
+            let backoff = match self.ruling {
+                Some(last) if last.is_raise && is_on_probation => (backoff + 1).min(MAX_BACKOFF),
+                Some(last) if !last.is_raise => backoff,
+                _ => 0,
+            };
             let to = step(level, -1);
-            let cause = format!("{} of the last {samples} requests had a bad tool call", self.errors);
+            let cause = format!("{} of the last {} requests had a bad tool call", self.errors, self.window.len());
             tracing::warn!(group, from = level.as_str(), to = to.as_str(), cause, "feedback lowered the level");
-            self.start_over(Some(to));
-            return Some(Adjustment::Down);
+            return Some(Ruling { ceiling: Some(to), backoff, ..ruling });
         }
-        let from = self.ceiling.filter(|_| self.calm_requests >= needed)?;
+        let from = self.ceiling().filter(|_| self.calm_requests >= needed)?;
         let (to, cause) = (step(from, 1), format!("{needed} requests in a row with few bad tool calls"));
         tracing::info!(group, from = from.as_str(), to = to.as_str(), cause, "feedback raised the level");
-        self.start_over(Some(to).filter(|to| Some(*to) < self.configured));
-        self.since_raise = Some(0);
-        Some(Adjustment::Up)
-    }
-
-    fn start_over(&mut self, ceiling: Option<Level>) {
-        self.window.clear();
-        (self.ceiling, self.errors, self.calm_requests) = (ceiling, 0, 0);
+        Some(Ruling { ceiling: Some(to).filter(|to| *to < ruling.top), is_raise: true, ..ruling })
     }
 }

@@ -5,7 +5,13 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use toolgate_config::{Config, Sources};
 
-use crate::{engine::Engine, feedback, server::Limits, state::Store, telemetry::Telemetry};
+use crate::{
+    engine::Engine,
+    feedback,
+    server::Limits,
+    state::Store,
+    telemetry::{Component, Telemetry},
+};
 
 pub struct Gateway {
     /// Where the config comes from, to load it again.
@@ -21,14 +27,15 @@ pub struct Gateway {
 
 impl Gateway {
     pub fn new(sources: Sources, config: Config) -> anyhow::Result<Gateway> {
-        let (store, telemetry) = (Store::new(&config.state), Telemetry::new(&config)?);
+        let telemetry = Telemetry::new(&config)?;
+        let store = Store::new(&config.state, telemetry.metrics.failures_of(Component::State))?;
         let engine = Engine::new(config, None)?;
         engine.warm();
         Ok(Gateway {
             sources,
             engine: ArcSwap::from_pointee(engine),
+            feedback: feedback::Loops::new(store.levels.clone()),
             store,
-            feedback: feedback::Loops::default(),
             limits: Arc::default(),
             telemetry,
             reloading: std::sync::Mutex::default(),

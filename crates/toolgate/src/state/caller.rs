@@ -4,28 +4,57 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
+use super::{Revised, revision_after};
 use crate::catalog::{Catalog, Roster};
 
-const MAX_COUNTED_TOOLS: usize = 128;
+pub(super) const MAX_COUNTED_TOOLS: usize = 128;
 const MAX_CATALOGS: usize = 8;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
+pub(super) type Usage = Arc<BTreeMap<String, u32>>;
+
+#[derive(Clone, Default)]
 pub struct Caller {
     /// How often it has called each tool.
-    pub usage: Arc<BTreeMap<String, u32>>,
+    pub usage: Usage,
+    /// How many calls were ever counted, which serves as the revision of `usage`.
+    calls: u64,
+    /// The calls that the current update has counted.
+    pub(super) new_calls: Vec<String>,
     /// The catalogues that it sent lately, oldest first.
-    catalogs: Vec<Seen>,
+    pub(super) catalogs: Revised<Vec<Seen>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Seen {
+pub(super) struct Seen {
     roster: Arc<Roster>,
     /// The tools that were seen to change while the names stayed the same.
     volatile: Vec<String>,
 }
 
 impl Caller {
+    pub(super) fn from_parts(usage: Revised<Usage>, catalogs: Revised<Vec<Seen>>) -> Caller {
+        Caller { usage: usage.value, calls: usage.revision, new_calls: Vec::new(), catalogs }
+    }
+
+    pub(super) fn counted(&self) -> Revised<Usage> {
+        Revised { revision: self.calls, value: self.usage.clone() }
+    }
+
+    pub(super) fn is_ahead_of(&self, other: &Caller) -> bool {
+        self.calls > other.calls || self.catalogs.revision > other.catalogs.revision
+    }
+
+    /// Takes over the parts of another copy that are newer.
+    pub(super) fn catch_up(&mut self, other: Caller) {
+        if other.calls > self.calls {
+            (self.usage, self.calls) = (other.usage, other.calls);
+        }
+        if other.catalogs.revision > self.catalogs.revision {
+            self.catalogs = other.catalogs;
+        }
+    }
+
+    /// `shared/count.lua` counts in the same way.
     pub fn count_call(&mut self, tool: &str) {
         let usage = Arc::make_mut(&mut self.usage);
         // Halving makes room, and lets old habits fade.
@@ -37,10 +66,12 @@ impl Caller {
         }
         let calls = usage.entry(tool.to_owned()).or_default();
         *calls = calls.saturating_add(1);
+        self.calls = self.calls.saturating_add(1);
+        self.new_calls.push(tool.to_owned());
     }
 
     fn seen(&self, catalog: &Catalog) -> Option<&Seen> {
-        self.catalogs.iter().find(|seen| seen.roster.family == catalog.roster.family)
+        self.catalogs.value.iter().find(|seen| seen.roster.family == catalog.roster.family)
     }
 
     /// Whether this is the version of the catalogue that it sent last.
@@ -60,14 +91,24 @@ impl Caller {
 
     pub fn note_catalog(&mut self, catalog: &Catalog) {
         let seen = Seen { roster: catalog.roster.clone(), volatile: self.volatile_tools(catalog) };
-        self.catalogs.retain(|known| known.roster.family != seen.roster.family);
-        self.catalogs.drain(..(self.catalogs.len() + 1).saturating_sub(MAX_CATALOGS));
-        self.catalogs.push(seen);
+        let Revised { revision, value: catalogs } = &mut self.catalogs;
+        catalogs.retain(|known| known.roster.family != seen.roster.family);
+        catalogs.drain(..(catalogs.len() + 1).saturating_sub(MAX_CATALOGS));
+        catalogs.push(seen);
+        *revision = revision_after(*revision);
     }
 
     pub(super) fn weight(&self) -> usize {
-        let names = self.usage.keys().chain(self.catalogs.iter().flat_map(|seen| &seen.volatile));
-        let rosters = self.catalogs.iter().map(|seen| seen.roster.weight());
-        512 + names.map(|name| name.len() + 64).chain(rosters).sum::<usize>()
+        512 + weight_of(self.usage.keys()) + self.catalogs.value.iter().map(Seen::weight).sum::<usize>()
     }
+}
+
+impl Seen {
+    pub(super) fn weight(&self) -> usize {
+        self.roster.weight() + weight_of(&self.volatile)
+    }
+}
+
+pub(super) fn weight_of<'a>(names: impl IntoIterator<Item = &'a String>) -> usize {
+    names.into_iter().map(|name| name.len() + 64).sum()
 }
