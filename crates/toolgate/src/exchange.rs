@@ -109,7 +109,7 @@ impl Exchange {
             if self.record.overhead.is_none() {
                 self.first_sent = Instant::now();
                 self.record.overhead = Some(self.first_sent - self.route.received);
-                self.remember().await;
+                self.remember();
             }
             let answer = self.send(outgoing.body).await?;
             match &answer {

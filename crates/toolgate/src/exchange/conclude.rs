@@ -17,11 +17,11 @@ use crate::{
 impl Exchange {
     /// Stores the conversation if it has changed. One that continues a stored response is filed under the next
     /// response's id instead, so that the client can branch from the old one again.
-    pub(super) async fn remember(&mut self) {
+    pub(super) fn remember(&mut self) {
         let is_worth_keeping =
             self.plan.conversation.profile.is_some() && self.plan.request.previous_response().is_none();
         if std::mem::take(&mut self.is_unsaved) && is_worth_keeping {
-            self.record.gateway.store.keep(self.route.conversation, self.plan.conversation.clone()).await;
+            self.record.gateway.store.keep_soon(self.route.conversation, self.plan.conversation.clone());
         }
     }
 
@@ -43,14 +43,17 @@ impl Exchange {
         let exchange = state::Exchange { anchor: self.plan.outline.end, first_call, hidden, found };
         self.is_unsaved |= !self.plan.request.has_stored_history() && self.plan.conversation.add_exchange(exchange);
 
-        let Some(id) = reply_id.filter(|_| self.plan.request.is_stored()) else { return self.remember().await };
+        let Some(id) = reply_id.filter(|_| self.plan.request.is_stored()) else {
+            self.remember();
+            return self.record.gateway.store.settle().await;
+        };
         let names: Vec<String> = calls.iter().map(|call| call.name.clone()).collect();
         let upstream_id = last.id.clone().filter(|last| *last != id);
         let past = Some(Arc::new(Past { upstream_id, open_answers, ..self.plan.outline.to_past(&names) }));
         if self.plan.request.stored_conversation().is_some() {
             (self.plan.conversation.past, self.is_unsaved) = (past.clone(), true);
         }
-        self.remember().await;
+        self.remember();
         // The provider holds the hidden rounds of a stored response.
         let stored = state::Conversation { past, exchanges: Vec::new(), ..self.plan.conversation.clone() };
         self.record.gateway.store.keep(self.route.identity.stored(&id), stored).await;
