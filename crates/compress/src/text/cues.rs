@@ -179,6 +179,7 @@ fn is_form(previous: &str, word: &str) -> bool {
             | "gallons" | "cents" | "dollars" | "usd" | "eur" | "accepts" | "camelcase" | "pascalcase"
             | "css" | "xpath" | "jsonpath" | "graphql" | "latex" | "ascii" | "utf" | "utf8" | "cidr" | "rgb" | "semver"
             | "iata" | "icao" | "digit" | "digits" | "alphanumeric" | "notation" | "microseconds" | "nanoseconds"
+            | "comma" | "commas" | "semicolon" | "semicolons"
     ) || matches!(
         (previous, word),
         ("snake" | "kebab" | "camel" | "pascal" | "lower" | "upper", "case") | ("one", "of")
@@ -186,7 +187,7 @@ fn is_form(previous: &str, word: &str) -> bool {
             | ("regular", "expression") | ("case", "sensitive" | "insensitive")
             | ("0" | "1" | "zero" | "one", "based" | "indexed") | ("measured" | "expressed", "in") | ("the", "form")
             | ("valid" | "allowed" | "possible" | "supported" | "accepted" | "available", "values" | "options"
-                | "types") | ("options" | "values", "are")
+                | "types") | ("options" | "values" | "choices", "are" | "include")
     )
 }
 

@@ -60,7 +60,7 @@ pub fn select(sentences: &[Sentence], texts: &[Cow<str>], drop_examples: bool, w
     let introductions = introductions(sentences);
     let topics: Vec<Topic> = sentences.iter().map(topic).collect();
     let mut keep = vec![false; sentences.len()];
-    let (mut has_fence, mut line_start) = (false, 0);
+    let (mut has_fence, mut line_start, mut in_wanted_list) = (false, 0, false);
     for (position, sentence) in sentences.iter().enumerate() {
         let intro = introductions[position];
         let is_fence = sentence.kind == Kind::Fence;
@@ -70,8 +70,13 @@ pub fn select(sentences: &[Sentence], texts: &[Cow<str>], drop_examples: bool, w
             Some(Topic::Examples) if drop_examples => is_fence && !has_fence,
             Some(Topic::Examples) => true,
             Some(Topic::Results) => position == 1 && wanted[1],
+            _ if in_wanted_list && sentence.kind == Kind::Item => true,
             _ => is_fence || wanted[position] || (position == line_start && intro.is_some_and(|intro| wanted[intro])),
         };
+        // A list inside a section, such as one argument's options under "Args:", stays with its own opening line.
+        if sentence.kind != Kind::Item && (sentence.opens_line() || sentence.introduces()) {
+            in_wanted_list = keep[position] && wanted[position] && sentence.introduces();
+        }
         if keep[position] {
             has_fence |= is_fence;
             keep[line_start] |= sentences[line_start].kind == Kind::Item;

@@ -111,6 +111,8 @@ fn tools_keep_rules_and_values_but_not_advice() {
     for fact in [
         " Use this when asked, and never twice.",
         " Only owners draw.",
+        " Put commas between shapes.",
+        "\nArgs:\nkind: options include:\n- line\n- curve",
         "\nkind: the shape ('line', 'curve')",
         "\n- kind=\"line\": a straight one",
         "\nDo not use this to draw\n- maps\n- charts",
