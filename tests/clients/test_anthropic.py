@@ -46,7 +46,6 @@ def test_a_task_that_needs_a_hidden_tool_completes(gateway, upstream, task, send
     assert json.dumps(upstream.prompts[-1].history).count('"signature"') == (3 if thought else 0)
 
 
-@pytest.mark.xfail(reason="BUG: ToolSearch is not a core tool, so level high hides it")
 def test_the_tool_that_loads_a_clients_own_deferred_tools_stays_visible(gateway, upstream, task):
     """Claude Code leaves its MCP tools out of the request until the model loads them, so find_tools cannot."""
     loader = {"name": "ToolSearch", "description": "Loads deferred tools.", "input_schema": {"type": "object"}}

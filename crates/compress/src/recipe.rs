@@ -74,6 +74,8 @@ pub enum ParameterLevel {
     None,
     /// What a caller cannot guess from the name and the schema.
     Essential,
+    /// Only what spells out a format, a unit, allowed values, a default or a rule; no bare examples.
+    Explicit,
     /// Nothing.
     Remove,
 }

@@ -52,7 +52,11 @@ fn shorten(node: &mut Object, tool: &str, name: &str, settings: &Truncate) {
         node.remove("example");
     }
     if let Some(text) = node.text("description") {
-        match shorter_text(text, &Parameter { tool, name, schema: node }, settings) {
+        match shorter_text(
+            text,
+            &Parameter { tool, name, schema: node, keeps_hints: settings.parameter_level != ParameterLevel::Explicit },
+            settings,
+        ) {
             Some(shorter) if shorter.is_empty() => drop(node.remove("description")),
             Some(shorter) if shorter.len() < text.len() => node.set("description", Json::string(shorter)),
             _ => {}
@@ -63,7 +67,7 @@ fn shorten(node: &mut Object, tool: &str, name: &str, settings: &Truncate) {
         node.remove("default");
     }
     schema::children_mut(node, |step, child| shorten(child, tool, step.name.map_or(name, clipped), settings));
-    if settings.parameter_level == ParameterLevel::Essential {
+    if matches!(settings.parameter_level, ParameterLevel::Essential | ParameterLevel::Explicit) {
         refer_to_repeats(node);
     }
 }
@@ -91,7 +95,7 @@ fn shorter_text(text: &str, parameter: &Parameter, settings: &Truncate) -> Optio
     match settings.parameter_level {
         ParameterLevel::Remove => Some(String::new()),
         _ if text.trim().is_empty() => None,
-        ParameterLevel::Essential if cues::can_judge(text) => {
+        ParameterLevel::Essential | ParameterLevel::Explicit if cues::can_judge(text) => {
             // A short text is never cut, but it goes as a whole when it says nothing new.
             let shorter = parameter.essential(text, settings.remove_examples);
             (shorter.is_empty() || !is_short(text, settings.min_preserve_length)).then_some(shorter)

@@ -47,7 +47,7 @@ impl Stage {
     pub fn switch(self, settings: &Compression) -> (&'static str, Option<bool>) {
         let truncation = &settings.description_truncation;
         let keeps_all_text = truncation.tool_level == Some(ToolLevel::None)
-            && truncation.parameter_level == ParameterLevel::None
+            && truncation.parameter_level == Some(ParameterLevel::None)
             && !truncation.remove_examples;
         match self {
             Self::Minify => ("minification", None),
@@ -156,10 +156,13 @@ impl Plan<'_> {
 
     pub fn truncate(self) -> Truncate {
         let written = &self.settings.description_truncation;
-        let by_level = if self.level == Level::Max { ToolLevel::FirstSentence } else { ToolLevel::Essential };
+        let (tool_level, parameter_level) = match self.level {
+            Level::Max => (ToolLevel::FirstSentence, ParameterLevel::Explicit),
+            _ => (ToolLevel::Essential, ParameterLevel::Essential),
+        };
         Truncate {
-            tool_level: written.tool_level.unwrap_or(by_level),
-            parameter_level: written.parameter_level,
+            tool_level: written.tool_level.unwrap_or(tool_level),
+            parameter_level: written.parameter_level.unwrap_or(parameter_level),
             remove_examples: written.remove_examples,
             min_preserve_length: written.min_preserve_length,
         }

@@ -35,6 +35,7 @@ impl Api {
         let kind = match (self, status) {
             (_, 401) => "authentication_error",
             (_, 429) => "rate_limit_error",
+            (Api::Messages, 403) => "permission_error",
             (Api::Messages, 404) => "not_found_error",
             (Api::Messages, 413) => "request_too_large",
             (Api::Messages, 503 | 529) => "overloaded_error",

@@ -69,7 +69,11 @@ impl Entry {
     /// What the user asks in this entry: its text, less the blocks that agents inject. `None` unless it is a user turn.
     pub fn query(&self) -> Option<String> {
         let content = self.content.as_ref().filter(|_| self.role == Role::User)?;
-        Some(query::without_injected_blocks(&text_of(content))).filter(|query| !query.is_empty())
+        // Claude Code puts a line of its own beside a result that loads tools.
+        let is_reference = |block: Json| block.has_type("tool_reference");
+        let loads_tools = |part: Json| part.get("content").is_some_and(|result| result.items().any(is_reference));
+        Some(query::without_injected_blocks(&text_of(content)))
+            .filter(|query| !query.is_empty() && !content.items().any(loads_tools))
     }
 
     /// The parts of its content; a string is one text part.

@@ -19,6 +19,8 @@ pub struct Parameter<'p> {
     pub tool: &'p str,
     pub name: &'p str,
     pub schema: &'p Object<'p>,
+    /// Whether text stays that only hints at a fact: an example, a quoted word, or the gloss of a terse name.
+    pub keeps_hints: bool,
 }
 
 impl Parameter<'_> {
@@ -36,8 +38,9 @@ impl Parameter<'_> {
             clauses::drop_reason(text);
         }
         let is_long = |text: &str| words::split(text).nth(INFORMATIVE_WORDS - 1).is_some();
-        let explains =
-            |text: &str| (is_long(text) && news(text) >= INFORMATIVE_WORDS) || !self.is_explained_by_name(text);
+        let explains = |text: &str| {
+            self.keeps_hints && ((is_long(text) && news(text) >= INFORMATIVE_WORDS) || !self.is_explained_by_name(text))
+        };
         // Of "Number of items to list (default 10)", only the brackets say anything.
         let aside = texts.first().filter(|_| sentences[0].kind == Kind::Prose).and_then(|first| {
             let (gloss, aside) = first.trim_end_matches('.').strip_suffix(')')?.split_once(" (")?;
@@ -66,7 +69,8 @@ impl Parameter<'_> {
         };
         let mut wanted: Vec<bool> = (0..sentences.len()).map(is_wanted).collect();
         // A rule about a tersely named parameter makes little sense without the sentence that says what it is.
-        if wanted.contains(&true)
+        if self.keeps_hints
+            && wanted.contains(&true)
             && !self.has_telling_name()
             && news(&texts[0]) > usize::from(self.is_explained_by_name(&texts[0]))
         {
@@ -101,6 +105,11 @@ impl Parameter<'_> {
         };
         let cues = cues::find_beyond(text, is_known);
         let has_example = examples::marker(text).is_some();
+        if has_example && !self.keeps_hints {
+            return cues.rule || cues.form || (cues.default && !self.repeats_default(text));
+        }
+        // Without hints, quoted words count only as a choice of values.
+        let has_literal = cues.literal && (self.keeps_hints || cues::offers_values(text));
         // Values that are spelled out in prose: "asc or desc", "Units: metric, imperial", "red, green or blue".
         let is_list = text.contains(": ") || text.contains('|') || text.contains("either ") || is_bare_list(text);
         let has_condition = text.starts_with("for ") || text.contains("(for ");
@@ -112,7 +121,7 @@ impl Parameter<'_> {
             || (self.is_number() && cues::names_unit(text))
             || cues.source
             || (cues.default && !self.repeats_default(text))
-            || (cues.literal && !(has_example && self.lists_values()) && !(cues.default && self.repeats_default(text)))
+            || (has_literal && !(has_example && self.lists_values()) && !(cues.default && self.repeats_default(text)))
             || ((has_example || is_list) && !self.lists_values() && self.schema.text("type") != Some("boolean"))
     }
 

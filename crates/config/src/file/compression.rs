@@ -124,8 +124,8 @@ impl Default for Minification {
 pub(crate) struct Truncation {
     /// What stays of a tool's description. Unset, `essential`, and `first_sentence` at `max`.
     pub tool_level: Option<ToolLevel>,
-    /// What stays of a parameter's description.
-    pub parameter_level: ParameterLevel,
+    /// What stays of a parameter's description. Unset, `essential`, and `explicit` at `max`.
+    pub parameter_level: Option<ParameterLevel>,
     /// Removes examples that show no format.
     pub remove_examples: bool,
     /// A text of at most this many characters is not shortened.
@@ -136,13 +136,7 @@ pub(crate) struct Truncation {
 
 impl Default for Truncation {
     fn default() -> Self {
-        Self {
-            tool_level: None,
-            parameter_level: ParameterLevel::Essential,
-            remove_examples: true,
-            min_preserve_length: 20,
-            preserve: None,
-        }
+        Self { tool_level: None, parameter_level: None, remove_examples: true, min_preserve_length: 20, preserve: None }
     }
 }
 

@@ -28,6 +28,9 @@ const PLAN: &str = "plan update_plan todowrite todoread todo_write write_todos u
 const ASK: &str =
     "ask ask_user askuserquestion ask_followup_question question request_user_input attempt_completion finish";
 
+/// The tools through which an agent reaches others that are not in its request, and that we therefore cannot find.
+const LOAD: &str = "toolsearch tool_search skill agent task";
+
 pub(crate) fn core_tools() -> Globs {
-    Globs::new([SHELL, READ, EDIT, WRITE, SEARCH, PLAN, ASK].into_iter().flat_map(str::split_whitespace))
+    Globs::new([SHELL, READ, EDIT, WRITE, SEARCH, PLAN, ASK, LOAD].into_iter().flat_map(str::split_whitespace))
 }

@@ -45,7 +45,7 @@ pub struct Server {
     #[serde(deserialize_with = "read_size", serialize_with = "write_size")]
     #[schemars(schema_with = "size_schema")]
     pub max_event_size: usize,
-    /// How long a client may take to send its request.
+    /// How long a client may take to send its request, or to take more of its reply.
     #[serde(deserialize_with = "read_duration", serialize_with = "write_duration")]
     #[schemars(schema_with = "timeout_schema")]
     pub read_timeout: Duration,

@@ -3,12 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use toolgate_wire::Json;
 
 use super::{Settings, input::read_text};
 use crate::{
     engine::Engine,
-    plan::Form,
     preview::{Preview, read_request},
 };
 
@@ -46,17 +44,12 @@ impl Compress {
         let request = read_request(unwrapped(&text), self.query.as_deref(), self.model.as_deref())
             .with_context(|| format!("cannot use {name}"))?;
         engine.settle().await;
-        let Preview { plan, tally, .. } = Preview::new(&engine, request, self.settings.level).await;
-        let tools = match tally.as_ref().map(|tally| &tally.listing.form) {
-            Some(Form::Native(tools)) => tools.clone(),
-            Some(Form::Text(lines)) => Some(Json::of(lines)),
-            _ => plan.request.tools().cloned(),
-        };
-        super::print(&format!("{}\n", tools.unwrap_or(Json::literal("[]")).text()))?;
+        let preview = Preview::new(&engine, request, self.settings.level).await;
+        super::print(&format!("{}\n", preview.tools_sent().text()))?;
         if self.file.is_none() {
             super::note("\nThese are the built-in example's tools; give a file to compress your own.\n");
         }
-        super::note(&format!("\n{}", plan.explain(tally.as_ref())));
+        super::note(&format!("\n{}", preview.plan.explain(preview.tally.as_ref())));
         Ok(())
     }
 }

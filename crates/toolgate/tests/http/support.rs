@@ -1,6 +1,5 @@
 //! What the HTTP tests share: the [`Gateway`] under test, an [`Upstream`] that answers from a script and refuses what
 //! a provider would, and a client ([`Conversation`], [`Answer`]) that is as strict as the official SDKs.
-#![expect(dead_code, unused_imports, reason = "not every part has a test that uses it yet")]
 
 /// Returns the message as an error unless the condition holds.
 macro_rules! require {

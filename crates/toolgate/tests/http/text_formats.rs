@@ -301,3 +301,21 @@ async fn a_rewrite_that_would_be_longer_is_not_made() {
     gateway.send(&Conversation::new(Api::Chat, [tools::clock()]).asking("hi")).await.ok();
     assert_eq!(upstream.last().tool_names(), ["get_time"]);
 }
+
+#[tokio::test]
+async fn max_keeps_a_parameters_stated_facts_and_drops_its_hints() {
+    let (upstream, gateway) = start("").await;
+    let texts = json!({
+        "start": {"type": "string", "description": "The day on which it starts, in YYYY-MM-DD format."},
+        "ticket": {"type": "string", "description": "The ticket to link it to, e.g. 'OPS-12'."},
+    });
+    let tool = tools::tool("plan_work", "Plans work.", json!({"type": "object", "properties": texts}));
+    for (level, keeps_hints) in [("medium", true), ("max", false)] {
+        gateway
+            .send(&Conversation::new(Api::Chat, [tool.clone()]).header("x-toolgate-level", level).asking("hi"))
+            .await
+            .ok();
+        assert!(upstream.last().text().contains("YYYY-MM-DD"));
+        assert_eq!(upstream.last().text().contains("OPS-12"), keeps_hints);
+    }
+}
