@@ -51,11 +51,11 @@ pub struct Pick {
 
 /// The token budget of a turn, for a catalogue of `catalog_tokens` original tokens.
 ///
-/// A base buys the tools of a typical task; a larger catalogue has more look-alikes to cover. Later turns get half,
-/// as their tools come as signature lines.
+/// A base buys the tools of a typical task; a larger catalogue has more look-alikes to cover. Later turns get a
+/// third: their tools come as signature lines, and each one is paid for again in every request that follows.
 pub fn default_budget(catalog_tokens: u32, first_turn: bool) -> u32 {
-    let budget = (1500 + catalog_tokens / 25).min(catalog_tokens / 4).clamp(600, 8000);
-    if first_turn { budget } else { budget / 2 }
+    let budget = (750 + catalog_tokens / 20).min(catalog_tokens / 4).clamp(600, 8000);
+    if first_turn { budget } else { (budget / 3).max(300) }
 }
 
 impl Index {
