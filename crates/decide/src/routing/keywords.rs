@@ -20,7 +20,11 @@ const TIME: &str = "time, date, today, tomorrow, yesterday, schedule, calendar, 
 const CONVERSATION: &str = "clear history, clear conversation, conversation history, new conversation, \
     switch conversation, list conversations";
 
+/// A scheme, a well-known domain, or any host with a port or a path. Such a host opens its word, unlike a name in a
+/// file path, and a bare port is a usual one, unlike the line in `main.rs:12`.
 const URL: &str = r"(?x) (?: [a-z][a-z0-9+]*:// | (?-u:\b) www\. ) [^\x20]+
+    | (?: ^ | [\x20(<\[\x22'`] ) (?: localhost | (?:[a-z0-9-]+\.)+ [a-z]{2,} | [0-9]{1,3} (?:\.[0-9]{1,3}){3} )
+        (?: (?::[0-9]{1,5})? / [^\x20]* | : (?:80|443|[0-9]{4,5}) (?-u:\b) [^\x20]* )
     | [a-z0-9-]+ \. (?:com|org|net|edu|gov|io|dev|ai|co|info|uk|de|fr|eu) (?-u:\b) (?:[/?:][^\x20]*)?";
 /// Between numbers any operator counts; between names it needs spaces, or every path would be a division.
 const ARITHMETIC: &str = r"[0-9)] ?(?:[-+*/^%×÷−]|\*\*) ?[-(.]?[0-9]|[a-z0-9)] [+*/^×÷] [a-z0-9(]";
