@@ -127,18 +127,17 @@ impl<'a> Compressor<'a> {
             draft.apply(Stage::Minify, text, |root| minify::minify(root, tool, settings, recipe.supports_nullable));
         }
         if shortens || self.given(tool).is_some() {
-            // A given text is used as long as it does not make the tool longer than it was.
             let room = draft.current().description.as_deref().map_or(0, json_length);
-            let given = self.given(tool).filter(|text| json_length(text) <= room).map(str::to_owned);
-            let text = given.or_else(|| {
-                let leading = self.catalogue.leading_sentences(index);
-                shortens.then(|| truncate::description(tool, &leading, recipe))?.filter(|text| json_length(text) < room)
-            });
+            let shorter = || truncate::description(tool, &self.catalogue.leading_sentences(index), recipe);
+            let text = shortens.then(shorter).flatten().filter(|text| json_length(text) < room);
             draft.apply(Stage::Truncate, text, |root| {
                 if let Some(settings) = recipe.truncate.as_ref().filter(|_| shortens) {
                     truncate::parameters(root, &tool.name, settings);
                 }
             });
+            if let Some(given) = self.given(tool) {
+                draft.describe(given);
+            }
         }
         if recipe.dedupe {
             draft.apply(Stage::Dedupe, None, |root| dedupe::dedupe(root, tool.strict, recipe.supports_ref));
@@ -158,6 +157,12 @@ impl<'a> Compressor<'a> {
 /// The length of `text` as a JSON string.
 fn json_length(text: &str) -> usize {
     Json::string(text).to_string().len()
+}
+
+/// The bytes that a tool's description and schema take in compact JSON.
+fn size(tool: &Tool) -> usize {
+    let description = tool.description.as_deref().map_or(0, |text| r#""description":,"#.len() + json_length(text));
+    description + tool.parameters.as_deref().map_or(0, |schema| crate::compact(schema).len())
 }
 
 /// A tool on its way through the stages.
@@ -182,6 +187,17 @@ impl<'t> Draft<'t> {
 
     fn current(&self) -> &Tool {
         self.steps.last().map_or(self.original, |(_, tool)| tool)
+    }
+
+    /// Makes `text` part of the truncate step, unless the tool would then be longer than the client's.
+    fn describe(&mut self, text: &str) {
+        let next = Tool { description: Some(text.to_owned()), ..self.current().clone() };
+        if size(&next) <= size(self.original) {
+            self.steps.pop_if(|(stage, _)| *stage == Stage::Truncate);
+            if next != *self.current() {
+                self.steps.push((Stage::Truncate, next));
+            }
+        }
     }
 
     fn apply(&mut self, stage: Stage, description: Option<String>, edit: impl FnOnce(&mut Object<'t>)) {

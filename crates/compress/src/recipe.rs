@@ -46,9 +46,9 @@ pub struct Truncate {
     pub tool_level: ToolLevel,
     /// What stays of the descriptions in its schema.
     pub parameter_level: ParameterLevel,
-    /// Removes `examples` keywords, and examples in text that show no format.
+    /// Removes `examples` keywords, and examples in text. `Essential` and `Explicit` keep formats and keywords.
     pub remove_examples: bool,
-    /// A text of at most this many characters is not shortened.
+    /// A text of at most this many characters is neither shortened nor removed.
     pub min_preserve_length: usize,
 }
 

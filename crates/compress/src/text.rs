@@ -6,5 +6,6 @@ pub mod essential;
 pub mod examples;
 pub mod parameter;
 pub mod sentences;
+pub mod shapes;
 pub mod whitespace;
 pub mod words;

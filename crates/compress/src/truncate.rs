@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crate::json::{Json, Object};
 use crate::references::{self, Freedom};
+use crate::text::examples::Keep;
 use crate::text::parameter::Parameter;
 use crate::text::{cues, essential, sentences, words};
 use crate::{ParameterLevel, Recipe, Tool, ToolLevel, Truncate, schema};
@@ -18,14 +19,14 @@ pub fn description(tool: &Tool, leading: &[usize], recipe: &Recipe) -> Option<St
     let drop_examples = settings.is_some_and(|settings| settings.remove_examples);
     let only_leading = || {
         let sentences = sentences::split(text);
-        let texts = essential::texts(&sentences, drop_examples, false);
+        let texts = essential::texts(&sentences, if drop_examples { Keep::Nothing } else { Keep::All });
         essential::join(&sentences, &texts, |position| leading.contains(&position))
     };
     let shorter = match settings.map_or(ToolLevel::None, |settings| settings.tool_level) {
         _ if recipe.tfidf => only_leading(),
         ToolLevel::FirstSentence => only_leading(),
         ToolLevel::Essential if cues::can_judge(text) => essential::of_tool(text, leading, drop_examples),
-        ToolLevel::Essential | ToolLevel::None => drop_examples.then(|| essential::without_examples(text, false))??,
+        ToolLevel::Essential | ToolLevel::None => drop_examples.then(|| essential::without_examples(text))??,
         ToolLevel::Remove => words::split(&tool.name).collect::<Vec<_>>().join(" "),
     };
     (!shorter.trim().is_empty()).then_some(shorter)
@@ -68,19 +69,20 @@ fn shorten(node: &mut Object, tool: &str, name: &str, settings: &Truncate) {
     }
     schema::children_mut(node, |step, child| shorten(child, tool, step.name.map_or(name, clipped), settings));
     if matches!(settings.parameter_level, ParameterLevel::Essential | ParameterLevel::Explicit) {
-        refer_to_repeats(node);
+        refer_to_repeats(node, settings.min_preserve_length);
     }
 }
 
 /// Replaces a long text that an earlier property of the same object has too by a reference to that property.
-fn refer_to_repeats(node: &mut Object) {
+fn refer_to_repeats(node: &mut Object, preserved_length: usize) {
     const MIN_BYTES: usize = 100;
     let properties = node.0.iter_mut().find(|(key, _)| key.value == "properties");
     let Some((_, Json::Object(properties))) = properties else { return };
     let mut first_with: HashMap<String, String> = HashMap::new();
     for (name, property) in &mut properties.0 {
         let Json::Object(property) = property else { continue };
-        let Some(text) = property.text("description").filter(|text| text.len() >= MIN_BYTES) else { continue };
+        let is_long = |text: &&str| text.len() >= MIN_BYTES && !is_short(text, preserved_length);
+        let Some(text) = property.text("description").filter(is_long) else { continue };
         match first_with.get(text) {
             Some(reference) if reference.len() < text.len() => {
                 property.set("description", Json::string(reference.clone()))
@@ -93,16 +95,13 @@ fn refer_to_repeats(node: &mut Object) {
 
 fn shorter_text(text: &str, parameter: &Parameter, settings: &Truncate) -> Option<String> {
     match settings.parameter_level {
+        _ if !text.trim().is_empty() && is_short(text, settings.min_preserve_length) => None,
         ParameterLevel::Remove => Some(String::new()),
         _ if text.trim().is_empty() => None,
         ParameterLevel::Essential | ParameterLevel::Explicit if cues::can_judge(text) => {
-            // A short text is never cut, but it goes as a whole when it says nothing new.
-            let shorter = parameter.essential(text, settings.remove_examples);
-            (shorter.is_empty() || !is_short(text, settings.min_preserve_length)).then_some(shorter)
+            Some(parameter.essential(text, settings.remove_examples))
         }
-        _ if settings.remove_examples && !is_short(text, settings.min_preserve_length) => {
-            essential::without_examples(text, parameter.lists_values())
-        }
+        _ if settings.remove_examples => essential::without_examples(text),
         _ => None,
     }
 }

@@ -3,20 +3,18 @@
 use super::words;
 
 /// What a sentence was seen to state.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Cues {
     /// Something that must or must not be done, or harm that a call can do.
     pub rule: bool,
     /// A format, a unit or a set of allowed values.
     pub form: bool,
-    /// A default, or what leaving a parameter out means.
+    /// A default, or what a special value or leaving a parameter out means.
     pub default: bool,
     /// A lower or upper limit.
     pub bound: bool,
     /// Where a value has to come from.
     pub source: bool,
-    /// What a call gives back.
-    pub result: bool,
     /// A number, or something quoted or written as code.
     pub literal: bool,
 }
@@ -43,10 +41,9 @@ pub fn find_beyond(sentence: &str, is_known: impl Fn(&str) -> bool) -> Cues {
         cues.default |= is_default(previous, word);
         cues.bound |= is_bound(previous, word);
         cues.source |= is_source(previous, word);
-        cues.result |= matches!(word, "return" | "returns" | "returned" | "output" | "results" | "response");
         previous = word;
     }
-    cues.rule |= previous == "only";
+    cues.rule |= matches!(previous, "only" | "first");
     cues.rule |= words::split(sentence).any(|word| matches!(word, "NOT" | "ONLY" | "NO" | "BEFORE" | "FIRST"));
     cues
 }
@@ -94,6 +91,7 @@ pub fn names_unit(text: &str) -> bool {
             matches!(word, "the" | "a" | "an" | "this" | "that" | "which" | "each" | "your" | "one" | "order");
         (follows_in && !is_place)
             || (previous.eq_ignore_ascii_case("annual") || matches!(word, "yearly" | "monthly" | "daily" | "hourly"))
+            || (matches!(word.trim_end_matches(['.', ',']), "unit" | "units") && text.contains(" in "))
             || word.contains(['%', '°', '$', '€', '£'])
     })
 }
@@ -148,7 +146,9 @@ fn is_rule(previous: &str, word: &str) -> bool {
             | "prerequisite" | "precedence" | "require" | "shall"
     ) || matches!(
         (previous, word),
-        ("do" | "should" | "may" | "can", "not") | ("don" | "can" | "shouldn", "t") | ("make" | "be", "sure")
+        ("do" | "should" | "may" | "can", "not") | ("make" | "be", "sure")
+            | ("don" | "can" | "shouldn" | "mustn" | "mayn" | "needn" | "shan" | "oughtn", "t")
+            | ("" | "need" | "ought" | "better", "not") | ("not", "to") | ("refrain", "from")
             | ("" | "so" | "please", "ensure")
             | ("not", "supported" | "allowed" | "permitted" | "both" | "accepted" | "available" | "recommended")
             | ("first", "use" | "call" | "get") | ("only", "applicable") | ("can" | "may", "only")
@@ -197,6 +197,9 @@ fn is_default(previous: &str, word: &str) -> bool {
             (previous, word),
             ("if" | "when" | "leave" | "otherwise" | "pass", "empty" | "blank") | ("empty", "string")
         )
+        || matches!((previous, word), ("if" | "when" | "is", "absent" | "missing") | ("left", "out" | "empty" | "blank"))
+        // "Zero means unlimited" gives a value a meaning; "this means" only goes on explaining.
+        || (word == "means" && !matches!(previous, "this" | "that" | "which" | "it" | "by" | "a"))
         || matches!((previous, word), ("not", "provided" | "specified" | "set" | "given") | ("if", "none" | "null"))
 }
 

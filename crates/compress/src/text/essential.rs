@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
+use super::examples::Keep;
 use super::sentences::{self, Kind, Sentence};
-use super::{clauses, cues, examples, words};
+use super::{clauses, cues, examples, shapes, words};
 
 /// What a section is about, from the line that introduces it.
 #[derive(Clone, Copy, PartialEq)]
@@ -104,19 +105,19 @@ pub fn join(sentences: &[Sentence], texts: &[Cow<str>], keep: impl Fn(usize) -> 
     out
 }
 
-/// The text of each sentence, less its spare examples when `drop_examples` is set.
-pub fn texts<'t>(sentences: &[Sentence<'t>], drop_examples: bool, values_are_listed: bool) -> Vec<Cow<'t, str>> {
+/// The text of each sentence, with only the examples to `keep`.
+pub fn texts<'t>(sentences: &[Sentence<'t>], keep: Keep) -> Vec<Cow<'t, str>> {
     let text = |sentence: &Sentence<'t>| match sentence.kind {
-        Kind::Prose | Kind::Item if drop_examples => examples::trim(sentence.text, values_are_listed),
+        Kind::Prose | Kind::Item => examples::trim(sentence.text, keep),
         _ => sentence.text.into(),
     };
     sentences.iter().map(text).collect()
 }
 
 /// A whole text less its examples, if it has any to spare.
-pub fn without_examples(text: &str, values_are_listed: bool) -> Option<String> {
+pub fn without_examples(text: &str) -> Option<String> {
     let sentences = sentences::split(text);
-    let texts = texts(&sentences, true, values_are_listed);
+    let texts = texts(&sentences, Keep::Nothing);
     let introductions = introductions(&sentences);
     let topics: Vec<Topic> = sentences.iter().map(topic).collect();
     let first_fence = sentences.iter().position(|sentence| sentence.kind == Kind::Fence);
@@ -132,7 +133,7 @@ pub fn without_examples(text: &str, values_are_listed: bool) -> Option<String> {
 /// The `leading` sentences of a tool's description, and those that say how it has to be called.
 pub fn of_tool(text: &str, leading: &[usize], drop_examples: bool) -> String {
     let sentences = sentences::split(text);
-    let mut texts = texts(&sentences, drop_examples, false);
+    let mut texts = texts(&sentences, if drop_examples { Keep::Telling } else { Keep::All });
     for (position, text) in texts.iter_mut().enumerate() {
         if !leading.contains(&position) && sentences[position].kind != Kind::Fence {
             clauses::drop_reason(text);
@@ -141,11 +142,18 @@ pub fn of_tool(text: &str, leading: &[usize], drop_examples: bool) -> String {
     let is_wanted = |position: usize| {
         let text = &*texts[position];
         let cues = cues::find(text);
+        let input = shapes::before_result(text);
+        let stated = if input.len() == text.len() { cues } else { cues::find(input) };
         let offers_values =
-            cues.literal && cues::offers_values(text) && examples::marker(text).is_none() && !text.contains('{');
-        let is_about_input = cues.form || cues.default || offers_values || (cues.bound && cues.literal);
+            stated.literal && cues::offers_values(input) && examples::marker(text).is_none() && !text.contains('{');
+        let is_about_input = stated.form
+            || stated.default
+            || offers_values
+            || (stated.bound && cues.literal)
+            || shapes::states_unit_or_choice(input)
+            || shapes::states_pattern(input);
         leading.contains(&position)
-            || ((cues.rule || (is_about_input && !cues.result)) && !cues::is_advice(text))
+            || ((cues.rule || is_about_input) && !cues::is_advice(text))
             || (!drop_examples && examples::marker(text).is_some())
     };
     select(&sentences, &texts, drop_examples, &(0..sentences.len()).map(is_wanted).collect::<Vec<_>>())

@@ -4,6 +4,18 @@ use std::borrow::Cow;
 
 const MARKERS: [&str; 7] = ["e.g.", "e.g", "eg.", "for example", "for instance", "examples:", "example:"];
 
+/// Bounds the work on a sentence that is full of markers.
+const MAX_RUNS: usize = 8;
+
+/// Which examples stay.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keep {
+    All,
+    /// Those that name keywords, or else one that shows a format.
+    Telling,
+    Nothing,
+}
+
 /// Where the first example marker starts and ends.
 pub fn marker(sentence: &str) -> Option<(usize, usize)> {
     let bytes = sentence.as_bytes();
@@ -19,32 +31,70 @@ pub fn marker(sentence: &str) -> Option<(usize, usize)> {
         })
 }
 
-/// Shortens the first run of examples in `sentence`. With `values_are_listed`, the schema already shows them all.
-pub fn trim(sentence: &str, values_are_listed: bool) -> Cow<'_, str> {
-    let Some((start, list_start)) = marker(sentence) else { return sentence.into() };
+/// `sentence` with only the examples to `keep`. One that states a rule or a default always stays.
+pub fn trim(sentence: &str, keep: Keep) -> Cow<'_, str> {
+    let runs = match keep {
+        Keep::All => 0,
+        Keep::Telling => 1,
+        Keep::Nothing => MAX_RUNS,
+    };
+    let mut text = Cow::Borrowed(sentence);
+    for _ in 0..runs {
+        let Some(shorter) = trim_first(&text, keep) else { break };
+        text = shorter.into();
+    }
+    text
+}
+
+fn trim_first(sentence: &str, keep: Keep) -> Option<String> {
+    let (start, list_start) = marker(sentence)?;
     let head = sentence[..start].trim_end();
     let bracketed = head.ends_with('(');
     let list = sentence[list_start..].trim_start_matches([',', ':', ' ']);
-    let (items, length) = items(list);
-    let (before_list, after) = (&sentence[..sentence.len() - list.len()], &list[length..]);
-    let Some(first) = items.first().filter(|first| !first.trim().is_empty()) else { return sentence.into() };
-    // Without brackets, only a list of quoted values shows where the examples stop and the sentence goes on.
-    let is_delimited =
-        if bracketed { after.starts_with(')') } else { after.is_empty() && items.iter().all(|item| is_quoted(item)) };
-    if !is_delimited || super::cues::find(&list[..length]).rule {
-        return sentence.into();
+    let before_list = &sentence[..sentence.len() - list.len()];
+    let runs_to_end = bracketed || !head.contains(char::is_alphabetic);
+    let (items, length) = items(if runs_to_end { list } else { before_next_clause(list) });
+    let (run, after) = list.split_at(length);
+    let first = items.first().filter(|first| !first.trim().is_empty())?;
+    let cues = super::cues::find(run);
+    if (bracketed && !after.starts_with(')')) || cues.rule || cues.default || run.ends_with(':') {
+        return None;
     }
-    if !values_are_listed {
-        if items.iter().any(|item| is_keyword(item) && !bare_item(item).starts_with("etc")) {
-            return sentence.into();
+    if keep == Keep::Telling {
+        // Unquoted and unbracketed, words in lower case may be keywords, or the rest of the sentence.
+        let is_prose = !bracketed && !is_quoted(first) && first.starts_with(char::is_lowercase);
+        if is_prose || items.iter().any(|item| is_keyword(item) && !bare_item(item).starts_with("etc")) {
+            return None;
         }
         if let Some(shown) = items.iter().find(|item| shows_format(item)) {
             let shown = if std::ptr::eq(shown, first) { shown } else { bare_item(shown) };
-            return format!("{before_list}{shown}{after}").into();
+            return Some(format!("{before_list}{shown}{after}"));
         }
     }
-    let head = head.trim_end_matches(['(', ',', ' ', '-', '—']);
-    format!("{head}{}", after.strip_prefix(')').unwrap_or(after)).into()
+    let head = head.trim_end_matches(['(', ',', ';', ':', ' ', '-', '—']);
+    let after = if bracketed { &after[1..] } else { after };
+    let lost_its_stop =
+        after.is_empty() && !bracketed && run.ends_with('.') && !head.is_empty() && !head.ends_with('.');
+    Some(format!("{head}{}", if lost_its_stop { "." } else { after }))
+}
+
+/// Examples without brackets, up to where their sentence goes on: "Markdown" of "Markdown, with the API".
+fn before_next_clause(list: &str) -> &str {
+    let mut quote = None;
+    let goes_on = |&(at, mark): &(usize, char)| {
+        match (quote, mark) {
+            (Some(open), _) => quote = (open != mark).then_some(open),
+            (None, '\'' | '"' | '`') => quote = Some(mark),
+            (None, ';') => return true,
+            (None, ',') => {
+                let next = bare_item(list[at + 1..].split(',').next().unwrap_or_default());
+                return next.starts_with(char::is_lowercase) && next.split(' ').nth(2).is_some();
+            }
+            _ => {}
+        }
+        false
+    };
+    list.char_indices().find(goes_on).map_or(list, |(at, _)| &list[..at])
 }
 
 /// The comma-separated items up to the closing bracket or the end, and the length they cover.
@@ -93,7 +143,14 @@ fn unquoted(item: &str) -> &str {
 
 /// Whether an example is one word of a vocabulary, which the caller has to spell the same way.
 fn is_keyword(item: &str) -> bool {
-    unquoted(item).bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_')
+    let word = unquoted(item);
+    word.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_') && !is_proper_name(word)
+}
+
+/// Whether a word is written like "Paris": a sample of free text.
+fn is_proper_name(word: &str) -> bool {
+    let rest = word.strip_prefix(char::is_uppercase);
+    rest.is_some_and(|rest| !rest.is_empty() && rest.chars().all(char::is_lowercase))
 }
 
 /// Whether an example is more than ordinary words or a plain number.
@@ -103,5 +160,5 @@ fn shows_format(item: &str) -> bool {
     let is_phrase = value.contains(' ')
         && value.starts_with(char::is_alphabetic)
         && value.chars().all(|c| c.is_alphanumeric() || c == ' ');
-    !is_number && !is_phrase
+    !is_number && !is_phrase && !is_proper_name(value)
 }

@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::cell::LazyCell;
 
+use super::examples::Keep;
 use super::sentences::{self, Kind};
-use super::{clauses, cues, essential, examples, words};
+use super::{clauses, cues, essential, examples, shapes, words};
 use crate::json::{Json, Object};
 
 /// An opening sentence with this many words that no name or keyword gives is more than a gloss of the name.
@@ -27,7 +28,9 @@ impl Parameter<'_> {
     /// The part of `text` that a caller needs. It may be nothing.
     pub fn essential(&self, text: &str, drop_examples: bool) -> String {
         let sentences = sentences::split(text);
-        let mut texts = essential::texts(&sentences, drop_examples, self.lists_values());
+        let keep = if self.lists_values() { Keep::Nothing } else { Keep::Telling };
+        let keep = if drop_examples { keep } else { Keep::All };
+        let mut texts = essential::texts(&sentences, keep);
         // Most descriptions are a short gloss, which is judged without these.
         let stated = LazyCell::new(|| self.stated_words());
         let names = LazyCell::new(|| [known_words(self.name), known_words(self.tool)].concat());
@@ -65,7 +68,7 @@ impl Parameter<'_> {
             (sentence.introduces() && position + 1 < sentences.len())
                 || ((sentence.kind == Kind::Item || self.has_cue(text) || (position == 0 && explains(text)))
                     && (position == 0 || !cues::is_advice(text))
-                    && news(text) > 0)
+                    && (news(text) > 0 || (shapes::states_pattern(text) && !self.lists_values())))
         };
         let mut wanted: Vec<bool> = (0..sentences.len()).map(is_wanted).collect();
         // A rule about a tersely named parameter makes little sense without the sentence that says what it is.
@@ -82,7 +85,7 @@ impl Parameter<'_> {
         essential::select(&sentences, &texts, drop_examples, &wanted)
     }
 
-    pub fn lists_values(&self) -> bool {
+    fn lists_values(&self) -> bool {
         !self.values().is_empty()
     }
 
@@ -111,7 +114,8 @@ impl Parameter<'_> {
         // Without hints, quoted words count only as a choice of values.
         let has_literal = cues.literal && (self.keeps_hints || cues::offers_values(text));
         // Values that are spelled out in prose: "asc or desc", "Units: metric, imperial", "red, green or blue".
-        let is_list = text.contains(": ") || text.contains('|') || text.contains("either ") || is_bare_list(text);
+        let is_list =
+            text.contains(": ") || text.contains('|') || text.contains("either ") || shapes::is_bare_list(text);
         let has_condition = text.starts_with("for ") || text.contains("(for ");
         let hides_harm = text.contains("delete") && !self.tool.contains("elete") && !self.name.contains("elete");
         cues.rule
@@ -120,9 +124,30 @@ impl Parameter<'_> {
             || cues.form
             || (self.is_number() && cues::names_unit(text))
             || cues.source
+            || self.has_telling_shape(text)
             || (cues.default && !self.repeats_default(text))
             || (has_literal && !(has_example && self.lists_values()) && !(cues.default && self.repeats_default(text)))
             || ((has_example || is_list) && !self.lists_values() && self.schema.text("type") != Some("boolean"))
+    }
+
+    /// Whether the shape of `text` shows a form or a unit that none of its words announces.
+    fn has_telling_shape(&self, text: &str) -> bool {
+        if self.lists_values() || self.schema.text("type") == Some("boolean") {
+            return false;
+        }
+        let names = LazyCell::new(|| [known_words(self.name), known_words(self.tool)].concat());
+        let news = |text: &str| words::stems(text).iter().filter(|stem| !among(&names, stem)).count();
+        let is_unit = |aside: &str| self.is_number() && !aside.contains(' ') && news(aside) > 0;
+        if shapes::states_pattern(text) || shapes::asides(text).any(is_unit) {
+            return true;
+        }
+        // "in the folder" is part of a gloss; "in the smallest currency unit" says more.
+        let qualifies = |phrase: &str| news(phrase) > usize::from(shapes::is_particular(phrase));
+        self.keeps_hints
+            && (shapes::has_pattern(text)
+                || shapes::standards(text).any(|word| news(word) > 0)
+                || shapes::closing_phrase(text).is_some_and(qualifies)
+                || shapes::asides(text).any(|aside| news(aside) > 0))
     }
 
     /// Whether a caller can do without `gloss`, the sentence that says what the parameter is.
@@ -184,16 +209,6 @@ fn known_words(text: &str) -> Vec<String> {
 
 fn among(known: &[String], stem: &str) -> bool {
     known.iter().any(|word| words::are_alike(word, stem))
-}
-
-/// Whether `text` ends in a choice of single words, or is nothing but such a choice.
-fn is_bare_list(text: &str) -> bool {
-    let mut parts = text.rsplit([',', '(']).map(|part| part.split_whitespace().take(4).collect::<Vec<_>>());
-    match parts.next().as_deref() {
-        Some([_, "or", _]) => true,
-        Some([_] | ["or", _]) => parts.next().is_some_and(|part| part.len() == 1),
-        _ => false,
-    }
 }
 
 /// Names that mean the same in nearly every API.

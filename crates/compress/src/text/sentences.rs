@@ -136,7 +136,9 @@ fn continues(last: &str, line: &str) -> bool {
     if next.is_empty() || is_fence(next) || line_kind(next) != Kind::Prose || is_labelled || next.ends_with('{') {
         return false;
     }
-    if last.ends_with([':', '：', '>', '。']) || (last.ends_with('.') && !is_abbreviation(&last[..last.len() - 1])) {
+    if last.ends_with([':', '：', '>', '。', '．'])
+        || (last.ends_with('.') && !is_abbreviation(&last[..last.len() - 1]))
+    {
         return false;
     }
     next.starts_with(char::is_lowercase) || last.ends_with(',') || last.len() + indent(line) >= WRAPPED_LINE_BYTES
@@ -154,6 +156,7 @@ fn sentence_length(block: &str) -> usize {
             ')' | ']' | '}' | '）' | '」' if !in_code => depth = depth.saturating_sub(1),
             _ if (depth > 0 || in_code) && at - opened < MAX_SPAN_BYTES => {}
             '。' | '！' | '？' | '।' => return end,
+            '．' if !is_inside_word(&block[..at], &block[end..]) => return end,
             '.' | '!' | '?' => {
                 let after = block[end..].trim_start_matches(['"', '\'', '*', '”', '’']);
                 let is_break = after.starts_with(char::is_whitespace)
@@ -169,9 +172,24 @@ fn sentence_length(block: &str) -> usize {
     block.len()
 }
 
+/// Whether a full-width stop is a decimal point, or the dot of a name in Latin letters.
+fn is_inside_word(before: &str, after: &str) -> bool {
+    let joins = |c: char| c.is_numeric() || c.is_lowercase();
+    before.ends_with(joins) && after.starts_with(joins)
+}
+
 fn ends_mid_sentence(before: &str, after: &str) -> bool {
+    const MAX_SHORTENED_LETTERS: usize = 4;
+    let word = before.rsplit([' ', '\n', '(']).next().unwrap_or_default();
+    // "max. temperature", "no. 5"; but "2)" and "path:" open something new.
+    let next = after.split_whitespace().next().unwrap_or_default();
+    let is_shortened = word.len() <= MAX_SHORTENED_LETTERS
+        && word.bytes().all(|byte| byte.is_ascii_alphabetic())
+        && next.starts_with(|c: char| c.is_lowercase() || c.is_ascii_digit())
+        && !next.ends_with([')', ':']);
     let is_item_number = before.len() <= 2 && before.bytes().all(|byte| byte.is_ascii_digit());
     is_item_number
+        || is_shortened
         || is_abbreviation(before)
         || (before.ends_with("etc") && !after.trim_start().starts_with(char::is_uppercase))
 }
@@ -182,11 +200,14 @@ fn is_abbreviation(before: &str) -> bool {
         "eg", "ie", "ex", "vs", "cf", "approx", "incl", "excl", "resp", "esp", "dr", "mr", "mrs", "ms", "st", "inc",
         "fig",
     ];
+    const TITLES: [&str; 12] = ["Prof", "Mx", "Mt", "Gen", "Capt", "Lt", "Sgt", "Rev", "Hon", "Sen", "Gov", "Pres"];
     let word = before.rsplit(|c: char| !c.is_alphanumeric() && c != '.').next().unwrap_or_default();
     let is_dotted =
         word.contains('.') && word.split('.').all(|part| part.len() == 1 && part.as_bytes()[0].is_ascii_alphabetic());
     // "Timeout in ms." does end a sentence.
-    is_dotted || (word != "ms" && SHORT_FORMS.iter().any(|form| form.eq_ignore_ascii_case(word)))
+    is_dotted
+        || TITLES.contains(&word)
+        || (word != "ms" && SHORT_FORMS.iter().any(|form| form.eq_ignore_ascii_case(word)))
 }
 
 /// Appends `text` in the place of `sentence`, on a new line if the sentence or one skipped before it opened one.

@@ -75,12 +75,12 @@ fn signatures_shrink_further() {
     let savings = [
         None,
         Some((ToolLevel::Essential, ParameterLevel::Essential)),
-        Some((ToolLevel::FirstSentence, ParameterLevel::Essential)),
+        Some((ToolLevel::FirstSentence, ParameterLevel::Explicit)),
         Some((ToolLevel::Essential, ParameterLevel::Remove)),
         Some((ToolLevel::FirstSentence, ParameterLevel::Remove)),
     ]
     .map(|levels| mean_saving(levels, false, as_signatures));
-    assert!(savings[2] >= 70.0);
+    assert!(savings[2] > 72.8);
 }
 
 #[test]

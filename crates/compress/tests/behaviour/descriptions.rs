@@ -24,9 +24,11 @@ fn parameter(name: &str, mut schema: Value, text: &str) -> String {
 #[test]
 fn a_sentence_ends_only_at_its_end() {
     for first in [
-        "Reads files, e.g. Markdown, with v1.2 of the API.",
+        "Reads files, i.e. Markdown, with v1.2 of the API.",
         "Fetches https://example.com/a.b?c=d.",
         "Runs `a. b` in the U.S. Region (see below. Or not).",
+        "Gets max. temperature of item no. 5 for Prof. Smith.",
+        "天気を１．５秒で取得します．",
         "**Lists the things in a folder.**",
         "説明を読み込んで、その内容を返します。",
     ] {
@@ -168,13 +170,93 @@ fn preserved_text_yields_only_to_a_given_one() {
 }
 
 #[test]
+fn a_given_text_may_use_what_the_schema_saved() {
+    let given = "Looks up the weather for one city.";
+    let mut recipe = at(ToolLevel::Essential);
+    recipe.descriptions.insert("t".into(), given.into());
+    for (title, expected) in [("A title that is long enough to make room", given), ("A", "Weather.")] {
+        let tools = [tool("t", "Weather.", &json!({"title": title}).to_string())];
+        assert_eq!(compressed(&tools, &recipe)[0].description.as_deref(), Some(expected));
+    }
+}
+
+/// What stays of `text` as the description of a parameter with a telling name.
+fn under(recipe: &Recipe, kind: &str, text: &str) -> String {
+    let schema = json!({"properties": {"target_item": {"type": kind, "description": text}}});
+    let after = compressed(&[tool("t", "", &schema.to_string())], recipe).remove(0).parameters.unwrap();
+    let after: Value = serde_json::from_str(&after).unwrap();
+    after["properties"]["target_item"]["description"].as_str().unwrap_or_default().into()
+}
+
+#[test]
+fn facts_are_known_by_their_shape() {
+    let explicit = recipe(Some((ToolLevel::FirstSentence, ParameterLevel::Explicit)));
+    for (kind, text, is_plain) in [
+        ("string", "Repository as owner/repo.", true),
+        ("integer", "File size (MiB)", true),
+        ("integer", "Amount in the smallest currency unit.", true),
+        ("string", "Phone number in E.164.", true),
+        ("integer", "Zero means unlimited.", true),
+        ("string", "Uses main when absent.", true),
+        ("string", "Package name@version to add.", false),
+        ("string", "Its sha256 digest.", false),
+        ("string", "Greeting in French.", false),
+    ] {
+        assert_eq!(under(&at(ToolLevel::Essential), kind, text), text);
+        assert_eq!(under(&explicit, kind, text), if is_plain { text } else { "" });
+    }
+    for recipe in [&at(ToolLevel::Essential), &explicit] {
+        assert!(under(recipe, "string", "Log level (debug/info/warn).").contains("debug/info/warn"));
+    }
+    assert_eq!(under(&at(ToolLevel::Essential), "string", "The item in the folder."), "");
+    for fact in [
+        "Amounts are in pence.",
+        "Call connect first.",
+        "You mustn't include links.",
+        "Mode is fast, slow or auto.",
+        "The timeout is in seconds and the output is text.",
+    ] {
+        let text = format!("Does the work. {fact} The output is in JSON.");
+        assert_eq!(described(&text, &at(ToolLevel::Essential)), format!("Does the work. {fact}"));
+    }
+}
+
+#[test]
+fn a_short_text_is_safe_at_every_level() {
+    for level in [ParameterLevel::None, ParameterLevel::Essential, ParameterLevel::Explicit, ParameterLevel::Remove] {
+        let mut recipe = recipe(Some((ToolLevel::Remove, level)));
+        let text = "The item, e.g. Paris";
+        for (length, is_safe) in [(text.len(), true), (text.len() - 1, false)] {
+            recipe.truncate.as_mut().unwrap().min_preserve_length = length;
+            assert_eq!([under(&recipe, "string", text), described(text, &recipe)].map(|t| t == text), [is_safe; 2]);
+        }
+    }
+}
+
+#[test]
+fn examples_go_unless_essential_needs_them() {
+    let whole = recipe(Some((ToolLevel::None, ParameterLevel::None)));
+    for (text, left, is_telling) in [
+        ("The item. Example: op(\"x\").", "The item.", true),
+        ("The item (e.g., 'open', 'PAID')", "The item", true),
+        ("The item. Example: New York", "The item.", false),
+        ("The item, e.g. San Francisco", "The item", false),
+        ("The item (e.g., \"Paris\", \"London\")", "The item", false),
+        ("The item, e.g. Paris, that is the target.", "The item, that is the target.", false),
+    ] {
+        assert_eq!([under(&whole, "string", text), described(text, &whole)], [left; 2]);
+        assert_eq!(!under(&at(ToolLevel::Essential), "string", text).is_empty(), is_telling, "{text}");
+    }
+}
+
+#[test]
 fn a_removed_description_is_not_empty() {
     assert_eq!(described("Lists every file that is in a folder.", &at(ToolLevel::Remove)), "list files");
 }
 
 #[test]
 fn random_text_never_grows_vanishes_or_miscounts() {
-    let parts: Vec<_> = "説明|。|é|\u{301}|\u{a0}|\u{3000}|İ|. |.|\n|\r\n|  | |```|`|(|)|[|](http|'|'s|\"|e.g.|Examples:|- |1. |# |:|,|must| in | the | because |; | to use|ms|Word|AB|x|123|/|*/".split('|').collect();
+    let parts: Vec<_> = "説明|。|．| (| as |output|é|\u{301}|\u{a0}|\u{3000}|İ|. |.|\n|\r\n|  | |```|`|(|)|[|](http|'|'s|\"|e.g.|Examples:|- |1. |# |:|,|must| in | the | because |; | to use|ms|Word|AB|x|123|/|*/".split('|').collect();
     for seed in 0..3000 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let text: String = (0..rng.usize(1..40)).map(|_| parts[rng.usize(..parts.len())]).collect();

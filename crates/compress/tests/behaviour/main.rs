@@ -32,7 +32,7 @@ fn recipe(levels: Option<(ToolLevel, ParameterLevel)>) -> Recipe {
         tool_level,
         parameter_level,
         remove_examples: true,
-        min_preserve_length: 20,
+        min_preserve_length: 0,
     });
     Recipe { minify: Some(minify), truncate, dedupe: true, ..Recipe::default() }
 }

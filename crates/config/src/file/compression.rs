@@ -126,9 +126,9 @@ pub(crate) struct Truncation {
     pub tool_level: Option<ToolLevel>,
     /// What stays of a parameter's description. Unset, `essential`, and `explicit` at `max`.
     pub parameter_level: Option<ParameterLevel>,
-    /// Removes examples that show no format.
+    /// Removes examples. `essential` and `explicit` keep those that show a format or name keywords.
     pub remove_examples: bool,
-    /// A text of at most this many characters is not shortened.
+    /// A text of at most this many characters is neither shortened nor removed, a parameter's too.
     pub min_preserve_length: usize,
     /// Tools whose text is never shortened. Unset, the core tools.
     pub preserve: Option<Globs>,
@@ -136,7 +136,7 @@ pub(crate) struct Truncation {
 
 impl Default for Truncation {
     fn default() -> Self {
-        Self { tool_level: None, parameter_level: None, remove_examples: true, min_preserve_length: 20, preserve: None }
+        Self { tool_level: None, parameter_level: None, remove_examples: true, min_preserve_length: 0, preserve: None }
     }
 }
 

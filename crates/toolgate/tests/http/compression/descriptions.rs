@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Rig;
 use crate::support::{Api, Conversation, Gate, Reply, Seen, Upstream, assert_extends, string, tools, tools::tool};
 
-const FIRST: &str = "Lists orders, e.g. those of API v1.2 at https://shop.example/a.b today.";
+const FIRST: &str = "Lists orders, i.e. those of API v1.2 at https://shop.example/a.b today.";
 const FILLER: &str = "It is a really handy thing that lots of people like.";
 const RULE: &str = "You must never pass a draft.";
 
