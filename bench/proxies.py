@@ -25,7 +25,7 @@ http {{
     listen 127.0.0.1:{port};
     location / {{
       proxy_pass http://model; proxy_http_version 1.1; proxy_set_header Connection "";
-      proxy_buffering off; proxy_buffer_size 16k;
+      proxy_buffering off; proxy_buffer_size 16k; proxy_buffers 8 16k;
     }}
   }}
 }}

@@ -60,7 +60,7 @@ impl Exchange {
     }
 
     pub(super) fn conclude_refused(&mut self, status: StatusCode, body: &[u8]) {
-        if refusal::is_about_tools(status, body) {
+        if refusal::is_about_definitions(status, body) {
             self.give_feedback(true);
         }
     }

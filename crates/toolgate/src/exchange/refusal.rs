@@ -12,11 +12,24 @@ const TOOL_WORDS: [&str; 9] =
 /// A prompt that is too long is often described with the share of its functions, and the originals are longer still.
 const LENGTH_WORDS: [&str; 5] = ["context length", "context_length", "context window", "context size", "too long"];
 
-/// Whether a reply is a 400 about tools.
-pub(super) fn is_about_tools(status: StatusCode, body: &[u8]) -> bool {
-    let text = String::from_utf8_lossy(body.get(..8 << 10).unwrap_or(body)).to_ascii_lowercase();
+/// A call and its result that do not pair up. The originals are worth a try, but no level causes or cures it.
+const PAIRING_WORDS: [&str; 5] = ["tool_call_id", "tool_use_id", "tool_result", "call_id", "role 'tool'"];
+
+fn lowered(body: &[u8]) -> String {
+    String::from_utf8_lossy(body.get(..8 << 10).unwrap_or(body)).to_ascii_lowercase()
+}
+
+/// Whether a refusal speaks against the level.
+pub(super) fn is_about_definitions(status: StatusCode, body: &[u8]) -> bool {
+    let text = lowered(body);
+    is_about_tools(status, body) && !PAIRING_WORDS.iter().any(|word| text.contains(word))
+}
+
+/// Whether a reply is a 400 about tools, or the 422 that some servers give instead.
+fn is_about_tools(status: StatusCode, body: &[u8]) -> bool {
+    let text = lowered(body);
     let is_about_length = LENGTH_WORDS.iter().any(|word| text.contains(word)) && !text.contains("above_max_length");
-    status == StatusCode::BAD_REQUEST && TOOL_WORDS.iter().any(|word| text.contains(word)) && !is_about_length
+    matches!(status.as_u16(), 400 | 422) && TOOL_WORDS.iter().any(|word| text.contains(word)) && !is_about_length
 }
 
 fn is_about_binding(status: StatusCode, body: &[u8]) -> bool {
@@ -28,7 +41,7 @@ fn is_about_binding(status: StatusCode, body: &[u8]) -> bool {
 impl Exchange {
     /// Changes the plan so that the upstream may accept it, if there is a remedy that has not been tried.
     pub(super) fn find_remedy(&mut self, status: StatusCode, body: &[u8]) -> bool {
-        if status != StatusCode::BAD_REQUEST || self.plan.request.tools().is_none() {
+        if !status.is_client_error() || self.plan.request.tools().is_none() {
             return false;
         }
         let retry = if self.plan.request.api() == Api::Messages && is_about_binding(status, body) {
@@ -39,7 +52,7 @@ impl Exchange {
             sent.filter(|sent| self.plan.use_originals(sent)).map(|_| Retry::OriginalTools)
         };
         let Some(retry) = retry else { return false };
-        if retry == Retry::OriginalTools {
+        if retry == Retry::OriginalTools && is_about_definitions(status, body) {
             self.give_feedback(true);
         }
         tracing::warn!(
