@@ -32,7 +32,12 @@ class Bench:
 
 
 def row(*cells: object) -> None:
-    print("| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) and cell < 100 else whole(cell) for cell in cells) + " |", flush=True)
+    print(
+        "| "
+        + " | ".join(f"{cell:.3g}" if isinstance(cell, float) and cell < 100 else whole(cell) for cell in cells)
+        + " |",
+        flush=True,
+    )
 
 
 def whole(cell: object) -> str:
@@ -55,7 +60,9 @@ def known(bench: Bench) -> None:
     text = body(bench.tools)
     with ExitStack() as stack:
         servers = {"nginx": bench.nginx}
-        servers |= {f"Toolgate, {level}": stack.enter_context(bench.rig.toolgate(level)) for level in ("medium", "high")}
+        servers |= {
+            f"Toolgate, {level}": stack.enter_context(bench.rig.toolgate(level)) for level in ("medium", "high")
+        }
         if bench.litellm:
             servers["LiteLLM"] = stack.enter_context(bench.rig.litellm(bench.litellm))
         for server in servers.values():
@@ -101,7 +108,9 @@ def first_sight(bench: Bench) -> None:
 
 def numbered(tools: list[Tool], count: int) -> list[Tool]:
     copies = (tools[index % len(tools)] for index in range(count))
-    return [json.loads(json.dumps(changed(tool, f"_{index}")).replace(NEW, str(index))) for index, tool in enumerate(copies)]
+    return [
+        json.loads(json.dumps(changed(tool, f"_{index}")).replace(NEW, str(index))) for index, tool in enumerate(copies)
+    ]
 
 
 def history(messages: int) -> list[dict[str, Any]]:
@@ -132,7 +141,10 @@ def scaling(bench: Bench) -> None:
                 later = statistics.median(post(server, text) for _ in range(15))
                 costs.append((first, later, server.megabytes("VmHWM") - idle))
         units = ("ms", "ms", "MB")
-        row(title, *(f"{a:.1f} to {b:.1f} {unit} ({b / max(a, 0.1):.1f}x)" for a, b, unit in zip(*costs, units, strict=True)))
+        row(
+            title,
+            *(f"{a:.1f} to {b:.1f} {unit} ({b / max(a, 0.1):.1f}x)" for a, b, unit in zip(*costs, units, strict=True)),
+        )
 
 
 def memory(bench: Bench) -> None:
@@ -152,7 +164,9 @@ def memory(bench: Bench) -> None:
             row(f"After {sent:,} new catalogues and conversations", server.megabytes())
 
 
-PARTS: dict[str, Callable[[Bench], None]] = {part.__name__: part for part in (known, streams, first_sight, scaling, memory)}
+PARTS: dict[str, Callable[[Bench], None]] = {
+    part.__name__: part for part in (known, streams, first_sight, scaling, memory)
+}
 
 
 def main() -> None:

@@ -66,12 +66,16 @@ enum Answer {
 
 impl Exchange {
     pub fn new(engine: Arc<Engine>, plan: Plan, route: Route, record: Recording, admission: Admission) -> Exchange {
+        let mut hidden = Hidden::default();
+        if plan.is_text() {
+            hidden.push_demand(&plan.request);
+        }
         Exchange {
             engine,
             plan,
             route,
             record,
-            hidden: Hidden::default(),
+            hidden,
             found: Vec::new(),
             progress: judge::Progress::default(),
             is_unsaved: true,

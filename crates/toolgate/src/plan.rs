@@ -24,6 +24,7 @@ use toolgate_wire::{Definition, History, Request};
 
 use crate::{
     catalog::{Catalog, Compiled, Source},
+    disclosure,
     engine::Engine,
     state::{Conversation, Exchange, Recalled},
     telemetry::{CacheBreak, Component},
@@ -91,15 +92,23 @@ impl Plan {
     pub async fn new(engine: &Engine, asked: Asked, recalled: &Recalled) -> Plan {
         let (catalog, levels, picked_groups) = (asked.catalog.clone(), asked.levels, asked.picked_groups.clone());
         let (mut plan, idle) = Plan::resume(asked, recalled);
+        let earlier = recalled.conversation.as_ref().and_then(|known| known.profile.clone());
         let (profile, is_new) = pin::profile(&plan.group, &plan.request.model(), levels, &plan.conversation);
         plan.level = profile.level;
 
         // Minify, truncate, dedupe and the cache order depend on the catalogue alone.
-        let Some(compiled) = plan.compile(engine, catalog, profile, is_new).await else { return plan };
+        let Some(compiled) = plan.compile(engine, catalog, profile, is_new).await else {
+            plan.exchanges.clear();
+            return plan;
+        };
         // Signed reasoning must meet the same prompt after a restart, so what we learnt from other requests is unused.
         let is_signed = plan.request.asks_for_signed_reasoning() || plan.history.has_signed_reasoning();
         let caller = (!is_signed).then_some(&*recalled.caller);
         if is_new {
+            // Rivals share the settings that they are filed with.
+            plan.conversation
+                .rivals
+                .retain(|_| earlier.as_ref().is_some_and(|it| it.fingerprint() == compiled.profile.fingerprint()));
             plan.conversation.is_level_requested = levels.requested.is_some();
             plan.pin(&compiled.profile, caller.map(|caller| caller.usage.clone()).unwrap_or_default());
         }
@@ -138,7 +147,24 @@ impl Plan {
             tools.delivery.discloses |= delivery.discloses && tools.compiled.is_over_tool_limit() && !is_chat_only;
         }
         plan.respect_tool_limit();
+        plan.drop_orphaned_exchanges();
         plan
+    }
+
+    /// Whether the request has tools, and the model reads them as text.
+    pub fn is_text(&self) -> bool {
+        self.tools.as_ref().is_some_and(|tools| tools.delivery.is_text)
+    }
+
+    /// Rounds that call our own tools must not show a model tools that this request lacks.
+    fn drop_orphaned_exchanges(&mut self) {
+        let Some(tools) = self.tools.as_ref().filter(|it| !self.exchanges.is_empty() && it.own_tool_count() == 0)
+        else {
+            return;
+        };
+        let catalog = &tools.compiled.catalog;
+        let own = [disclosure::find_tools_name(catalog), disclosure::call_tool_name(catalog)];
+        self.exchanges.retain(|(_, exchange)| !exchange.hidden.calls_any(catalog.api, &own));
     }
 
     /// Takes up a request's conversation, and says how long that has been idle.
@@ -147,9 +173,11 @@ impl Plan {
         let is_stored = request.has_stored_history();
         let known = recalled.conversation.as_deref();
         let mut conversation = match known {
-            Some(known) if is_stored || outline.reply_count > 0 => known.clone(),
-            // Another conversation that opened the same way may be under way, and still need its hidden rounds.
-            Some(known) => Conversation { exchanges: known.exchanges.clone(), ..Conversation::default() },
+            Some(known) if is_stored => known.clone(),
+            Some(known) => match outline.replies.first() {
+                Some(first) => known.resumed(|mark| first.fit(&history, mark)),
+                None => known.succeeded(),
+            },
             None => Conversation { hides_nothing: is_stored, ..Conversation::default() },
         };
         if conversation.past.is_some() {
@@ -157,7 +185,8 @@ impl Plan {
         }
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
         let before = std::mem::replace(&mut conversation.last_request, now);
-        let hidden = |reply: &outline::Reply| conversation.exchange(reply.anchor, reply.first_call.as_deref()).cloned();
+        let hidden =
+            |reply: &outline::Reply| conversation.exchange(reply.anchor, |mark| reply.fit(&history, mark)).cloned();
         let exchanges = outline.replies.iter().filter_map(|reply| Some((reply.entry, hidden(reply)?))).collect();
         let plan = Plan {
             request,

@@ -22,7 +22,7 @@ use prometheus::IntCounter;
 
 pub use caller::Caller;
 pub use census::Census;
-pub use conversation::{Appended, Conversation, Exchange, Past, Pick, Pruning, Turn};
+pub use conversation::{Appended, Conversation, Exchange, Fit, Mark, Past, Pick, Pruning, Turn};
 pub use key::{Identity, KEY_HEADERS, Key};
 pub use levels::{Levels, Ruling};
 use shared::{Shared, Write};
@@ -119,7 +119,8 @@ impl Store {
     }
 
     /// Stores a conversation without waiting for the shared store.
-    pub fn keep_soon(&self, key: Key, conversation: Conversation) {
+    pub fn keep_soon(&self, key: Key, mut conversation: Conversation) {
+        self.conversations.get(&key).inspect(|known| conversation.add_exchanges_of(&known.value));
         let value = Arc::new(conversation);
         let Some(shared) = &self.shared else { return self.conversations.insert(key, Revised { revision: 0, value }) };
         let kept = self.conversations.entry(key).and_upsert_with(|known| Revised {

@@ -104,14 +104,21 @@ impl Call {
         self.raw.get(NOTE).map(|_| Call { raw: self.raw.without(NOTE), ..self.clone() })
     }
 
-    /// The call as it can stand in a history: Messages refuses an `input` that was cut short.
+    /// The same call as the text that the model wrote, to be delivered as text.
+    pub fn as_text(&self) -> Call {
+        let text = crate::dialect::write_call(&self.name, &self.arguments());
+        Call::from_text(self.name.clone(), &text, Some("it was not allowed")).in_choice(self.choice)
+    }
+
+    /// The call as it can stand in a history, where some servers refuse arguments that are not an object.
     pub(crate) fn replayable(&self) -> Json {
-        match self.api {
-            Api::Messages if !self.raw.get("input").is_some_and(|input| input.is_object()) => {
-                self.raw.with("input", Json::literal("{}"))
-            }
-            _ => self.raw.clone(),
+        if self.broken.is_some()
+            || self.raw.get("custom").is_some()
+            || Json::parse(self.arguments()).is_ok_and(|arguments| arguments.is_object())
+        {
+            return self.raw.clone();
         }
+        self.redirected(None, &self.name, &Json::literal("{}")).raw
     }
 
     /// The result of this call: a Chat message, a Responses item or a Messages block.

@@ -81,6 +81,15 @@ pub struct Round {
 }
 
 impl Round {
+    /// The last few characters that the model said, by which its reply can be told from another. Empty for a reply
+    /// that was only watched.
+    pub fn last_words(&self) -> String {
+        let mut texts = self.spoken.iter().filter(|it| !it.has_type("reasoning")).filter_map(|it| it.get("content"));
+        let text = texts.next_back().map(|content| crate::history::text_of(&content)).unwrap_or_default();
+        let text = text.trim_end().rsplit('\n').next().unwrap_or_default().trim_start();
+        text.get(text.floor_char_boundary(text.len().saturating_sub(32))..).unwrap_or_default().to_owned()
+    }
+
     /// Files a finished call under `relayed` or `held`.
     fn sort(&mut self, call: Call, state: &State) {
         let after_held = self.held.iter().any(|held| held.choice == call.choice);
@@ -253,7 +262,7 @@ fn spoken(api: Api, parts: &[Json], is_stored: bool) -> Vec<Json> {
     let is_lost = |item: &Json| {
         !is_stored && item.has_type("reasoning") && item.pick(["encrypted_content", "content"]) == [None, None]
     };
-    parts.iter().filter(|item| !is_lost(item)).cloned().collect()
+    parts.iter().filter(|item| !is_lost(item)).map(replayable).collect()
 }
 
 fn is_stored(response: &Json) -> bool {

@@ -9,6 +9,9 @@ const PROMPT_OPENING: &str = "# Tools\n\nYou can call the functions listed here:
 const PROMPT_CLOSING: &str = "\n</tools>\n\nTo call one, write its name and arguments as JSON inside tool_call tags, \
     one block for each call:\n<tool_call>\n{\"name\": <function-name>, \"arguments\": <args-json-object>}\n</tool_call>";
 
+/// Marks the entry that [`demand`] makes. It never leaves the gateway.
+const DEMAND: &str = "toolgate_demand";
+
 /// Where the model's template looks for tools.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Placement {
@@ -30,16 +33,9 @@ pub struct TextFormat {
 impl TextFormat {
     /// Replaces the tools, calls and results of `request` by text. Each of `tools` is one line that the model will see.
     pub fn apply(self, request: &mut Request, history: &History, tools: &[String]) {
-        let choice = request.tool_choice();
-        let tools = if choice == ToolChoice::None { &[] } else { tools };
+        let tools = if request.tool_choice() == ToolChoice::None { &[] } else { tools };
         let mut messages = self.flatten(history);
-        let demand = demand(&choice, request.allows_parallel_calls()).filter(|_| !tools.is_empty());
         request.set_tools(None);
-
-        // The demand goes last, where it costs the cache least and a small model heeds it most.
-        if let Some((demand, last)) = demand.zip(messages.last_mut()) {
-            *last = with_paragraph(last, &demand);
-        }
         match self.placement {
             _ if tools.is_empty() => {}
             Placement::XmlTools => {
@@ -73,7 +69,8 @@ impl TextFormat {
             match run {
                 [first, ..] if is_result(first) => {
                     let wrap = |text| format!("<tool_response>\n{text}\n</tool_response>");
-                    let results = texts.map(|text| if self.wrap_results { wrap(text) } else { text });
+                    let results =
+                        run.iter().map(result_text).map(|text| if self.wrap_results { wrap(text) } else { text });
                     // With its call written as text, a `tool` message would answer nothing, which servers refuse.
                     messages.push(message("user", Json::of(&results.collect::<Vec<_>>().join("\n"))));
                 }
@@ -81,10 +78,31 @@ impl TextFormat {
                     let content = Json::of(&texts.collect::<Vec<_>>().join("\n\n"));
                     messages.push(first.json.with("role", Json::of("system")).with("content", content));
                 }
+                // The demand joins the last user message, where it costs the cache least and a small model heeds it most.
+                [first] if first.json.get(DEMAND).is_some() => {
+                    if let Some(last) =
+                        messages.iter_mut().rfind(|it| it.get("role").is_some_and(|role| role.is("user")))
+                    {
+                        *last = with_paragraph(last, &texts.collect::<String>());
+                    }
+                }
                 _ => messages.extend(run.iter().map(flatten_message)),
             }
         }
         messages
+    }
+}
+
+/// A tool's result as text. What has no text is never dropped without a trace.
+fn result_text(entry: &Entry) -> String {
+    let part_text = |part: Json| part.string("text").or_else(|| Some(format!("[{} left out]", part.string("type")?)));
+    match &entry.content {
+        Some(text) if text.is_string() => text_of(text),
+        Some(content) => {
+            let parts = content.items().map(part_text).collect::<Option<Vec<_>>>().filter(|parts| !parts.is_empty());
+            parts.map_or_else(|| content.text().into_owned(), |parts| parts.join("\n"))
+        }
+        None => String::new(),
     }
 }
 
@@ -114,17 +132,16 @@ fn with_paragraph(message: &Json, text: &str) -> Json {
     history.entries().first().map_or_else(|| message.clone(), |entry| entry.json.clone())
 }
 
-/// What `tool_choice` asks for, in words.
-fn demand(choice: &ToolChoice, parallel: bool) -> Option<String> {
-    let count = if parallel { "a" } else { "exactly one" };
-    match choice {
-        ToolChoice::Auto | ToolChoice::None => None,
-        ToolChoice::Required => Some(format!("You must answer with {count} <tool_call>.")),
+/// What `tool_choice` asks for, in words, as a history entry. It is kept with the hidden rounds and so replayed later.
+pub(crate) fn demand(request: &Request) -> Option<Json> {
+    let count = if request.allows_parallel_calls() { "a" } else { "exactly one" };
+    let text = match request.tool_choice() {
+        ToolChoice::Auto | ToolChoice::None => return None,
+        ToolChoice::Required => format!("You must answer with {count} <tool_call>."),
         ToolChoice::Among { names, required: true } => {
-            Some(format!("You must answer with {count} <tool_call> to {}.", names.join(" or ")))
+            format!("You must answer with {count} <tool_call> to {}.", names.join(" or "))
         }
-        ToolChoice::Among { names, required: false } => {
-            Some(format!("Call no tool other than {}.", names.join(" or ")))
-        }
-    }
+        ToolChoice::Among { names, required: false } => format!("Call no tool other than {}.", names.join(" or ")),
+    };
+    Some(message("user", Json::of(&text)).with(DEMAND, Json::of(&true)))
 }

@@ -10,7 +10,7 @@ use super::{Exchange, refusal};
 use crate::{
     feedback::Sample,
     plan::{Place, Reason},
-    state::{self, Past},
+    state::{self, Mark, Past},
     telemetry::CallCheck,
 };
 
@@ -39,8 +39,11 @@ impl Exchange {
         let hidden = std::mem::take(&mut self.hidden);
         let open_answers = hidden.asides();
         let found = self.note_loaded_tools();
-        let first_call = calls.first().map(|call| call.id.clone());
-        let exchange = state::Exchange { anchor: self.plan.outline.end, first_call, hidden, found };
+        let mark = Mark { first_call: calls.first().map(|call| call.id.clone()), last_words: last.last_words() };
+        if self.plan.outline.reply_count == 0 && !self.plan.conversation.turns.is_empty() {
+            (self.plan.conversation.first_reply, self.is_unsaved) = (Some(mark.clone()), true);
+        }
+        let exchange = state::Exchange { anchor: self.plan.outline.end, mark, hidden, found };
         self.is_unsaved |= !self.plan.request.has_stored_history() && self.plan.conversation.add_exchange(exchange);
 
         let Some(id) = reply_id.filter(|_| self.plan.request.is_stored()) else {
@@ -55,7 +58,8 @@ impl Exchange {
         }
         self.remember();
         // The provider holds the hidden rounds of a stored response.
-        let stored = state::Conversation { past, exchanges: Vec::new(), ..self.plan.conversation.clone() };
+        let stored =
+            state::Conversation { past, exchanges: Vec::new(), rivals: Vec::new(), ..self.plan.conversation.clone() };
         self.record.gateway.store.keep(self.route.identity.stored(&id), stored).await;
     }
 

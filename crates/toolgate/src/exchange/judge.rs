@@ -116,16 +116,15 @@ impl Exchange {
         for (position, (call, fate)) in (round.relayed.len()..).zip(round.held.iter().zip(fates)) {
             match fate {
                 Fate::Deliver(call) => delivered.push(call),
-                Fate::Repair(_) if call.broken.is_some() && (!client_acts || !self.plan.request.can_continue()) => {
-                    delivered.push(call.clone())
+                Fate::Repair(_) if !client_acts || !self.plan.request.can_continue() => {
+                    delivered.push(if call.broken.is_some() { call.clone() } else { call.as_text() });
                 }
                 // The answer waits for the client's next request, where it goes beside the client's own results.
                 Fate::Answer(text) | Fate::Repair(text) if client_acts => self.hidden.push_aside(position, call, &text),
                 _ => {}
             }
         }
-        let is_text = self.plan.tools.as_ref().is_some_and(|tools| tools.delivery.is_text);
-        if is_text && !self.plan.request.allows_parallel_calls() {
+        if self.plan.is_text() && !self.plan.request.allows_parallel_calls() {
             let mut choices = Vec::new();
             delivered.retain(|call| {
                 !choices.contains(&call.choice()) && {
@@ -139,7 +138,11 @@ impl Exchange {
 
     /// Sets up another round in which the model gets our answers, unless it has had too many.
     fn go_on(&mut self, round: &Round, fates: &[Fate]) -> bool {
-        let is_text = self.plan.tools.as_ref().is_some_and(|tools| tools.delivery.is_text);
+        let is_text = self.plan.is_text();
+        // A native call that ran into the token limit would run into it again, and the client should know.
+        if round.outcome == Outcome::Truncated && !is_text {
+            return false;
+        }
         let choice = self.plan.request.tool_choice();
         let lacks_call = fates.is_empty() && is_text && choice.requires_call() && round.outcome == Outcome::Finished;
         if fates.iter().any(|fate| matches!(fate, Fate::Answer(_))) && self.progress.searches < MAX_HIDDEN_ROUNDS {

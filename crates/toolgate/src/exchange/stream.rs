@@ -16,11 +16,19 @@ use axum::{
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http_body::Frame;
-use tokio::{sync::mpsc, time::Sleep};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, Sleep},
+};
 use toolgate_wire::{Framer, Outcome, Reply, Round, error_message};
 
 use super::{Answer, Exchange, Next};
 use crate::{encoding::Decoder, error::Error, telemetry::Side, upstream::Received};
+
+/// Events that follow each other faster than this are written together, up to [`MAX_BATCH`] bytes. A write costs far
+/// more than an event, and no reader can tell.
+const MIN_WRITE_GAP: Duration = Duration::from_millis(1);
+const MAX_BATCH: usize = 32 << 10;
 
 /// The reply being made, and the events that are ready for the client.
 struct Outlet {
@@ -114,8 +122,17 @@ impl Exchange {
         let undecodable = |cause: String| Error::BadReply(format!("the upstream's stream cannot be decoded: {cause}"));
         let mut decoder = Decoder::new(&received.headers, limit).map_err(undecodable)?;
         let (mut framer, mut broke_off) = (Framer::new(event_limit), None);
+        let (mut next_write, mut timer) = (Instant::now(), std::pin::pin!(tokio::time::sleep(Duration::ZERO)));
         loop {
-            let piece = match received.piece().await {
+            let piece = tokio::select! {
+                biased;
+                piece = received.piece() => piece,
+                () = &mut timer, if !outlet.ready.is_empty() => {
+                    self.flush(outlet).await;
+                    continue;
+                }
+            };
+            let piece = match piece {
                 Ok(Some(piece)) => decoder.decode(piece, false).map_err(|error| undecodable(error.to_string()))?,
                 ending => {
                     broke_off = ending.err().or(broke_off);
@@ -136,7 +153,13 @@ impl Exchange {
                 received.release();
                 break;
             }
-            self.flush(outlet).await;
+            let now = Instant::now();
+            if !outlet.ready.is_empty() && (now >= next_write || outlet.ready.len() >= MAX_BATCH) {
+                next_write = now + MIN_WRITE_GAP;
+                self.flush(outlet).await;
+            } else if timer.deadline() != next_write {
+                timer.as_mut().reset(next_write);
+            }
         }
         let round = outlet.reply.end_round(&mut outlet.ready);
         if round.outcome == Outcome::Cut {

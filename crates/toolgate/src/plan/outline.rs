@@ -4,7 +4,10 @@ use std::collections::HashSet;
 
 use toolgate_wire::{History, Role};
 
-use crate::{catalog::short_hash, state::Past};
+use crate::{
+    catalog::short_hash,
+    state::{Fit, Mark, Past},
+};
 
 /// How much of a stored history's queries is kept, for ranking follow-ups.
 const KEPT_QUERIES: usize = 3;
@@ -38,6 +41,16 @@ pub struct Reply {
     pub first_call: Option<String>,
 }
 
+impl Reply {
+    pub fn fit(&self, history: &History, mark: &Mark) -> Option<Fit> {
+        match (&self.first_call, &mark.first_call) {
+            (Some(own), Some(marked)) => Some(if own == marked { Fit::Certain } else { Fit::Possible }),
+            (None, None) => history.reply_says(self.entry, &mark.last_words).then_some(Fit::Certain),
+            _ => None,
+        }
+    }
+}
+
 /// An anchor covers only what clients leave alone. They move cache markers, shorten old results and reword
 /// reminders, but a query and the name of a called tool stay as they were.
 fn advance(anchor: u64, kind: u8, text: &str) -> u64 {
@@ -63,17 +76,18 @@ impl Outline {
             outline.turns.push(UserTurn { anchor: 0, query: String::new(), entry: None });
         }
         let mut called: HashSet<&str> = past.called.iter().map(|(_, name)| name.as_str()).collect();
-        let mut in_reply = false;
+        let (mut in_reply, mut has_user_spoken) = (false, false);
         for (index, entry) in history.entries().iter().enumerate() {
             let was_in_reply = std::mem::replace(&mut in_reply, entry.role == Role::Assistant);
             if let Some(query) = entry.query() {
-                outline.add_query(index, query);
+                outline.add_query(index, query, !has_user_spoken && past.replies == 0);
             } else if in_reply && !was_in_reply {
                 outline.replies.push(Reply { anchor: outline.end, entry: index, first_call: None });
                 outline.reply_count += 1;
                 outline.last_answered = Some(outline.turns.len() - 1);
                 outline.end = advance(outline.end, b'r', "");
             }
+            has_user_spoken |= entry.role == Role::User;
             for call in &entry.calls {
                 outline.end = advance(outline.end, b'c', &call.name);
                 if let Some(reply) = outline.replies.last_mut() {
@@ -87,13 +101,10 @@ impl Outline {
         outline
     }
 
-    fn add_query(&mut self, entry: usize, query: String) {
+    fn add_query(&mut self, entry: usize, query: String, is_first_user_entry: bool) {
         self.end = advance(self.end, b'q', &query);
         // A greeting that the client put in the assistant's mouth does not end the opening.
-        let is_opening = |turn: &&mut UserTurn| {
-            self.reply_count == 0 || (turn.query.is_empty() && turn.anchor == 0 && self.called.is_empty())
-        };
-        match self.turns.last_mut().filter(is_opening) {
+        match self.turns.last_mut().filter(|_| self.reply_count == 0 || is_first_user_entry) {
             Some(opening) => {
                 opening.query.push_str(if opening.query.is_empty() { "" } else { "\n" });
                 opening.query.push_str(&query);

@@ -3,7 +3,10 @@
 //! Turns and exchanges are found by an anchor, a hash of the history up to their place. An edited or branched history
 //! has other anchors from the edit on, so it finds what it shares with the original and nothing else.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 use toolgate_config::Profile;
@@ -13,6 +16,7 @@ use toolgate_wire::Hidden;
 use crate::catalog::Roster;
 
 const MAX_TURNS: usize = 2048;
+const MAX_RIVALS: usize = 4;
 const MAX_EXCHANGE_BYTES: usize = 2 << 20;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -31,6 +35,10 @@ pub struct Conversation {
     pub turns: Vec<Arc<Turn>>,
     pub exchanges: Vec<Arc<Exchange>>,
     pub pruning: Option<Arc<Pruning>>,
+    /// What tells it from other conversations that opened with the same words, and so are filed with it.
+    pub first_reply: Option<Mark>,
+    /// The latest of those others, oldest first. They share its settings and its exchanges.
+    pub rivals: Vec<Arc<Conversation>>,
     /// Set when the provider stores the history, and requests carry only what is new.
     pub past: Option<Arc<Past>>,
     /// The provider has history that we never saw, so no tool may be hidden.
@@ -72,11 +80,28 @@ pub struct Appended {
 #[derive(Serialize, Deserialize)]
 pub struct Exchange {
     pub anchor: u64,
-    /// The id of the reply's first call, which tells apart several replies to one history.
-    pub first_call: Option<String>,
+    #[serde(flatten)]
+    pub mark: Mark,
     pub hidden: Hidden,
     /// The tools whose definitions it holds.
     pub found: Vec<String>,
+}
+
+/// What tells a reply from others to the same history.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Mark {
+    /// The id of its first call.
+    pub first_call: Option<String>,
+    pub last_words: String,
+}
+
+/// How well a reply in a client's history fits a [`Mark`].
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    /// Both have calls, and some clients give calls ids of their own.
+    Possible,
+    Certain,
 }
 
 /// The latest removal of unused tools.
@@ -120,12 +145,55 @@ impl Conversation {
         self.turns.push(turn);
     }
 
-    /// The hidden part of the reply that follows `anchor`. Some clients give calls ids of their own, so a reply with
-    /// calls that matches no id takes the latest exchange that ended in calls.
-    pub fn exchange(&self, anchor: u64, first_call: Option<&str>) -> Option<&Arc<Exchange>> {
-        let here = || self.exchanges.iter().rev().filter(|exchange| exchange.anchor == anchor);
-        let same_id = here().find(|exchange| exchange.first_call.as_deref() == first_call);
-        same_id.or_else(|| here().find(|exchange| exchange.first_call.is_some() == first_call.is_some()))
+    /// The hidden part of the reply that follows `anchor`: the latest of those that fit it best.
+    pub fn exchange(&self, anchor: u64, fit: impl Fn(&Mark) -> Option<Fit>) -> Option<&Arc<Exchange>> {
+        let here = self.exchanges.iter().filter(|exchange| exchange.anchor == anchor);
+        here.filter_map(|exchange| Some((fit(&exchange.mark)?, exchange))).max_by_key(|it| it.0).map(|it| it.1)
+    }
+
+    /// A new conversation that opens as this one did. This one may be under way, so it is kept as a rival.
+    pub fn succeeded(&self) -> Conversation {
+        Conversation {
+            exchanges: self.exchanges.clone(),
+            rivals: self.rivals_with_self(None),
+            ..Conversation::default()
+        }
+    }
+
+    /// This conversation, or the rival that a first reply certainly belongs to.
+    pub fn resumed(&self, fit: impl Fn(&Mark) -> Option<Fit>) -> Conversation {
+        let fits = |it: &Conversation| it.first_reply.as_ref().and_then(&fit) == Some(Fit::Certain);
+        match self.rivals.iter().rposition(|rival| fits(rival)).filter(|_| !fits(self)) {
+            Some(position) => Conversation {
+                profile: self.profile.clone(),
+                exchanges: self.exchanges.clone(),
+                rivals: self.rivals_with_self(Some(position)),
+                ..self.rivals.get(position).map(|rival| Conversation::clone(rival)).unwrap_or_default()
+            },
+            None => self.clone(),
+        }
+    }
+
+    fn rivals_with_self(&self, except: Option<usize>) -> Vec<Arc<Conversation>> {
+        let others = (0..).zip(&self.rivals).filter(|(position, _)| Some(*position) != except);
+        let mut rivals: Vec<Arc<Conversation>> = others.map(|(_, rival)| rival.clone()).collect();
+        if self.first_reply.is_some() {
+            let own = Conversation { profile: None, exchanges: Vec::new(), rivals: Vec::new(), ..self.clone() };
+            rivals.push(Arc::new(own));
+        }
+        rivals.split_off(rivals.len().saturating_sub(MAX_RIVALS))
+    }
+
+    /// Takes over the exchanges that another request of this conversation stored while this one was under way.
+    pub(super) fn add_exchanges_of(&mut self, stored: &Conversation) {
+        let fingerprint = |it: &Conversation| it.profile.as_ref().map(|profile| profile.fingerprint());
+        if stored.exchanges.is_empty() || fingerprint(self) != fingerprint(stored) {
+            return;
+        }
+        let identity = |it: &Arc<Exchange>| (it.anchor, it.mark.first_call.clone(), it.mark.last_words.clone());
+        let known: HashSet<_> = self.exchanges.iter().map(identity).collect();
+        self.exchanges.splice(..0, stored.exchanges.iter().filter(|it| !known.contains(&identity(it))).cloned());
+        self.trim_exchanges();
     }
 
     /// Records a reply. One with nothing hidden matters only if an earlier reply to the same history had something.
@@ -134,11 +202,15 @@ impl Conversation {
             return false;
         }
         self.exchanges.push(Arc::new(exchange));
+        self.trim_exchanges();
+        true
+    }
+
+    fn trim_exchanges(&mut self) {
         let mut size: usize = self.exchanges.iter().map(|exchange| exchange.weight()).sum();
         while size > MAX_EXCHANGE_BYTES {
             size -= self.exchanges.remove(0).weight();
         }
-        true
     }
 
     pub(super) fn weight(&self) -> usize {
@@ -155,7 +227,11 @@ impl Conversation {
         let pruning = self.pruning.as_ref().map_or(0, |pruning| names(&pruning.survivors));
         // A roster and usage counts are mostly shared with other conversations, but need not be.
         let shared = self.roster.as_ref().map_or(0, |roster| roster.weight()) + 64 * self.usage.len();
-        768 + shared + names(&self.sent_last) + past + pruning + turns.chain(exchanges).sum::<usize>()
+        768 + shared
+            + names(&self.sent_last)
+            + past
+            + pruning
+            + turns.chain(exchanges).chain(self.rivals.iter().map(|rival| rival.weight())).sum::<usize>()
     }
 }
 

@@ -45,7 +45,7 @@ impl Activity {
         let Some(api) = record.api else { return };
         let mut books = self.books();
         let sheet = record.tools.as_ref().map(|(tools, _)| books.costs.count(tools, &record.calls));
-        for verdict in record.routing.iter().filter(|_| record.routed_now).flat_map(|routing| routing.verdicts()) {
+        for verdict in record.routing_verdicts() {
             if !books.routing.contains_key(&verdict.name) && books.routing.len() < MAX_ROUTING_GROUPS {
                 books.routing.insert(verdict.name.clone(), RoutingCount::default());
             }

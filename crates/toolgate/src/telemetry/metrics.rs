@@ -61,7 +61,7 @@ impl Metrics {
         }
         record.failed_open.iter().for_each(|component| self.failures_of(*component).inc());
         record.verdicts.iter().for_each(|verdict| self.count_verdict(*verdict));
-        for verdict in record.routing.iter().filter(|_| record.routed_now).flat_map(|routing| routing.verdicts()) {
+        for verdict in record.routing_verdicts() {
             let outcome = if verdict.kept { "kept" } else { "dropped" };
             self.families.routing.with_label_values(&[verdict.name.as_str(), outcome]).inc();
         }

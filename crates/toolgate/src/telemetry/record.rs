@@ -7,7 +7,7 @@ use std::{
 };
 
 use toolgate_config::{Group, Level};
-use toolgate_decide::{Routing, Verdict};
+use toolgate_decide::{GroupVerdict, Routing, Verdict, Why};
 use toolgate_wire::{Api, Usage};
 
 use super::{Side, Trace};
@@ -130,6 +130,12 @@ impl Recording {
 }
 
 impl Record {
+    /// The verdicts that this request reached on groups that have a tool in it.
+    pub fn routing_verdicts(&self) -> impl Iterator<Item = &GroupVerdict> {
+        let verdicts = self.routing.iter().filter(|_| self.routed_now).flat_map(Routing::verdicts);
+        verdicts.filter(|verdict| verdict.why != Why::NoTools)
+    }
+
     pub fn fail(&mut self, error: &crate::error::Error) {
         let (status, code) = error.classify();
         (self.status, self.error) = (status.as_u16(), Some((code, error.to_string())));

@@ -244,3 +244,38 @@ async fn a_providers_tool_search_stands_in_for_ours() {
     gateway.send(&forecast_chat(Api::Chat, false)).await.ok();
     assert!(upstream.last().tool_names().contains(&"find_tools"), "Chat has no tool search");
 }
+
+#[tokio::test]
+async fn a_responses_server_that_only_sends_its_ending_and_a_done_line_is_understood() {
+    let (upstream, gateway) = start(HIGH).await;
+    let ending = |name: &str, arguments: Value| {
+        let item = json!({"type": "function_call", "call_id": name, "name": name, "arguments": arguments.to_string()});
+        let event = json!({"type": "response.completed", "response": {"id": name, "output": [item]}});
+        Reply::sse([format!("data: {event}\n\ndata: [DONE]\n\n")])
+    };
+    upstream.script([ending("find_tools", json!({})), ending("call_tool", wrapped(REFUND, refund_arguments()))]);
+    let request = gateway.post("/v1/responses").json(&forecast_chat(Api::Responses, true).body());
+    let body = request.send().await.unwrap().text().await.unwrap();
+    assert!(body.contains(REFUND) && !body.contains("find_tools"), "{body}");
+    assert_eq!(body.find("data: [DONE]"), Some(body.len() - "data: [DONE]\n\n".len()));
+}
+
+#[tokio::test]
+async fn a_hidden_round_with_server_tools_is_replayed_once() {
+    let upstream = crate::support::Upstream::start().await.lenient();
+    let gateway = crate::support::Gateway::start(&upstream, HIGH).await;
+    let content = json!([
+        {"type": "text", "text": "\n"},
+        {"type": "server_tool_use", "id": "s1", "name": "web_search", "input": {}},
+        {"type": "web_search_tool_result", "tool_use_id": "s1", "content": []},
+        {"type": "thinking", "thinking": "Pondering.", "signature": "x"},
+        {"type": "tool_use", "id": "t1", "name": "find_tools", "input": {}},
+    ]);
+    upstream.script([Reply::json(200, &json!({"id": "m", "content": content, "stop_reason": "tool_use"}))]);
+    let mut chat = forecast_chat(Api::Messages, false);
+    gateway.turn(&mut chat).await;
+    chat.user("Thanks.");
+    gateway.turn(&mut chat).await;
+    let seen = upstream.last();
+    assert_eq!(["web_search_tool_result", "Pondering."].map(|part| seen.text().matches(part).count()), [1, 1]);
+}

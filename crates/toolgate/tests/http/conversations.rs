@@ -235,3 +235,72 @@ async fn a_cached_prompt_is_pruned_only_when_the_prices_or_an_expired_cache_say_
         assert_eq!(upstream.last().tools().len() < 80, is_pruned, "{provider} with {} bytes", result.len());
     }
 }
+
+#[tokio::test]
+async fn conversations_that_open_alike_each_keep_their_own_prefix() {
+    let (upstream, gateway) = start(HIGH).await;
+    let (mut first, mut second) = (forecast_chat(Api::Chat, false), forecast_chat(Api::Chat, false));
+    upstream.script([find(REFUND), call_refund(), find(PLAY), Reply::text("Shall I play it?")]);
+    gateway.turn(&mut first).await;
+    gateway.turn(&mut second).await;
+    let [_, mut first_sent, _, mut second_sent] = latest(&upstream);
+    first.answer_calls("ok");
+    for _ in 0..2 {
+        for (chat, sent) in [(&mut first, &mut first_sent), (&mut second, &mut second_sent)] {
+            chat.user("Go on.");
+            gateway.turn(chat).await;
+            assert_extends(&std::mem::replace(sent, upstream.last()), &upstream.last());
+        }
+    }
+}
+
+#[tokio::test]
+async fn hidden_rounds_return_only_before_their_own_reply_and_beside_our_tools() {
+    let (upstream, gateway) = start(HIGH).await;
+    let mut chat = forecast_chat(Api::Chat, false);
+    let mut unrelated = chat.clone();
+    upstream.script([find(REFUND)]);
+    gateway.turn(&mut chat).await;
+    unrelated.assistant("Another answer.");
+    let mut shrunk = chat.clone();
+    shrunk.tools.truncate(2);
+    for (mut chat, rounds) in [(unrelated, 0), (chat, 1), (shrunk, 0)] {
+        chat.user("Thanks.");
+        gateway.send(&chat).await.ok();
+        assert_eq!(upstream.last().calls().len(), rounds);
+    }
+}
+
+#[tokio::test]
+async fn branches_that_run_at_once_both_keep_their_hidden_rounds() {
+    let ((upstream, gateway), gate) = (start(HIGH).await, crate::support::Gate::default());
+    let mut slow = forecast_chat(Api::Chat, true);
+    gateway.turn(&mut slow).await;
+    let mut quick = slow.clone();
+    slow.user("One way.");
+    quick.user("Another way.");
+    upstream.script([find(REFUND), Reply::text("Slow").and_wait(&gate), find(PLAY)]);
+    let mut open = gateway.open(&slow).await;
+    open.until_text("Slow").await;
+    gateway.turn(&mut quick).await;
+    gate.open();
+    slow.record(&open.finish().await);
+    for mut branch in [slow, quick] {
+        branch.user("Thanks.");
+        gateway.send(&branch).await.ok();
+        assert_eq!(upstream.last().calls().len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn an_opening_with_no_text_still_fixes_the_tools() {
+    let (upstream, gateway) = start(HIGH).await;
+    let mut chat = forecast_chat(Api::Chat, false);
+    chat.messages[0]["content"] = json!([{"type": "image_url", "image_url": {"url": "data:,"}}]);
+    gateway.turn(&mut chat).await;
+    chat.user(ASK_REFUND);
+    gateway.turn(&mut chat).await;
+    let [first, second] = latest(&upstream);
+    assert_extends(&first, &second);
+    assert!(is_late(&second, REFUND));
+}

@@ -282,3 +282,30 @@ async fn reasoning_fields_of_any_name_are_replayed_as_they_came() {
     );
     assert_eq!(replayed["tool_calls"][0]["extra_content"], extra);
 }
+
+#[tokio::test]
+async fn a_wrapped_call_that_is_cut_short_ends_the_reply_as_cut() {
+    let (upstream, gateway) = start(HIGH).await;
+    upstream
+        .otherwise(Reply::call("call_tool", r#"{"name":"mcp__billing__refund_payment","argu"#).finish(Finish::Length));
+    let answer = gateway.send(&forecast_chat(Api::Chat, true)).await;
+    assert_eq!((answer.calls.len(), answer.finish, upstream.requests().len()), (0, Some(Finish::Length), 1));
+}
+
+#[tokio::test]
+async fn odd_numbering_and_ids_of_call_fragments_lose_no_call() {
+    let (upstream, gateway) = start(HIGH).await;
+    let chunk =
+        |call| format!("data: {}\n\n", json!({"id": "c", "choices": [{"index": 0, "delta": {"tool_calls": [call]}}]}));
+    let wrapper = wrapped(REFUND, refund_arguments()).to_string();
+    upstream.script([Reply::sse([
+        chunk(json!({"index": 1, "id": "a", "function": {"name": FORECAST, "arguments": "{}"}})),
+        chunk(json!({"index": 2, "id": "b", "function": {"name": "call_tool", "arguments": wrapper[..9]}})),
+        chunk(json!({"index": 2, "id": "c", "function": {"arguments": wrapper[9..]}})),
+        "data: {\"id\":\"c\",\"choices\":[],\"usage\":{\"prompt_tokens\":5}}\n\ndata: [DONE]\n\n".to_owned(),
+    ])]);
+    let request = gateway.post("/v1/chat/completions").json(&forecast_chat(Api::Chat, true).body());
+    let body = request.send().await.unwrap().text().await.unwrap();
+    let refund = body.lines().find(|line| line.contains(REFUND)).unwrap();
+    assert!(refund.contains(r#""index":2"#) && body.contains("prompt_tokens") && !body.contains("call_tool"), "{body}");
+}

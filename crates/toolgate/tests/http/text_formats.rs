@@ -319,3 +319,28 @@ async fn max_keeps_a_parameters_stated_facts_and_drops_its_hints() {
         assert_eq!(upstream.last().text().contains("OPS-12"), keeps_hints);
     }
 }
+
+#[tokio::test]
+async fn a_demand_for_a_call_stays_in_the_prefix_and_a_result_of_any_shape_is_shown() {
+    let (upstream, gateway) = start(&xml()).await;
+    let mut chat = chat(false).tool_choice("required");
+    upstream.script([Reply::text(LS)]);
+    gateway.turn(&mut chat).await;
+    chat.set("tool_choice", "auto");
+    chat.answer_calls("");
+    for (content, shown) in [(json!({"k": 1}), r#"{"k":1}"#), (json!([{"type": "image_url"}]), "[image_url left out]")]
+    {
+        chat.messages[2]["content"] = content;
+        gateway.send(&chat).await.ok();
+        assert_extends(&upstream.requests()[0], &upstream.last());
+        assert!(upstream.last().texts("user")[1].contains(shown) && !upstream.last().text().contains("toolgate"));
+    }
+}
+
+#[tokio::test]
+async fn a_model_that_keeps_calling_the_wrong_tool_has_its_text_delivered() {
+    let (upstream, gateway) = start(&xml()).await;
+    upstream.otherwise(Reply::text(LS));
+    let answer = gateway.send(&chat(true).tool_choice("get_time")).await;
+    assert_eq!((&*answer.text, answer.calls.len()), (LS, 0));
+}

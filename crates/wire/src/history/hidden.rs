@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{History, Role, call_list, message};
 use crate::{
-    Api, Call, Json,
+    Api, Call, Json, Request,
     reply::{ROUND_SEPARATOR, Round},
+    text_format,
 };
 
 /// The part of an exchange that the client did not see.
@@ -54,6 +55,18 @@ impl Hidden {
     /// Adds a call of the last round that we answered, at `position` among that round's calls.
     pub fn push_aside(&mut self, position: usize, call: &Call, answer: &str) {
         self.asides.push(Aside { position, call: call.replayable().detached(), result: call.result(answer) });
+    }
+
+    /// Opens the exchange by saying what the `tool_choice` of `request` demands, for a model that reads only text.
+    pub fn push_demand(&mut self, request: &Request) {
+        self.rounds.extend(text_format::demand(request));
+    }
+
+    /// Whether the model called a tool with one of these names.
+    pub fn calls_any(&self, api: Api, names: &[String]) -> bool {
+        let in_rounds = self.rounds.iter().flat_map(|item| super::Entry::read(api, item.clone()).calls);
+        let in_asides = self.asides.iter().filter_map(|aside| Call::read(api, &aside.call));
+        in_rounds.chain(in_asides).any(|call| names.contains(&call.name))
     }
 
     /// Whether the client saw everything.
@@ -102,6 +115,12 @@ impl History {
                 let mut blocks = reply.parts();
                 let before = blocks.len();
                 for block in said.parts() {
+                    // A blank block is left out of what we replay, but the client was given it.
+                    while blocks.len() > 1
+                        && blocks.first().and_then(|it| it.string("text")).is_some_and(|it| it.trim().is_empty())
+                    {
+                        blocks.remove(0);
+                    }
                     if blocks.len() > 1 && blocks.first().is_some_and(|first| says_the_same(first, &block)) {
                         blocks.remove(0);
                     }
@@ -148,11 +167,14 @@ fn says_the_same(returned: &Json, said: &Json) -> bool {
     let text = |json: &Json| {
         let [id, signature, data, text, content] = json.pick(["id", "signature", "data", "text", "content"]);
         let text = signature.or(data).or(text).or(content).map(|it| super::text_of(&it).trim().to_owned());
-        (id, text.filter(|text| !text.is_empty()).or_else(|| json.string("encrypted_content")))
+        (
+            id.or_else(|| json.get("tool_use_id")),
+            text.filter(|text| !text.is_empty()).or_else(|| json.string("encrypted_content")),
+        )
     };
     match (text(returned), text(said)) {
         ((Some(returned), _), (Some(said), _)) if returned == said => true,
-        ((_, returned), (_, said)) => returned.is_some() && returned == said,
+        ((_, text), (_, said_text)) => (text.is_some() && text == said_text) || returned == said,
     }
 }
 

@@ -28,8 +28,10 @@ impl Fragments {
             fragment.pick(["index", "id", "function", "custom", "extra_content"]);
         let [name, arguments] = function.as_ref().unwrap_or(&Json::NULL).pick(["name", "arguments"]);
         let (index, id) = (index.and_then(|index| index.as_u64()), id.filter(|id| !id.is("")));
-        // Some servers give every call index 0, or none; then a new id starts a new call.
-        let continues = |call: &Partial| call.index == index && (id.is_none() || call.id.is_none() || call.id == id);
+        // Some servers give every call index 0, or none, and others give every fragment a new id. So it takes a new id
+        // and a name to start another call at the same index.
+        let opens = id.is_some() && (custom.is_some() || name.as_ref().is_some_and(|name| !name.is("")));
+        let continues = |call: &Partial| call.index == index && (!opens || call.id.is_none() || call.id == id);
         let position = self.calls.iter().rposition(continues).unwrap_or(self.calls.len());
         if position == self.calls.len() && position < MAX_CALLS {
             let is_wanted = custom.is_none() && state.holds(&name.as_ref().and_then(Json::as_str).unwrap_or_default());
@@ -54,6 +56,12 @@ impl Fragments {
             call.arguments.push(&if arguments.is_string() { arguments } else { Json::of(&arguments.text()) });
         }
         call.is_held
+    }
+
+    /// The first index that no relayed call has. Servers do not all count from 0.
+    pub(super) fn next_index(&self) -> u64 {
+        let relayed = (0..).zip(self.calls.iter().filter(|call| !call.is_held));
+        relayed.map(|(position, call)| call.index.unwrap_or(0).max(position).saturating_add(1)).max().unwrap_or(0)
     }
 
     pub(super) fn has_held(&self) -> bool {

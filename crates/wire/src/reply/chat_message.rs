@@ -79,7 +79,7 @@ impl Merged {
             message.set(&key, value.clone());
         }
         if !calls.is_empty() {
-            message.set("tool_calls", Json::array(calls.iter().map(|call| &call.raw)));
+            message.set("tool_calls", Json::array(&calls.iter().map(Call::replayable).collect::<Vec<_>>()));
         }
         message.to_json()
     }

@@ -39,7 +39,7 @@ struct Incoming {
 struct Choice {
     message: Merged,
     fragments: Fragments,
-    relayed_calls: usize,
+
     text: Option<TextReader>,
     outcome: Option<Outcome>,
     ends_mid_line: bool,
@@ -135,7 +135,8 @@ impl ChatStream {
                 live.push(choice);
             }
         }
-        let has_ended = holds_ending && self.round.choices.values().all(|choice| choice.outcome.is_some());
+        let has_ended =
+            holds_ending && (choices.is_empty() || self.round.choices.values().all(|it| it.outcome.is_some()));
         if !live.is_empty() {
             let chunk = if has_ended { chunk.without("usage") } else { chunk.clone() };
             self.write(state, &chunk.with("choices", Json::array(&live)), out);
@@ -192,7 +193,6 @@ impl Reader for ChatStream {
         round.outcome = if self.round.has_failed { Outcome::Failed } else { worst.unwrap_or(unfinished) };
         for (&index, choice) in &mut choices {
             for (call, is_held) in choice.fragments.calls() {
-                choice.relayed_calls += usize::from(!is_held);
                 if is_held { &mut round.held } else { &mut round.relayed }.push(call.in_choice(index));
             }
             if let Some(mut reader) = choice.text.take() {
@@ -221,11 +221,12 @@ impl Reader for ChatStream {
                 let gap = separator(choice.ends_mid_line || self.needs_separator, &broken);
                 self.write_delta(state, index, ("content", Json::of(&format!("{gap}{broken}"))), out);
             }
-            for (position, call) in (choice.relayed_calls..).zip(&delivered) {
-                let call = call.raw.with("index", Json::of(&position));
+            let first = choice.fragments.next_index();
+            for (position, call) in (0..).zip(&delivered) {
+                let call = call.raw.with("index", Json::of(&first.saturating_add(position)));
                 self.write_delta(state, index, ("tool_calls", Json::array([&call])), out);
             }
-            with_calls.extend((choice.relayed_calls + delivered.len() > 0).then_some(index));
+            with_calls.extend((first > 0 || !delivered.is_empty()).then_some(index));
         }
         for chunk in &self.round.ending {
             let corrected = |choice: Json| {

@@ -25,6 +25,8 @@ struct Incoming {
     /// The event that ends the round.
     ending: Option<Json>,
     has_failed: bool,
+    /// Whether the server added Chat's closing line, as some do.
+    has_done: bool,
 }
 
 struct Item {
@@ -85,6 +87,10 @@ impl ResponsesStream {
 
 impl Reader for ResponsesStream {
     fn read(&mut self, state: &mut State, event: Json, raw: &[u8], out: &mut Vec<u8>) {
+        if event.bytes() == "[DONE]" && state.intercepts() {
+            self.round.has_done = true;
+            return;
+        }
         let [kind, index, item, sequence, error] =
             event.pick(["type", "output_index", "item", "sequence_number", "error"]);
         let (kind, index) =
@@ -96,6 +102,10 @@ impl Reader for ResponsesStream {
         self.round.has_failed |= kind == "error" || (kind.is_empty() && error.is_some());
         if is_ending {
             self.round.ending = Some(event.detached());
+            // Some servers announce no items, and give them only here.
+            let output = event.get("response").and_then(|response| response.get("output"));
+            let unannounced = output.filter(|_| self.round.items.is_empty()).unwrap_or(Json::NULL);
+            (0..).zip(unannounced.items()).for_each(|(index, item)| self.note_item(state, index, &item));
         }
         if !state.intercepts() || kind.is_empty() {
             if let Some(sequence) = sequence.and_then(|sequence| sequence.as_u64()) {
@@ -163,6 +173,9 @@ impl Reader for ResponsesStream {
             response = response.with("output", Json::array(output));
         }
         self.write(state, &event.with("response", response), out);
+        if self.round.has_done {
+            out.extend_from_slice(b"data: [DONE]\n\n");
+        }
     }
 
     fn fail(&mut self, state: &mut State, error: &Json, out: &mut Vec<u8>) {

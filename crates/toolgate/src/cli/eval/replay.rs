@@ -15,7 +15,7 @@ use crate::{
     disclosure::{Desk, find_tools_name},
     engine::Engine,
     plan::{Asked, Place, Plan, Reason},
-    state::{Exchange, Recalled},
+    state::{Exchange, Mark, Recalled},
     telemetry::Component,
 };
 
@@ -105,7 +105,12 @@ impl<'a> Replay<'a> {
             if let Some((hidden, found)) = self.hidden_round(&mut plan, &missing).await {
                 self.sent.push(plan.outgoing(&hidden).body);
                 let first_call = calls.first().and_then(|call| call.string("id"));
-                plan.conversation.add_exchange(Exchange { anchor: plan.outline.end, first_call, hidden, found });
+                plan.conversation.add_exchange(Exchange {
+                    anchor: plan.outline.end,
+                    mark: Mark { first_call, ..Mark::default() },
+                    hidden,
+                    found,
+                });
             }
             self.recalled.conversation = Some(Arc::new(plan.conversation));
         }

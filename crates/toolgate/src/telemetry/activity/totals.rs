@@ -69,10 +69,8 @@ pub fn counts(record: &Record) -> Vec<(&'static str, i64)> {
     counts.add("cached_tokens", record.usage.cached);
     counts.add("calls", record.calls.len());
     counts.add("bad_calls", record.calls.iter().filter(|(_, check)| *check != CallCheck::Valid).count());
-    if let Some(groups) = record.routing.as_ref().filter(|_| record.routed_now).map(|routing| routing.verdicts()) {
-        let kept = groups.iter().filter(|group| group.kept).count();
-        counts.add("routing_kept", kept);
-        counts.add("routing_dropped", groups.len() - kept);
+    for verdict in record.routing_verdicts() {
+        counts.add(if verdict.kept { "routing_kept" } else { "routing_dropped" }, 1_usize);
     }
     for (name, wanted) in
         [("triage_allow", Verdict::Allow), ("triage_ask", Verdict::Ask), ("triage_deny", Verdict::Deny)]
