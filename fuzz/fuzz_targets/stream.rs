@@ -29,7 +29,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
 
         for streamed in [true, false] {
             let holds = Arc::new(|name: &str| name.len() % 2 == 0);
-            let mut reply = Reply::new(api, streamed, Some(Interception { holds, text_calls: None, echoed: Vec::new() }));
+            let mut reply =
+                Reply::new(api, streamed, Some(Interception { holds, text_calls: None, echoed: Vec::new() }));
             for is_last in [false, true] {
                 if streamed {
                     events.iter().for_each(|event| reply.event(event, &mut out));

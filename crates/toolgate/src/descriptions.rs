@@ -152,7 +152,8 @@ async fn ask(model: &DescriptionWriter, tool: &Tool, clients: &Clients) -> anyho
     let text = text.rsplit("</think>").next().unwrap_or_default().trim();
     let is_cut = text.starts_with("<think>")
         || reply.pointer("/choices/0/finish_reason").is_some_and(|reason| reason == "length");
-    Ok(if is_cut || text.chars().count() > MAX_WRITTEN_CHARS { String::new() } else { text.to_owned() })
+    let is_long = text.chars().count() > MAX_WRITTEN_CHARS || text.len() >= tool.description().len();
+    Ok(if is_cut || is_long { String::new() } else { text.to_owned() })
 }
 
 async fn save(key: &str, text: &str) -> anyhow::Result<()> {

@@ -3,10 +3,11 @@
 mod clients;
 mod headers;
 
-use std::time::Duration;
+use std::{pin::Pin, time::Duration};
 
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use bytes::Bytes;
+use tokio::time::{Instant, Sleep};
 use toolgate_config::Provider;
 
 use crate::error::{Error, root_cause};
@@ -22,6 +23,8 @@ pub struct Received {
     /// Some servers send headers at once and then take minutes over the first token.
     patience: (&'static str, Duration),
     idle_timeout: Duration,
+    /// Putting off one timer is far cheaper than making one for each piece.
+    timer: Pin<Box<Sleep>>,
 }
 
 /// Where a request goes, and with what.
@@ -59,6 +62,7 @@ pub async fn send(clients: &Clients, provider: &Provider, target: &Target, body:
         response,
         patience: (key, after),
         idle_timeout: provider.idle_timeout,
+        timer: Box::pin(tokio::time::sleep(after)),
     })
 }
 
@@ -71,8 +75,12 @@ impl Received {
     /// The next piece of the body.
     pub async fn piece(&mut self) -> Result<Option<Bytes>, Error> {
         let (key, after) = std::mem::replace(&mut self.patience, ("idle_timeout", self.idle_timeout));
-        let piece =
-            tokio::time::timeout(after, self.response.chunk()).await.map_err(|_| Error::Timeout { key, after })?;
+        self.timer.as_mut().reset(Instant::now() + after);
+        let piece = tokio::select! {
+            biased;
+            piece = self.response.chunk() => piece,
+            () = &mut self.timer => return Err(Error::Timeout { key, after }),
+        };
         piece.map_err(|error| Error::BadReply(format!("the upstream's reply broke off: {}", root_cause(&error))))
     }
 

@@ -10,6 +10,7 @@ use std::{
 };
 
 const MAX_WAITING_LINES: usize = 8192;
+const GATHER_TIME: Duration = Duration::from_millis(5);
 const FLUSH_TIME: Duration = Duration::from_secs(2);
 
 static DROPPED: AtomicUsize = AtomicUsize::new(0);
@@ -34,12 +35,16 @@ pub(super) fn start() -> io::Result<(Queue, Flush)> {
 
 fn drain(entries: &Receiver<Entry>) {
     while let Ok(first) = entries.recv() {
-        for entry in [first].into_iter().chain(entries.try_iter()) {
+        let (mut text, mut marks) = (Vec::new(), Vec::new());
+        for entry in [first].into_iter().chain(entries.try_iter().take(MAX_WAITING_LINES)) {
             match entry {
-                Entry::Line(line) => drop(io::stderr().write_all(&line)),
-                Entry::Mark(mark) => drop(mark),
+                Entry::Line(mut line) => text.append(&mut line),
+                Entry::Mark(mark) => marks.push(mark),
             }
         }
+        drop((io::stderr().write_all(&text), marks));
+        // Waking this thread for each line would be a tenth of a request's cost.
+        std::thread::sleep(GATHER_TIME);
         let lines = DROPPED.swap(0, Relaxed);
         if lines > 0 {
             tracing::warn!(lines, "the log was not read fast enough, and lost lines");
