@@ -28,7 +28,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         assert_eq!(out, events.iter().flat_map(|event| event.raw.to_vec()).collect::<Vec<_>>());
 
         for streamed in [true, false] {
-            let holds = Arc::new(|name: &str| name.len() % 2 == 0);
+            let holds = Arc::new(|name: &str| name.len().is_multiple_of(2));
             let mut reply =
                 Reply::new(api, streamed, Some(Interception { holds, text_calls: None, echoed: Vec::new() }));
             for is_last in [false, true] {
