@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from proxies import Server
+from proxies import KEY, Server
 
 Tool = dict[str, Any]
 
@@ -52,7 +52,7 @@ def wrk(server: Server, text: str, seconds: int, connections: int) -> Run:
         file.flush()
         script = str(Path(__file__).with_name("post.lua"))
         options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "60s", "-s", script]
-        command = ["wrk", *options, f"http://127.0.0.1:{server.port}{PATH}", "--", file.name, str(next(starts))]
+        command = ["wrk", *options, f"http://127.0.0.1:{server.port}{PATH}", "--", file.name, str(next(starts)), KEY]
         before = server.cpu_seconds()
         output = subprocess.run(command, check=True, capture_output=True, text=True, timeout=seconds + 60).stdout
         cpu = server.cpu_seconds() - before
@@ -67,7 +67,7 @@ def post(server: Server, text: str) -> float:
     data = text.replace(NEW, str(next(starts))).encode()
     connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=120)
     before = server.cpu_seconds()
-    connection.request("POST", PATH, data, {"Content-Type": "application/json"})
+    connection.request("POST", PATH, data, {"Content-Type": "application/json", "Authorization": f"Bearer {KEY}"})
     response = connection.getresponse()
     reply = response.read()
     connection.close()

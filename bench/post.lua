@@ -1,5 +1,5 @@
 -- Posts the body in the file named by the first argument, with each @N@ replaced by a number that never repeats.
--- The second argument starts the numbering.
+-- The second argument starts the numbering, and the third is the key.
 local parts, number = {}, 0
 
 function init(args)
@@ -8,11 +8,13 @@ function init(args)
     parts[#parts + 1] = part
   end
   number = tonumber(args[2])
+  wrk.headers["Content-Type"] = "application/json"
+  wrk.headers["Authorization"] = "Bearer " .. args[3]
 end
 
 function request()
   number = number + 1
-  return wrk.format("POST", nil, { ["Content-Type"] = "application/json" }, table.concat(parts, number))
+  return wrk.format("POST", nil, nil, table.concat(parts, number))
 end
 
 function done(summary, latency)

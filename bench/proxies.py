@@ -1,6 +1,7 @@
 """Starts the upstream and the proxies under test on loopback, and reads their CPU time and memory from /proc."""
 
 import os
+import secrets
 import shutil
 import socket
 import subprocess
@@ -12,6 +13,9 @@ from pathlib import Path
 
 RELEASE = Path(__file__).resolve().parent.parent / "target" / "release"
 START_SECONDS = 180
+
+# LiteLLM does not start without a key. Every proxy is sent it, so that all get the same request.
+KEY = f"sk-{secrets.token_hex(32)}"
 
 # nginx at its best for this job: kept-alive upstream connections, bodies in memory, no buffering and no log.
 NGINX_CONFIG = """
@@ -126,7 +130,9 @@ class Rig:
         (self.folder / "litellm.yaml").write_text(LITELLM_CONFIG.format(upstream=self.upstream.port))
         command = [str(program), "--config", "litellm.yaml", "--host", "127.0.0.1", "--port", str(port)]
         offline = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True"}
-        with running([*command, "--telemetry", "False"], port, self.folder, offline) as server:
+        with running(
+            [*command, "--telemetry", "False"], port, self.folder, offline | {"LITELLM_MASTER_KEY": KEY}
+        ) as server:
             yield server
 
 
