@@ -11,6 +11,7 @@ mod chat_whole;
 mod listed_whole;
 mod messages_stream;
 mod responses_stream;
+mod run;
 mod usage;
 
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::{Api, Call, Event, Json, dialect::Schemas, sse};
+use run::Run;
 use usage::Ledger;
 
 pub use usage::Usage;
@@ -140,6 +142,12 @@ trait Reader: Send {
     /// Reads an event's data or a whole body; `raw` is what to write to pass it on unchanged.
     fn read(&mut self, state: &mut State, data: Json, raw: &[u8], out: &mut Vec<u8>);
 
+    /// Of an event that was just relayed unchanged, the string that it adds to the reply. Given only if more events with
+    /// other strings there would be relayed too, and would do the same as one event with their strings joined.
+    fn added_text(&self, _state: &State, _data: &Json) -> Option<Json> {
+        None
+    }
+
     /// Whether the upstream has said that nothing more follows.
     fn is_over(&self) -> bool;
 
@@ -161,6 +169,8 @@ trait Reader: Send {
 pub struct Reply {
     state: State,
     reader: Box<dyn Reader>,
+    /// The events that were relayed last, which the reader has yet to see.
+    run: Option<Run>,
 }
 
 impl Reply {
@@ -173,14 +183,26 @@ impl Reply {
             (Api::Chat, false) => Box::<chat_whole::ChatWhole>::default(),
             (_, false) => Box::<listed_whole::ListedWhole>::default(),
         };
-        Reply { state: State { interception, ledger: Ledger::new(api), id: None, retained: 0 }, reader }
+        Reply { state: State { interception, ledger: Ledger::new(api), id: None, retained: 0 }, reader, run: None }
     }
 
     /// Reads the next event of a streamed round.
     pub fn event(&mut self, event: &Event, out: &mut Vec<u8>) {
-        match event.data() {
-            Some(data) => self.reader.read(&mut self.state, Json::unchecked(data), &event.raw, out),
-            None => out.extend_from_slice(&event.raw),
+        if self.run.as_mut().is_some_and(|run| run.extend(event)) {
+            return out.extend_from_slice(&event.raw);
+        }
+        let Some(data) = event.data().map(Json::unchecked) else { return out.extend_from_slice(&event.raw) };
+        self.end_run();
+        let start = out.len();
+        self.reader.read(&mut self.state, data.clone(), &event.raw, out);
+        if out.get(start..) == Some(&event.raw) {
+            self.run = self.reader.added_text(&self.state, &data).and_then(|text| Run::start(event, &data, &text));
+        }
+    }
+
+    fn end_run(&mut self) {
+        if let Some(data) = self.run.take().and_then(Run::end).and_then(|event| event.data()) {
+            self.reader.read(&mut self.state, Json::unchecked(data), b"", &mut Vec::new());
         }
     }
 
@@ -196,11 +218,12 @@ impl Reply {
 
     /// Roughly how many bytes of the stream are being kept.
     pub fn retained(&self) -> usize {
-        self.state.retained
+        self.state.retained + self.run.as_ref().map_or(0, Run::retained)
     }
 
     /// Closes the round.
     pub fn end_round(&mut self, out: &mut Vec<u8>) -> Round {
+        self.end_run();
         self.reader.end_round(&self.state, out)
     }
 

@@ -1,10 +1,9 @@
-//! A streamed reply. The client's connection drives it: nothing is read from the upstream until the client has taken
-//! what came before, and hanging up drops it all.
+//! A streamed reply. The client's connection paces it: no more than two batches are read ahead of what the client has
+//! taken, and hanging up drops it all.
 
 use std::{
-    convert::Infallible,
     pin::Pin,
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
     time::Duration,
 };
 
@@ -14,12 +13,13 @@ use axum::{
     response::Response,
 };
 use bytes::Bytes;
-use futures_util::future::BoxFuture;
 use http_body::Frame;
 use tokio::{
     sync::mpsc,
+    task::JoinError,
     time::{Instant, Sleep},
 };
+use tokio_util::task::AbortOnDropHandle;
 use toolgate_wire::{Framer, Outcome, Reply, Round, error_message};
 
 use super::{Answer, Exchange, Next};
@@ -65,8 +65,9 @@ impl Exchange {
         let mut response = self.respond(received.status, &headers);
         let (client, events) = mpsc::channel(1);
         let outlet = Outlet { reply: Reply::new(api, true, interception), ready: Vec::new(), client };
-        *response.body_mut() =
-            Body::new(Events { producer: Some(Box::pin(self.produce(received, outlet))), events, keep_alive });
+        // In a task of its own, a piece from the upstream does not wake the client's connection until it is due.
+        let producer = Some(AbortOnDropHandle::new(tokio::spawn(self.produce(received, outlet))));
+        *response.body_mut() = Body::new(Events { producer, events, keep_alive });
         response
     }
 
@@ -178,9 +179,9 @@ impl Exchange {
     }
 }
 
-/// A body that runs its own producer. What the producer sends is whole events, so a keep-alive fits between any two.
+/// A body that owns its producer. What the producer sends is whole events, so a keep-alive fits between any two.
 struct Events {
-    producer: Option<BoxFuture<'static, ()>>,
+    producer: Option<AbortOnDropHandle<()>>,
     events: mpsc::Receiver<Bytes>,
     keep_alive: Option<KeepAlive>,
 }
@@ -193,16 +194,19 @@ struct KeepAlive {
 
 impl http_body::Body for Events {
     type Data = Bytes;
-    type Error = Infallible;
+    type Error = JoinError;
 
     fn poll_frame(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        if self.producer.as_mut().is_some_and(|producer| producer.as_mut().poll(context).is_ready()) {
-            self.producer = None;
-        }
+    ) -> Poll<Option<Result<Frame<Bytes>, JoinError>>> {
         let mut next = self.events.poll_recv(context);
+        if let (Poll::Ready(None), Some(producer)) = (&next, &mut self.producer) {
+            // A reply that a panic cut short must not look whole.
+            let ending = ready!(Pin::new(producer).poll(context));
+            self.producer = None;
+            return Poll::Ready(ending.err().map(Err));
+        }
         if let Some(keep_alive) = &mut self.keep_alive {
             if next.is_pending() && keep_alive.timer.as_mut().poll(context).is_ready() {
                 next = Poll::Ready(Some(Bytes::from_static(keep_alive.event)));

@@ -83,3 +83,10 @@ impl Fragments {
         })
     }
 }
+
+/// The arguments of a fragment that does nothing but add them to its call.
+pub(super) fn added_arguments(fragment: &Json) -> Option<Json> {
+    let [Some(function), None] = fragment.pick(["function", "custom"]) else { return None };
+    let [name, arguments] = function.pick(["name", "arguments"]);
+    arguments.filter(|_| name.is_none_or(|name| name.is("")))
+}

@@ -85,6 +85,11 @@ impl Merged {
     }
 }
 
+/// Whether a delta's member does the same however often it comes.
+pub(super) fn is_repeatable(key: &str, value: &Json) -> bool {
+    LABELS.contains(&key) || matches!(&value.bytes()[..], b"null" | b"\"\"" | b"[]")
+}
+
 fn continue_list(list: &mut Vec<Merged>, item: &Json) {
     let [index, kind, data] = item.pick(["index", "type", "data"]);
     let can_continue = index.is_some() && data.is_none();

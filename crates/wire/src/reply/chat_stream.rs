@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{
     Outcome, Reader, Round, State, Usage,
-    chat_fragments::Fragments,
-    chat_message::{Merged, TextReader, ends_mid_line, separator, split_broken},
+    chat_fragments::{Fragments, added_arguments},
+    chat_message::{Merged, TextReader, ends_mid_line, is_repeatable, separator, split_broken},
     corrected_reason, outcome_of,
 };
 use crate::{Api, Call, Json, Object, sse};
@@ -39,7 +39,6 @@ struct Incoming {
 struct Choice {
     message: Merged,
     fragments: Fragments,
-
     text: Option<TextReader>,
     outcome: Option<Outcome>,
     ends_mid_line: bool,
@@ -181,6 +180,19 @@ impl Reader for ChatStream {
         }
     }
 
+    fn added_text(&self, state: &State, chunk: &Json) -> Option<Json> {
+        let is_ending = self.round.choices.values().any(|choice| choice.outcome.is_some());
+        let [Some(choices), None, None] = chunk.pick(["choices", "usage", "error"]) else { return None };
+        if is_ending || state.is_later_round() || state.text_calls().is_some() {
+            return None;
+        }
+        let delta = only(choices.items())?.get("delta")?.edit();
+        match only(delta.members().filter(|(key, value)| !is_repeatable(key, value)))? {
+            (key, fragments) if key == "tool_calls" => added_arguments(&only(fragments.items())?),
+            (_, text) => Some(text.clone()),
+        }
+    }
+
     fn is_over(&self) -> bool {
         self.round.is_done
     }
@@ -241,4 +253,8 @@ impl Reader for ChatStream {
             out.extend_from_slice(b"data: [DONE]\n\n");
         }
     }
+}
+
+fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
+    items.next().filter(|_| items.next().is_none())
 }

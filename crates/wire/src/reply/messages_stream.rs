@@ -147,6 +147,14 @@ impl Reader for MessagesStream {
         }
     }
 
+    fn added_text(&self, _: &State, event: &Json) -> Option<Json> {
+        let delta = event.get("delta").filter(|_| event.has_type("content_block_delta"))?;
+        match delta.pick(["text", "thinking", "partial_json", "signature", "citation"]) {
+            [text, thinking, input, None, None] => text.or(thinking).or(input),
+            _ => None,
+        }
+    }
+
     fn is_over(&self) -> bool {
         self.round.is_stopped
     }
