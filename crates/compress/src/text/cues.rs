@@ -44,7 +44,8 @@ pub fn find_beyond(sentence: &str, is_known: impl Fn(&str) -> bool) -> Cues {
         previous = word;
     }
     cues.rule |= matches!(previous, "only" | "first");
-    cues.rule |= words::split(sentence).any(|word| matches!(word, "NOT" | "ONLY" | "NO" | "BEFORE" | "FIRST"));
+    cues.rule |= sentence.as_bytes().array_windows().any(|pair: &[u8; 2]| pair.iter().all(u8::is_ascii_uppercase))
+        && words::split(sentence).any(|word| matches!(word, "NOT" | "ONLY" | "NO" | "BEFORE" | "FIRST"));
     cues
 }
 
@@ -216,9 +217,7 @@ fn is_bound(previous: &str, word: &str) -> bool {
 }
 
 fn has_literal(sentence: &str) -> bool {
-    sentence.contains(['`', '"', '{', '=', '<', '_'])
-        || sentence
-            .split([' ', '(', '['])
-            .skip(1)
-            .any(|word| word.starts_with(|c: char| c == '\'' || c.is_ascii_digit()))
+    let bytes = sentence.as_bytes();
+    bytes.iter().any(|byte| matches!(byte, b'`' | b'"' | b'{' | b'=' | b'<' | b'_'))
+        || bytes.array_windows().any(|pair| matches!(pair, [b' ' | b'(' | b'[', b'\'' | b'0'..=b'9']))
 }

@@ -51,7 +51,7 @@ impl Sentence<'_> {
 
 /// Whether a line opens or closes a fenced block.
 pub fn is_fence(line: &str) -> bool {
-    line.trim_start().starts_with("~~~") || line.matches("```").count() % 2 == 1
+    line.trim_start().starts_with("~~~") || (line.contains('`') && line.matches("```").count() % 2 == 1)
 }
 
 pub fn split(text: &str) -> Vec<Sentence<'_>> {

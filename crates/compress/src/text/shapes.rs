@@ -2,6 +2,8 @@
 
 use super::words;
 
+const PATTERN_MARKS: [char; 3] = ['/', '#', '@'];
+
 /// The words of `text` as they are spaced, without the punctuation around them.
 fn spaced_words(text: &str) -> impl Iterator<Item = &str> {
     text.split_whitespace().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()))
@@ -13,7 +15,7 @@ fn is_determiner(word: &str) -> bool {
 
 /// Whether a word spells out a pattern or a choice: `owner/repo`, `name@version`, `debug/info`.
 fn is_pattern(word: &str) -> bool {
-    word.contains(['/', '#', '@']) && word != "and/or" && !word.contains("://")
+    word.contains(PATTERN_MARKS) && word != "and/or" && !word.contains("://")
 }
 
 /// Whether a word mixes letters and digits, as the name of a standard does: `E.164`, `sha256`.
@@ -22,7 +24,7 @@ fn is_standard(word: &str) -> bool {
 }
 
 pub fn has_pattern(text: &str) -> bool {
-    spaced_words(text).any(is_pattern)
+    text.contains(PATTERN_MARKS) && spaced_words(text).any(is_pattern)
 }
 
 pub fn standards(text: &str) -> impl Iterator<Item = &str> {
@@ -32,7 +34,9 @@ pub fn standards(text: &str) -> impl Iterator<Item = &str> {
 /// Whether a pattern or a standard is plainly given as the form of a value: "as owner/repo", "in E.164", "(on/off)".
 pub fn states_pattern(text: &str) -> bool {
     let is_form = |phrase: &str| spaced_words(phrase).next().is_some_and(|word| is_pattern(word) || is_standard(word));
-    closing_phrase(text).is_some_and(is_form) || asides(text).any(|aside| !aside.contains(' ') && is_form(aside))
+    text.contains(|c: char| PATTERN_MARKS.contains(&c) || c.is_ascii_digit())
+        && (closing_phrase(text).is_some_and(is_form)
+            || asides(text).any(|aside| !aside.contains(' ') && is_form(aside)))
 }
 
 /// The few words after a last "in" or "as" that end the sentence.

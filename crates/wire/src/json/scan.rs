@@ -20,11 +20,26 @@ pub(super) fn skip_space(text: &[u8], mut at: usize) -> usize {
 fn string_end(text: &[u8], start: usize) -> Option<usize> {
     let mut at = start + 1;
     loop {
-        at += memchr::memchr2(b'"', b'\\', text.get(at..)?)?;
+        at += quote_or_escape(text.get(at..)?)?;
         if text.get(at) == Some(&b'"') {
             return Some(at + 1);
         }
         at += 2;
+    }
+}
+
+/// Most strings are short keys, for which comparing one word costs less than starting a vector search.
+fn quote_or_escape(text: &[u8]) -> Option<usize> {
+    const ONES: u128 = u128::MAX / 0xFF;
+    let Some((near, far)) = text.split_first_chunk() else { return memchr::memchr2(b'"', b'\\', text) };
+    // Sets the top bit of the first byte that equals `byte`, and of none before it.
+    let marks = |byte: u8| {
+        let differences = u128::from_le_bytes(*near) ^ (ONES * u128::from(byte));
+        differences.wrapping_sub(ONES) & !differences & (ONES << 7)
+    };
+    match marks(b'"') | marks(b'\\') {
+        0 => Some(near.len() + memchr::memchr2(b'"', b'\\', far)?),
+        found => Some(found.trailing_zeros() as usize / 8),
     }
 }
 
