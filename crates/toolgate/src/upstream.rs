@@ -15,6 +15,8 @@ use crate::error::{Error, root_cause};
 pub use clients::Clients;
 pub use headers::{for_client, for_provider, presented_keys};
 
+const TIMER_STEP: Duration = Duration::from_millis(1);
+
 /// A reply whose headers have arrived.
 pub struct Received {
     pub status: StatusCode,
@@ -75,7 +77,11 @@ impl Received {
     /// The next piece of the body.
     pub async fn piece(&mut self) -> Result<Option<Bytes>, Error> {
         let (key, after) = std::mem::replace(&mut self.patience, ("idle_timeout", self.idle_timeout));
-        self.timer.as_mut().reset(Instant::now() + after);
+        let deadline = Instant::now() + after;
+        // Timers count in milliseconds, and a burst has many pieces in each.
+        if !(deadline..=deadline + TIMER_STEP).contains(&self.timer.deadline()) {
+            self.timer.as_mut().reset(deadline + TIMER_STEP);
+        }
         let piece = tokio::select! {
             biased;
             piece = self.response.chunk() => piece,

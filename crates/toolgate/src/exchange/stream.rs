@@ -125,10 +125,11 @@ impl Exchange {
         let (mut framer, mut broke_off) = (Framer::new(event_limit), None);
         let (mut next_write, mut timer) = (Instant::now(), std::pin::pin!(tokio::time::sleep(Duration::ZERO)));
         loop {
+            let is_batching = !outlet.ready.is_empty();
             let piece = tokio::select! {
                 biased;
                 piece = received.piece() => piece,
-                () = &mut timer, if !outlet.ready.is_empty() => {
+                () = &mut timer, if is_batching => {
                     self.flush(outlet).await;
                     continue;
                 }
@@ -154,11 +155,14 @@ impl Exchange {
                 received.release();
                 break;
             }
+            if outlet.ready.is_empty() || (is_batching && outlet.ready.len() < MAX_BATCH) {
+                continue;
+            }
             let now = Instant::now();
-            if !outlet.ready.is_empty() && (now >= next_write || outlet.ready.len() >= MAX_BATCH) {
+            if now >= next_write || outlet.ready.len() >= MAX_BATCH {
                 next_write = now + MIN_WRITE_GAP;
                 self.flush(outlet).await;
-            } else if timer.deadline() != next_write {
+            } else {
                 timer.as_mut().reset(next_write);
             }
         }
@@ -174,7 +178,9 @@ impl Exchange {
     async fn flush(&mut self, outlet: &mut Outlet) {
         if !outlet.ready.is_empty() {
             self.record.trace_body(Side::ClientOut, &outlet.ready);
-            drop(outlet.client.send(std::mem::take(&mut outlet.ready).into()).await);
+            // A full batch is usually followed by another, which is then not copied as it grows.
+            let next = Vec::with_capacity(if outlet.ready.len() >= MAX_BATCH { MAX_BATCH + 1024 } else { 0 });
+            drop(outlet.client.send(std::mem::replace(&mut outlet.ready, next).into()).await);
         }
     }
 }
