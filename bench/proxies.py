@@ -107,11 +107,16 @@ class Rig:
     upstream: Server
 
     @contextmanager
-    def toolgate(self, level: str) -> Iterator[Server]:
-        """Toolgate with its defaults, the log line for each request included."""
+    def toolgate(self, level: str, config: str = "", max_bytes: int | None = None) -> Iterator[Server]:
+        """Toolgate with its defaults, the log line for each request included. Past `max_bytes`, allocating fails."""
         port = free_port()
         upstream = f"http://127.0.0.1:{self.upstream.port}"
         command = [str(RELEASE / "toolgate"), "serve", "--upstream", upstream, "--listen", str(port), "--level", level]
+        if config:
+            (self.folder / f"{port}.yaml").write_text(config)
+            command += ["--config", f"{port}.yaml"]
+        if max_bytes:
+            command = ["prlimit", f"--data={max_bytes}", *command]
         env = {"TOOLGATE_ADMIN__LISTEN": "127.0.0.1:0", "TOOLGATE_SERVER__SHUTDOWN_TIMEOUT": "1s"}
         with running(command, port, self.folder, env) as server:
             yield server

@@ -7,12 +7,14 @@ import resource
 import statistics
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from excess import MAX_BYTES, MAX_SECONDS, cases
 from load import NEW, Run, Tool, body, changed, open_stream, post, wrk
 from proxies import Rig, Server, rig
 
@@ -164,8 +166,22 @@ def memory(bench: Bench) -> None:
             row(f"After {sent:,} new catalogues and conversations", server.megabytes())
 
 
+def limits(bench: Bench) -> None:
+    table(f"Past a limit, within {MAX_BYTES >> 20} MB and {MAX_SECONDS} s", "Answer", "Seconds", "Peak MB")
+    for case in cases(bench.tools):
+        with bench.rig.toolgate("max", case.config, MAX_BYTES) as server:
+            post(server, body(bench.tools))
+            start = time.monotonic()
+            answer = case.send(server)
+            seconds = time.monotonic() - start
+            if case.expected not in answer or seconds > MAX_SECONDS:
+                raise SystemExit(f"{case.title}: after {seconds:.1f} s, {answer[:200]} ... {answer[-400:]}")
+            post(server, body(bench.tools))
+            row(case.title, case.expected, seconds, server.megabytes("VmHWM"))
+
+
 PARTS: dict[str, Callable[[Bench], None]] = {
-    part.__name__: part for part in (known, streams, first_sight, scaling, memory)
+    part.__name__: part for part in (known, streams, first_sight, scaling, memory, limits)
 }
 
 

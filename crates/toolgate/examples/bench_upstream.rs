@@ -32,6 +32,10 @@ fn events() -> Vec<Bytes> {
 fn reply(request: &[u8], whole: Bytes, events: Vec<Bytes>) -> Response {
     let is_model = |name: &str| request.starts_with(format!(r#"{{"model":"{name}""#).as_bytes());
     let events = stream::iter(events).map(Ok::<_, Infallible>);
+    let endless = |first: Bytes, rest: Bytes| {
+        Body::from_stream(stream::iter([first]).chain(stream::repeat(rest)).map(Ok::<_, Infallible>))
+    };
+    let filler = || "a".repeat(1 << 16);
     let (kind, body) = if is_model("burst") {
         ("text/event-stream", Body::from_stream(events))
     } else if is_model("paced") {
@@ -39,6 +43,14 @@ fn reply(request: &[u8], whole: Bytes, events: Vec<Bytes>) -> Response {
         ("text/event-stream", Body::from_stream(events.then(pause)))
     } else if is_model("held") {
         ("text/event-stream", Body::from_stream(events.take(1).chain(stream::pending())))
+    } else if is_model("endless-event") {
+        ("text/event-stream", endless("data: ".into(), filler().into()))
+    } else if is_model("endless-call") {
+        let opening = r#"<tool_call>{"name":"create_issue","arguments":{"title":""#;
+        (
+            "text/event-stream",
+            endless(chunk(json!({"content": opening}), None), chunk(json!({"content": filler()}), None)),
+        )
     } else {
         ("application/json", whole.into())
     };
