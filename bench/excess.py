@@ -48,10 +48,11 @@ def once(text: str) -> Sender:
 
 def until_refused(text: str) -> Sender:
     """Opens streams and leaves them open."""
+    data = text.encode()
 
     def send(server: Server) -> str:
         with ExitStack() as streams:
-            while (response := streams.enter_context(begin(server, text.encode()))).status == 200:
+            while (response := streams.enter_context(begin(server, data))).status == 200:
                 pass
             return read(response)
 

@@ -182,10 +182,10 @@ impl Reader for ChatStream {
 
     fn added_text(&self, state: &State, chunk: &Json) -> Option<Json> {
         let is_ending = self.round.choices.values().any(|choice| choice.outcome.is_some());
-        let [Some(choices), None, None] = chunk.pick(["choices", "usage", "error"]) else { return None };
         if is_ending || state.is_later_round() || state.text_calls().is_some() {
             return None;
         }
+        let [Some(choices), None, None] = chunk.pick(["choices", "usage", "error"]) else { return None };
         let delta = only(choices.items())?.get("delta")?.edit();
         match only(delta.members().filter(|(key, value)| !is_repeatable(key, value)))? {
             (key, fragments) if key == "tool_calls" => added_arguments(&only(fragments.items())?),
