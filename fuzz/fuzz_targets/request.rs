@@ -22,13 +22,25 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             drop(history.entries()[index].query());
             history.append_text(index, "late");
         }
-        history.rewrite_calls(|call| Some(call.redirected(None, "call_tool", &Json::of(&call.arguments()))));
+        history.rewrite_calls(|call| {
+            Some(call.redirected(None, "call_tool", &Json::of(&call.arguments())))
+        });
         request.set_history(&history);
-        let tools = request.tools().map(|tools| Definition::read_all(api, tools)).unwrap_or_default();
-        let tools: Vec<Json> = tools.iter().map(|tool| tool.rewritten(Some("short"), None)).collect();
+        let tools = request
+            .tools()
+            .map(|tools| Definition::read_all(api, tools))
+            .unwrap_or_default();
+        let tools: Vec<Json> = tools
+            .iter()
+            .map(|tool| tool.rewritten(Some("short"), None))
+            .collect();
         request.set_tools(Some(Json::array(&tools)));
         assert!(is_object(&request.to_bytes()));
-        TextFormat { placement: Placement::Prompt, wrap_results: true }.apply(&mut request, &history, &["a()".into()]);
+        TextFormat {
+            placement: Placement::Prompt,
+            wrap_results: true,
+        }
+        .apply(&mut request, &history, &["a()".into()]);
         assert!(is_object(&request.to_bytes()));
     }
 });

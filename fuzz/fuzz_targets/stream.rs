@@ -10,7 +10,9 @@ use toolgate_wire::{Api, Event, Framer, Hidden, Interception, Reply};
 fn frame(stream: &[u8], piece: usize) -> Vec<Event> {
     let (mut framer, mut events) = (Framer::new(1 << 20), Vec::new());
     for chunk in stream.chunks(piece) {
-        framer.push(&Bytes::copy_from_slice(chunk), |event| events.push(event)).unwrap();
+        framer
+            .push(&Bytes::copy_from_slice(chunk), |event| events.push(event))
+            .unwrap();
     }
     events
 }
@@ -22,15 +24,30 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
 
     for api in Api::ALL {
         let (mut watched, mut out) = (Reply::new(api, true, None), Vec::new());
-        events.iter().for_each(|event| watched.event(event, &mut out));
+        events
+            .iter()
+            .for_each(|event| watched.event(event, &mut out));
         watched.end_round(&mut out);
         watched.finish(&[], &mut out);
-        assert_eq!(out, events.iter().flat_map(|event| event.raw.to_vec()).collect::<Vec<_>>());
+        assert_eq!(
+            out,
+            events
+                .iter()
+                .flat_map(|event| event.raw.to_vec())
+                .collect::<Vec<_>>()
+        );
 
         for streamed in [true, false] {
             let holds = Arc::new(|name: &str| name.len().is_multiple_of(2));
-            let mut reply =
-                Reply::new(api, streamed, Some(Interception { holds, text_calls: None, echoed: Vec::new() }));
+            let mut reply = Reply::new(
+                api,
+                streamed,
+                Some(Interception {
+                    holds,
+                    text_calls: None,
+                    echoed: Vec::new(),
+                }),
+            );
             for is_last in [false, true] {
                 if streamed {
                     events.iter().for_each(|event| reply.event(event, &mut out));
@@ -38,9 +55,17 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
                     reply.body(&Bytes::copy_from_slice(data));
                 }
                 let round = reply.end_round(&mut out);
-                let answers: Vec<_> = round.held.iter().map(|call| (call, call.arguments())).collect();
+                let answers: Vec<_> = round
+                    .held
+                    .iter()
+                    .map(|call| (call, call.arguments()))
+                    .collect();
                 Hidden::default().push_round(api, &round, &answers, None);
-                if is_last { reply.finish(&round.held, &mut out) } else { reply.next_round(&round) }
+                if is_last {
+                    reply.finish(&round.held, &mut out)
+                } else {
+                    reply.next_round(&round)
+                }
             }
         }
     }

@@ -12,7 +12,9 @@ struct OneSchema;
 
 impl Schemas for OneSchema {
     fn parameters(&self, _: &str) -> Option<&str> {
-        Some(r#"{"properties":{"n":{"type":"integer"},"s":{"type":"string"},"l":{"type":["array","null"]}}}"#)
+        Some(
+            r#"{"properties":{"n":{"type":"integer"},"s":{"type":"string"},"l":{"type":["array","null"]}}}"#,
+        )
     }
 }
 

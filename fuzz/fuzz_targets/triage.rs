@@ -6,11 +6,22 @@ use std::sync::LazyLock;
 use futures_executor::block_on;
 use toolgate_decide::{Hook, Triage, TriageSettings, Verdict};
 
-static TRIAGE: LazyLock<Triage> =
-    LazyLock::new(|| Triage::new(&TriageSettings::default(), || unreachable!("there is no decider")).unwrap());
+static TRIAGE: LazyLock<Triage> = LazyLock::new(|| {
+    Triage::new(&TriageSettings::default(), || {
+        unreachable!("there is no decider")
+    })
+    .unwrap()
+});
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let text = String::from_utf8_lossy(data);
-    drop((Hook::read(&text), Triage::command_in(&text), block_on(TRIAGE.judge(&text, None))));
-    assert_ne!(block_on(TRIAGE.judge(&format!("echo a > b\n{text}"), None)).verdict, Verdict::Allow);
+    drop((
+        Hook::read(&text),
+        Triage::command_in(&text),
+        block_on(TRIAGE.judge(&text, None)),
+    ));
+    assert_ne!(
+        block_on(TRIAGE.judge(&format!("echo a > b\n{text}"), None)).verdict,
+        Verdict::Allow
+    );
 });

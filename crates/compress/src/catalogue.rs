@@ -21,19 +21,30 @@ pub struct Catalogue<'a> {
 
 impl<'a> Catalogue<'a> {
     pub fn new(tools: &'a [Tool], tfidf: bool) -> Self {
-        let mut catalogue =
-            Self { descriptions: Vec::new(), sentence_uses: HashMap::new(), word_uses: tfidf.then(HashMap::new) };
+        let mut catalogue = Self {
+            descriptions: Vec::new(),
+            sentence_uses: HashMap::new(),
+            word_uses: tfidf.then(HashMap::new),
+        };
         let mut seen = HashSet::new();
         for tool in tools {
-            let text = tool.description.as_deref().filter(|text| text.len() <= MAX_BYTES).unwrap_or_default();
+            let text = tool
+                .description
+                .as_deref()
+                .filter(|text| text.len() <= MAX_BYTES)
+                .unwrap_or_default();
             let sentences = sentences::split(text);
             if seen.insert(text) {
                 let mut distinct: Vec<_> = sentences.iter().map(|sentence| sentence.text).collect();
                 distinct.sort_unstable();
                 distinct.dedup();
-                distinct.into_iter().for_each(|text| *catalogue.sentence_uses.entry(text).or_default() += 1);
+                distinct
+                    .into_iter()
+                    .for_each(|text| *catalogue.sentence_uses.entry(text).or_default() += 1);
                 if let Some(uses) = &mut catalogue.word_uses {
-                    words::stems(text).into_iter().for_each(|stem| *uses.entry(stem).or_default() += 1);
+                    words::stems(text)
+                        .into_iter()
+                        .for_each(|stem| *uses.entry(stem).or_default() += 1);
                 }
             }
             catalogue.descriptions.push(sentences);
@@ -46,22 +57,32 @@ impl<'a> Catalogue<'a> {
     /// That is its first sentence, past headings and boilerplate. When another tool opens the same way, the first
     /// sentence of its own is added; with tf-idf, so is the one whose words are rarest in the catalogue.
     pub fn leading_sentences(&self, index: usize) -> Vec<usize> {
-        let Some(sentences) = self.descriptions.get(index) else { return Vec::new() };
+        let Some(sentences) = self.descriptions.get(index) else {
+            return Vec::new();
+        };
         let prose = || {
             let all = sentences.iter().enumerate();
             all.filter(|(_, sentence)| sentence.kind != Kind::Fence && !sentence.is_label())
         };
         let first_used_by_under = |limit: usize| {
-            let uses = |sentence: &Sentence| self.sentence_uses.get(sentence.text).copied().unwrap_or(0);
-            prose().find(|(_, sentence)| uses(sentence) < limit).map(|(position, _)| position)
+            let uses =
+                |sentence: &Sentence| self.sentence_uses.get(sentence.text).copied().unwrap_or(0);
+            prose()
+                .find(|(_, sentence)| uses(sentence) < limit)
+                .map(|(position, _)| position)
         };
-        let first = first_used_by_under(BOILERPLATE_USES).or(first_used_by_under(usize::MAX)).unwrap_or(0);
+        let first = first_used_by_under(BOILERPLATE_USES)
+            .or(first_used_by_under(usize::MAX))
+            .unwrap_or(0);
         let mut leading = vec![first];
         leading.extend(first_used_by_under(2).filter(|&own| own != first));
         if let Some(uses) = &self.word_uses {
             let others = prose().filter(|(position, _)| !leading.contains(position));
-            let scored = others.map(|(position, sentence)| (self.distinctiveness(sentence.text, uses), position));
-            let best = scored.filter(|(score, _)| *score > 0.0).max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1)));
+            let scored = others
+                .map(|(position, sentence)| (self.distinctiveness(sentence.text, uses), position));
+            let best = scored
+                .filter(|(score, _)| *score > 0.0)
+                .max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1)));
             leading.extend(best.map(|(_, position)| position));
         }
         leading

@@ -80,11 +80,29 @@ impl<'a> Compressor<'a> {
             debug_validation,
         } = recipe;
         let version = env!("CARGO_PKG_VERSION");
-        let all = (version, minify, truncate, tfidf, dedupe, supports_ref, supports_nullable, debug_validation);
+        let all = (
+            version,
+            minify,
+            truncate,
+            tfidf,
+            dedupe,
+            supports_ref,
+            supports_nullable,
+            debug_validation,
+        );
         let mut settings = blake3::Hasher::new();
         settings.update(format!("{all:?}").as_bytes());
-        let compared = if truncate.is_some() || *tfidf { tools } else { &[] };
-        Self { tools, recipe, catalogue: Catalogue::new(compared, *tfidf), settings }
+        let compared = if truncate.is_some() || *tfidf {
+            tools
+        } else {
+            &[]
+        };
+        Self {
+            tools,
+            recipe,
+            catalogue: Catalogue::new(compared, *tfidf),
+            settings,
+        }
     }
 
     /// A hash of everything that decides `compress(index)`, to cache that result under.
@@ -92,8 +110,17 @@ impl<'a> Compressor<'a> {
         let mut hasher = self.settings.clone();
         if let Some(tool) = self.tools.get(index) {
             hasher.update(&[u8::from(tool.strict), u8::from(tool.preserve)]);
-            for text in [Some(&*tool.name), tool.description.as_deref(), tool.parameters.as_deref(), self.given(tool)] {
-                hasher.update(&text.map_or(u64::MAX, |text| text.len() as u64).to_le_bytes());
+            for text in [
+                Some(&*tool.name),
+                tool.description.as_deref(),
+                tool.parameters.as_deref(),
+                self.given(tool),
+            ] {
+                hasher.update(
+                    &text
+                        .map_or(u64::MAX, |text| text.len() as u64)
+                        .to_le_bytes(),
+                );
                 hasher.update(text.unwrap_or_default().as_bytes());
             }
             for sentence in self.catalogue.leading_sentences(index) {
@@ -105,14 +132,28 @@ impl<'a> Compressor<'a> {
 
     /// Compresses the tool at `index`. An index past the end gives no steps.
     pub fn compress(&self, index: usize) -> Compressed {
-        match self.tools.get(index).map_or(Ok(Vec::new()), |tool| self.run(index, tool)) {
-            Ok(steps) => Compressed { steps, problem: None },
-            Err(problem) => Compressed { steps: Vec::new(), problem: Some(problem) },
+        match self
+            .tools
+            .get(index)
+            .map_or(Ok(Vec::new()), |tool| self.run(index, tool))
+        {
+            Ok(steps) => Compressed {
+                steps,
+                problem: None,
+            },
+            Err(problem) => Compressed {
+                steps: Vec::new(),
+                problem: Some(problem),
+            },
         }
     }
 
     fn given(&self, tool: &Tool) -> Option<&'a str> {
-        self.recipe.descriptions.get(&tool.name).map(String::as_str).filter(|text| !text.trim().is_empty())
+        self.recipe
+            .descriptions
+            .get(&tool.name)
+            .map(String::as_str)
+            .filter(|text| !text.trim().is_empty())
     }
 
     fn run(&self, index: usize, tool: &Tool) -> Result<Vec<(Stage, Tool)>, Problem> {
@@ -123,13 +164,27 @@ impl<'a> Compressor<'a> {
         }
         let mut draft = Draft::new(tool)?;
         if let Some(settings) = &recipe.minify {
-            let text = tool.description.as_deref().filter(|_| !tool.preserve).and_then(whitespace::tidy);
-            draft.apply(Stage::Minify, text, |root| minify::minify(root, tool, settings, recipe.supports_nullable));
+            let text = tool
+                .description
+                .as_deref()
+                .filter(|_| !tool.preserve)
+                .and_then(whitespace::tidy);
+            draft.apply(Stage::Minify, text, |root| {
+                minify::minify(root, tool, settings, recipe.supports_nullable)
+            });
         }
         if shortens || self.given(tool).is_some() {
-            let room = draft.current().description.as_deref().map_or(0, json_length);
-            let shorter = || truncate::description(tool, &self.catalogue.leading_sentences(index), recipe);
-            let text = shortens.then(shorter).flatten().filter(|text| json_length(text) < room);
+            let room = draft
+                .current()
+                .description
+                .as_deref()
+                .map_or(0, json_length);
+            let shorter =
+                || truncate::description(tool, &self.catalogue.leading_sentences(index), recipe);
+            let text = shortens
+                .then(shorter)
+                .flatten()
+                .filter(|text| json_length(text) < room);
             draft.apply(Stage::Truncate, text, |root| {
                 if let Some(settings) = recipe.truncate.as_ref().filter(|_| shortens) {
                     truncate::parameters(root, &tool.name, settings);
@@ -140,12 +195,18 @@ impl<'a> Compressor<'a> {
             }
         }
         if recipe.dedupe {
-            draft.apply(Stage::Dedupe, None, |root| dedupe::dedupe(root, tool.strict, recipe.supports_ref));
+            draft.apply(Stage::Dedupe, None, |root| {
+                dedupe::dedupe(root, tool.strict, recipe.supports_ref)
+            });
         }
         if recipe.debug_validation
             && let (Some(before), Some(after)) = (&tool.parameters, &draft.current().parameters)
         {
-            let may_loosen = !tool.strict && recipe.minify.as_ref().is_some_and(|m| m.remove_additional_properties);
+            let may_loosen = !tool.strict
+                && recipe
+                    .minify
+                    .as_ref()
+                    .is_some_and(|m| m.remove_additional_properties);
             if before != after && !probe::agree(before, after, may_loosen) {
                 return Err(Problem::Mismatch);
             }
@@ -161,8 +222,15 @@ fn json_length(text: &str) -> usize {
 
 /// The bytes that a tool's description and schema take in compact JSON.
 fn size(tool: &Tool) -> usize {
-    let description = tool.description.as_deref().map_or(0, |text| r#""description":,"#.len() + json_length(text));
-    description + tool.parameters.as_deref().map_or(0, |schema| crate::compact(schema).len())
+    let description = tool
+        .description
+        .as_deref()
+        .map_or(0, |text| r#""description":,"#.len() + json_length(text));
+    description
+        + tool
+            .parameters
+            .as_deref()
+            .map_or(0, |schema| crate::compact(schema).len())
 }
 
 /// A tool on its way through the stages.
@@ -174,15 +242,28 @@ struct Draft<'t> {
 
 impl<'t> Draft<'t> {
     fn new(original: &'t Tool) -> Result<Self, Problem> {
-        if original.description.as_ref().is_some_and(|text| text.len() > MAX_BYTES) {
+        if original
+            .description
+            .as_ref()
+            .is_some_and(|text| text.len() > MAX_BYTES)
+        {
             return Err(Problem::TooLarge);
         }
-        let schema = match original.parameters.as_deref().map(Json::parse).transpose()? {
+        let schema = match original
+            .parameters
+            .as_deref()
+            .map(Json::parse)
+            .transpose()?
+        {
             Some(Json::Object(root)) => Some(root),
             None | Some(Json::Literal("null" | "true")) => None,
             Some(_) => return Err(Problem::Unreadable("it is not a JSON object".into())),
         };
-        Ok(Self { original, schema, steps: Vec::new() })
+        Ok(Self {
+            original,
+            schema,
+            steps: Vec::new(),
+        })
     }
 
     fn current(&self) -> &Tool {
@@ -191,7 +272,10 @@ impl<'t> Draft<'t> {
 
     /// Makes `text` part of the truncate step, unless the tool would then be longer than the client's.
     fn describe(&mut self, text: &str) {
-        let next = Tool { description: Some(text.to_owned()), ..self.current().clone() };
+        let next = Tool {
+            description: Some(text.to_owned()),
+            ..self.current().clone()
+        };
         if size(&next) <= size(self.original) {
             self.steps.pop_if(|(stage, _)| *stage == Stage::Truncate);
             if next != *self.current() {
@@ -200,13 +284,25 @@ impl<'t> Draft<'t> {
         }
     }
 
-    fn apply(&mut self, stage: Stage, description: Option<String>, edit: impl FnOnce(&mut Object<'t>)) {
+    fn apply(
+        &mut self,
+        stage: Stage,
+        description: Option<String>,
+        edit: impl FnOnce(&mut Object<'t>),
+    ) {
         let mut parameters = None;
         if let Some(mut root) = self.schema.take() {
             edit(&mut root);
-            let (before, after) = (self.current().parameters.as_deref().unwrap_or_default(), root.to_string());
+            let (before, after) = (
+                self.current().parameters.as_deref().unwrap_or_default(),
+                root.to_string(),
+            );
             // A stage that changed nothing has not saved the client's indentation either.
-            let length = if stage == Stage::Minify { before.len() } else { crate::compact(before).len() };
+            let length = if stage == Stage::Minify {
+                before.len()
+            } else {
+                crate::compact(before).len()
+            };
             // After a result that grew, the tree is no longer the tool's, so later stages leave the schema alone.
             self.schema = (after.len() <= length).then_some(root);
             parameters = (after.len() < length).then_some(after);

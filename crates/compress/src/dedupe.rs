@@ -33,7 +33,9 @@ pub fn dedupe(root: &mut Object, strict: bool, supports_ref: bool) {
 fn factor_repeats(root: &mut Object) {
     let mut factoring = Factoring::default();
     match root.get("$defs") {
-        Some(Json::Object(existing)) => factoring.taken = existing.keys().map(str::to_owned).collect(),
+        Some(Json::Object(existing)) => {
+            factoring.taken = existing.keys().map(str::to_owned).collect()
+        }
         Some(_) => return,
         None => {}
     }
@@ -59,7 +61,10 @@ struct Factoring<'a> {
 impl<'a> Factoring<'a> {
     fn count(&mut self, node: &Object) {
         schema::children(node, |step, child| {
-            let uses = self.uses.entry(blake3::hash(child.to_string().as_bytes())).or_default();
+            let uses = self
+                .uses
+                .entry(blake3::hash(child.to_string().as_bytes()))
+                .or_default();
             *uses += usize::from(!DEFINITIONS.contains(&step.keyword));
             // The inside of a repeat is written only once, however often the repeat is used.
             if *uses <= 1 {
@@ -80,13 +85,21 @@ impl<'a> Factoring<'a> {
                 return self.replace(child, hint);
             }
             let body = std::mem::take(child);
-            let name = self.names.get(&hash).cloned().unwrap_or_else(|| self.define(hash, hint, body));
+            let name = self
+                .names
+                .get(&hash)
+                .cloned()
+                .unwrap_or_else(|| self.define(hash, hint, body));
             child.set("$ref", Json::string(format!("#/$defs/{name}")));
         });
     }
 
     fn define(&mut self, hash: blake3::Hash, hint: &str, mut body: Object<'a>) -> String {
-        let stem: String = hint.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').take(24).collect();
+        let stem: String = hint
+            .chars()
+            .filter(|c| c.is_ascii_alphanumeric() || *c == '_')
+            .take(24)
+            .collect();
         let mut name = stem.clone();
         let mut suffix = 1;
         while name.is_empty() || self.taken.contains(&name) {
@@ -104,7 +117,10 @@ impl<'a> Factoring<'a> {
 /// Writes in place each definition that is used once and refers to no other. Returns whether there was one.
 fn inline_single_uses(root: &mut Object) -> bool {
     let mut uses: HashMap<Pointer, usize> = HashMap::new();
-    for path in references::all(root).into_iter().filter_map(references::pointer) {
+    for path in references::all(root)
+        .into_iter()
+        .filter_map(references::pointer)
+    {
         *uses.entry(path).or_default() += 1;
     }
     let mut bodies = HashMap::new();
@@ -120,7 +136,10 @@ fn inline_single_uses(root: &mut Object) -> bool {
     }
     let mut inlined = false;
     schema::edit_all(root, &mut |node| {
-        if let Some(body) = node.text("$ref").and_then(references::pointer).and_then(|path| bodies.remove(&path))
+        if let Some(body) = node
+            .text("$ref")
+            .and_then(references::pointer)
+            .and_then(|path| bodies.remove(&path))
             && schema::can_absorb(node, "$ref", &body)
         {
             schema::absorb(node, "$ref", body);

@@ -46,34 +46,56 @@ impl<'a> Json<'a> {
     }
 
     pub fn string(value: impl Into<Cow<'a, str>>) -> Self {
-        Self::String(Text { written: None, value: value.into() })
+        Self::String(Text {
+            written: None,
+            value: value.into(),
+        })
     }
 
     pub fn as_str(&self) -> Option<&str> {
-        if let Self::String(text) = self { Some(&text.value) } else { None }
+        if let Self::String(text) = self {
+            Some(&text.value)
+        } else {
+            None
+        }
     }
 
     pub fn as_object(&self) -> Option<&Object<'a>> {
-        if let Self::Object(object) = self { Some(object) } else { None }
+        if let Self::Object(object) = self {
+            Some(object)
+        } else {
+            None
+        }
     }
 
     pub fn as_object_mut(&mut self) -> Option<&mut Object<'a>> {
-        if let Self::Object(object) = self { Some(object) } else { None }
+        if let Self::Object(object) = self {
+            Some(object)
+        } else {
+            None
+        }
     }
 
     /// The items of an array; none for any other value.
     pub fn items(&self) -> &[Json<'a>] {
-        if let Self::Array(items) = self { items } else { &[] }
+        if let Self::Array(items) = self {
+            items
+        } else {
+            &[]
+        }
     }
 }
 
 impl<'a> Object<'a> {
     pub fn get(&self, key: &str) -> Option<&Json<'a>> {
-        self.iter().find_map(|(name, value)| (name == key).then_some(value))
+        self.iter()
+            .find_map(|(name, value)| (name == key).then_some(value))
     }
 
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Json<'a>> {
-        self.0.iter_mut().find_map(|(name, value)| (name.value == key).then_some(value))
+        self.0
+            .iter_mut()
+            .find_map(|(name, value)| (name.value == key).then_some(value))
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -105,7 +127,13 @@ impl<'a> Object<'a> {
     pub fn set(&mut self, key: &str, value: Json<'a>) {
         match self.get_mut(key) {
             Some(slot) => *slot = value,
-            None => self.0.push((Text { written: None, value: key.to_owned().into() }, value)),
+            None => self.0.push((
+                Text {
+                    written: None,
+                    value: key.to_owned().into(),
+                },
+                value,
+            )),
         }
     }
 }
@@ -163,15 +191,23 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn take(&mut self, length: usize) -> Result<&'a str, Problem> {
-        let (taken, rest) = self.rest.split_at_checked(length).ok_or_else(|| unreadable("it ends early"))?;
+        let (taken, rest) = self
+            .rest
+            .split_at_checked(length)
+            .ok_or_else(|| unreadable("it ends early"))?;
         self.rest = rest;
         Ok(taken)
     }
 
     /// Skips separators, then consumes `mark` if it is next.
     fn eat(&mut self, mark: char) -> bool {
-        self.rest = self.rest.trim_start_matches([' ', '\t', '\r', '\n', ',', ':']);
-        self.rest.strip_prefix(mark).map(|rest| self.rest = rest).is_some()
+        self.rest = self
+            .rest
+            .trim_start_matches([' ', '\t', '\r', '\n', ',', ':']);
+        self.rest
+            .strip_prefix(mark)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     fn value(&mut self, depth: usize) -> Result<Json<'a>, Problem> {
@@ -189,7 +225,11 @@ impl<'a> Reader<'a> {
         } else if self.rest.starts_with('"') {
             self.text().map(Json::String)
         } else {
-            let length = self.rest.bytes().take_while(|b| b.is_ascii_alphanumeric() || b"+-.".contains(b)).count();
+            let length = self
+                .rest
+                .bytes()
+                .take_while(|b| b.is_ascii_alphanumeric() || b"+-.".contains(b))
+                .count();
             self.take(length.max(1)).map(Json::Literal)
         }
     }
@@ -210,11 +250,17 @@ impl<'a> Reader<'a> {
     fn text(&mut self) -> Result<Text<'a>, Problem> {
         let written = self.take(string_length(self.rest.as_bytes()))?;
         let value = if written.contains('\\') {
-            Cow::Owned(serde_json::from_str(written).map_err(|_| unreadable("a string holds a lone surrogate"))?)
+            Cow::Owned(
+                serde_json::from_str(written)
+                    .map_err(|_| unreadable("a string holds a lone surrogate"))?,
+            )
         } else {
             Cow::Borrowed(written.trim_matches('"'))
         };
-        Ok(Text { written: Some(written), value })
+        Ok(Text {
+            written: Some(written),
+            value,
+        })
     }
 }
 
@@ -246,5 +292,9 @@ pub fn compact(json: &str) -> Cow<'_, str> {
             _ => at += 1,
         }
     }
-    if copied == 0 { Cow::Borrowed(json) } else { Cow::Owned(out + &json[copied..]) }
+    if copied == 0 {
+        Cow::Borrowed(json)
+    } else {
+        Cow::Owned(out + &json[copied..])
+    }
 }

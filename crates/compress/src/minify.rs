@@ -28,7 +28,10 @@ pub fn minify(root: &mut Object, tool: &Tool, settings: &Minify, supports_nullab
                 if settings.collapse_single_unions {
                     collapse_single_union(node);
                 }
-                if node.get("propertyNames").is_some_and(schema::accepts_every_name) {
+                if node
+                    .get("propertyNames")
+                    .is_some_and(schema::accepts_every_name)
+                {
                     node.remove("propertyNames");
                 }
                 if supports_nullable {
@@ -43,20 +46,23 @@ pub fn minify(root: &mut Object, tool: &Tool, settings: &Minify, supports_nullab
 }
 
 fn strip(node: &mut Object, tool: &Tool, settings: &Minify) {
-    node.0.retain_mut(|(key, value)| match (&*key.value, &*value) {
-        ("title", Json::String(_)) => !settings.remove_titles,
-        ("$comment", Json::String(_)) => false,
-        ("minLength" | "minItems", Json::Literal("0")) => false,
-        ("required", Json::Array(names)) => tool.strict || !names.is_empty(),
-        ("description", Json::String(text)) if text.value.trim().is_empty() => !settings.remove_empty_descriptions,
-        ("description", Json::String(text)) if !tool.preserve => {
-            if let Some(tidied) = whitespace::tidy(&text.value) {
-                *value = Json::string(tidied);
+    node.0
+        .retain_mut(|(key, value)| match (&*key.value, &*value) {
+            ("title", Json::String(_)) => !settings.remove_titles,
+            ("$comment", Json::String(_)) => false,
+            ("minLength" | "minItems", Json::Literal("0")) => false,
+            ("required", Json::Array(names)) => tool.strict || !names.is_empty(),
+            ("description", Json::String(text)) if text.value.trim().is_empty() => {
+                !settings.remove_empty_descriptions
             }
-            true
-        }
-        _ => true,
-    });
+            ("description", Json::String(text)) if !tool.preserve => {
+                if let Some(tidied) = whitespace::tidy(&text.value) {
+                    *value = Json::string(tidied);
+                }
+                true
+            }
+            _ => true,
+        });
 }
 
 fn collapse_single_union(node: &mut Object) {
@@ -73,20 +79,37 @@ fn collapse_single_union(node: &mut Object) {
 /// Turns `anyOf: [{type: X}, {type: null}]` into `type: [X, null]`.
 fn shorten_nullable(node: &mut Object) {
     let is_null = |branch: &Object| branch.0.len() == 1 && branch.text("type") == Some("null");
-    let Some([Json::Object(first), Json::Object(second)]) = node.get("anyOf").map(Json::items) else { return };
-    let (value, null) = if is_null(first) { (second, first) } else { (first, second) };
-    let Some(kind) = value.text("type").filter(|&kind| kind != "null") else { return };
+    let Some([Json::Object(first), Json::Object(second)]) = node.get("anyOf").map(Json::items)
+    else {
+        return;
+    };
+    let (value, null) = if is_null(first) {
+        (second, first)
+    } else {
+        (first, second)
+    };
+    let Some(kind) = value.text("type").filter(|&kind| kind != "null") else {
+        return;
+    };
     if is_null(null) && value.keys().all(ignores_null) && schema::can_absorb(node, "anyOf", value) {
         let mut merged = value.clone();
-        merged.set("type", Json::Array(vec![Json::string(kind.to_owned()), Json::string("null")]));
+        merged.set(
+            "type",
+            Json::Array(vec![Json::string(kind.to_owned()), Json::string("null")]),
+        );
         schema::absorb(node, "anyOf", merged);
     }
 }
 
 fn ignores_null(keyword: &str) -> bool {
     schema::is_annotation(keyword)
-        || ["min", "max", "exclusiveM"].iter().any(|bound| keyword.starts_with(bound))
-        || matches!(keyword, "type" | "format" | "pattern" | "items" | "uniqueItems" | "multipleOf")
+        || ["min", "max", "exclusiveM"]
+            .iter()
+            .any(|bound| keyword.starts_with(bound))
+        || matches!(
+            keyword,
+            "type" | "format" | "pattern" | "items" | "uniqueItems" | "multipleOf"
+        )
         || matches!(keyword, "properties" | "required" | "additionalProperties")
 }
 
@@ -103,12 +126,15 @@ fn open_objects(root: &mut Object) {
         if path.iter().any(|segment| segment == "additionalProperties") {
             return;
         }
-        only_definitions &= path.first().is_some_and(|section| DEFINITIONS.contains(&section.as_str()));
+        only_definitions &= path
+            .first()
+            .is_some_and(|section| DEFINITIONS.contains(&section.as_str()));
     }
     let inverted_targets = schema::any(root, &|node| {
         let (counts, mut found) = (node.has("maxContains"), false);
         schema::children(node, |step, child| {
-            found = found || (can_invert(counts, step.keyword) && !references::all(child).is_empty());
+            found =
+                found || (can_invert(counts, step.keyword) && !references::all(child).is_empty());
         });
         found
     });
@@ -123,7 +149,9 @@ fn open(node: &mut Object, spare_definitions: bool) {
     }
     let counts = node.has("maxContains");
     schema::children_mut(node, |step, child| {
-        if !(can_invert(counts, step.keyword) || (spare_definitions && DEFINITIONS.contains(&step.keyword))) {
+        if !(can_invert(counts, step.keyword)
+            || (spare_definitions && DEFINITIONS.contains(&step.keyword)))
+        {
             open(child, spare_definitions);
         }
     });

@@ -14,11 +14,25 @@ const MAX_VISITS: usize = 400;
 
 /// Whether both schemas judge every probe alike. With `may_loosen`, the compressed one may accept more.
 pub fn agree(original: &str, compressed: &str, may_loosen: bool) -> bool {
-    let (Ok(Json::Object(root)), Ok(_)) = (Json::parse(original), Json::parse(compressed)) else { return false };
-    let (before, after) = (Validator::new(Some(original)), Validator::new(Some(compressed)));
-    Prober { root: &root, visits: 0 }.values(&root, 0).iter().all(|probe| {
+    let (Ok(Json::Object(root)), Ok(_)) = (Json::parse(original), Json::parse(compressed)) else {
+        return false;
+    };
+    let (before, after) = (
+        Validator::new(Some(original)),
+        Validator::new(Some(compressed)),
+    );
+    Prober {
+        root: &root,
+        visits: 0,
+    }
+    .values(&root, 0)
+    .iter()
+    .all(|probe| {
         let arguments = probe.to_string();
-        let (was, is) = (before.check(&arguments).is_ok(), after.check(&arguments).is_ok());
+        let (was, is) = (
+            before.check(&arguments).is_ok(),
+            after.check(&arguments).is_ok(),
+        );
         was == is || (is && may_loosen)
     })
 }
@@ -36,19 +50,37 @@ impl Prober<'_, '_> {
             return vec![Value::Null];
         }
         let listed = node.get("enum").map_or(&[][..], Json::items).iter().take(8);
-        let stated = ["const", "minimum", "maximum"].into_iter().filter_map(|keyword| node.get(keyword));
-        let mut values: Vec<Value> =
-            listed.chain(stated).filter_map(|value| serde_json::from_str(&value.to_string()).ok()).collect();
-        let target = node.text("$ref").and_then(|to| references::resolve(self.root, &references::pointer(to)?));
-        let branches = UNIONS.into_iter().filter_map(|keyword| node.get(keyword)).flat_map(Json::items);
-        for branch in target.into_iter().chain(branches).filter_map(Json::as_object).take(16) {
+        let stated = ["const", "minimum", "maximum"]
+            .into_iter()
+            .filter_map(|keyword| node.get(keyword));
+        let mut values: Vec<Value> = listed
+            .chain(stated)
+            .filter_map(|value| serde_json::from_str(&value.to_string()).ok())
+            .collect();
+        let target = node
+            .text("$ref")
+            .and_then(|to| references::resolve(self.root, &references::pointer(to)?));
+        let branches = UNIONS
+            .into_iter()
+            .filter_map(|keyword| node.get(keyword))
+            .flat_map(Json::items);
+        for branch in target
+            .into_iter()
+            .chain(branches)
+            .filter_map(Json::as_object)
+            .take(16)
+        {
             values.extend(self.values(branch, depth + 1));
         }
         if let Some(properties) = node.object("properties") {
             values.extend(self.objects(properties, depth));
         }
         if let Some(items) = node.object("items") {
-            values.extend(self.values(items, depth + 1).into_iter().map(|item| json!([item])));
+            values.extend(
+                self.values(items, depth + 1)
+                    .into_iter()
+                    .map(|item| json!([item])),
+            );
         }
         let plain = [
             ("string", json!("text")),
@@ -59,7 +91,9 @@ impl Prober<'_, '_> {
             ("object", json!({})),
             ("null", Value::Null),
         ];
-        let (own, other): (Vec<_>, Vec<_>) = plain.into_iter().partition(|(kind, _)| node.text("type") == Some(kind));
+        let (own, other): (Vec<_>, Vec<_>) = plain
+            .into_iter()
+            .partition(|(kind, _)| node.text("type") == Some(kind));
         values.extend(own.into_iter().chain(other).map(|(_, value)| value));
         values.truncate(MAX_PROBES);
         values
@@ -70,8 +104,10 @@ impl Prober<'_, '_> {
         let choices: Vec<(&str, Vec<Value>)> = (properties.iter().take(64))
             .filter_map(|(name, schema)| Some((name, self.values(schema.as_object()?, depth + 1))))
             .collect();
-        let full: Map<_, _> =
-            choices.iter().filter_map(|(name, values)| Some((name.to_string(), values.first()?.clone()))).collect();
+        let full: Map<_, _> = choices
+            .iter()
+            .filter_map(|(name, values)| Some((name.to_string(), values.first()?.clone())))
+            .collect();
         let with = |name: &str, value: Option<&Value>| {
             let mut object = full.clone();
             match value {
@@ -80,10 +116,19 @@ impl Prober<'_, '_> {
             };
             Value::Object(object)
         };
-        let mut objects = vec![Value::Object(full.clone()), with("\u{1}unknown", Some(&json!(1)))];
+        let mut objects = vec![
+            Value::Object(full.clone()),
+            with("\u{1}unknown", Some(&json!(1))),
+        ];
         for (name, values) in &choices {
             objects.push(with(name, None));
-            objects.extend(values.iter().skip(1).take(MAX_PROBES / choices.len()).map(|value| with(name, Some(value))));
+            objects.extend(
+                values
+                    .iter()
+                    .skip(1)
+                    .take(MAX_PROBES / choices.len())
+                    .map(|value| with(name, Some(value))),
+            );
         }
         objects
     }
@@ -100,6 +145,10 @@ mod tests {
         let looser = original.replace(r#","required":["b"]"#, "");
         assert!(!agree(original, &looser, false));
         assert!(agree(original, &looser, true));
-        assert!(!agree(original, &original.replace("string", "integer"), true));
+        assert!(!agree(
+            original,
+            &original.replace("string", "integer"),
+            true
+        ));
     }
 }

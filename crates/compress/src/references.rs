@@ -25,7 +25,12 @@ pub fn pointer(reference: &str) -> Option<Pointer> {
     if path.is_empty() {
         return Some(Vec::new());
     }
-    Some(path.strip_prefix('/')?.split('/').map(|part| part.replace("~1", "/").replace("~0", "~")).collect())
+    Some(
+        path.strip_prefix('/')?
+            .split('/')
+            .map(|part| part.replace("~1", "/").replace("~0", "~"))
+            .collect(),
+    )
 }
 
 fn percent_decoded(text: &str) -> Option<String> {
@@ -42,16 +47,19 @@ fn percent_decoded(text: &str) -> Option<String> {
 /// The value that `pointer` names. The root itself is not a `Json`, so the empty pointer gives none.
 pub fn resolve<'s, 'a>(root: &'s Object<'a>, pointer: &[String]) -> Option<&'s Json<'a>> {
     let (first, rest) = pointer.split_first()?;
-    rest.iter().try_fold(root.get(first)?, |node, segment| match node {
-        Json::Object(object) => object.get(segment),
-        _ => node.items().get(segment.parse::<usize>().ok()?),
-    })
+    rest.iter()
+        .try_fold(root.get(first)?, |node, segment| match node {
+            Json::Object(object) => object.get(segment),
+            _ => node.items().get(segment.parse::<usize>().ok()?),
+        })
 }
 
 /// Every `$ref` under `object`. Data and unknown keywords are searched too: a false find only keeps more.
 pub fn all<'s>(object: &'s Object) -> Vec<&'s str> {
     let mut found = Vec::new();
-    object.iter().for_each(|(key, value)| collect(key, value, &mut found));
+    object
+        .iter()
+        .for_each(|(key, value)| collect(key, value, &mut found));
     found
 }
 
@@ -59,7 +67,9 @@ fn collect<'s>(key: &str, value: &'s Json, found: &mut Vec<&'s str>) {
     match value {
         Json::String(text) if key == "$ref" => found.push(&text.value),
         Json::Array(items) => items.iter().for_each(|item| collect("", item, found)),
-        Json::Object(object) => object.iter().for_each(|(key, value)| collect(key, value, found)),
+        Json::Object(object) => object
+            .iter()
+            .for_each(|(key, value)| collect(key, value, found)),
         _ => {}
     }
 }
@@ -67,7 +77,9 @@ fn collect<'s>(key: &str, value: &'s Json, found: &mut Vec<&'s str>) {
 pub fn freedom(root: &Object) -> Freedom {
     let has_identity = |node: &Object| {
         node.iter().any(|(key, value)| match key {
-            "$anchor" | "$dynamicAnchor" | "$dynamicRef" | "$recursiveAnchor" | "$recursiveRef" => true,
+            "$anchor" | "$dynamicAnchor" | "$dynamicRef" | "$recursiveAnchor" | "$recursiveRef" => {
+                true
+            }
             "$id" | "id" | "$schema" => value.as_str().is_some() && !std::ptr::eq(node, root),
             _ => false,
         })
@@ -75,7 +87,11 @@ pub fn freedom(root: &Object) -> Freedom {
     if schema::any(root, &has_identity) {
         return Freedom::None;
     }
-    let mut freedom = if needs_its_draft(root) { Freedom::InPlace } else { Freedom::Full };
+    let mut freedom = if needs_its_draft(root) {
+        Freedom::InPlace
+    } else {
+        Freedom::Full
+    };
     for reference in all(root) {
         match pointer(reference).as_deref() {
             Some([]) => {}
@@ -89,11 +105,15 @@ pub fn freedom(root: &Object) -> Freedom {
 
 /// Whether the schema would mean something else without its `$schema`.
 pub fn needs_its_draft(root: &Object) -> bool {
-    let Some(draft) = root.text("$schema") else { return false };
+    let Some(draft) = root.text("$schema") else {
+        return false;
+    };
     let differs_between_drafts = |node: &Object| {
         node.iter().any(|(key, value)| match key {
             "items" => matches!(value, Json::Array(_)),
-            "$ref" => node.keys().any(|key| key != "$ref" && !schema::is_annotation(key)),
+            "$ref" => node
+                .keys()
+                .any(|key| key != "$ref" && !schema::is_annotation(key)),
             "additionalItems" | "prefixItems" | "minContains" | "maxContains" | "$id" => true,
             _ => key.starts_with("dependen") || key.starts_with("unevaluated"),
         })
@@ -109,7 +129,10 @@ pub fn remove_unused(root: &mut Object) {
     for (key, value) in root.iter() {
         match value {
             Json::Object(map) if DEFINITIONS.contains(&key) => {
-                unreached.extend(map.iter().map(|(name, body)| (vec![key.to_owned(), name.to_owned()], body)));
+                unreached.extend(
+                    map.iter()
+                        .map(|(name, body)| (vec![key.to_owned(), name.to_owned()], body)),
+                );
             }
             _ => collect(key, value, &mut pending),
         }
@@ -122,7 +145,9 @@ pub fn remove_unused(root: &mut Object) {
     let unused: HashSet<Pointer> = unreached.into_keys().collect();
     for section in DEFINITIONS {
         if let Some(Json::Object(map)) = root.get_mut(section) {
-            map.0.retain(|(name, _)| !unused.contains(&[section.to_owned(), name.value.to_string()][..]));
+            map.0.retain(|(name, _)| {
+                !unused.contains(&[section.to_owned(), name.value.to_string()][..])
+            });
             if map.0.is_empty() {
                 root.remove(section);
             }
@@ -132,7 +157,12 @@ pub fn remove_unused(root: &mut Object) {
 
 /// Whether the schema stays of a workable size and depth with its references written out.
 pub fn expands_within_limits(root: &Object) -> bool {
-    Expansion { root, sizes: HashMap::new() }.size(root, 0).is_some()
+    Expansion {
+        root,
+        sizes: HashMap::new(),
+    }
+    .size(root, 0)
+    .is_some()
 }
 
 struct Expansion<'s, 'a> {
@@ -149,7 +179,9 @@ impl<'s, 'a> Expansion<'s, 'a> {
         if depth > Self::MAX_DEPTH || self.sizes.len() > Self::MAX_TARGETS {
             return None;
         }
-        let mut total = node.text("$ref").map_or(Some(1), |reference| self.target_size(reference, depth));
+        let mut total = node
+            .text("$ref")
+            .map_or(Some(1), |reference| self.target_size(reference, depth));
         schema::children(node, |step, child| {
             if !DEFINITIONS.contains(&step.keyword) {
                 total = total.and_then(|sum| Some(sum + self.size(child, depth + 1)?));

@@ -17,21 +17,31 @@ pub struct Step<'s> {
 }
 
 fn holds_names(keyword: &str) -> bool {
-    matches!(keyword, "properties" | "patternProperties" | "dependentSchemas" | "dependencies")
-        || DEFINITIONS.contains(&keyword)
+    matches!(
+        keyword,
+        "properties" | "patternProperties" | "dependentSchemas" | "dependencies"
+    ) || DEFINITIONS.contains(&keyword)
 }
 
 fn holds_schemas(keyword: &str) -> bool {
     UNIONS.contains(&keyword)
         || matches!(keyword, "not" | "if" | "then" | "else")
-        || matches!(keyword, "items" | "prefixItems" | "additionalItems" | "unevaluatedItems" | "contains")
-        || matches!(keyword, "additionalProperties" | "unevaluatedProperties" | "propertyNames")
+        || matches!(
+            keyword,
+            "items" | "prefixItems" | "additionalItems" | "unevaluatedItems" | "contains"
+        )
+        || matches!(
+            keyword,
+            "additionalProperties" | "unevaluatedProperties" | "propertyNames"
+        )
 }
 
 /// Whether a keyword only describes, and has no say in what is accepted.
 pub fn is_annotation(keyword: &str) -> bool {
-    matches!(keyword, "description" | "title" | "default" | "examples" | "example" | "deprecated" | "$comment")
-        || keyword.starts_with("x-")
+    matches!(
+        keyword,
+        "description" | "title" | "default" | "examples" | "example" | "deprecated" | "$comment"
+    ) || keyword.starts_with("x-")
 }
 
 /// Whether `inner` can take the place of `keyword` in `outer` with nothing lost and nothing newly interacting.
@@ -41,7 +51,9 @@ pub fn can_absorb(outer: &Object, keyword: &str, inner: &Object) -> bool {
     let beside_ref = inner.has("$ref") && outer.0.len() > 1;
     !beside_ref
         && outer.0.len() <= MAX_SIBLINGS
-        && outer.keys().all(|key| key == keyword || (is_annotation(key) && !inner.has(key)))
+        && outer
+            .keys()
+            .all(|key| key == keyword || (is_annotation(key) && !inner.has(key)))
 }
 
 /// Puts the keywords of `inner` where `keyword` stood.
@@ -61,8 +73,12 @@ pub fn children<'s, 'a>(schema: &'s Object<'a>, mut visit: impl FnMut(Step<'s>, 
             }
         };
         match value {
-            Json::Object(map) if holds_names(keyword) => map.iter().for_each(|(name, child)| offer(Some(name), child)),
-            Json::Array(list) if holds_schemas(keyword) => list.iter().for_each(|child| offer(None, child)),
+            Json::Object(map) if holds_names(keyword) => map
+                .iter()
+                .for_each(|(name, child)| offer(Some(name), child)),
+            Json::Array(list) if holds_schemas(keyword) => {
+                list.iter().for_each(|child| offer(None, child))
+            }
             Json::Object(_) if holds_schemas(keyword) => offer(None, value),
             _ => {}
         }
@@ -77,16 +93,34 @@ pub fn children_mut<'a>(schema: &mut Object<'a>, mut visit: impl FnMut(Step<'_>,
             Json::Object(map) if holds_names(keyword) => {
                 for (name, child) in &mut map.0 {
                     if let Json::Object(child) = child {
-                        visit(Step { keyword, name: Some(&name.value) }, child);
+                        visit(
+                            Step {
+                                keyword,
+                                name: Some(&name.value),
+                            },
+                            child,
+                        );
                     }
                 }
             }
             Json::Array(list) if holds_schemas(keyword) => {
                 for child in list.iter_mut().filter_map(Json::as_object_mut) {
-                    visit(Step { keyword, name: None }, child);
+                    visit(
+                        Step {
+                            keyword,
+                            name: None,
+                        },
+                        child,
+                    );
                 }
             }
-            Json::Object(child) if holds_schemas(keyword) => visit(Step { keyword, name: None }, child),
+            Json::Object(child) if holds_schemas(keyword) => visit(
+                Step {
+                    keyword,
+                    name: None,
+                },
+                child,
+            ),
             _ => {}
         }
     }
@@ -111,7 +145,11 @@ pub fn is_schema_path(mut path: &[String]) -> bool {
         path = match path {
             [] => return true,
             [keyword, _, rest @ ..] if holds_names(keyword) => rest,
-            [keyword, index, rest @ ..] if holds_schemas(keyword) && index.parse::<usize>().is_ok() => rest,
+            [keyword, index, rest @ ..]
+                if holds_schemas(keyword) && index.parse::<usize>().is_ok() =>
+            {
+                rest
+            }
             [keyword, rest @ ..] if holds_schemas(keyword) => rest,
             _ => return false,
         };
@@ -120,5 +158,6 @@ pub fn is_schema_path(mut path: &[String]) -> bool {
 
 /// Whether a `propertyNames` rule only asks for strings, which names always are.
 pub fn accepts_every_name(rule: &Json) -> bool {
-    rule.as_object().is_some_and(|rule| rule.0.len() == 1 && rule.text("type") == Some("string"))
+    rule.as_object()
+        .is_some_and(|rule| rule.0.len() == 1 && rule.text("type") == Some("string"))
 }

@@ -13,7 +13,8 @@ use crate::{Tool, compact};
 use graph::{Graph, Printed, TypeId};
 
 /// Tells a model how to read signatures.
-pub const NOTATION: &str = "In signatures, ? means optional, = a default, and no type means string.";
+pub const NOTATION: &str =
+    "In signatures, ? means optional, = a default, and no type means string.";
 
 /// The signatures of several tools.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,13 +39,29 @@ pub fn signatures(tools: &[&Tool]) -> Signatures {
 
 fn write(tools: &[&Tool], terse: bool) -> Signatures {
     let mut graph = Graph::default();
-    let arguments: Vec<Arguments> = tools.iter().map(|tool| arguments(tool, &mut graph)).collect();
-    let roots: Vec<Option<TypeId>> =
-        arguments.iter().map(|found| if let Arguments::Typed(root) = found { Some(*root) } else { None }).collect();
+    let arguments: Vec<Arguments> = tools
+        .iter()
+        .map(|tool| arguments(tool, &mut graph))
+        .collect();
+    let roots: Vec<Option<TypeId>> = arguments
+        .iter()
+        .map(|found| {
+            if let Arguments::Typed(root) = found {
+                Some(*root)
+            } else {
+                None
+            }
+        })
+        .collect();
     let printed = graph.print(&roots);
     let lines = tools.iter().zip(&arguments).zip(&printed.local);
-    let tools = lines.map(|((tool, arguments), local)| line(tool, arguments, local, &printed, terse)).collect();
-    Signatures { shared: printed.shared, tools }
+    let tools = lines
+        .map(|((tool, arguments), local)| line(tool, arguments, local, &printed, terse))
+        .collect();
+    Signatures {
+        shared: printed.shared,
+        tools,
+    }
 }
 
 enum Arguments<'t> {
@@ -55,15 +72,25 @@ enum Arguments<'t> {
 }
 
 fn arguments<'t>(tool: &'t Tool, graph: &mut Graph) -> Arguments<'t> {
-    let Some(text) = &tool.parameters else { return Arguments::None };
+    let Some(text) = &tool.parameters else {
+        return Arguments::None;
+    };
     match Json::parse(text) {
         Ok(Json::Literal("null" | "true")) => Arguments::None,
-        Ok(Json::Object(root)) => reader::read(&root, tool, graph).map_or(Arguments::Verbatim(text), Arguments::Typed),
+        Ok(Json::Object(root)) => {
+            reader::read(&root, tool, graph).map_or(Arguments::Verbatim(text), Arguments::Typed)
+        }
         _ => Arguments::Verbatim(text),
     }
 }
 
-fn line(tool: &Tool, arguments: &Arguments, local_types: &[String], printed: &Printed, terse: bool) -> String {
+fn line(
+    tool: &Tool,
+    arguments: &Arguments,
+    local_types: &[String],
+    printed: &Printed,
+    terse: bool,
+) -> String {
     let list = match arguments {
         Arguments::None => String::new(),
         Arguments::Verbatim(schema) => format!("...JSON Schema {}", compact(schema)),
@@ -73,7 +100,10 @@ fn line(tool: &Tool, arguments: &Arguments, local_types: &[String], printed: &Pr
             (other, _) => format!("...{other}"),
         },
     };
-    let mut line: String = local_types.iter().flat_map(|definition| [definition, "; "]).collect();
+    let mut line: String = local_types
+        .iter()
+        .flat_map(|definition| [definition, "; "])
+        .collect();
     line.extend([&tool.name, "(", &list, ")"]);
     let description = tool.description.as_deref().unwrap_or_default();
     if tool.preserve || !terse {
@@ -81,7 +111,10 @@ fn line(tool: &Tool, arguments: &Arguments, local_types: &[String], printed: &Pr
     } else if only_restates(description, &line) {
         line
     } else {
-        line + &syntax::closing_comment(&clauses::without_articles(syntax::without_stop(description)), false)
+        line + &syntax::closing_comment(
+            &clauses::without_articles(syntax::without_stop(description)),
+            false,
+        )
     }
 }
 
@@ -94,6 +127,9 @@ fn only_restates(description: &str, signature: &str) -> bool {
         && !cues::find(description).any()
         && {
             let (shown, said) = (words::stems(signature), words::stems(description));
-            !said.is_empty() && said.iter().all(|stem| shown.contains(stem) || matches!(stem.as_str(), "new" | "exist"))
+            !said.is_empty()
+                && said
+                    .iter()
+                    .all(|stem| shown.contains(stem) || matches!(stem.as_str(), "new" | "exist"))
         }
 }

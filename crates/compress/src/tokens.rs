@@ -37,21 +37,30 @@ fn is_cut(earlier: u8, before: u8, after: u8) -> bool {
         // A letter goes on only into another letter, a combining mark or a contraction.
         (true, false) => after.is_ascii() && after != b'\'',
         // A word takes the mark before it only if that stands alone. A slash may belong to a line break instead.
-        (false, true) => before.is_ascii_punctuation() && earlier.is_ascii_punctuation() && earlier != b'/',
+        (false, true) => {
+            before.is_ascii_punctuation() && earlier.is_ascii_punctuation() && earlier != b'/'
+        }
         _ => false,
     }
 }
 
 fn count_run(text: &str, run: Range<usize>, recent: &mut [[Slot; 2]]) -> usize {
     let count = || bpe_openai::o200k_base().count(&text[run.clone()]);
-    let Some(key) = key(&text.as_bytes()[run.start..], run.len()) else { return count() };
-    let hash = ((key as u64).wrapping_mul(GOLDEN).rotate_left(29) ^ (key >> 64) as u64).wrapping_mul(GOLDEN);
+    let Some(key) = key(&text.as_bytes()[run.start..], run.len()) else {
+        return count();
+    };
+    let hash = ((key as u64).wrapping_mul(GOLDEN).rotate_left(29) ^ (key >> 64) as u64)
+        .wrapping_mul(GOLDEN);
     let set = &mut recent[(hash >> (u64::BITS - SET_BITS)) as usize];
-    let slot = set.iter().copied().find(|slot| slot & ((1 << COUNT_AT) - 1) == key).unwrap_or_else(|| {
-        // A run has no more tokens than bytes, so the count fits.
-        *set = [key | (count() as Slot) << COUNT_AT, set[0]];
-        set[0]
-    });
+    let slot = set
+        .iter()
+        .copied()
+        .find(|slot| slot & ((1 << COUNT_AT) - 1) == key)
+        .unwrap_or_else(|| {
+            // A run has no more tokens than bytes, so the count fits.
+            *set = [key | (count() as Slot) << COUNT_AT, set[0]];
+            set[0]
+        });
     (slot >> COUNT_AT) as usize
 }
 
@@ -59,7 +68,8 @@ fn count_run(text: &str, run: Range<usize>, recent: &mut [[Slot; 2]]) -> usize {
 fn key(rest: &[u8], length: usize) -> Option<Slot> {
     let padded = || std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
     let bytes = Slot::from_le_bytes(rest.first_chunk().copied().unwrap_or_else(padded));
-    (length < size_of::<Slot>()).then(|| bytes & ((1 << (8 * length)) - 1) | (length as Slot) << LENGTH_AT)
+    (length < size_of::<Slot>())
+        .then(|| bytes & ((1 << (8 * length)) - 1) | (length as Slot) << LENGTH_AT)
 }
 
 /// 2^64 over the golden ratio, which spreads a product's high bits evenly.
@@ -74,8 +84,14 @@ mod tests {
         let alphabet: Vec<char> = "aBs'\"/.{_ \n1é\u{301}\0".chars().collect();
         let mut random = fastrand::Rng::with_seed(8);
         for _ in 0..20_000 {
-            let text: String = (0..random.usize(..20)).filter_map(|_| random.choice(&alphabet)).collect();
-            assert_eq!(count_tokens(&text), bpe_openai::o200k_base().count(text.as_str()), "{text:?}");
+            let text: String = (0..random.usize(..20))
+                .filter_map(|_| random.choice(&alphabet))
+                .collect();
+            assert_eq!(
+                count_tokens(&text),
+                bpe_openai::o200k_base().count(text.as_str()),
+                "{text:?}"
+            );
         }
     }
 }

@@ -13,20 +13,34 @@ use crate::{ParameterLevel, Recipe, Tool, ToolLevel, Truncate, schema};
 pub fn description(tool: &Tool, leading: &[usize], recipe: &Recipe) -> Option<String> {
     let text = tool.description.as_deref()?;
     let settings = recipe.truncate.as_ref();
-    if is_short(text, settings.map_or(0, |settings| settings.min_preserve_length)) {
+    if is_short(
+        text,
+        settings.map_or(0, |settings| settings.min_preserve_length),
+    ) {
         return None;
     }
     let drop_examples = settings.is_some_and(|settings| settings.remove_examples);
     let only_leading = || {
         let sentences = sentences::split(text);
-        let texts = essential::texts(&sentences, if drop_examples { Keep::Nothing } else { Keep::All });
+        let texts = essential::texts(
+            &sentences,
+            if drop_examples {
+                Keep::Nothing
+            } else {
+                Keep::All
+            },
+        );
         essential::join(&sentences, &texts, |position| leading.contains(&position))
     };
     let shorter = match settings.map_or(ToolLevel::None, |settings| settings.tool_level) {
         _ if recipe.tfidf => only_leading(),
         ToolLevel::FirstSentence => only_leading(),
-        ToolLevel::Essential if cues::can_judge(text) => essential::of_tool(text, leading, drop_examples),
-        ToolLevel::Essential | ToolLevel::None => drop_examples.then(|| essential::without_examples(text))??,
+        ToolLevel::Essential if cues::can_judge(text) => {
+            essential::of_tool(text, leading, drop_examples)
+        }
+        ToolLevel::Essential | ToolLevel::None => {
+            drop_examples.then(|| essential::without_examples(text))??
+        }
         ToolLevel::Remove => words::split(&tool.name).collect::<Vec<_>>().join(" "),
     };
     (!shorter.trim().is_empty()).then_some(shorter)
@@ -55,20 +69,34 @@ fn shorten(node: &mut Object, tool: &str, name: &str, settings: &Truncate) {
     if let Some(text) = node.text("description") {
         match shorter_text(
             text,
-            &Parameter { tool, name, schema: node, keeps_hints: settings.parameter_level != ParameterLevel::Explicit },
+            &Parameter {
+                tool,
+                name,
+                schema: node,
+                keeps_hints: settings.parameter_level != ParameterLevel::Explicit,
+            },
             settings,
         ) {
             Some(shorter) if shorter.is_empty() => drop(node.remove("description")),
-            Some(shorter) if shorter.len() < text.len() => node.set("description", Json::string(shorter)),
+            Some(shorter) if shorter.len() < text.len() => {
+                node.set("description", Json::string(shorter))
+            }
             _ => {}
         }
     }
     // A default of null only says that the parameter can be left out.
-    if settings.parameter_level != ParameterLevel::None && node.get("default") == Some(&Json::Literal("null")) {
+    if settings.parameter_level != ParameterLevel::None
+        && node.get("default") == Some(&Json::Literal("null"))
+    {
         node.remove("default");
     }
-    schema::children_mut(node, |step, child| shorten(child, tool, step.name.map_or(name, clipped), settings));
-    if matches!(settings.parameter_level, ParameterLevel::Essential | ParameterLevel::Explicit) {
+    schema::children_mut(node, |step, child| {
+        shorten(child, tool, step.name.map_or(name, clipped), settings)
+    });
+    if matches!(
+        settings.parameter_level,
+        ParameterLevel::Essential | ParameterLevel::Explicit
+    ) {
         refer_to_repeats(node, settings.min_preserve_length);
     }
 }
@@ -77,18 +105,26 @@ fn shorten(node: &mut Object, tool: &str, name: &str, settings: &Truncate) {
 fn refer_to_repeats(node: &mut Object, preserved_length: usize) {
     const MIN_BYTES: usize = 100;
     let properties = node.0.iter_mut().find(|(key, _)| key.value == "properties");
-    let Some((_, Json::Object(properties))) = properties else { return };
+    let Some((_, Json::Object(properties))) = properties else {
+        return;
+    };
     let mut first_with: HashMap<String, String> = HashMap::new();
     for (name, property) in &mut properties.0 {
-        let Json::Object(property) = property else { continue };
+        let Json::Object(property) = property else {
+            continue;
+        };
         let is_long = |text: &&str| text.len() >= MIN_BYTES && !is_short(text, preserved_length);
-        let Some(text) = property.text("description").filter(is_long) else { continue };
+        let Some(text) = property.text("description").filter(is_long) else {
+            continue;
+        };
         match first_with.get(text) {
             Some(reference) if reference.len() < text.len() => {
                 property.set("description", Json::string(reference.clone()))
             }
             Some(_) => {}
-            None => drop(first_with.insert(text.to_owned(), format!("Same rules as {}", name.value))),
+            None => {
+                drop(first_with.insert(text.to_owned(), format!("Same rules as {}", name.value)))
+            }
         }
     }
 }

@@ -36,7 +36,9 @@ impl Validator {
 
     /// Checks the JSON text of a call's arguments. Blank text counts as `{}`.
     pub fn check(&self, arguments: &str) -> Result<(), BadArguments> {
-        let arguments = Some(arguments.trim()).filter(|text| !text.is_empty()).unwrap_or("{}");
+        let arguments = Some(arguments.trim())
+            .filter(|text| !text.is_empty())
+            .unwrap_or("{}");
         let value = serde_json::from_str::<Value>(arguments);
         if value.is_err() {
             serde_json::from_str::<IgnoredAny>(arguments)
@@ -46,11 +48,17 @@ impl Validator {
             return Err(BadArguments::Invalid("they must be a JSON object".into()));
         }
         // Valid JSON that `Value` cannot hold, such as `1e999`, goes unchecked.
-        let (Some(validator), Ok(value)) = (&self.0, &value) else { return Ok(()) };
+        let (Some(validator), Ok(value)) = (&self.0, &value) else {
+            return Ok(());
+        };
         if validator.is_valid(value) {
             return Ok(());
         }
-        let faults: Vec<_> = validator.iter_errors(value).take(MAX_FAULTS).map(|fault| describe(&fault)).collect();
+        let faults: Vec<_> = validator
+            .iter_errors(value)
+            .take(MAX_FAULTS)
+            .map(|fault| describe(&fault))
+            .collect();
         Err(BadArguments::Invalid(faults.join("; ")))
     }
 }
@@ -69,7 +77,9 @@ fn describe(fault: &jsonschema::ValidationError) -> String {
 }
 
 fn compile(parameters: &str) -> Option<jsonschema::Validator> {
-    let Ok(Json::Object(mut root)) = Json::parse(parameters) else { return None };
+    let Ok(Json::Object(mut root)) = Json::parse(parameters) else {
+        return None;
+    };
     if !references::expands_within_limits(&root) {
         return None;
     }
@@ -82,8 +92,13 @@ fn compile(parameters: &str) -> Option<jsonschema::Validator> {
     let value: Value = serde_json::from_str(&root.to_string()).ok()?;
     // Tuples written as `items: [...]` compile only under the older draft.
     [declared, Draft::Draft7].into_iter().find_map(|draft| {
-        let patterns = PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKING).size_limit(MAX_REGEX_BYTES);
-        let options = jsonschema::options().offline().with_draft(draft).should_validate_formats(false);
+        let patterns = PatternOptions::fancy_regex()
+            .backtrack_limit(MAX_BACKTRACKING)
+            .size_limit(MAX_REGEX_BYTES);
+        let options = jsonschema::options()
+            .offline()
+            .with_draft(draft)
+            .should_validate_formats(false);
         options.with_pattern_options(patterns).build(&value).ok()
     })
 }
@@ -91,7 +106,10 @@ fn compile(parameters: &str) -> Option<jsonschema::Validator> {
 /// Rewrites the habits of early drafts and of OpenAPI 3.0 in today's terms.
 fn modernise(node: &mut Object) {
     let is_flag = |value: Option<&Json>| value == Some(&Json::TRUE) || value == Some(&Json::FALSE);
-    for (exclusive, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
+    for (exclusive, bound) in [
+        ("exclusiveMinimum", "minimum"),
+        ("exclusiveMaximum", "maximum"),
+    ] {
         if is_flag(node.get(exclusive))
             && node.remove(exclusive) == Some(Json::TRUE)
             && let Some(limit) = node.remove(bound)
@@ -103,7 +121,11 @@ fn modernise(node: &mut Object) {
         node.remove("required");
     }
     if node.get("nullable") == Some(&Json::TRUE) {
-        if let Some(kind @ Json::String(_)) = node.get("type").filter(|kind| kind.as_str() != Some("null")).cloned() {
+        if let Some(kind @ Json::String(_)) = node
+            .get("type")
+            .filter(|kind| kind.as_str() != Some("null"))
+            .cloned()
+        {
             node.set("type", Json::Array(vec![kind, Json::string("null")]));
         }
         if let Some(Json::Array(values)) = node.get_mut("enum") {

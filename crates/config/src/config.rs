@@ -60,7 +60,10 @@ pub(crate) struct Startup {
 impl Config {
     /// The first group that matches a model, or else `default`.
     pub fn group(&self, model: &str) -> &Arc<Group> {
-        self.groups.iter().find(|group| group.models.matches(model)).unwrap_or(&self.default_group)
+        self.groups
+            .iter()
+            .find(|group| group.models.matches(model))
+            .unwrap_or(&self.default_group)
     }
 
     /// The `tool_compression` block in force, with its defaults. A key that follows the level is `null`.
@@ -73,21 +76,43 @@ impl Config {
     /// An accepted config inherits what the process started with, so that the next reload is judged against that too.
     pub fn accepts_reload(&self, next: &Self) -> Result<(), Problems> {
         let mut report = Report::default();
-        let file = next.files.first().map_or(Origin::Unplaced, |path| Origin::File { path: path.clone(), line: None });
+        let file = next
+            .files
+            .first()
+            .map_or(Origin::Unplaced, |path| Origin::File {
+                path: path.clone(),
+                line: None,
+            });
         let dropped = [
-            ("providers", "every provider", !self.providers.is_empty() && next.providers.is_empty()),
+            (
+                "providers",
+                "every provider",
+                !self.providers.is_empty() && next.providers.is_empty(),
+            ),
             (
                 "server.api_keys",
                 "every client key",
                 !self.server.api_keys.is_empty() && next.server.api_keys.is_empty(),
             ),
-            ("admin.token", "the admin token", self.admin.token.is_some() && next.admin.token.is_none()),
+            (
+                "admin.token",
+                "the admin token",
+                self.admin.token.is_some() && next.admin.token.is_none(),
+            ),
         ];
         if next.file_is_empty && !self.file_is_empty {
-            report.error_at(file, "", "the file is empty, as if caught mid-save; restart if that is meant");
+            report.error_at(
+                file,
+                "",
+                "the file is empty, as if caught mid-save; restart if that is meant",
+            );
         } else {
             for (path, what, _) in dropped.into_iter().filter(|(_, _, is_dropped)| *is_dropped) {
-                report.error_at(file.clone(), path, format!("a reload may not drop {what}; restart if that is meant"));
+                report.error_at(
+                    file.clone(),
+                    path,
+                    format!("a reload may not drop {what}; restart if that is meant"),
+                );
             }
         }
         let running = self.running();
@@ -101,7 +126,13 @@ impl Config {
 
     /// The keys whose values in `next` take effect only after a restart.
     pub fn needs_restart(&self, next: &Self) -> Vec<&'static str> {
-        let Startup { listen, admin_listen, metrics, log, state } = self.running();
+        let Startup {
+            listen,
+            admin_listen,
+            metrics,
+            log,
+            state,
+        } = self.running();
         let changes = [
             ("server.listen", listen != next.server.listen),
             ("admin.listen", admin_listen != next.admin.listen),
@@ -109,12 +140,19 @@ impl Config {
             ("log.level", log.level != next.log.level),
             ("log.format", log.format != next.log.format),
             ("state.redis_url", state.redis_url != next.state.redis_url),
-            ("state.key_prefix", state.key_prefix != next.state.key_prefix),
+            (
+                "state.key_prefix",
+                state.key_prefix != next.state.key_prefix,
+            ),
             ("state.ttl", state.ttl != next.state.ttl),
             ("state.max_size", state.max_size != next.state.max_size),
             ("state.timeout", state.timeout != next.state.timeout),
         ];
-        changes.into_iter().filter(|(_, changed)| *changed).map(|(key, _)| key).collect()
+        changes
+            .into_iter()
+            .filter(|(_, changed)| *changed)
+            .map(|(key, _)| key)
+            .collect()
     }
 
     fn running(&self) -> Startup {
@@ -128,28 +166,53 @@ impl Config {
     }
 
     /// Refuses to lend a provider's key, or the dashboard, to whoever can reach these addresses.
-    pub(crate) fn check_exposure(&self, listen: SocketAddr, admin_listen: SocketAddr, report: &mut Report) {
+    pub(crate) fn check_exposure(
+        &self,
+        listen: SocketAddr,
+        admin_listen: SocketAddr,
+        report: &mut Report,
+    ) {
         let is_exposed = |address: SocketAddr| !address.ip().to_canonical().is_loopback();
-        let lender = self.providers.iter().find(|provider| provider.api_key.is_some());
+        let lender = self
+            .providers
+            .iter()
+            .find(|provider| provider.api_key.is_some());
         if let Some(Provider { name, .. }) = lender.map(Arc::as_ref)
             && is_exposed(listen)
             && self.server.api_keys.is_empty()
         {
-            let risk = format!("anyone who can reach {listen} could spend the key of provider `{name}`");
-            report.error("server.listen", format!("{risk}; set `server.api_keys`, or start on 127.0.0.1"));
+            let risk =
+                format!("anyone who can reach {listen} could spend the key of provider `{name}`");
+            report.error(
+                "server.listen",
+                format!("{risk}; set `server.api_keys`, or start on 127.0.0.1"),
+            );
         }
         if is_exposed(admin_listen) && self.admin.token.is_none() {
             let risk = format!("anyone who can reach {admin_listen} could change settings");
-            report.error("admin.listen", format!("{risk}; set `admin.token`, or start on 127.0.0.1"));
+            report.error(
+                "admin.listen",
+                format!("{risk}; set `admin.token`, or start on 127.0.0.1"),
+            );
         }
     }
 }
 
 impl fmt::Debug for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { server, admin, state, groups, .. } = self;
+        let Self {
+            server,
+            admin,
+            state,
+            groups,
+            ..
+        } = self;
         let mut config = f.debug_struct("Config");
-        config.field("server", server).field("admin", admin).field("state", state).field("groups", groups);
+        config
+            .field("server", server)
+            .field("admin", admin)
+            .field("state", state)
+            .field("groups", groups);
         config.finish_non_exhaustive()
     }
 }

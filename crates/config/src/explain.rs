@@ -11,17 +11,35 @@ use crate::stages::{Plan, Reason, Stage};
 impl Config {
     /// For each model group, which stages run and why. It holds no key and none of the warnings.
     pub fn explain(&self) -> String {
-        let mut lines: Vec<String> = self.groups.iter().flat_map(|group| explain_group(group)).collect();
+        let mut lines: Vec<String> = self
+            .groups
+            .iter()
+            .flat_map(|group| explain_group(group))
+            .collect();
         let decider = |is_set: bool| if is_set { "a decider" } else { "no decider" };
-        let groups: Vec<_> = self.routing.groups.0.iter().map(|(name, _)| name.as_str()).collect();
-        let groups = if groups.is_empty() { "no groups".to_owned() } else { format!("groups {}", groups.join(", ")) };
+        let groups: Vec<_> = self
+            .routing
+            .groups
+            .0
+            .iter()
+            .map(|(name, _)| name.as_str())
+            .collect();
+        let groups = if groups.is_empty() {
+            "no groups".to_owned()
+        } else {
+            format!("groups {}", groups.join(", "))
+        };
         let (routing, triage) = (&self.routing, &self.triage);
         lines.push(format!(
             "Tool routing: mode {}, {groups}; {}",
             word(routing.mode),
             decider(routing.decider.is_some())
         ));
-        lines.push(format!("Triage: on_reply {}; {}", word(triage.on_reply), decider(triage.decider.is_some())));
+        lines.push(format!(
+            "Triage: on_reply {}; {}",
+            word(triage.on_reply),
+            decider(triage.decider.is_some())
+        ));
         lines.join("\n") + "\n"
     }
 }
@@ -30,15 +48,31 @@ fn explain_group(group: &Group) -> Vec<String> {
     let mut models = group.models.patterns().to_vec();
     models.extend((group.name == DEFAULT_GROUP).then(|| "any model in no other group".to_owned()));
     let provider = group.provider.as_ref().map(|provider| {
-        let key = if provider.api_key.is_some() { "its own key" } else { "the client's key" };
+        let key = if provider.api_key.is_some() {
+            "its own key"
+        } else {
+            "the client's key"
+        };
         format!("{} at {}, with {key}", provider.name, provider.base_url())
     });
     let mut lines = vec![
         format!("Group {}", group.name),
         format!("  models:      {}", models.join(", ")),
-        format!("  provider:    {}", provider.as_deref().unwrap_or("none, so requests get a dry run")),
+        format!(
+            "  provider:    {}",
+            provider
+                .as_deref()
+                .unwrap_or("none, so requests get a dry run")
+        ),
         format!("  tool format: {}", group.tool_format.as_str()),
-        format!("  feedback:    {}", if group.feedback.is_some() { "may lower the level" } else { "off" }),
+        format!(
+            "  feedback:    {}",
+            if group.feedback.is_some() {
+                "may lower the level"
+            } else {
+                "off"
+            }
+        ),
     ];
     let source = match (group.enabled, group.own_level) {
         (false, _) => "`enabled` is false",
@@ -47,10 +81,18 @@ fn explain_group(group: &Group) -> Vec<String> {
     };
     lines.extend(explain_level(group, group.base_level(), source));
     for level in Level::ALL {
-        let in_tier = group.tiers.iter().filter(|(_, own)| *own == level).flat_map(|(models, _)| models.patterns());
+        let in_tier = group
+            .tiers
+            .iter()
+            .filter(|(_, own)| *own == level)
+            .flat_map(|(models, _)| models.patterns());
         let models: Vec<_> = in_tier.map(String::as_str).collect();
         if !models.is_empty() {
-            lines.extend(explain_level(group, level, &format!("the tier of {}", models.join(", "))));
+            lines.extend(explain_level(
+                group,
+                level,
+                &format!("the tier of {}", models.join(", ")),
+            ));
         }
     }
     lines.push(String::new());
@@ -60,28 +102,40 @@ fn explain_group(group: &Group) -> Vec<String> {
 fn explain_level(group: &Group, level: Level, source: &str) -> Vec<String> {
     let mut lines = vec![format!("  level {level} ({source})")];
     if level == Level::Off {
-        lines.push("    no stage runs; the tool format, sampling and routing still apply".to_owned());
+        lines.push(
+            "    no stage runs; the tool format, sampling and routing still apply".to_owned(),
+        );
         return lines;
     }
     let plan = group.plan(level);
-    let row = |name: &str, runs: bool, why: &str| format!("    {name:<13}{:<5}{why}", if runs { "on" } else { "off" });
+    let row = |name: &str, runs: bool, why: &str| {
+        format!("    {name:<13}{:<5}{why}", if runs { "on" } else { "off" })
+    };
     for stage in Stage::ALL {
         let (key, _) = stage.switch(plan.settings);
         let reason = plan.reason(stage);
-        let for_no_model = stage == Stage::Rewrite && plan.settings.canonical_rewriting.allowed_models.is_empty();
+        let for_no_model =
+            stage == Stage::Rewrite && plan.settings.canonical_rewriting.allowed_models.is_empty();
         let runs = reason.runs() && !for_no_model;
         let why = match reason {
             Reason::SwitchedOff if stage == Stage::Truncate => format!("`{key}` keeps all text"),
             Reason::SwitchedOff => format!("`{key}` is false"),
             Reason::AboveLevel => format!("starts at {}", stage.level()),
-            _ if for_no_model => "`canonical_rewriting.allowed_models` is empty, which allows no model".to_owned(),
+            _ if for_no_model => {
+                "`canonical_rewriting.allowed_models` is empty, which allows no model".to_owned()
+            }
             Reason::InLevel => format!("part of {}", stage.level()),
             Reason::SwitchedOn => format!("`{key}` is true"),
         };
-        let how = detail(stage, group, plan).filter(|_| runs).map(|how| format!("; {how}")).unwrap_or_default();
+        let how = detail(stage, group, plan)
+            .filter(|_| runs)
+            .map(|how| format!("; {how}"))
+            .unwrap_or_default();
         lines.push(row(name(stage), runs, &(why + &how)));
     }
-    let precomputed = plan.descriptions().map(|method| format!("`precomputed_descriptions`, method {}", word(method)));
+    let precomputed = plan
+        .descriptions()
+        .map(|method| format!("`precomputed_descriptions`, method {}", word(method)));
     lines.extend(precomputed.map(|why| row("descriptions", true, &why)));
     lines
 }
@@ -105,7 +159,11 @@ fn detail(stage: Stage, group: &Group, plan: Plan<'_>) -> Option<String> {
     Some(match stage {
         Stage::Truncate => {
             let truncate = plan.truncate();
-            format!("tools {}, parameters {}", word(truncate.tool_level), word(truncate.parameter_level))
+            format!(
+                "tools {}, parameters {}",
+                word(truncate.tool_level),
+                word(truncate.parameter_level)
+            )
         }
         Stage::Retrieve => match group.embeddings() {
             None => "lexical".to_owned(),
@@ -113,14 +171,29 @@ fn detail(stage: Stage, group: &Group, plan: Plan<'_>) -> Option<String> {
             Some(Embeddings::Endpoint { model, .. }) => format!("lexical and {model}"),
         },
         Stage::Prune => format!("after {} requests", settings.pruning.min_requests),
-        Stage::Group => format!("above {} tools", settings.namespace_grouping.min_tools_for_grouping),
-        Stage::Rewrite => format!("only for {}", settings.canonical_rewriting.allowed_models.patterns().join(", ")),
-        Stage::Disclosure if plan.disclosure() == Disclosure::IndexOnly => "tools are shown by index only".to_owned(),
+        Stage::Group => format!(
+            "above {} tools",
+            settings.namespace_grouping.min_tools_for_grouping
+        ),
+        Stage::Rewrite => format!(
+            "only for {}",
+            settings
+                .canonical_rewriting
+                .allowed_models
+                .patterns()
+                .join(", ")
+        ),
+        Stage::Disclosure if plan.disclosure() == Disclosure::IndexOnly => {
+            "tools are shown by index only".to_owned()
+        }
         Stage::Minify | Stage::Dedupe | Stage::CacheOrder | Stage::Disclosure => return None,
     })
 }
 
 /// How an enumeration's value is written in a config.
 fn word(value: impl Serialize) -> String {
-    serde_json::to_value(value).ok().and_then(|word| word.as_str().map(str::to_owned)).unwrap_or_default()
+    serde_json::to_value(value)
+        .ok()
+        .and_then(|word| word.as_str().map(str::to_owned))
+        .unwrap_or_default()
 }

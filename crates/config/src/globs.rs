@@ -22,7 +22,10 @@ struct Patterns {
 impl Globs {
     /// A pattern that is no valid glob matches only its own text.
     pub fn new(patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self(Arc::new(Patterns { written: patterns.into_iter().map(Into::into).collect(), compiled: OnceLock::new() }))
+        Self(Arc::new(Patterns {
+            written: patterns.into_iter().map(Into::into).collect(),
+            compiled: OnceLock::new(),
+        }))
     }
 
     /// Whether any pattern matches the whole name, in any letter case.
@@ -31,7 +34,11 @@ impl Globs {
             return false;
         }
         let set = self.0.compiled.get_or_init(|| compile(self.patterns()));
-        if name.chars().any(char::is_uppercase) { set.is_match(name.to_lowercase()) } else { set.is_match(name) }
+        if name.chars().any(char::is_uppercase) {
+            set.is_match(name.to_lowercase())
+        } else {
+            set.is_match(name)
+        }
     }
 
     /// The patterns as they were written.
@@ -46,15 +53,23 @@ impl Globs {
 }
 
 pub(crate) fn parse(pattern: &str) -> Result<Glob, globset::Error> {
-    GlobBuilder::new(&pattern.to_lowercase()).backslash_escape(true).build()
+    GlobBuilder::new(&pattern.to_lowercase())
+        .backslash_escape(true)
+        .build()
 }
 
 fn compile(patterns: &[String]) -> GlobSet {
     let mut set = GlobSetBuilder::new();
     for pattern in patterns {
         // Real model names hold brackets, as in `sonnet[1m]`.
-        let literal = pattern.contains(['[', '{']).then(|| globset::escape(pattern));
-        for glob in literal.iter().chain([pattern]).filter_map(|text| parse(text).ok()) {
+        let literal = pattern
+            .contains(['[', '{'])
+            .then(|| globset::escape(pattern));
+        for glob in literal
+            .iter()
+            .chain([pattern])
+            .filter_map(|text| parse(text).ok())
+        {
             set.add(glob);
         }
     }

@@ -51,7 +51,10 @@ pub struct Group {
 impl Group {
     /// The configured level of a model: the group's override, else its tier, else the global level.
     pub fn level(&self, model: &str) -> Level {
-        self.tiers.iter().find(|(models, _)| models.matches(model)).map_or(self.base_level(), |(_, level)| *level)
+        self.tiers
+            .iter()
+            .find(|(models, _)| models.matches(model))
+            .map_or(self.base_level(), |(_, level)| *level)
     }
 
     /// How each stage runs for a model at a level. With `lowered`, which feedback sets, nothing above the level runs.
@@ -59,7 +62,15 @@ impl Group {
         let level = if self.enabled { level } else { Level::Off };
         let choice = &self.profiles.0[level as usize][usize::from(lowered)];
         match &choice.rewritten {
-            Some(profile) if self.settings.canonical_rewriting.allowed_models.matches(model) => Arc::clone(profile),
+            Some(profile)
+                if self
+                    .settings
+                    .canonical_rewriting
+                    .allowed_models
+                    .matches(model) =>
+            {
+                Arc::clone(profile)
+            }
             _ => Arc::clone(&choice.plain),
         }
     }
@@ -71,7 +82,8 @@ impl Group {
 
     /// Whether retrieval runs at the group's level or at that of a tier.
     pub fn retrieves(&self) -> bool {
-        self.levels().any(|level| self.plan(level).runs(Stage::Retrieve))
+        self.levels()
+            .any(|level| self.plan(level).runs(Stage::Retrieve))
     }
 
     /// The model that writes descriptions, under `method: model`.
@@ -81,7 +93,11 @@ impl Group {
 
     /// The level of a model in no tier.
     pub(crate) fn base_level(&self) -> Level {
-        if self.enabled { self.settings.level } else { Level::Off }
+        if self.enabled {
+            self.settings.level
+        } else {
+            Level::Off
+        }
     }
 
     /// Every level that a request can get without a header or feedback.
@@ -90,13 +106,22 @@ impl Group {
     }
 
     pub(crate) fn plan(&self, level: Level) -> Plan<'_> {
-        Plan { settings: &self.settings, level, lowered: false }
+        Plan {
+            settings: &self.settings,
+            level,
+            lowered: false,
+        }
     }
 }
 
 impl fmt::Debug for Group {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { name, models, provider, .. } = self;
+        let Self {
+            name,
+            models,
+            provider,
+            ..
+        } = self;
         f.debug_struct("Group")
             .field("name", name)
             .field("models", models)
@@ -118,9 +143,20 @@ impl Profiles {
     pub fn new(settings: &Compression, provider: &ProviderOverride) -> Self {
         Self(Level::ALL.map(|level| {
             [false, true].map(|lowered| {
-                let profile = Plan { settings, level, lowered }.profile(provider);
+                let profile = Plan {
+                    settings,
+                    level,
+                    lowered,
+                }
+                .profile(provider);
                 let rewritten = profile.rewrite.then(|| Arc::new(profile.clone()));
-                Choice { plain: Arc::new(Profile { rewrite: false, ..profile }), rewritten }
+                Choice {
+                    plain: Arc::new(Profile {
+                        rewrite: false,
+                        ..profile
+                    }),
+                    rewritten,
+                }
             })
         }))
     }
@@ -162,7 +198,10 @@ impl fmt::Debug for Embeddings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::MiniLm { folder } => f.debug_struct("MiniLm").field("folder", folder).finish(),
-            Self::Endpoint { model, .. } => f.debug_struct("Endpoint").field("model", model).finish_non_exhaustive(),
+            Self::Endpoint { model, .. } => f
+                .debug_struct("Endpoint")
+                .field("model", model)
+                .finish_non_exhaustive(),
         }
     }
 }

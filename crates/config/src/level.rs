@@ -9,7 +9,20 @@ use serde::{Deserialize, Serialize};
 use crate::problems::not_one_of;
 
 /// How much is done to a request's tools. Each level adds to the one before it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {
     /// No compression.
@@ -52,7 +65,9 @@ impl FromStr for Level {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
-        let found = Self::ALL.into_iter().find(|level| level.as_str().eq_ignore_ascii_case(text));
+        let found = Self::ALL
+            .into_iter()
+            .find(|level| level.as_str().eq_ignore_ascii_case(text));
         found.ok_or_else(|| not_one_of(text, &Self::ALL.map(Self::as_str)))
     }
 }

@@ -65,11 +65,14 @@ impl Sources {
         let mut report = Report::default();
         let file = self.file_layer(None, &mut report);
         let overrides = match overrides {
-            Some(unsaved) => overrides::normalise(&Node::from(unsaved), Origin::Unplaced, &mut report),
+            Some(unsaved) => {
+                overrides::normalise(&Node::from(unsaved), Origin::Unplaced, &mut report)
+            }
             None => self.saved_overrides(&mut report),
         };
         let overrides = json!({ "tool_compression": overrides });
-        let env = self.environment_layer(&merge(&[&file, &overrides], &mut report), None, &mut report);
+        let env =
+            self.environment_layer(&merge(&[&file, &overrides], &mut report), None, &mut report);
         overrides::keep_secrets_in_place(&overrides, [&file, &env], &mut report);
         let flags = self.flag_layer(&mut report);
         let mut merged = merge(&[&file, &overrides, &env, &flags], &mut report);
@@ -80,13 +83,22 @@ impl Sources {
     }
 
     fn file_layer(&self, only: Option<&str>, report: &mut Report) -> Value {
-        let Some(path) = &self.file else { return json!({}) };
-        let origin = Origin::File { path: path.clone(), line: None };
-        let Some(mut node) = yaml::read(path, report) else { return json!({}) };
+        let Some(path) = &self.file else {
+            return json!({});
+        };
+        let origin = Origin::File {
+            path: path.clone(),
+            line: None,
+        };
+        let Some(mut node) = yaml::read(path, report) else {
+            return json!({});
+        };
         if let (Some(block), Kind::Map(entries)) = (only, &mut node.kind) {
             entries.retain(|(key, _)| fold(key) == block);
         }
-        let mut layer = Normaliser::new(origin, report).value(&node, Shape::root(), "").unwrap_or_else(|| json!({}));
+        let mut layer = Normaliser::new(origin, report)
+            .value(&node, Shape::root(), "")
+            .unwrap_or_else(|| json!({}));
         deciders::inline(&mut layer, self, report);
         layer
     }
@@ -112,13 +124,17 @@ impl Sources {
 
     /// Applies `--upstream`. A provider's key stays with the host it was configured for.
     fn point_first_provider(&self, merged: &mut Value, report: &mut Report) {
-        let Some(upstream) = &self.upstream else { return };
+        let Some(upstream) = &self.upstream else {
+            return;
+        };
         let flag = Origin::Flag("--upstream");
         let target = match BaseUrl::parse(upstream) {
             Ok(target) => target,
             Err(error) => return report.error_at(flag, "", error.to_string()),
         };
-        let first = merged["providers"].as_object_mut().and_then(|providers| providers.iter_mut().next());
+        let first = merged["providers"]
+            .as_object_mut()
+            .and_then(|providers| providers.iter_mut().next());
         let Some((name, Value::Object(provider))) = first else {
             merged["providers"] = json!({ "default": { "base_url": upstream } });
             return;
@@ -126,23 +142,35 @@ impl Sources {
         let configured = provider.insert("base_url".to_owned(), upstream.as_str().into());
         let configured = configured.and_then(|url| BaseUrl::parse(url.as_str()?).ok());
         let moved = configured.is_some_and(|configured| configured.origin != target.origin);
-        if moved && ["api_key", "api_key_env"].map(|key| provider.remove(key)).iter().any(Option::is_some) {
-            let message = "its key belongs to another host, so the client's own key is passed on instead";
+        if moved
+            && ["api_key", "api_key_env"]
+                .map(|key| provider.remove(key))
+                .iter()
+                .any(Option::is_some)
+        {
+            let message =
+                "its key belongs to another host, so the client's own key is passed on instead";
             report.warn_at(flag, &format!("providers.{name}"), message);
         }
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<&str> {
         let value = self.env.iter().rev().find(|(own, _)| own == name.trim());
-        value.map(|(_, value)| value.trim()).filter(|value| !value.is_empty())
+        value
+            .map(|(_, value)| value.trim())
+            .filter(|value| !value.is_empty())
     }
 
     /// The path that a key names: `~` is the home folder, and a path written in a file is relative to that file.
     pub(crate) fn locate(&self, path: &Path, origin: &Origin) -> PathBuf {
-        let home = self.variable("HOME").or_else(|| self.variable("USERPROFILE"));
+        let home = self
+            .variable("HOME")
+            .or_else(|| self.variable("USERPROFILE"));
         match (path.strip_prefix("~").ok().zip(home), origin) {
             (Some((rest, home)), _) => Path::new(home).join(rest),
-            (None, Origin::File { path: file, .. }) => file.parent().unwrap_or(Path::new("")).join(path),
+            (None, Origin::File { path: file, .. }) => {
+                file.parent().unwrap_or(Path::new("")).join(path)
+            }
             (None, _) => path.to_owned(),
         }
     }
@@ -150,6 +178,8 @@ impl Sources {
 
 impl fmt::Debug for Sources {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Sources").field("file", &self.file).finish_non_exhaustive()
+        f.debug_struct("Sources")
+            .field("file", &self.file)
+            .finish_non_exhaustive()
     }
 }

@@ -25,7 +25,10 @@ pub enum Origin {
 impl Origin {
     pub(crate) fn at(&self, line: Option<u64>) -> Self {
         match self {
-            Self::File { path, .. } => Self::File { path: path.clone(), line },
+            Self::File { path, .. } => Self::File {
+                path: path.clone(),
+                line,
+            },
             other => other.clone(),
         }
     }
@@ -45,7 +48,10 @@ pub struct Problem {
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.origin {
-            Origin::File { path, line: Some(line) } => write!(f, "{}, line {line}: ", path.display())?,
+            Origin::File {
+                path,
+                line: Some(line),
+            } => write!(f, "{}, line {line}: ", path.display())?,
             Origin::File { path, line: None } => write!(f, "{}: ", path.display())?,
             Origin::Variable(name) => write!(f, "environment variable {name}: ")?,
             Origin::Flag(flag) => write!(f, "{flag}: ")?,
@@ -71,7 +77,14 @@ impl Problems {
 
 impl fmt::Display for Problems {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))
+        f.write_str(
+            &self
+                .0
+                .iter()
+                .map(Problem::to_string)
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )
     }
 }
 
@@ -113,7 +126,11 @@ impl Report {
     }
 
     pub fn error_at(&mut self, origin: Origin, path: &str, message: impl Into<String>) {
-        let problem = Problem { origin, path: path.to_owned(), message: message.into() };
+        let problem = Problem {
+            origin,
+            path: path.to_owned(),
+            message: message.into(),
+        };
         if !self.errors.contains(&problem) {
             self.errors.push(problem);
         }
@@ -124,7 +141,12 @@ impl Report {
     }
 
     pub fn warn_at(&mut self, origin: Origin, path: &str, message: impl Into<String>) {
-        let warning = Problem { origin, path: path.to_owned(), message: message.into() }.to_string();
+        let warning = Problem {
+            origin,
+            path: path.to_owned(),
+            message: message.into(),
+        }
+        .to_string();
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
@@ -136,33 +158,51 @@ impl Report {
 
     /// The result of a load. Whoever gives `None` has reported why.
     pub fn finish<T>(self, value: Option<T>) -> Result<T, Problems> {
-        value.filter(|_| self.errors.is_empty()).ok_or(Problems(self.errors))
+        value
+            .filter(|_| self.errors.is_empty())
+            .ok_or(Problems(self.errors))
     }
 }
 
 pub(crate) fn child_path(parent: &str, key: &str) -> String {
-    if parent.is_empty() { key.to_owned() } else { format!("{parent}.{key}") }
+    if parent.is_empty() {
+        key.to_owned()
+    } else {
+        format!("{parent}.{key}")
+    }
 }
 
 /// A name less its letter case and separators, so that `baseUrl`, `base-url` and `BASE_URL` are equal.
 pub(crate) fn fold(name: &str) -> String {
-    name.chars().filter(|c| !matches!(c, '_' | '-' | ' ')).flat_map(char::to_lowercase).collect()
+    name.chars()
+        .filter(|c| !matches!(c, '_' | '-' | ' '))
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 /// `; did you mean …?` with the closest of the known names, if any is close.
 pub(crate) fn did_you_mean(word: &str, known: &[&str]) -> Option<String> {
     let word = fold(&excerpt(word));
-    let scored = known.iter().map(|name| (strsim::jaro_winkler(&word, &fold(name)), name));
+    let scored = known
+        .iter()
+        .map(|name| (strsim::jaro_winkler(&word, &fold(name)), name));
     let (score, name) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
     (score >= 0.8).then(|| format!("; did you mean `{name}`?"))
 }
 
 pub(crate) fn not_one_of(word: &str, known: &[&str]) -> String {
     let hint = did_you_mean(word, known).unwrap_or_default();
-    format!("`{}` is not one of {}{hint}", excerpt(word), known.join(", "))
+    format!(
+        "`{}` is not one of {}{hint}",
+        excerpt(word),
+        known.join(", ")
+    )
 }
 
 /// The start of a user's text, fit for one line of a message.
 pub(crate) fn excerpt(text: &str) -> String {
-    text.chars().take(80).map(|c| if c.is_control() { ' ' } else { c }).collect()
+    text.chars()
+        .take(80)
+        .map(|c| if c.is_control() { ' ' } else { c })
+        .collect()
 }

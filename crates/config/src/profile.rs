@@ -54,7 +54,10 @@ pub struct Profile {
 impl Profile {
     /// A hash of the settings, computed on first use. To change a field after that, change it in a clone.
     pub fn fingerprint(&self) -> [u8; 32] {
-        *self.fingerprint.0.get_or_init(|| blake3::hash(&serde_json::to_vec(self).unwrap_or_default()).into())
+        *self
+            .fingerprint
+            .0
+            .get_or_init(|| blake3::hash(&serde_json::to_vec(self).unwrap_or_default()).into())
     }
 
     /// These settings with descriptions that a model wrote. Those given in the config win.

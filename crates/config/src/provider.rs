@@ -26,12 +26,34 @@ pub struct Provider {
 impl Provider {
     /// A provider named `default` at this URL, with no key and the default timeouts.
     pub fn at(url: &str) -> Result<Self, InvalidUrl> {
-        Ok(Self::new("default", BaseUrl::parse(url)?, None, &ProviderBlock::default()))
+        Ok(Self::new(
+            "default",
+            BaseUrl::parse(url)?,
+            None,
+            &ProviderBlock::default(),
+        ))
     }
 
-    pub(crate) fn new(name: &str, base: BaseUrl, api_key: Option<String>, block: &ProviderBlock) -> Self {
-        let ProviderBlock { connect_timeout, first_token_timeout, idle_timeout, .. } = *block;
-        Self { name: name.to_owned(), api_key, connect_timeout, first_token_timeout, idle_timeout, base }
+    pub(crate) fn new(
+        name: &str,
+        base: BaseUrl,
+        api_key: Option<String>,
+        block: &ProviderBlock,
+    ) -> Self {
+        let ProviderBlock {
+            connect_timeout,
+            first_token_timeout,
+            idle_timeout,
+            ..
+        } = *block;
+        Self {
+            name: name.to_owned(),
+            api_key,
+            connect_timeout,
+            first_token_timeout,
+            idle_timeout,
+            base,
+        }
     }
 
     /// The URL of a route such as `/chat/completions`. The base URL's own query comes first, and its parameters
@@ -48,7 +70,10 @@ impl Provider {
 
 impl fmt::Debug for Provider {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Provider").field("name", &self.name).field("base_url", &self.base_url()).finish_non_exhaustive()
+        f.debug_struct("Provider")
+            .field("name", &self.name)
+            .field("base_url", &self.base_url())
+            .finish_non_exhaustive()
     }
 }
 
@@ -70,21 +95,35 @@ impl BaseUrl {
         let refuse = |reason: &str| Err(InvalidUrl(reason.to_owned()));
         let text = text.trim();
         let has_scheme = text.contains("://");
-        let url = if has_scheme { Url::parse(text) } else { Url::parse(&format!("http://{text}")) };
+        let url = if has_scheme {
+            Url::parse(text)
+        } else {
+            Url::parse(&format!("http://{text}"))
+        };
         let url = url.map_err(|error| InvalidUrl(format!("not a URL ({error})")))?;
         // Guessing `http` for another machine could send a key in the clear.
         if !matches!(url.scheme(), "http" | "https") || !(has_scheme || is_loopback(&url)) {
             return refuse("the URL must start with http:// or https://");
         }
         if !url.username().is_empty() || url.password().is_some() {
-            return refuse("the URL must not hold a user name or password: give the key in its own setting");
+            return refuse(
+                "the URL must not hold a user name or password: give the key in its own setting",
+            );
         }
         let path = url.path().trim_end_matches('/');
         let path = path.strip_suffix("/chat/completions").unwrap_or(path);
-        let version = if matches!(path, "" | "/api" | "/openai") { "/v1" } else { "" };
+        let version = if matches!(path, "" | "/api" | "/openai") {
+            "/v1"
+        } else {
+            ""
+        };
         let origin = url.origin().ascii_serialization();
         let query = url.query().unwrap_or_default().to_owned();
-        Ok(Self { prefix: format!("{origin}{path}{version}"), origin, query })
+        Ok(Self {
+            prefix: format!("{origin}{path}{version}"),
+            origin,
+            query,
+        })
     }
 
     pub fn join(&self, path: &str, query: Option<&str>) -> String {

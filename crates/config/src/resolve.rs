@@ -22,7 +22,12 @@ struct Resolver<'a> {
     report: &'a mut Report,
 }
 
-pub(crate) fn config(merged: &Value, sources: &Sources, file_is_empty: bool, report: &mut Report) -> Option<Config> {
+pub(crate) fn config(
+    merged: &Value,
+    sources: &Sources,
+    file_is_empty: bool,
+    report: &mut Report,
+) -> Option<Config> {
     // A value that was refused is missing from `merged`, and further checks would only report that it is missing.
     if report.has_errors() {
         return None;
@@ -61,9 +66,15 @@ pub(crate) fn config(merged: &Value, sources: &Sources, file_is_empty: bool, rep
     Some(config)
 }
 
-pub(crate) fn triage(merged: &Value, sources: &Sources, report: &mut Report) -> Option<TriageSettings> {
+pub(crate) fn triage(
+    merged: &Value,
+    sources: &Sources,
+    report: &mut Report,
+) -> Option<TriageSettings> {
     let mut resolver = Resolver { sources, report };
-    let Some(block) = merged.get("triage") else { return Some(TriageSettings::default()) };
+    let Some(block) = merged.get("triage") else {
+        return Some(TriageSettings::default());
+    };
     let mut triage: TriageSettings = resolver.typed(block, "triage")?;
     resolver.invalid("triage", triage.validate());
     resolver.decider_keys(triage.decider.as_mut(), "triage", false);
@@ -73,7 +84,14 @@ pub(crate) fn triage(merged: &Value, sources: &Sources, report: &mut Report) -> 
 impl Resolver<'_> {
     fn typed<T: DeserializeOwned>(&mut self, value: &Value, path: &str) -> Option<T> {
         let typed = serde_path_to_error::deserialize(value);
-        typed.map_err(|e| self.report.error(&child_path(path, &e.path().to_string()), e.inner().to_string())).ok()
+        typed
+            .map_err(|e| {
+                self.report.error(
+                    &child_path(path, &e.path().to_string()),
+                    e.inner().to_string(),
+                )
+            })
+            .ok()
     }
 
     fn invalid(&mut self, block: &str, found: Vec<Invalid>) {
@@ -86,10 +104,16 @@ impl Resolver<'_> {
         let mut providers = Vec::new();
         for (name, block) in file.providers.iter() {
             let path = format!("providers.{name}");
-            let key = self.secret(&format!("{path}.api_key"), block.api_key.as_deref(), block.api_key_env.as_deref());
+            let key = self.secret(
+                &format!("{path}.api_key"),
+                block.api_key.as_deref(),
+                block.api_key_env.as_deref(),
+            );
             match block.base_url.as_deref().map(BaseUrl::parse) {
                 Some(Ok(base)) => providers.push(Arc::new(Provider::new(name, base, key, block))),
-                Some(Err(error)) => self.report.error(&format!("{path}.base_url"), error.to_string()),
+                Some(Err(error)) => self
+                    .report
+                    .error(&format!("{path}.base_url"), error.to_string()),
                 None => {
                     // A provider that only variables name has no place of its own.
                     let origin = match self.report.origin(&path) {
@@ -105,29 +129,65 @@ impl Resolver<'_> {
 
     fn check_service(&mut self, file: &File) {
         let prefix = &file.metrics.prefix;
-        let is_word = prefix.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let is_word = prefix
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '_');
         if !is_word || !prefix.starts_with(|c: char| !c.is_ascii_digit()) {
             let rule = "use letters, digits and underscores, with no digit first";
-            self.report.error("metrics.prefix", format!("`{}` cannot start a metric's name: {rule}", excerpt(prefix)));
+            self.report.error(
+                "metrics.prefix",
+                format!("`{}` cannot start a metric's name: {rule}", excerpt(prefix)),
+            );
         }
         let levels = ["off", "error", "warn", "info", "debug", "trace"];
-        for level in file.log.level.split(',').filter_map(|directive| directive.rsplit('=').next()) {
-            if !levels.iter().any(|known| known.eq_ignore_ascii_case(level.trim())) {
+        for level in file
+            .log
+            .level
+            .split(',')
+            .filter_map(|directive| directive.rsplit('=').next())
+        {
+            if !levels
+                .iter()
+                .any(|known| known.eq_ignore_ascii_case(level.trim()))
+            {
                 self.report.error("log.level", not_one_of(level, &levels));
             }
         }
-        let schemes = ["redis", "rediss", "valkey", "valkeys", "redis+unix", "valkey+unix", "unix"];
-        let is_redis = |url: &String| url::Url::parse(url).is_ok_and(|url| schemes.contains(&url.scheme()));
+        let schemes = [
+            "redis",
+            "rediss",
+            "valkey",
+            "valkeys",
+            "redis+unix",
+            "valkey+unix",
+            "unix",
+        ];
+        let is_redis =
+            |url: &String| url::Url::parse(url).is_ok_and(|url| schemes.contains(&url.scheme()));
         if !file.state.redis_url.iter().all(is_redis) {
-            self.report.error("state.redis_url", "expected a URL such as redis://127.0.0.1:6379 or rediss://host");
+            self.report.error(
+                "state.redis_url",
+                "expected a URL such as redis://127.0.0.1:6379 or rediss://host",
+            );
         }
         let (server, admin) = (&file.server, &file.admin);
         if server.listen == admin.listen && server.listen.port() != 0 {
-            let path = if self.report.is_set("admin.listen") { "admin.listen" } else { "server.listen" };
-            self.report.error(path, format!("the client and admin listeners cannot share {}", server.listen));
+            let path = if self.report.is_set("admin.listen") {
+                "admin.listen"
+            } else {
+                "server.listen"
+            };
+            self.report.error(
+                path,
+                format!(
+                    "the client and admin listeners cannot share {}",
+                    server.listen
+                ),
+            );
         }
         if server.max_bytes_in_flight < server.max_body_size {
-            let message = "is less than `server.max_body_size`, so the largest requests can never be served";
+            let message =
+                "is less than `server.max_body_size`, so the largest requests can never be served";
             self.report.warn("server.max_bytes_in_flight", message);
         }
     }

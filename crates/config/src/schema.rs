@@ -10,8 +10,12 @@ use crate::file::File;
 use crate::problems::fold;
 
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
-    let settings = schemars::generate::SchemaSettings::default().with_transform(RecursiveTransform(close));
-    settings.into_generator().into_root_schema_for::<File>().to_value()
+    let settings =
+        schemars::generate::SchemaSettings::default().with_transform(RecursiveTransform(close));
+    settings
+        .into_generator()
+        .into_root_schema_for::<File>()
+        .to_value()
 });
 
 /// Spellings that other tools' files use, which an editor should not flag. Loading takes any spelling.
@@ -33,10 +37,15 @@ pub fn schema() -> Value {
 }
 
 fn add_spellings(block: &mut Value) {
-    let Some(keys) = block.get_mut("properties").and_then(Value::as_object_mut) else { return };
+    let Some(keys) = block.get_mut("properties").and_then(Value::as_object_mut) else {
+        return;
+    };
     for (key, spelling) in OTHER_SPELLINGS {
         if let Some(mut copy) = keys.get(key).and_then(Value::as_object).cloned() {
-            copy.insert("description".to_owned(), format!("Another spelling of `{key}`.").into());
+            copy.insert(
+                "description".to_owned(),
+                format!("Another spelling of `{key}`.").into(),
+            );
             keys.insert(spelling.to_owned(), copy.into());
         }
     }
@@ -60,15 +69,25 @@ impl Shape {
 
     /// The shape under a path of known keys from the root.
     pub fn at(keys: &[&str]) -> Option<Self> {
-        keys.iter().try_fold(Self::root(), |shape, key| Some(shape.as_type("object")?.key(key)?.1))
+        keys.iter().try_fold(Self::root(), |shape, key| {
+            Some(shape.as_type("object")?.key(key)?.1)
+        })
     }
 
     /// The forms that a value may take, with references followed.
     fn forms(self) -> Vec<Self> {
-        if let Some(target) = self.text("$ref").and_then(|path| SCHEMA.pointer(path.trim_start_matches('#'))) {
+        if let Some(target) = self
+            .text("$ref")
+            .and_then(|path| SCHEMA.pointer(path.trim_start_matches('#')))
+        {
             return Self(target).forms();
         }
-        match self.0.get("anyOf").or(self.0.get("oneOf")).and_then(Value::as_array) {
+        match self
+            .0
+            .get("anyOf")
+            .or(self.0.get("oneOf"))
+            .and_then(Value::as_array)
+        {
             Some(forms) => forms.iter().flat_map(|form| Self(form).forms()).collect(),
             None => vec![self],
         }
@@ -76,10 +95,12 @@ impl Shape {
 
     /// The form that has this JSON type, if one has.
     pub fn as_type(self, name: &str) -> Option<Self> {
-        self.forms().into_iter().find(|form| match form.0.get("type") {
-            Some(Value::Array(names)) => names.iter().any(|own| own == name),
-            own => own.is_some_and(|own| own == name),
-        })
+        self.forms()
+            .into_iter()
+            .find(|form| match form.0.get("type") {
+                Some(Value::Array(names)) => names.iter().any(|own| own == name),
+                own => own.is_some_and(|own| own == name),
+            })
     }
 
     /// Whether any JSON is welcome here.
@@ -90,14 +111,23 @@ impl Shape {
     /// The words of an enumeration; none for any other shape.
     pub fn words(self) -> Vec<&'static str> {
         let of_form = |form: Self| {
-            let listed = form.0.get("enum").and_then(Value::as_array).into_iter().flatten();
+            let listed = form
+                .0
+                .get("enum")
+                .and_then(Value::as_array)
+                .into_iter()
+                .flatten();
             listed.chain(form.0.get("const")).filter_map(Value::as_str)
         };
         self.forms().into_iter().flat_map(of_form).collect()
     }
 
     fn properties(self) -> impl Iterator<Item = (&'static String, &'static Value)> {
-        self.0.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::iter)
+        self.0
+            .get("properties")
+            .and_then(Value::as_object)
+            .into_iter()
+            .flat_map(Map::iter)
     }
 
     pub fn keys(self) -> Vec<&'static str> {
@@ -107,12 +137,17 @@ impl Shape {
     /// A known key in its own spelling, given any spelling.
     pub fn key(self, written: &str) -> Option<(&'static str, Self)> {
         let written = fold(written);
-        self.properties().find(|(key, _)| fold(key) == written).map(|(key, shape)| (key.as_str(), Self(shape)))
+        self.properties()
+            .find(|(key, _)| fold(key) == written)
+            .map(|(key, shape)| (key.as_str(), Self(shape)))
     }
 
     /// The shape of each entry, in a block whose keys the user names.
     pub fn entries(self) -> Option<Self> {
-        self.0.get("additionalProperties").filter(|entries| **entries != false).map(Self)
+        self.0
+            .get("additionalProperties")
+            .filter(|entries| **entries != false)
+            .map(Self)
     }
 
     pub fn items(self) -> Self {

@@ -52,12 +52,21 @@ impl Stage {
         match self {
             Self::Minify => ("minification", None),
             Self::Truncate => ("description_truncation", keeps_all_text.then_some(false)),
-            Self::Retrieve => ("semantic_retrieval.enabled", settings.semantic_retrieval.enabled),
+            Self::Retrieve => (
+                "semantic_retrieval.enabled",
+                settings.semantic_retrieval.enabled,
+            ),
             Self::Dedupe => ("deduplication", settings.deduplication),
             Self::Prune => ("pruning.enabled", settings.pruning.enabled),
-            Self::Group => ("namespace_grouping.enabled", settings.namespace_grouping.enabled),
+            Self::Group => (
+                "namespace_grouping.enabled",
+                settings.namespace_grouping.enabled,
+            ),
             Self::CacheOrder => ("cache_placement", settings.cache_placement),
-            Self::Rewrite => ("canonical_rewriting.enabled", settings.canonical_rewriting.enabled),
+            Self::Rewrite => (
+                "canonical_rewriting.enabled",
+                settings.canonical_rewriting.enabled,
+            ),
             Self::Disclosure => ("progressive_disclosure", settings.progressive_disclosure),
         }
     }
@@ -105,14 +114,22 @@ impl Plan<'_> {
         let settings = self.settings;
         let sticky = settings.cache_placement != Some(false);
         if self.level == Level::Off {
-            return Profile { sticky, ..Profile::default() };
+            return Profile {
+                sticky,
+                ..Profile::default()
+            };
         }
         let disclosure = self.disclosure();
         let grouping = &settings.namespace_grouping;
         Profile {
             level: self.level,
             recipe: self.recipe(provider),
-            preserve: settings.description_truncation.preserve.as_ref().unwrap_or(&settings.core_tools).clone(),
+            preserve: settings
+                .description_truncation
+                .preserve
+                .as_ref()
+                .unwrap_or(&settings.core_tools)
+                .clone(),
             core_tools: settings.core_tools.clone(),
             cache_order: self.runs(Stage::CacheOrder),
             sticky,
@@ -129,7 +146,9 @@ impl Plan<'_> {
             disclosure,
             late_tools: match disclosure {
                 Disclosure::Off => LateTools::Append,
-                Disclosure::On | Disclosure::IndexOnly => settings.late_tools.unwrap_or(LateTools::Message),
+                Disclosure::On | Disclosure::IndexOnly => {
+                    settings.late_tools.unwrap_or(LateTools::Message)
+                }
             },
             rewrite: self.runs(Stage::Rewrite),
             written_descriptions: self.descriptions() == Some(Method::Model),
@@ -141,7 +160,8 @@ impl Plan<'_> {
     pub fn disclosure(self) -> Disclosure {
         if !self.runs(Stage::Disclosure) {
             Disclosure::Off
-        } else if self.settings.progressive_disclosure == Some(true) && !self.runs(Stage::Retrieve) {
+        } else if self.settings.progressive_disclosure == Some(true) && !self.runs(Stage::Retrieve)
+        {
             Disclosure::IndexOnly
         } else {
             Disclosure::On
@@ -169,7 +189,12 @@ impl Plan<'_> {
     }
 
     fn recipe(self, provider: &ProviderOverride) -> Recipe {
-        let Compression { minification, precomputed_descriptions, debug_validation, .. } = self.settings;
+        let Compression {
+            minification,
+            precomputed_descriptions,
+            debug_validation,
+            ..
+        } = self.settings;
         Recipe {
             minify: Some(Minify {
                 remove_titles: minification.remove_titles,

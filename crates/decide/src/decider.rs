@@ -74,7 +74,10 @@ struct Shared {
 }
 
 impl Decider {
-    pub(crate) fn new(first: &DeciderRef, http: impl FnOnce() -> reqwest::Client) -> Result<Self, Invalid> {
+    pub(crate) fn new(
+        first: &DeciderRef,
+        http: impl FnOnce() -> reqwest::Client,
+    ) -> Result<Self, Invalid> {
         Ok(Self(Arc::new(Shared {
             endpoints: Endpoint::chain(first, &http())?,
             answers: moka::sync::Cache::builder()
@@ -88,35 +91,71 @@ impl Decider {
 
     /// Names the decider for people, without any key.
     pub(crate) fn label(&self) -> String {
-        self.0.endpoints.iter().map(Endpoint::label).collect::<Vec<_>>().join(", then ")
+        self.0
+            .endpoints
+            .iter()
+            .map(Endpoint::label)
+            .collect::<Vec<_>>()
+            .join(", then ")
     }
 
     /// Asks one small question, so that the server loads its model before a user waits on it.
     pub(crate) async fn warm(&self) {
-        let question =
-            Question { kind: QuestionKind::Noul, instructions: "This is a greeting.".into(), criteria: None };
+        let question = Question {
+            kind: QuestionKind::Noul,
+            instructions: "This is a greeting.".into(),
+            criteria: None,
+        };
         let asked = ("greeting".to_owned(), question);
         for endpoint in &self.0.endpoints {
-            if endpoint.ask("Request: hello", &[&asked], &|_, _| {}).await.is_ok() {
+            if endpoint
+                .ask("Request: hello", &[&asked], &|_, _| {})
+                .await
+                .is_ok()
+            {
                 return;
             }
         }
     }
 
     /// One result for each question, in order, within `wait`.
-    pub(crate) async fn ask(&self, state: &str, questions: &[Asked], wait: Duration) -> Vec<Result<Answer, Failure>> {
-        let open: Vec<Asked> = self.0.unanswered(state, questions).into_iter().cloned().collect();
+    pub(crate) async fn ask(
+        &self,
+        state: &str,
+        questions: &[Asked],
+        wait: Duration,
+    ) -> Vec<Result<Answer, Failure>> {
+        let open: Vec<Asked> = self
+            .0
+            .unanswered(state, questions)
+            .into_iter()
+            .cloned()
+            .collect();
         let mut failure = Failure::Unanswered;
         if !open.is_empty() {
-            let ending = timeout(wait, self.finish(state, open, wait)).await.unwrap_or(Err(Failure::TimedOut));
+            let ending = timeout(wait, self.finish(state, open, wait))
+                .await
+                .unwrap_or(Err(Failure::TimedOut));
             failure = ending.err().unwrap_or(failure);
         }
-        questions.iter().map(|asked| self.0.answers.get(&key(state, [asked])).ok_or(failure)).collect()
+        questions
+            .iter()
+            .map(|asked| self.0.answers.get(&key(state, [asked])).ok_or(failure))
+            .collect()
     }
 
-    async fn finish(&self, state: &str, questions: Vec<Asked>, wait: Duration) -> Result<(), Failure> {
+    async fn finish(
+        &self,
+        state: &str,
+        questions: Vec<Asked>,
+        wait: Duration,
+    ) -> Result<(), Failure> {
         let mut job = self.join_or_start(state, questions, wait)?;
-        let ending = job.wait_for(Option::is_some).await.ok().and_then(|ending| *ending);
+        let ending = job
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|ending| *ending);
         ending.unwrap_or(Err(Failure::Unanswered))
     }
 
@@ -152,7 +191,10 @@ impl Shared {
     }
 
     fn unanswered<'a>(&self, state: &str, questions: &'a [Asked]) -> Vec<&'a Asked> {
-        questions.iter().filter(|asked| !self.answers.contains_key(&key(state, [*asked]))).collect()
+        questions
+            .iter()
+            .filter(|asked| !self.answers.contains_key(&key(state, [*asked])))
+            .collect()
     }
 
     /// Tries the endpoints in turn. One that hangs keeps running, but holds the next back only for its share of `wait`.
@@ -162,7 +204,8 @@ impl Shared {
         let mut running = FuturesUnordered::new();
         let mut failure = Failure::Down;
         loop {
-            let ending = if let Some(endpoint) = untried.find(|endpoint| endpoint.breaker.admits()) {
+            let ending = if let Some(endpoint) = untried.find(|endpoint| endpoint.breaker.admits())
+            {
                 running.push(self.attempt(endpoint, state, questions));
                 let Ok(ending) = timeout(head_start, running.next()).await else {
                     endpoint.breaker.strike();
@@ -180,18 +223,35 @@ impl Shared {
         }
     }
 
-    async fn attempt(&self, endpoint: &Endpoint, state: &str, questions: &[Asked]) -> Result<(), Failure> {
+    async fn attempt(
+        &self,
+        endpoint: &Endpoint,
+        state: &str,
+        questions: &[Asked],
+    ) -> Result<(), Failure> {
         let record = |asked: &Asked, answer| self.answers.insert(key(state, [asked]), answer);
-        endpoint.ask(state, &self.unanswered(state, questions), &record).await?;
-        if self.unanswered(state, questions).is_empty() { Ok(()) } else { Err(Failure::Unanswered) }
+        endpoint
+            .ask(state, &self.unanswered(state, questions), &record)
+            .await?;
+        if self.unanswered(state, questions).is_empty() {
+            Ok(())
+        } else {
+            Err(Failure::Unanswered)
+        }
     }
 }
 
 /// Within one decider an id always stands for the same question.
 fn key<'a>(state: &str, questions: impl IntoIterator<Item = &'a Asked>) -> blake3::Hash {
     let mut hasher = blake3::Hasher::new();
-    for part in questions.into_iter().map(|(id, _)| id.as_str()).chain([state]) {
-        hasher.update(&part.len().to_le_bytes()).update(part.as_bytes());
+    for part in questions
+        .into_iter()
+        .map(|(id, _)| id.as_str())
+        .chain([state])
+    {
+        hasher
+            .update(&part.len().to_le_bytes())
+            .update(part.as_bytes());
     }
     hasher.finalize()
 }

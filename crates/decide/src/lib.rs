@@ -16,7 +16,8 @@ pub use decider::Answer;
 pub use hook::Hook;
 pub use routing::{GroupVerdict, Membership, Router, Routing, UnknownGroup, Why};
 pub use settings::{
-    Criteria, DeciderRef, DeciderSettings, DecisionSettings, GroupSettings, Invalid, Mode, OnReply, Ordered, Protocol,
-    Question, QuestionKind, RoutingSettings, Thresholds, Timeout, TriageSettings,
+    Criteria, DeciderRef, DeciderSettings, DecisionSettings, GroupSettings, Invalid, Mode, OnReply,
+    Ordered, Protocol, Question, QuestionKind, RoutingSettings, Thresholds, Timeout,
+    TriageSettings,
 };
 pub use triage::{Judgement, Triage, Verdict};

@@ -14,7 +14,9 @@ use keywords::Query;
 pub use outcome::{GroupVerdict, Routing, Why};
 
 use crate::decider::{Answer, Asked, Decider, clip};
-use crate::settings::{GroupSettings, Invalid, Mode, Question, QuestionKind, RoutingSettings, name_matcher};
+use crate::settings::{
+    GroupSettings, Invalid, Mode, Question, QuestionKind, RoutingSettings, name_matcher,
+};
 
 /// Irrelevant text makes a decider slower and less accurate.
 const MAX_DECIDER_QUERY_BYTES: usize = 4000;
@@ -56,20 +58,30 @@ pub struct UnknownGroup {
 
 impl Router {
     /// Returns `None` if there is nothing to route. `http` is called only if there is a decider.
-    pub fn new(settings: &RoutingSettings, http: impl FnOnce() -> reqwest::Client) -> Result<Option<Self>, Invalid> {
+    pub fn new(
+        settings: &RoutingSettings,
+        http: impl FnOnce() -> reqwest::Client,
+    ) -> Result<Option<Self>, Invalid> {
         if let Some(invalid) = settings.validate().into_iter().next() {
             return Err(invalid);
         }
         if settings.groups.0.is_empty() && settings.mode != Mode::Chat {
             return Ok(None);
         }
-        let groups = settings.groups.0.iter().map(|(name, group)| Group::new(name, group));
+        let groups = settings
+            .groups
+            .0
+            .iter()
+            .map(|(name, group)| Group::new(name, group));
         let groups = groups.collect::<Result<Vec<_>, _>>()?;
-        let has_questions = settings.mode == Mode::Auto && groups.iter().any(|group| group.when.is_some());
+        let has_questions =
+            settings.mode == Mode::Auto && groups.iter().any(|group| group.when.is_some());
         let decider = settings.decider.as_ref().filter(|_| has_questions);
         Ok(Some(Self {
             mode: settings.mode,
-            decider: decider.map(|decider| Decider::new(decider, http)).transpose()?,
+            decider: decider
+                .map(|decider| Decider::new(decider, http))
+                .transpose()?,
             groups,
             drop_below: settings.drop_below,
             timeout: settings.timeout.0,
@@ -89,9 +101,17 @@ impl Router {
             (Mode::Chat, _) => "mode chat (no tools are sent)".into(),
             (Mode::All, _) => "mode all (every tool is sent)".into(),
             (Mode::Auto, None) => "keywords only (no decider)".into(),
-            (Mode::Auto, Some(decider)) => format!("decider {}, drop below {}", decider.label(), self.drop_below),
+            (Mode::Auto, Some(decider)) => format!(
+                "decider {}, drop below {}",
+                decider.label(),
+                self.drop_below
+            ),
         };
-        format!("tool routing: {} group{}, {how}", self.groups.len(), if self.groups.len() == 1 { "" } else { "s" })
+        format!(
+            "tool routing: {} group{}, {how}",
+            self.groups.len(),
+            if self.groups.len() == 1 { "" } else { "s" }
+        )
     }
 
     /// The groups, in the config's order.
@@ -101,44 +121,83 @@ impl Router {
 
     /// The groups whose `matcher` matches this tool's name.
     pub fn membership(&self, tool: &str) -> Membership {
-        let matching = self.groups.iter().filter(|group| group.matcher.is_match(tool));
+        let matching = self
+            .groups
+            .iter()
+            .filter(|group| group.matcher.is_match(tool));
         Membership(matching.map(|group| Arc::clone(&group.name)).collect())
     }
 
     /// Keeps the groups that an `x-toolgate-groups` value names, whatever the mode.
     pub fn choose(&self, header: &str) -> Result<Routing, UnknownGroup> {
-        let picked: Vec<String> = header.split(',').map(|name| name.trim().to_lowercase()).collect();
-        let known: Vec<String> = self.groups.iter().map(|group| group.name.to_lowercase()).collect();
-        let unknown = picked.iter().find(|name| !matches!(name.as_str(), "" | "all" | "none") && !known.contains(name));
+        let picked: Vec<String> = header
+            .split(',')
+            .map(|name| name.trim().to_lowercase())
+            .collect();
+        let known: Vec<String> = self
+            .groups
+            .iter()
+            .map(|group| group.name.to_lowercase())
+            .collect();
+        let unknown = picked
+            .iter()
+            .find(|name| !matches!(name.as_str(), "" | "all" | "none") && !known.contains(name));
         if let Some(name) = unknown {
-            let known = [self.group_names(), vec!["all", "none"]].concat().join(", ");
-            return Err(UnknownGroup { name: clip(name, 100).into_owned(), known });
+            let known = [self.group_names(), vec!["all", "none"]]
+                .concat()
+                .join(", ");
+            return Err(UnknownGroup {
+                name: clip(name, 100).into_owned(),
+                known,
+            });
         }
         let all = picked.iter().any(|name| name == "all");
-        let why = |name| if all || picked.contains(name) { Why::Picked } else { Why::NotPicked };
+        let why = |name| {
+            if all || picked.contains(name) {
+                Why::Picked
+            } else {
+                Why::NotPicked
+            }
+        };
         Ok(self.routing(known.iter().map(why)))
     }
 
     /// Routes one user turn. `tools` are the request's; a group with none of them is not asked about.
     pub async fn route(&self, query: &str, tools: &[Membership]) -> Routing {
         match self.mode {
-            Mode::Chat => return self.routing(std::iter::repeat(Why::ModeChat)).without_tools(),
+            Mode::Chat => {
+                return self
+                    .routing(std::iter::repeat(Why::ModeChat))
+                    .without_tools();
+            }
             Mode::All => return self.routing(std::iter::repeat(Why::ModeAll)),
             Mode::Auto => {}
         }
-        let present: HashSet<&str> = tools.iter().flat_map(|tool| &tool.0).map(|name| &**name).collect();
+        let present: HashSet<&str> = tools
+            .iter()
+            .flat_map(|tool| &tool.0)
+            .map(|name| &**name)
+            .collect();
         let words = Query::new(query);
         let mut questions = Vec::new();
         let mut settled = Vec::new();
         for group in &self.groups {
-            let why = if present.contains(&*group.name) { self.settle(group, &words) } else { Some(Why::NoTools) };
+            let why = if present.contains(&*group.name) {
+                self.settle(group, &words)
+            } else {
+                Some(Why::NoTools)
+            };
             if why.is_none() {
                 questions.push(group.question());
             }
             settled.push(why);
         }
         let mut judged = self.ask(query, &questions).await.into_iter();
-        self.routing(settled.into_iter().filter_map(|why| why.or_else(|| judged.next())))
+        self.routing(
+            settled
+                .into_iter()
+                .filter_map(|why| why.or_else(|| judged.next())),
+        )
     }
 
     /// What can be said of a group without the decider; `None` leaves it to the decider.
@@ -155,7 +214,9 @@ impl Router {
     }
 
     async fn ask(&self, query: &str, questions: &[Asked]) -> Vec<Why> {
-        let Some(decider) = &self.decider else { return Vec::new() };
+        let Some(decider) = &self.decider else {
+            return Vec::new();
+        };
         let state = format!("Request: {}", clip(query.trim(), MAX_DECIDER_QUERY_BYTES));
         let answers = decider.ask(&state, questions, self.timeout).await;
         let why = |answer| match answer {
@@ -168,7 +229,12 @@ impl Router {
     }
 
     fn routing(&self, whys: impl Iterator<Item = Why>) -> Routing {
-        Routing::new(self.groups.iter().map(|group| group.name.to_string()).zip(whys))
+        Routing::new(
+            self.groups
+                .iter()
+                .map(|group| group.name.to_string())
+                .zip(whys),
+        )
     }
 }
 
@@ -184,6 +250,13 @@ impl Group {
 
     fn question(&self) -> Asked {
         let instructions = self.when.clone().unwrap_or_default();
-        (self.name.to_string(), Question { kind: QuestionKind::Noul, instructions, criteria: None })
+        (
+            self.name.to_string(),
+            Question {
+                kind: QuestionKind::Noul,
+                instructions,
+                criteria: None,
+            },
+        )
     }
 }

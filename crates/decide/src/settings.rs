@@ -7,7 +7,9 @@ mod values;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use decider::{Criteria, DeciderRef, DeciderSettings, DecisionSettings, Protocol, Question, QuestionKind};
+pub use decider::{
+    Criteria, DeciderRef, DeciderSettings, DecisionSettings, Protocol, Question, QuestionKind,
+};
 pub(crate) use validate::{name_matcher, share};
 pub use values::{Ordered, Timeout};
 
@@ -23,7 +25,10 @@ pub struct Invalid {
 
 impl Invalid {
     pub(crate) fn new(key: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { key: key.into(), message: message.into() }
+        Self {
+            key: key.into(),
+            message: message.into(),
+        }
     }
 }
 
@@ -138,7 +143,12 @@ pub struct Thresholds {
 
 impl Default for Thresholds {
     fn default() -> Self {
-        Self { allow_confidence: 0.8, allow_destructive: 0.3, deny_confidence: 0.0, deny_destructive: 0.5 }
+        Self {
+            allow_confidence: 0.8,
+            allow_destructive: 0.3,
+            deny_confidence: 0.0,
+            deny_destructive: 0.5,
+        }
     }
 }
 

@@ -19,7 +19,9 @@ use scan::{Concern, Finding};
 pub(crate) use secrets::Secrets;
 
 use crate::decider::{Answer, Asked, Decider, clip};
-use crate::settings::{DeciderRef, Invalid, Ordered, Thresholds, TriageSettings, name_matcher, share};
+use crate::settings::{
+    DeciderRef, Invalid, Ordered, Thresholds, TriageSettings, name_matcher, share,
+};
 
 /// A cold decider takes up to 13 seconds.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -94,7 +96,10 @@ impl fmt::Display for Verdict {
 
 impl Triage {
     /// Applies `TRIAGE_ALLOW_CONFIDENCE` and `TRIAGE_ALLOW_DESTRUCTIVE`. `http` is called only if there is a decider.
-    pub fn new(settings: &TriageSettings, http: impl FnOnce() -> reqwest::Client) -> Result<Self, Invalid> {
+    pub fn new(
+        settings: &TriageSettings,
+        http: impl FnOnce() -> reqwest::Client,
+    ) -> Result<Self, Invalid> {
         if let Some(invalid) = settings.validate_values().into_iter().next() {
             return Err(invalid);
         }
@@ -106,10 +111,17 @@ impl Triage {
             builtin_rules: settings.builtin_rules,
             secrets: Secrets::new(settings)?,
             matcher: name_matcher("matcher", &settings.matcher)?,
-            decider: settings.decider.as_ref().map(|decider| Decider::new(decider, http)).transpose()?,
+            decider: settings
+                .decider
+                .as_ref()
+                .map(|decider| Decider::new(decider, http))
+                .transpose()?,
             questions: questions::with_defaults(decision.questions),
             thresholds: overridden(settings.thresholds, |name| std::env::var(name).ok())?,
-            timeout: settings.timeout.or(decision.timeout).map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
+            timeout: settings
+                .timeout
+                .or(decision.timeout)
+                .map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
         })
     }
 
@@ -135,29 +147,50 @@ impl Triage {
         let cwd = cwd.map(|cwd| clip(cwd, MAX_CWD_BYTES));
         let Finding { concern, reason } = shell::inspect(command, cwd.as_deref(), &self.secrets);
         let reads_secret = concern == Concern::Secret;
-        let mut judgement = Judgement { verdict: Verdict::Ask, reason, answers: None, failed: false, reads_secret };
+        let mut judgement = Judgement {
+            verdict: Verdict::Ask,
+            reason,
+            answers: None,
+            failed: false,
+            reads_secret,
+        };
         if concern == Concern::None {
             if self.builtin_rules {
-                return Judgement { verdict: Verdict::Allow, ..judgement };
+                return Judgement {
+                    verdict: Verdict::Allow,
+                    ..judgement
+                };
             }
             judgement.reason = "the built-in rules are off".into();
         }
-        let Some(decider) = self.decider.as_ref().filter(|_| !command.trim().is_empty()) else { return judgement };
+        let Some(decider) = self.decider.as_ref().filter(|_| !command.trim().is_empty()) else {
+            return judgement;
+        };
 
         // A command that has to be clipped is too long for the parser as well, so it cannot be allowed unseen.
         let command = clip(command, shell::MAX_COMMAND_BYTES);
-        let state = format!("Command the agent wants to run in {}: {command}", cwd.as_deref().unwrap_or("the project"));
+        let state = format!(
+            "Command the agent wants to run in {}: {command}",
+            cwd.as_deref().unwrap_or("the project")
+        );
         let results = decider.ask(&state, &self.questions, self.timeout).await;
         match questions::weigh(&results, &self.thresholds) {
-            Err(failure) => (judgement.failed, judgement.reason) = (true, format!("{}; {failure}", judgement.reason)),
+            Err(failure) => {
+                (judgement.failed, judgement.reason) =
+                    (true, format!("{}; {failure}", judgement.reason))
+            }
             Ok((verdict, reason)) if verdict == Verdict::Deny || concern <= Concern::Unproven => {
                 (judgement.verdict, judgement.reason) = (verdict, reason);
             }
             Ok(_) => {}
         }
-        let answers =
-            self.questions.iter().zip(results).filter_map(|((id, _), result)| Some((id.clone(), result.ok()?)));
-        judgement.answers = Some(Ordered(answers.collect())).filter(|answers| !answers.0.is_empty());
+        let answers = self
+            .questions
+            .iter()
+            .zip(results)
+            .filter_map(|((id, _), result)| Some((id.clone(), result.ok()?)));
+        judgement.answers =
+            Some(Ordered(answers.collect())).filter(|answers| !answers.0.is_empty());
         judgement
     }
 }
@@ -166,14 +199,30 @@ impl Triage {
 pub(crate) fn command_of(arguments: &Value) -> Option<(String, Option<String>)> {
     let quoted = |word: &Value| {
         let word = word.as_str()?;
-        let plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
-        Some(if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) })
+        let plain = !word.is_empty()
+            && word
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+        Some(if plain {
+            word.to_owned()
+        } else {
+            format!("'{}'", word.replace('\'', r"'\''"))
+        })
     };
     let line = |value: &Value| match value {
-        Value::Array(words) => Some(words.iter().map(quoted).collect::<Option<Vec<_>>>()?.join(" ")),
+        Value::Array(words) => Some(
+            words
+                .iter()
+                .map(quoted)
+                .collect::<Option<Vec<_>>>()?
+                .join(" "),
+        ),
         other => other.as_str().map(str::to_owned),
     };
-    let mut given = ["command", "cmd"].iter().map(|key| &arguments[key]).filter(|value| !value.is_null());
+    let mut given = ["command", "cmd"]
+        .iter()
+        .map(|key| &arguments[key])
+        .filter(|value| !value.is_null());
     let mut command = line(given.next()?)?;
     if let Some(more) = arguments.get("args").filter(|args| !args.is_null()) {
         command = format!("{command} {}", line(more)?);
@@ -181,12 +230,22 @@ pub(crate) fn command_of(arguments: &Value) -> Option<(String, Option<String>)> 
     if let Some(other) = given.next() {
         command = format!("{command}\n{}", line(other)?);
     }
-    let cwd =
-        ["cwd", "workdir", "working_directory", "dir_path", "directory"].iter().find_map(|key| arguments[key].as_str());
+    let cwd = [
+        "cwd",
+        "workdir",
+        "working_directory",
+        "dir_path",
+        "directory",
+    ]
+    .iter()
+    .find_map(|key| arguments[key].as_str());
     Some((command, cwd.map(str::to_owned)))
 }
 
-fn overridden(thresholds: Thresholds, variable: impl Fn(&str) -> Option<String>) -> Result<Thresholds, Invalid> {
+fn overridden(
+    thresholds: Thresholds,
+    variable: impl Fn(&str) -> Option<String>,
+) -> Result<Thresholds, Invalid> {
     let read = |name, configured| match variable(name).filter(|text| !text.trim().is_empty()) {
         Some(text) => share(name, text.trim().parse().unwrap_or(f64::NAN)),
         None => Ok(configured),
@@ -205,13 +264,31 @@ mod tests {
     #[test]
     fn variables_override_the_allow_thresholds() {
         let with = |name: &'static str, value: &'static str| {
-            overridden(Thresholds::default(), move |asked| (asked == name).then(|| value.into()))
+            overridden(Thresholds::default(), move |asked| {
+                (asked == name).then(|| value.into())
+            })
         };
-        assert_eq!(with("TRIAGE_ALLOW_CONFIDENCE", " 0.95").unwrap().allow_confidence, 0.95);
-        assert_eq!(with("TRIAGE_ALLOW_DESTRUCTIVE", "0.1").unwrap().allow_destructive, 0.1);
-        assert_eq!(with("TRIAGE_ALLOW_CONFIDENCE", "").unwrap(), Thresholds::default());
+        assert_eq!(
+            with("TRIAGE_ALLOW_CONFIDENCE", " 0.95")
+                .unwrap()
+                .allow_confidence,
+            0.95
+        );
+        assert_eq!(
+            with("TRIAGE_ALLOW_DESTRUCTIVE", "0.1")
+                .unwrap()
+                .allow_destructive,
+            0.1
+        );
+        assert_eq!(
+            with("TRIAGE_ALLOW_CONFIDENCE", "").unwrap(),
+            Thresholds::default()
+        );
         for bad in ["high", "80", "NaN"] {
-            assert_eq!(with("TRIAGE_ALLOW_CONFIDENCE", bad).unwrap_err().key, "TRIAGE_ALLOW_CONFIDENCE");
+            assert_eq!(
+                with("TRIAGE_ALLOW_CONFIDENCE", bad).unwrap_err().key,
+                "TRIAGE_ALLOW_CONFIDENCE"
+            );
         }
     }
 }

@@ -29,7 +29,11 @@ impl Backend {
     pub(crate) fn load(source: Source, http: reqwest::Client) -> Loading {
         let folder = match source {
             Source::MiniLm { folder } => folder,
-            Source::Endpoint { base_url, model, api_key } => {
+            Source::Endpoint {
+                base_url,
+                model,
+                api_key,
+            } => {
                 let endpoint = Endpoint::new(http, &base_url, model, api_key);
                 return watch::channel(Some(Ok(Backend::Endpoint(Arc::new(endpoint))))).1;
             }
@@ -40,7 +44,9 @@ impl Backend {
                 let mut pause = FIRST_RETRY;
                 loop {
                     let error = match MiniLm::load(folder.clone(), &http).await {
-                        Ok(model) => break state.send_replace(Some(Ok(Backend::MiniLm(Arc::new(model))))),
+                        Ok(model) => {
+                            break state.send_replace(Some(Ok(Backend::MiniLm(Arc::new(model)))));
+                        }
                         Err(error) => error,
                     };
                     tracing::warn!(%error, retry_in_seconds = pause.as_secs(), "the embedding model did not load");
@@ -59,7 +65,12 @@ impl Backend {
 
     /// The outcome of the latest attempt to load, once there is one.
     pub(crate) async fn loaded(loading: &Loading) -> Result<Backend, Error> {
-        let state = loading.clone().wait_for(Option::is_some).await.ok().and_then(|state| state.clone());
+        let state = loading
+            .clone()
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|state| state.clone());
         state.unwrap_or(Err(Error::Stopped))
     }
 
@@ -80,7 +91,9 @@ impl Backend {
             Backend::MiniLm(model) => {
                 let model = Arc::clone(model);
                 let work = move || texts.iter().map(|text| model.embed(text, lane)).collect();
-                tokio::task::spawn_blocking(work).await.map_err(|_| Error::Model("it was interrupted".to_owned()))?
+                tokio::task::spawn_blocking(work)
+                    .await
+                    .map_err(|_| Error::Model("it was interrupted".to_owned()))?
             }
         }
     }
@@ -88,6 +101,15 @@ impl Backend {
 
 /// Scales `values` to length 1, if they have a direction.
 pub(crate) fn unit(values: &[f32]) -> Option<Vector> {
-    let length = values.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>().sqrt();
-    length.is_normal().then(|| values.iter().map(|&value| (f64::from(value) / length) as f32).collect())
+    let length = values
+        .iter()
+        .map(|&value| f64::from(value).powi(2))
+        .sum::<f64>()
+        .sqrt();
+    length.is_normal().then(|| {
+        values
+            .iter()
+            .map(|&value| (f64::from(value) / length) as f32)
+            .collect()
+    })
 }

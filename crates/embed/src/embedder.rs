@@ -29,8 +29,14 @@ impl Embedder {
     pub fn start(source: Source, http: reqwest::Client) -> Embedder {
         let loading = Backend::load(source, http);
         let store = Arc::new(Store::new());
-        let [queries, bulk] = [Lane::Query, Lane::Bulk].map(|lane| lane.open(loading.clone(), Arc::clone(&store)));
-        Embedder { loading, store, queries, bulk }
+        let [queries, bulk] =
+            [Lane::Query, Lane::Bulk].map(|lane| lane.open(loading.clone(), Arc::clone(&store)));
+        Embedder {
+            loading,
+            store,
+            queries,
+            bulk,
+        }
     }
 
     /// Waits until the source has loaded or has failed to. An endpoint has nothing to load.
@@ -61,15 +67,19 @@ impl Embedder {
         }
         if !missing.is_empty() {
             let lane = Lane::for_texts(missing.len());
-            let promises: Vec<_> =
-                missing.iter().map(|&(_, key, text)| self.request(lane, key, text)).collect::<Result<_, _>>()?;
+            let promises: Vec<_> = missing
+                .iter()
+                .map(|&(_, key, text)| self.request(lane, key, text))
+                .collect::<Result<_, _>>()?;
             let arrivals = async {
                 for (&(position, ..), promise) in missing.iter().zip(promises) {
                     vectors[position] = Some(kept(promise).await?);
                 }
                 Ok(())
             };
-            tokio::time::timeout(wait, arrivals).await.unwrap_or(Err(Error::TimedOut))?;
+            tokio::time::timeout(wait, arrivals)
+                .await
+                .unwrap_or(Err(Error::TimedOut))?;
         }
         Ok(vectors.into_iter().flatten().collect())
     }
@@ -86,8 +96,16 @@ impl Embedder {
         if promise.borrow().is_some() {
             return Ok(promise);
         }
-        let queue = if lane == Lane::Query { &self.queries } else { &self.bulk };
-        match queue.try_send(Job { key, text: text.to_owned(), outcome }) {
+        let queue = if lane == Lane::Query {
+            &self.queries
+        } else {
+            &self.bulk
+        };
+        match queue.try_send(Job {
+            key,
+            text: text.to_owned(),
+            outcome,
+        }) {
             Ok(()) => Ok(vacancy.insert(promise).clone()),
             Err(TrySendError::Full(_)) => Err(Error::Busy),
             Err(TrySendError::Closed(_)) => Err(Error::Stopped),
@@ -96,12 +114,19 @@ impl Embedder {
 }
 
 async fn kept(mut promise: Promise) -> Result<Vector, Error> {
-    let outcome = promise.wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone());
+    let outcome = promise
+        .wait_for(Option::is_some)
+        .await
+        .ok()
+        .and_then(|outcome| outcome.clone());
     outcome.unwrap_or(Err(Error::Stopped))
 }
 
 impl fmt::Debug for Embedder {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Embedder").field("settled", &self.is_settled()).finish_non_exhaustive()
+        formatter
+            .debug_struct("Embedder")
+            .field("settled", &self.is_settled())
+            .finish_non_exhaustive()
     }
 }

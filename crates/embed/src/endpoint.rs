@@ -30,10 +30,20 @@ struct Item {
 }
 
 impl Endpoint {
-    pub(crate) fn new(http: reqwest::Client, base_url: &str, model: String, api_key: Option<String>) -> Endpoint {
+    pub(crate) fn new(
+        http: reqwest::Client,
+        base_url: &str,
+        model: String,
+        api_key: Option<String>,
+    ) -> Endpoint {
         // Azure's base URLs end in a query, such as `?api-version=1`.
         let (base, query) = base_url.split_at(base_url.find('?').unwrap_or(base_url.len()));
-        Endpoint { http, url: format!("{}/embeddings{query}", base.trim_end_matches('/')), model, api_key }
+        Endpoint {
+            http,
+            url: format!("{}/embeddings{query}", base.trim_end_matches('/')),
+            model,
+            api_key,
+        }
     }
 
     pub(crate) async fn embed(&self, texts: &[String]) -> Result<Vec<Vector>, Error> {
@@ -43,7 +53,10 @@ impl Endpoint {
 
     async fn post(&self, texts: &[String]) -> Result<Vec<u8>, String> {
         // Servers refuse a whole batch over one blank text.
-        let input: Vec<_> = texts.iter().map(|text| if text.trim().is_empty() { "." } else { text }).collect();
+        let input: Vec<_> = texts
+            .iter()
+            .map(|text| if text.trim().is_empty() { "." } else { text })
+            .collect();
         let body = serde_json::json!({ "model": self.model, "input": input });
         let mut request = self.http.post(&self.url).timeout(TIMEOUT).json(&body);
         if let Some(key) = &self.api_key {
@@ -66,13 +79,22 @@ impl Endpoint {
 }
 
 fn vectors(reply: &[u8], expected: usize) -> Result<Vec<Vector>, String> {
-    let Reply { mut data } = serde_json::from_slice(reply).map_err(|_| "its reply is not a list of embeddings")?;
+    let Reply { mut data } =
+        serde_json::from_slice(reply).map_err(|_| "its reply is not a list of embeddings")?;
     if data.len() != expected {
-        return Err(format!("it sent {} embeddings for {expected} texts", data.len()));
+        return Err(format!(
+            "it sent {} embeddings for {expected} texts",
+            data.len()
+        ));
     }
-    if data.windows(2).any(|pair| pair[0].embedding.len() != pair[1].embedding.len()) {
+    if data
+        .windows(2)
+        .any(|pair| pair[0].embedding.len() != pair[1].embedding.len())
+    {
         return Err("its embeddings differ in length".to_owned());
     }
     data.sort_by_key(|item| item.index);
-    data.iter().map(|item| unit(&item.embedding).ok_or_else(|| "it sent an empty embedding".to_owned())).collect()
+    data.iter()
+        .map(|item| unit(&item.embedding).ok_or_else(|| "it sent an empty embedding".to_owned()))
+        .collect()
 }

@@ -36,12 +36,18 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn file(path: &Path, reason: impl ToString) -> Error {
-        Error::File { path: path.to_owned(), reason: reason.to_string() }
+        Error::File {
+            path: path.to_owned(),
+            reason: reason.to_string(),
+        }
     }
 }
 
 /// A failed request's chain of causes, without its URL, which may hold a credential.
 pub(crate) fn causes(error: reqwest::Error) -> String {
     let error: &dyn std::error::Error = &error.without_url();
-    std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    std::iter::successors(Some(error), |error| error.source())
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(": ")
 }

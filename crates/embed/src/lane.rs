@@ -40,10 +40,18 @@ pub(crate) struct Store {
 
 impl Store {
     pub(crate) fn new() -> Store {
-        let bytes = |_: &Key, vector: &Vector| u32::try_from(size_of_val(&**vector) + ENTRY_BYTES).unwrap_or(u32::MAX);
+        let bytes = |_: &Key, vector: &Vector| {
+            u32::try_from(size_of_val(&**vector) + ENTRY_BYTES).unwrap_or(u32::MAX)
+        };
         // The default policy may turn away a new entry, which a later request is counting on.
-        let cache = Cache::builder().eviction_policy(EvictionPolicy::lru()).max_capacity(CACHE_BYTES).weigher(bytes);
-        Store { cache: cache.build(), pending: Mutex::default() }
+        let cache = Cache::builder()
+            .eviction_policy(EvictionPolicy::lru())
+            .max_capacity(CACHE_BYTES)
+            .weigher(bytes);
+        Store {
+            cache: cache.build(),
+            pending: Mutex::default(),
+        }
     }
 
     pub(crate) fn pending(&self) -> MutexGuard<'_, HashMap<(Lane, Key), Promise>> {
@@ -81,17 +89,32 @@ impl Lane {
             let mut batch = vec![first];
             let outcome = async {
                 let backend = Backend::loaded(&loading).await?;
-                batch.extend(std::iter::from_fn(|| jobs.try_recv().ok()).take(backend.batch_size() - 1));
-                backend.embed(batch.iter_mut().map(|job| std::mem::take(&mut job.text)).collect(), self).await
+                batch.extend(
+                    std::iter::from_fn(|| jobs.try_recv().ok()).take(backend.batch_size() - 1),
+                );
+                backend
+                    .embed(
+                        batch
+                            .iter_mut()
+                            .map(|job| std::mem::take(&mut job.text))
+                            .collect(),
+                        self,
+                    )
+                    .await
             };
             match outcome.await {
                 Ok(vectors) => {
-                    batch.into_iter().zip(vectors).for_each(|(job, vector)| store.finish(self, job, Ok(vector)));
+                    batch
+                        .into_iter()
+                        .zip(vectors)
+                        .for_each(|(job, vector)| store.finish(self, job, Ok(vector)));
                 }
                 Err(error) => {
                     // The rest of the queue would meet the same fault, one timeout after another.
                     batch.extend(std::iter::from_fn(|| jobs.try_recv().ok()));
-                    batch.into_iter().for_each(|job| store.finish(self, job, Err(error.clone())));
+                    batch
+                        .into_iter()
+                        .for_each(|job| store.finish(self, job, Err(error.clone())));
                 }
             }
         }

@@ -15,7 +15,12 @@ use crate::backend::{Vector, unit};
 use crate::lane::Lane;
 
 /// Where a folder may keep each file, best first.
-const MODEL_FILES: [&str; 4] = ["model_quantized.onnx", "onnx/model_quantized.onnx", "model.onnx", "onnx/model.onnx"];
+const MODEL_FILES: [&str; 4] = [
+    "model_quantized.onnx",
+    "onnx/model_quantized.onnx",
+    "model.onnx",
+    "onnx/model.onnx",
+];
 const VOCABULARY_FILES: [&str; 2] = ["vocab.txt", "tokenizer.json"];
 
 pub(crate) struct MiniLm {
@@ -26,7 +31,10 @@ pub(crate) struct MiniLm {
 }
 
 impl MiniLm {
-    pub(crate) async fn load(folder: Option<PathBuf>, http: &reqwest::Client) -> Result<MiniLm, Error> {
+    pub(crate) async fn load(
+        folder: Option<PathBuf>,
+        http: &reqwest::Client,
+    ) -> Result<MiniLm, Error> {
         let folder = match folder {
             Some(folder) => folder,
             None => download::cached_model(http).await?,
@@ -47,11 +55,19 @@ impl MiniLm {
             )
         })?;
         // Half of the cores are left to serve requests; the model is too small to gain from more than four.
-        let threads = std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 4));
+        let threads =
+            std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 4));
         let pool = || Arc::new(ThreadPool::with_num_threads(threads));
-        let loaded = MiniLm { model, tokenizer, query_threads: pool(), bulk_threads: pool() };
+        let loaded = MiniLm {
+            model,
+            tokenizer,
+            query_threads: pool(),
+            bulk_threads: pool(),
+        };
         // A model of another kind must fail now, not on every request.
-        loaded.embed("test", Lane::Query).map_err(|error| Error::file(&path, error))?;
+        loaded
+            .embed("test", Lane::Query)
+            .map_err(|error| Error::file(&path, error))?;
         Ok(loaded)
     }
 
@@ -59,20 +75,42 @@ impl MiniLm {
     pub(crate) fn embed(&self, text: &str, lane: Lane) -> Result<Vector, Error> {
         let ids = self.tokenizer.encode(text);
         let length = ids.len();
-        let inputs = [("input_ids", ids), ("attention_mask", vec![1; length]), ("token_type_ids", vec![0; length])]
-            .into_iter()
-            .filter_map(|(name, row)| Some((self.model.find_node(name)?, NdTensor::from_data([1, length], row).into())))
-            .collect();
-        let output = *self.model.output_ids().first().ok_or_else(|| failure("it has no output"))?;
-        let threads = if lane == Lane::Query { &self.query_threads } else { &self.bulk_threads };
+        let inputs = [
+            ("input_ids", ids),
+            ("attention_mask", vec![1; length]),
+            ("token_type_ids", vec![0; length]),
+        ]
+        .into_iter()
+        .filter_map(|(name, row)| {
+            Some((
+                self.model.find_node(name)?,
+                NdTensor::from_data([1, length], row).into(),
+            ))
+        })
+        .collect();
+        let output = *self
+            .model
+            .output_ids()
+            .first()
+            .ok_or_else(|| failure("it has no output"))?;
+        let threads = if lane == Lane::Query {
+            &self.query_threads
+        } else {
+            &self.bulk_threads
+        };
         let options = RunOptions::default().with_thread_pool(Some(Arc::clone(threads)));
-        let [tokens] = self.model.run_n(inputs, [output], Some(options)).map_err(failure)?;
+        let [tokens] = self
+            .model
+            .run_n(inputs, [output], Some(options))
+            .map_err(failure)?;
         let tokens: NdTensor<f32, 3> = tokens.try_into().map_err(failure)?;
 
         // Scaled to unit length, the sum over tokens equals their mean.
         let mut sum = vec![0.0; tokens.size(2)];
         for token in tokens.into_data().chunks(sum.len().max(1)) {
-            sum.iter_mut().zip(token).for_each(|(sum, value)| *sum += value);
+            sum.iter_mut()
+                .zip(token)
+                .for_each(|(sum, value)| *sum += value);
         }
         unit(&sum).ok_or_else(|| failure("its output is not a vector"))
     }
@@ -84,6 +122,9 @@ fn failure(reason: impl ToString) -> Error {
 
 fn find(folder: &Path, names: &[&str]) -> Result<PathBuf, Error> {
     std::fs::read_dir(folder).map_err(|error| Error::file(folder, error))?;
-    let found = names.iter().map(|name| folder.join(name)).find(|path| path.is_file());
+    let found = names
+        .iter()
+        .map(|name| folder.join(name))
+        .find(|path| path.is_file());
     found.ok_or_else(|| Error::file(folder, format!("it holds none of {}", names.join(", "))))
 }

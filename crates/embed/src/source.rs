@@ -26,8 +26,15 @@ pub enum Source {
 impl fmt::Debug for Source {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Source::MiniLm { folder } => formatter.debug_struct("MiniLm").field("folder", folder).finish(),
-            Source::Endpoint { base_url, model, api_key } => formatter
+            Source::MiniLm { folder } => formatter
+                .debug_struct("MiniLm")
+                .field("folder", folder)
+                .finish(),
+            Source::Endpoint {
+                base_url,
+                model,
+                api_key,
+            } => formatter
                 .debug_struct("Endpoint")
                 .field("base_url", base_url)
                 .field("model", model)

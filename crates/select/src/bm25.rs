@@ -32,7 +32,12 @@ pub(crate) struct Bm25 {
 impl Bm25 {
     pub(crate) fn new(tools: &[Arc<Terms>]) -> Bm25 {
         let size = tools.len() as f32;
-        let total = |field: usize| tools.iter().map(|tool| u64::from(tool.lengths[field])).sum::<u64>();
+        let total = |field: usize| {
+            tools
+                .iter()
+                .map(|tool| u64::from(tool.lengths[field]))
+                .sum::<u64>()
+        };
         let usual: [f32; FIELDS] = std::array::from_fn(|field| total(field) as f32 / size + 1.0);
 
         let mut postings = Vec::with_capacity(tools.iter().map(|tool| tool.counts.len()).sum());
@@ -42,8 +47,16 @@ impl Bm25 {
                 FIELD_WEIGHTS[field] / (1.0 - LENGTH_PENALTY + LENGTH_PENALTY * length)
             });
             postings.extend(tool.counts.iter().map(|&(term, counts)| {
-                let frequency: f32 = counts.iter().zip(weights).map(|(&count, weight)| f32::from(count) * weight).sum();
-                Posting { term, slot, score: frequency / (frequency + SATURATION) }
+                let frequency: f32 = counts
+                    .iter()
+                    .zip(weights)
+                    .map(|(&count, weight)| f32::from(count) * weight)
+                    .sum();
+                Posting {
+                    term,
+                    slot,
+                    score: frequency / (frequency + SATURATION),
+                }
             }));
         }
         postings.sort_unstable_by_key(|posting| posting.term);
@@ -55,7 +68,10 @@ impl Bm25 {
             let rarity = rarity(same.len() as f32) / greatest;
             same.iter_mut().for_each(|posting| posting.score *= rarity);
         }
-        Bm25 { postings, tools: tools.len() }
+        Bm25 {
+            postings,
+            tools: tools.len(),
+        }
     }
 
     /// Each tool's score for `terms`.
@@ -63,7 +79,8 @@ impl Bm25 {
         let mut scores = vec![0.0; self.tools];
         for &term in terms {
             for posting in self.with_root(term) {
-                scores[posting.slot as usize] += posting.score * if posting.term == term { 1.0 } else { SAME_ROOT };
+                scores[posting.slot as usize] +=
+                    posting.score * if posting.term == term { 1.0 } else { SAME_ROOT };
             }
         }
         scores
@@ -74,7 +91,11 @@ impl Bm25 {
     }
 
     fn with_root(&self, term: Term) -> impl Iterator<Item = &Posting> {
-        let start = self.postings.partition_point(|posting| root(posting.term) < root(term));
-        self.postings[start..].iter().take_while(move |posting| root(posting.term) == root(term))
+        let start = self
+            .postings
+            .partition_point(|posting| root(posting.term) < root(term));
+        self.postings[start..]
+            .iter()
+            .take_while(move |posting| root(posting.term) == root(term))
     }
 }

@@ -81,14 +81,43 @@ pub fn directory(
     let groups = group(tools, namespaces);
     let fitting = |detail| {
         let text = write(&groups, detail);
-        (text.len() <= budget.saturating_mul(MOST_BYTES_A_TOKEN) && count_tokens(&text) <= budget).then_some(text)
+        (text.len() <= budget.saturating_mul(MOST_BYTES_A_TOKEN) && count_tokens(&text) <= budget)
+            .then_some(text)
     };
-    let largest = groups.iter().map(|group| group.names.len()).max().unwrap_or(0);
-    let full = Detail { summaries: true, names_a_group: largest, groups: groups.len() };
+    let largest = groups
+        .iter()
+        .map(|group| group.names.len())
+        .max()
+        .unwrap_or(0);
+    let full = Detail {
+        summaries: true,
+        names_a_group: largest,
+        groups: groups.len(),
+    };
     fitting(full)
-        .or_else(|| fitting(Detail { summaries: false, ..full }))
-        .or_else(|| most(largest, |names_a_group| fitting(Detail { names_a_group, ..full })))
-        .or_else(|| most(groups.len(), |groups| fitting(Detail { summaries: false, names_a_group: 0, groups })))
+        .or_else(|| {
+            fitting(Detail {
+                summaries: false,
+                ..full
+            })
+        })
+        .or_else(|| {
+            most(largest, |names_a_group| {
+                fitting(Detail {
+                    names_a_group,
+                    ..full
+                })
+            })
+        })
+        .or_else(|| {
+            most(groups.len(), |groups| {
+                fitting(Detail {
+                    summaries: false,
+                    names_a_group: 0,
+                    groups,
+                })
+            })
+        })
         .unwrap_or_default()
 }
 
@@ -110,20 +139,27 @@ fn most(limit: usize, fitting: impl Fn(usize) -> Option<String>) -> Option<Strin
 fn group<'a>(tools: &[Listed<'a>], namespaces: Option<&Namespaces>) -> Vec<Group<'a>> {
     let mut members = BTreeMap::<Option<&str>, Vec<Listed>>::new();
     for listed in tools {
-        members.entry(namespaces.and_then(|namespaces| namespaces.of(listed.tool))).or_default().push(*listed);
+        members
+            .entry(namespaces.and_then(|namespaces| namespaces.of(listed.tool)))
+            .or_default()
+            .push(*listed);
     }
     let needs_no_line = |namespace: &str, tools: &[Listed]| {
         tools.len() < SUMMARISED_SIZE
             && (tools.len() - 1) * shared_prefix(tools).len() < WORTHWHILE_SAVING
             && tools.iter().all(|tool| tool.name.starts_with(namespace))
     };
-    let small = members.extract_if(.., |namespace, tools| namespace.is_some_and(|name| needs_no_line(name, tools)));
+    let small = members.extract_if(.., |namespace, tools| {
+        namespace.is_some_and(|name| needs_no_line(name, tools))
+    });
     for tool in small.flat_map(|(_, tools)| tools).collect::<Vec<_>>() {
         members.entry(None).or_default().push(tool);
     }
     let loose_heading = if members.len() > 1 { "other" } else { "" };
-    let vocabularies: Vec<_> =
-        members.iter().map(|(namespace, tools)| namespace.map(|_| vocabulary(tools)).unwrap_or_default()).collect();
+    let vocabularies: Vec<_> = members
+        .iter()
+        .map(|(namespace, tools)| namespace.map(|_| vocabulary(tools)).unwrap_or_default())
+        .collect();
     let mut spread = HashMap::<&str, usize>::new();
     for word in vocabularies.iter().flat_map(BTreeMap::keys) {
         *spread.entry(word).or_default() += 1;
@@ -131,16 +167,29 @@ fn group<'a>(tools: &[Listed<'a>], namespaces: Option<&Namespaces>) -> Vec<Group
 
     let mut groups = Vec::new();
     for ((namespace, tools), vocabulary) in members.iter().zip(&vocabularies) {
-        let prefix = if namespace.is_some() { shared_prefix(tools) } else { "" };
+        let prefix = if namespace.is_some() {
+            shared_prefix(tools)
+        } else {
+            ""
+        };
         let heading = match namespace {
             None => loose_heading.to_owned(),
             Some(namespace) if prefix.is_empty() => one_word(namespace),
-            Some(namespace) if folded(prefix).contains(&folded(namespace)) => one_word(prefix) + "*",
+            Some(namespace) if folded(prefix).contains(&folded(namespace)) => {
+                one_word(prefix) + "*"
+            }
             Some(namespace) => format!("{} {}*", one_word(namespace), one_word(prefix)),
         };
-        let mut names: Vec<_> = tools.iter().map(|tool| tool.name.strip_prefix(prefix).unwrap_or(tool.name)).collect();
+        let mut names: Vec<_> = tools
+            .iter()
+            .map(|tool| tool.name.strip_prefix(prefix).unwrap_or(tool.name))
+            .collect();
         names.sort_unstable();
-        groups.push(Group { summary: summary(vocabulary, &spread, &heading), heading, names });
+        groups.push(Group {
+            summary: summary(vocabulary, &spread, &heading),
+            heading,
+            names,
+        });
     }
     groups.sort_by_key(|group| Reverse(group.names.len()));
     groups
@@ -150,7 +199,12 @@ fn group<'a>(tools: &[Listed<'a>], namespaces: Option<&Namespaces>) -> Vec<Group
 fn shared_prefix<'a>(tools: &[Listed<'a>]) -> &'a str {
     let [first, _, ..] = tools else { return "" };
     let shared = |tool: &Listed| {
-        let same = first.name.bytes().zip(tool.name.bytes()).take_while(|(a, b)| a == b).count();
+        let same = first
+            .name
+            .bytes()
+            .zip(tool.name.bytes())
+            .take_while(|(a, b)| a == b)
+            .count();
         same.min(tool.name.len().saturating_sub(1))
     };
     let common = head(first.name, tools.iter().map(shared).min().unwrap_or(0));
@@ -163,7 +217,9 @@ fn vocabulary(tools: &[Listed]) -> BTreeMap<String, usize> {
     for tool in tools.iter().filter(|_| tools.len() >= SUMMARISED_SIZE) {
         let text = head(tool.description, SUMMARY_SOURCE).to_lowercase();
         let words = text.split(|c: char| !c.is_alphabetic());
-        let words: BTreeSet<_> = words.filter(|word| (4..=18).contains(&word.len()) && !is_stop_word(word)).collect();
+        let words: BTreeSet<_> = words
+            .filter(|word| (4..=18).contains(&word.len()) && !is_stop_word(word))
+            .collect();
         for word in words {
             *counts.entry(word.to_owned()).or_default() += 1;
         }
@@ -173,18 +229,37 @@ fn vocabulary(tools: &[Listed]) -> BTreeMap<String, usize> {
 }
 
 /// The words that many of a namespace's tools use and few other namespaces do.
-fn summary(vocabulary: &BTreeMap<String, usize>, spread: &HashMap<&str, usize>, heading: &str) -> Vec<String> {
+fn summary(
+    vocabulary: &BTreeMap<String, usize>,
+    spread: &HashMap<&str, usize>,
+    heading: &str,
+) -> Vec<String> {
     let heading = heading.to_lowercase();
-    let mut words: Vec<_> = vocabulary.iter().filter(|(word, _)| !heading.contains(word.as_str())).collect();
-    words.sort_by_key(|&(word, count)| Reverse(count * 100 / (1 + spread.get(word.as_str()).unwrap_or(&0))));
-    words.into_iter().take(SUMMARY_WORDS).map(|(word, _)| word.clone()).collect()
+    let mut words: Vec<_> = vocabulary
+        .iter()
+        .filter(|(word, _)| !heading.contains(word.as_str()))
+        .collect();
+    words.sort_by_key(|&(word, count)| {
+        Reverse(count * 100 / (1 + spread.get(word.as_str()).unwrap_or(&0)))
+    });
+    words
+        .into_iter()
+        .take(SUMMARY_WORDS)
+        .map(|(word, _)| word.clone())
+        .collect()
 }
 
 fn write(groups: &[Group], detail: Detail) -> String {
     let (shown, left_out) = groups.split_at(detail.groups.min(groups.len()));
     let mut lines: Vec<_> = shown.iter().map(|group| group.line(detail)).collect();
     if !left_out.is_empty() {
-        lines.push(format!("(+{} more tools)", left_out.iter().map(|group| group.names.len()).sum::<usize>()));
+        lines.push(format!(
+            "(+{} more tools)",
+            left_out
+                .iter()
+                .map(|group| group.names.len())
+                .sum::<usize>()
+        ));
     }
     lines.join("\n")
 }
@@ -195,7 +270,10 @@ impl Group<'_> {
         if detail.summaries && !self.summary.is_empty() {
             label = format!("{label} ({})", self.summary.join(", "));
         }
-        let mut parts: Vec<_> = (!label.is_empty()).then(|| label + ":").into_iter().collect();
+        let mut parts: Vec<_> = (!label.is_empty())
+            .then(|| label + ":")
+            .into_iter()
+            .collect();
         // An even sample says more about a namespace than the names that begin with "a".
         let (total, shown) = (self.names.len(), self.names.len().min(detail.names_a_group));
         parts.extend((0..shown).map(|nth| one_word(self.names[nth * total / shown])));
@@ -211,5 +289,9 @@ impl Group<'_> {
 
 /// Quotes a name that would otherwise read as several, or break the line.
 fn one_word(name: &str) -> String {
-    if name.contains(|c: char| c.is_whitespace() || c.is_control()) { format!("{name:?}") } else { name.to_owned() }
+    if name.contains(|c: char| c.is_whitespace() || c.is_control()) {
+        format!("{name:?}")
+    } else {
+        name.to_owned()
+    }
 }

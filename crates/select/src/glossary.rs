@@ -17,10 +17,20 @@ struct Entry {
 /// By the first term of the word.
 static ENTRIES: LazyLock<HashMap<Term, Vec<Entry>>> = LazyLock::new(|| {
     let mut entries = HashMap::<Term, Vec<Entry>>::new();
-    for (english, translations) in include_str!("glossary.txt").lines().filter_map(|line| line.split_once(" = ")) {
-        for word in english.split(' ').chain(translations.split(' ')).map(distinct_terms) {
+    for (english, translations) in include_str!("glossary.txt")
+        .lines()
+        .filter_map(|line| line.split_once(" = "))
+    {
+        for word in english
+            .split(' ')
+            .chain(translations.split(' '))
+            .map(distinct_terms)
+        {
             if let Some(&first) = word.first() {
-                entries.entry(first).or_default().push(Entry { word, english: distinct_terms(english) });
+                entries.entry(first).or_default().push(Entry {
+                    word,
+                    english: distinct_terms(english),
+                });
             }
         }
     }

@@ -23,15 +23,23 @@ pub(crate) fn hints(text: &str) -> Vec<&'static str> {
 }
 
 fn hint(word: &str) -> Option<&'static str> {
-    if ["today", "tonight", "tomorrow", "yesterday"].iter().any(|day| day.eq_ignore_ascii_case(word)) {
+    if ["today", "tonight", "tomorrow", "yesterday"]
+        .iter()
+        .any(|day| day.eq_ignore_ascii_case(word))
+    {
         return Some(CLOCK);
     }
     if word.contains("://") || word.starts_with("www.") {
         return Some(WEB_PAGE);
     }
-    let is_path = ["/", "~/", "./", "../"].iter().any(|start| word.starts_with(start)) || word.contains(":\\");
+    let is_path = ["/", "~/", "./", "../"]
+        .iter()
+        .any(|start| word.starts_with(start))
+        || word.contains(":\\");
     match word.rsplit_once('.') {
-        Some((_, extension)) if !word.contains('@') => file_kind(extension).or(is_path.then_some(FILE)),
+        Some((_, extension)) if !word.contains('@') => {
+            file_kind(extension).or(is_path.then_some(FILE))
+        }
         _ => is_path.then_some(FOLDER),
     }
 }
@@ -45,8 +53,9 @@ fn file_kind(extension: &str) -> Option<&'static str> {
         "png" | "jpg" | "jpeg" | "gif" | "webp" | "svg" => "read file image",
         "mp3" | "wav" | "flac" | "ogg" | "m4a" => "read file audio",
         "mp4" | "mov" | "mkv" | "webm" => "read file video",
-        "txt" | "md" | "csv" | "tsv" | "log" | "json" | "yaml" | "yml" | "toml" | "xml" | "html" | "css" | "sql"
-        | "sh" | "py" | "js" | "jsx" | "ts" | "tsx" | "rs" | "go" | "java" | "rb" | "php" | "c" | "h" | "cpp" => FILE,
+        "txt" | "md" | "csv" | "tsv" | "log" | "json" | "yaml" | "yml" | "toml" | "xml"
+        | "html" | "css" | "sql" | "sh" | "py" | "js" | "jsx" | "ts" | "tsx" | "rs" | "go"
+        | "java" | "rb" | "php" | "c" | "h" | "cpp" => FILE,
         _ => return None,
     })
 }
@@ -57,7 +66,10 @@ mod tests {
 
     #[test]
     fn paths_urls_and_days_give_hints_and_other_dots_do_not() {
-        assert_eq!(hints("Put (https://a.example/b.md) in 'Notes.MD' tomorrow."), [WEB_PAGE, FILE, CLOCK]);
+        assert_eq!(
+            hints("Put (https://a.example/b.md) in 'Notes.MD' tomorrow."),
+            [WEB_PAGE, FILE, CLOCK]
+        );
         assert_eq!(hints(r"保存到C:\data"), [FOLDER]);
         assert!(hints("Mail 3.5 and/or 4 to ann@example.rs, e.g. now").is_empty());
     }

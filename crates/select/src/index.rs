@@ -39,17 +39,27 @@ impl Index {
         for (slot, &tool) in positions.iter().enumerate() {
             slots[tool] = slot;
         }
-        let tools: Vec<_> = positions.iter().map(|&tool| Arc::clone(&tools[tool])).collect();
+        let tools: Vec<_> = positions
+            .iter()
+            .map(|&tool| Arc::clone(&tools[tool]))
+            .collect();
 
         let preambles = preambles(&tools);
-        let families = families(
-            preambles
-                .iter()
-                .zip(&positions)
-                .map(|(&preamble, &tool)| if preamble.is_empty() { namespaces.of(tool) } else { Some(preamble) }),
-        );
+        let families = families(preambles.iter().zip(&positions).map(|(&preamble, &tool)| {
+            if preamble.is_empty() {
+                namespaces.of(tool)
+            } else {
+                Some(preamble)
+            }
+        }));
         let names: Vec<_> = (tools.iter().zip(&positions))
-            .map(|(terms, &tool)| [&terms.name, namespaces.short_name(tool).unwrap_or(&terms.name)].map(hash))
+            .map(|(terms, &tool)| {
+                [
+                    &terms.name,
+                    namespaces.short_name(tool).unwrap_or(&terms.name),
+                ]
+                .map(hash)
+            })
             .collect();
         let scopes: Vec<_> = positions.iter().map(|&tool| namespaces.of(tool)).collect();
         Index {
@@ -67,17 +77,27 @@ impl Index {
     /// The memory that this holds, in bytes, without the [`Terms`] that it shares with its maker.
     pub fn weight(&self) -> usize {
         let each_tool = size_of::<Arc<Terms>>() + 4 * size_of::<usize>() + size_of::<[u64; 2]>();
-        size_of::<Index>() + self.tools.len() * each_tool + size_of_val(&*self.references) + self.bm25.weight()
+        size_of::<Index>()
+            + self.tools.len() * each_tool
+            + size_of_val(&*self.references)
+            + self.bm25.weight()
     }
 
     /// The text to embed for each tool, in the catalogue's order.
     pub fn embedding_texts(&self) -> Vec<String> {
-        self.slots.iter().map(|&slot| self.tools[slot].embedding_text(self.preambles[slot])).collect()
+        self.slots
+            .iter()
+            .map(|&slot| self.tools[slot].embedding_text(self.preambles[slot]))
+            .collect()
     }
 }
 
 /// A full name refers to its tool from anywhere; a short name only from within its namespace.
-fn references(tools: &[Arc<Terms>], names: &[[u64; 2]], namespaces: &[Option<&str>]) -> Vec<(usize, usize)> {
+fn references(
+    tools: &[Arc<Terms>],
+    names: &[[u64; 2]],
+    namespaces: &[Option<&str>],
+) -> Vec<(usize, usize)> {
     let mut named = HashMap::new();
     for (slot, (&[full, short], &namespace)) in names.iter().zip(namespaces).enumerate() {
         named.insert((namespace, short), slot);
@@ -85,8 +105,18 @@ fn references(tools: &[Arc<Terms>], names: &[[u64; 2]], namespaces: &[Option<&st
     }
     let mut references = Vec::new();
     for (slot, (tool, &namespace)) in tools.iter().zip(namespaces).enumerate() {
-        let meant = |&mention: &u64| named.get(&(namespace, mention)).or_else(|| named.get(&(None, mention)));
-        references.extend(tool.mentions.iter().filter_map(meant).filter(|&&to| to != slot).map(|&to| (slot, to)));
+        let meant = |&mention: &u64| {
+            named
+                .get(&(namespace, mention))
+                .or_else(|| named.get(&(None, mention)))
+        };
+        references.extend(
+            tool.mentions
+                .iter()
+                .filter_map(meant)
+                .filter(|&&to| to != slot)
+                .map(|&to| (slot, to)),
+        );
     }
     references
 }

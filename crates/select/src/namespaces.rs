@@ -46,7 +46,8 @@ impl Namespaces {
         for part in parts.iter().flatten() {
             *sizes.entry(part.server).or_default() += 1;
         }
-        let confirmed = |part: &&Parts| part.marked || sizes.get(part.server).is_some_and(|&size| size > 1);
+        let confirmed =
+            |part: &&Parts| part.marked || sizes.get(part.server).is_some_and(|&size| size > 1);
         let member = |(&name, parts): (&&str, &Option<Parts>)| {
             let parts = parts.as_ref().filter(confirmed);
             Member {
@@ -81,13 +82,21 @@ impl Namespaces {
         }
         let bare = written.strip_prefix("mcp").unwrap_or(&written);
         let named = |member: &Member| {
-            member.namespace.as_deref().map(folded).is_some_and(|known| {
-                known == written || known == bare || known.strip_prefix("mcp") == Some(written.as_str())
-            })
+            member
+                .namespace
+                .as_deref()
+                .map(folded)
+                .is_some_and(|known| {
+                    known == written
+                        || known == bare
+                        || known.strip_prefix("mcp") == Some(written.as_str())
+                })
         };
         let heading = namespace.trim().trim_end_matches('*');
         let headed = |member: &Member| {
-            member.namespace.is_some() && heading.ends_with(SEPARATORS) && member.name.starts_with(heading)
+            member.namespace.is_some()
+                && heading.ends_with(SEPARATORS)
+                && member.name.starts_with(heading)
         };
         self.first_matching(&[&named, &headed])
     }
@@ -115,7 +124,8 @@ impl Namespaces {
         }
         let bare = loose.strip_prefix("mcp").unwrap_or(&loose);
         let qualified = |member: &Member| {
-            let joined = folded(member.namespace.as_deref().unwrap_or_default()) + &folded(&member.short);
+            let joined =
+                folded(member.namespace.as_deref().unwrap_or_default()) + &folded(&member.short);
             joined == loose || joined == bare
         };
         self.first_matching(&[
@@ -126,7 +136,10 @@ impl Namespaces {
             &|member| folded(&member.short) == loose,
             &|member| {
                 member.namespace.is_some()
-                    && member.name.strip_suffix(written).is_some_and(|head| head.ends_with(SEPARATORS))
+                    && member
+                        .name
+                        .strip_suffix(written)
+                        .is_some_and(|head| head.ends_with(SEPARATORS))
             },
         ])
     }
@@ -138,9 +151,15 @@ impl Namespaces {
     /// The tools that pass the first test that any tool passes.
     fn first_matching(&self, tests: &[&dyn Fn(&Member) -> bool]) -> Vec<usize> {
         let passing = |test: &&dyn Fn(&Member) -> bool| -> Vec<usize> {
-            (0..self.tools.len()).filter(|&tool| test(&self.tools[tool])).collect()
+            (0..self.tools.len())
+                .filter(|&tool| test(&self.tools[tool]))
+                .collect()
         };
-        let mut tools = tests.iter().map(passing).find(|tools| !tools.is_empty()).unwrap_or_default();
+        let mut tools = tests
+            .iter()
+            .map(passing)
+            .find(|tools| !tools.is_empty())
+            .unwrap_or_default();
         tools.sort_by_key(|&tool| &self.tools[tool].name);
         tools
     }
@@ -157,13 +176,19 @@ pub(crate) fn without_mcp(name: &str) -> &str {
 }
 
 pub(crate) fn is_action(word: &str) -> bool {
-    ACTIONS.split(' ').any(|action| action.eq_ignore_ascii_case(word))
+    ACTIONS
+        .split(' ')
+        .any(|action| action.eq_ignore_ascii_case(word))
 }
 
 fn split(name: &str) -> Option<Parts<'_>> {
     let rest = without_mcp(name);
-    let marked = rest.split_once("__").or_else(|| rest.split_once(['.', '/', ':']));
-    let (server, short) = marked.or_else(|| rest.split_once('_')).or_else(|| rest.split_once('-'))?;
+    let marked = rest
+        .split_once("__")
+        .or_else(|| rest.split_once(['.', '/', ':']));
+    let (server, short) = marked
+        .or_else(|| rest.split_once('_'))
+        .or_else(|| rest.split_once('-'))?;
     let first_word = server.split('-').next().unwrap_or(server);
     if server.is_empty()
         || short.is_empty()
@@ -172,10 +197,17 @@ fn split(name: &str) -> Option<Parts<'_>> {
     {
         return None;
     }
-    Some(Parts { server, short, marked: marked.is_some() || rest.len() < name.len() })
+    Some(Parts {
+        server,
+        short,
+        marked: marked.is_some() || rest.len() < name.len(),
+    })
 }
 
 /// Lower-case letters and digits only.
 pub(crate) fn folded(text: &str) -> String {
-    text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    text.chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
 }

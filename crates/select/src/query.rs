@@ -49,7 +49,11 @@ impl Query {
         // The less a turn says ("and in Rome?"), the more it leans on those before it.
         let said = passages.first().map_or(0, |passage| passage.terms.len());
         let mut weight = 1.6 / (2.0 + said as f32);
-        passages.extend(clauses(&current).iter().filter_map(|clause| Passage::new(Role::Clause, clause)));
+        passages.extend(
+            clauses(&current)
+                .iter()
+                .filter_map(|clause| Passage::new(Role::Clause, clause)),
+        );
         for turn in turns.take(EARLIER_TURNS) {
             passages.extend(Passage::new(Role::Earlier(weight), &turn));
             weight /= 2.0;
@@ -64,20 +68,32 @@ impl Query {
     /// The texts to embed: at most nine, and none for a turn that is all courtesy. An earlier turn gives the same
     /// text as it did when it was current, so a cache by text embeds it once.
     pub fn embedding_texts(&self) -> Vec<String> {
-        self.passages.iter().map(|passage| ends(&passage.text, EMBEDDED_BYTES)).collect()
+        self.passages
+            .iter()
+            .map(|passage| ends(&passage.text, EMBEDDED_BYTES))
+            .collect()
     }
 }
 
 impl Passage {
     fn new(role: Role, text: &str) -> Option<Passage> {
         let terms = distinct_terms(text);
-        (!terms.is_empty()).then(|| Passage { role, suggested: suggested(&terms), terms, text: text.to_owned() })
+        (!terms.is_empty()).then(|| Passage {
+            role,
+            suggested: suggested(&terms),
+            terms,
+            text: text.to_owned(),
+        })
     }
 }
 
 /// `text`, or the first and last `bytes` of it.
 fn ends(text: &str, bytes: usize) -> String {
-    if text.len() <= 2 * bytes { text.to_owned() } else { format!("{}\n{}", head(text, bytes), tail(text, bytes)) }
+    if text.len() <= 2 * bytes {
+        text.to_owned()
+    } else {
+        format!("{}\n{}", head(text, bytes), tail(text, bytes))
+    }
 }
 
 /// Splits at punctuation, "and" and "then". A text with one clause gives none: it is matched whole anyway.
@@ -108,5 +124,8 @@ fn clauses(text: &str) -> Vec<String> {
     if clauses.len() < 2 {
         return Vec::new();
     }
-    clauses.chunks(clauses.len().div_ceil(MOST_CLAUSES)).map(|neighbours| neighbours.join(" ")).collect()
+    clauses
+        .chunks(clauses.len().div_ceil(MOST_CLAUSES))
+        .map(|neighbours| neighbours.join(" "))
+        .collect()
 }

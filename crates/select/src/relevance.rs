@@ -36,15 +36,32 @@ pub struct Vectors<'a> {
 
 impl Index {
     /// The relevance of the tool in each slot. `called` holds positions in the catalogue.
-    pub(crate) fn relevance(&self, query: &Query, vectors: Option<Vectors>, called: &[usize]) -> Vec<f32> {
-        let mut scores = self.direct_scores(query, vectors.filter(|vectors| self.fits(query, vectors)));
+    pub(crate) fn relevance(
+        &self,
+        query: &Query,
+        vectors: Option<Vectors>,
+        called: &[usize],
+    ) -> Vec<f32> {
+        let mut scores =
+            self.direct_scores(query, vectors.filter(|vectors| self.fits(query, vectors)));
         for hint in &query.hints {
             raise(&mut scores, HINT, self.hinted(hint));
         }
-        let named = |names: &[u64; 2]| names.iter().any(|name| query.mentions.binary_search(name).is_ok());
-        raise(&mut scores, 1.0, self.names.iter().map(|names| f32::from(named(names))));
+        let named = |names: &[u64; 2]| {
+            names
+                .iter()
+                .any(|name| query.mentions.binary_search(name).is_ok())
+        };
+        raise(
+            &mut scores,
+            1.0,
+            self.names.iter().map(|names| f32::from(named(names))),
+        );
         self.raise_related(&mut scores, called);
-        scores.iter_mut().filter(|score| **score > 0.0).for_each(|score| *score = score.powf(SCALE));
+        scores
+            .iter_mut()
+            .filter(|score| **score > 0.0)
+            .for_each(|score| *score = score.powf(SCALE));
         scores
     }
 
@@ -52,18 +69,28 @@ impl Index {
         let width = vectors.query.first().map(|vector| vector.len());
         vectors.tools.len() == self.tools.len()
             && vectors.query.len() == query.passages.len()
-            && vectors.tools.iter().chain(vectors.query).all(|vector| Some(vector.len()) == width)
+            && vectors
+                .tools
+                .iter()
+                .chain(vectors.query)
+                .all(|vector| Some(vector.len()) == width)
     }
 
     /// The mean of the whole turn's score and the best clause's, raised by earlier turns.
     fn direct_scores(&self, query: &Query, vectors: Option<Vectors>) -> Vec<f32> {
         let matched = |nth: usize| self.matched(query, nth, vectors);
         let best = |role: Role| {
-            let passages = (0..query.passages.len()).filter(|&nth| query.passages[nth].role == role);
-            passages.map(matched).reduce(|a, b| a.into_iter().zip(b).map(|(a, b)| a.max(b)).collect())
+            let passages =
+                (0..query.passages.len()).filter(|&nth| query.passages[nth].role == role);
+            passages
+                .map(matched)
+                .reduce(|a, b| a.into_iter().zip(b).map(|(a, b)| a.max(b)).collect())
         };
         let mut scores = best(Role::Current).unwrap_or_else(|| vec![0.0; self.tools.len()]);
-        for (score, clause) in scores.iter_mut().zip(best(Role::Clause).unwrap_or_default()) {
+        for (score, clause) in scores
+            .iter_mut()
+            .zip(best(Role::Clause).unwrap_or_default())
+        {
             *score = (*score + clause) / 2.0;
         }
         for (nth, passage) in query.passages.iter().enumerate() {
@@ -82,14 +109,22 @@ impl Index {
             *score += SUGGESTED * suggested;
         }
         // When even the best match is weak, a common word has matched many tools about equally.
-        let confidence = (scores.iter().copied().fold(0.0, f32::max) / CONVINCING_BM25).min(1.0).sqrt();
+        let confidence = (scores.iter().copied().fold(0.0, f32::max) / CONVINCING_BM25)
+            .min(1.0)
+            .sqrt();
         let mut scores = relative(scores, CONVINCING_BM25);
         scores.iter_mut().for_each(|score| *score *= confidence);
         if let Some(Vectors { tools, query }) = vectors {
-            let mut cosines: Vec<_> = self.positions.iter().map(|&tool| dot(&tools[tool], &query[nth])).collect();
+            let mut cosines: Vec<_> = self
+                .positions
+                .iter()
+                .map(|&tool| dot(&tools[tool], &query[nth]))
+                .collect();
             // Models differ in the cosine that they give unrelated texts; the catalogue's mean stands in for it.
             let mean = cosines.iter().sum::<f32>() / cosines.len() as f32;
-            cosines.iter_mut().for_each(|cosine| *cosine = ((*cosine - mean) / (1.0 - mean).max(0.01)).max(0.0));
+            cosines
+                .iter_mut()
+                .for_each(|cosine| *cosine = ((*cosine - mean) / (1.0 - mean).max(0.01)).max(0.0));
             // Half of all tools lie above the mean. Squaring sinks those that are there by chance.
             for (score, semantic) in scores.iter_mut().zip(relative(cosines, CONVINCING_COSINE)) {
                 *score = (*score + semantic * semantic) / 2.0;
@@ -100,7 +135,9 @@ impl Index {
 
     /// Squared, so that a hint raises the few tools that match it well, not all that share one of its words.
     fn hinted(&self, hint: &[Term]) -> impl Iterator<Item = f32> {
-        relative(self.bm25.scores(hint), CONVINCING_BM25 / 2.0).into_iter().map(|score| score * score)
+        relative(self.bm25.scores(hint), CONVINCING_BM25 / 2.0)
+            .into_iter()
+            .map(|score| score * score)
     }
 
     /// Users rarely name the steps on the way (log in, look up an id), but those tools stand near the ones they name.
@@ -118,8 +155,18 @@ impl Index {
             family_called[self.families[slot]] = 1.0;
         }
         raise(scores, REFERENCE, referrer_best);
-        raise(scores, SIBLING, self.families.iter().map(|&family| family_best[family].powi(2)));
-        raise(scores, SIBLING_OF_CALLED, self.families.iter().map(|&family| family_called[family]));
+        raise(
+            scores,
+            SIBLING,
+            self.families
+                .iter()
+                .map(|&family| family_best[family].powi(2)),
+        );
+        raise(
+            scores,
+            SIBLING_OF_CALLED,
+            self.families.iter().map(|&family| family_called[family]),
+        );
     }
 }
 

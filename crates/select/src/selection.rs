@@ -54,27 +54,49 @@ pub struct Pick {
 /// A base buys the tools of a typical task; a larger catalogue has more look-alikes to cover. Later turns get a
 /// third: their tools come as signature lines, and each one is paid for again in every request that follows.
 pub fn default_budget(catalog_tokens: u32, first_turn: bool) -> u32 {
-    let budget = (750 + catalog_tokens / 20).min(catalog_tokens / 4).clamp(600, 8000);
-    if first_turn { budget } else { (budget / 3).max(300) }
+    let budget = (750 + catalog_tokens / 20)
+        .min(catalog_tokens / 4)
+        .clamp(600, 8000);
+    if first_turn {
+        budget
+    } else {
+        (budget / 3).max(300)
+    }
 }
 
 impl Index {
     /// The tools to add to the conversation at this turn, best first.
     pub fn select(&self, request: &Selection) -> Vec<Pick> {
         let relevance = self.relevance(request.query, request.vectors, request.called);
-        let weight = if request.frequency_weight > 0.0 { request.frequency_weight.min(1.0) } else { 0.0 };
-        let mut scores: Vec<_> = relevance.iter().map(|relevance| (1.0 - weight) * relevance).collect();
+        let weight = if request.frequency_weight > 0.0 {
+            request.frequency_weight.min(1.0)
+        } else {
+            0.0
+        };
+        let mut scores: Vec<_> = relevance
+            .iter()
+            .map(|relevance| (1.0 - weight) * relevance)
+            .collect();
         // On a log scale, so that one much-used tool does not make all the others count as unused.
-        let usage = request.usage.iter().filter_map(|&(tool, calls)| Some((*self.slots.get(tool)?, calls as f32)));
-        let most = usage.clone().map(|(_, calls)| calls).fold(1.0, f32::max).ln_1p();
+        let usage = request
+            .usage
+            .iter()
+            .filter_map(|&(tool, calls)| Some((*self.slots.get(tool)?, calls as f32)));
+        let most = usage
+            .clone()
+            .map(|(_, calls)| calls)
+            .fold(1.0, f32::max)
+            .ln_1p();
         for (slot, calls) in usage {
             scores[slot] = (1.0 - weight) * relevance[slot] + weight * calls.ln_1p() / most;
         }
 
         // Relevance alone can pass the threshold: otherwise the weight of usage would push out every unused tool.
-        let passes = |slot: usize| relevance[slot].max(scores[slot]) >= request.similarity_threshold;
-        let mut ranked =
-            self.ranked(&scores, |slot| request.eligible.get(self.positions[slot]) != Some(&false) && passes(slot));
+        let passes =
+            |slot: usize| relevance[slot].max(scores[slot]) >= request.similarity_threshold;
+        let mut ranked = self.ranked(&scores, |slot| {
+            request.eligible.get(self.positions[slot]) != Some(&false) && passes(slot)
+        });
         match request.limit {
             Limit::Count(count) => ranked.truncate(count),
             Limit::Tokens(mut left) => ranked.retain(|pick| {
@@ -90,11 +112,20 @@ impl Index {
     pub fn search(&self, query: &str, vectors: Option<Vectors>, limit: usize) -> Vec<Pick> {
         let scores = self.relevance(&Query::new(&[query]), vectors, &[]);
         // A name may be a word that is otherwise ignored, such as `help`.
-        let exact = self.tools.iter().position(|tool| tool.name.eq_ignore_ascii_case(query.trim()));
+        let exact = self
+            .tools
+            .iter()
+            .position(|tool| tool.name.eq_ignore_ascii_case(query.trim()));
         let least = SEARCH_THRESHOLD * scores.iter().copied().fold(0.0, f32::max);
         let mut ranked = self.ranked(&scores, |slot| scores[slot] > least && Some(slot) != exact);
         if let Some(slot) = exact {
-            ranked.insert(0, Pick { tool: self.positions[slot], score: 1.0 });
+            ranked.insert(
+                0,
+                Pick {
+                    tool: self.positions[slot],
+                    score: 1.0,
+                },
+            );
         }
         ranked.truncate(limit);
         ranked
@@ -103,7 +134,12 @@ impl Index {
     /// The wanted slots' tools, best first. The sort is stable, so ties stay in the order of their names.
     fn ranked(&self, scores: &[f32], wanted: impl Fn(usize) -> bool) -> Vec<Pick> {
         let slots = (0..scores.len()).filter(|&slot| wanted(slot));
-        let mut ranked: Vec<_> = slots.map(|slot| Pick { tool: self.positions[slot], score: scores[slot] }).collect();
+        let mut ranked: Vec<_> = slots
+            .map(|slot| Pick {
+                tool: self.positions[slot],
+                score: scores[slot],
+            })
+            .collect();
         ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
         ranked
     }

@@ -43,14 +43,24 @@ struct Schema<'a> {
 impl Terms {
     /// Reads a tool. `parameters` is its schema as JSON; anything else is read as plain text.
     pub fn of(name: &str, description: &str, parameters: &str) -> Terms {
-        let parsed = (parameters.len() <= SCHEMA_BYTES).then(|| serde_json::from_str(parameters).ok()).flatten();
+        let parsed = (parameters.len() <= SCHEMA_BYTES)
+            .then(|| serde_json::from_str(parameters).ok())
+            .flatten();
         let mut schema = Schema::default();
         match &parsed {
             Some(value) => schema.gather(value),
             None => schema.descriptions.push(head(parameters, FIELD_BYTES)),
         }
-        let [names, descriptions, values] = [&schema.names, &schema.descriptions, &schema.values].map(|x| x.join(" "));
-        let fields = [without_mcp(name), description, &names, &descriptions, &values].map(|x| head(x, FIELD_BYTES));
+        let [names, descriptions, values] =
+            [&schema.names, &schema.descriptions, &schema.values].map(|x| x.join(" "));
+        let fields = [
+            without_mcp(name),
+            description,
+            &names,
+            &descriptions,
+            &values,
+        ]
+        .map(|x| head(x, FIELD_BYTES));
 
         let mut occurrences = Vec::new();
         for (field, text) in fields.iter().enumerate() {
@@ -68,7 +78,11 @@ impl Terms {
         };
         let counts = occurrences.chunk_by(|a, b| a.0 == b.0).map(count).collect();
 
-        let first_names = schema.names.iter().take(EMBEDDED_PARAMETERS).map(|name| spaced(head(name, NAME_BYTES)));
+        let first_names = schema
+            .names
+            .iter()
+            .take(EMBEDDED_PARAMETERS)
+            .map(|name| spaced(head(name, NAME_BYTES)));
         Terms {
             name: name.to_owned(),
             description: head(description.trim(), KEPT_BYTES).to_owned(),
@@ -89,7 +103,10 @@ impl Terms {
     pub(crate) fn embedding_text(&self, preamble: usize) -> String {
         const DESCRIPTION_BYTES: usize = 320;
         let name = spaced(head(without_mcp(&self.name), NAME_BYTES));
-        let description = head(self.description.get(preamble..).unwrap_or_default(), DESCRIPTION_BYTES);
+        let description = head(
+            self.description.get(preamble..).unwrap_or_default(),
+            DESCRIPTION_BYTES,
+        );
         match self.parameters.as_str() {
             "" => format!("{name}: {description}"),
             parameters => format!("{name}: {description} ({parameters})"),
@@ -107,11 +124,15 @@ impl<'a> Schema<'a> {
             match (keyword.as_str(), value) {
                 ("properties", Value::Object(properties)) => {
                     self.names.extend(properties.keys().map(String::as_str));
-                    properties.values().for_each(|property| self.gather(property));
+                    properties
+                        .values()
+                        .for_each(|property| self.gather(property));
                 }
                 ("description", Value::String(text)) => self.descriptions.push(text),
                 ("const", Value::String(text)) => self.values.push(text),
-                ("enum", Value::Array(values)) => self.values.extend(values.iter().filter_map(Value::as_str)),
+                ("enum", Value::Array(values)) => {
+                    self.values.extend(values.iter().filter_map(Value::as_str))
+                }
                 _ => self.gather(value),
             }
         }

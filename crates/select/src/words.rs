@@ -24,9 +24,13 @@ pub(crate) fn each_term(text: &str, mut found: impl FnMut(Term)) {
     let mut rest = text;
     loop {
         rest = rest.trim_start_matches(|c: char| !c.is_alphanumeric());
-        let Some(first) = rest.chars().next() else { return };
+        let Some(first) = rest.chars().next() else {
+            return;
+        };
         let unspaced = is_unspaced(first);
-        let end = rest.find(|c: char| !c.is_alphanumeric() || is_unspaced(c) != unspaced).unwrap_or(rest.len());
+        let end = rest
+            .find(|c: char| !c.is_alphanumeric() || is_unspaced(c) != unspaced)
+            .unwrap_or(rest.len());
         let (run, after) = rest.split_at(end);
         if unspaced {
             each_pair(run, &mut found);
@@ -71,7 +75,11 @@ pub(crate) fn mentions(text: &str) -> Vec<u64> {
 
 /// An identifier as words: `getUser_id` gives `get User id`.
 pub(crate) fn spaced(identifier: &str) -> String {
-    identifier.split(|c: char| !c.is_alphanumeric()).flat_map(identifier_parts).collect::<Vec<_>>().join(" ")
+    identifier
+        .split(|c: char| !c.is_alphanumeric())
+        .flat_map(identifier_parts)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// At most the first `bytes` of `text`.
@@ -86,7 +94,9 @@ pub(crate) fn tail(text: &str, bytes: usize) -> &str {
 
 /// FNV-1a.
 pub(crate) fn hash(text: &str) -> u64 {
-    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
+    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
+    })
 }
 
 /// English function words and courtesies, in lower case.
@@ -119,10 +129,22 @@ fn each_pair(run: &str, found: &mut impl FnMut(Term)) {
 fn identifier_parts(mut rest: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         // Two lower-case letters must follow an acronym's last capital, so that `URLs` stays whole.
-        let opens_word = |at: usize| rest[at..].chars().skip(1).take(2).filter(|c| c.is_lowercase()).count() == 2;
-        let boundary = rest.chars().zip(rest.char_indices().skip(1)).find(|&(before, (at, c))| {
-            before.is_numeric() != c.is_numeric() || (c.is_uppercase() && (before.is_lowercase() || opens_word(at)))
-        });
+        let opens_word = |at: usize| {
+            rest[at..]
+                .chars()
+                .skip(1)
+                .take(2)
+                .filter(|c| c.is_lowercase())
+                .count()
+                == 2
+        };
+        let boundary = rest
+            .chars()
+            .zip(rest.char_indices().skip(1))
+            .find(|&(before, (at, c))| {
+                before.is_numeric() != c.is_numeric()
+                    || (c.is_uppercase() && (before.is_lowercase() || opens_word(at)))
+            });
         let (part, after) = rest.split_at(boundary.map_or(rest.len(), |(_, (at, _))| at));
         rest = after;
         (!part.is_empty()).then_some(part)
@@ -141,14 +163,18 @@ fn term(word: &str) -> Option<Term> {
 }
 
 fn term_of(stem: &str) -> Term {
-    let root = stem.char_indices().nth(ROOT_LETTERS).map_or(stem, |(end, _)| &stem[..end]);
+    let root = stem
+        .char_indices()
+        .nth(ROOT_LETTERS)
+        .map_or(stem, |(end, _)| &stem[..end]);
     hash(root) << 32 | hash(stem) & u64::from(u32::MAX)
 }
 
 fn stem(word: &str) -> Option<Term> {
     let word = word.to_lowercase();
     let is_small_number = word.len() < 4 && word.bytes().all(|byte| byte.is_ascii_digit());
-    (!is_small_number && !is_stop_word(&word)).then(|| term_of(&Stemmer::create(Algorithm::English).stem(&word)))
+    (!is_small_number && !is_stop_word(&word))
+        .then(|| term_of(&Stemmer::create(Algorithm::English).stem(&word)))
 }
 
 #[cfg(test)]
@@ -160,7 +186,11 @@ mod tests {
         let plain = distinct_terms("listing the pull requests");
         assert_eq!(plain.len(), 3);
         assert_eq!(distinct_terms("list_pull-request"), plain);
-        assert!(plain.iter().all(|term| distinct_terms("listPullRequests").contains(term)));
+        assert!(
+            plain
+                .iter()
+                .all(|term| distinct_terms("listPullRequests").contains(term))
+        );
     }
 
     #[test]
@@ -170,6 +200,9 @@ mod tests {
 
     #[test]
     fn courtesies_have_no_terms() {
-        assert!(distinct_terms("Hi there, could you please help me? Thanks a... I'd like that").is_empty());
+        assert!(
+            distinct_terms("Hi there, could you please help me? Thanks a... I'd like that")
+                .is_empty()
+        );
     }
 }

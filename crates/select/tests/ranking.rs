@@ -9,25 +9,57 @@ use toolgate_select::{Index, Limit, Namespaces, Pick, Query, Selection, Terms, V
 type Tool<'a> = (&'a str, &'a str, &'a str);
 
 const TOOLS: [Tool; 14] = [
-    ("get_weather", "The forecast for a city.", r#"{"properties":{"unit":{"enum":["celsius","kelvin"]}}}"#),
-    ("sendEmail", "Delivers a letter to a recipient.", r#"{"properties":{"description":{"description":"Byline"}}}"#),
+    (
+        "get_weather",
+        "The forecast for a city.",
+        r#"{"properties":{"unit":{"enum":["celsius","kelvin"]}}}"#,
+    ),
+    (
+        "sendEmail",
+        "Delivers a letter to a recipient.",
+        r#"{"properties":{"description":{"description":"Byline"}}}"#,
+    ),
     ("write_file", "Puts text on the disk.", ""),
     ("fetch_page", "Gets a URL.", "not JSON"),
     ("mcp__shop__checkout", "Pays for the basket.", "null"),
     ("mcp__shop__sign_on", "Opens a session.", "{}"),
-    ("library_docs", "The manual of a package. Call resolve_id first.", ""),
+    (
+        "library_docs",
+        "The manual of a package. Call resolve_id first.",
+        "",
+    ),
     ("resolve_id", "Maps a title to an identifier.", ""),
-    ("ignite", "Part of the vehicle system, which drives the family car. It starts the engine.", ""),
-    ("pedal", "Part of the vehicle system, which drives the family car. It presses the brake.", ""),
-    ("latch", "Part of the vehicle system, which drives the family car. It locks the doors.", ""),
+    (
+        "ignite",
+        "Part of the vehicle system, which drives the family car. It starts the engine.",
+        "",
+    ),
+    (
+        "pedal",
+        "Part of the vehicle system, which drives the family car. It presses the brake.",
+        "",
+    ),
+    (
+        "latch",
+        "Part of the vehicle system, which drives the family car. It locks the doors.",
+        "",
+    ),
     ("tool_a", "查询黄历宜忌", ""),
     ("help", "", ""),
     ("multiply", "Two numbers in, one out.", ""),
 ];
 
 fn index(tools: &[Tool]) -> Index {
-    let terms: Vec<_> = tools.iter().map(|tool| Arc::new(Terms::of(tool.0, tool.1, tool.2))).collect();
-    Index::new(&terms, &Namespaces::find(&tools.iter().map(|tool| tool.0).collect::<Vec<_>>(), |_| None))
+    let terms: Vec<_> = tools
+        .iter()
+        .map(|tool| Arc::new(Terms::of(tool.0, tool.1, tool.2)))
+        .collect();
+    Index::new(
+        &terms,
+        &Namespaces::find(&tools.iter().map(|tool| tool.0).collect::<Vec<_>>(), |_| {
+            None
+        }),
+    )
 }
 
 fn defaults(query: &Query) -> Selection<'_> {
@@ -87,24 +119,54 @@ fn small_talk_selects_nothing() {
 
 #[test]
 fn a_follow_up_leans_on_earlier_turns_and_a_new_subject_leads() {
-    assert_eq!(select_for(&["Weather in Oslo?", "And in Rome?"]), ["get_weather"]);
-    assert_eq!(select_for(&["Weather in Oslo?", "Email it to Ann"]), ["sendEmail", "get_weather"]);
+    assert_eq!(
+        select_for(&["Weather in Oslo?", "And in Rome?"]),
+        ["get_weather"]
+    );
+    assert_eq!(
+        select_for(&["Weather in Oslo?", "Email it to Ann"]),
+        ["sendEmail", "get_weather"]
+    );
 }
 
 #[test]
 fn steps_that_nobody_names_come_with_their_relatives() {
-    assert_eq!(select_for(&["checkout my basket"]), ["mcp__shop__checkout", "mcp__shop__sign_on"]);
-    assert_eq!(select_for(&["the package manual"]), ["library_docs", "resolve_id"]);
-    assert_eq!(select_for(&["start the engine"]), ["ignite", "latch", "pedal"]);
+    assert_eq!(
+        select_for(&["checkout my basket"]),
+        ["mcp__shop__checkout", "mcp__shop__sign_on"]
+    );
+    assert_eq!(
+        select_for(&["the package manual"]),
+        ["library_docs", "resolve_id"]
+    );
+    assert_eq!(
+        select_for(&["start the engine"]),
+        ["ignite", "latch", "pedal"]
+    );
 }
 
 #[test]
 fn offered_tools_use_up_the_limit_and_ineligible_ones_do_not() {
     let query = Query::new(&["start the engine"]);
     for limit in [Limit::Count(2), Limit::Tokens(299)] {
-        let limited = Selection { limit, ..defaults(&query) };
-        assert_eq!(select(Selection { offered: &only(8), ..limited }), ["latch"]);
-        assert_eq!(select(Selection { eligible: &only(8).map(|is| !is), ..limited }), ["latch", "pedal"]);
+        let limited = Selection {
+            limit,
+            ..defaults(&query)
+        };
+        assert_eq!(
+            select(Selection {
+                offered: &only(8),
+                ..limited
+            }),
+            ["latch"]
+        );
+        assert_eq!(
+            select(Selection {
+                eligible: &only(8).map(|is| !is),
+                ..limited
+            }),
+            ["latch", "pedal"]
+        );
     }
 }
 
@@ -112,20 +174,36 @@ fn offered_tools_use_up_the_limit_and_ineligible_ones_do_not() {
 fn a_tool_too_large_for_the_budget_does_not_block_the_rest() {
     let query = Query::new(&["start the engine"]);
     let costs = only(8).map(|large| if large { u32::MAX } else { 10 });
-    assert_eq!(select(Selection { costs: &costs, ..defaults(&query) }), ["latch", "pedal"]);
+    assert_eq!(
+        select(Selection {
+            costs: &costs,
+            ..defaults(&query)
+        }),
+        ["latch", "pedal"]
+    );
 }
 
 #[test]
 fn a_higher_threshold_selects_fewer() {
     let query = Query::new(&["start the engine"]);
-    let count = |similarity_threshold| select(Selection { similarity_threshold, ..defaults(&query) }).len();
+    let count = |similarity_threshold| {
+        select(Selection {
+            similarity_threshold,
+            ..defaults(&query)
+        })
+        .len()
+    };
     assert_eq!([0.0, 0.3, 0.8].map(count), [10, 3, 1]);
 }
 
 #[test]
 fn usage_reorders_but_never_excludes() {
     let query = Query::new(&["start the engine"]);
-    let picks = select(Selection { usage: &[(9, 500), (99, 1)], frequency_weight: 0.9, ..defaults(&query) });
+    let picks = select(Selection {
+        usage: &[(9, 500), (99, 1)],
+        frequency_weight: 0.9,
+        ..defaults(&query)
+    });
     assert_eq!(picks, ["pedal", "ignite", "latch"]);
 }
 
@@ -134,7 +212,13 @@ fn vectors_find_what_words_miss_and_unfit_ones_are_ignored() {
     let query = Query::new(&["umbrella?"]);
     let tools = only(0).map(|near| Arc::<[f32]>::from(if near { [1.0, 0.0] } else { [0.0, 1.0] }));
     let with = |query_vectors: &[Arc<[f32]>]| {
-        select(Selection { vectors: Some(Vectors { tools: &tools, query: query_vectors }), ..defaults(&query) })
+        select(Selection {
+            vectors: Some(Vectors {
+                tools: &tools,
+                query: query_vectors,
+            }),
+            ..defaults(&query)
+        })
     };
     assert_eq!(with(&[Arc::from([1.0, 0.0])]), ["get_weather"]);
     assert!(with(&[Arc::from([1.0, 0.0, 0.0])]).is_empty() && with(&[]).is_empty());
@@ -144,8 +228,17 @@ fn vectors_find_what_words_miss_and_unfit_ones_are_ignored() {
 fn a_model_whose_cosines_are_all_high_works_too() {
     let query = Query::new(&["umbrella?"]);
     let at = |cosine: f32| Arc::<[f32]>::from([cosine, (1.0 - cosine * cosine).sqrt()]);
-    let vectors = Vectors { tools: &only(0).map(|near| at(if near { 0.88 } else { 0.8 })), query: &[at(1.0)] };
-    assert_eq!(select(Selection { vectors: Some(vectors), ..defaults(&query) }), ["get_weather"]);
+    let vectors = Vectors {
+        tools: &only(0).map(|near| at(if near { 0.88 } else { 0.8 })),
+        query: &[at(1.0)],
+    };
+    assert_eq!(
+        select(Selection {
+            vectors: Some(vectors),
+            ..defaults(&query)
+        }),
+        ["get_weather"]
+    );
 }
 
 #[test]

@@ -17,15 +17,25 @@ fn chunk(delta: Value, reason: Option<&str>) -> Bytes {
 
 /// Half text, half the arguments of one call that the gateway has to check.
 fn events() -> Vec<Bytes> {
-    let arguments = |text: &str| chunk(json!({"tool_calls": [{"index": 0, "function": {"arguments": text}}]}), None);
-    let function = json!({"name": "create_issue", "arguments": r#"{"owner":"o","repo":"r","title":""#});
+    let arguments = |text: &str| {
+        chunk(
+            json!({"tool_calls": [{"index": 0, "function": {"arguments": text}}]}),
+            None,
+        )
+    };
+    let function =
+        json!({"name": "create_issue", "arguments": r#"{"owner":"o","repo":"r","title":""#});
     let mut events = vec![chunk(json!({"content": " word"}), None); CHUNKS / 2];
     events.push(chunk(
         json!({"tool_calls": [{"index": 0, "id": "call_1", "type": "function", "function": function}]}),
         None,
     ));
     events.resize(CHUNKS - 2, arguments(" word"));
-    events.extend([arguments("\"}"), chunk(json!({}), Some("tool_calls")), "data: [DONE]\n\n".into()]);
+    events.extend([
+        arguments("\"}"),
+        chunk(json!({}), Some("tool_calls")),
+        "data: [DONE]\n\n".into(),
+    ]);
     events
 }
 
@@ -33,7 +43,11 @@ fn reply(request: &[u8], whole: Bytes, events: Vec<Bytes>) -> Response {
     let is_model = |name: &str| request.starts_with(format!(r#"{{"model":"{name}""#).as_bytes());
     let events = stream::iter(events).map(Ok::<_, Infallible>);
     let endless = |first: Bytes, rest: Bytes| {
-        Body::from_stream(stream::iter([first]).chain(stream::repeat(rest)).map(Ok::<_, Infallible>))
+        Body::from_stream(
+            stream::iter([first])
+                .chain(stream::repeat(rest))
+                .map(Ok::<_, Infallible>),
+        )
     };
     let filler = || "a".repeat(1 << 16);
     let (kind, body) = if is_model("burst") {
@@ -42,19 +56,31 @@ fn reply(request: &[u8], whole: Bytes, events: Vec<Bytes>) -> Response {
         let pause = |event| async { (tokio::time::sleep(Duration::from_millis(1)).await, event).1 };
         ("text/event-stream", Body::from_stream(events.then(pause)))
     } else if is_model("held") {
-        ("text/event-stream", Body::from_stream(events.take(1).chain(stream::pending())))
+        (
+            "text/event-stream",
+            Body::from_stream(events.take(1).chain(stream::pending())),
+        )
     } else if is_model("endless-event") {
-        ("text/event-stream", endless("data: ".into(), filler().into()))
+        (
+            "text/event-stream",
+            endless("data: ".into(), filler().into()),
+        )
     } else if is_model("endless-call") {
         let opening = r#"<tool_call>{"name":"create_issue","arguments":{"title":""#;
         (
             "text/event-stream",
-            endless(chunk(json!({"content": opening}), None), chunk(json!({"content": filler()}), None)),
+            endless(
+                chunk(json!({"content": opening}), None),
+                chunk(json!({"content": filler()}), None),
+            ),
         )
     } else {
         ("application/json", whole.into())
     };
-    Response::builder().header("content-type", kind).body(body).unwrap_or_default()
+    Response::builder()
+        .header("content-type", kind)
+        .body(body)
+        .unwrap_or_default()
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -66,10 +92,26 @@ async fn main() -> anyhow::Result<()> {
     let (whole, events) = (Bytes::from(whole.to_string()), &*events().leak());
     let handler = move |request: Bytes| async move {
         let is_whole = request.starts_with(br#"{"model":"whole""#);
-        reply(&request, whole, if is_whole { Vec::new() } else { events.to_vec() })
+        reply(
+            &request,
+            whole,
+            if is_whole {
+                Vec::new()
+            } else {
+                events.to_vec()
+            },
+        )
     };
     let socket = tokio::net::TcpSocket::new_v4()?;
     socket.bind(([127, 0, 0, 1], port).into())?;
-    let listener = socket.listen(4096)?.tap_io(|socket| drop(socket.set_nodelay(true)));
-    Ok(axum::serve(listener, Router::new().fallback(handler).layer(DefaultBodyLimit::disable())).await?)
+    let listener = socket
+        .listen(4096)?
+        .tap_io(|socket| drop(socket.set_nodelay(true)));
+    Ok(axum::serve(
+        listener,
+        Router::new()
+            .fallback(handler)
+            .layer(DefaultBodyLimit::disable()),
+    )
+    .await?)
 }

@@ -46,7 +46,13 @@ pub fn routes(gateway: Arc<Gateway>) -> Router {
     let engine = gateway.engine.load_full();
     let (listen, client_listen) = (engine.config.admin.listen, engine.config.server.listen);
     let bodies = Semaphore::new(MAX_BODIES);
-    let admin = Arc::new(Admin { gateway, listen, client_listen, bodies, saving: Mutex::default() });
+    let admin = Arc::new(Admin {
+        gateway,
+        listen,
+        client_listen,
+        bodies,
+        saving: Mutex::default(),
+    });
     Router::new()
         .route("/metrics", get(metrics))
         .route("/api/overview", get(live::overview))
@@ -54,24 +60,46 @@ pub fn routes(gateway: Arc<Gateway>) -> Router {
         .route("/api/requests/{number}", get(live::request))
         .route("/api/tools", get(live::tools))
         .route("/api/preview", post(trial::run))
-        .route("/api/settings", get(settings::show).put(settings::save).delete(settings::reset))
+        .route(
+            "/api/settings",
+            get(settings::show)
+                .put(settings::save)
+                .delete(settings::reset),
+        )
         .route_layer(from_fn_with_state(admin.clone(), guard::require_token))
         // The page holds no data, and has to load before it can ask for the token.
         .merge(page::routes())
-        .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "not_found", "the admin listener has no such path"))
+        .fallback(async || {
+            Refusal::new(
+                StatusCode::NOT_FOUND,
+                "not_found",
+                "the admin listener has no such path",
+            )
+        })
         .layer(from_fn_with_state(admin.clone(), guard::screen))
         .with_state(admin)
 }
 
 async fn metrics(State(admin): State<Arc<Admin>>) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], admin.gateway.telemetry.metrics.render(&admin.gateway))
+    (
+        [(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)],
+        admin.gateway.telemetry.metrics.render(&admin.gateway),
+    )
 }
 
 impl Admin {
     /// Reads a JSON body within the limits on size, time and number. The permit is to be held while it is worked on.
-    async fn read<T: DeserializeOwned>(&self, body: Body) -> Result<(T, Option<SemaphorePermit<'_>>), Refusal> {
+    async fn read<T: DeserializeOwned>(
+        &self,
+        body: Body,
+    ) -> Result<(T, Option<SemaphorePermit<'_>>), Refusal> {
         let patience = self.gateway.engine.load().config.server.read_timeout;
-        let reading = async { (self.bodies.acquire().await.ok(), Limited::new(body, MAX_BODY_BYTES).collect().await) };
+        let reading = async {
+            (
+                self.bodies.acquire().await.ok(),
+                Limited::new(body, MAX_BODY_BYTES).collect().await,
+            )
+        };
         let (permit, read) = tokio::time::timeout(patience, reading).await.map_err(|_| {
             Refusal::new(
                 StatusCode::REQUEST_TIMEOUT,
@@ -83,13 +111,22 @@ impl Admin {
             Ok(collected) => collected.to_bytes(),
             Err(error) if error.is::<LengthLimitError>() => {
                 let message = format!("the body is larger than {} MiB", MAX_BODY_BYTES >> 20);
-                return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "request_too_large", message));
+                return Err(Refusal::new(
+                    StatusCode::PAYLOAD_TOO_LARGE,
+                    "request_too_large",
+                    message,
+                ));
             }
             Err(error) => return Err(Refusal::bad_request(format!("the body broke off: {error}"))),
         };
-        let text = std::str::from_utf8(&bytes).map_err(|_| Refusal::bad_request("the body is not UTF-8"))?;
+        let text = std::str::from_utf8(&bytes)
+            .map_err(|_| Refusal::bad_request("the body is not UTF-8"))?;
         let text = text.trim_start_matches('\u{feff}');
-        Ok((serde_json::from_str(text).map_err(|error| Refusal::bad_json("the body", text, &error))?, permit))
+        Ok((
+            serde_json::from_str(text)
+                .map_err(|error| Refusal::bad_json("the body", text, &error))?,
+            permit,
+        ))
     }
 
     /// Runs work that reads files or takes a while off the threads that serve clients.
@@ -98,6 +135,8 @@ impl Admin {
         work: impl FnOnce(&Admin) -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
         let admin = self.clone();
-        tokio::task::spawn_blocking(move || work(&admin)).await.map_err(|error| Refusal::internal(error.to_string()))?
+        tokio::task::spawn_blocking(move || work(&admin))
+            .await
+            .map_err(|error| Refusal::internal(error.to_string()))?
     }
 }

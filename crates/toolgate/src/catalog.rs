@@ -59,7 +59,13 @@ impl Tool {
     fn new(mut definition: Definition, digest: Digest) -> Tool {
         definition.detach();
         let tokens = tokens_in_list(&compact(&definition.raw.text()));
-        Tool { definition, tokens, digest, validator: OnceLock::new(), terms: OnceLock::new() }
+        Tool {
+            definition,
+            tokens,
+            digest,
+            validator: OnceLock::new(),
+            terms: OnceLock::new(),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -67,21 +73,40 @@ impl Tool {
     }
 
     pub fn description(&self) -> &str {
-        self.definition.function.as_ref().and_then(|function| function.description.as_deref()).unwrap_or_default()
+        self.definition
+            .function
+            .as_ref()
+            .and_then(|function| function.description.as_deref())
+            .unwrap_or_default()
     }
 
     /// The client's own schema.
     pub fn parameters(&self) -> Option<&str> {
-        std::str::from_utf8(self.definition.function.as_ref()?.parameters.as_ref()?.bytes()).ok()
+        std::str::from_utf8(
+            self.definition
+                .function
+                .as_ref()?
+                .parameters
+                .as_ref()?
+                .bytes(),
+        )
+        .ok()
     }
 
     /// Checks arguments against the client's own schema.
     pub fn validator(&self) -> &Validator {
-        self.validator.get_or_init(|| Validator::new(self.parameters()))
+        self.validator
+            .get_or_init(|| Validator::new(self.parameters()))
     }
 
     fn terms(&self) -> Arc<Terms> {
-        let read = || Arc::new(Terms::of(self.name(), self.description(), self.parameters().unwrap_or_default()));
+        let read = || {
+            Arc::new(Terms::of(
+                self.name(),
+                self.description(),
+                self.parameters().unwrap_or_default(),
+            ))
+        };
         self.terms.get_or_init(read).clone()
     }
 
@@ -91,20 +116,33 @@ impl Tool {
     }
 
     fn roster_entry(&self) -> (u32, u32) {
-        (short_hash(blake3::hash(self.name().as_bytes()).as_bytes()) as u32, short_hash(&self.digest) as u32)
+        (
+            short_hash(blake3::hash(self.name().as_bytes()).as_bytes()) as u32,
+            short_hash(&self.digest) as u32,
+        )
     }
 }
 
 impl Catalog {
-    fn new(api: Api, raw: Json, id: Digest, tool: impl Fn(Definition, Digest) -> Arc<Tool>) -> Catalog {
+    fn new(
+        api: Api,
+        raw: Json,
+        id: Digest,
+        tool: impl Fn(Definition, Digest) -> Arc<Tool>,
+    ) -> Catalog {
         let (mut tools, mut markers, mut by_name) = (Vec::new(), Vec::new(), HashMap::new());
         let mut shell = (None, Digest::default());
         for (position, mut definition) in Definition::read_all(api, &raw).into_iter().enumerate() {
             markers.extend(definition.marker.take().map(|marker| (position, marker)));
             by_name.entry(definition.name.clone()).or_insert(position);
             // Members of one namespace come together and share its shell, which is hashed once.
-            let bytes = definition.namespace.as_ref().map(|namespace| &namespace.shell.bytes()[..]);
-            if bytes.map(<[u8]>::as_ptr) != shell.0.as_ref().map(|known: &Json| known.bytes().as_ptr()) {
+            let bytes = definition
+                .namespace
+                .as_ref()
+                .map(|namespace| &namespace.shell.bytes()[..]);
+            if bytes.map(<[u8]>::as_ptr)
+                != shell.0.as_ref().map(|known: &Json| known.bytes().as_ptr())
+            {
                 shell = (
                     definition.namespace.as_ref().map(|it| it.shell.clone()),
                     bytes.map(|it| digest([it])).unwrap_or_default(),
@@ -114,8 +152,20 @@ impl Catalog {
             tools.push(tool(definition, digest));
         }
         let roster = Arc::new(Roster::of(&tools));
-        let mut catalog = Catalog { api, raw, tools, markers, tokens: 0, roster, id, by_name };
-        let own = catalog.tools.iter().fold(0_u32, |sum, tool| sum.saturating_add(tool.tokens));
+        let mut catalog = Catalog {
+            api,
+            raw,
+            tools,
+            markers,
+            tokens: 0,
+            roster,
+            id,
+            by_name,
+        };
+        let own = catalog
+            .tools
+            .iter()
+            .fold(0_u32, |sum, tool| sum.saturating_add(tool.tokens));
         catalog.tokens = own.saturating_add(catalog.framing_tokens(0..catalog.tools.len()));
         catalog
     }
@@ -131,17 +181,29 @@ impl Catalog {
     /// The tokens that a list of these tools takes beyond the tools themselves: its bracket and namespaces.
     pub fn framing_tokens(&self, listed: impl Iterator<Item = usize>) -> u32 {
         let mut seen = HashSet::new();
-        let namespaces = listed.filter_map(|tool| self.tools.get(tool)?.definition.namespace.as_ref());
+        let namespaces =
+            listed.filter_map(|tool| self.tools.get(tool)?.definition.namespace.as_ref());
         let shells = namespaces.filter(|namespace| seen.insert(&namespace.name));
-        shells.map(|namespace| tokens_in_list(&compact(&namespace.shell.text()))).fold(1, u32::saturating_add)
+        shells
+            .map(|namespace| tokens_in_list(&compact(&namespace.shell.text())))
+            .fold(1, u32::saturating_add)
     }
 
     /// The tools that `earlier` lacks, and those that it has in another form.
     pub fn changes_since(&self, earlier: &Roster) -> (Vec<usize>, Vec<usize>) {
         let (mut joined, mut changed) = (Vec::new(), Vec::new());
         if earlier.version != self.roster.version {
-            for (position, entry) in self.tools.iter().map(|tool| tool.roster_entry()).enumerate() {
-                if earlier.tools.binary_search_by_key(&entry.0, |known| known.0).is_err() {
+            for (position, entry) in self
+                .tools
+                .iter()
+                .map(|tool| tool.roster_entry())
+                .enumerate()
+            {
+                if earlier
+                    .tools
+                    .binary_search_by_key(&entry.0, |known| known.0)
+                    .is_err()
+                {
                     joined.push(position);
                 } else if earlier.tools.binary_search(&entry).is_err() {
                     changed.push(position);
@@ -159,7 +221,11 @@ impl Roster {
         let names: Vec<u8> = tools.iter().flat_map(|tool| tool.0.to_le_bytes()).collect();
         let definitions: Vec<u8> = tools.iter().flat_map(|tool| tool.1.to_le_bytes()).collect();
         let hash = |bytes: &[u8]| short_hash(&digest([bytes]));
-        Roster { family: hash(&names), version: hash(&definitions), tools }
+        Roster {
+            family: hash(&names),
+            version: hash(&definitions),
+            tools,
+        }
     }
 
     pub fn weight(&self) -> usize {
@@ -171,13 +237,17 @@ impl Roster {
 pub fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Digest {
     let mut hasher = blake3::Hasher::new();
     for part in parts {
-        hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
+        hasher
+            .update(&(part.len() as u64).to_le_bytes())
+            .update(part);
     }
     hasher.finalize().into()
 }
 
 pub fn short_hash(digest: &Digest) -> u64 {
-    digest.first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
+    digest
+        .first_chunk()
+        .map_or(0, |bytes| u64::from_le_bytes(*bytes))
 }
 
 pub fn tokens(text: &str) -> u32 {
@@ -188,7 +258,8 @@ pub fn tokens(text: &str) -> u32 {
 /// open the next, so each is counted up to the next one's first key; the counts then add up to the array's.
 pub fn tokens_in_list(json: &str) -> u32 {
     let json = &*without_unicode_escapes(json);
-    json.strip_prefix("{\"").map_or_else(|| tokens(json), |rest| tokens(&format!("{rest},{{\"")))
+    json.strip_prefix("{\"")
+        .map_or_else(|| tokens(json), |rest| tokens(&format!("{rest},{{\"")))
 }
 
 /// JSON as a provider reads it. Python escapes every character outside ASCII, and no model is billed for that.
@@ -197,14 +268,27 @@ fn without_unicode_escapes(json: &str) -> Cow<'_, str> {
         return json.into();
     }
     let (mut plain, mut rest) = (String::with_capacity(json.len()), json);
-    let unit =
-        |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok().filter(|unit| *unit >= 0x20);
+    let unit = |text: &str| {
+        u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16)
+            .ok()
+            .filter(|unit| *unit >= 0x20)
+    };
     while let Some((before, escape)) = rest.find('\\').and_then(|at| rest.split_at_checked(at)) {
         plain.push_str(before);
-        let units: Vec<u16> = (0..).map_while(|position| unit(escape.get(6 * position..)?)).collect();
-        let length = if units.is_empty() { escape.ceil_char_boundary(2) } else { 6 * units.len() };
+        let units: Vec<u16> = (0..)
+            .map_while(|position| unit(escape.get(6 * position..)?))
+            .collect();
+        let length = if units.is_empty() {
+            escape.ceil_char_boundary(2)
+        } else {
+            6 * units.len()
+        };
         let (read, after) = escape.split_at_checked(length).unwrap_or((escape, ""));
-        plain.push_str(&if units.is_empty() { read.into() } else { String::from_utf16_lossy(&units) });
+        plain.push_str(&if units.is_empty() {
+            read.into()
+        } else {
+            String::from_utf16_lossy(&units)
+        });
         rest = after;
     }
     (plain + rest).into()
@@ -216,7 +300,13 @@ mod tests {
 
     #[test]
     fn escaped_characters_count_as_the_characters_that_they_are() {
-        assert_eq!(tokens_in_list(r#"{"a":"\u8aac\u660e \ud83d\ude00"}"#), tokens_in_list(r#"{"a":"説明 😀"}"#));
-        assert_eq!(without_unicode_escapes(r#"\\u00e9 \n \u000a \u00e9"#), r#"\\u00e9 \n \u000a é"#);
+        assert_eq!(
+            tokens_in_list(r#"{"a":"\u8aac\u660e \ud83d\ude00"}"#),
+            tokens_in_list(r#"{"a":"説明 😀"}"#)
+        );
+        assert_eq!(
+            without_unicode_escapes(r#"\\u00e9 \n \u000a \u00e9"#),
+            r#"\\u00e9 \n \u000a é"#
+        );
     }
 }

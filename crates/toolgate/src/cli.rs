@@ -51,22 +51,39 @@ struct Settings {
 
 impl Settings {
     fn sources(&self) -> Sources {
-        Sources { level: self.level, ..sources(self.config.clone()) }
+        Sources {
+            level: self.level,
+            ..sources(self.config.clone())
+        }
     }
 }
 
 fn sources(file: Option<PathBuf>) -> Sources {
-    let env =
-        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let from_env = || std::env::var_os("TOOLGATE_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from);
-    Sources { file: file.or_else(from_env), env: env.collect(), ..Sources::default() }
+    let env = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let from_env = || {
+        std::env::var_os("TOOLGATE_CONFIG")
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from)
+    };
+    Sources {
+        file: file.or_else(from_env),
+        env: env.collect(),
+        ..Sources::default()
+    }
 }
 
 /// Loads the config for a command that runs and ends, whose warnings go to the terminal.
 fn load(sources: &Sources) -> anyhow::Result<Config> {
     let config = sources.load()?;
-    config.warnings.iter().for_each(|warning| note(&format!("warning: {warning}\n")));
-    crate::telemetry::start_logging(&toolgate_config::Log { level: "warn".to_owned(), ..config.log.clone() });
+    config
+        .warnings
+        .iter()
+        .for_each(|warning| note(&format!("warning: {warning}\n")));
+    crate::telemetry::start_logging(&toolgate_config::Log {
+        level: "warn".to_owned(),
+        ..config.log.clone()
+    });
     Ok(config)
 }
 
@@ -95,7 +112,11 @@ pub fn run() -> ExitCode {
     let command = match Cli::try_parse() {
         Ok(cli) => cli.command,
         // Agents take a hook's exit code 2, which is what bad arguments give, as a refusal of the command.
-        Err(error) if std::env::args_os().nth(1).is_some_and(|command| command == "triage") => {
+        Err(error)
+            if std::env::args_os()
+                .nth(1)
+                .is_some_and(|command| command == "triage") =>
+        {
             drop(error.print());
             return ExitCode::SUCCESS;
         }

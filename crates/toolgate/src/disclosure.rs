@@ -29,9 +29,18 @@ pub struct OwnTool {
 
 /// `name`, or the first variant of it that the client has not taken.
 fn free_name(catalog: &Catalog, name: &str) -> String {
-    let variants =
-        (1..).map(|number| if number == 1 { format!("toolgate_{name}") } else { format!("toolgate{number}_{name}") });
-    [name.to_owned()].into_iter().chain(variants).find(|name| catalog.position(name).is_none()).unwrap_or_default()
+    let variants = (1..).map(|number| {
+        if number == 1 {
+            format!("toolgate_{name}")
+        } else {
+            format!("toolgate{number}_{name}")
+        }
+    });
+    [name.to_owned()]
+        .into_iter()
+        .chain(variants)
+        .find(|name| catalog.position(name).is_none())
+        .unwrap_or_default()
 }
 
 pub fn find_tools_name(catalog: &Catalog) -> String {
@@ -54,7 +63,12 @@ pub fn late_heading(catalog: &Catalog, is_text: bool) -> String {
 /// `call_tool`, with the signatures of the tools that it stands for.
 pub fn bundle(catalog: &Catalog, signatures: &str) -> OwnTool {
     let description = format!("Calls one of these tools. {NOTATION}\n{signatures}");
-    OwnTool::new(catalog, call_tool_name(catalog), description, CALL_PARAMETERS)
+    OwnTool::new(
+        catalog,
+        call_tool_name(catalog),
+        description,
+        CALL_PARAMETERS,
+    )
 }
 
 impl OwnTools {
@@ -63,7 +77,10 @@ impl OwnTools {
             "Gets the definitions of more tools, by names, by namespace or by a query that says what you need. \
              Use it before you give up on a task. The tools:\n{directory}"
         );
-        let call = format!("Calls a tool that {} or a message described. {NOTATION}", find_tools_name(catalog));
+        let call = format!(
+            "Calls a tool that {} or a message described. {NOTATION}",
+            find_tools_name(catalog)
+        );
         OwnTools {
             find: OwnTool::new(catalog, find_tools_name(catalog), find, FIND_PARAMETERS),
             call: OwnTool::new(catalog, call_tool_name(catalog), call, CALL_PARAMETERS),
@@ -76,22 +93,47 @@ impl OwnTools {
 }
 
 impl OwnTool {
-    fn new(catalog: &Catalog, name: String, description: String, parameters: &'static str) -> OwnTool {
-        let json = catalog.api.function_tool(&name, &description, Json::literal(parameters));
+    fn new(
+        catalog: &Catalog,
+        name: String,
+        description: String,
+        parameters: &'static str,
+    ) -> OwnTool {
+        let json = catalog
+            .api
+            .function_tool(&name, &description, Json::literal(parameters));
         let (description, parameters) = (Some(description), Some(parameters.to_owned()));
-        let parts = toolgate_compress::Tool { name, description, parameters, strict: false, preserve: true };
-        OwnTool { parts: Some(parts), ..OwnTool::of_provider(json) }
+        let parts = toolgate_compress::Tool {
+            name,
+            description,
+            parameters,
+            strict: false,
+            preserve: true,
+        };
+        OwnTool {
+            parts: Some(parts),
+            ..OwnTool::of_provider(json)
+        }
     }
 
     pub fn of_provider(json: Json) -> OwnTool {
-        OwnTool { tokens: tokens_in_list(&json.text()), json, parts: None }
+        OwnTool {
+            tokens: tokens_in_list(&json.text()),
+            json,
+            parts: None,
+        }
     }
 
     /// The tool as a text format lists it.
     pub fn as_line(&self, as_signature: bool) -> String {
         match self.parts.as_ref().filter(|_| as_signature) {
             Some(parts) => signature(parts),
-            None => self.json.get("function").unwrap_or_else(|| self.json.clone()).text().into_owned(),
+            None => self
+                .json
+                .get("function")
+                .unwrap_or_else(|| self.json.clone())
+                .text()
+                .into_owned(),
         }
     }
 }

@@ -23,7 +23,10 @@ pub struct Capped {
 impl Write for Capped {
     fn write(&mut self, more: &[u8]) -> io::Result<usize> {
         if self.bytes.len() + more.len() > self.limit {
-            return Err(io::Error::new(io::ErrorKind::FileTooLarge, "it is too large once decoded"));
+            return Err(io::Error::new(
+                io::ErrorKind::FileTooLarge,
+                "it is too large once decoded",
+            ));
         }
         self.bytes.extend_from_slice(more);
         Ok(more.len())
@@ -37,9 +40,16 @@ impl Write for Capped {
 impl Decoder {
     /// A decoder that gives at most `limit` bytes for one piece. The error is the encoding that is not supported.
     pub fn new(headers: &HeaderMap, limit: usize) -> Result<Decoder, String> {
-        let Some(encoding) = headers.get(CONTENT_ENCODING) else { return Ok(Decoder::Identity) };
-        let encoding = String::from_utf8_lossy(encoding.as_bytes()).trim().to_ascii_lowercase();
-        let output = Capped { bytes: Vec::new(), limit };
+        let Some(encoding) = headers.get(CONTENT_ENCODING) else {
+            return Ok(Decoder::Identity);
+        };
+        let encoding = String::from_utf8_lossy(encoding.as_bytes())
+            .trim()
+            .to_ascii_lowercase();
+        let output = Capped {
+            bytes: Vec::new(),
+            limit,
+        };
         match encoding.as_str() {
             "" | "identity" => Ok(Decoder::Identity),
             "gzip" | "x-gzip" => Ok(Decoder::Gzip(Box::new(MultiGzDecoder::new(output)))),
@@ -61,17 +71,29 @@ impl Decoder {
             Decoder::Identity => return Ok(piece),
             Decoder::Gzip(decoder) => {
                 decoder.write_all(&piece)?;
-                if is_last { decoder.try_finish() } else { decoder.flush() }?;
+                if is_last {
+                    decoder.try_finish()
+                } else {
+                    decoder.flush()
+                }?;
                 decoder.get_mut()
             }
             Decoder::Deflate(decoder) => {
                 decoder.write_all(&piece)?;
-                if is_last { decoder.try_finish() } else { decoder.flush() }?;
+                if is_last {
+                    decoder.try_finish()
+                } else {
+                    decoder.flush()
+                }?;
                 decoder.get_mut()
             }
             Decoder::Zstd(decoder) => {
                 decoder.write_all(&piece)?;
-                if is_last { decoder.finish() } else { decoder.flush() }?;
+                if is_last {
+                    decoder.finish()
+                } else {
+                    decoder.flush()
+                }?;
                 decoder.writer_mut()
             }
         };

@@ -13,7 +13,9 @@ use toolgate_wire::{Api, BadRequest, Json};
 pub enum Error {
     #[error("the API key is missing or is not one of this gateway's server.api_keys")]
     Unauthorized,
-    #[error("a web page may not spend this gateway's provider keys; set server.api_keys, and give the page one")]
+    #[error(
+        "a web page may not spend this gateway's provider keys; set server.api_keys, and give the page one"
+    )]
     WebPage,
     #[error(transparent)]
     BadJson(#[from] BadRequest),
@@ -32,7 +34,11 @@ pub enum Error {
     #[error("the gateway is at its limit {0}; try again shortly")]
     Busy(&'static str),
     #[error("provider {provider:?} at {address} could not be reached: {cause}")]
-    Unreachable { provider: String, address: String, cause: String },
+    Unreachable {
+        provider: String,
+        address: String,
+        cause: String,
+    },
     #[error("the upstream sent nothing for {}, which is the provider's {key}", humantime::format_duration(*.after))]
     Timeout { key: &'static str, after: Duration },
     #[error("{0}")]
@@ -51,7 +57,9 @@ impl Error {
             Error::BadRequest(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
             Error::BodyTooLarge { .. } => (StatusCode::PAYLOAD_TOO_LARGE, "request_too_large"),
             Error::SlowClient => (StatusCode::REQUEST_TIMEOUT, "request_timeout"),
-            Error::UnknownEncoding(_) => (StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported_encoding"),
+            Error::UnknownEncoding(_) => {
+                (StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported_encoding")
+            }
             Error::NotFound(_) => (StatusCode::NOT_FOUND, "not_found"),
             Error::WrongMethod(_) => (StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed"),
             Error::Busy(_) => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
@@ -70,7 +78,9 @@ impl Error {
     pub fn response(&self, api: Api) -> Response {
         let mut response = json_response(self.classify().0, self.body(api).bytes().clone());
         if let Error::Busy(_) = self {
-            response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
+            response
+                .headers_mut()
+                .insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
         }
         response
     }
@@ -79,11 +89,17 @@ impl Error {
 pub fn json_response(status: StatusCode, body: impl Into<Body>) -> Response {
     let mut response = Response::new(body.into());
     *response.status_mut() = status;
-    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response.headers_mut().insert(
+        header::CONTENT_TYPE,
+        HeaderValue::from_static("application/json"),
+    );
     response
 }
 
 /// The innermost cause of an error, which is the one that tells a user what to fix.
 pub fn root_cause(error: &dyn std::error::Error) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
+    std::iter::successors(Some(error), |error| error.source())
+        .last()
+        .map(ToString::to_string)
+        .unwrap_or_default()
 }

@@ -65,7 +65,13 @@ enum Answer {
 }
 
 impl Exchange {
-    pub fn new(engine: Arc<Engine>, plan: Plan, route: Route, record: Recording, admission: Admission) -> Exchange {
+    pub fn new(
+        engine: Arc<Engine>,
+        plan: Plan,
+        route: Route,
+        record: Recording,
+        admission: Admission,
+    ) -> Exchange {
         let mut hidden = Hidden::default();
         if plan.is_text() {
             hidden.push_demand(&plan.request);
@@ -130,21 +136,33 @@ impl Exchange {
     async fn send(&mut self, body: Bytes) -> Result<Answer, Error> {
         self.declare_betas();
         let target = &self.route.target;
-        self.record.trace_head(Side::UpstreamOut, || format!("POST {}", target.url), &target.headers);
+        self.record.trace_head(
+            Side::UpstreamOut,
+            || format!("POST {}", target.url),
+            &target.headers,
+        );
         self.record.trace_body(Side::UpstreamOut, &body);
         self.progress.last_request_bytes = body.len();
-        let mut received = upstream::send(&self.engine.clients, &self.route.provider, target, body).await?;
-        self.record.trace_head(Side::UpstreamIn, || received.status.to_string(), &received.headers);
+        let mut received =
+            upstream::send(&self.engine.clients, &self.route.provider, target, body).await?;
+        self.record.trace_head(
+            Side::UpstreamIn,
+            || received.status.to_string(),
+            &received.headers,
+        );
         if received.status.is_success() && received.is_event_stream() {
             return Ok(Answer::Events(received));
         }
         let limit = self.engine.config.server.max_body_size;
         let mut body = received.whole(limit).await?;
-        self.record.first_token.get_or_insert(self.first_sent.elapsed());
+        self.record
+            .first_token
+            .get_or_insert(self.first_sent.elapsed());
         self.record.upstream_time = Some(self.first_sent.elapsed());
         // We ask for no encoding. A body that has one anyway is decoded, or else passed on with its label.
-        if let Some(decoded) =
-            Decoder::new(&received.headers, limit).ok().and_then(|mut it| it.decode(body.clone(), true).ok())
+        if let Some(decoded) = Decoder::new(&received.headers, limit)
+            .ok()
+            .and_then(|mut it| it.decode(body.clone(), true).ok())
         {
             received.headers.remove(header::CONTENT_ENCODING);
             body = decoded;
@@ -159,7 +177,10 @@ impl Exchange {
         mut headers: HeaderMap,
         mut body: Bytes,
     ) -> Result<(StatusCode, HeaderMap, Bytes), Error> {
-        let (mut reply, mut out) = (Reply::new(self.plan.request.api(), false, self.interception()), Vec::new());
+        let (mut reply, mut out) = (
+            Reply::new(self.plan.request.api(), false, self.interception()),
+            Vec::new(),
+        );
         while status.is_success() {
             reply.body(&body);
             let round = reply.end_round(&mut out);
@@ -172,7 +193,9 @@ impl Exchange {
             (status, headers, body) = match self.next_round().await? {
                 Answer::Whole(status, headers, body) => (status, headers, body),
                 Answer::Events(_) => {
-                    return Err(Error::BadReply("the upstream streamed a reply that was asked for whole".into()));
+                    return Err(Error::BadReply(
+                        "the upstream streamed a reply that was asked for whole".into(),
+                    ));
                 }
             };
         }
@@ -183,13 +206,15 @@ impl Exchange {
     /// A response with the upstream's headers and our own, and no body yet.
     fn respond(&mut self, status: StatusCode, upstream: &HeaderMap) -> Response {
         let mut response = Response::new(Body::empty());
-        (*response.status_mut(), *response.headers_mut()) = (status, upstream::for_client(upstream));
+        (*response.status_mut(), *response.headers_mut()) =
+            (status, upstream::for_client(upstream));
         report::add_headers(
             &mut self.record,
             response.headers_mut(),
             self.route.target.headers.contains_key("x-request-id"),
         );
-        self.record.trace_head(Side::ClientOut, || status.to_string(), response.headers());
+        self.record
+            .trace_head(Side::ClientOut, || status.to_string(), response.headers());
         response
     }
 
@@ -197,10 +222,17 @@ impl Exchange {
         const BINDING_CONTROLS: &str = "thinking-binding-controls-2026-08-01";
         let headers = &mut self.route.target.headers;
         if self.plan.conversation.drops_reasoning {
-            let own = headers.get_all("anthropic-beta").iter().filter_map(|value| value.to_str().ok());
-            let betas: Vec<&str> =
-                own.flat_map(|list| list.split(',')).filter(|beta| beta.trim() != BINDING_CONTROLS).collect();
-            if let Ok(value) = HeaderValue::try_from([betas, vec![BINDING_CONTROLS]].concat().join(",")) {
+            let own = headers
+                .get_all("anthropic-beta")
+                .iter()
+                .filter_map(|value| value.to_str().ok());
+            let betas: Vec<&str> = own
+                .flat_map(|list| list.split(','))
+                .filter(|beta| beta.trim() != BINDING_CONTROLS)
+                .collect();
+            if let Ok(value) =
+                HeaderValue::try_from([betas, vec![BINDING_CONTROLS]].concat().join(","))
+            {
                 headers.insert("anthropic-beta", value);
             }
         }

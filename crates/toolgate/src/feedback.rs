@@ -63,18 +63,31 @@ pub enum Adjustment {
 }
 
 fn step(level: Level, by: isize) -> Level {
-    let position = Level::ALL.iter().position(|known| *known == level).and_then(|it| it.checked_add_signed(by));
-    position.and_then(|position| Level::ALL.get(position).copied()).unwrap_or(level).max(Level::Low)
+    let position = Level::ALL
+        .iter()
+        .position(|known| *known == level)
+        .and_then(|it| it.checked_add_signed(by));
+    position
+        .and_then(|position| Level::ALL.get(position).copied())
+        .unwrap_or(level)
+        .max(Level::Low)
 }
 
 impl Loops {
     pub fn new(levels: Arc<Levels>) -> Loops {
-        Loops { levels, loops: Mutex::default() }
+        Loops {
+            levels,
+            loops: Mutex::default(),
+        }
     }
 
     pub fn standing(&self, group: &Group) -> Standing {
         let standing = |known: &mut Loop, _: &Feedback| {
-            Some(Standing { ceiling: known.ceiling(), error_rate: known.error_rate(), top: known.top })
+            Some(Standing {
+                ceiling: known.ceiling(),
+                error_rate: known.error_rate(),
+                top: known.top,
+            })
         };
         self.with_loop(group, standing).unwrap_or_default()
     }
@@ -83,11 +96,19 @@ impl Loops {
         self.with_loop(group, |known, settings| {
             let ruling = known.observe(&group.name, settings, sample)?;
             self.levels.set(&group.name, ruling);
-            Some(if ruling.is_raise { Adjustment::Up } else { Adjustment::Down })
+            Some(if ruling.is_raise {
+                Adjustment::Up
+            } else {
+                Adjustment::Down
+            })
         })
     }
 
-    fn with_loop<T>(&self, group: &Group, act: impl FnOnce(&mut Loop, &Feedback) -> Option<T>) -> Option<T> {
+    fn with_loop<T>(
+        &self,
+        group: &Group,
+        act: impl FnOnce(&mut Loop, &Feedback) -> Option<T>,
+    ) -> Option<T> {
         let (settings, base) = (group.feedback.as_ref()?, group.level(""));
         let mut loops = self.loops.lock().unwrap_or_else(PoisonError::into_inner);
         if !loops.contains_key(&group.name) {
@@ -104,8 +125,15 @@ impl Loop {
     fn follow(&mut self, ruling: Option<Ruling>, base: Level) {
         if (self.ruling, self.base) != (ruling, Some(base)) {
             let seen = self.top.filter(|_| self.base == Some(base));
-            let ruled = ruling.filter(|ruling| ruling.base == base).map(|ruling| ruling.top);
-            *self = Loop { ruling, base: Some(base), top: seen.max(ruled), ..Loop::default() };
+            let ruled = ruling
+                .filter(|ruling| ruling.base == base)
+                .map(|ruling| ruling.top);
+            *self = Loop {
+                ruling,
+                base: Some(base),
+                top: seen.max(ruled),
+                ..Loop::default()
+            };
         }
     }
 
@@ -120,7 +148,9 @@ impl Loop {
 
     fn observe(&mut self, group: &str, settings: &Feedback, sample: &Sample) -> Option<Ruling> {
         self.top = self.top.max(Some(sample.configured));
-        let level = self.ceiling().map_or(sample.configured, |ceiling| ceiling.min(sample.configured));
+        let level = self
+            .ceiling()
+            .map_or(sample.configured, |ceiling| ceiling.min(sample.configured));
         // A conversation that is still pinned to a higher level says nothing about the level in force.
         if sample.level > level {
             return None;
@@ -132,12 +162,25 @@ impl Loop {
         }
         let is_high = self.error_rate() > settings.error_threshold;
         self.requests = self.requests.saturating_add(1);
-        self.calm_requests = if is_high { 0 } else { self.calm_requests.saturating_add(1) };
+        self.calm_requests = if is_high {
+            0
+        } else {
+            self.calm_requests.saturating_add(1)
+        };
 
-        let backoff = self.ruling.map_or(0, |ruling| ruling.backoff.min(MAX_BACKOFF));
+        let backoff = self
+            .ruling
+            .map_or(0, |ruling| ruling.backoff.min(MAX_BACKOFF));
         let needed = settings.recovery_window.saturating_mul(1 << backoff);
         let is_on_probation = self.requests <= needed.max(settings.rolling_window);
-        let ruling = Ruling { revision: 0, ceiling: None, base: self.base?, top: self.top?, backoff, is_raise: false };
+        let ruling = Ruling {
+            revision: 0,
+            ceiling: None,
+            base: self.base?,
+            top: self.top?,
+            backoff,
+            is_raise: false,
+        };
         if is_high && self.window.len() >= settings.min_samples && level > Level::Low {
             let backoff = match self.ruling {
                 Some(last) if last.is_raise && is_on_probation => (backoff + 1).min(MAX_BACKOFF),
@@ -145,13 +188,40 @@ impl Loop {
                 _ => 0,
             };
             let to = step(level, -1);
-            let cause = format!("{} of the last {} requests had a bad tool call", self.errors, self.window.len());
-            tracing::warn!(group, from = level.as_str(), to = to.as_str(), cause, "feedback lowered the level");
-            return Some(Ruling { ceiling: Some(to), backoff, ..ruling });
+            let cause = format!(
+                "{} of the last {} requests had a bad tool call",
+                self.errors,
+                self.window.len()
+            );
+            tracing::warn!(
+                group,
+                from = level.as_str(),
+                to = to.as_str(),
+                cause,
+                "feedback lowered the level"
+            );
+            return Some(Ruling {
+                ceiling: Some(to),
+                backoff,
+                ..ruling
+            });
         }
         let from = self.ceiling().filter(|_| self.calm_requests >= needed)?;
-        let (to, cause) = (step(from, 1), format!("{needed} requests in a row with few bad tool calls"));
-        tracing::info!(group, from = from.as_str(), to = to.as_str(), cause, "feedback raised the level");
-        Some(Ruling { ceiling: Some(to).filter(|to| *to < ruling.top), is_raise: true, ..ruling })
+        let (to, cause) = (
+            step(from, 1),
+            format!("{needed} requests in a row with few bad tool calls"),
+        );
+        tracing::info!(
+            group,
+            from = from.as_str(),
+            to = to.as_str(),
+            cause,
+            "feedback raised the level"
+        );
+        Some(Ruling {
+            ceiling: Some(to).filter(|to| *to < ruling.top),
+            is_raise: true,
+            ..ruling
+        })
     }
 }

@@ -28,7 +28,10 @@ pub struct Gateway {
 impl Gateway {
     pub fn new(sources: Sources, config: Config) -> anyhow::Result<Gateway> {
         let telemetry = Telemetry::new(&config)?;
-        let store = Store::new(&config.state, telemetry.metrics.failures_of(Component::State))?;
+        let store = Store::new(
+            &config.state,
+            telemetry.metrics.failures_of(Component::State),
+        )?;
         let engine = Engine::new(config, None)?;
         engine.warm();
         Ok(Gateway {

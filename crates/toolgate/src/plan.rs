@@ -78,22 +78,48 @@ pub struct Plan {
 
 impl Asked {
     pub fn new(engine: &Engine, request: Request, catalog: Option<Arc<Catalog>>) -> Asked {
-        let (history, group) = (request.history(), engine.config.group(&request.model()).clone());
+        let (history, group) = (
+            request.history(),
+            engine.config.group(&request.model()).clone(),
+        );
         let outline = Outline::of(&history, None);
         // A body with two `tools` members may have been recognised by the one that does not count.
-        let catalog =
-            catalog.filter(|known| request.tools().is_some_and(|tools| tools.bytes().len() == known.raw.bytes().len()));
-        Asked { request, history, outline, group, catalog, levels: Levels::default(), picked_groups: None }
+        let catalog = catalog.filter(|known| {
+            request
+                .tools()
+                .is_some_and(|tools| tools.bytes().len() == known.raw.bytes().len())
+        });
+        Asked {
+            request,
+            history,
+            outline,
+            group,
+            catalog,
+            levels: Levels::default(),
+            picked_groups: None,
+        }
     }
 }
 
 impl Plan {
     /// Runs the stages, in order.
     pub async fn new(engine: &Engine, asked: Asked, recalled: &Recalled) -> Plan {
-        let (catalog, levels, picked_groups) = (asked.catalog.clone(), asked.levels, asked.picked_groups.clone());
+        let (catalog, levels, picked_groups) = (
+            asked.catalog.clone(),
+            asked.levels,
+            asked.picked_groups.clone(),
+        );
         let (mut plan, idle) = Plan::resume(asked, recalled);
-        let earlier = recalled.conversation.as_ref().and_then(|known| known.profile.clone());
-        let (profile, is_new) = pin::profile(&plan.group, &plan.request.model(), levels, &plan.conversation);
+        let earlier = recalled
+            .conversation
+            .as_ref()
+            .and_then(|known| known.profile.clone());
+        let (profile, is_new) = pin::profile(
+            &plan.group,
+            &plan.request.model(),
+            levels,
+            &plan.conversation,
+        );
         plan.level = profile.level;
 
         // Minify, truncate, dedupe and the cache order depend on the catalogue alone.
@@ -102,28 +128,53 @@ impl Plan {
             return plan;
         };
         // Signed reasoning must meet the same prompt after a restart, so what we learnt from other requests is unused.
-        let is_signed = plan.request.asks_for_signed_reasoning() || plan.history.has_signed_reasoning();
+        let is_signed =
+            plan.request.asks_for_signed_reasoning() || plan.history.has_signed_reasoning();
         let caller = (!is_signed).then_some(&*recalled.caller);
         if is_new {
             // Rivals share the settings that they are filed with.
-            plan.conversation
-                .rivals
-                .retain(|_| earlier.as_ref().is_some_and(|it| it.fingerprint() == compiled.profile.fingerprint()));
+            plan.conversation.rivals.retain(|_| {
+                earlier
+                    .as_ref()
+                    .is_some_and(|it| it.fingerprint() == compiled.profile.fingerprint())
+            });
             plan.conversation.is_level_requested = levels.requested.is_some();
-            plan.pin(&compiled.profile, caller.map(|caller| caller.usage.clone()).unwrap_or_default());
+            plan.pin(
+                &compiled.profile,
+                caller
+                    .map(|caller| caller.usage.clone())
+                    .unwrap_or_default(),
+            );
         }
         let joined = pin::catalog(&mut plan.conversation, &compiled.catalog, caller);
-        let delivery = Delivery::new(&compiled.profile, plan.group.tool_format, &plan.request, is_signed);
+        let delivery = Delivery::new(
+            &compiled.profile,
+            plan.group.tool_format,
+            &plan.request,
+            is_signed,
+        );
 
         // Route and retrieve, then prune.
         let mut offer = Offer::whole(&compiled);
-        let could_lose_calls =
-            compiled.profile.disclosure != Disclosure::Off && !delivery.discloses && !delivery.defers;
+        let could_lose_calls = compiled.profile.disclosure != Disclosure::Off
+            && !delivery.discloses
+            && !delivery.defers;
         if !plan.conversation.hides_nothing && !could_lose_calls {
-            offer = plan.select(engine, &compiled, delivery, picked_groups.as_ref(), &joined).await;
+            offer = plan
+                .select(engine, &compiled, delivery, picked_groups.as_ref(), &joined)
+                .await;
             let (size, conversation) = (plan.history.size(), &mut plan.conversation);
             let may_prune = !is_signed && !delivery.defers && conversation.past.is_none();
-            if may_prune && prune::consider(&compiled, &plan.outline, size, idle, conversation, &mut offer) {
+            if may_prune
+                && prune::consider(
+                    &compiled,
+                    &plan.outline,
+                    size,
+                    idle,
+                    conversation,
+                    &mut offer,
+                )
+            {
                 plan.cache_breaks.push(CacheBreak::Prune);
             }
         }
@@ -132,8 +183,21 @@ impl Plan {
         let is_chat_only = plan.routing.as_ref().is_some_and(Routing::no_tools);
         let discloses = delivery.discloses && offer.holds_back() && !is_chat_only;
         let defers = delivery.defers && !is_chat_only;
-        let late_tools = if is_chat_only { toolgate_config::LateTools::Append } else { delivery.late_tools };
-        let mut tools = Tools { compiled, offer, delivery: Delivery { discloses, defers, late_tools, ..delivery } };
+        let late_tools = if is_chat_only {
+            toolgate_config::LateTools::Append
+        } else {
+            delivery.late_tools
+        };
+        let mut tools = Tools {
+            compiled,
+            offer,
+            delivery: Delivery {
+                discloses,
+                defers,
+                late_tools,
+                ..delivery
+            },
+        };
         if tools.delivery.bundles {
             let listing = tools.listing(&plan.conversation.sent_last);
             tools.delivery.bundles = listing.tokens - listing.own_tokens < tools.listed_tokens();
@@ -144,7 +208,8 @@ impl Plan {
             plan.cache_breaks.push(CacheBreak::ToolChoice);
         }
         if let Some(tools) = &mut plan.tools {
-            tools.delivery.discloses |= delivery.discloses && tools.compiled.is_over_tool_limit() && !is_chat_only;
+            tools.delivery.discloses |=
+                delivery.discloses && tools.compiled.is_over_tool_limit() && !is_chat_only;
         }
         plan.respect_tool_limit();
         plan.drop_orphaned_exchanges();
@@ -153,23 +218,38 @@ impl Plan {
 
     /// Whether the request has tools, and the model reads them as text.
     pub fn is_text(&self) -> bool {
-        self.tools.as_ref().is_some_and(|tools| tools.delivery.is_text)
+        self.tools
+            .as_ref()
+            .is_some_and(|tools| tools.delivery.is_text)
     }
 
     /// Rounds that call our own tools must not show a model tools that this request lacks.
     fn drop_orphaned_exchanges(&mut self) {
-        let Some(tools) = self.tools.as_ref().filter(|it| !self.exchanges.is_empty() && it.own_tool_count() == 0)
+        let Some(tools) = self
+            .tools
+            .as_ref()
+            .filter(|it| !self.exchanges.is_empty() && it.own_tool_count() == 0)
         else {
             return;
         };
         let catalog = &tools.compiled.catalog;
-        let own = [disclosure::find_tools_name(catalog), disclosure::call_tool_name(catalog)];
-        self.exchanges.retain(|(_, exchange)| !exchange.hidden.calls_any(catalog.api, &own));
+        let own = [
+            disclosure::find_tools_name(catalog),
+            disclosure::call_tool_name(catalog),
+        ];
+        self.exchanges
+            .retain(|(_, exchange)| !exchange.hidden.calls_any(catalog.api, &own));
     }
 
     /// Takes up a request's conversation, and says how long that has been idle.
     fn resume(asked: Asked, recalled: &Recalled) -> (Plan, Option<Duration>) {
-        let Asked { request, history, mut outline, group, .. } = asked;
+        let Asked {
+            request,
+            history,
+            mut outline,
+            group,
+            ..
+        } = asked;
         let is_stored = request.has_stored_history();
         let known = recalled.conversation.as_deref();
         let mut conversation = match known {
@@ -178,16 +258,29 @@ impl Plan {
                 Some(first) => known.resumed(|mark| first.fit(&history, mark)),
                 None => known.succeeded(),
             },
-            None => Conversation { hides_nothing: is_stored, ..Conversation::default() },
+            None => Conversation {
+                hides_nothing: is_stored,
+                ..Conversation::default()
+            },
         };
         if conversation.past.is_some() {
             outline = Outline::of(&history, conversation.past.as_deref());
         }
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+        let now = SystemTime::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_millis() as u64;
         let before = std::mem::replace(&mut conversation.last_request, now);
-        let hidden =
-            |reply: &outline::Reply| conversation.exchange(reply.anchor, |mark| reply.fit(&history, mark)).cloned();
-        let exchanges = outline.replies.iter().filter_map(|reply| Some((reply.entry, hidden(reply)?))).collect();
+        let hidden = |reply: &outline::Reply| {
+            conversation
+                .exchange(reply.anchor, |mark| reply.fit(&history, mark))
+                .cloned()
+        };
+        let exchanges = outline
+            .replies
+            .iter()
+            .filter_map(|reply| Some((reply.entry, hidden(reply)?)))
+            .collect();
         let plan = Plan {
             request,
             group,
@@ -202,7 +295,10 @@ impl Plan {
             history,
             exchanges,
         };
-        (plan, (before > 0).then(|| Duration::from_millis(now.saturating_sub(before))))
+        (
+            plan,
+            (before > 0).then(|| Duration::from_millis(now.saturating_sub(before))),
+        )
     }
 
     async fn compile(
@@ -214,20 +310,34 @@ impl Plan {
     ) -> Option<Arc<Compiled>> {
         let tools = self.request.tools()?;
         let (api, limit) = (self.request.api(), engine.config.server.max_tools);
-        let count =
-            || catalog.as_ref().map_or_else(|| Definition::count(api, tools, limit + 1), |known| known.tools.len());
+        let count = || {
+            catalog.as_ref().map_or_else(
+                || Definition::count(api, tools, limit + 1),
+                |known| known.tools.len(),
+            )
+        };
         if tools.bytes().len() > MAX_CATALOG_BYTES || count() > limit {
-            tracing::warn!("the tools are forwarded as they came: they are over 16 MiB or server.max_tools ({limit})");
+            tracing::warn!(
+                "the tools are forwarded as they came: they are over 16 MiB or server.max_tools ({limit})"
+            );
             self.failed_open.push(Component::Stage);
             return None;
         }
         let source = catalog.map_or_else(|| Source::Unread(api, tools.clone()), Source::Known);
         let mut compiled = engine.compile(&self.group, source, &profile).await;
-        if let Some(plain) = compiled.clone().filter(|_| is_new && profile.written_descriptions) {
+        if let Some(plain) = compiled
+            .clone()
+            .filter(|_| is_new && profile.written_descriptions)
+        {
             let written = engine.written_profile(&self.group, &plain);
-            compiled = engine.compile(&self.group, Source::Known(plain.catalog.clone()), &written).await;
+            compiled = engine
+                .compile(&self.group, Source::Known(plain.catalog.clone()), &written)
+                .await;
         }
-        if compiled.as_ref().is_none_or(|compiled| compiled.has_problems()) {
+        if compiled
+            .as_ref()
+            .is_none_or(|compiled| compiled.has_problems())
+        {
             self.failed_open.push(Component::Stage);
         }
         compiled
@@ -254,31 +364,57 @@ impl Plan {
         picked_groups: Option<&Routing>,
         joined: &[usize],
     ) -> Offer {
-        let ranker = Ranker::new(compiled, engine.embedder(&self.group, &compiled.profile), &self.conversation.usage);
+        let ranker = Ranker::new(
+            compiled,
+            engine.embedder(&self.group, &compiled.profile),
+            &self.conversation.usage,
+        );
         let has_record = self.conversation.pruning.is_some() || !self.conversation.turns.is_empty();
         if ranker.is_none() && engine.router.is_none() && !has_record {
             return Offer::whole(compiled);
         }
-        let found = self.exchanges.iter().flat_map(|(_, exchange)| &exchange.found);
-        let found: Vec<usize> = found.filter_map(|name| compiled.catalog.position(name)).collect();
+        let found = self
+            .exchanges
+            .iter()
+            .flat_map(|(_, exchange)| &exchange.found);
+        let found: Vec<usize> = found
+            .filter_map(|name| compiled.catalog.position(name))
+            .collect();
         let router = engine.router.as_deref();
         let (outline, late_tools) = (&self.outline, delivery.late_tools);
-        let selector = Selector { compiled, outline, router, picked_groups, ranker, late_tools, joined, found: &found };
+        let selector = Selector {
+            compiled,
+            outline,
+            router,
+            picked_groups,
+            ranker,
+            late_tools,
+            joined,
+            found: &found,
+        };
         let mut selected = selector.run(&mut self.conversation).await;
 
         let current = self.outline.turns.len() - 1;
         for &tool in found.iter().filter(|_| delivery.describes_late_tools()) {
-            selected.offer.add(tool, Place::Found, current, Reason::Searched, None);
+            selected
+                .offer
+                .add(tool, Place::Found, current, Reason::Searched, None);
         }
-        let grew = selected.offer.offered().any(|(_, slot)| slot.place == Place::Appended && slot.turn == current);
-        self.cache_breaks.extend((grew && selected.is_new_turn).then_some(CacheBreak::Append));
-        self.failed_open.extend(selected.embedder_failed.then_some(Component::Embedder));
+        let grew = selected
+            .offer
+            .offered()
+            .any(|(_, slot)| slot.place == Place::Appended && slot.turn == current);
+        self.cache_breaks
+            .extend((grew && selected.is_new_turn).then_some(CacheBreak::Append));
+        self.failed_open
+            .extend(selected.embedder_failed.then_some(Component::Embedder));
         self.routed_now = selected.is_new_turn;
         self.routing = selected.routing;
         if self.routed_now && self.routing.as_ref().is_some_and(Routing::failed) {
             self.failed_open.push(Component::Decider);
         }
-        selected.offer.is_whole = !selected.offer.holds_back() && selected.offer.appended.is_empty();
+        selected.offer.is_whole =
+            !selected.offer.holds_back() && selected.offer.appended.is_empty();
         selected.offer
     }
 
@@ -293,7 +429,12 @@ impl Plan {
         // The upstream would refuse the next request's tools as well.
         let profile = Some(self.group.profile(&self.request.model(), Level::Off, false));
         let past = self.conversation.past.take();
-        self.conversation = Conversation { profile, past, hides_nothing: true, ..Conversation::default() };
+        self.conversation = Conversation {
+            profile,
+            past,
+            hides_nothing: true,
+            ..Conversation::default()
+        };
         true
     }
 

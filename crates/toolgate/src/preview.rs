@@ -25,7 +25,10 @@ impl Preview {
     pub async fn of(engine: &Engine, mut asked: Asked, level: Option<Level>) -> Preview {
         asked.levels.requested = level;
         let plan = Plan::new(engine, asked, &Recalled::default()).await;
-        Preview { tally: plan.outgoing(&Hidden::default()).tally, plan }
+        Preview {
+            tally: plan.outgoing(&Hidden::default()).tally,
+            plan,
+        }
     }
 
     /// The `tools` that would go upstream; for a text format, its lines as an array.
@@ -40,35 +43,70 @@ impl Preview {
 }
 
 /// Makes a request of a tools array, a single tool, a whole request or an MCP `tools/list` result.
-pub fn read_request(text: &str, query: Option<&str>, model: Option<&str>) -> anyhow::Result<Request> {
-    let pasted = Json::parse(text.trim_start_matches('\u{feff}').to_owned()).context("it is not valid JSON")?;
+pub fn read_request(
+    text: &str,
+    query: Option<&str>,
+    model: Option<&str>,
+) -> anyhow::Result<Request> {
+    let pasted = Json::parse(text.trim_start_matches('\u{feff}').to_owned())
+        .context("it is not valid JSON")?;
     let holder = pasted.get("result").unwrap_or(pasted);
-    let is_one_tool =
-        holder.get("function").is_some() || (holder.get("name").is_some() && !holder.has_type("namespace"));
-    let tools = match holder.get("tools").filter(|_| !holder.has_type("namespace")) {
+    let is_one_tool = holder.get("function").is_some()
+        || (holder.get("name").is_some() && !holder.has_type("namespace"));
+    let tools = match holder
+        .get("tools")
+        .filter(|_| !holder.has_type("namespace"))
+    {
         Some(tools) if tools.is_array() => tools,
         None if holder.is_array() => holder.clone(),
         None if is_one_tool || holder.has_type("namespace") => Json::array([&holder]),
-        _ => bail!("it has no tools: give a tools array, a request with `tools`, or an MCP tools/list result"),
+        _ => bail!(
+            "it has no tools: give a tools array, a request with `tools`, or an MCP tools/list result"
+        ),
     };
     if let Some(position) = tools.items().position(|tool| !tool.is_object()) {
         bail!("item {} of its tools is not an object", position + 1);
     }
     let api = api_of(&holder, &tools);
-    let is_request = holder.get("messages").or_else(|| holder.get("input")).is_some();
-    let mut body = if is_request { holder.edit() } else { Default::default() };
-    body.set("tools", Json::array(&tools.items().map(|tool| from_mcp(api, tool)).collect::<Vec<_>>()));
+    let is_request = holder
+        .get("messages")
+        .or_else(|| holder.get("input"))
+        .is_some();
+    let mut body = if is_request {
+        holder.edit()
+    } else {
+        Default::default()
+    };
+    body.set(
+        "tools",
+        Json::array(
+            &tools
+                .items()
+                .map(|tool| from_mcp(api, tool))
+                .collect::<Vec<_>>(),
+        ),
+    );
     if query.is_some() || !is_request {
         let messages = json!([{"role": "user", "content": query.unwrap_or_default()}]);
-        body.set(if api == Api::Responses { "input" } else { "messages" }, Json::of(&messages));
+        body.set(
+            if api == Api::Responses {
+                "input"
+            } else {
+                "messages"
+            },
+            Json::of(&messages),
+        );
     }
     model.inspect(|model| body.set("model", Json::of(model)));
-    Ok(Request::parse(api, body.to_json().bytes().clone(), |_| None)?)
+    Ok(Request::parse(api, body.to_json().bytes().clone(), |_| {
+        None
+    })?)
 }
 
 fn api_of(holder: &Json, tools: &Json) -> Api {
-    let is_flat =
-        |tool: &Json| tool.has_type("namespace") || (tool.has_type("function") && tool.get("function").is_none());
+    let is_flat = |tool: &Json| {
+        tool.has_type("namespace") || (tool.has_type("function") && tool.get("function").is_none())
+    };
     if tools.items().any(|tool| tool.get("input_schema").is_some()) {
         Api::Messages
     } else if holder.get("input").is_some() || tools.items().any(|tool| is_flat(&tool)) {
@@ -85,7 +123,15 @@ fn from_mcp(api: Api, tool: Json) -> Json {
     if api != Api::Chat || kind.is_some() || name.is_none() {
         return tool;
     }
-    let members = [("name", name), ("description", description), ("parameters", input_schema.or(parameters))];
-    let function = Json::object(members.into_iter().filter_map(|(key, value)| Some((key, value?))));
+    let members = [
+        ("name", name),
+        ("description", description),
+        ("parameters", input_schema.or(parameters)),
+    ];
+    let function = Json::object(
+        members
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value?))),
+    );
     Json::object([("type", Json::of("function")), ("function", function)])
 }

@@ -25,7 +25,11 @@ fn contents(files: &[PathBuf]) -> Vec<Option<Digest>> {
         let mut bytes = Vec::new();
         // Opening a pipe would wait for a writer.
         path.is_file().then_some(())?;
-        std::fs::File::open(path).ok()?.take(MAX_COMPARED_BYTES).read_to_end(&mut bytes).ok()?;
+        std::fs::File::open(path)
+            .ok()?
+            .take(MAX_COMPARED_BYTES)
+            .read_to_end(&mut bytes)
+            .ok()?;
         Some(digest([bytes.as_slice()]))
     };
     files.iter().map(read).collect()
@@ -33,7 +37,9 @@ fn contents(files: &[PathBuf]) -> Vec<Option<Digest>> {
 
 async fn look(gateway: &Gateway) -> Vec<Option<Digest>> {
     let files = gateway.engine.load().config.files.clone();
-    tokio::task::spawn_blocking(move || contents(&files)).await.unwrap_or_default()
+    tokio::task::spawn_blocking(move || contents(&files))
+        .await
+        .unwrap_or_default()
 }
 
 /// Watches the config's files from now on, in the background. `asked` forces a reload.
@@ -45,7 +51,9 @@ pub async fn watch(gateway: Arc<Gateway>, asked: Arc<Notify>) {
 async fn poll(gateway: Arc<Gateway>, asked: Arc<Notify>, mut loaded: Vec<Option<Digest>>) {
     let mut last_seen = loaded.clone();
     loop {
-        let is_asked = tokio::time::timeout(POLL_INTERVAL, asked.notified()).await.is_ok();
+        let is_asked = tokio::time::timeout(POLL_INTERVAL, asked.notified())
+            .await
+            .is_ok();
         let seen = look(&gateway).await;
         // Two looks must agree, so that a file is not read in the middle of being saved.
         if is_asked || (seen != loaded && seen == last_seen) {
@@ -60,12 +68,18 @@ async fn poll(gateway: Arc<Gateway>, asked: Arc<Notify>, mut loaded: Vec<Option<
 impl Gateway {
     /// Loads the config and, if it is good, serves new requests with it. Blocks on files.
     pub fn reload(&self) -> anyhow::Result<()> {
-        let _alone = self.reloading.lock().unwrap_or_else(PoisonError::into_inner);
+        let _alone = self
+            .reloading
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         let result = self.swap_engine();
         self.telemetry.metrics.count_reload(result.is_ok());
         match &result {
             Ok(()) => tracing::info!("config reloaded"),
-            Err(error) => tracing::error!(problems = format!("{error:#}"), "config refused; the old one keeps serving"),
+            Err(error) => tracing::error!(
+                problems = format!("{error:#}"),
+                "config refused; the old one keeps serving"
+            ),
         }
         result
     }
@@ -78,9 +92,13 @@ impl Gateway {
         }
         let waiting = current.config.needs_restart(&config);
         if !waiting.is_empty() {
-            tracing::warn!("these keys take effect only after a restart: {}", waiting.join(", "));
+            tracing::warn!(
+                "these keys take effect only after a restart: {}",
+                waiting.join(", ")
+            );
         }
-        let engine = Engine::new(config, Some(&current)).context("the config cannot be put to work")?;
+        let engine =
+            Engine::new(config, Some(&current)).context("the config cannot be put to work")?;
         engine.warm();
         self.telemetry.metrics.declare(&engine.config);
         self.engine.store(Arc::new(engine));

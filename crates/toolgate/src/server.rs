@@ -40,14 +40,21 @@ pub use listen::listen;
 
 pub fn routes(gateway: Arc<Gateway>) -> Router {
     let planned = |api: Api, purpose: Purpose| {
-        post(move |gateway, request| completions::handle(gateway, request, api, purpose)).fallback(relay::handle)
+        post(move |gateway, request| completions::handle(gateway, request, api, purpose))
+            .fallback(relay::handle)
     };
     Router::new()
         .route("/v1/chat/completions", planned(Api::Chat, Purpose::Reply))
         .route("/v1/responses", planned(Api::Responses, Purpose::Reply))
-        .route("/v1/responses/input_tokens", planned(Api::Responses, Purpose::Count))
+        .route(
+            "/v1/responses/input_tokens",
+            planned(Api::Responses, Purpose::Count),
+        )
         .route("/v1/messages", planned(Api::Messages, Purpose::Reply))
-        .route("/v1/messages/count_tokens", planned(Api::Messages, Purpose::Count))
+        .route(
+            "/v1/messages/count_tokens",
+            planned(Api::Messages, Purpose::Count),
+        )
         .route("/v1/triage", post(triage::handle).fallback(post_only))
         .route("/v1/models", get(models::handle).fallback(relay::handle))
         .route("/healthz", get("ok\n"))
@@ -57,15 +64,28 @@ pub fn routes(gateway: Arc<Gateway>) -> Router {
 }
 
 async fn readiness(State(gateway): State<Arc<Gateway>>) -> Response {
-    if gateway.engine.load().running_embedders().all(|embedder| embedder.is_settled()) {
+    if gateway
+        .engine
+        .load()
+        .running_embedders()
+        .all(|embedder| embedder.is_settled())
+    {
         "ready\n".into_response()
     } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "the embedding model is loading\n").into_response()
+        (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the embedding model is loading\n",
+        )
+            .into_response()
     }
 }
 
 async fn post_only(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
-    conclude(start(gateway, &request, None), Api::Chat, Err(Error::WrongMethod("POST")))
+    conclude(
+        start(gateway, &request, None),
+        Api::Chat,
+        Err(Error::WrongMethod("POST")),
+    )
 }
 
 /// A request that has been let in and read.
@@ -78,7 +98,11 @@ struct Arrival {
 
 /// Starts a request's record. `api` is `None` for one whose body is not ours to read.
 fn start(gateway: Arc<Gateway>, request: &Request, api: Option<Api>) -> Recording {
-    let own = request.headers().get("x-request-id").and_then(|id| id.to_str().ok()).filter(|id| id.len() <= 128);
+    let own = request
+        .headers()
+        .get("x-request-id")
+        .and_then(|id| id.to_str().ok())
+        .filter(|id| id.len() <= 128);
     let id = own.map_or_else(|| format!("req_{:032x}", fastrand::u128(..)), str::to_owned);
     Recording::start(gateway, id, api)
 }
@@ -87,7 +111,8 @@ fn start(gateway: Arc<Gateway>, request: &Request, api: Option<Api>) -> Recordin
 async fn admit(record: &mut Recording, request: Request) -> Result<Arrival, Error> {
     let (engine, (parts, body)) = (record.gateway.engine.load_full(), request.into_parts());
     let settings = &engine.config.server;
-    let admitted = authorize(&engine.config, &parts.headers).and_then(|()| record.gateway.limits.admit(settings));
+    let admitted = authorize(&engine.config, &parts.headers)
+        .and_then(|()| record.gateway.limits.admit(settings));
     let mut admission = match admitted {
         Ok(admission) => admission,
         Err(error) => return Err(body::discard(body, &parts.headers, error).await),
@@ -95,27 +120,53 @@ async fn admit(record: &mut Recording, request: Request) -> Result<Arrival, Erro
     let body = body::read(body, &parts.headers, settings, &mut admission).await?;
     if record.api.is_some() {
         record.trace = Trace::start(&engine.config, &parts.headers);
-        record.trace_head(Side::ClientIn, || format!("{} {}", parts.method, parts.uri), &parts.headers);
+        record.trace_head(
+            Side::ClientIn,
+            || format!("{} {}", parts.method, parts.uri),
+            &parts.headers,
+        );
     }
-    Ok(Arrival { engine, parts, body, admission })
+    Ok(Arrival {
+        engine,
+        parts,
+        body,
+        admission,
+    })
 }
 
 fn authorize(config: &Config, headers: &HeaderMap) -> Result<(), Error> {
     let keys = &config.server.api_keys;
     if keys.is_empty() {
         // Only loopback guards a lent key, and any page in the user's browser can reach loopback.
-        let lends_key = config.providers.iter().any(|provider| provider.api_key.is_some());
-        return if lends_key && browsers::is_from_the_web(headers) { Err(Error::WebPage) } else { Ok(()) };
+        let lends_key = config
+            .providers
+            .iter()
+            .any(|provider| provider.api_key.is_some());
+        return if lends_key && browsers::is_from_the_web(headers) {
+            Err(Error::WebPage)
+        } else {
+            Ok(())
+        };
     }
-    let is_known = |presented: &[u8]| keys.iter().any(|key| key.as_bytes().ct_eq(presented).into());
-    presented_keys(headers).any(|(_, key)| is_known(key)).then_some(()).ok_or(Error::Unauthorized)
+    let is_known = |presented: &[u8]| {
+        keys.iter()
+            .any(|key| key.as_bytes().ct_eq(presented).into())
+    };
+    presented_keys(headers)
+        .any(|(_, key)| is_known(key))
+        .then_some(())
+        .ok_or(Error::Unauthorized)
 }
 
 /// The response to a request that the gateway answers or fails itself.
 fn conclude(mut record: Recording, api: Api, result: Result<Response, Error>) -> Response {
     let mut response = result.unwrap_or_else(|error| {
         record.fail(&error);
-        record.trace_head(Side::ClientOut, || error.classify().0.to_string(), &HeaderMap::new());
+        record.trace_head(
+            Side::ClientOut,
+            || error.classify().0.to_string(),
+            &HeaderMap::new(),
+        );
         record.trace_body(Side::ClientOut, error.body(api).bytes());
         error.response(api)
     });
@@ -126,7 +177,11 @@ fn conclude(mut record: Recording, api: Api, result: Result<Response, Error>) ->
 
 /// The API whose errors a request to any other route expects.
 fn dialect(request: &Request) -> Api {
-    let is_anthropic =
-        request.headers().contains_key("anthropic-version") || request.uri().path().starts_with("/v1/messages");
-    if is_anthropic { Api::Messages } else { Api::Chat }
+    let is_anthropic = request.headers().contains_key("anthropic-version")
+        || request.uri().path().starts_with("/v1/messages");
+    if is_anthropic {
+        Api::Messages
+    } else {
+        Api::Chat
+    }
 }

@@ -47,7 +47,10 @@ struct Revised<T> {
 
 /// The time in microseconds, but always past `known`, so that order holds between replicas whose clocks differ.
 fn revision_after(known: u64) -> u64 {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
+    let now = SystemTime::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default()
+        .as_micros() as u64;
     now.max(known.saturating_add(1))
 }
 
@@ -64,7 +67,11 @@ pub struct Store {
 impl Store {
     /// Does not wait for the shared store, which may be down. `failures` counts what had to do without it.
     pub fn new(settings: &toolgate_config::State, failures: IntCounter) -> anyhow::Result<Store> {
-        let shared = settings.redis_url.as_deref().map(|url| Shared::start(url, settings, failures)).transpose()?;
+        let shared = settings
+            .redis_url
+            .as_deref()
+            .map(|url| Shared::start(url, settings, failures))
+            .transpose()?;
         let weight = |bytes: usize| u32::try_from(bytes).unwrap_or(u32::MAX);
         let size = settings.max_size as u64;
         Ok(Store {
@@ -88,7 +95,9 @@ impl Store {
     }
 
     pub fn census(&self) -> Census {
-        self.census.get_with((), || Census::of(self.conversations.iter().map(|(_, known)| known.value)))
+        self.census.get_with((), || {
+            Census::of(self.conversations.iter().map(|(_, known)| known.value))
+        })
     }
 
     /// Takes one round trip to the shared store, which also brings the feedback levels.
@@ -97,19 +106,29 @@ impl Store {
         let mut caller = self.callers.get(caller_key).unwrap_or_default();
         let revision = conversation.as_ref().map_or(0, |known| known.revision);
         if let Some(shared) = &self.shared
-            && let Some(news) = shared.news((conversation_key, revision), (caller_key, &caller)).await
+            && let Some(news) = shared
+                .news((conversation_key, revision), (caller_key, &caller))
+                .await
         {
             if let Some(newer) = news.conversation {
                 let entry = self.conversations.entry(*conversation_key);
-                conversation =
-                    Some(entry.or_insert_with_if(|| newer.clone(), |it| it.revision < newer.revision).into_value());
+                conversation = Some(
+                    entry
+                        .or_insert_with_if(|| newer.clone(), |it| it.revision < newer.revision)
+                        .into_value(),
+                );
             }
             if news.caller.is_ahead_of(&caller) {
                 caller = self.change_caller(*caller_key, |known| known.catch_up(news.caller));
             }
-            news.levels.into_iter().for_each(|levels| self.levels.reconcile(levels));
+            news.levels
+                .into_iter()
+                .for_each(|levels| self.levels.reconcile(levels));
         }
-        Recalled { conversation: conversation.map(|known| known.value), caller }
+        Recalled {
+            conversation: conversation.map(|known| known.value),
+            caller,
+        }
     }
 
     /// Stores a conversation, and waits until other replicas can see it.
@@ -120,13 +139,22 @@ impl Store {
 
     /// Stores a conversation without waiting for the shared store.
     pub fn keep_soon(&self, key: Key, mut conversation: Conversation) {
-        self.conversations.get(&key).inspect(|known| conversation.add_exchanges_of(&known.value));
+        self.conversations
+            .get(&key)
+            .inspect(|known| conversation.add_exchanges_of(&known.value));
         let value = Arc::new(conversation);
-        let Some(shared) = &self.shared else { return self.conversations.insert(key, Revised { revision: 0, value }) };
-        let kept = self.conversations.entry(key).and_upsert_with(|known| Revised {
-            revision: revision_after(known.map_or(0, |known| known.value().revision)),
-            value,
-        });
+        let Some(shared) = &self.shared else {
+            return self
+                .conversations
+                .insert(key, Revised { revision: 0, value });
+        };
+        let kept = self
+            .conversations
+            .entry(key)
+            .and_upsert_with(|known| Revised {
+                revision: revision_after(known.map_or(0, |known| known.value().revision)),
+                value,
+            });
         shared.queue(Write::Conversation(key, kept.into_value()));
     }
 
@@ -146,7 +174,11 @@ impl Store {
             // Queued while the entry is locked, so that counts reach the store in the order in which they were made.
             let Some(shared) = &self.shared else { return };
             if !calls.is_empty() {
-                shared.queue(Write::Calls { caller: key, calls, sum: caller.counted() });
+                shared.queue(Write::Calls {
+                    caller: key,
+                    calls,
+                    sum: caller.counted(),
+                });
             }
             if caller.catalogs.revision != noted {
                 shared.queue(Write::Catalogs(key, caller.catalogs.clone()));
@@ -156,7 +188,9 @@ impl Store {
 
     fn change_caller(&self, key: Key, change: impl FnOnce(&mut Caller)) -> Arc<Caller> {
         let entry = self.callers.entry(key).and_upsert_with(|known| {
-            let mut caller = known.map(|known| Caller::clone(known.value())).unwrap_or_default();
+            let mut caller = known
+                .map(|known| Caller::clone(known.value()))
+                .unwrap_or_default();
             change(&mut caller);
             Arc::new(caller)
         });

@@ -38,16 +38,33 @@ pub struct Target {
 }
 
 /// Sends a request. Dropping the future, or the reply, cancels it.
-pub async fn send(clients: &Clients, provider: &Provider, target: &Target, body: Bytes) -> Result<Received, Error> {
+pub async fn send(
+    clients: &Clients,
+    provider: &Provider,
+    target: &Target,
+    body: Bytes,
+) -> Result<Received, Error> {
     let unreachable = |cause: String| {
         let origin: Vec<&str> = provider.base_url().splitn(4, ['/', '?']).take(3).collect();
-        Error::Unreachable { provider: provider.name.clone(), address: origin.join("/"), cause }
+        Error::Unreachable {
+            provider: provider.name.clone(),
+            address: origin.join("/"),
+            cause,
+        }
     };
     let client = clients.for_provider(provider).map_err(unreachable)?;
-    let request = client.request(target.method.clone(), &target.url).headers(target.headers.clone());
-    let request = if body.is_empty() && target.method == Method::GET { request } else { request.body(body) };
+    let request = client
+        .request(target.method.clone(), &target.url)
+        .headers(target.headers.clone());
+    let request = if body.is_empty() && target.method == Method::GET {
+        request
+    } else {
+        request.body(body)
+    };
     let (key, after) = ("first_token_timeout", provider.first_token_timeout);
-    let sent = tokio::time::timeout(after, request.send()).await.map_err(|_| Error::Timeout { key, after })?;
+    let sent = tokio::time::timeout(after, request.send())
+        .await
+        .map_err(|_| Error::Timeout { key, after })?;
     let mut response = sent.map_err(|error| {
         unreachable(if error.is_connect() && error.is_timeout() {
             format!(
@@ -70,13 +87,17 @@ pub async fn send(clients: &Clients, provider: &Provider, target: &Target, body:
 
 impl Received {
     pub fn is_event_stream(&self) -> bool {
-        let kind = self.headers.get(header::CONTENT_TYPE).and_then(|kind| kind.as_bytes().get(..17));
+        let kind = self
+            .headers
+            .get(header::CONTENT_TYPE)
+            .and_then(|kind| kind.as_bytes().get(..17));
         kind.is_some_and(|kind| kind.eq_ignore_ascii_case(b"text/event-stream"))
     }
 
     /// The next piece of the body.
     pub async fn piece(&mut self) -> Result<Option<Bytes>, Error> {
-        let (key, after) = std::mem::replace(&mut self.patience, ("idle_timeout", self.idle_timeout));
+        let (key, after) =
+            std::mem::replace(&mut self.patience, ("idle_timeout", self.idle_timeout));
         let deadline = Instant::now() + after;
         // Timers count in milliseconds, and a burst has many pieces in each.
         if !(deadline..=deadline + TIMER_STEP).contains(&self.timer.deadline()) {
@@ -87,7 +108,12 @@ impl Received {
             piece = self.response.chunk() => piece,
             () = &mut self.timer => return Err(Error::Timeout { key, after }),
         };
-        piece.map_err(|error| Error::BadReply(format!("the upstream's reply broke off: {}", root_cause(&error))))
+        piece.map_err(|error| {
+            Error::BadReply(format!(
+                "the upstream's reply broke off: {}",
+                root_cause(&error)
+            ))
+        })
     }
 
     /// The rest of the body, as it came.
@@ -102,7 +128,11 @@ impl Received {
             }
             pieces.push(piece);
         }
-        Ok(if pieces.len() == 1 { pieces.swap_remove(0) } else { pieces.concat().into() })
+        Ok(if pieces.len() == 1 {
+            pieces.swap_remove(0)
+        } else {
+            pieces.concat().into()
+        })
     }
 
     /// How much of the body is still to come, if the upstream has said.
@@ -112,6 +142,8 @@ impl Received {
 
     /// Reads on to the end of the body in the background, so that the connection can be used again.
     pub fn release(mut self) {
-        tokio::spawn(tokio::time::timeout(Duration::from_secs(1), async move { self.whole(64 << 10).await }));
+        tokio::spawn(tokio::time::timeout(Duration::from_secs(1), async move {
+            self.whole(64 << 10).await
+        }));
     }
 }

@@ -63,6 +63,12 @@ impl Api {
 pub fn error_message(body: &[u8]) -> String {
     let json = Json::unchecked(bytes::Bytes::copy_from_slice(body));
     let json = json.items().next().unwrap_or_else(|| json.clone());
-    let error = json.get("error").or_else(|| json.get("detail")).unwrap_or(json);
-    error.string("message").or_else(|| error.as_str().map(Into::into)).unwrap_or_else(|| error.text().into_owned())
+    let error = json
+        .get("error")
+        .or_else(|| json.get("detail"))
+        .unwrap_or(json);
+    error
+        .string("message")
+        .or_else(|| error.as_str().map(Into::into))
+        .unwrap_or_else(|| error.text().into_owned())
 }

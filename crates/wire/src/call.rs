@@ -22,14 +22,18 @@ pub struct Call {
 impl Call {
     /// Reads a Chat `tool_calls` entry, a Responses item or a Messages block; `None` if it is not a call.
     pub(crate) fn read(api: Api, raw: &Json) -> Option<Call> {
-        let text = |json: Option<Json>| json.and_then(|json| json.as_str().map(String::from)).unwrap_or_default();
+        let text = |json: Option<Json>| {
+            json.and_then(|json| json.as_str().map(String::from))
+                .unwrap_or_default()
+        };
         let (id, name) = match api {
             Api::Chat => {
                 let [id, function, custom] = raw.pick(["id", "function", "custom"]);
                 (text(id), text(function.or(custom)?.get("name")))
             }
             Api::Responses => {
-                let [kind, id, name, namespace] = raw.pick(["type", "call_id", "name", "namespace"]);
+                let [kind, id, name, namespace] =
+                    raw.pick(["type", "call_id", "name", "namespace"]);
                 kind.filter(|kind| kind.is("function_call"))?;
                 (text(id), qualified_name(&text(namespace), &text(name)))
             }
@@ -39,15 +43,38 @@ impl Call {
                 (text(id), text(name))
             }
         };
-        Some(Call { id, name, broken: None, api, choice: 0, raw: raw.clone() })
+        Some(Call {
+            id,
+            name,
+            broken: None,
+            api,
+            choice: 0,
+            raw: raw.clone(),
+        })
     }
 
     /// A Chat call that was written as text. Nine letters and digits meet every provider's rule for ids.
     pub(crate) fn from_text(name: String, arguments: &str, broken: Option<&'static str>) -> Call {
-        let id: String = std::iter::repeat_with(fastrand::alphanumeric).take(9).collect();
-        let function = Json::object([("name", Json::of(&name)), ("arguments", Json::of(arguments))]);
-        let raw = Json::object([("id", Json::of(&id)), ("type", Json::of("function")), ("function", function)]);
-        Call { id, name, broken, api: Api::Chat, choice: 0, raw }
+        let id: String = std::iter::repeat_with(fastrand::alphanumeric)
+            .take(9)
+            .collect();
+        let function = Json::object([
+            ("name", Json::of(&name)),
+            ("arguments", Json::of(arguments)),
+        ]);
+        let raw = Json::object([
+            ("id", Json::of(&id)),
+            ("type", Json::of("function")),
+            ("function", function),
+        ]);
+        Call {
+            id,
+            name,
+            broken,
+            api: Api::Chat,
+            choice: 0,
+            raw,
+        }
     }
 
     /// Which of a Chat reply's choices it belongs to.
@@ -62,11 +89,16 @@ impl Call {
     /// The arguments as JSON text, which may be malformed.
     pub fn arguments(&self) -> String {
         let arguments = match self.api {
-            Api::Chat => self.raw.get("function").and_then(|function| function.get("arguments")),
+            Api::Chat => self
+                .raw
+                .get("function")
+                .and_then(|function| function.get("arguments")),
             Api::Responses => self.raw.get("arguments"),
             Api::Messages => self.raw.get("input"),
         };
-        arguments.map(|json| json.as_str().unwrap_or_else(|| json.text()).into_owned()).unwrap_or_default()
+        arguments
+            .map(|json| json.as_str().unwrap_or_else(|| json.text()).into_owned())
+            .unwrap_or_default()
     }
 
     /// The same call, to another tool.
@@ -75,7 +107,9 @@ impl Call {
         match self.api {
             Api::Chat => {
                 let function = raw.get("function").cloned().unwrap_or(Json::NULL);
-                let function = function.with("name", Json::of(name)).with("arguments", Json::of(&arguments.text()));
+                let function = function
+                    .with("name", Json::of(name))
+                    .with("arguments", Json::of(&arguments.text()));
                 raw.set("function", function);
             }
             Api::Responses => {
@@ -91,17 +125,27 @@ impl Call {
                 raw.set("input", arguments.clone());
             }
         }
-        Call { name: qualified_name(namespace.unwrap_or_default(), name), raw: raw.to_json(), ..self.clone() }
+        Call {
+            name: qualified_name(namespace.unwrap_or_default(), name),
+            raw: raw.to_json(),
+            ..self.clone()
+        }
     }
 
     /// The same call, carrying a triage verdict for the client.
     pub fn annotated(&self, note: Json) -> Call {
-        Call { raw: self.raw.with(NOTE, note), ..self.clone() }
+        Call {
+            raw: self.raw.with(NOTE, note),
+            ..self.clone()
+        }
     }
 
     /// The call less its triage verdict, which an upstream would refuse; `None` if it has none.
     pub fn without_annotation(&self) -> Option<Call> {
-        self.raw.get(NOTE).map(|_| Call { raw: self.raw.without(NOTE), ..self.clone() })
+        self.raw.get(NOTE).map(|_| Call {
+            raw: self.raw.without(NOTE),
+            ..self.clone()
+        })
     }
 
     /// The same call as the text that the model wrote, to be delivered as text.
@@ -128,6 +172,10 @@ impl Call {
             Api::Responses => (("type", "function_call_output"), "call_id", "output"),
             Api::Messages => (("type", "tool_result"), "tool_use_id", "content"),
         };
-        Json::object([(kind.0, Json::of(kind.1)), (id, Json::of(&self.id)), (content, Json::of(text))])
+        Json::object([
+            (kind.0, Json::of(kind.1)),
+            (id, Json::of(&self.id)),
+            (content, Json::of(text)),
+        ])
     }
 }

@@ -18,8 +18,11 @@ impl Request {
         let mut out = Vec::new();
         for (sequence, event) in events.iter().enumerate() {
             let json = Json::of(event);
-            let json =
-                if self.api() == Api::Responses { json.with("sequence_number", Json::of(&sequence)) } else { json };
+            let json = if self.api() == Api::Responses {
+                json.with("sequence_number", Json::of(&sequence))
+            } else {
+                json
+            };
             sse::write(&mut out, event.get("type").and_then(Value::as_str), &json);
         }
         if self.api() == Api::Chat {
@@ -30,7 +33,10 @@ impl Request {
 }
 
 fn chat(id: &str, created: u64, model: &str, text: &str) -> (Value, Vec<Value>) {
-    let (id, message) = (format!("chatcmpl-{id}"), json!({"role": "assistant", "content": text}));
+    let (id, message) = (
+        format!("chatcmpl-{id}"),
+        json!({"role": "assistant", "content": text}),
+    );
     let chunk = |delta: &Value, reason: Value| {
         let choices = json!([{"index": 0, "delta": delta, "finish_reason": reason}]);
         json!({"id": id, "object": "chat.completion.chunk", "created": created, "model": model, "choices": choices})
@@ -40,7 +46,13 @@ fn chat(id: &str, created: u64, model: &str, text: &str) -> (Value, Vec<Value>) 
         "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
         "usage": {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0},
     });
-    (whole, vec![chunk(&message, Value::Null), chunk(&json!({}), json!("stop"))])
+    (
+        whole,
+        vec![
+            chunk(&message, Value::Null),
+            chunk(&json!({}), json!("stop")),
+        ],
+    )
 }
 
 fn responses(id: &str, created: u64, model: &str, text: &str) -> (Value, Vec<Value>) {
@@ -88,5 +100,8 @@ fn messages(id: &str, model: &str, text: &str) -> (Value, Vec<Value>) {
         json!({"type": "message_delta", "delta": ending, "usage": {"output_tokens": 0}}),
         json!({"type": "message_stop"}),
     ];
-    (message(json!([{"type": "text", "text": text}]), json!("end_turn")), events)
+    (
+        message(json!([{"type": "text", "text": text}]), json!("end_turn")),
+        events,
+    )
 }

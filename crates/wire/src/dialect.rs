@@ -76,7 +76,12 @@ impl CallParser {
             bytes: 0,
             saw_call: false,
         };
-        Self { answer: Scanner::new(schemas), reasoning, calls_in_reasoning, thinking: None }
+        Self {
+            answer: Scanner::new(schemas),
+            reasoning,
+            calls_in_reasoning,
+            thinking: None,
+        }
     }
 
     /// Reads the next chunk of the reply's text. Text joins a [`Piece::Text`] that already ends `out`.
@@ -124,8 +129,14 @@ impl CallParser {
     fn think(&mut self, c: char, matched: usize, out: &mut Vec<Piece>) {
         push_text(out, c.encode_utf8(&mut [0; 4]));
         self.reasoning.push(c);
-        let continues = THINK_CLOSE.get(matched..).is_some_and(|rest| rest.starts_with(c));
-        let matched = if continues { matched + 1 } else { usize::from(c == '<') };
+        let continues = THINK_CLOSE
+            .get(matched..)
+            .is_some_and(|rest| rest.starts_with(c));
+        let matched = if continues {
+            matched + 1
+        } else {
+            usize::from(c == '<')
+        };
         self.thinking = (matched < THINK_CLOSE.len()).then_some(matched);
         if self.thinking.is_none() {
             self.reasoning.finish();
@@ -155,9 +166,13 @@ impl Reasoning {
 
     fn keep_calls(&mut self) {
         for piece in self.pieces.drain(..) {
-            let Piece::Call { name, arguments } = &piece else { continue };
+            let Piece::Call { name, arguments } = &piece else {
+                continue;
+            };
             self.saw_call = true;
-            self.bytes = self.bytes.saturating_add(size_of::<Piece>() + name.len() + arguments.len());
+            self.bytes = self
+                .bytes
+                .saturating_add(size_of::<Piece>() + name.len() + arguments.len());
             if self.bytes <= MAX_BLOCK_BYTES {
                 self.calls.push(piece);
             }
@@ -173,7 +188,10 @@ pub fn write_call(name: &str, arguments: &str) -> String {
         text if text.starts_with('{') && loose_json::is_strict(text) => loose_json::spaced(text),
         _ => quoted(arguments),
     };
-    format!("{OPEN}\n{{\"name\": {}, \"arguments\": {arguments}}}\n{CLOSE}", quoted(name))
+    format!(
+        "{OPEN}\n{{\"name\": {}, \"arguments\": {arguments}}}\n{CLOSE}",
+        quoted(name)
+    )
 }
 
 fn quoted(text: &str) -> String {
@@ -193,5 +211,7 @@ fn is_name_char(c: char) -> bool {
 }
 
 fn is_name(text: &str) -> bool {
-    text.len() <= MAX_NAME_BYTES && text.chars().all(is_name_char) && text.chars().any(char::is_alphanumeric)
+    text.len() <= MAX_NAME_BYTES
+        && text.chars().all(is_name_char)
+        && text.chars().any(char::is_alphanumeric)
 }

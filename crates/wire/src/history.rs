@@ -42,20 +42,30 @@ pub struct History {
 
 impl Entry {
     pub(crate) fn read(api: Api, json: Json) -> Entry {
-        let [role, kind, content, tool_calls] = json.pick(["role", "type", "content", "tool_calls"]);
+        let [role, kind, content, tool_calls] =
+            json.pick(["role", "type", "content", "tool_calls"]);
         let role = match role.as_ref().and_then(Json::as_str).as_deref() {
             Some("system" | "developer") => Role::System,
             Some("user") => Role::User,
             Some("assistant") => Role::Assistant,
             _ => match kind.as_ref().and_then(Json::as_str) {
-                Some(kind) if kind == "reasoning" || kind == "item_reference" || kind.ends_with("_call") => {
+                Some(kind)
+                    if kind == "reasoning"
+                        || kind == "item_reference"
+                        || kind.ends_with("_call") =>
+                {
                     Role::Assistant
                 }
                 _ => Role::Other,
             },
         };
         let calls_in = |list: Option<&Json>| {
-            list.map(|list| list.items().filter_map(|item| Call::read(api, &item)).collect()).unwrap_or_default()
+            list.map(|list| {
+                list.items()
+                    .filter_map(|item| Call::read(api, &item))
+                    .collect()
+            })
+            .unwrap_or_default()
         };
         let calls = match (api, role) {
             (Api::Chat, Role::Assistant) => calls_in(tool_calls.as_ref()),
@@ -63,7 +73,12 @@ impl Entry {
             (Api::Responses, Role::Assistant) => Vec::from_iter(Call::read(api, &json)),
             _ => Vec::new(),
         };
-        Entry { role, calls, json, content }
+        Entry {
+            role,
+            calls,
+            json,
+            content,
+        }
     }
 
     /// What the user asks in this entry: its text, less the blocks that agents inject. `None` unless it is a user turn.
@@ -71,7 +86,10 @@ impl Entry {
         let content = self.content.as_ref().filter(|_| self.role == Role::User)?;
         // Claude Code puts a line of its own beside a result that loads tools.
         let is_reference = |block: Json| block.has_type("tool_reference");
-        let loads_tools = |part: Json| part.get("content").is_some_and(|result| result.items().any(is_reference));
+        let loads_tools = |part: Json| {
+            part.get("content")
+                .is_some_and(|result| result.items().any(is_reference))
+        };
         Some(query::without_injected_blocks(&text_of(content)))
             .filter(|query| !query.is_empty() && !content.items().any(loads_tools))
     }
@@ -79,7 +97,10 @@ impl Entry {
     /// The parts of its content; a string is one text part.
     fn parts(&self) -> Vec<Json> {
         match &self.content {
-            Some(text) if text.is_string() => vec![Json::object([("type", Json::of("text")), ("text", text.clone())])],
+            Some(text) if text.is_string() => vec![Json::object([
+                ("type", Json::of("text")),
+                ("text", text.clone()),
+            ])],
             Some(parts) => parts.items().collect(),
             None => Vec::new(),
         }
@@ -88,7 +109,10 @@ impl Entry {
 
 /// The text of a `content` member, whether it is a string or parts.
 pub(crate) fn text_of(content: &Json) -> String {
-    content.as_str().map_or_else(|| texts_of(content).collect::<Vec<_>>().join("\n"), String::from)
+    content.as_str().map_or_else(
+        || texts_of(content).collect::<Vec<_>>().join("\n"),
+        String::from,
+    )
 }
 
 fn texts_of(parts: &Json) -> impl Iterator<Item = String> + '_ {
@@ -106,7 +130,12 @@ impl History {
             Some(items) => items.items().map(|item| Entry::read(api, item)).collect(),
             None => Vec::new(),
         };
-        History { api, entries, system: system.cloned(), edited: false }
+        History {
+            api,
+            entries,
+            system: system.cloned(),
+            edited: false,
+        }
     }
 
     /// The entries.
@@ -117,47 +146,92 @@ impl History {
     /// The system text that the conversation opens with. Later system messages come and go, and so does the billing
     /// line that Claude Code puts first, so neither is part of it.
     pub fn opening_system_text(&self) -> Vec<String> {
-        let leading = self.entries.iter().take_while(|entry| entry.role == Role::System);
-        let contents = self.system.iter().chain(leading.filter_map(|entry| entry.content.as_ref()));
-        let texts = contents.flat_map(|it| it.as_str().map(String::from).into_iter().chain(texts_of(it)));
-        texts.filter(|text| !text.starts_with("x-anthropic-billing-header")).collect()
+        let leading = self
+            .entries
+            .iter()
+            .take_while(|entry| entry.role == Role::System);
+        let contents = self
+            .system
+            .iter()
+            .chain(leading.filter_map(|entry| entry.content.as_ref()));
+        let texts = contents.flat_map(|it| {
+            it.as_str()
+                .map(String::from)
+                .into_iter()
+                .chain(texts_of(it))
+        });
+        texts
+            .filter(|text| !text.starts_with("x-anthropic-billing-header"))
+            .collect()
     }
 
     /// Whether the text of the reply that starts at entry `at` holds `words`.
     pub fn reply_says(&self, at: usize, words: &str) -> bool {
-        let mut reply = self.entries.iter().skip(at).take_while(|entry| entry.role == Role::Assistant);
-        words.is_empty() || reply.any(|entry| entry.content.as_ref().is_some_and(|it| text_of(it).contains(words)))
+        let mut reply = self
+            .entries
+            .iter()
+            .skip(at)
+            .take_while(|entry| entry.role == Role::Assistant);
+        words.is_empty()
+            || reply.any(|entry| {
+                entry
+                    .content
+                    .as_ref()
+                    .is_some_and(|it| text_of(it).contains(words))
+            })
     }
 
     /// Whether any reasoning in it carries a signature that a provider may check against the prompt.
     pub fn has_signed_reasoning(&self) -> bool {
-        let signed = |blocks: Option<Json>| blocks.is_some_and(|it| it.items().any(|it| it.get("signature").is_some()));
-        self.entries.iter().filter(|entry| entry.role == Role::Assistant).any(|entry| match self.api {
-            Api::Chat => signed(entry.json.get("reasoning_details")),
-            Api::Responses => false,
-            Api::Messages => signed(entry.content.clone()),
-        })
+        let signed = |blocks: Option<Json>| {
+            blocks.is_some_and(|it| it.items().any(|it| it.get("signature").is_some()))
+        };
+        self.entries
+            .iter()
+            .filter(|entry| entry.role == Role::Assistant)
+            .any(|entry| match self.api {
+                Api::Chat => signed(entry.json.get("reasoning_details")),
+                Api::Responses => false,
+                Api::Messages => signed(entry.content.clone()),
+            })
     }
 
     /// The size of the entries and system text, in bytes.
     pub fn size(&self) -> usize {
-        self.entries.iter().map(|entry| &entry.json).chain(&self.system).map(|json| json.bytes().len()).sum()
+        self.entries
+            .iter()
+            .map(|entry| &entry.json)
+            .chain(&self.system)
+            .map(|json| json.bytes().len())
+            .sum()
     }
 
     /// Adds a paragraph to the end of a message. A string and a lone text part end up with the same text, since
     /// clients switch between the two forms when they move a cache marker.
     pub fn append_text(&mut self, index: usize, text: &str) {
-        let Some(entry) = self.entries.get(index) else { return };
+        let Some(entry) = self.entries.get(index) else {
+            return;
+        };
         let paragraph = Json::of(&format!("\n\n{text}"));
         let content = match &entry.content {
             Some(own) if own.is_string() => own.concat(&paragraph),
             Some(_) => {
                 let mut parts = entry.parts();
-                match parts.last_mut().and_then(|last| Some((last.get("text").filter(Json::is_string)?, last))) {
+                match parts
+                    .last_mut()
+                    .and_then(|last| Some((last.get("text").filter(Json::is_string)?, last)))
+                {
                     Some((own, last)) => *last = last.with("text", own.concat(&paragraph)),
                     None => {
-                        let kind = if self.api == Api::Responses { "input_text" } else { "text" };
-                        parts.push(Json::object([("type", Json::of(kind)), ("text", Json::of(text))]));
+                        let kind = if self.api == Api::Responses {
+                            "input_text"
+                        } else {
+                            "text"
+                        };
+                        parts.push(Json::object([
+                            ("type", Json::of(kind)),
+                            ("text", Json::of(text)),
+                        ]));
                     }
                 }
                 Json::array(&parts)
@@ -171,16 +245,26 @@ impl History {
     pub fn rewrite_calls(&mut self, change: impl Fn(&Call) -> Option<Call>) {
         let api = self.api;
         for entry in &mut self.entries {
-            let changes: Vec<(&Json, Json)> =
-                entry.calls.iter().filter_map(|call| Some((&call.raw, change(call)?.raw))).collect();
+            let changes: Vec<(&Json, Json)> = entry
+                .calls
+                .iter()
+                .filter_map(|call| Some((&call.raw, change(call)?.raw)))
+                .collect();
             if changes.is_empty() {
                 continue;
             }
             // Changes are in the order of the list, so one pass pairs them up.
             let mut changes = changes.into_iter().peekable();
-            let mut swap = |item: Json| changes.next_if(|(old, _)| **old == item).map_or(item, |(_, new)| new);
+            let mut swap = |item: Json| {
+                changes
+                    .next_if(|(old, _)| **old == item)
+                    .map_or(item, |(_, new)| new)
+            };
             let json = match call_list(api).and_then(|key| Some((key, entry.json.get(key)?))) {
-                Some((key, list)) => entry.json.with(key, Json::array(&list.items().map(swap).collect::<Vec<_>>())),
+                Some((key, list)) => entry.json.with(
+                    key,
+                    Json::array(&list.items().map(swap).collect::<Vec<_>>()),
+                ),
                 None => swap(entry.json.clone()),
             };
             *entry = Entry::read(api, json);
@@ -195,7 +279,8 @@ impl History {
     }
 
     pub(crate) fn edited(&self) -> Option<Json> {
-        self.edited.then(|| Json::array(self.entries.iter().map(|entry| &entry.json)))
+        self.edited
+            .then(|| Json::array(self.entries.iter().map(|entry| &entry.json)))
     }
 
     fn replace(&mut self, index: usize, json: Json) {
@@ -207,7 +292,10 @@ impl History {
 
     fn insert<'a>(&mut self, index: usize, items: impl IntoIterator<Item = &'a Json>) {
         let (api, index, before) = (self.api, index.min(self.entries.len()), self.entries.len());
-        self.entries.splice(index..index, items.into_iter().map(|item| Entry::read(api, item.clone())));
+        self.entries.splice(
+            index..index,
+            items.into_iter().map(|item| Entry::read(api, item.clone())),
+        );
         self.edited |= self.entries.len() > before;
     }
 }

@@ -46,7 +46,8 @@ impl Json {
     /// An array of the given values.
     pub fn array<'a>(items: impl IntoIterator<Item = &'a Json>) -> Json {
         let items: Vec<&Json> = items.into_iter().collect();
-        let mut text = Vec::with_capacity(items.iter().map(|item| item.0.len() + 1).sum::<usize>() + 2);
+        let mut text =
+            Vec::with_capacity(items.iter().map(|item| item.0.len() + 1).sum::<usize>() + 2);
         text.push(b'[');
         for (position, item) in items.iter().enumerate() {
             if position > 0 {
@@ -74,7 +75,8 @@ impl Json {
 
     /// The text, as a string.
     pub fn text(&self) -> Cow<'_, str> {
-        std::str::from_utf8(&self.0).map_or_else(|_| String::from_utf8_lossy(&self.0), Cow::Borrowed)
+        std::str::from_utf8(&self.0)
+            .map_or_else(|_| String::from_utf8_lossy(&self.0), Cow::Borrowed)
     }
 
     /// A copy that does not keep the buffer around it alive, for values that outlive their request.
@@ -127,7 +129,11 @@ impl Json {
         let mut found = [const { None }; N];
         for member in scan::members(&self.0) {
             let key = self.0.get(member.key).unwrap_or_default();
-            if let Some((slot, _)) = found.iter_mut().zip(keys).find(|(_, wanted)| key_is(key, wanted)) {
+            if let Some((slot, _)) = found
+                .iter_mut()
+                .zip(keys)
+                .find(|(_, wanted)| key_is(key, wanted))
+            {
                 let is_null = self.0.get(member.value.clone()) == Some(b"null");
                 *slot = (!is_null).then(|| Json(self.0.slice(member.value)));
             }
@@ -183,7 +189,10 @@ pub(crate) struct Growing(Vec<u8>);
 
 impl Growing {
     pub(crate) fn push(&mut self, fragment: &Json) {
-        let inner = fragment.0.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\""));
+        let inner = fragment
+            .0
+            .strip_prefix(b"\"")
+            .and_then(|rest| rest.strip_suffix(b"\""));
         self.0.extend_from_slice(inner.unwrap_or_default());
     }
 
@@ -204,8 +213,13 @@ impl Growing {
 fn key_is(written: &[u8], wanted: &str) -> bool {
     match written.len().checked_sub(wanted.len() + 2) {
         None => false,
-        Some(0) => written.first() == Some(&b'"') && written.get(1..=wanted.len()) == Some(wanted.as_bytes()),
-        Some(_) => written.contains(&b'\\') && decode_string(written).is_some_and(|key| key == wanted),
+        Some(0) => {
+            written.first() == Some(&b'"')
+                && written.get(1..=wanted.len()) == Some(wanted.as_bytes())
+        }
+        Some(_) => {
+            written.contains(&b'\\') && decode_string(written).is_some_and(|key| key == wanted)
+        }
     }
 }
 
@@ -221,7 +235,10 @@ fn decode_string(text: &[u8]) -> Option<Cow<'_, str>> {
         }
 
         fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
-            Ok(std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into_owned(), str::to_owned))
+            Ok(std::str::from_utf8(bytes).map_or_else(
+                |_| String::from_utf8_lossy(bytes).into_owned(),
+                str::to_owned,
+            ))
         }
     }
 
@@ -229,7 +246,10 @@ fn decode_string(text: &[u8]) -> Option<Cow<'_, str>> {
     if memchr::memchr(b'\\', inner).is_none() {
         return std::str::from_utf8(inner).ok().map(Cow::Borrowed);
     }
-    serde_json::Deserializer::from_slice(text).deserialize_bytes(Lossy).ok().map(Cow::Owned)
+    serde_json::Deserializer::from_slice(text)
+        .deserialize_bytes(Lossy)
+        .ok()
+        .map(Cow::Owned)
 }
 
 impl fmt::Debug for Json {

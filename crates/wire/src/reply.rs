@@ -86,16 +86,35 @@ impl Round {
     /// The last few characters that the model said, by which its reply can be told from another. Empty for a reply
     /// that was only watched.
     pub fn last_words(&self) -> String {
-        let mut texts = self.spoken.iter().filter(|it| !it.has_type("reasoning")).filter_map(|it| it.get("content"));
-        let text = texts.next_back().map(|content| crate::history::text_of(&content)).unwrap_or_default();
-        let text = text.trim_end().rsplit('\n').next().unwrap_or_default().trim_start();
-        text.get(text.floor_char_boundary(text.len().saturating_sub(32))..).unwrap_or_default().to_owned()
+        let mut texts = self
+            .spoken
+            .iter()
+            .filter(|it| !it.has_type("reasoning"))
+            .filter_map(|it| it.get("content"));
+        let text = texts
+            .next_back()
+            .map(|content| crate::history::text_of(&content))
+            .unwrap_or_default();
+        let text = text
+            .trim_end()
+            .rsplit('\n')
+            .next()
+            .unwrap_or_default()
+            .trim_start();
+        text.get(text.floor_char_boundary(text.len().saturating_sub(32))..)
+            .unwrap_or_default()
+            .to_owned()
     }
 
     /// Files a finished call under `relayed` or `held`.
     fn sort(&mut self, call: Call, state: &State) {
         let after_held = self.held.iter().any(|held| held.choice == call.choice);
-        if after_held || state.holds(&call.name) { &mut self.held } else { &mut self.relayed }.push(call);
+        if after_held || state.holds(&call.name) {
+            &mut self.held
+        } else {
+            &mut self.relayed
+        }
+        .push(call);
     }
 }
 
@@ -114,7 +133,9 @@ impl State {
     }
 
     fn holds(&self, tool: &str) -> bool {
-        self.interception.as_ref().is_some_and(|it| (it.holds)(tool))
+        self.interception
+            .as_ref()
+            .is_some_and(|it| (it.holds)(tool))
     }
 
     fn text_calls(&self) -> Option<&TextCalls> {
@@ -183,7 +204,16 @@ impl Reply {
             (Api::Chat, false) => Box::<chat_whole::ChatWhole>::default(),
             (_, false) => Box::<listed_whole::ListedWhole>::default(),
         };
-        Reply { state: State { interception, ledger: Ledger::new(api), id: None, retained: 0 }, reader, run: None }
+        Reply {
+            state: State {
+                interception,
+                ledger: Ledger::new(api),
+                id: None,
+                retained: 0,
+            },
+            reader,
+            run: None,
+        }
     }
 
     /// Reads the next event of a streamed round.
@@ -191,24 +221,41 @@ impl Reply {
         if self.run.as_mut().is_some_and(|run| run.extend(event)) {
             return out.extend_from_slice(&event.raw);
         }
-        let Some(data) = event.data().map(Json::unchecked) else { return out.extend_from_slice(&event.raw) };
+        let Some(data) = event.data().map(Json::unchecked) else {
+            return out.extend_from_slice(&event.raw);
+        };
         self.end_run();
         let start = out.len();
-        self.reader.read(&mut self.state, data.clone(), &event.raw, out);
+        self.reader
+            .read(&mut self.state, data.clone(), &event.raw, out);
         if out.get(start..) == Some(&event.raw) {
-            self.run = self.reader.added_text(&self.state, &data).and_then(|text| Run::start(event, &data, &text));
+            self.run = self
+                .reader
+                .added_text(&self.state, &data)
+                .and_then(|text| Run::start(event, &data, &text));
         }
     }
 
     fn end_run(&mut self) {
-        if let Some(data) = self.run.take().and_then(Run::end).and_then(|event| event.data()) {
-            self.reader.read(&mut self.state, Json::unchecked(data), b"", &mut Vec::new());
+        if let Some(data) = self
+            .run
+            .take()
+            .and_then(Run::end)
+            .and_then(|event| event.data())
+        {
+            self.reader
+                .read(&mut self.state, Json::unchecked(data), b"", &mut Vec::new());
         }
     }
 
     /// Reads the body of a round that is not streamed.
     pub fn body(&mut self, body: &Bytes) {
-        self.reader.read(&mut self.state, Json::unchecked(body.clone()), body, &mut Vec::new());
+        self.reader.read(
+            &mut self.state,
+            Json::unchecked(body.clone()),
+            body,
+            &mut Vec::new(),
+        );
     }
 
     /// Whether the upstream has said that nothing more follows in this round.
@@ -252,9 +299,12 @@ impl Reply {
 /// The outcome that a Chat finish reason, a Messages stop reason or a Responses status stands for.
 fn outcome_of(reason: &str) -> Outcome {
     match reason {
-        "length" | "content_filter" | "max_tokens" | "model_context_window_exceeded" | "refusal" | "incomplete" => {
-            Outcome::Truncated
-        }
+        "length"
+        | "content_filter"
+        | "max_tokens"
+        | "model_context_window_exceeded"
+        | "refusal"
+        | "incomplete" => Outcome::Truncated,
         "error" | "failed" => Outcome::Failed,
         _ => Outcome::Finished,
     }
@@ -262,8 +312,16 @@ fn outcome_of(reason: &str) -> Outcome {
 
 /// The finish or stop reason of a reply whose calls were added or taken away. A truncation stays one.
 fn corrected_reason(api: Api, reason: &Json, has_calls: bool) -> Json {
-    let (calls, text) = if api == Api::Messages { ("tool_use", "end_turn") } else { ("tool_calls", "stop") };
-    if reason.is(calls) || reason.is(text) { Json::of(if has_calls { calls } else { text }) } else { reason.clone() }
+    let (calls, text) = if api == Api::Messages {
+        ("tool_use", "end_turn")
+    } else {
+        ("tool_calls", "stop")
+    };
+    if reason.is(calls) || reason.is(text) {
+        Json::of(if has_calls { calls } else { text })
+    } else {
+        reason.clone()
+    }
 }
 
 /// Whether a Responses item other than a function call needs an answer from the client.
@@ -275,17 +333,31 @@ fn awaits_client(item: &Json) -> bool {
 
 /// The history entries for a round's Responses items or Messages blocks.
 fn spoken(api: Api, parts: &[Json], is_stored: bool) -> Vec<Json> {
-    let replayable = |part: &Json| Call::read(api, part).map_or_else(|| part.clone(), |call| call.replayable());
+    let replayable =
+        |part: &Json| Call::read(api, part).map_or_else(|| part.clone(), |call| call.replayable());
     if api == Api::Messages {
         // Messages refuses an empty text block, although it sometimes produces one.
-        let blocks = parts.iter().filter(|block| block.string("text").is_none_or(|text| !text.trim().is_empty()));
-        return vec![crate::history::message("assistant", Json::array(&blocks.map(replayable).collect::<Vec<_>>()))];
+        let blocks = parts.iter().filter(|block| {
+            block
+                .string("text")
+                .is_none_or(|text| !text.trim().is_empty())
+        });
+        return vec![crate::history::message(
+            "assistant",
+            Json::array(&blocks.map(replayable).collect::<Vec<_>>()),
+        )];
     }
     // Reasoning that is neither stored nor spelled out is only an id, which the provider will not find.
     let is_lost = |item: &Json| {
-        !is_stored && item.has_type("reasoning") && item.pick(["encrypted_content", "content"]) == [None, None]
+        !is_stored
+            && item.has_type("reasoning")
+            && item.pick(["encrypted_content", "content"]) == [None, None]
     };
-    parts.iter().filter(|item| !is_lost(item)).map(replayable).collect()
+    parts
+        .iter()
+        .filter(|item| !is_lost(item))
+        .map(replayable)
+        .collect()
 }
 
 fn is_stored(response: &Json) -> bool {

@@ -45,7 +45,10 @@ impl ToolChoice {
 
     /// Whether the reply must hold a call.
     pub fn requires_call(&self) -> bool {
-        matches!(self, ToolChoice::Required | ToolChoice::Among { required: true, .. })
+        matches!(
+            self,
+            ToolChoice::Required | ToolChoice::Among { required: true, .. }
+        )
     }
 }
 
@@ -67,8 +70,14 @@ impl Request {
     ) -> Result<Request, BadRequest> {
         let text = bytes.slice_ref(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
         match Object::parse(&text, "tools", known_tools) {
-            Some(body) => Ok(Request { api, body, unedited: Some(bytes) }),
-            None => Err(Json::parse(text).map_or_else(BadRequest::NotJson, |_| BadRequest::NotAnObject)),
+            Some(body) => Ok(Request {
+                api,
+                body,
+                unedited: Some(bytes),
+            }),
+            None => {
+                Err(Json::parse(text).map_or_else(BadRequest::NotJson, |_| BadRequest::NotAnObject))
+            }
         }
     }
 
@@ -94,8 +103,15 @@ impl Request {
 
     /// The `tools` array, if it has any item.
     pub fn tools(&self) -> Option<&Json> {
-        let has_items = |tools: &&Json| tools.bytes().get(1..).is_some_and(|rest| rest.trim_ascii_start() != b"]");
-        self.get("tools").filter(|tools| tools.is_array()).filter(has_items)
+        let has_items = |tools: &&Json| {
+            tools
+                .bytes()
+                .get(1..)
+                .is_some_and(|rest| rest.trim_ascii_start() != b"]")
+        };
+        self.get("tools")
+            .filter(|tools| tools.is_array())
+            .filter(has_items)
     }
 
     /// What the model may call.
@@ -104,20 +120,39 @@ impl Request {
             return ToolChoice::Auto;
         };
         let name_of = |tool: &Json| {
-            let holder = tool.get("function").or_else(|| tool.get("custom")).unwrap_or_else(|| tool.clone());
-            Some(qualified_name(&holder.string("namespace").unwrap_or_default(), &holder.string("name")?))
+            let holder = tool
+                .get("function")
+                .or_else(|| tool.get("custom"))
+                .unwrap_or_else(|| tool.clone());
+            Some(qualified_name(
+                &holder.string("namespace").unwrap_or_default(),
+                &holder.string("name")?,
+            ))
         };
-        match choice.as_str().map(String::from).or_else(|| choice.string("type")).as_deref() {
+        match choice
+            .as_str()
+            .map(String::from)
+            .or_else(|| choice.string("type"))
+            .as_deref()
+        {
             Some("none") => ToolChoice::None,
             Some("required" | "any") => ToolChoice::Required,
             Some("allowed_tools") => {
-                let allowed = choice.get("allowed_tools").unwrap_or_else(|| choice.clone());
+                let allowed = choice
+                    .get("allowed_tools")
+                    .unwrap_or_else(|| choice.clone());
                 let tools = allowed.get("tools").unwrap_or(Json::NULL);
                 let names = tools.items().filter_map(|tool| name_of(&tool)).collect();
-                ToolChoice::Among { names, required: allowed.string("mode").as_deref() == Some("required") }
+                ToolChoice::Among {
+                    names,
+                    required: allowed.string("mode").as_deref() == Some("required"),
+                }
             }
             Some("auto") => ToolChoice::Auto,
-            _ if choice.is_object() => ToolChoice::Among { names: Vec::from_iter(name_of(choice)), required: true },
+            _ if choice.is_object() => ToolChoice::Among {
+                names: Vec::from_iter(name_of(choice)),
+                required: true,
+            },
             _ => ToolChoice::Auto,
         }
     }
@@ -136,13 +171,19 @@ impl Request {
 
     /// The response that this request continues.
     pub fn previous_response(&self) -> Option<String> {
-        self.string("previous_response_id").filter(|_| self.api == Api::Responses)
+        self.string("previous_response_id")
+            .filter(|_| self.api == Api::Responses)
     }
 
     /// The provider-side conversation that this request continues.
     pub fn stored_conversation(&self) -> Option<String> {
-        let conversation = self.get("conversation").filter(|_| self.api == Api::Responses)?;
-        conversation.as_str().map(String::from).or_else(|| conversation.string("id"))
+        let conversation = self
+            .get("conversation")
+            .filter(|_| self.api == Api::Responses)?;
+        conversation
+            .as_str()
+            .map(String::from)
+            .or_else(|| conversation.string("id"))
     }
 
     /// Whether the history is with the provider instead of in the request.
@@ -157,17 +198,25 @@ impl Request {
 
     /// The end user that the client names, for clients that serve many under one key.
     pub fn end_user(&self) -> Option<String> {
-        self.string("safety_identifier").or_else(|| self.string("user"))
+        self.string("safety_identifier")
+            .or_else(|| self.string("user"))
     }
 
     /// Whether the request turns on reasoning that is signed over the prompt.
     pub fn asks_for_signed_reasoning(&self) -> bool {
-        self.api == Api::Messages && self.get("thinking").is_some_and(|thinking| !thinking.has_type("disabled"))
+        self.api == Api::Messages
+            && self
+                .get("thinking")
+                .is_some_and(|thinking| !thinking.has_type("disabled"))
     }
 
     /// The messages or input items.
     pub fn history(&self) -> History {
-        let system = self.get(if self.api == Api::Responses { "instructions" } else { "system" });
+        let system = self.get(if self.api == Api::Responses {
+            "instructions"
+        } else {
+            "system"
+        });
         History::read(self.api, self.get(self.history_key()), system)
     }
 
@@ -182,7 +231,9 @@ impl Request {
     pub fn set_tools(&mut self, tools: Option<Json>) {
         match tools {
             Some(tools) => self.set("tools", tools),
-            None => ["tools", "tool_choice", "parallel_tool_calls"].into_iter().for_each(|key| self.remove(key)),
+            None => ["tools", "tool_choice", "parallel_tool_calls"]
+                .into_iter()
+                .for_each(|key| self.remove(key)),
         }
     }
 
@@ -205,7 +256,10 @@ impl Request {
 
     /// Tells the provider to discard reasoning whose signature no longer matches the prompt, instead of refusing it.
     pub fn drop_unbound_reasoning(&mut self) {
-        let thinking = self.get("thinking").cloned().unwrap_or(Json::literal(r#"{"type":"adaptive"}"#));
+        let thinking = self
+            .get("thinking")
+            .cloned()
+            .unwrap_or(Json::literal(r#"{"type":"adaptive"}"#));
         let binding = Json::literal(r#"{"prefix_mismatch_behavior":"drop_block"}"#);
         self.set("thinking", thinking.with("block_binding", binding));
     }
@@ -225,7 +279,9 @@ impl Request {
 
     /// The body to send.
     pub fn to_bytes(&self) -> Bytes {
-        self.unedited.clone().unwrap_or_else(|| self.body.to_json().bytes().clone())
+        self.unedited
+            .clone()
+            .unwrap_or_else(|| self.body.to_json().bytes().clone())
     }
 
     pub(crate) fn set(&mut self, key: &str, value: Json) {
@@ -246,7 +302,11 @@ impl Request {
     }
 
     fn history_key(&self) -> &'static str {
-        if self.api == Api::Responses { "input" } else { "messages" }
+        if self.api == Api::Responses {
+            "input"
+        } else {
+            "messages"
+        }
     }
 }
 

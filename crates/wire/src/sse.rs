@@ -26,11 +26,20 @@ pub struct Framer {
 impl Framer {
     /// A framer that holds at most `limit` bytes of an unfinished event.
     pub fn new(limit: usize) -> Framer {
-        Framer { pending: BytesMut::new(), limit, line_is_empty: true, after_cr: false }
+        Framer {
+            pending: BytesMut::new(),
+            limit,
+            line_is_empty: true,
+            after_cr: false,
+        }
     }
 
     /// Passes each event that `chunk` completes to `found`.
-    pub fn push(&mut self, chunk: &Bytes, mut found: impl FnMut(Event)) -> Result<(), EventTooLarge> {
+    pub fn push(
+        &mut self,
+        chunk: &Bytes,
+        mut found: impl FnMut(Event),
+    ) -> Result<(), EventTooLarge> {
         let (mut event_start, mut line_start) = (0, 0);
         for at in memchr::memchr2_iter(b'\n', b'\r', chunk) {
             if at < line_start {
@@ -39,8 +48,11 @@ impl Framer {
             let is_cr = chunk.get(at) == Some(&b'\r');
             let end = at + 1 + usize::from(is_cr && chunk.get(at + 1) == Some(&b'\n'));
             let completes_crlf = at == 0 && !is_cr && self.after_cr;
-            let ends_event =
-                if completes_crlf { self.pending.is_empty() } else { self.line_is_empty && at == line_start };
+            let ends_event = if completes_crlf {
+                self.pending.is_empty()
+            } else {
+                self.line_is_empty && at == line_start
+            };
             if ends_event {
                 found(self.complete(chunk.slice(event_start..end)));
                 event_start = end;
@@ -61,7 +73,10 @@ impl Framer {
     /// because relaying it would corrupt the error event that follows.
     pub fn finish(&mut self) -> Option<Event> {
         let event = self.complete(Bytes::from_static(b"\n\n"));
-        event.data().is_some_and(|data| data == "[DONE]" || crate::Json::parse(data).is_ok()).then_some(event)
+        event
+            .data()
+            .is_some_and(|data| data == "[DONE]" || crate::Json::parse(data).is_ok())
+            .then_some(event)
     }
 
     fn complete(&mut self, end: Bytes) -> Event {
@@ -69,24 +84,38 @@ impl Framer {
             return Event { raw: end };
         }
         self.pending.extend_from_slice(&end);
-        Event { raw: std::mem::take(&mut self.pending).freeze() }
+        Event {
+            raw: std::mem::take(&mut self.pending).freeze(),
+        }
     }
 }
 
 impl Event {
     /// The `data` lines, joined; `None` for a comment.
     pub fn data(&self) -> Option<Bytes> {
-        let text = self.raw.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.raw);
+        let text = self
+            .raw
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(&self.raw);
         let mut start = 0;
         let mut lines = memchr::memchr2_iter(b'\n', b'\r', text).filter_map(|end| {
-            let line = text.get(std::mem::replace(&mut start, end + 1)..end)?.strip_prefix(b"data:")?;
+            let line = text
+                .get(std::mem::replace(&mut start, end + 1)..end)?
+                .strip_prefix(b"data:")?;
             Some(line.strip_prefix(b" ").unwrap_or(line))
         });
         let first = lines.next()?;
         let Some(second) = lines.next() else {
             return Some(self.raw.slice_ref(first));
         };
-        Some([first, second].into_iter().chain(lines).collect::<Vec<_>>().join(&b'\n').into())
+        Some(
+            [first, second]
+                .into_iter()
+                .chain(lines)
+                .collect::<Vec<_>>()
+                .join(&b'\n')
+                .into(),
+        )
     }
 }
 
@@ -123,11 +152,18 @@ mod tests {
     #[test]
     fn every_line_ending_and_pair_of_cuts_gives_the_same_events() {
         for ending in ["\n", "\r\n", "\r"] {
-            let stream = ": hi\n\nevent: a\ndata: \"é\"\n\ndata:1\ndata: 2\n\n".replace('\n', ending).into_bytes();
+            let stream = ": hi\n\nevent: a\ndata: \"é\"\n\ndata:1\ndata: 2\n\n"
+                .replace('\n', ending)
+                .into_bytes();
             for first in 0..=stream.len() {
                 for second in first..=stream.len() {
-                    let (raw, data) = frame(&[&stream[..first], &stream[first..second], &stream[second..]]);
-                    assert_eq!(data, ["\"é\"", "1\n2"], "{ending:?} cut at {first} and {second}");
+                    let (raw, data) =
+                        frame(&[&stream[..first], &stream[first..second], &stream[second..]]);
+                    assert_eq!(
+                        data,
+                        ["\"é\"", "1\n2"],
+                        "{ending:?} cut at {first} and {second}"
+                    );
                     assert_eq!(raw, stream);
                 }
             }
@@ -136,15 +172,26 @@ mod tests {
 
     #[test]
     fn an_unterminated_last_event_counts_only_when_whole() {
-        for (rest, expected) in [("data: [DONE]", true), ("data: {}\n", true), ("data: {\"a\":", false), ("", false)] {
+        for (rest, expected) in [
+            ("data: [DONE]", true),
+            ("data: {}\n", true),
+            ("data: {\"a\":", false),
+            ("", false),
+        ] {
             let mut framer = Framer::new(1024);
-            framer.push(&Bytes::from(rest), |_| panic!("not ended")).unwrap();
+            framer
+                .push(&Bytes::from(rest), |_| panic!("not ended"))
+                .unwrap();
             assert_eq!(framer.finish().is_some(), expected, "{rest}");
         }
     }
 
     #[test]
     fn an_endless_event_is_refused() {
-        assert!(Framer::new(8).push(&Bytes::from("data: 123456"), |_| {}).is_err());
+        assert!(
+            Framer::new(8)
+                .push(&Bytes::from("data: 123456"), |_| {})
+                .is_err()
+        );
     }
 }

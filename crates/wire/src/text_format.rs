@@ -33,20 +33,33 @@ pub struct TextFormat {
 impl TextFormat {
     /// Replaces the tools, calls and results of `request` by text. Each of `tools` is one line that the model will see.
     pub fn apply(self, request: &mut Request, history: &History, tools: &[String]) {
-        let tools = if request.tool_choice() == ToolChoice::None { &[] } else { tools };
+        let tools = if request.tool_choice() == ToolChoice::None {
+            &[]
+        } else {
+            tools
+        };
         let mut messages = self.flatten(history);
         request.set_tools(None);
         match self.placement {
             _ if tools.is_empty() => {}
             Placement::XmlTools => {
-                let kwargs = request.get("chat_template_kwargs").cloned().unwrap_or(Json::NULL);
+                let kwargs = request
+                    .get("chat_template_kwargs")
+                    .cloned()
+                    .unwrap_or(Json::NULL);
                 let own = kwargs.get("xml_tools").unwrap_or(Json::NULL);
                 let all: Vec<Json> = own.items().chain(tools.iter().map(Json::of)).collect();
-                request.set("chat_template_kwargs", kwargs.with("xml_tools", Json::array(&all)));
+                request.set(
+                    "chat_template_kwargs",
+                    kwargs.with("xml_tools", Json::array(&all)),
+                );
             }
             Placement::Prompt => {
                 let section = format!("{PROMPT_OPENING}{}{PROMPT_CLOSING}", tools.join("\n"));
-                let has_system = history.entries().first().is_some_and(|entry| entry.role == Role::System);
+                let has_system = history
+                    .entries()
+                    .first()
+                    .is_some_and(|entry| entry.role == Role::System);
                 match messages.first_mut().filter(|_| has_system) {
                     Some(system) => *system = with_paragraph(system, &section),
                     None => messages.insert(0, message("system", Json::of(&section))),
@@ -64,24 +77,40 @@ impl TextFormat {
         let is_result = |entry: &Entry| entry.json.get("role").is_some_and(|role| role.is("tool"));
         let both_system = |a: &Entry, b: &Entry| a.role == Role::System && b.role == Role::System;
         // Templates drop a second system message, and many demand that user and assistant alternate.
-        for run in history.entries().chunk_by(|a, b| both_system(a, b) || (is_result(a) && is_result(b))) {
-            let texts = run.iter().map(|entry| entry.content.as_ref().map(text_of).unwrap_or_default());
+        for run in history
+            .entries()
+            .chunk_by(|a, b| both_system(a, b) || (is_result(a) && is_result(b)))
+        {
+            let texts = run
+                .iter()
+                .map(|entry| entry.content.as_ref().map(text_of).unwrap_or_default());
             match run {
                 [first, ..] if is_result(first) => {
                     let wrap = |text| format!("<tool_response>\n{text}\n</tool_response>");
-                    let results =
-                        run.iter().map(result_text).map(|text| if self.wrap_results { wrap(text) } else { text });
+                    let results = run
+                        .iter()
+                        .map(result_text)
+                        .map(|text| if self.wrap_results { wrap(text) } else { text });
                     // With its call written as text, a `tool` message would answer nothing, which servers refuse.
-                    messages.push(message("user", Json::of(&results.collect::<Vec<_>>().join("\n"))));
+                    messages.push(message(
+                        "user",
+                        Json::of(&results.collect::<Vec<_>>().join("\n")),
+                    ));
                 }
                 [first, ..] if first.role == Role::System => {
                     let content = Json::of(&texts.collect::<Vec<_>>().join("\n\n"));
-                    messages.push(first.json.with("role", Json::of("system")).with("content", content));
+                    messages.push(
+                        first
+                            .json
+                            .with("role", Json::of("system"))
+                            .with("content", content),
+                    );
                 }
                 // The demand joins the last user message, where it costs the cache least and a small model heeds it most.
                 [first] if first.json.get(DEMAND).is_some() => {
-                    if let Some(last) =
-                        messages.iter_mut().rfind(|it| it.get("role").is_some_and(|role| role.is("user")))
+                    if let Some(last) = messages
+                        .iter_mut()
+                        .rfind(|it| it.get("role").is_some_and(|role| role.is("user")))
                     {
                         *last = with_paragraph(last, &texts.collect::<String>());
                     }
@@ -95,11 +124,18 @@ impl TextFormat {
 
 /// A tool's result as text. What has no text is never dropped without a trace.
 fn result_text(entry: &Entry) -> String {
-    let part_text = |part: Json| part.string("text").or_else(|| Some(format!("[{} left out]", part.string("type")?)));
+    let part_text = |part: Json| {
+        part.string("text")
+            .or_else(|| Some(format!("[{} left out]", part.string("type")?)))
+    };
     match &entry.content {
         Some(text) if text.is_string() => text_of(text),
         Some(content) => {
-            let parts = content.items().map(part_text).collect::<Option<Vec<_>>>().filter(|parts| !parts.is_empty());
+            let parts = content
+                .items()
+                .map(part_text)
+                .collect::<Option<Vec<_>>>()
+                .filter(|parts| !parts.is_empty());
             parts.map_or_else(|| content.text().into_owned(), |parts| parts.join("\n"))
         }
         None => String::new(),
@@ -108,14 +144,21 @@ fn result_text(entry: &Entry) -> String {
 
 fn flatten_message(entry: &Entry) -> Json {
     if !entry.calls.is_empty() {
-        let text = entry.content.as_ref().map(text_of).filter(|text| !text.trim().is_empty());
+        let text = entry
+            .content
+            .as_ref()
+            .map(text_of)
+            .filter(|text| !text.trim().is_empty());
         let calls = entry.calls.iter().map(|call| match call.arguments() {
             // A broken call is shown to the model as it wrote it.
             block if block.trim_start().starts_with("<tool_call>") => block,
             arguments => dialect::write_call(&call.name, &arguments),
         });
         let content = text.into_iter().chain(calls).collect::<Vec<_>>().join("\n");
-        return entry.json.without("tool_calls").with("content", Json::of(&content));
+        return entry
+            .json
+            .without("tool_calls")
+            .with("content", Json::of(&content));
     }
     match &entry.content {
         // Parts with an image or a sound have no text form; a model that can take them has a template for parts.
@@ -129,19 +172,35 @@ fn flatten_message(entry: &Entry) -> Json {
 fn with_paragraph(message: &Json, text: &str) -> Json {
     let mut history = History::read(crate::Api::Chat, Some(&Json::array([message])), None);
     history.append_text(0, text);
-    history.entries().first().map_or_else(|| message.clone(), |entry| entry.json.clone())
+    history
+        .entries()
+        .first()
+        .map_or_else(|| message.clone(), |entry| entry.json.clone())
 }
 
 /// What `tool_choice` asks for, in words, as a history entry. It is kept with the hidden rounds and so replayed later.
 pub(crate) fn demand(request: &Request) -> Option<Json> {
-    let count = if request.allows_parallel_calls() { "a" } else { "exactly one" };
+    let count = if request.allows_parallel_calls() {
+        "a"
+    } else {
+        "exactly one"
+    };
     let text = match request.tool_choice() {
         ToolChoice::Auto | ToolChoice::None => return None,
         ToolChoice::Required => format!("You must answer with {count} <tool_call>."),
-        ToolChoice::Among { names, required: true } => {
-            format!("You must answer with {count} <tool_call> to {}.", names.join(" or "))
+        ToolChoice::Among {
+            names,
+            required: true,
+        } => {
+            format!(
+                "You must answer with {count} <tool_call> to {}.",
+                names.join(" or ")
+            )
         }
-        ToolChoice::Among { names, required: false } => format!("Call no tool other than {}.", names.join(" or ")),
+        ToolChoice::Among {
+            names,
+            required: false,
+        } => format!("Call no tool other than {}.", names.join(" or ")),
     };
     Some(message("user", Json::of(&text)).with(DEMAND, Json::of(&true)))
 }

@@ -67,12 +67,22 @@ impl Marker {
     fn take_from(tool: &Json) -> (Json, Option<Marker>) {
         let [outer, function] = tool.pick([MARKER, "function"]);
         if let Some(value) = outer {
-            return (tool.without(MARKER), Some(Marker { value, inside_function: false }));
+            return (
+                tool.without(MARKER),
+                Some(Marker {
+                    value,
+                    inside_function: false,
+                }),
+            );
         }
         match function.and_then(|function| Some((function.get(MARKER)?, function))) {
-            Some((value, function)) => {
-                (tool.with("function", function.without(MARKER)), Some(Marker { value, inside_function: true }))
-            }
+            Some((value, function)) => (
+                tool.with("function", function.without(MARKER)),
+                Some(Marker {
+                    value,
+                    inside_function: true,
+                }),
+            ),
             None => (tool.clone(), None),
         }
     }
@@ -80,12 +90,20 @@ impl Marker {
 
 /// One name for a tool and its namespace, in the style that MCP clients use.
 pub(crate) fn qualified_name(namespace: &str, name: &str) -> String {
-    let separator = if namespace.is_empty() || namespace.ends_with('_') { "" } else { "__" };
+    let separator = if namespace.is_empty() || namespace.ends_with('_') {
+        ""
+    } else {
+        "__"
+    };
     format!("{namespace}{separator}{name}")
 }
 
 fn schema_key(api: Api) -> &'static str {
-    if api == Api::Messages { "input_schema" } else { "parameters" }
+    if api == Api::Messages {
+        "input_schema"
+    } else {
+        "parameters"
+    }
 }
 
 impl Definition {
@@ -95,7 +113,12 @@ impl Definition {
             Some(members) => members.items().take(limit).count().max(1),
             None => 1,
         };
-        tools.items().take(limit).map(members).sum::<usize>().min(limit)
+        tools
+            .items()
+            .take(limit)
+            .map(members)
+            .sum::<usize>()
+            .min(limit)
     }
 
     /// Reads a `tools` array. Namespaces are opened, so that their members can be compressed and chosen one by one.
@@ -103,12 +126,25 @@ impl Definition {
         let mut definitions = Vec::new();
         for tool in tools.items() {
             let opens = api == Api::Responses && tool.has_type("namespace");
-            let members: Vec<Json> =
-                opens.then(|| tool.get("tools")).flatten().map(|it| it.items().collect()).unwrap_or_default();
-            match tool.string("name").filter(|name| !members.is_empty() && name.len() <= MAX_NAMESPACE_NAME) {
+            let members: Vec<Json> = opens
+                .then(|| tool.get("tools"))
+                .flatten()
+                .map(|it| it.items().collect())
+                .unwrap_or_default();
+            match tool
+                .string("name")
+                .filter(|name| !members.is_empty() && name.len() <= MAX_NAMESPACE_NAME)
+            {
                 Some(name) => {
-                    let namespace = Namespace { name, shell: tool.with("tools", Json::literal("[]")) };
-                    definitions.extend(members.iter().map(|member| Definition::read(api, member, Some(&namespace))));
+                    let namespace = Namespace {
+                        name,
+                        shell: tool.with("tools", Json::literal("[]")),
+                    };
+                    definitions.extend(
+                        members
+                            .iter()
+                            .map(|member| Definition::read(api, member, Some(&namespace))),
+                    );
                 }
                 None => definitions.push(Definition::read(api, &tool, None)),
             }
@@ -121,12 +157,18 @@ impl Definition {
         let [kind, function, custom, deferred] = raw.pick(["type", "function", "custom", DEFERRED]);
         let is = |wanted: &str| kind.as_ref().is_some_and(|kind| kind.is(wanted));
         let (is_function, holder) = match api {
-            Api::Chat => (is("function") && function.is_some(), function.or(custom).unwrap_or(Json::NULL)),
+            Api::Chat => (
+                is("function") && function.is_some(),
+                function.or(custom).unwrap_or(Json::NULL),
+            ),
             Api::Responses => (is("function"), raw.clone()),
             Api::Messages => (kind.is_none() || is("custom"), raw.clone()),
         };
-        let [name, description, parameters, strict] = holder.pick(["name", "description", schema_key(api), "strict"]);
-        let name = name.and_then(|name| name.as_str().map(String::from)).unwrap_or_default();
+        let [name, description, parameters, strict] =
+            holder.pick(["name", "description", schema_key(api), "strict"]);
+        let name = name
+            .and_then(|name| name.as_str().map(String::from))
+            .unwrap_or_default();
         let understood = is_function
             && !name.is_empty()
             && description.as_ref().is_none_or(Json::is_string)
@@ -166,7 +208,11 @@ impl Definition {
         if parameters != function.parameters.as_ref() {
             replace(schema_key(self.api), parameters.cloned());
         }
-        if nested.is_some() { self.raw.with("function", holder.to_json()) } else { holder.to_json() }
+        if nested.is_some() {
+            self.raw.with("function", holder.to_json())
+        } else {
+            holder.to_json()
+        }
     }
 
     /// Copies what it holds, so that it does not keep the whole catalogue's buffer alive.
@@ -176,13 +222,20 @@ impl Definition {
 
     /// Whether the client itself asked for strict mode, rather than leaving it to the provider.
     pub fn demands_strict(&self) -> bool {
-        let is_strict = self.function.as_ref().is_some_and(|function| function.strict);
+        let is_strict = self
+            .function
+            .as_ref()
+            .is_some_and(|function| function.strict);
         is_strict && (self.api != Api::Responses || self.raw.get("strict").is_some())
     }
 
     /// Whether this is the provider's own tool search.
     pub fn is_tool_search(&self) -> bool {
-        self.function.is_none() && self.raw.string("type").is_some_and(|kind| kind.starts_with("tool_search"))
+        self.function.is_none()
+            && self
+                .raw
+                .string("type")
+                .is_some_and(|kind| kind.starts_with("tool_search"))
     }
 }
 
@@ -196,11 +249,20 @@ impl Namespace {
 impl Api {
     /// A function tool of the gateway's own. It is never strict, since its arguments are free-form.
     pub fn function_tool(self, name: &str, description: &str, parameters: Json) -> Json {
-        let parts = [("name", Json::of(name)), ("description", Json::of(description)), (schema_key(self), parameters)];
+        let parts = [
+            ("name", Json::of(name)),
+            ("description", Json::of(description)),
+            (schema_key(self), parameters),
+        ];
         let kind = ("type", Json::of("function"));
         match self {
             Api::Chat => Json::object([kind, ("function", Json::object(parts))]),
-            Api::Responses => Json::object([kind].into_iter().chain(parts).chain([("strict", Json::of(&false))])),
+            Api::Responses => Json::object(
+                [kind]
+                    .into_iter()
+                    .chain(parts)
+                    .chain([("strict", Json::of(&false))]),
+            ),
             Api::Messages => Json::object(parts),
         }
     }
@@ -210,9 +272,9 @@ impl Api {
         match self {
             Api::Chat => None,
             Api::Responses => Some(Json::literal(r#"{"type":"tool_search"}"#)),
-            Api::Messages => {
-                Some(Json::literal(r#"{"type":"tool_search_tool_bm25_20251119","name":"tool_search_tool_bm25"}"#))
-            }
+            Api::Messages => Some(Json::literal(
+                r#"{"type":"tool_search_tool_bm25_20251119","name":"tool_search_tool_bm25"}"#,
+            )),
         }
     }
 

@@ -82,7 +82,9 @@ impl Printed {
     /// The fields of an object type that is written in place.
     pub fn fields(&self, id: TypeId) -> Option<&str> {
         let (text, shape) = &self.uses[id];
-        text.strip_prefix('{')?.strip_suffix('}').filter(|_| *shape == Shape::Fields)
+        text.strip_prefix('{')?
+            .strip_suffix('}')
+            .filter(|_| *shape == Shape::Fields)
     }
 
     fn write(&self, node: &Node) -> String {
@@ -90,7 +92,9 @@ impl Printed {
         for piece in &node.pieces {
             match piece {
                 Piece::Text(text) => out.push_str(text),
-                Piece::Operand(id) if self.uses[*id].1 == Shape::Compound => out.extend(["(", self.text(*id), ")"]),
+                Piece::Operand(id) if self.uses[*id].1 == Shape::Compound => {
+                    out.extend(["(", self.text(*id), ")"])
+                }
                 Piece::Type(id) | Piece::Operand(id) => out.push_str(self.text(*id)),
                 Piece::Implied(id) => {
                     let text = self.text(*id);
@@ -111,10 +115,17 @@ impl Graph {
         if let [Piece::Type(only) | Piece::Operand(only)] = pieces[..] {
             return only;
         }
-        *self.known.entry((pieces, shape)).or_insert_with_key(|(pieces, _)| {
-            self.nodes.push(Node { pieces: pieces.clone(), shape, hint: hint.chars().take(40).collect() });
-            self.nodes.len() - 1
-        })
+        *self
+            .known
+            .entry((pieces, shape))
+            .or_insert_with_key(|(pieces, _)| {
+                self.nodes.push(Node {
+                    pieces: pieces.clone(),
+                    shape,
+                    hint: hint.chars().take(40).collect(),
+                });
+                self.nodes.len() - 1
+            })
     }
 
     /// The union `id` without its last member, if that is `member`.
@@ -129,7 +140,11 @@ impl Graph {
 
     /// A node for a type that is met inside itself, to be completed by [`Self::close`].
     pub fn open(&mut self, hint: &str) -> TypeId {
-        self.nodes.push(Node { pieces: Vec::new(), shape: Shape::Recursive, hint: hint.chars().take(40).collect() });
+        self.nodes.push(Node {
+            pieces: Vec::new(),
+            shape: Shape::Recursive,
+            hint: hint.chars().take(40).collect(),
+        });
         self.nodes.len() - 1
     }
 
@@ -147,7 +162,11 @@ impl Graph {
                 *places += usize::from(is_new_place);
                 let is_first_visit = *users == Users::None;
                 if *users != Users::Many && *users != Users::One(tool) {
-                    *users = if is_first_visit { Users::One(tool) } else { Users::Many };
+                    *users = if is_first_visit {
+                        Users::One(tool)
+                    } else {
+                        Users::Many
+                    };
                     pending.extend(self.nodes[id].parts().map(|part| (part, is_first_visit)));
                 }
             }
@@ -158,13 +177,27 @@ impl Graph {
     /// Writes every type that the tools' `roots` reach.
     pub fn print(&self, roots: &[Option<TypeId>]) -> Printed {
         let survey = self.survey(roots);
-        let mut printed = Printed { uses: Vec::new(), shared: Vec::new(), local: vec![Vec::new(); roots.len()] };
+        let mut printed = Printed {
+            uses: Vec::new(),
+            shared: Vec::new(),
+            local: vec![Vec::new(); roots.len()],
+        };
         let (mut names, mut named) = (Names::default(), Vec::new());
         for (node, &(places, users)) in self.nodes.iter().zip(&survey) {
             let is_recursive = node.shape == Shape::Recursive;
-            let text = if is_recursive || users == Users::None { String::new() } else { printed.write(node) };
-            let pays = text.len() >= if node.shape == Shape::Noted { MIN_NOTED_BYTES } else { MIN_NAMED_BYTES }
-                && text.len() * places.saturating_sub(1) >= NAME_BYTES * (places + 1) + MIN_SAVED_BYTES;
+            let text = if is_recursive || users == Users::None {
+                String::new()
+            } else {
+                printed.write(node)
+            };
+            let pays = text.len()
+                >= if node.shape == Shape::Noted {
+                    MIN_NOTED_BYTES
+                } else {
+                    MIN_NAMED_BYTES
+                }
+                && text.len() * places.saturating_sub(1)
+                    >= NAME_BYTES * (places + 1) + MIN_SAVED_BYTES;
             if pays || (is_recursive && users != Users::None) {
                 named.push((printed.uses.len(), node, users));
                 printed.uses.push((names.fresh(&node.hint), Shape::Simple));
@@ -195,7 +228,13 @@ impl Names {
         let mut stem = String::new();
         for word in words::split(hint) {
             let mut letters = word.chars();
-            stem.extend(letters.next().into_iter().flat_map(char::to_uppercase).chain(letters));
+            stem.extend(
+                letters
+                    .next()
+                    .into_iter()
+                    .flat_map(char::to_uppercase)
+                    .chain(letters),
+            );
         }
         if !stem.starts_with(char::is_alphabetic) {
             stem.insert(0, 'T');

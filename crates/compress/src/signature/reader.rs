@@ -15,7 +15,13 @@ const MIN_SHARED_TEXT_BYTES: usize = 50;
 
 /// The type of the tool's arguments; none when the schema nests too deep or refers to what is not in it.
 pub fn read(root: &Object, tool: &Tool, graph: &mut Graph) -> Option<TypeId> {
-    let mut reader = Reader { root, tool, graph, targets: HashMap::new(), depth: 0 };
+    let mut reader = Reader {
+        root,
+        tool,
+        graph,
+        targets: HashMap::new(),
+        depth: 0,
+    };
     reader.reference("#")
 }
 
@@ -39,12 +45,18 @@ fn text(text: impl Into<String>) -> Piece {
 
 fn default(node: &Object) -> Option<Piece> {
     // Leaving an argument out already reads as passing nothing.
-    let value = node.get("default").filter(|value| **value != Json::Literal("null"))?;
+    let value = node
+        .get("default")
+        .filter(|value| **value != Json::Literal("null"))?;
     Some(text(format!(" = {}", syntax::value(value))))
 }
 
 fn separated(groups: impl IntoIterator<Item = Vec<Piece>>, separator: &str) -> Vec<Piece> {
-    groups.into_iter().flat_map(|group| std::iter::once(text(separator)).chain(group)).skip(1).collect()
+    groups
+        .into_iter()
+        .flat_map(|group| std::iter::once(text(separator)).chain(group))
+        .skip(1)
+        .collect()
 }
 
 impl Reader<'_> {
@@ -56,16 +68,24 @@ impl Reader<'_> {
         if members.is_empty() {
             return self.word("never", hint);
         }
-        let pieces = separated(members.into_iter().map(|member| vec![Piece::Type(member)]), "|");
+        let pieces = separated(
+            members.into_iter().map(|member| vec![Piece::Type(member)]),
+            "|",
+        );
         self.graph.add(pieces, Shape::Compound, hint)
     }
 
     fn reference(&mut self, reference: &str) -> Option<TypeId> {
         let path = references::pointer(reference).filter(|_| self.targets.len() < MAX_TARGETS)?;
-        let hint = path.last().cloned().unwrap_or_else(|| format!("{} args", self.tool.name));
+        let hint = path
+            .last()
+            .cloned()
+            .unwrap_or_else(|| format!("{} args", self.tool.name));
         match self.targets.get_mut(&path) {
             Some(Target::Read(id)) => return Some(*id),
-            Some(Target::Open(node)) => return Some(*node.get_or_insert_with(|| self.graph.open(&hint))),
+            Some(Target::Open(node)) => {
+                return Some(*node.get_or_insert_with(|| self.graph.open(&hint)));
+            }
             None => self.targets.insert(path.clone(), Target::Open(None)),
         };
         let mut id = if path.is_empty() {
@@ -84,7 +104,11 @@ impl Reader<'_> {
     /// A type followed by its default and its description.
     fn with_notes(&mut self, schema: &Json, hint: &str) -> Option<Vec<Piece>> {
         let Json::Object(node) = schema else {
-            return Some(vec![text(if *schema == Json::FALSE { "never" } else { "any" })]);
+            return Some(vec![text(if *schema == Json::FALSE {
+                "never"
+            } else {
+                "any"
+            })]);
         };
         let mut pieces = vec![Piece::Type(self.bare(node, hint)?)];
         pieces.extend(default(node).into_iter().chain(self.comment(node)));
@@ -93,7 +117,14 @@ impl Reader<'_> {
 
     fn comment(&self, node: &Object) -> Option<Piece> {
         let (description, preserve) = (node.text("description")?, self.tool.preserve);
-        let comment = syntax::comment(if preserve { description } else { syntax::without_stop(description) }, preserve);
+        let comment = syntax::comment(
+            if preserve {
+                description
+            } else {
+                syntax::without_stop(description)
+            },
+            preserve,
+        );
         (!comment.is_empty()).then(|| text(comment))
     }
 
@@ -103,7 +134,8 @@ impl Reader<'_> {
         let Json::Object(node) = schema else {
             return Some([vec![label, text(": ")], self.with_notes(schema, name)?].concat());
         };
-        let (mut id, default, comment) = (self.bare(node, name)?, default(node), self.comment(node));
+        let (mut id, default, comment) =
+            (self.bare(node, name)?, default(node), self.comment(node));
         let description = node.text("description").unwrap_or_default();
         // Null is one more way to leave an argument out, unless a default or the text sets it apart.
         if !is_required && default.is_none() && !description.contains("null") {
@@ -114,14 +146,24 @@ impl Reader<'_> {
             Some(&Json::TRUE | &Json::FALSE) => id == self.word("boolean", name),
             _ => id == self.word("string", name) && !syntax::suggests_other_type(name),
         };
-        let typed = |id| if is_implied { vec![Piece::Implied(id)] } else { vec![text(": "), Piece::Type(id)] };
+        let typed = |id| {
+            if is_implied {
+                vec![Piece::Implied(id)]
+            } else {
+                vec![text(": "), Piece::Type(id)]
+            }
+        };
         let mut pieces = vec![label];
         match comment {
             // As one node, a type and its text are stated once for all the properties that have both.
             Some(comment)
-                if default.is_none() || (description.len() >= MIN_SHARED_TEXT_BYTES && !description.contains("*/")) =>
+                if default.is_none()
+                    || (description.len() >= MIN_SHARED_TEXT_BYTES
+                        && !description.contains("*/")) =>
             {
-                let noted = self.graph.add(vec![Piece::Type(id), comment], Shape::Noted, name);
+                let noted = self
+                    .graph
+                    .add(vec![Piece::Type(id), comment], Shape::Noted, name);
                 pieces.extend(typed(noted).into_iter().chain(default));
             }
             comment => pieces.extend(typed(id).into_iter().chain(default).chain(comment)),
@@ -131,12 +173,19 @@ impl Reader<'_> {
 
     fn annotated(&mut self, schema: &Json, hint: &str) -> Option<TypeId> {
         let pieces = self.with_notes(schema, hint)?;
-        let shape = if pieces.len() > 1 { Shape::Compound } else { Shape::Simple };
+        let shape = if pieces.len() > 1 {
+            Shape::Compound
+        } else {
+            Shape::Simple
+        };
         Some(self.graph.add(pieces, shape, hint))
     }
 
     fn each(&mut self, schemas: &[Json], hint: &str) -> Option<Vec<TypeId>> {
-        schemas.iter().map(|schema| self.annotated(schema, hint)).collect()
+        schemas
+            .iter()
+            .map(|schema| self.annotated(schema, hint))
+            .collect()
     }
 
     /// A type with its limits, but without its default and description.
@@ -149,7 +198,10 @@ impl Reader<'_> {
         if let Some(reference) = node.text("$ref") {
             parts.push(self.reference(reference)?);
         }
-        for branches in ["anyOf", "oneOf"].iter().filter_map(|keyword| node.get(keyword)) {
+        for branches in ["anyOf", "oneOf"]
+            .iter()
+            .filter_map(|keyword| node.get(keyword))
+        {
             let members = self.each(branches.items(), hint)?;
             parts.push(self.union(members, hint));
         }
@@ -157,7 +209,10 @@ impl Reader<'_> {
         if parts.is_empty() {
             parts.push(self.word("any", hint));
         }
-        let pieces = separated(parts.into_iter().map(|part| vec![Piece::Operand(part)]), " & ");
+        let pieces = separated(
+            parts.into_iter().map(|part| vec![Piece::Operand(part)]),
+            " & ",
+        );
         let mut id = self.graph.add(pieces, Shape::Compound, hint);
         let limits = self.limits(node, hint)?;
         if !limits.is_empty() {
@@ -173,13 +228,27 @@ impl Reader<'_> {
     }
 
     fn limits(&mut self, node: &Object, hint: &str) -> Option<Vec<Piece>> {
-        let mut limits: Vec<_> = syntax::limits(node).into_iter().map(|limit| vec![text(limit)]).collect();
-        for keyword in
-            ["not", "if", "then", "else", "contains", "propertyNames", "unevaluatedProperties", "unevaluatedItems"]
-        {
-            let is_vacuous = |rule: &Json| keyword == "propertyNames" && schema::accepts_every_name(rule);
+        let mut limits: Vec<_> = syntax::limits(node)
+            .into_iter()
+            .map(|limit| vec![text(limit)])
+            .collect();
+        for keyword in [
+            "not",
+            "if",
+            "then",
+            "else",
+            "contains",
+            "propertyNames",
+            "unevaluatedProperties",
+            "unevaluatedItems",
+        ] {
+            let is_vacuous =
+                |rule: &Json| keyword == "propertyNames" && schema::accepts_every_name(rule);
             if let Some(rule) = node.get(keyword).filter(|rule| !is_vacuous(rule)) {
-                limits.push(vec![text(format!("{keyword}: ")), Piece::Type(self.annotated(rule, hint)?)]);
+                limits.push(vec![
+                    text(format!("{keyword}: ")),
+                    Piece::Type(self.annotated(rule, hint)?),
+                ]);
             }
         }
         Some(separated(limits, ", "))
@@ -187,15 +256,26 @@ impl Reader<'_> {
 
     /// What `const`, `enum` and `type` say, if anything.
     fn own_type(&mut self, node: &Object, hint: &str) -> Option<Option<TypeId>> {
-        let values = node.get("const").map(std::slice::from_ref).or(node.get("enum").map(Json::items));
+        let values = node
+            .get("const")
+            .map(std::slice::from_ref)
+            .or(node.get("enum").map(Json::items));
         if let Some(values) = values {
-            let members = values.iter().map(|value| self.word(syntax::value(value), hint)).collect();
+            let members = values
+                .iter()
+                .map(|value| self.word(syntax::value(value), hint))
+                .collect();
             return Some(Some(self.union(members, hint)));
         }
         let mut kinds: Vec<&str> = match node.get("type") {
             Some(Json::Array(kinds)) => kinds.iter().filter_map(Json::as_str).collect(),
             Some(Json::String(kind)) => vec![&kind.value],
-            _ if node.has("properties") || node.has("required") || node.has("patternProperties") => vec!["object"],
+            _ if node.has("properties")
+                || node.has("required")
+                || node.has("patternProperties") =>
+            {
+                vec!["object"]
+            }
             _ if node.object("additionalProperties").is_some() => vec!["object"],
             _ if node.has("items") || node.has("prefixItems") => vec!["array"],
             _ => return Some(None),
@@ -218,31 +298,69 @@ impl Reader<'_> {
         };
         let item = self.annotated(rest.unwrap_or(&Json::TRUE), hint)?;
         if leading.is_empty() {
-            return Some(self.graph.add(vec![Piece::Operand(item), text("[]")], Shape::Simple, hint));
+            return Some(self.graph.add(
+                vec![Piece::Operand(item), text("[]")],
+                Shape::Simple,
+                hint,
+            ));
         }
-        let mut members: Vec<_> = self.each(leading, hint)?.into_iter().map(|id| vec![Piece::Type(id)]).collect();
+        let mut members: Vec<_> = self
+            .each(leading, hint)?
+            .into_iter()
+            .map(|id| vec![Piece::Type(id)])
+            .collect();
         if rest.is_some_and(|rest| *rest != Json::FALSE) {
             members.push(vec![text("..."), Piece::Operand(item), text("[]")]);
         }
-        Some(self.graph.add([vec![text("[")], separated(members, ", "), vec![text("]")]].concat(), Shape::Simple, hint))
+        Some(self.graph.add(
+            [vec![text("[")], separated(members, ", "), vec![text("]")]].concat(),
+            Shape::Simple,
+            hint,
+        ))
     }
 
     fn object(&mut self, node: &Object, hint: &str) -> Option<TypeId> {
-        let listed = || node.get("required").map_or(&[][..], Json::items).iter().filter_map(Json::as_str);
+        let listed = || {
+            node.get("required")
+                .map_or(&[][..], Json::items)
+                .iter()
+                .filter_map(Json::as_str)
+        };
         let mut required: HashSet<&str> = listed().collect();
         let mut fields = Vec::new();
         for (name, schema) in node.object("properties").into_iter().flat_map(Object::iter) {
-            let is_flagged = schema.as_object().is_some_and(|schema| schema.get("required") == Some(&Json::TRUE));
+            let is_flagged = schema
+                .as_object()
+                .is_some_and(|schema| schema.get("required") == Some(&Json::TRUE));
             fields.push(self.field(name, schema, required.remove(name) || is_flagged)?);
         }
-        fields
-            .extend(listed().filter(|name| required.remove(name)).map(|name| vec![text(syntax::name(name) + ": any")]));
-        for (pattern, schema) in node.object("patternProperties").into_iter().flat_map(Object::iter) {
-            fields.push([vec![text(format!("[key: /{pattern}/]: "))], self.with_notes(schema, hint)?].concat());
+        fields.extend(
+            listed()
+                .filter(|name| required.remove(name))
+                .map(|name| vec![text(syntax::name(name) + ": any")]),
+        );
+        for (pattern, schema) in node
+            .object("patternProperties")
+            .into_iter()
+            .flat_map(Object::iter)
+        {
+            fields.push(
+                [
+                    vec![text(format!("[key: /{pattern}/]: "))],
+                    self.with_notes(schema, hint)?,
+                ]
+                .concat(),
+            );
         }
         match node.get("additionalProperties") {
             Some(schema @ Json::Object(rules)) if !rules.0.is_empty() => {
-                fields.push([vec![text("[key: string]: ")], self.with_notes(schema, hint)?].concat());
+                fields.push(
+                    [
+                        vec![text("[key: string]: ")],
+                        self.with_notes(schema, hint)?,
+                    ]
+                    .concat(),
+                );
             }
             Some(open) if *open != Json::FALSE && (!fields.is_empty() || self.depth == 1) => {
                 fields.push(vec![text("...")])
@@ -251,6 +369,10 @@ impl Reader<'_> {
             _ if fields.is_empty() => return Some(self.word("object", hint)),
             _ => {}
         }
-        Some(self.graph.add([vec![text("{")], separated(fields, ", "), vec![text("}")]].concat(), Shape::Fields, hint))
+        Some(self.graph.add(
+            [vec![text("{")], separated(fields, ", "), vec![text("}")]].concat(),
+            Shape::Fields,
+            hint,
+        ))
     }
 }

@@ -8,8 +8,14 @@ use crate::text::words;
 /// A property name, quoted unless it is an identifier.
 pub fn name(name: &str) -> String {
     let is_identifier = name.starts_with(|c: char| !c.is_numeric())
-        && name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '$');
-    if is_identifier { name.to_owned() } else { value(&Json::string(name)) }
+        && name
+            .chars()
+            .all(|c| c.is_alphanumeric() || c == '_' || c == '$');
+    if is_identifier {
+        name.to_owned()
+    } else {
+        value(&Json::string(name))
+    }
 }
 
 /// Whether a reader could take a string of this name for a number, a flag or a list, were its type left out.
@@ -30,7 +36,9 @@ pub fn suggests_other_type(name: &str) -> bool {
 /// A value as JSON, but with plain strings in single quotes, which need no escaping inside a JSON message.
 pub fn value(value: &Json) -> String {
     match value.as_str() {
-        Some(text) if !text.contains(|c: char| c == '\'' || c == '\\' || c.is_control()) => format!("'{text}'"),
+        Some(text) if !text.contains(|c: char| c == '\'' || c == '\\' || c.is_control()) => {
+            format!("'{text}'")
+        }
         _ => value.to_string(),
     }
 }
@@ -38,9 +46,20 @@ pub fn value(value: &Json) -> String {
 /// The format, pattern and bounds of a schema.
 pub fn limits(node: &Object) -> Vec<String> {
     let mut limits = Vec::new();
-    limits.extend(["format", "contentEncoding", "contentMediaType"].iter().filter_map(|key| node.text(key).map(bare)));
-    limits.extend(node.text("pattern").map(|pattern| format!("/{}/", pattern.replace('\n', "\\n"))));
-    limits.extend(range("", bound(node, "minimum", "exclusiveMinimum"), bound(node, "maximum", "exclusiveMaximum")));
+    limits.extend(
+        ["format", "contentEncoding", "contentMediaType"]
+            .iter()
+            .filter_map(|key| node.text(key).map(bare)),
+    );
+    limits.extend(
+        node.text("pattern")
+            .map(|pattern| format!("/{}/", pattern.replace('\n', "\\n"))),
+    );
+    limits.extend(range(
+        "",
+        bound(node, "minimum", "exclusiveMinimum"),
+        bound(node, "maximum", "exclusiveMaximum"),
+    ));
     for (label, low, high) in [
         ("length ", "minLength", "maxLength"),
         ("items ", "minItems", "maxItems"),
@@ -48,18 +67,34 @@ pub fn limits(node: &Object) -> Vec<String> {
     ] {
         limits.extend(range(label, bound(node, low, ""), bound(node, high, "")));
     }
-    limits.extend(node.get("multipleOf").map(|step| format!("multiple of {step}")));
+    limits.extend(
+        node.get("multipleOf")
+            .map(|step| format!("multiple of {step}")),
+    );
     for (keyword, word) in [("uniqueItems", "unique"), ("deprecated", "deprecated")] {
         limits.extend((node.get(keyword) == Some(&Json::TRUE)).then(|| word.to_owned()));
     }
-    for keyword in ["dependentRequired", "dependentSchemas", "dependencies", "minContains", "maxContains"] {
+    for keyword in [
+        "dependentRequired",
+        "dependentSchemas",
+        "dependencies",
+        "minContains",
+        "maxContains",
+    ] {
         limits.extend(node.get(keyword).map(|rule| format!("{keyword}: {rule}")));
     }
     limits
 }
 
 fn bare(word: &str) -> String {
-    if word.chars().all(|c| c.is_alphanumeric() || "-_/+.".contains(c)) { word.into() } else { name(word) }
+    if word
+        .chars()
+        .all(|c| c.is_alphanumeric() || "-_/+.".contains(c))
+    {
+        word.into()
+    } else {
+        name(word)
+    }
 }
 
 /// A bound's number, and whether the number itself is excluded.
@@ -73,7 +108,9 @@ fn bound<'a>(node: &Object<'a>, inclusive: &str, exclusive: &str) -> Bound<'a> {
         _ => None,
     };
     match (number(inclusive), number(exclusive)) {
-        (Some((text, closed)), Some((_, open))) if closed != open && (closed > open) == (inclusive == "minimum") => {
+        (Some((text, closed)), Some((_, open)))
+            if closed != open && (closed > open) == (inclusive == "minimum") =>
+        {
             Some((text, false))
         }
         (_, Some((text, _))) => Some((text, true)),
@@ -85,8 +122,9 @@ fn range(label: &str, low: Bound, high: Bound) -> Option<String> {
     if let (Some((low, false)), Some((high, false))) = (low, high) {
         return Some(format!("{label}{low}..{high}"));
     }
-    let side =
-        |sign, bound: Bound| bound.map(|(number, open)| format!("{sign}{}{number}", if open { "" } else { "=" }));
+    let side = |sign, bound: Bound| {
+        bound.map(|(number, open)| format!("{sign}{}{number}", if open { "" } else { "=" }))
+    };
     let sides: Vec<_> = side('>', low).into_iter().chain(side('<', high)).collect();
     (!sides.is_empty()).then(|| format!("{label}{}", sides.join(", ")))
 }
@@ -96,12 +134,18 @@ fn laid_out(text: &str, preserve: bool) -> String {
     if preserve || text.contains("```") || text.contains("~~~") {
         return text.trim().to_owned();
     }
-    text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
+    text.split(['\n', '\r'])
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// `text` without a full stop after its last word.
 pub fn without_stop(text: &str) -> &str {
-    text.strip_suffix('.').filter(|rest| rest.ends_with(|c: char| c.is_alphanumeric() || c == ')')).unwrap_or(text)
+    text.strip_suffix('.')
+        .filter(|rest| rest.ends_with(|c: char| c.is_alphanumeric() || c == ')'))
+        .unwrap_or(text)
 }
 
 /// A comment inside a signature. Text that would close a block comment, as the glob `**/*.rs` does, gets line comments.

@@ -18,7 +18,12 @@ fn joints<'m>(text: &str, marks: &[&'m str]) -> Vec<(usize, &'m str)> {
             (None, b'(' | b'[' | b'{') => depth += 1,
             (None, b')' | b']' | b'}') => depth = depth.saturating_sub(1),
             (None, b' ' | b',' | b';') if depth == 0 => {
-                found.extend(marks.iter().find(|mark| text[at..].starts_with(**mark)).map(|mark| (at, *mark)));
+                found.extend(
+                    marks
+                        .iter()
+                        .find(|mark| text[at..].starts_with(**mark))
+                        .map(|mark| (at, *mark)),
+                );
             }
             _ => {}
         }
@@ -28,7 +33,12 @@ fn joints<'m>(text: &str, marks: &[&'m str]) -> Vec<(usize, &'m str)> {
 }
 
 fn end_at(text: &mut Cow<str>, at: usize) {
-    *text = format!("{}{}", &text[..at], if text.ends_with('.') { "." } else { "" }).into();
+    *text = format!(
+        "{}{}",
+        &text[..at],
+        if text.ends_with('.') { "." } else { "" }
+    )
+    .into();
 }
 
 /// Removes a closing reason: of "Never poll, because it is slow", the rule is enough.
@@ -48,7 +58,9 @@ pub fn drop_reason(text: &mut Cow<str>) {
         ", specifying ",
     ];
     let is_spare = |reason: &str| !cues::find(reason).any() && !reason.contains([',', ';', ':']);
-    let found = joints(text, &REASONS).into_iter().find(|(at, mark)| *at > 0 && is_spare(&text[at + mark.len()..]));
+    let found = joints(text, &REASONS)
+        .into_iter()
+        .find(|(at, mark)| *at > 0 && is_spare(&text[at + mark.len()..]));
     // In "be sure to ensure that…" and "such as it", the words go on with the rule.
     if let Some((at, _)) = found.filter(|(at, _)| words::split(&text[..*at]).nth(3).is_some()) {
         end_at(text, at);
@@ -57,17 +69,37 @@ pub fn drop_reason(text: &mut Cow<str>) {
 
 /// Removes the opening words for which `is_gloss` holds: "The time to wait in seconds" becomes "in seconds".
 pub fn drop_gloss(text: &mut Cow<str>, is_gloss: impl Fn(&str) -> bool) {
-    const LEADS: [&str; 10] =
-        [", e.g", ", default", ", in ", ", such as ", ", must ", ", formatted ", "; ", " - ", " in ", " as "];
+    const LEADS: [&str; 10] = [
+        ", e.g",
+        ", default",
+        ", in ",
+        ", such as ",
+        ", must ",
+        ", formatted ",
+        "; ",
+        " - ",
+        " in ",
+        " as ",
+    ];
     let opens_fact = |(at, mark): &(usize, &str)| {
         let rest = &text[at + mark.len()..];
         // "in" and "as" also open phrases that belong to the gloss: "files in the folder".
-        let start = rest.match_indices(' ').nth(2).map_or(rest, |(end, _)| &rest[..end]);
-        !matches!(*mark, " in " | " as ") || (cues::find(start).form && !text[..*at].ends_with("such"))
+        let start = rest
+            .match_indices(' ')
+            .nth(2)
+            .map_or(rest, |(end, _)| &rest[..end]);
+        !matches!(*mark, " in " | " as ")
+            || (cues::find(start).form && !text[..*at].ends_with("such"))
     };
-    let Some((at, _)) = joints(text, &LEADS).into_iter().find(opens_fact) else { return };
+    let Some((at, _)) = joints(text, &LEADS).into_iter().find(opens_fact) else {
+        return;
+    };
     if is_gloss(&text[..at]) {
-        *text = text[at..].trim_start_matches([',', ';', ' ']).trim_start_matches("- ").to_owned().into();
+        *text = text[at..]
+            .trim_start_matches([',', ';', ' '])
+            .trim_start_matches("- ")
+            .to_owned()
+            .into();
     }
 }
 
@@ -89,10 +121,20 @@ pub fn drop_purpose(text: &mut Cow<str>) {
         " to write",
         " to upload",
     ];
-    let Some((at, _)) = joints(text, &PURPOSES).pop() else { return };
+    let Some((at, _)) = joints(text, &PURPOSES).pop() else {
+        return;
+    };
     let (head, purpose) = (cues::find(&text[..at]), &text[at..]);
-    let is_plain = !cues::find(purpose).any() && !purpose.contains([',', ';', ':', '(']) && !purpose.contains(" or ");
-    if is_plain && head.form && !head.rule && !head.default && !head.literal && words::split(purpose).nth(6).is_none() {
+    let is_plain = !cues::find(purpose).any()
+        && !purpose.contains([',', ';', ':', '('])
+        && !purpose.contains(" or ");
+    if is_plain
+        && head.form
+        && !head.rule
+        && !head.default
+        && !head.literal
+        && words::split(purpose).nth(6).is_none()
+    {
         end_at(text, at);
     }
 }
@@ -111,11 +153,16 @@ pub fn drop_opening(text: &mut Cow<str>) {
         "An ",
         "A ",
     ];
-    let rest = OPENINGS.iter().find_map(|opening| text.strip_prefix(opening));
+    let rest = OPENINGS
+        .iter()
+        .find_map(|opening| text.strip_prefix(opening));
     // "A or B" names a value, and "Optional if…" is a rule.
     let is_needed = |rest: &str| {
         let next = words::split(rest).next().unwrap_or("or");
-        let is_condition = matches!(next, "if" | "when" | "unless" | "for" | "only" | "with" | "in" | "on" | "but");
+        let is_condition = matches!(
+            next,
+            "if" | "when" | "unless" | "for" | "only" | "with" | "in" | "on" | "but"
+        );
         matches!(next, "or" | "and" | "to" | "is" | "means")
             || (is_condition && text.len() - rest.len() == "Optional ".len())
     };
@@ -132,13 +179,25 @@ pub fn without_articles(text: &str) -> Cow<'_, str> {
     }
     let (mut out, mut start) = (String::with_capacity(text.len()), 0);
     for (at, article) in joints(text, &[" the ", " a ", " an "]) {
-        let next = text[at + article.len()..].split(' ').next().unwrap_or_default();
+        let next = text[at + article.len()..]
+            .split(' ')
+            .next()
+            .unwrap_or_default();
         // In "adds a and b", "a" is a name; "a few" and "few" differ.
         let is_article = next.len() > 2
             && next.starts_with(char::is_alphabetic)
             && !matches!(
                 next,
-                "and" | "from" | "with" | "into" | "plus" | "minus" | "times" | "few" | "little" | "number"
+                "and"
+                    | "from"
+                    | "with"
+                    | "into"
+                    | "plus"
+                    | "minus"
+                    | "times"
+                    | "few"
+                    | "little"
+                    | "number"
             );
         if is_article && at >= start {
             out.push_str(&text[start..at]);
@@ -157,5 +216,8 @@ pub fn drop_restated(list: &str, restates: impl Fn(&str) -> bool) -> String {
     if !list.split(", ").all(is_setting) {
         return list.to_owned();
     }
-    list.split(", ").filter(|part| !restates(part)).collect::<Vec<_>>().join(", ")
+    list.split(", ")
+        .filter(|part| !restates(part))
+        .collect::<Vec<_>>()
+        .join(", ")
 }

@@ -33,7 +33,10 @@ pub fn find(sentence: &str) -> Cues {
 /// As [`find`], but a word that `is_known`, as "relative" is of `relative_path`, states no form.
 pub fn find_beyond(sentence: &str, is_known: impl Fn(&str) -> bool) -> Cues {
     let lower = sentence.to_lowercase();
-    let mut cues = Cues { literal: has_literal(sentence), ..Cues::default() };
+    let mut cues = Cues {
+        literal: has_literal(sentence),
+        ..Cues::default()
+    };
     let mut previous = "";
     for word in words::split(&lower) {
         cues.rule |= is_rule(previous, word);
@@ -44,8 +47,12 @@ pub fn find_beyond(sentence: &str, is_known: impl Fn(&str) -> bool) -> Cues {
         previous = word;
     }
     cues.rule |= matches!(previous, "only" | "first");
-    cues.rule |= sentence.as_bytes().array_windows().any(|pair: &[u8; 2]| pair.iter().all(u8::is_ascii_uppercase))
-        && words::split(sentence).any(|word| matches!(word, "NOT" | "ONLY" | "NO" | "BEFORE" | "FIRST"));
+    cues.rule |= sentence
+        .as_bytes()
+        .array_windows()
+        .any(|pair: &[u8; 2]| pair.iter().all(u8::is_ascii_uppercase))
+        && words::split(sentence)
+            .any(|word| matches!(word, "NOT" | "ONLY" | "NO" | "BEFORE" | "FIRST"));
     cues
 }
 
@@ -71,13 +78,20 @@ pub fn is_advice(sentence: &str) -> bool {
         "this is more ",
     ];
     let text = sentence.trim_start_matches(['-', '*', ' ']);
-    let opens = |opening: &&str| text.get(..opening.len()).is_some_and(|start| start.eq_ignore_ascii_case(opening));
+    let opens = |opening: &&str| {
+        text.get(..opening.len())
+            .is_some_and(|start| start.eq_ignore_ascii_case(opening))
+    };
     OPENINGS.iter().any(opens) && {
         let lower = text.to_lowercase();
         let mut previous = "";
         !words::split(&lower).any(|word| {
             let before = std::mem::replace(&mut previous, word);
-            (is_rule(before, word) && !matches!(word, "cannot" | "always" | "important" | "ignored" | "avoid"))
+            (is_rule(before, word)
+                && !matches!(
+                    word,
+                    "cannot" | "always" | "important" | "ignored" | "avoid"
+                ))
                 || is_default(before, word)
         })
     }
@@ -88,25 +102,34 @@ pub fn names_unit(text: &str) -> bool {
     let mut previous = "";
     text.split([' ', '(']).any(|word| {
         let follows_in = std::mem::replace(&mut previous, word) == "in";
-        let is_place =
-            matches!(word, "the" | "a" | "an" | "this" | "that" | "which" | "each" | "your" | "one" | "order");
+        let is_place = matches!(
+            word,
+            "the" | "a" | "an" | "this" | "that" | "which" | "each" | "your" | "one" | "order"
+        );
         (follows_in && !is_place)
-            || (previous.eq_ignore_ascii_case("annual") || matches!(word, "yearly" | "monthly" | "daily" | "hourly"))
-            || (matches!(word.trim_end_matches(['.', ',']), "unit" | "units") && text.contains(" in "))
+            || (previous.eq_ignore_ascii_case("annual")
+                || matches!(word, "yearly" | "monthly" | "daily" | "hourly"))
+            || (matches!(word.trim_end_matches(['.', ',']), "unit" | "units")
+                && text.contains(" in "))
             || word.contains(['%', '°', '$', '€', '£'])
     })
 }
 
 /// Whether a sentence offers a choice of quoted values: `kind: the shape ("line", "curve")`, or `- kind="line": …`.
 pub fn offers_values(sentence: &str) -> bool {
-    let opening = sentence.strip_prefix(['-', '*']).and_then(|item| item.split_whitespace().next()).unwrap_or_default();
+    let opening = sentence
+        .strip_prefix(['-', '*'])
+        .and_then(|item| item.split_whitespace().next())
+        .unwrap_or_default();
     opening.contains("=\"")
         || opening.contains("='")
         || ['"', '\''].iter().any(|quote| {
             [", ", " or ", ", or ", " | ", "|"].iter().any(|joint| {
-                sentence
-                    .match_indices(*quote)
-                    .any(|(at, _)| sentence[at + 1..].strip_prefix(joint).is_some_and(|next| next.starts_with(*quote)))
+                sentence.match_indices(*quote).any(|(at, _)| {
+                    sentence[at + 1..]
+                        .strip_prefix(joint)
+                        .is_some_and(|next| next.starts_with(*quote))
+                })
             })
         })
 }
@@ -115,11 +138,18 @@ pub fn offers_values(sentence: &str) -> bool {
 pub fn can_judge(text: &str) -> bool {
     let (mut ascii, mut other) = (0, 0);
     for letter in text.chars().filter(|c| c.is_alphabetic()) {
-        *(if letter.is_ascii() { &mut ascii } else { &mut other }) += 1;
+        *(if letter.is_ascii() {
+            &mut ascii
+        } else {
+            &mut other
+        }) += 1;
     }
     let (mut english, mut foreign) = (0, 0);
     for word in text.split(' ') {
-        english += usize::from(matches!(word, "the" | "The" | "of" | "to" | "and" | "for" | "is" | "with" | "or"));
+        english += usize::from(matches!(
+            word,
+            "the" | "The" | "of" | "to" | "and" | "for" | "is" | "with" | "or"
+        ));
         foreign += usize::from(is_foreign(word));
     }
     other * 50 <= ascii && foreign <= english
@@ -207,17 +237,27 @@ fn is_default(previous: &str, word: &str) -> bool {
 fn is_source(previous: &str, word: &str) -> bool {
     matches!(
         (previous, word),
-        ("returned" | "obtained" | "printed" | "listed" | "taken", "by" | "from") | ("from", "previous")
+        (
+            "returned" | "obtained" | "printed" | "listed" | "taken",
+            "by" | "from"
+        ) | ("from", "previous")
     )
 }
 
 fn is_bound(previous: &str, word: &str) -> bool {
     matches!(word, "max" | "maximum" | "min" | "minimum" | "between")
-        || matches!((previous, word), ("at", "most" | "least") | ("up" | "limited", "to"))
+        || matches!(
+            (previous, word),
+            ("at", "most" | "least") | ("up" | "limited", "to")
+        )
 }
 
 fn has_literal(sentence: &str) -> bool {
     let bytes = sentence.as_bytes();
-    bytes.iter().any(|byte| matches!(byte, b'`' | b'"' | b'{' | b'=' | b'<' | b'_'))
-        || bytes.array_windows().any(|pair| matches!(pair, [b' ' | b'(' | b'[', b'\'' | b'0'..=b'9']))
+    bytes
+        .iter()
+        .any(|byte| matches!(byte, b'`' | b'"' | b'{' | b'=' | b'<' | b'_'))
+        || bytes
+            .array_windows()
+            .any(|pair| matches!(pair, [b' ' | b'(' | b'[', b'\'' | b'0'..=b'9']))
 }

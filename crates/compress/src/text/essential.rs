@@ -19,11 +19,15 @@ fn topic(sentence: &Sentence) -> Topic {
     if !sentence.introduces() {
         return Topic::Other;
     }
-    let opening = words::split(sentence.text).take(3).map(str::to_ascii_lowercase);
+    let opening = words::split(sentence.text)
+        .take(3)
+        .map(str::to_ascii_lowercase);
     for word in opening {
         match word.as_str() {
             "example" | "examples" => return Topic::Examples,
-            "returns" | "raises" | "response" | "responses" | "errors" if sentence.is_label() => return Topic::Results,
+            "returns" | "raises" | "response" | "responses" | "errors" if sentence.is_label() => {
+                return Topic::Results;
+            }
             _ => {}
         }
     }
@@ -36,10 +40,15 @@ fn introductions(sentences: &[Sentence]) -> Vec<Option<usize>> {
     let mut found = Vec::with_capacity(sentences.len());
     for (position, sentence) in sentences.iter().enumerate() {
         if let Some(intro) = open.filter(|intro| intro + 1 < position) {
-            let leaves_list =
-                sentence.opens_line() && sentences[intro + 1].kind == Kind::Item && sentence.gap.ends_with('\n');
-            let is_new_section = sentence.introduces() && sentence.kind != Kind::Item && sentence.gap.ends_with('\n');
-            if is_new_section || (sentence.kind == Kind::Prose && (sentence.opens_paragraph() || leaves_list)) {
+            let leaves_list = sentence.opens_line()
+                && sentences[intro + 1].kind == Kind::Item
+                && sentence.gap.ends_with('\n');
+            let is_new_section = sentence.introduces()
+                && sentence.kind != Kind::Item
+                && sentence.gap.ends_with('\n');
+            if is_new_section
+                || (sentence.kind == Kind::Prose && (sentence.opens_paragraph() || leaves_list))
+            {
                 open = None;
             }
         }
@@ -48,8 +57,11 @@ fn introductions(sentences: &[Sentence]) -> Vec<Option<usize>> {
         let runs_on = sentence.kind == Kind::Prose
             && position > 0
             && sentence.text.ends_with(char::is_alphabetic)
-            && sentences.get(position + 1).is_some_and(|next| next.kind == Kind::Item);
-        if (sentence.introduces() || runs_on) && (open.is_none() || sentence.kind == Kind::Heading) {
+            && sentences
+                .get(position + 1)
+                .is_some_and(|next| next.kind == Kind::Item);
+        if (sentence.introduces() || runs_on) && (open.is_none() || sentence.kind == Kind::Heading)
+        {
             open = Some(position);
         }
     }
@@ -57,7 +69,12 @@ fn introductions(sentences: &[Sentence]) -> Vec<Option<usize>> {
 }
 
 /// Joins the sentences that are `wanted`, with the fenced blocks and the context that they need.
-pub fn select(sentences: &[Sentence], texts: &[Cow<str>], drop_examples: bool, wanted: &[bool]) -> String {
+pub fn select(
+    sentences: &[Sentence],
+    texts: &[Cow<str>],
+    drop_examples: bool,
+    wanted: &[bool],
+) -> String {
     let introductions = introductions(sentences);
     let topics: Vec<Topic> = sentences.iter().map(topic).collect();
     let mut keep = vec![false; sentences.len()];
@@ -65,14 +82,22 @@ pub fn select(sentences: &[Sentence], texts: &[Cow<str>], drop_examples: bool, w
     for (position, sentence) in sentences.iter().enumerate() {
         let intro = introductions[position];
         let is_fence = sentence.kind == Kind::Fence;
-        line_start = if sentence.opens_line() { position } else { line_start };
+        line_start = if sentence.opens_line() {
+            position
+        } else {
+            line_start
+        };
         keep[position] = match intro.map(|intro| topics[intro]) {
             // The first fenced example may be the only statement of a grammar.
             Some(Topic::Examples) if drop_examples => is_fence && !has_fence,
             Some(Topic::Examples) => true,
             Some(Topic::Results) => position == 1 && wanted[1],
             _ if in_wanted_list && sentence.kind == Kind::Item => true,
-            _ => is_fence || wanted[position] || (position == line_start && intro.is_some_and(|intro| wanted[intro])),
+            _ => {
+                is_fence
+                    || wanted[position]
+                    || (position == line_start && intro.is_some_and(|intro| wanted[intro]))
+            }
         };
         // A list inside a section, such as one argument's options under "Args:", stays with its own opening line.
         if sentence.kind != Kind::Item && (sentence.opens_line() || sentence.introduces()) {
@@ -88,9 +113,13 @@ pub fn select(sentences: &[Sentence], texts: &[Cow<str>], drop_examples: bool, w
     }
     // A label whose section is gone introduces nothing.
     let mut has_content = vec![false; sentences.len()];
-    (0..keep.len()).filter(|&at| keep[at]).filter_map(|at| introductions[at]).for_each(|at| has_content[at] = true);
-    let is_dangling =
-        |at: usize| sentences[at].is_label() && introductions.get(at + 1) == Some(&Some(at)) && !has_content[at];
+    (0..keep.len())
+        .filter(|&at| keep[at])
+        .filter_map(|at| introductions[at])
+        .for_each(|at| has_content[at] = true);
+    let is_dangling = |at: usize| {
+        sentences[at].is_label() && introductions.get(at + 1) == Some(&Some(at)) && !has_content[at]
+    };
     join(sentences, texts, |at| keep[at] && !is_dangling(at))
 }
 
@@ -120,7 +149,9 @@ pub fn without_examples(text: &str) -> Option<String> {
     let texts = texts(&sentences, Keep::Nothing);
     let introductions = introductions(&sentences);
     let topics: Vec<Topic> = sentences.iter().map(topic).collect();
-    let first_fence = sentences.iter().position(|sentence| sentence.kind == Kind::Fence);
+    let first_fence = sentences
+        .iter()
+        .position(|sentence| sentence.kind == Kind::Fence);
     let spared = first_fence.and_then(|at| introductions[at]);
     let in_examples = |at: usize| {
         let intro = introductions[at].unwrap_or(at);
@@ -133,7 +164,14 @@ pub fn without_examples(text: &str) -> Option<String> {
 /// The `leading` sentences of a tool's description, and those that say how it has to be called.
 pub fn of_tool(text: &str, leading: &[usize], drop_examples: bool) -> String {
     let sentences = sentences::split(text);
-    let mut texts = texts(&sentences, if drop_examples { Keep::Telling } else { Keep::All });
+    let mut texts = texts(
+        &sentences,
+        if drop_examples {
+            Keep::Telling
+        } else {
+            Keep::All
+        },
+    );
     for (position, text) in texts.iter_mut().enumerate() {
         if !leading.contains(&position) && sentences[position].kind != Kind::Fence {
             clauses::drop_reason(text);
@@ -143,9 +181,15 @@ pub fn of_tool(text: &str, leading: &[usize], drop_examples: bool) -> String {
         let text = &*texts[position];
         let cues = cues::find(text);
         let input = shapes::before_result(text);
-        let stated = if input.len() == text.len() { cues } else { cues::find(input) };
-        let offers_values =
-            stated.literal && cues::offers_values(input) && examples::marker(text).is_none() && !text.contains('{');
+        let stated = if input.len() == text.len() {
+            cues
+        } else {
+            cues::find(input)
+        };
+        let offers_values = stated.literal
+            && cues::offers_values(input)
+            && examples::marker(text).is_none()
+            && !text.contains('{');
         let is_about_input = stated.form
             || stated.default
             || offers_values
@@ -156,5 +200,10 @@ pub fn of_tool(text: &str, leading: &[usize], drop_examples: bool) -> String {
             || ((cues.rule || is_about_input) && !cues::is_advice(text))
             || (!drop_examples && examples::marker(text).is_some())
     };
-    select(&sentences, &texts, drop_examples, &(0..sentences.len()).map(is_wanted).collect::<Vec<_>>())
+    select(
+        &sentences,
+        &texts,
+        drop_examples,
+        &(0..sentences.len()).map(is_wanted).collect::<Vec<_>>(),
+    )
 }

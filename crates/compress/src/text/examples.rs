@@ -2,7 +2,15 @@
 
 use std::borrow::Cow;
 
-const MARKERS: [&str; 7] = ["e.g.", "e.g", "eg.", "for example", "for instance", "examples:", "example:"];
+const MARKERS: [&str; 7] = [
+    "e.g.",
+    "e.g",
+    "eg.",
+    "for example",
+    "for instance",
+    "examples:",
+    "example:",
+];
 
 /// Bounds the work on a sentence that is full of markers.
 const MAX_RUNS: usize = 8;
@@ -21,13 +29,19 @@ pub fn marker(sentence: &str) -> Option<(usize, usize)> {
     let bytes = sentence.as_bytes();
     (0..bytes.len())
         .filter(|&at| {
-            matches!(bytes[at] | 0x20, b'e' | b'f') && (at == 0 || matches!(bytes[at - 1], b' ' | b'(' | b'\n'))
+            matches!(bytes[at] | 0x20, b'e' | b'f')
+                && (at == 0 || matches!(bytes[at - 1], b' ' | b'(' | b'\n'))
         })
         .find_map(|at| {
             let opens = |marker: &&str| {
-                bytes.get(at..at + marker.len()).is_some_and(|found| found.eq_ignore_ascii_case(marker.as_bytes()))
+                bytes
+                    .get(at..at + marker.len())
+                    .is_some_and(|found| found.eq_ignore_ascii_case(marker.as_bytes()))
             };
-            MARKERS.into_iter().find(opens).map(|marker| (at, at + marker.len()))
+            MARKERS
+                .into_iter()
+                .find(opens)
+                .map(|marker| (at, at + marker.len()))
         })
 }
 
@@ -40,7 +54,9 @@ pub fn trim(sentence: &str, keep: Keep) -> Cow<'_, str> {
     };
     let mut text = Cow::Borrowed(sentence);
     for _ in 0..runs {
-        let Some(shorter) = trim_first(&text, keep) else { break };
+        let Some(shorter) = trim_first(&text, keep) else {
+            break;
+        };
         text = shorter.into();
     }
     text
@@ -53,7 +69,11 @@ fn trim_first(sentence: &str, keep: Keep) -> Option<String> {
     let list = sentence[list_start..].trim_start_matches([',', ':', ' ']);
     let before_list = &sentence[..sentence.len() - list.len()];
     let runs_to_end = bracketed || !head.contains(char::is_alphabetic);
-    let (items, length) = items(if runs_to_end { list } else { before_next_clause(list) });
+    let (items, length) = items(if runs_to_end {
+        list
+    } else {
+        before_next_clause(list)
+    });
     let (run, after) = list.split_at(length);
     let first = items.first().filter(|first| !first.trim().is_empty())?;
     let cues = super::cues::find(run);
@@ -63,18 +83,29 @@ fn trim_first(sentence: &str, keep: Keep) -> Option<String> {
     if keep == Keep::Telling {
         // Unquoted and unbracketed, words in lower case may be keywords, or the rest of the sentence.
         let is_prose = !bracketed && !is_quoted(first) && first.starts_with(char::is_lowercase);
-        if is_prose || items.iter().any(|item| is_keyword(item) && !bare_item(item).starts_with("etc")) {
+        if is_prose
+            || items
+                .iter()
+                .any(|item| is_keyword(item) && !bare_item(item).starts_with("etc"))
+        {
             return None;
         }
         if let Some(shown) = items.iter().find(|item| shows_format(item)) {
-            let shown = if std::ptr::eq(shown, first) { shown } else { bare_item(shown) };
+            let shown = if std::ptr::eq(shown, first) {
+                shown
+            } else {
+                bare_item(shown)
+            };
             return Some(format!("{before_list}{shown}{after}"));
         }
     }
     let head = head.trim_end_matches(['(', ',', ';', ':', ' ', '-', '—']);
     let after = if bracketed { &after[1..] } else { after };
-    let lost_its_stop =
-        after.is_empty() && !bracketed && run.ends_with('.') && !head.is_empty() && !head.ends_with('.');
+    let lost_its_stop = after.is_empty()
+        && !bracketed
+        && run.ends_with('.')
+        && !head.is_empty()
+        && !head.ends_with('.');
     Some(format!("{head}{}", if lost_its_stop { "." } else { after }))
 }
 
@@ -94,7 +125,9 @@ fn before_next_clause(list: &str) -> &str {
         }
         false
     };
-    list.char_indices().find(goes_on).map_or(list, |(at, _)| &list[..at])
+    list.char_indices()
+        .find(goes_on)
+        .map_or(list, |(at, _)| &list[..at])
 }
 
 /// The comma-separated items up to the closing bracket or the end, and the length they cover.
@@ -121,14 +154,19 @@ fn items(list: &str) -> (Vec<&str>, usize) {
     }
     items.push(&list[start..end]);
     // Unquoted, "San Francisco, CA" is one example and not two.
-    if !items.iter().all(|item| is_quoted(item) || bare_item(item).starts_with("etc")) {
+    if !items
+        .iter()
+        .all(|item| is_quoted(item) || bare_item(item).starts_with("etc"))
+    {
         items = vec![&list[..end]];
     }
     (items, end)
 }
 
 fn bare_item(item: &str) -> &str {
-    item.trim().trim_start_matches("or ").trim_start_matches("and ")
+    item.trim()
+        .trim_start_matches("or ")
+        .trim_start_matches("and ")
 }
 
 fn is_quoted(item: &str) -> bool {
@@ -138,13 +176,17 @@ fn is_quoted(item: &str) -> bool {
 fn unquoted(item: &str) -> &str {
     const QUOTES: [char; 3] = ['\'', '"', '`'];
     let item = bare_item(item).trim_end_matches('.');
-    item.strip_prefix(QUOTES).and_then(|inside| inside.trim_start_matches('`').split(QUOTES).next()).unwrap_or(item)
+    item.strip_prefix(QUOTES)
+        .and_then(|inside| inside.trim_start_matches('`').split(QUOTES).next())
+        .unwrap_or(item)
 }
 
 /// Whether an example is one word of a vocabulary, which the caller has to spell the same way.
 fn is_keyword(item: &str) -> bool {
     let word = unquoted(item);
-    word.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_') && !is_proper_name(word)
+    word.bytes()
+        .all(|byte| byte.is_ascii_alphabetic() || byte == b'_')
+        && !is_proper_name(word)
 }
 
 /// Whether a word is written like "Paris": a sample of free text.

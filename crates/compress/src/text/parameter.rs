@@ -28,34 +28,72 @@ impl Parameter<'_> {
     /// The part of `text` that a caller needs. It may be nothing.
     pub fn essential(&self, text: &str, drop_examples: bool) -> String {
         let sentences = sentences::split(text);
-        let keep = if self.lists_values() { Keep::Nothing } else { Keep::Telling };
+        let keep = if self.lists_values() {
+            Keep::Nothing
+        } else {
+            Keep::Telling
+        };
         let keep = if drop_examples { keep } else { Keep::All };
         let mut texts = essential::texts(&sentences, keep);
         // Most descriptions are a short gloss, which is judged without these.
         let stated = LazyCell::new(|| self.stated_words());
         let names = LazyCell::new(|| [known_words(self.name), known_words(self.tool)].concat());
-        let news = |text: &str| words::stems(text).iter().filter(|s| !among(&names, s) && !among(&stated, s)).count();
+        let news = |text: &str| {
+            words::stems(text)
+                .iter()
+                .filter(|s| !among(&names, s) && !among(&stated, s))
+                .count()
+        };
         let restates = |text: &str| words::stems(text).iter().all(|stem| among(&stated, stem));
-        for (text, _) in texts.iter_mut().zip(&sentences).filter(|(_, sentence)| sentence.kind != Kind::Fence) {
+        for (text, _) in texts
+            .iter_mut()
+            .zip(&sentences)
+            .filter(|(_, sentence)| sentence.kind != Kind::Fence)
+        {
             drop_asides(text, restates);
             clauses::drop_reason(text);
         }
         let is_long = |text: &str| words::split(text).nth(INFORMATIVE_WORDS - 1).is_some();
         let explains = |text: &str| {
-            self.keeps_hints && ((is_long(text) && news(text) >= INFORMATIVE_WORDS) || !self.is_explained_by_name(text))
+            self.keeps_hints
+                && ((is_long(text) && news(text) >= INFORMATIVE_WORDS)
+                    || !self.is_explained_by_name(text))
         };
         // Of "Number of items to list (default 10)", only the brackets say anything.
-        let aside = texts.first().filter(|_| sentences[0].kind == Kind::Prose).and_then(|first| {
-            let (gloss, aside) = first.trim_end_matches('.').strip_suffix(')')?.split_once(" (")?;
-            let is_enough = !aside.contains(')') && self.has_cue(aside) && !self.has_cue(gloss) && !explains(gloss);
-            let aside = is_enough.then(|| clauses::drop_restated(aside, restates))?;
-            Some(format!("{aside}{}", if texts.len() > 1 && !aside.is_empty() { "." } else { "" }))
-        });
+        let aside = texts
+            .first()
+            .filter(|_| sentences[0].kind == Kind::Prose)
+            .and_then(|first| {
+                let (gloss, aside) = first
+                    .trim_end_matches('.')
+                    .strip_suffix(')')?
+                    .split_once(" (")?;
+                let is_enough = !aside.contains(')')
+                    && self.has_cue(aside)
+                    && !self.has_cue(gloss)
+                    && !explains(gloss);
+                let aside = is_enough.then(|| clauses::drop_restated(aside, restates))?;
+                Some(format!(
+                    "{aside}{}",
+                    if texts.len() > 1 && !aside.is_empty() {
+                        "."
+                    } else {
+                        ""
+                    }
+                ))
+            });
         if let Some(aside) = aside {
             texts[0] = aside.into();
-        } else if sentences.first().is_some_and(|first| first.kind == Kind::Prose) && self.has_cue(&texts[0]) {
+        } else if sentences
+            .first()
+            .is_some_and(|first| first.kind == Kind::Prose)
+            && self.has_cue(&texts[0])
+        {
             let is_gloss = |gloss: &str| {
-                !self.has_cue(gloss) && !cues::find(gloss).bound && !explains(gloss) && news(gloss) <= GLOSS_WORDS
+                !self.has_cue(gloss)
+                    && !cues::find(gloss).bound
+                    && !explains(gloss)
+                    && news(gloss) <= GLOSS_WORDS
             };
             clauses::drop_gloss(&mut texts[0], is_gloss);
             if self.has_telling_name() {
@@ -66,7 +104,9 @@ impl Parameter<'_> {
             let (sentence, text) = (&sentences[position], &*texts[position]);
             // A bare "Options:" says nothing itself, and its list says it all.
             (sentence.introduces() && position + 1 < sentences.len())
-                || ((sentence.kind == Kind::Item || self.has_cue(text) || (position == 0 && explains(text)))
+                || ((sentence.kind == Kind::Item
+                    || self.has_cue(text)
+                    || (position == 0 && explains(text)))
                     && (position == 0 || !cues::is_advice(text))
                     && (news(text) > 0 || (shapes::states_pattern(text) && !self.lists_values())))
         };
@@ -79,7 +119,11 @@ impl Parameter<'_> {
         {
             wanted[0] = true;
         }
-        if let Some(first) = wanted.iter().position(|&is| is).filter(|&at| sentences[at].kind == Kind::Prose) {
+        if let Some(first) = wanted
+            .iter()
+            .position(|&is| is)
+            .filter(|&at| sentences[at].kind == Kind::Prose)
+        {
             clauses::drop_opening(&mut texts[first]);
         }
         essential::select(&sentences, &texts, drop_examples, &wanted)
@@ -90,13 +134,17 @@ impl Parameter<'_> {
     }
 
     fn is_number(&self) -> bool {
-        let is_numeric = |schema: &Object| matches!(schema.text("type"), Some("number" | "integer" | "float"));
+        let is_numeric =
+            |schema: &Object| matches!(schema.text("type"), Some("number" | "integer" | "float"));
         let branches = self.schema.get("anyOf").map_or(&[][..], Json::items);
         is_numeric(self.schema) || branches.iter().filter_map(Json::as_object).any(is_numeric)
     }
 
     fn values(&self) -> &[Json<'_>] {
-        let listed = self.schema.get("enum").or_else(|| self.schema.object("items")?.get("enum"));
+        let listed = self
+            .schema
+            .get("enum")
+            .or_else(|| self.schema.object("items")?.get("enum"));
         listed.map_or(&[], Json::items)
     }
 
@@ -104,7 +152,11 @@ impl Parameter<'_> {
         let is_known = |word: &str| {
             let is_named = words::split(self.name).any(|part| part.eq_ignore_ascii_case(word));
             // Beside an enum, "format" only says what the values are.
-            if word.starts_with("format") { self.lists_values() } else { is_named }
+            if word.starts_with("format") {
+                self.lists_values()
+            } else {
+                is_named
+            }
         };
         let cues = cues::find_beyond(text, is_known);
         let has_example = examples::marker(text).is_some();
@@ -114,10 +166,13 @@ impl Parameter<'_> {
         // Without hints, quoted words count only as a choice of values.
         let has_literal = cues.literal && (self.keeps_hints || cues::offers_values(text));
         // Values that are spelled out in prose: "asc or desc", "Units: metric, imperial", "red, green or blue".
-        let is_list =
-            text.contains(": ") || text.contains('|') || text.contains("either ") || shapes::is_bare_list(text);
+        let is_list = text.contains(": ")
+            || text.contains('|')
+            || text.contains("either ")
+            || shapes::is_bare_list(text);
         let has_condition = text.starts_with("for ") || text.contains("(for ");
-        let hides_harm = text.contains("delete") && !self.tool.contains("elete") && !self.name.contains("elete");
+        let hides_harm =
+            text.contains("delete") && !self.tool.contains("elete") && !self.name.contains("elete");
         cues.rule
             || has_condition
             || hides_harm
@@ -126,8 +181,12 @@ impl Parameter<'_> {
             || cues.source
             || self.has_telling_shape(text)
             || (cues.default && !self.repeats_default(text))
-            || (has_literal && !(has_example && self.lists_values()) && !(cues.default && self.repeats_default(text)))
-            || ((has_example || is_list) && !self.lists_values() && self.schema.text("type") != Some("boolean"))
+            || (has_literal
+                && !(has_example && self.lists_values())
+                && !(cues.default && self.repeats_default(text)))
+            || ((has_example || is_list)
+                && !self.lists_values()
+                && self.schema.text("type") != Some("boolean"))
     }
 
     /// Whether the shape of `text` shows a form or a unit that none of its words announces.
@@ -136,7 +195,12 @@ impl Parameter<'_> {
             return false;
         }
         let names = LazyCell::new(|| [known_words(self.name), known_words(self.tool)].concat());
-        let news = |text: &str| words::stems(text).iter().filter(|stem| !among(&names, stem)).count();
+        let news = |text: &str| {
+            words::stems(text)
+                .iter()
+                .filter(|stem| !among(&names, stem))
+                .count()
+        };
         let is_unit = |aside: &str| self.is_number() && !aside.contains(' ') && news(aside) > 0;
         if shapes::states_pattern(text) || shapes::asides(text).any(is_unit) {
             return true;
@@ -154,21 +218,29 @@ impl Parameter<'_> {
     fn is_explained_by_name(&self, gloss: &str) -> bool {
         self.has_telling_name() || {
             let stems = words::stems(gloss);
-            known_words(self.name).iter().any(|word| among(&stems, word))
+            known_words(self.name)
+                .iter()
+                .any(|word| among(&stems, word))
         }
     }
 
     /// Whether the name, with any allowed values, says what the parameter is.
     fn has_telling_name(&self) -> bool {
         let name: Vec<String> = words::split(self.name).map(str::to_lowercase).collect();
-        let is_spelled_out = name.len() > 1 && name.iter().all(|word| word.len() > 2 || word == "id" || word == "is");
-        is_spelled_out || self.lists_values() || name.first().is_some_and(|word| is_conventional(word))
+        let is_spelled_out = name.len() > 1
+            && name
+                .iter()
+                .all(|word| word.len() > 2 || word == "id" || word == "is");
+        is_spelled_out
+            || self.lists_values()
+            || name.first().is_some_and(|word| is_conventional(word))
     }
 
     /// The stems of everything that the schema states.
     fn stated_words(&self) -> Vec<String> {
         let mut stated = String::new();
-        let mut add = |words: &str, value: &Json| stated.extend([words, " ", &value.to_string(), " "]);
+        let mut add =
+            |words: &str, value: &Json| stated.extend([words, " ", &value.to_string(), " "]);
         for (keyword, value) in self.schema.iter() {
             match keyword {
                 "default" if *value == Json::Literal("null") => add("default none", value),
@@ -181,7 +253,14 @@ impl Parameter<'_> {
             }
         }
         for (position, value) in self.values().iter().take(MAX_KNOWN_WORDS).enumerate() {
-            add(if position == 0 { "one must either valid allowed possible options" } else { "" }, value);
+            add(
+                if position == 0 {
+                    "one must either valid allowed possible options"
+                } else {
+                    ""
+                },
+                value,
+            );
         }
         known_words(&stated)
     }
@@ -190,13 +269,21 @@ impl Parameter<'_> {
     fn repeats_default(&self, sentence: &str) -> bool {
         let default = match self.schema.get("default") {
             Some(Json::Literal(text)) if text.len() < sentence.len() => text.to_lowercase(),
-            Some(Json::String(text)) if text.value.len() < sentence.len() => text.value.to_lowercase(),
+            Some(Json::String(text)) if text.value.len() < sentence.len() => {
+                text.value.to_lowercase()
+            }
             _ => return false,
         };
-        let sentence = sentence.trim_end_matches(['.', ')', '\'', '"', '`']).to_lowercase();
-        let before = sentence.strip_suffix(&default).map(|before| before.trim_end_matches(['\'', '"', '`', '=', ' ']));
+        let sentence = sentence
+            .trim_end_matches(['.', ')', '\'', '"', '`'])
+            .to_lowercase();
+        let before = sentence
+            .strip_suffix(&default)
+            .map(|before| before.trim_end_matches(['\'', '"', '`', '=', ' ']));
         before.is_some_and(|before| {
-            !default.is_empty() && !before.ends_with(|c: char| c.is_ascii_digit()) && !cues::find(before).literal
+            !default.is_empty()
+                && !before.ends_with(|c: char| c.is_ascii_digit())
+                && !cues::find(before).literal
         })
     }
 }
@@ -228,12 +315,17 @@ fn drop_asides(text: &mut Cow<str>, restates: impl Fn(&str) -> bool) {
     }
     let mut out = String::with_capacity(text.len());
     for part in text.split_inclusive(')') {
-        let Some((before, aside)) = part.strip_suffix(')').and_then(|part| part.rsplit_once('(')) else {
+        let Some((before, aside)) = part
+            .strip_suffix(')')
+            .and_then(|part| part.rsplit_once('('))
+        else {
             out.push_str(part);
             continue;
         };
         let stands_apart = before.ends_with(' ') || (before.is_empty() && out.is_empty());
-        let link = before.strip_suffix(']').and_then(|before| before.rsplit_once('['));
+        let link = before
+            .strip_suffix(']')
+            .and_then(|before| before.rsplit_once('['));
         match link.filter(|_| aside.starts_with("http") && !part.contains('`')) {
             Some((before, label)) => out.extend([before, label]),
             None if stands_apart && aside.contains(char::is_alphanumeric) && restates(aside) => {

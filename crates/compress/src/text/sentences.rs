@@ -40,7 +40,8 @@ impl Sentence<'_> {
 
     /// Whether it only names a section, like `Usage:`, or is only markup.
     pub fn is_label(&self) -> bool {
-        let is_tag = self.text.starts_with('<') && self.text.ends_with('>') && !self.text.contains(' ');
+        let is_tag =
+            self.text.starts_with('<') && self.text.ends_with('>') && !self.text.contains(' ');
         let is_short = self.text.is_ascii() && self.text.split_whitespace().nth(2).is_none();
         self.kind == Kind::Heading
             || is_tag
@@ -51,7 +52,8 @@ impl Sentence<'_> {
 
 /// Whether a line opens or closes a fenced block.
 pub fn is_fence(line: &str) -> bool {
-    line.trim_start().starts_with("~~~") || (line.contains('`') && line.matches("```").count() % 2 == 1)
+    line.trim_start().starts_with("~~~")
+        || (line.contains('`') && line.matches("```").count() % 2 == 1)
 }
 
 pub fn split(text: &str) -> Vec<Sentence<'_>> {
@@ -67,7 +69,11 @@ pub fn split(text: &str) -> Vec<Sentence<'_>> {
         rest = tail;
         let (mut gap, mut kind) = (gap, kind);
         while !block.is_empty() {
-            let length = if matches!(kind, Kind::Prose | Kind::Item) { sentence_length(block) } else { block.len() };
+            let length = if matches!(kind, Kind::Prose | Kind::Item) {
+                sentence_length(block)
+            } else {
+                block.len()
+            };
             let (text, tail) = block.split_at(length);
             sentences.push(Sentence { text, gap, kind });
             (gap, block) = tail.split_at(tail.len() - tail.trim_start().len());
@@ -118,9 +124,12 @@ fn code_length(text: &str) -> usize {
 }
 
 fn line_kind(line: &str) -> Kind {
-    let Some((marker, _)) = line.trim_start().split_once(' ') else { return Kind::Prose };
+    let Some((marker, _)) = line.trim_start().split_once(' ') else {
+        return Kind::Prose;
+    };
     let number = marker.strip_suffix(['.', ')']).unwrap_or_default();
-    let is_numbered = (1..=2).contains(&number.len()) && number.bytes().all(|byte| byte.is_ascii_digit());
+    let is_numbered =
+        (1..=2).contains(&number.len()) && number.bytes().all(|byte| byte.is_ascii_digit());
     if marker.bytes().all(|byte| byte == b'#') {
         Kind::Heading
     } else if is_numbered || matches!(marker, "-" | "*" | "+" | "•" | "|") {
@@ -132,8 +141,14 @@ fn line_kind(line: &str) -> Kind {
 
 fn continues(last: &str, line: &str) -> bool {
     let next = line.trim();
-    let is_labelled = next.split(' ').take(2).any(|word| word.ends_with(':')) && !last.ends_with(',');
-    if next.is_empty() || is_fence(next) || line_kind(next) != Kind::Prose || is_labelled || next.ends_with('{') {
+    let is_labelled =
+        next.split(' ').take(2).any(|word| word.ends_with(':')) && !last.ends_with(',');
+    if next.is_empty()
+        || is_fence(next)
+        || line_kind(next) != Kind::Prose
+        || is_labelled
+        || next.ends_with('{')
+    {
         return false;
     }
     if last.ends_with([':', '：', '>', '。', '．'])
@@ -141,7 +156,9 @@ fn continues(last: &str, line: &str) -> bool {
     {
         return false;
     }
-    next.starts_with(char::is_lowercase) || last.ends_with(',') || last.len() + indent(line) >= WRAPPED_LINE_BYTES
+    next.starts_with(char::is_lowercase)
+        || last.ends_with(',')
+        || last.len() + indent(line) >= WRAPPED_LINE_BYTES
 }
 
 fn sentence_length(block: &str) -> usize {
@@ -197,17 +214,27 @@ fn ends_mid_sentence(before: &str, after: &str) -> bool {
 /// Whether a full stop after `before` belongs to its last word.
 fn is_abbreviation(before: &str) -> bool {
     const SHORT_FORMS: [&str; 17] = [
-        "eg", "ie", "ex", "vs", "cf", "approx", "incl", "excl", "resp", "esp", "dr", "mr", "mrs", "ms", "st", "inc",
-        "fig",
+        "eg", "ie", "ex", "vs", "cf", "approx", "incl", "excl", "resp", "esp", "dr", "mr", "mrs",
+        "ms", "st", "inc", "fig",
     ];
-    const TITLES: [&str; 12] = ["Prof", "Mx", "Mt", "Gen", "Capt", "Lt", "Sgt", "Rev", "Hon", "Sen", "Gov", "Pres"];
-    let word = before.rsplit(|c: char| !c.is_alphanumeric() && c != '.').next().unwrap_or_default();
-    let is_dotted =
-        word.contains('.') && word.split('.').all(|part| part.len() == 1 && part.as_bytes()[0].is_ascii_alphabetic());
+    const TITLES: [&str; 12] = [
+        "Prof", "Mx", "Mt", "Gen", "Capt", "Lt", "Sgt", "Rev", "Hon", "Sen", "Gov", "Pres",
+    ];
+    let word = before
+        .rsplit(|c: char| !c.is_alphanumeric() && c != '.')
+        .next()
+        .unwrap_or_default();
+    let is_dotted = word.contains('.')
+        && word
+            .split('.')
+            .all(|part| part.len() == 1 && part.as_bytes()[0].is_ascii_alphabetic());
     // "Timeout in ms." does end a sentence.
     is_dotted
         || TITLES.contains(&word)
-        || (word != "ms" && SHORT_FORMS.iter().any(|form| form.eq_ignore_ascii_case(word)))
+        || (word != "ms"
+            && SHORT_FORMS
+                .iter()
+                .any(|form| form.eq_ignore_ascii_case(word)))
 }
 
 /// Appends `text` in the place of `sentence`, on a new line if the sentence or one skipped before it opened one.

@@ -6,11 +6,26 @@ const PATTERN_MARKS: [char; 3] = ['/', '#', '@'];
 
 /// The words of `text` as they are spaced, without the punctuation around them.
 fn spaced_words(text: &str) -> impl Iterator<Item = &str> {
-    text.split_whitespace().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()))
+    text.split_whitespace()
+        .map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()))
 }
 
 fn is_determiner(word: &str) -> bool {
-    matches!(word, "the" | "a" | "an" | "this" | "that" | "which" | "each" | "your" | "one" | "its" | "their" | "all")
+    matches!(
+        word,
+        "the"
+            | "a"
+            | "an"
+            | "this"
+            | "that"
+            | "which"
+            | "each"
+            | "your"
+            | "one"
+            | "its"
+            | "their"
+            | "all"
+    )
 }
 
 /// Whether a word spells out a pattern or a choice: `owner/repo`, `name@version`, `debug/info`.
@@ -20,7 +35,9 @@ fn is_pattern(word: &str) -> bool {
 
 /// Whether a word mixes letters and digits, as the name of a standard does: `E.164`, `sha256`.
 fn is_standard(word: &str) -> bool {
-    word.starts_with(char::is_alphabetic) && word.contains(|c: char| c.is_ascii_digit()) && !word.contains("://")
+    word.starts_with(char::is_alphabetic)
+        && word.contains(|c: char| c.is_ascii_digit())
+        && !word.contains("://")
 }
 
 pub fn has_pattern(text: &str) -> bool {
@@ -33,7 +50,11 @@ pub fn standards(text: &str) -> impl Iterator<Item = &str> {
 
 /// Whether a pattern or a standard is plainly given as the form of a value: "as owner/repo", "in E.164", "(on/off)".
 pub fn states_pattern(text: &str) -> bool {
-    let is_form = |phrase: &str| spaced_words(phrase).next().is_some_and(|word| is_pattern(word) || is_standard(word));
+    let is_form = |phrase: &str| {
+        spaced_words(phrase)
+            .next()
+            .is_some_and(|word| is_pattern(word) || is_standard(word))
+    };
     text.contains(|c: char| PATTERN_MARKS.contains(&c) || c.is_ascii_digit())
         && (closing_phrase(text).is_some_and(is_form)
             || asides(text).any(|aside| !aside.contains(' ') && is_form(aside)))
@@ -44,7 +65,8 @@ pub fn closing_phrase(text: &str) -> Option<&str> {
     const MAX_WORDS: usize = 4;
     let at = text.rfind(" in ").max(text.rfind(" as "))?;
     let phrase = &text[at + " in ".len()..];
-    let is_idiom = text[..at].ends_with("such") || phrase.starts_with("well") || phrase.starts_with("needed");
+    let is_idiom =
+        text[..at].ends_with("such") || phrase.starts_with("well") || phrase.starts_with("needed");
     (!is_idiom && phrase.split(' ').nth(MAX_WORDS).is_none()).then_some(phrase)
 }
 
@@ -55,7 +77,9 @@ pub fn is_particular(phrase: &str) -> bool {
 
 /// What stands in round brackets after a space.
 pub fn asides(text: &str) -> impl Iterator<Item = &str> {
-    text.split(" (").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0))
+    text.split(" (")
+        .skip(1)
+        .filter_map(|rest| Some(rest.split_once(')')?.0))
 }
 
 /// Whether a sentence says what something is counted in, or lists what it can be: "is in pence", "are on or off".
@@ -70,12 +94,15 @@ pub fn states_unit_or_choice(text: &str) -> bool {
     });
     names_unit
         || matches!(words[..], [.., verb, _, "or", _] if is_verb(verb))
-        || (is_bare_list(text) && (text.contains(':') || words.iter().any(|word| is_verb(word) || *word == "or")))
+        || (is_bare_list(text)
+            && (text.contains(':') || words.iter().any(|word| is_verb(word) || *word == "or")))
 }
 
 /// Whether `text` ends in a choice of single words, or is nothing but such a choice.
 pub fn is_bare_list(text: &str) -> bool {
-    let mut parts = text.rsplit([',', '(']).map(|part| part.split_whitespace().take(4).collect::<Vec<_>>());
+    let mut parts = text
+        .rsplit([',', '('])
+        .map(|part| part.split_whitespace().take(4).collect::<Vec<_>>());
     match parts.next().as_deref() {
         Some([_, "or", _]) => true,
         Some([_] | ["or", _]) => parts.next().is_some_and(|part| part.len() == 1),
@@ -85,7 +112,15 @@ pub fn is_bare_list(text: &str) -> bool {
 
 /// The part of a sentence before it turns to what a call gives back.
 pub fn before_result(text: &str) -> &str {
-    const RESULTS: [&str; 6] = ["return", "returns", "returned", "output", "results", "response"];
-    let found = words::split(text).find(|word| RESULTS.iter().any(|result| result.eq_ignore_ascii_case(word)));
-    found.map_or(text, |word| &text[..word.as_ptr().addr() - text.as_ptr().addr()])
+    const RESULTS: [&str; 6] = [
+        "return", "returns", "returned", "output", "results", "response",
+    ];
+    let found = words::split(text).find(|word| {
+        RESULTS
+            .iter()
+            .any(|result| result.eq_ignore_ascii_case(word))
+    });
+    found.map_or(text, |word| {
+        &text[..word.as_ptr().addr() - text.as_ptr().addr()]
+    })
 }

@@ -26,17 +26,27 @@ pub fn tidy(text: &str) -> Option<String> {
 }
 
 pub fn indent(line: &str) -> usize {
-    line.bytes().take_while(|byte| matches!(byte, b' ' | b'\t')).count()
+    line.bytes()
+        .take_while(|byte| matches!(byte, b' ' | b'\t'))
+        .count()
 }
 
 /// The indentation that a docstring gave to every line.
 fn margin(text: &str) -> usize {
     let mut lines = text.lines();
     // Under a first line that ends in a colon, indentation marks a block; beside a fence, it is the fence's own.
-    if lines.next().is_some_and(|first| first.trim_end().ends_with(':')) || text.lines().any(is_fence) {
+    if lines
+        .next()
+        .is_some_and(|first| first.trim_end().ends_with(':'))
+        || text.lines().any(is_fence)
+    {
         return 0;
     }
-    lines.filter(|line| !line.trim().is_empty()).map(indent).min().unwrap_or(0)
+    lines
+        .filter(|line| !line.trim().is_empty())
+        .map(indent)
+        .min()
+        .unwrap_or(0)
 }
 
 fn push_line(out: &mut String, line: &str) {

@@ -19,7 +19,11 @@ pub fn split(text: &str) -> impl Iterator<Item = &str> {
 
 /// The distinct stems of the words that carry meaning, sorted.
 pub fn stems(text: &str) -> Vec<String> {
-    let mut stems: Vec<_> = split(text).map(str::to_lowercase).filter(|word| !is_filler(word)).map(stem).collect();
+    let mut stems: Vec<_> = split(text)
+        .map(str::to_lowercase)
+        .filter(|word| !is_filler(word))
+        .map(stem)
+        .collect();
     stems.sort_unstable();
     stems.dedup();
     stems
@@ -28,7 +32,10 @@ pub fn stems(text: &str) -> Vec<String> {
 fn stem(mut word: String) -> String {
     let kept = ["ies", "ing", "ed", "es", "s", "e", "y"]
         .iter()
-        .find_map(|ending| word.strip_suffix(ending).filter(|root| root.len() >= 3 || *root == "id"))
+        .find_map(|ending| {
+            word.strip_suffix(ending)
+                .filter(|root| root.len() >= 3 || *root == "id")
+        })
         .map_or(word.len(), str::len);
     word.truncate(kept);
     word
@@ -36,8 +43,14 @@ fn stem(mut word: String) -> String {
 
 /// Whether two stems are the same word, or one abbreviates the other (`repo`, `repositor`).
 pub fn are_alike(left: &str, right: &str) -> bool {
-    let (short, long) = if left.len() <= right.len() { (left, right) } else { (right, left) };
-    short == long || (short.len() >= 3 && long.starts_with(short)) || (short == "id" && long.starts_with("identif"))
+    let (short, long) = if left.len() <= right.len() {
+        (left, right)
+    } else {
+        (right, left)
+    };
+    short == long
+        || (short.len() >= 3 && long.starts_with(short))
+        || (short == "id" && long.starts_with("identif"))
 }
 
 /// Words that say nothing about one parameter rather than another. Negations are not among them.

@@ -11,18 +11,25 @@ const CORE: &str = "terminal execute_command read_file write_file edit_file writ
     plan_mode_respond ask_followup_question attempt_completion finish";
 
 fn catalogues() -> Vec<(String, Vec<Tool>)> {
-    let folder = std::env::var("TOOLGATE_TEST_SHARED").expect("TOOLGATE_TEST_SHARED") + "/data/catalogs";
+    let folder =
+        std::env::var("TOOLGATE_TEST_SHARED").expect("TOOLGATE_TEST_SHARED") + "/data/catalogs";
     let mut found = Vec::new();
-    for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+    for path in std::fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+    {
         let name = path.file_stem().unwrap().to_string_lossy().into_owned();
         let listed: Vec<Value> = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
-        let tools = listed.iter().map(|tool| &tool["function"]).map(|function| Tool {
-            name: function["name"].as_str().unwrap().into(),
-            description: function["description"].as_str().map(Into::into),
-            parameters: function.get("parameters").map(Value::to_string),
-            strict: function["strict"] == true,
-            preserve: false,
-        });
+        let tools = listed
+            .iter()
+            .map(|tool| &tool["function"])
+            .map(|function| Tool {
+                name: function["name"].as_str().unwrap().into(),
+                description: function["description"].as_str().map(Into::into),
+                parameters: function.get("parameters").map(Value::to_string),
+                strict: function["strict"] == true,
+                preserve: false,
+            });
         found.push((name, tools.collect()));
     }
     found.sort_by(|a, b| a.0.cmp(&b.0));
@@ -31,7 +38,8 @@ fn catalogues() -> Vec<(String, Vec<Tool>)> {
 
 fn as_json(tools: &[Tool]) -> String {
     let entry = |tool: &Tool| {
-        let parameters: Value = serde_json::from_str(tool.parameters.as_deref().unwrap_or("null")).unwrap();
+        let parameters: Value =
+            serde_json::from_str(tool.parameters.as_deref().unwrap_or("null")).unwrap();
         json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": parameters}})
     };
     Value::from_iter(tools.iter().map(entry)).to_string()
@@ -42,13 +50,17 @@ fn as_signatures(tools: &[Tool]) -> String {
     json!([written.shared, written.tools].concat().join("\n")).to_string()
 }
 
-fn mean_saving(levels: Option<(ToolLevel, ParameterLevel)>, preserve_core: bool, write: fn(&[Tool]) -> String) -> f64 {
+fn mean_saving(
+    levels: Option<(ToolLevel, ParameterLevel)>,
+    preserve_core: bool,
+    write: fn(&[Tool]) -> String,
+) -> f64 {
     let mut savings = Vec::new();
     for (name, mut tools) in catalogues() {
         if !name.starts_with("bfcl") && name != "livemcpbench" {
-            tools
-                .iter_mut()
-                .for_each(|tool| tool.preserve = preserve_core && CORE.split(' ').any(|core| core == tool.name));
+            tools.iter_mut().for_each(|tool| {
+                tool.preserve = preserve_core && CORE.split(' ').any(|core| core == tool.name)
+            });
             let after = count_tokens(&write(&compressed(&tools, &recipe(levels))));
             savings.push(100.0 - 100.0 * after as f64 / count_tokens(&as_json(&tools)) as f64);
         }
@@ -62,9 +74,21 @@ fn mean_saving(levels: Option<(ToolLevel, ParameterLevel)>, preserve_core: bool,
 #[ignore = "needs the catalogues in TOOLGATE_TEST_SHARED"]
 fn schemas_shrink() {
     let low = mean_saving(None, true, as_json);
-    let medium = mean_saving(Some((ToolLevel::Essential, ParameterLevel::Essential)), true, as_json);
-    let hard = mean_saving(Some((ToolLevel::FirstSentence, ParameterLevel::Remove)), false, as_json);
-    let between = mean_saving(Some((ToolLevel::Essential, ParameterLevel::Remove)), true, as_json);
+    let medium = mean_saving(
+        Some((ToolLevel::Essential, ParameterLevel::Essential)),
+        true,
+        as_json,
+    );
+    let hard = mean_saving(
+        Some((ToolLevel::FirstSentence, ParameterLevel::Remove)),
+        false,
+        as_json,
+    );
+    let between = mean_saving(
+        Some((ToolLevel::Essential, ParameterLevel::Remove)),
+        true,
+        as_json,
+    );
     assert!(low >= 11.5 && hard >= 54.0);
     assert!(2.0 * low < medium && medium < between && between < hard);
 }
@@ -87,9 +111,18 @@ fn signatures_shrink_further() {
 #[ignore = "needs the catalogues in TOOLGATE_TEST_SHARED"]
 fn real_tools_pass_debug_validation_and_count_exactly() {
     let levels = Some((ToolLevel::Essential, ParameterLevel::Essential));
-    let recipe = Recipe { debug_validation: true, supports_ref: true, supports_nullable: true, ..recipe(levels) };
+    let recipe = Recipe {
+        debug_validation: true,
+        supports_ref: true,
+        supports_nullable: true,
+        ..recipe(levels)
+    };
     for (name, tools) in catalogues() {
         let text = as_json(&compressed(&tools, &recipe));
-        assert_eq!(count_tokens(&text), bpe_openai::o200k_base().count(text.as_str()), "{name}");
+        assert_eq!(
+            count_tokens(&text),
+            bpe_openai::o200k_base().count(text.as_str()),
+            "{name}"
+        );
     }
 }

@@ -1,7 +1,9 @@
 //! What truncation keeps of texts.
 
 use serde_json::{Value, json};
-use toolgate_compress::{Compressor, ParameterLevel, Recipe, Tool, ToolLevel, count_tokens, signature};
+use toolgate_compress::{
+    Compressor, ParameterLevel, Recipe, Tool, ToolLevel, count_tokens, signature,
+};
 
 use crate::{compressed, recipe, tool};
 
@@ -10,15 +12,30 @@ fn at(level: ToolLevel) -> Recipe {
 }
 
 fn described(text: &str, recipe: &Recipe) -> String {
-    compressed(&[tool("list_files", text, "")], recipe).remove(0).description.unwrap()
+    compressed(&[tool("list_files", text, "")], recipe)
+        .remove(0)
+        .description
+        .unwrap()
 }
 
 fn parameter(name: &str, mut schema: Value, text: &str) -> String {
     schema["description"] = json!(text);
-    let tools = [tool("list_orders", "", &json!({"properties": {name: schema}}).to_string())];
-    let after: Value =
-        serde_json::from_str(compressed(&tools, &at(ToolLevel::Essential))[0].parameters.as_ref().unwrap()).unwrap();
-    after["properties"][name]["description"].as_str().unwrap_or_default().into()
+    let tools = [tool(
+        "list_orders",
+        "",
+        &json!({"properties": {name: schema}}).to_string(),
+    )];
+    let after: Value = serde_json::from_str(
+        compressed(&tools, &at(ToolLevel::Essential))[0]
+            .parameters
+            .as_ref()
+            .unwrap(),
+    )
+    .unwrap();
+    after["properties"][name]["description"]
+        .as_str()
+        .unwrap_or_default()
+        .into()
 }
 
 #[test]
@@ -32,9 +49,21 @@ fn a_sentence_ends_only_at_its_end() {
         "**Lists the things in a folder.**",
         "説明を読み込んで、その内容を返します。",
     ] {
-        assert_eq!(described(&format!("{first} Then comes some more text."), &at(ToolLevel::FirstSentence)), first);
+        assert_eq!(
+            described(
+                &format!("{first} Then comes some more text."),
+                &at(ToolLevel::FirstSentence)
+            ),
+            first
+        );
     }
-    assert_eq!(described("# Title\n\nDoes the work. And more.", &at(ToolLevel::FirstSentence)), "Does the work.");
+    assert_eq!(
+        described(
+            "# Title\n\nDoes the work. And more.",
+            &at(ToolLevel::FirstSentence)
+        ),
+        "Does the work."
+    );
 }
 
 #[test]
@@ -60,45 +89,151 @@ fn parameters_keep_what_cannot_be_guessed() {
         ("since", "Start date as YYYY-MM-DD"),
         ("selector", "CSS selector of the element"),
         ("new_password", "It should contain letters and symbols."),
-        ("item_counts", "Counts, corresponding by index to the items."),
+        (
+            "item_counts",
+            "Counts, corresponding by index to the items.",
+        ),
         ("tag_names", "Give at least one."),
         ("board_name", "For paid plans only"),
-        ("user_name", "Optional if a token is given, required otherwise: ask."),
+        (
+            "user_name",
+            "Optional if a token is given, required otherwise: ask.",
+        ),
         ("k", "How many neighbours to compare"),
         ("unit", "The unit: metric or imperial"),
         ("size", "The size, small, medium or large"),
-        ("contains", "A commit that the branch contains. Never a tag."),
+        (
+            "contains",
+            "A commit that the branch contains. Never a tag.",
+        ),
         ("file_name", "No path is allowed."),
         ("folder_name", "You can only go one level down."),
         ("mode", "The opening mode, 'r' or 'w'"),
     ] {
-        assert_eq!(parameter(name, json!({}), text), text.trim_start_matches("The ").trim_start_matches("A "));
+        assert_eq!(
+            parameter(name, json!({}), text),
+            text.trim_start_matches("The ").trim_start_matches("A ")
+        );
     }
     assert_eq!(parameter("order_id", json!({}), "The ID of the order"), "");
-    assert_eq!(parameter("limit", json!({}), "Number of orders to list (default 10)"), "default 10");
-    assert_eq!(parameter("limit", json!({"default": 10}), "Number of orders to list (default 10)"), "");
-    assert_eq!(parameter("sort", json!({"enum": ["asc", "desc"]}), "Must be one of 'asc' or 'desc'."), "");
-    assert_eq!(parameter("order_key", json!({}), "The order key (e.g., 'AB-1', 'CD-2')"), "e.g., 'AB-1'");
+    assert_eq!(
+        parameter("limit", json!({}), "Number of orders to list (default 10)"),
+        "default 10"
+    );
+    assert_eq!(
+        parameter(
+            "limit",
+            json!({"default": 10}),
+            "Number of orders to list (default 10)"
+        ),
+        ""
+    );
+    assert_eq!(
+        parameter(
+            "sort",
+            json!({"enum": ["asc", "desc"]}),
+            "Must be one of 'asc' or 'desc'."
+        ),
+        ""
+    );
+    assert_eq!(
+        parameter(
+            "order_key",
+            json!({}),
+            "The order key (e.g., 'AB-1', 'CD-2')"
+        ),
+        "e.g., 'AB-1'"
+    );
 }
 
 #[test]
 fn parameters_keep_only_the_clause_with_the_fact() {
     let number = || json!({"type": "number"});
     for (name, schema, text, kept) in [
-        ("timeout", number(), "The timeout in milliseconds", "in milliseconds"),
-        ("initial_speed", number(), "The initial speed in m/s.", "initial speed in m/s."),
-        ("interest_rate", number(), "The annual interest rate.", "annual interest rate."),
-        ("item_count", number(), "The count of items in the order.", ""),
-        ("end_date", json!({}), "The end date, in the format 'DD.MM.YY'.", "in the format 'DD.MM.YY'."),
-        ("button", json!({}), "Button to click, defaults to left", "defaults to left"),
-        ("field_names", json!({}), "(Optional) A comma-separated list to return", "comma-separated list"),
-        ("relative_path", json!({}), "The relative path to the file.", ""),
-        ("file_path", json!({}), "The relative path to the file.", "relative path to the file."),
-        ("output", json!({"enum": ["a", "b"]}), "The format of the output", ""),
-        ("limit", json!({"default": 30}), "Orders to list (default 30, max 100)", "max 100"),
-        ("user_name", json!({"default": null}), "The user's name. Defaults to null.", ""),
-        ("user_name", json!({}), "Must be in the team, because others are strangers.", "Must be in the team."),
-        ("field_names", json!({}), "The names. Use this to skip 'body'.", ""),
+        (
+            "timeout",
+            number(),
+            "The timeout in milliseconds",
+            "in milliseconds",
+        ),
+        (
+            "initial_speed",
+            number(),
+            "The initial speed in m/s.",
+            "initial speed in m/s.",
+        ),
+        (
+            "interest_rate",
+            number(),
+            "The annual interest rate.",
+            "annual interest rate.",
+        ),
+        (
+            "item_count",
+            number(),
+            "The count of items in the order.",
+            "",
+        ),
+        (
+            "end_date",
+            json!({}),
+            "The end date, in the format 'DD.MM.YY'.",
+            "in the format 'DD.MM.YY'.",
+        ),
+        (
+            "button",
+            json!({}),
+            "Button to click, defaults to left",
+            "defaults to left",
+        ),
+        (
+            "field_names",
+            json!({}),
+            "(Optional) A comma-separated list to return",
+            "comma-separated list",
+        ),
+        (
+            "relative_path",
+            json!({}),
+            "The relative path to the file.",
+            "",
+        ),
+        (
+            "file_path",
+            json!({}),
+            "The relative path to the file.",
+            "relative path to the file.",
+        ),
+        (
+            "output",
+            json!({"enum": ["a", "b"]}),
+            "The format of the output",
+            "",
+        ),
+        (
+            "limit",
+            json!({"default": 30}),
+            "Orders to list (default 30, max 100)",
+            "max 100",
+        ),
+        (
+            "user_name",
+            json!({"default": null}),
+            "The user's name. Defaults to null.",
+            "",
+        ),
+        (
+            "user_name",
+            json!({}),
+            "Must be in the team, because others are strangers.",
+            "Must be in the team.",
+        ),
+        (
+            "field_names",
+            json!({}),
+            "The names. Use this to skip 'body'.",
+            "",
+        ),
     ] {
         assert_eq!(parameter(name, schema, text), kept, "{text}");
     }
@@ -106,8 +241,16 @@ fn parameters_keep_only_the_clause_with_the_fact() {
 
 #[test]
 fn tools_keep_rules_and_values_but_not_advice() {
-    let essential = |rest: &str| described(&format!("Draws a shape on the page.{rest}"), &at(ToolLevel::Essential));
-    for advice in [" Great for exact drawings.", " Use this when the JSON cannot be read."] {
+    let essential = |rest: &str| {
+        described(
+            &format!("Draws a shape on the page.{rest}"),
+            &at(ToolLevel::Essential),
+        )
+    };
+    for advice in [
+        " Great for exact drawings.",
+        " Use this when the JSON cannot be read.",
+    ] {
         assert_eq!(essential(advice), "Draws a shape on the page.");
     }
     for fact in [
@@ -128,18 +271,34 @@ fn tools_keep_rules_and_values_but_not_advice() {
 fn a_long_text_is_stated_once_and_a_null_default_goes() {
     let text = "Must be an ISO 8601 date, or a relative date such as 'yesterday', and must never be later than the present day.";
     let date = json!({"description": text, "default": null});
-    let tools = [tool("t", "", &json!({"properties": {"from": date, "to": date}}).to_string())];
-    let after = compressed(&tools, &at(ToolLevel::Essential)).remove(0).parameters.unwrap();
-    let expected = json!({"from": {"description": text}, "to": {"description": "Same rules as from"}});
-    assert_eq!(serde_json::from_str::<Value>(&after).unwrap()["properties"], expected);
+    let tools = [tool(
+        "t",
+        "",
+        &json!({"properties": {"from": date, "to": date}}).to_string(),
+    )];
+    let after = compressed(&tools, &at(ToolLevel::Essential))
+        .remove(0)
+        .parameters
+        .unwrap();
+    let expected =
+        json!({"from": {"description": text}, "to": {"description": "Same rules as from"}});
+    assert_eq!(
+        serde_json::from_str::<Value>(&after).unwrap()["properties"],
+        expected
+    );
 }
 
 #[test]
 fn shared_boilerplate_does_not_become_every_description() {
     let text = |n| format!("This tool is part of the suite. Handles job {n}. It is quick.");
-    let mut tools: Vec<_> = (0..8).map(|n| tool(&format!("t{n}"), &text(n), "")).collect();
+    let mut tools: Vec<_> = (0..8)
+        .map(|n| tool(&format!("t{n}"), &text(n), ""))
+        .collect();
     for recipe in [at(ToolLevel::Essential), at(ToolLevel::FirstSentence)] {
-        assert_eq!(compressed(&tools, &recipe)[3].description.as_deref(), Some("Handles job 3."));
+        assert_eq!(
+            compressed(&tools, &recipe)[3].description.as_deref(),
+            Some("Handles job 3.")
+        );
     }
     let recipe = at(ToolLevel::Essential);
     let key = Compressor::new(&tools, &recipe).key(3);
@@ -153,20 +312,46 @@ fn shared_boilerplate_does_not_become_every_description() {
 #[test]
 fn tfidf_adds_the_rarest_sentence() {
     let tools = [
-        tool("a", "Finds rows. Works with stored data. Understands geospatial polygons.", ""),
+        tool(
+            "a",
+            "Finds rows. Works with stored data. Understands geospatial polygons.",
+            "",
+        ),
         tool("b", "Drops rows. Also works with stored data.", ""),
     ];
-    let after = compressed(&tools, &Recipe { tfidf: true, ..Recipe::default() });
-    assert_eq!(after[0].description.as_deref(), Some("Finds rows. Understands geospatial polygons."));
+    let after = compressed(
+        &tools,
+        &Recipe {
+            tfidf: true,
+            ..Recipe::default()
+        },
+    );
+    assert_eq!(
+        after[0].description.as_deref(),
+        Some("Finds rows. Understands geospatial polygons.")
+    );
 }
 
 #[test]
 fn preserved_text_yields_only_to_a_given_one() {
-    let tools = [Tool { preserve: true, ..tool("t", " Runs  it. And more. ", r#"{"description":" The  t. "}"#) }];
-    let mut recipe = Recipe { tfidf: true, ..at(ToolLevel::Remove) };
+    let tools = [Tool {
+        preserve: true,
+        ..tool(
+            "t",
+            " Runs  it. And more. ",
+            r#"{"description":" The  t. "}"#,
+        )
+    }];
+    let mut recipe = Recipe {
+        tfidf: true,
+        ..at(ToolLevel::Remove)
+    };
     assert_eq!(compressed(&tools, &recipe), tools);
     recipe.descriptions.insert("t".into(), "Given.".into());
-    assert_eq!(compressed(&tools, &recipe)[0].description.as_deref(), Some("Given."));
+    assert_eq!(
+        compressed(&tools, &recipe)[0].description.as_deref(),
+        Some("Given.")
+    );
 }
 
 #[test]
@@ -174,18 +359,30 @@ fn a_given_text_may_use_what_the_schema_saved() {
     let given = "Looks up the weather for one city.";
     let mut recipe = at(ToolLevel::Essential);
     recipe.descriptions.insert("t".into(), given.into());
-    for (title, expected) in [("A title that is long enough to make room", given), ("A", "Weather.")] {
+    for (title, expected) in [
+        ("A title that is long enough to make room", given),
+        ("A", "Weather."),
+    ] {
         let tools = [tool("t", "Weather.", &json!({"title": title}).to_string())];
-        assert_eq!(compressed(&tools, &recipe)[0].description.as_deref(), Some(expected));
+        assert_eq!(
+            compressed(&tools, &recipe)[0].description.as_deref(),
+            Some(expected)
+        );
     }
 }
 
 /// What stays of `text` as the description of a parameter with a telling name.
 fn under(recipe: &Recipe, kind: &str, text: &str) -> String {
     let schema = json!({"properties": {"target_item": {"type": kind, "description": text}}});
-    let after = compressed(&[tool("t", "", &schema.to_string())], recipe).remove(0).parameters.unwrap();
+    let after = compressed(&[tool("t", "", &schema.to_string())], recipe)
+        .remove(0)
+        .parameters
+        .unwrap();
     let after: Value = serde_json::from_str(&after).unwrap();
-    after["properties"]["target_item"]["description"].as_str().unwrap_or_default().into()
+    after["properties"]["target_item"]["description"]
+        .as_str()
+        .unwrap_or_default()
+        .into()
 }
 
 #[test]
@@ -203,12 +400,24 @@ fn facts_are_known_by_their_shape() {
         ("string", "Greeting in French.", false),
     ] {
         assert_eq!(under(&at(ToolLevel::Essential), kind, text), text);
-        assert_eq!(under(&explicit, kind, text), if is_plain { text } else { "" });
+        assert_eq!(
+            under(&explicit, kind, text),
+            if is_plain { text } else { "" }
+        );
     }
     for recipe in [&at(ToolLevel::Essential), &explicit] {
-        assert!(under(recipe, "string", "Log level (debug/info/warn).").contains("debug/info/warn"));
+        assert!(
+            under(recipe, "string", "Log level (debug/info/warn).").contains("debug/info/warn")
+        );
     }
-    assert_eq!(under(&at(ToolLevel::Essential), "string", "The item in the folder."), "");
+    assert_eq!(
+        under(
+            &at(ToolLevel::Essential),
+            "string",
+            "The item in the folder."
+        ),
+        ""
+    );
     for fact in [
         "Amounts are in pence.",
         "Call connect first.",
@@ -217,18 +426,29 @@ fn facts_are_known_by_their_shape() {
         "The timeout is in seconds and the output is text.",
     ] {
         let text = format!("Does the work. {fact} The output is in JSON.");
-        assert_eq!(described(&text, &at(ToolLevel::Essential)), format!("Does the work. {fact}"));
+        assert_eq!(
+            described(&text, &at(ToolLevel::Essential)),
+            format!("Does the work. {fact}")
+        );
     }
 }
 
 #[test]
 fn a_short_text_is_safe_at_every_level() {
-    for level in [ParameterLevel::None, ParameterLevel::Essential, ParameterLevel::Explicit, ParameterLevel::Remove] {
+    for level in [
+        ParameterLevel::None,
+        ParameterLevel::Essential,
+        ParameterLevel::Explicit,
+        ParameterLevel::Remove,
+    ] {
         let mut recipe = recipe(Some((ToolLevel::Remove, level)));
         let text = "The item, e.g. Paris";
         for (length, is_safe) in [(text.len(), true), (text.len() - 1, false)] {
             recipe.truncate.as_mut().unwrap().min_preserve_length = length;
-            assert_eq!([under(&recipe, "string", text), described(text, &recipe)].map(|t| t == text), [is_safe; 2]);
+            assert_eq!(
+                [under(&recipe, "string", text), described(text, &recipe)].map(|t| t == text),
+                [is_safe; 2]
+            );
         }
     }
 }
@@ -242,16 +462,33 @@ fn examples_go_unless_essential_needs_them() {
         ("The item. Example: New York", "The item.", false),
         ("The item, e.g. San Francisco", "The item", false),
         ("The item (e.g., \"Paris\", \"London\")", "The item", false),
-        ("The item, e.g. Paris, that is the target.", "The item, that is the target.", false),
+        (
+            "The item, e.g. Paris, that is the target.",
+            "The item, that is the target.",
+            false,
+        ),
     ] {
-        assert_eq!([under(&whole, "string", text), described(text, &whole)], [left; 2]);
-        assert_eq!(!under(&at(ToolLevel::Essential), "string", text).is_empty(), is_telling, "{text}");
+        assert_eq!(
+            [under(&whole, "string", text), described(text, &whole)],
+            [left; 2]
+        );
+        assert_eq!(
+            !under(&at(ToolLevel::Essential), "string", text).is_empty(),
+            is_telling,
+            "{text}"
+        );
     }
 }
 
 #[test]
 fn a_removed_description_is_not_empty() {
-    assert_eq!(described("Lists every file that is in a folder.", &at(ToolLevel::Remove)), "list files");
+    assert_eq!(
+        described(
+            "Lists every file that is in a folder.",
+            &at(ToolLevel::Remove)
+        ),
+        "list files"
+    );
 }
 
 #[test]
@@ -259,15 +496,32 @@ fn random_text_never_grows_vanishes_or_miscounts() {
     let parts: Vec<_> = "説明|。|．| (| as |output|é|\u{301}|\u{a0}|\u{3000}|İ|. |.|\n|\r\n|  | |```|`|(|)|[|](http|'|'s|\"|e.g.|Examples:|- |1. |# |:|,|must| in | the | because |; | to use|ms|Word|AB|x|123|/|*/".split('|').collect();
     for seed in 0..3000 {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let text: String = (0..rng.usize(1..40)).map(|_| parts[rng.usize(..parts.len())]).collect();
+        let text: String = (0..rng.usize(1..40))
+            .map(|_| parts[rng.usize(..parts.len())])
+            .collect();
         let text = text + &" of the text".repeat(rng.usize(..2) * 30);
-        assert_eq!(count_tokens(&text), bpe_openai::o200k_base().count(text.as_str()), "{text:?}");
-        let tools = [tool("t", &text, &json!({"properties": {"p": {"description": text}}}).to_string())];
-        for level in [ToolLevel::None, ToolLevel::Essential, ToolLevel::FirstSentence] {
+        assert_eq!(
+            count_tokens(&text),
+            bpe_openai::o200k_base().count(text.as_str()),
+            "{text:?}"
+        );
+        let tools = [tool(
+            "t",
+            &text,
+            &json!({"properties": {"p": {"description": text}}}).to_string(),
+        )];
+        for level in [
+            ToolLevel::None,
+            ToolLevel::Essential,
+            ToolLevel::FirstSentence,
+        ] {
             let after = compressed(&tools, &at(level)).remove(0);
             assert!(signature(&after).starts_with("t("));
             let shorter = after.description.unwrap();
-            assert!(shorter.len() <= text.len() && shorter.trim().is_empty() == text.trim().is_empty(), "{text:?}");
+            assert!(
+                shorter.len() <= text.len() && shorter.trim().is_empty() == text.trim().is_empty(),
+                "{text:?}"
+            );
         }
     }
 }

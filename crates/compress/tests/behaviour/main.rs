@@ -34,7 +34,12 @@ fn recipe(levels: Option<(ToolLevel, ParameterLevel)>) -> Recipe {
         remove_examples: true,
         min_preserve_length: 0,
     });
-    Recipe { minify: Some(minify), truncate, dedupe: true, ..Recipe::default() }
+    Recipe {
+        minify: Some(minify),
+        truncate,
+        dedupe: true,
+        ..Recipe::default()
+    }
 }
 
 fn compressed(tools: &[Tool], recipe: &Recipe) -> Vec<Tool> {
@@ -42,7 +47,10 @@ fn compressed(tools: &[Tool], recipe: &Recipe) -> Vec<Tool> {
     let last = |(index, tool): (usize, &Tool)| {
         let mut result = compressor.compress(index);
         assert_eq!(result.problem, None, "{}", tool.name);
-        result.steps.pop().map_or_else(|| tool.clone(), |(_, tool)| tool)
+        result
+            .steps
+            .pop()
+            .map_or_else(|| tool.clone(), |(_, tool)| tool)
     };
     tools.iter().enumerate().map(last).collect()
 }

@@ -136,7 +136,13 @@ pub(crate) struct Truncation {
 
 impl Default for Truncation {
     fn default() -> Self {
-        Self { tool_level: None, parameter_level: None, remove_examples: true, min_preserve_length: 0, preserve: None }
+        Self {
+            tool_level: None,
+            parameter_level: None,
+            remove_examples: true,
+            min_preserve_length: 0,
+            preserve: None,
+        }
     }
 }
 
@@ -205,7 +211,9 @@ pub(crate) struct Retrieval {
 
 impl Retrieval {
     pub fn is_lexical(&self) -> bool {
-        ["lexical", "tfidf", "bm25"].iter().any(|name| self.embedding_model.eq_ignore_ascii_case(name))
+        ["lexical", "tfidf", "bm25"]
+            .iter()
+            .any(|name| self.embedding_model.eq_ignore_ascii_case(name))
     }
 }
 
@@ -242,7 +250,11 @@ pub(crate) struct Pruning {
 
 impl Default for Pruning {
     fn default() -> Self {
-        Self { enabled: None, min_requests: 5, always_include: Globs::default() }
+        Self {
+            enabled: None,
+            min_requests: 5,
+            always_include: Globs::default(),
+        }
     }
 }
 
@@ -308,7 +320,13 @@ pub(crate) struct FeedbackLoop {
 
 impl Default for FeedbackLoop {
     fn default() -> Self {
-        Self { enabled: true, error_threshold: 0.1, recovery_window: 50, rolling_window: 100, min_samples: 10 }
+        Self {
+            enabled: true,
+            error_threshold: 0.1,
+            recovery_window: 50,
+            rolling_window: 100,
+            min_samples: 10,
+        }
     }
 }
 
@@ -323,7 +341,10 @@ pub(crate) struct AutoTuning {
 
 impl Default for AutoTuning {
     fn default() -> Self {
-        Self { enabled: true, model_tiers: Named::default() }
+        Self {
+            enabled: true,
+            model_tiers: Named::default(),
+        }
     }
 }
 

@@ -25,12 +25,15 @@ const PLAN: &str = "plan update_plan todowrite todoread todo_write write_todos u
     task_tracker enterplanmode exitplanmode enter_plan_mode exit_plan_mode plan_mode_respond act_mode_respond";
 
 /// Also the tools that end a task, without which some agents cannot hand back to their user.
-const ASK: &str =
-    "ask ask_user askuserquestion ask_followup_question question request_user_input attempt_completion finish";
+const ASK: &str = "ask ask_user askuserquestion ask_followup_question question request_user_input attempt_completion finish";
 
 /// The tools through which an agent reaches others that are not in its request, and that we therefore cannot find.
 const LOAD: &str = "toolsearch tool_search skill agent task";
 
 pub(crate) fn core_tools() -> Globs {
-    Globs::new([SHELL, READ, EDIT, WRITE, SEARCH, PLAN, ASK, LOAD].into_iter().flat_map(str::split_whitespace))
+    Globs::new(
+        [SHELL, READ, EDIT, WRITE, SEARCH, PLAN, ASK, LOAD]
+            .into_iter()
+            .flat_map(str::split_whitespace),
+    )
 }

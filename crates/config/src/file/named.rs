@@ -20,7 +20,9 @@ impl<T> Named<T> {
     }
 
     pub fn get(&self, name: &str) -> Option<&T> {
-        self.iter().find(|(own, _)| *own == name).map(|(_, value)| value)
+        self.iter()
+            .find(|(own, _)| *own == name)
+            .map(|(_, value)| value)
     }
 }
 
@@ -52,7 +54,9 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Entries<T> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Named<T>, A::Error> {
-        std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Named)
+        std::iter::from_fn(|| map.next_entry().transpose())
+            .collect::<Result<_, _>>()
+            .map(Named)
     }
 }
 

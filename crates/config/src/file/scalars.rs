@@ -18,8 +18,12 @@ pub(crate) fn check(format: &str, text: &str) -> Result<(), String> {
         "wait" => parse_duration(text).map(drop),
         "size" => parse_size(text).map(drop),
         "address" => parse_address(text).map(drop),
-        "base-url" => BaseUrl::parse(text).map(drop).map_err(|error| error.to_string()),
-        "glob" => globs::parse(text).map(drop).map_err(|e| format!("`{}` is no glob: {}", excerpt(text), e.kind())),
+        "base-url" => BaseUrl::parse(text)
+            .map(drop)
+            .map_err(|error| error.to_string()),
+        "glob" => globs::parse(text)
+            .map(drop)
+            .map_err(|e| format!("`{}` is no glob: {}", excerpt(text), e.kind())),
         _ => Ok(()),
     }
 }
@@ -45,11 +49,16 @@ pub(crate) fn address_schema(_: &mut SchemaGenerator) -> Schema {
     text_or_number("address")
 }
 
-pub(crate) fn read_duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+pub(crate) fn read_duration<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Duration, D::Error> {
     parse_duration(&String::deserialize(deserializer)?).map_err(D::Error::custom)
 }
 
-pub(crate) fn write_duration<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn write_duration<S: Serializer>(
+    duration: &Duration,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     serializer.collect_str(&humantime::format_duration(*duration))
 }
 
@@ -58,13 +67,18 @@ pub(crate) fn read_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<us
 }
 
 pub(crate) fn write_size<S: Serializer>(bytes: &usize, serializer: S) -> Result<S::Ok, S::Error> {
-    match [("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10)].iter().find(|(_, size)| bytes.is_multiple_of(*size)) {
+    match [("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10)]
+        .iter()
+        .find(|(_, size)| bytes.is_multiple_of(*size))
+    {
         Some((unit, size)) => serializer.collect_str(&format_args!("{}{unit}", bytes / size)),
         None => serializer.collect_str(bytes),
     }
 }
 
-pub(crate) fn read_address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
+pub(crate) fn read_address<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<SocketAddr, D::Error> {
     parse_address(&String::deserialize(deserializer)?).map_err(D::Error::custom)
 }
 
@@ -76,8 +90,15 @@ fn parse_duration(text: &str) -> Result<Duration, String> {
         // In lower case `10M` is minutes, not months.
         Err(_) => humantime::parse_duration(&text.trim().to_lowercase()).ok(),
     };
-    let message = || format!("`{}` is not a duration of up to a year, such as 250ms, 30s, 10m or 2h", excerpt(text));
-    parsed.filter(|duration| *duration <= YEAR).ok_or_else(message)
+    let message = || {
+        format!(
+            "`{}` is not a duration of up to a year, such as 250ms, 30s, 10m or 2h",
+            excerpt(text)
+        )
+    };
+    parsed
+        .filter(|duration| *duration <= YEAR)
+        .ok_or_else(message)
 }
 
 fn parse_size(text: &str) -> Result<usize, String> {
@@ -90,18 +111,42 @@ fn parse_size(text: &str) -> Result<usize, String> {
         "g" | "gb" | "gi" | "gib" => Some(3),
         _ => None,
     };
-    let bytes = number.trim().parse::<f64>().ok().zip(power).map(|(number, power)| number * 1024_f64.powi(power));
-    let message = || format!("`{}` is not a size from 1 byte to 1024GB, such as 512KB or 64MB", excerpt(text));
-    bytes.filter(|bytes| (1.0..=1024_f64.powi(4)).contains(bytes)).map(|bytes| bytes as usize).ok_or_else(message)
+    let bytes = number
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .zip(power)
+        .map(|(number, power)| number * 1024_f64.powi(power));
+    let message = || {
+        format!(
+            "`{}` is not a size from 1 byte to 1024GB, such as 512KB or 64MB",
+            excerpt(text)
+        )
+    };
+    bytes
+        .filter(|bytes| (1.0..=1024_f64.powi(4)).contains(bytes))
+        .map(|bytes| bytes as usize)
+        .ok_or_else(message)
 }
 
 /// A bare port means loopback: listening on every interface has to be asked for by name.
 fn parse_address(text: &str) -> Result<SocketAddr, String> {
     let lower = text.trim().to_lowercase();
-    let address = lower.strip_prefix("http://").unwrap_or(&lower).trim_end_matches('/');
-    let port = address.strip_prefix("localhost:").or(address.strip_prefix(':')).unwrap_or(address);
-    let on_loopback = port.parse().map(|port| SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), port));
-    on_loopback
-        .or_else(|_| address.parse())
-        .map_err(|_| format!("`{}` is not an IP address and port, such as 127.0.0.1:8700 or 8700", excerpt(text)))
+    let address = lower
+        .strip_prefix("http://")
+        .unwrap_or(&lower)
+        .trim_end_matches('/');
+    let port = address
+        .strip_prefix("localhost:")
+        .or(address.strip_prefix(':'))
+        .unwrap_or(address);
+    let on_loopback = port
+        .parse()
+        .map(|port| SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), port));
+    on_loopback.or_else(|_| address.parse()).map_err(|_| {
+        format!(
+            "`{}` is not an IP address and port, such as 127.0.0.1:8700 or 8700",
+            excerpt(text)
+        )
+    })
 }

@@ -9,8 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::scalars::{
-    address_schema, read_address, read_duration, read_size, size_schema, timeout_schema, wait_schema, write_duration,
-    write_size,
+    address_schema, read_address, read_duration, read_size, size_schema, timeout_schema,
+    wait_schema, write_duration, write_size,
 };
 
 const MB: usize = 1 << 20;
@@ -79,7 +79,9 @@ impl Default for Server {
 
 impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Server").field("listen", &self.listen).finish_non_exhaustive()
+        f.debug_struct("Server")
+            .field("listen", &self.listen)
+            .finish_non_exhaustive()
     }
 }
 
@@ -101,14 +103,26 @@ pub struct Admin {
 
 impl Default for Admin {
     fn default() -> Self {
-        Self { listen: (Ipv4Addr::LOCALHOST, 8701).into(), token: None, token_env: None, allowed_hosts: Vec::new() }
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 8701).into(),
+            token: None,
+            token_env: None,
+            allowed_hosts: Vec::new(),
+        }
     }
 }
 
 impl fmt::Debug for Admin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { listen, allowed_hosts, .. } = self;
-        f.debug_struct("Admin").field("listen", listen).field("allowed_hosts", allowed_hosts).finish_non_exhaustive()
+        let Self {
+            listen,
+            allowed_hosts,
+            ..
+        } = self;
+        f.debug_struct("Admin")
+            .field("listen", listen)
+            .field("allowed_hosts", allowed_hosts)
+            .finish_non_exhaustive()
     }
 }
 
@@ -124,7 +138,10 @@ pub struct Log {
 
 impl Default for Log {
     fn default() -> Self {
-        Self { level: "info".to_owned(), format: LogFormat::Text }
+        Self {
+            level: "info".to_owned(),
+            format: LogFormat::Text,
+        }
     }
 }
 
@@ -158,7 +175,12 @@ pub struct Trace {
 
 impl Default for Trace {
     fn default() -> Self {
-        Self { enabled: false, dir: "toolgate-traces".into(), max_file_size: 8 * MB, max_total_size: 256 * MB }
+        Self {
+            enabled: false,
+            dir: "toolgate-traces".into(),
+            max_file_size: 8 * MB,
+            max_total_size: 256 * MB,
+        }
     }
 }
 
@@ -172,7 +194,9 @@ pub struct Metrics {
 
 impl Default for Metrics {
     fn default() -> Self {
-        Self { prefix: "toolgate".to_owned() }
+        Self {
+            prefix: "toolgate".to_owned(),
+        }
     }
 }
 
@@ -213,6 +237,8 @@ impl Default for State {
 impl fmt::Debug for State {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // The URL may hold a password.
-        f.debug_struct("State").field("shared", &self.redis_url.is_some()).finish_non_exhaustive()
+        f.debug_struct("State")
+            .field("shared", &self.redis_url.is_some())
+            .finish_non_exhaustive()
     }
 }

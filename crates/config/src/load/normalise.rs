@@ -21,7 +21,11 @@ pub(super) struct Normaliser<'a> {
 
 impl<'a> Normaliser<'a> {
     pub fn new(origin: Origin, report: &'a mut Report) -> Self {
-        Self { origin, report, allows_foreign_keys: false }
+        Self {
+            origin,
+            report,
+            allows_foreign_keys: false,
+        }
     }
 
     /// `None` means that the key is unset: it was left empty, or its value was refused.
@@ -41,26 +45,35 @@ impl<'a> Normaliser<'a> {
             }
             (Kind::Scalar(written), ..) => scalar(written, shape),
             (Kind::List(_), ..) => Err(format!("expected {}, found a list", expectation(shape))),
-            (Kind::Map(_), ..) => Err(format!("expected {}, found a block of keys", expectation(shape))),
+            (Kind::Map(_), ..) => Err(format!(
+                "expected {}, found a block of keys",
+                expectation(shape)
+            )),
         };
         if !path.is_empty() {
             self.report.place(path, origin.clone());
         }
-        result.map_err(|message| self.report.error_at(origin, path, message)).ok()
+        result
+            .map_err(|message| self.report.error_at(origin, path, message))
+            .ok()
     }
 
     fn block(&mut self, entries: &[(String, Node)], shape: Shape, path: &str) -> Value {
         let mut block = Map::new();
         let mut seen = HashSet::new();
         for (written, node) in entries {
-            let Some((key, inner)) = shape.key(written).or_else(|| Some((written, shape.entries()?))) else {
+            let Some((key, inner)) = shape
+                .key(written)
+                .or_else(|| Some((written, shape.entries()?)))
+            else {
                 self.unknown_key(written, node, shape, path);
                 continue;
             };
             let path = child_path(path, key);
             if !seen.insert(key) {
                 let message = format!("set twice, here as `{}`", excerpt(written));
-                self.report.error_at(self.origin.at(node.line), &path, message);
+                self.report
+                    .error_at(self.origin.at(node.line), &path, message);
             }
             let value = match node.kind {
                 // A name with nothing under it still declares that name.
@@ -84,10 +97,16 @@ impl<'a> Normaliser<'a> {
         let (origin, path) = (self.origin.at(node.line), child_path(parent, &excerpt(key)));
         let hint = home_of(key, block, parent).or_else(|| did_you_mean(key, &block.keys()));
         if self.allows_foreign_keys {
-            self.report.warn_at(origin, &path, format!("unknown key, ignored{}", hint.unwrap_or_default()));
+            self.report.warn_at(
+                origin,
+                &path,
+                format!("unknown key, ignored{}", hint.unwrap_or_default()),
+            );
         } else {
-            let hint = hint.unwrap_or_else(|| format!("; the keys here are {}", block.keys().join(", ")));
-            self.report.error_at(origin, &path, format!("unknown key{hint}"));
+            let hint =
+                hint.unwrap_or_else(|| format!("; the keys here are {}", block.keys().join(", ")));
+            self.report
+                .error_at(origin, &path, format!("unknown key{hint}"));
         }
     }
 
@@ -97,7 +116,8 @@ impl<'a> Normaliser<'a> {
             let path = format!("{path}[{index}]");
             // Skipping it could turn a list of client keys into no keys at all.
             if matches!(item.kind, Kind::Null) {
-                self.report.error_at(self.origin.at(item.line), &path, "this item is empty");
+                self.report
+                    .error_at(self.origin.at(item.line), &path, "this item is empty");
             }
             list.extend(self.value(item, shape, &path));
         }
@@ -109,14 +129,18 @@ impl<'a> Normaliser<'a> {
         match &node.kind {
             Kind::Null => Value::Null,
             Kind::List(items) => items.iter().map(|item| self.free(item, path)).collect(),
-            Kind::Map(entries) => {
-                entries.iter().map(|(key, node)| (key, self.free(node, &child_path(path, key)))).collect()
-            }
+            Kind::Map(entries) => entries
+                .iter()
+                .map(|(key, node)| (key, self.free(node, &child_path(path, key))))
+                .collect(),
             Kind::Scalar(Scalar { value, text, bare }) => match text.to_lowercase().as_str() {
                 word @ ("yes" | "no") if *bare => Value::Bool(word == "yes"),
                 "on" | "off" if *bare => {
-                    let message = format!("`{text}` is sent as text; quote it, or write true or false for a switch");
-                    self.report.warn_at(self.origin.at(node.line), path, message);
+                    let message = format!(
+                        "`{text}` is sent as text; quote it, or write true or false for a switch"
+                    );
+                    self.report
+                        .warn_at(self.origin.at(node.line), path, message);
                     value.clone()
                 }
                 _ => value.clone(),
@@ -133,7 +157,10 @@ fn home_of(key: &str, block: Shape, parent: &str) -> Option<String> {
     });
     let mut homes: Vec<String> = inside.collect();
     if homes.is_empty() {
-        let outer: Vec<&str> = parent.rsplit_once('.').map(|(outer, _)| outer.split('.').collect()).unwrap_or_default();
+        let outer: Vec<&str> = parent
+            .rsplit_once('.')
+            .map(|(outer, _)| outer.split('.').collect())
+            .unwrap_or_default();
         let (key, _) = Shape::at(&outer)?.as_type("object")?.key(key)?;
         homes.push(format!("`{}`", child_path(&outer.join("."), key)));
     }
@@ -143,8 +170,20 @@ fn home_of(key: &str, block: Shape, parent: &str) -> Option<String> {
 /// A list written without brackets. Commas separate its items, except in a `{a,b}` glob or a `/regex/`.
 fn bare_list(written: &Scalar, items: Shape) -> Result<Value, String> {
     let splits = !written.text.contains('{') && !written.text.starts_with('/');
-    let parts = written.text.split(|c| splits && c == ',').filter(|part| !part.trim().is_empty());
-    let item = |part: &str| scalar(&Scalar { value: part.into(), text: part.to_owned(), bare: written.bare }, items);
+    let parts = written
+        .text
+        .split(|c| splits && c == ',')
+        .filter(|part| !part.trim().is_empty());
+    let item = |part: &str| {
+        scalar(
+            &Scalar {
+                value: part.into(),
+                text: part.to_owned(),
+                bare: written.bare,
+            },
+            items,
+        )
+    };
     parts.map(item).collect()
 }
 
@@ -153,9 +192,15 @@ fn scalar(written: &Scalar, shape: Shape) -> Result<Value, String> {
     let text = written.text.trim();
     if !words.is_empty() {
         // A YAML 1.1 tool that rewrites the file turns `off` into `false`.
-        let word = if written.value == false { "off".to_owned() } else { fold(text) };
+        let word = if written.value == false {
+            "off".to_owned()
+        } else {
+            fold(text)
+        };
         let found = words.iter().find(|own| fold(own) == word);
-        found.map(|word| Value::from(*word)).ok_or_else(|| not_one_of(text, &words))
+        found
+            .map(|word| Value::from(*word))
+            .ok_or_else(|| not_one_of(text, &words))
     } else if let Some(form) = shape.as_type("string") {
         scalars::check(form.text("format").unwrap_or_default(), text)?;
         Ok(text.into())
@@ -170,23 +215,43 @@ fn scalar(written: &Scalar, shape: Shape) -> Result<Value, String> {
     } else if let Some(form) = shape.as_type("number") {
         number(written, form, "a number", f64::is_finite).map(Value::from)
     } else if text.contains(':') && !text.contains("://") {
-        Err("expected a block of `key: value` entries; is the space after a colon missing?".to_owned())
+        Err(
+            "expected a block of `key: value` entries; is the space after a colon missing?"
+                .to_owned(),
+        )
     } else {
-        Err(format!("expected {}, found a single value", expectation(shape)))
+        Err(format!(
+            "expected {}, found a single value",
+            expectation(shape)
+        ))
     }
 }
 
-fn number(written: &Scalar, form: Shape, noun: &str, is_of_kind: fn(f64) -> bool) -> Result<f64, String> {
+fn number(
+    written: &Scalar,
+    form: Shape,
+    noun: &str,
+    is_of_kind: fn(f64) -> bool,
+) -> Result<f64, String> {
     let (least, most) = (form.number("minimum"), form.number("maximum"));
-    let fits = |n: &f64| is_of_kind(*n) && least.is_none_or(|least| *n >= least) && most.is_none_or(|most| *n <= most);
-    written.value.as_f64().or_else(|| written.text.trim().parse().ok()).filter(fits).ok_or_else(|| {
-        let range = match (least, most) {
-            (Some(least), Some(most)) => format!(" from {least} to {most}"),
-            (Some(least), None) => format!(" of at least {least}"),
-            _ => String::new(),
-        };
-        format!("expected {noun}{range}, found `{}`", excerpt(&written.text))
-    })
+    let fits = |n: &f64| {
+        is_of_kind(*n)
+            && least.is_none_or(|least| *n >= least)
+            && most.is_none_or(|most| *n <= most)
+    };
+    written
+        .value
+        .as_f64()
+        .or_else(|| written.text.trim().parse().ok())
+        .filter(fits)
+        .ok_or_else(|| {
+            let range = match (least, most) {
+                (Some(least), Some(most)) => format!(" from {least} to {most}"),
+                (Some(least), None) => format!(" of at least {least}"),
+                _ => String::new(),
+            };
+            format!("expected {noun}{range}, found `{}`", excerpt(&written.text))
+        })
 }
 
 fn expectation(shape: Shape) -> String {
@@ -196,6 +261,14 @@ fn expectation(shape: Shape) -> String {
             keys => format!("a block of `key: value` entries ({})", keys.join(", ")),
         };
     }
-    let kinds = [("array", "a list"), ("boolean", "true or false"), ("string", "a single value")];
-    kinds.iter().find(|(name, _)| shape.as_type(name).is_some()).map_or("a number", |(_, noun)| noun).to_owned()
+    let kinds = [
+        ("array", "a list"),
+        ("boolean", "true or false"),
+        ("string", "a single value"),
+    ];
+    kinds
+        .iter()
+        .find(|(name, _)| shape.as_type(name).is_some())
+        .map_or("a number", |(_, noun)| noun)
+        .to_owned()
 }

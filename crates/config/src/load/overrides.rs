@@ -13,12 +13,15 @@ use crate::schema::Shape;
 
 const FORMAT_VERSION: u64 = 1;
 const BLOCK: &str = "tool_compression";
-const HEADER: &str = "# Written by Toolgate's dashboard. Delete this file to go back to the config beside it.\n";
+const HEADER: &str =
+    "# Written by Toolgate's dashboard. Delete this file to go back to the config beside it.\n";
 
 impl Sources {
     /// `NAME.overrides.yaml` beside the config file, if there is a config file.
     pub fn overrides_path(&self) -> Option<PathBuf> {
-        self.file.as_ref().map(|file| file.with_extension("overrides.yaml"))
+        self.file
+            .as_ref()
+            .map(|file| file.with_extension("overrides.yaml"))
     }
 
     /// The saved overrides, as a partial `tool_compression` block. With none it is `{}`.
@@ -32,16 +35,27 @@ impl Sources {
     /// removes the file. Check it with [`Sources::load_with_overrides`] first.
     pub fn save_overrides(&self, overrides: &Value) -> io::Result<()> {
         let no_file = || {
-            io::Error::new(io::ErrorKind::Unsupported, "settings are saved beside a config file, and none is in use")
+            io::Error::new(
+                io::ErrorKind::Unsupported,
+                "settings are saved beside a config file, and none is in use",
+            )
         };
         let path = self.overrides_path().ok_or_else(no_file)?;
         let Some(block) = without_unset(overrides) else {
-            return std::fs::remove_file(path)
-                .or_else(|e| if e.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(e) });
+            return std::fs::remove_file(path).or_else(|e| {
+                if e.kind() == io::ErrorKind::NotFound {
+                    Ok(())
+                } else {
+                    Err(e)
+                }
+            });
         };
         let document = json!({ "format_version": FORMAT_VERSION, BLOCK: block });
         let text = serde_saphyr::to_string(&document).map_err(io::Error::other)?;
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = path
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty())
+            .unwrap_or(Path::new("."));
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         write!(file, "{HEADER}{text}")?;
         // Whoever may read the config has to be able to read this too.
@@ -55,7 +69,9 @@ impl Sources {
 
     pub(super) fn saved_overrides(&self, report: &mut Report) -> Value {
         let mut overrides = json!({});
-        let Some(path) = self.overrides_path() else { return overrides };
+        let Some(path) = self.overrides_path() else {
+            return overrides;
+        };
         if !path.exists() {
             report.files.push(path);
             return overrides;
@@ -69,22 +85,36 @@ impl Sources {
                     let place = origin.at(node.line);
                     match (key.as_str(), &node.kind) {
                         (BLOCK, _) => overrides = normalise(node, origin.clone(), report),
-                        ("format_version", Kind::Scalar(version)) if version.text == FORMAT_VERSION.to_string() => {}
+                        ("format_version", Kind::Scalar(version))
+                            if version.text == FORMAT_VERSION.to_string() => {}
                         ("format_version", _) => {
-                            report.error_at(place, key, format!("this Toolgate reads only version {FORMAT_VERSION}"));
+                            report.error_at(
+                                place,
+                                key,
+                                format!("this Toolgate reads only version {FORMAT_VERSION}"),
+                            );
                         }
-                        _ => report.error_at(place, &excerpt(key), "only `tool_compression` can be overridden here"),
+                        _ => report.error_at(
+                            place,
+                            &excerpt(key),
+                            "only `tool_compression` can be overridden here",
+                        ),
                     }
                 }
             }
-            Some(_) => report.error_at(origin, "", "expected `format_version` and a `tool_compression` block"),
+            Some(_) => report.error_at(
+                origin,
+                "",
+                "expected `format_version` and a `tool_compression` block",
+            ),
         }
         overrides
     }
 }
 
 pub(super) fn normalise(block: &Node, origin: Origin, report: &mut Report) -> Value {
-    let value = Shape::at(&[BLOCK]).and_then(|shape| Normaliser::new(origin, report).value(block, shape, BLOCK));
+    let value = Shape::at(&[BLOCK])
+        .and_then(|shape| Normaliser::new(origin, report).value(block, shape, BLOCK));
     value.unwrap_or_else(|| json!({}))
 }
 
@@ -94,7 +124,10 @@ pub(super) fn keep_secrets_in_place(overrides: &Value, trusted: [&Value; 2], rep
     fn visit(overrides: &Value, trusted: [&Value; 2], parent: &str, report: &mut Report) {
         for (key, value) in overrides.as_object().into_iter().flatten() {
             let (path, trusted) = (child_path(parent, key), trusted.map(|layer| &layer[key]));
-            let guarded = [".semantic_retrieval.embedding_url", ".semantic_retrieval.embedding_api_key_env"];
+            let guarded = [
+                ".semantic_retrieval.embedding_url",
+                ".semantic_retrieval.embedding_api_key_env",
+            ];
             if guarded.iter().any(|suffix| path.ends_with(suffix)) && !trusted.contains(&value) {
                 report
                     .error(&path, "decides where a key is sent, so only the config file or the environment can set it");
@@ -109,7 +142,10 @@ fn without_unset(value: &Value) -> Option<Value> {
     match value {
         Value::Null => None,
         Value::Object(block) => {
-            let set: Value = block.iter().filter_map(|(key, value)| Some((key, without_unset(value)?))).collect();
+            let set: Value = block
+                .iter()
+                .filter_map(|(key, value)| Some((key, without_unset(value)?)))
+                .collect();
             (set != json!({})).then_some(set)
         }
         other => Some(other.clone()),

@@ -38,13 +38,22 @@ pub(super) struct Scalar {
 
 impl From<&Value> for Node {
     fn from(value: &Value) -> Self {
-        let scalar = |text: String| Kind::Scalar(Scalar { value: value.clone(), text, bare: false });
+        let scalar = |text: String| {
+            Kind::Scalar(Scalar {
+                value: value.clone(),
+                text,
+                bare: false,
+            })
+        };
         let kind = match value {
             Value::Null => Kind::Null,
             Value::Array(items) => Kind::List(items.iter().map(Self::from).collect()),
-            Value::Object(entries) => {
-                Kind::Map(entries.iter().map(|(key, value)| (key.clone(), value.into())).collect())
-            }
+            Value::Object(entries) => Kind::Map(
+                entries
+                    .iter()
+                    .map(|(key, value)| (key.clone(), value.into()))
+                    .collect(),
+            ),
             Value::String(text) => scalar(text.clone()),
             Value::Bool(_) | Value::Number(_) => scalar(value.to_string()),
         };
@@ -63,17 +72,33 @@ pub(super) fn read(path: &Path, report: &mut Report) -> Option<Node> {
     if !report.files.iter().any(|known| known == path) {
         report.files.push(path.to_owned());
     }
-    let bytes = read_bytes(path).map_err(|error| Malformed { line: None, message: format!("cannot be read: {error}") });
-    let node = bytes.and_then(|bytes| decode(&bytes)).and_then(|text| parse(&text));
+    let bytes = read_bytes(path).map_err(|error| Malformed {
+        line: None,
+        message: format!("cannot be read: {error}"),
+    });
+    let node = bytes
+        .and_then(|bytes| decode(&bytes))
+        .and_then(|text| parse(&text));
     node.map_err(|Malformed { line, message }| {
-        report.error_at(Origin::File { path: path.to_owned(), line }, "", message)
+        report.error_at(
+            Origin::File {
+                path: path.to_owned(),
+                line,
+            },
+            "",
+            message,
+        )
     })
     .ok()
 }
 
 fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    if File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
+    if File::open(path)?
+        .take(MAX_FILE_BYTES + 1)
+        .read_to_end(&mut bytes)? as u64
+        > MAX_FILE_BYTES
+    {
         return Err(io::Error::other("it is larger than 8MB"));
     }
     Ok(bytes)
@@ -81,14 +106,25 @@ fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
 
 fn decode(bytes: &[u8]) -> Result<String, Malformed> {
     let utf16 = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+        String::from_utf16_lossy(
+            &bytes
+                .as_chunks()
+                .0
+                .iter()
+                .copied()
+                .map(unit)
+                .collect::<Vec<_>>(),
+        )
     };
     let text = match bytes {
         [0xFF, 0xFE, ..] | [1..=255, 0, ..] => utf16(u16::from_le_bytes),
         [0xFE, 0xFF, ..] | [0, 1..=255, ..] => utf16(u16::from_be_bytes),
         _ => String::from_utf8_lossy(bytes).into_owned(),
     };
-    let text = text.trim_start_matches('\u{FEFF}').replace("\r\n", "\n").replace('\r', "\n");
+    let text = text
+        .trim_start_matches('\u{FEFF}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n");
     // A legacy encoding does no harm in a comment.
     let garbled = |line: &str| {
         let code = line.split(" #").next().unwrap_or_default();
@@ -106,13 +142,18 @@ fn decode(bytes: &[u8]) -> Result<String, Malformed> {
 /// Removes what comes along when YAML is copied from a web page or a chat, and keeps every line's number.
 fn undo_pasting(text: &str) -> String {
     // A document marker at the very end would open a second, empty document.
-    let text = text.trim_end().strip_suffix("---").filter(|body| body.ends_with('\n')).unwrap_or(text);
+    let text = text
+        .trim_end()
+        .strip_suffix("---")
+        .filter(|body| body.ends_with('\n'))
+        .unwrap_or(text);
     let lines = text.split_inclusive('\n').map(|line| {
         // At the margin, a code fence is never valid YAML.
         if line.starts_with("```") {
             return "\n".to_owned();
         }
-        let (lead, rest) = line.split_at(line.len() - line.trim_start_matches([' ', '\u{A0}', '-']).len());
+        let (lead, rest) =
+            line.split_at(line.len() - line.trim_start_matches([' ', '\u{A0}', '-']).len());
         let lead = lead.replace('\u{A0}', " ");
         match rest.split_once(':') {
             Some((key, value)) if value.starts_with('\u{A0}') => {
@@ -125,7 +166,10 @@ fn undo_pasting(text: &str) -> String {
 }
 
 fn line_where(text: &str, test: impl Fn(&str) -> bool) -> Option<u64> {
-    text.lines().zip(1..).find(|(line, _)| test(line)).map(|(_, number)| number)
+    text.lines()
+        .zip(1..)
+        .find(|(line, _)| test(line))
+        .map(|(_, number)| number)
 }
 
 pub(super) fn parse(text: &str) -> Result<Node, Malformed> {
@@ -138,26 +182,41 @@ pub(super) fn parse(text: &str) -> Result<Node, Malformed> {
     };
     match serde_saphyr::from_str_with_options::<Option<Spanned<Parsed>>>(text, options) {
         Ok(Some(parsed)) => Ok(to_node(parsed, text)),
-        Ok(None) => Ok(Node { line: None, kind: Kind::Null }),
+        Ok(None) => Ok(Node {
+            line: None,
+            kind: Kind::Null,
+        }),
         Err(error) => Err(describe(&error, text)),
     }
 }
 
 fn describe(error: &serde_saphyr::Error, text: &str) -> Malformed {
     let line = error.location().map(|location| location.line());
-    let tab_indented = |line: &str| line.trim_start_matches(' ').starts_with('\t') && !line.trim().is_empty();
-    if let Some(tabbed) = line_where(text, tab_indented).filter(|tabbed| line.is_none_or(|line| *tabbed <= line + 1)) {
-        return Malformed { line: Some(tabbed), message: "indented with a tab; YAML allows only spaces".to_owned() };
+    let tab_indented =
+        |line: &str| line.trim_start_matches(' ').starts_with('\t') && !line.trim().is_empty();
+    if let Some(tabbed) =
+        line_where(text, tab_indented).filter(|tabbed| line.is_none_or(|line| *tabbed <= line + 1))
+    {
+        return Malformed {
+            line: Some(tabbed),
+            message: "indented with a tab; YAML allows only spaces".to_owned(),
+        };
     }
     let cause = error.render_with_formatter(&UserMessageFormatter);
-    let hint = if cause.contains("alias") || cause.contains("unknown value") || cause.contains("anchor") {
-        "; a pattern that starts with * needs quotes"
-    } else if line.is_some() && line == line_where(text, |line| line.contains(": [") && line.contains("]:")) {
-        "; an IPv6 address needs quotes"
-    } else {
-        ""
-    };
-    Malformed { line, message: format!("not valid YAML: {cause}{hint}") }
+    let hint =
+        if cause.contains("alias") || cause.contains("unknown value") || cause.contains("anchor") {
+            "; a pattern that starts with * needs quotes"
+        } else if line.is_some()
+            && line == line_where(text, |line| line.contains(": [") && line.contains("]:"))
+        {
+            "; an IPv6 address needs quotes"
+        } else {
+            ""
+        };
+    Malformed {
+        line,
+        message: format!("not valid YAML: {cause}{hint}"),
+    }
 }
 
 fn to_node(parsed: Spanned<Parsed>, source: &str) -> Node {
@@ -165,26 +224,50 @@ fn to_node(parsed: Spanned<Parsed>, source: &str) -> Node {
         Parsed::Scalar(Value::Null) => Kind::Null,
         Parsed::Scalar(value) => {
             let span = parsed.defined.span();
-            let range = span.byte_offset().zip(span.byte_len()).map(|(at, len)| at as usize..(at + len) as usize);
-            let spelled = range.and_then(|range| source.get(range)).map(str::trim).unwrap_or_default();
+            let range = span
+                .byte_offset()
+                .zip(span.byte_len())
+                .map(|(at, len)| at as usize..(at + len) as usize);
+            let spelled = range
+                .and_then(|range| source.get(range))
+                .map(str::trim)
+                .unwrap_or_default();
             let bare = !spelled.is_empty() && !spelled.starts_with(['"', '\'']);
             let text = match &value {
                 // YAML reads a key such as `12e999` as a number too large to hold.
-                Value::String(text) if !(bare && text.ends_with(".inf") && !spelled.contains('\n')) => text.clone(),
+                Value::String(text)
+                    if !(bare && text.ends_with(".inf") && !spelled.contains('\n')) =>
+                {
+                    text.clone()
+                }
                 _ if bare => spelled.to_owned(),
                 other => other.to_string(),
             };
             Kind::Scalar(Scalar { value, text, bare })
         }
-        Parsed::List(items) => Kind::List(items.into_iter().map(|item| to_node(item, source)).collect()),
+        Parsed::List(items) => Kind::List(
+            items
+                .into_iter()
+                .map(|item| to_node(item, source))
+                .collect(),
+        ),
         Parsed::Map(entries) => {
             let entry = |(key, value): (Spanned<String>, _)| {
-                (key.value, Node { line: Some(key.defined.line()), ..to_node(value, source) })
+                (
+                    key.value,
+                    Node {
+                        line: Some(key.defined.line()),
+                        ..to_node(value, source)
+                    },
+                )
             };
             Kind::Map(entries.into_iter().map(entry).collect())
         }
     };
-    Node { line: Some(parsed.referenced.line()), kind }
+    Node {
+        line: Some(parsed.referenced.line()),
+        kind,
+    }
 }
 
 enum Parsed {
@@ -241,10 +324,14 @@ impl<'de> Visitor<'de> for AnyValue {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Parsed, A::Error> {
-        std::iter::from_fn(|| list.next_element().transpose()).collect::<Result<_, _>>().map(Parsed::List)
+        std::iter::from_fn(|| list.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Parsed::List)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Parsed, A::Error> {
-        std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Parsed::Map)
+        std::iter::from_fn(|| map.next_entry().transpose())
+            .collect::<Result<_, _>>()
+            .map(Parsed::Map)
     }
 }

@@ -19,7 +19,11 @@ use crate::provider::{BaseUrl, Provider};
 /// Where a group's compression setting was written: in its override, or else in the global block.
 pub(super) fn setting_path(group: &str, key: &str, report: &Report) -> String {
     let own = format!("tool_compression.model_group_overrides.{group}.{key}");
-    if report.is_set(&own) { own } else { format!("tool_compression.{key}") }
+    if report.is_set(&own) {
+        own
+    } else {
+        format!("tool_compression.{key}")
+    }
 }
 
 /// One group while it is built.
@@ -38,28 +42,65 @@ impl Resolver<'_> {
         merged: &Value,
         providers: &[Arc<Provider>],
     ) -> Option<(Vec<Arc<Group>>, Arc<Group>)> {
-        let mut global = merged["tool_compression"].as_object().cloned().unwrap_or_default();
+        let mut global = merged["tool_compression"]
+            .as_object()
+            .cloned()
+            .unwrap_or_default();
         global.shift_remove("model_group_overrides");
         let global = Value::Object(global);
         let unwritten = GroupBlock::default();
-        let implied = file.model_groups.get(DEFAULT_GROUP).is_none().then_some((DEFAULT_GROUP, &unwritten));
+        let implied = file
+            .model_groups
+            .get(DEFAULT_GROUP)
+            .is_none()
+            .then_some((DEFAULT_GROUP, &unwritten));
         let blocks = file.model_groups.iter().chain(implied);
-        let groups = blocks.map(|(name, block)| self.group(Draft { name, file, providers }, block, &global));
-        let groups: Vec<_> = groups.map(|group| group.map(Arc::new)).collect::<Option<_>>()?;
-        let default = groups.iter().find(|group| group.name == DEFAULT_GROUP).cloned()?;
+        let groups = blocks.map(|(name, block)| {
+            self.group(
+                Draft {
+                    name,
+                    file,
+                    providers,
+                },
+                block,
+                &global,
+            )
+        });
+        let groups: Vec<_> = groups
+            .map(|group| group.map(Arc::new))
+            .collect::<Option<_>>()?;
+        let default = groups
+            .iter()
+            .find(|group| group.name == DEFAULT_GROUP)
+            .cloned()?;
         Some((groups, default))
     }
 
     fn group(&mut self, draft: Draft<'_>, block: &GroupBlock, global: &Value) -> Option<Group> {
         let name = draft.name;
-        let changes = draft.file.tool_compression.model_group_overrides.get(name).cloned().unwrap_or_else(|| json!({}));
+        let changes = draft
+            .file
+            .tool_compression
+            .model_group_overrides
+            .get(name)
+            .cloned()
+            .unwrap_or_else(|| json!({}));
         let merged = merge(&[global, &changes], self.report);
         let settings: Compression = self.typed(&merged, "tool_compression")?;
-        let provider = self.provider(draft, block.provider.as_deref(), &format!("model_groups.{name}.provider"));
+        let provider = self.provider(
+            draft,
+            block.provider.as_deref(),
+            &format!("model_groups.{name}.provider"),
+        );
         let unlisted = ProviderOverride::default();
         // A dry run reports on the provider that `--upstream` would make.
-        let provider_name = provider.as_ref().map_or("default", |provider| &provider.name);
-        let capabilities = settings.provider_overrides.get(provider_name).unwrap_or(&unlisted);
+        let provider_name = provider
+            .as_ref()
+            .map_or("default", |provider| &provider.name);
+        let capabilities = settings
+            .provider_overrides
+            .get(provider_name)
+            .unwrap_or(&unlisted);
         let own_level = changes.get("level").is_some();
         let tiers = self.tiers(name, &settings);
         let feedback = &settings.feedback_loop;
@@ -79,7 +120,11 @@ impl Resolver<'_> {
             }),
             models: block.models.clone(),
             own_level,
-            tiers: if settings.enabled && settings.auto_tuning.enabled && !own_level { tiers } else { Vec::new() },
+            tiers: if settings.enabled && settings.auto_tuning.enabled && !own_level {
+                tiers
+            } else {
+                Vec::new()
+            },
             profiles: Profiles::new(&settings, capabilities),
             embeddings: self.embeddings(draft, &settings.semantic_retrieval),
             description_writer: self.description_writer(draft, &settings, provider.as_ref()),
@@ -89,13 +134,27 @@ impl Resolver<'_> {
     }
 
     /// The provider of that name, or with no name the first.
-    fn provider(&mut self, draft: Draft<'_>, name: Option<&str>, path: &str) -> Option<Arc<Provider>> {
-        let Some(name) = name else { return draft.providers.first().cloned() };
+    fn provider(
+        &mut self,
+        draft: Draft<'_>,
+        name: Option<&str>,
+        path: &str,
+    ) -> Option<Arc<Provider>> {
+        let Some(name) = name else {
+            return draft.providers.first().cloned();
+        };
         let known = draft.file.providers.names();
-        let found = draft.providers.iter().find(|provider| provider.name == name);
+        let found = draft
+            .providers
+            .iter()
+            .find(|provider| provider.name == name);
         if found.is_none() && !known.contains(&name) {
-            let hint = did_you_mean(name, &known).unwrap_or_else(|| "; add it under `providers`".to_owned());
-            self.report.error(path, format!("no provider is named `{}`{hint}", excerpt(name)));
+            let hint = did_you_mean(name, &known)
+                .unwrap_or_else(|| "; add it under `providers`".to_owned());
+            self.report.error(
+                path,
+                format!("no provider is named `{}`{hint}", excerpt(name)),
+            );
         }
         found.cloned()
     }
@@ -104,28 +163,52 @@ impl Resolver<'_> {
         let mut tiers: Vec<_> = settings.auto_tuning.model_tiers.iter().collect();
         for (pattern, _) in &tiers {
             if let Err(error) = globs::parse(pattern) {
-                let path = setting_path(group, &format!("auto_tuning.model_tiers.{pattern}"), self.report);
-                self.report.error(&path, format!("is no glob: {}", error.kind()));
+                let path = setting_path(
+                    group,
+                    &format!("auto_tuning.model_tiers.{pattern}"),
+                    self.report,
+                );
+                self.report
+                    .error(&path, format!("is no glob: {}", error.kind()));
             }
         }
         tiers.sort_by_key(|(pattern, _)| Reverse(specificity(pattern)));
-        tiers.into_iter().map(|(pattern, tier)| (Globs::new([pattern]), tier.level())).collect()
+        tiers
+            .into_iter()
+            .map(|(pattern, tier)| (Globs::new([pattern]), tier.level()))
+            .collect()
     }
 
     fn embeddings(&mut self, draft: Draft<'_>, retrieval: &Retrieval) -> Option<Embeddings> {
-        let keys = ["embedding_model", "model_dir", "embedding_provider", "embedding_api_key_env"];
-        let [model_path, folder_path, provider_path, key_path] =
-            keys.map(|key| setting_path(draft.name, &format!("semantic_retrieval.{key}"), self.report));
+        let keys = [
+            "embedding_model",
+            "model_dir",
+            "embedding_provider",
+            "embedding_api_key_env",
+        ];
+        let [model_path, folder_path, provider_path, key_path] = keys.map(|key| {
+            setting_path(
+                draft.name,
+                &format!("semantic_retrieval.{key}"),
+                self.report,
+            )
+        });
         let model = retrieval.embedding_model.clone();
         if retrieval.is_lexical() {
             return None;
         }
         if fold(&model) == "builtinminilm" {
             let origin = self.report.origin(&folder_path);
-            let folder = retrieval.model_dir.as_ref().map(|folder| self.sources.locate(folder, &origin));
+            let folder = retrieval
+                .model_dir
+                .as_ref()
+                .map(|folder| self.sources.locate(folder, &origin));
             return Some(Embeddings::MiniLm { folder });
         }
-        let own_key = retrieval.embedding_api_key_env.as_ref().and_then(|name| self.variable(&key_path, name));
+        let own_key = retrieval
+            .embedding_api_key_env
+            .as_ref()
+            .and_then(|name| self.variable(&key_path, name));
         if let Some(url) = &retrieval.embedding_url {
             return Some(Embeddings::Endpoint {
                 base_url: BaseUrl::parse(url).ok()?.join("", None),
@@ -134,16 +217,27 @@ impl Resolver<'_> {
             });
         }
         let misspelt = did_you_mean(&model, &["builtin-minilm", "lexical"]);
-        let provider = self.provider(draft, retrieval.embedding_provider.as_deref(), &provider_path);
+        let provider = self.provider(
+            draft,
+            retrieval.embedding_provider.as_deref(),
+            &provider_path,
+        );
         match (&provider, &retrieval.embedding_provider, misspelt) {
             (None, None, hint) => {
-                let message =
-                    "is not built in, and there is no provider or `embedding_url` to ask, so ranking is lexical";
-                self.report.warn(&model_path, format!("{message}{}", hint.unwrap_or_default()));
+                let message = "is not built in, and there is no provider or `embedding_url` to ask, so ranking is lexical";
+                self.report.warn(
+                    &model_path,
+                    format!("{message}{}", hint.unwrap_or_default()),
+                );
             }
             (Some(first), None, Some(hint)) => {
-                self.report
-                    .warn(&model_path, format!("is not built in, so provider `{}` is asked for it{hint}", first.name));
+                self.report.warn(
+                    &model_path,
+                    format!(
+                        "is not built in, so provider `{}` is asked for it{hint}",
+                        first.name
+                    ),
+                );
             }
             _ => {}
         }
@@ -165,10 +259,18 @@ impl Resolver<'_> {
         if !(settings.enabled && precomputed.enabled && precomputed.method == Method::Model) {
             return None;
         }
-        let [method_path, provider_path] = ["method", "provider"]
-            .map(|key| setting_path(draft.name, &format!("precomputed_descriptions.{key}"), self.report));
+        let [method_path, provider_path] = ["method", "provider"].map(|key| {
+            setting_path(
+                draft.name,
+                &format!("precomputed_descriptions.{key}"),
+                self.report,
+            )
+        });
         let Some(model) = precomputed.model.clone() else {
-            self.report.error(&method_path, "`model` needs the name of a model in `precomputed_descriptions.model`");
+            self.report.error(
+                &method_path,
+                "`model` needs the name of a model in `precomputed_descriptions.model`",
+            );
             return None;
         };
         let provider = match &precomputed.provider {

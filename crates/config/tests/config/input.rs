@@ -10,7 +10,9 @@ use crate::{Setup, assert_holds, load};
 #[test]
 fn every_encoding_and_line_ending_reads_alike() {
     let text = "# café\ntool_compression:\n  level: high\n";
-    let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect::<Vec<_>>();
+    let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| {
+        text.encode_utf16().flat_map(unit).collect::<Vec<_>>()
+    };
     let marked = format!("\u{FEFF}{}", text.replace('\n', "\r\n"));
     for bytes in [
         utf16(&marked, u16::to_le_bytes),
@@ -26,7 +28,10 @@ fn every_encoding_and_line_ending_reads_alike() {
     ] {
         assert_eq!(Setup::new(bytes).load().group("m").level("m"), Level::High);
     }
-    assert_holds(&Setup::new(b"trace:\n  dir: caf\xE9\n").refusal(), "line 2: this line is not UTF-8");
+    assert_holds(
+        &Setup::new(b"trace:\n  dir: caf\xE9\n").refusal(),
+        "line 2: this line is not UTF-8",
+    );
 }
 
 #[test]
@@ -38,28 +43,60 @@ fn loose_spellings_mean_the_same() {
          modelGroups: {g: {models: 'a*, 3.10', toolFormat: XmlTools, sampling: {think: no, stop: 'no', seed: null}}}\n\
          tool_compression: {level: off, pruning: , enabled: 'True'}\n",
     );
-    assert_eq!((config.server.listen.to_string(), config.admin.listen.port()), ("127.0.0.1:9000".to_owned(), 9001));
-    assert_eq!((config.server.max_body_size, config.server.max_tools), (3 << 19, 50));
+    assert_eq!(
+        (config.server.listen.to_string(), config.admin.listen.port()),
+        ("127.0.0.1:9000".to_owned(), 9001)
+    );
+    assert_eq!(
+        (config.server.max_body_size, config.server.max_tools),
+        (3 << 19, 50)
+    );
     assert_eq!(config.server.api_keys, ["012345"]);
     assert_eq!(config.server.read_timeout, Duration::from_secs(90));
     assert_eq!(config.providers[0].idle_timeout, Duration::from_secs(120));
     assert!(config.trace.enabled);
     let group = config.group("3.10");
-    assert_eq!((group.tool_format, group.level("a")), (ToolFormat::XmlTools, Level::Off));
-    assert_eq!(json!(group.sampling), json!({"think": false, "stop": "no", "seed": null}));
+    assert_eq!(
+        (group.tool_format, group.level("a")),
+        (ToolFormat::XmlTools, Level::Off)
+    );
+    assert_eq!(
+        json!(group.sampling),
+        json!({"think": false, "stop": "no", "seed": null})
+    );
 }
 
 #[test]
 fn text_that_looks_like_a_number_keeps_its_spelling() {
-    let config = load("# é\nserver: {api_keys: [3.10, 0x1F, 12e999, 1_000, True, 123456789012345678901234567890]}");
-    assert_eq!(config.server.api_keys, ["3.10", "0x1F", "12e999", "1_000", "True", "123456789012345678901234567890"]);
+    let config = load(
+        "# é\nserver: {api_keys: [3.10, 0x1F, 12e999, 1_000, True, 123456789012345678901234567890]}",
+    );
+    assert_eq!(
+        config.server.api_keys,
+        [
+            "3.10",
+            "0x1F",
+            "12e999",
+            "1_000",
+            "True",
+            "123456789012345678901234567890"
+        ]
+    );
 }
 
 #[test]
 fn anchors_and_merge_keys_work() {
-    let config =
-        load("x-base: &base {base_url: 'http://a', api_key: 1.50}\nproviders:\n  one:\n    <<: *base\n  two: *base\n");
-    assert_eq!(config.providers.iter().map(|p| p.api_key.as_deref()).collect::<Vec<_>>(), [Some("1.50"); 2]);
+    let config = load(
+        "x-base: &base {base_url: 'http://a', api_key: 1.50}\nproviders:\n  one:\n    <<: *base\n  two: *base\n",
+    );
+    assert_eq!(
+        config
+            .providers
+            .iter()
+            .map(|p| p.api_key.as_deref())
+            .collect::<Vec<_>>(),
+        [Some("1.50"); 2]
+    );
 }
 
 #[test]
@@ -69,12 +106,29 @@ fn several_mistakes_are_reported_with_line_path_and_suggestion() {
          semantic_retrieval:\n        similarity_threshold: 30\n",
     );
     let problems = setup.sources.load().unwrap_err();
-    let places: Vec<_> =
-        problems.list().iter().map(|problem| (problem.path.as_str(), problem.origin.clone())).collect();
-    let at = |line| Origin::File { path: setup.sources.file.clone().unwrap(), line: Some(line) };
+    let places: Vec<_> = problems
+        .list()
+        .iter()
+        .map(|problem| (problem.path.as_str(), problem.origin.clone()))
+        .collect();
+    let at = |line| Origin::File {
+        path: setup.sources.file.clone().unwrap(),
+        line: Some(line),
+    };
     let nested = "tool_compression.model_group_overrides.g.semantic_retrieval.similarity_threshold";
-    assert_eq!(places, [("server.listn", at(2)), ("tool_compression.level", at(4)), (nested, at(8))]);
-    for part in ["did you mean `listen`?", "did you mean `high`?", "from 0 to 1, found `30`"] {
+    assert_eq!(
+        places,
+        [
+            ("server.listn", at(2)),
+            ("tool_compression.level", at(4)),
+            (nested, at(8))
+        ]
+    );
+    for part in [
+        "did you mean `listen`?",
+        "did you mean `high`?",
+        "from 0 to 1, found `30`",
+    ] {
         assert_holds(&problems.to_string(), part);
     }
 }
@@ -84,35 +138,77 @@ fn each_kind_of_mistake_names_its_cause() {
     for (yaml, cause) in [
         ("server:\n\tlisten: 1\n", "line 2: indented with a tab"),
         ("trace: {}\ntrace: {}\n", "duplicate"),
-        ("tool_routing: {}\ntoolRouting: {}\n", "line 2: tool_routing: set twice"),
-        ("model_groups:\n  g:\n    models: [*smol*]\n", "needs quotes"),
-        ("tool_compression:\n  top_k: 5\n", "did you mean `tool_compression.semantic_retrieval.top_k`?"),
+        (
+            "tool_routing: {}\ntoolRouting: {}\n",
+            "line 2: tool_routing: set twice",
+        ),
+        (
+            "model_groups:\n  g:\n    models: [*smol*]\n",
+            "needs quotes",
+        ),
+        (
+            "tool_compression:\n  top_k: 5\n",
+            "did you mean `tool_compression.semantic_retrieval.top_k`?",
+        ),
         ("server:\n  providers: {}\n", "did you mean `providers`?"),
         ("trace:\n  enabled:true\n", "space after a colon"),
-        ("server:\n  listen: [::1]:8700\n", "IPv6 address needs quotes"),
-        ("server:\n  api_keys:\n    -\n", "server.api_keys[0]: this item is empty"),
+        (
+            "server:\n  listen: [::1]:8700\n",
+            "IPv6 address needs quotes",
+        ),
+        (
+            "server:\n  api_keys:\n    -\n",
+            "server.api_keys[0]: this item is empty",
+        ),
         ("- a\n", "found a list"),
         ("trace: true\n", "expected a block"),
         (
             "tool_compression: {auto_tuning: {model_tiers: {a: 4}}}",
             "model_tiers.a: expected a whole number from 1 to 3",
         ),
-        ("tool_compression: {core_tools: ['a[']}", "core_tools[0]: `a[` is no glob"),
-        ("tool_compression: {semantic_retrieval: {frequency_weight: .nan}}", "from 0 to 1"),
-        ("tool_compression: {precomputed_descriptions: {enabled: true, method: model}}", "needs the name of a model"),
+        (
+            "tool_compression: {core_tools: ['a[']}",
+            "core_tools[0]: `a[` is no glob",
+        ),
+        (
+            "tool_compression: {semantic_retrieval: {frequency_weight: .nan}}",
+            "from 0 to 1",
+        ),
+        (
+            "tool_compression: {precomputed_descriptions: {enabled: true, method: model}}",
+            "needs the name of a model",
+        ),
         ("server: {read_timeout: 0s}", "longer than zero"),
         ("server: {max_body_size: 5 pages}", "is not a size"),
         ("server: {listen: 70000}", "is not an IP address and port"),
         ("server: {listen: 8701}", "cannot share"),
         ("server: {api_keys: ['${KEY}']}", "is not expanded"),
-        ("metrics: {prefix: tool-gate}", "cannot start a metric's name"),
+        (
+            "metrics: {prefix: tool-gate}",
+            "cannot start a metric's name",
+        ),
         ("log: {level: inof}", "did you mean `info`?"),
         ("state: {redis_url: 'localhost:6379'}", "redis://"),
-        ("providers:\n  a:\n", "line 2: providers.a: needs a `base_url`"),
-        ("providers: {a: {base_url: api.example.com}}", "must start with http"),
-        ("providers: {a: {base_url: 'http://a', api_key_env: A_KEY}}", "A_KEY is not set"),
-        ("providers: {local: {base_url: 'http://a'}}\nmodel_groups: {g: {provider: locl}}", "did you mean `local`?"),
-        ("toolRouting:\n  dropBelow: 2\n", "line 2: tool_routing.drop_below"),
+        (
+            "providers:\n  a:\n",
+            "line 2: providers.a: needs a `base_url`",
+        ),
+        (
+            "providers: {a: {base_url: api.example.com}}",
+            "must start with http",
+        ),
+        (
+            "providers: {a: {base_url: 'http://a', api_key_env: A_KEY}}",
+            "A_KEY is not set",
+        ),
+        (
+            "providers: {local: {base_url: 'http://a'}}\nmodel_groups: {g: {provider: locl}}",
+            "did you mean `local`?",
+        ),
+        (
+            "toolRouting:\n  dropBelow: 2\n",
+            "line 2: tool_routing.drop_below",
+        ),
         ("triage: {decider: missing.yaml}", "does not exist"),
         (&"[".repeat(100_000), "not valid YAML"),
     ] {
@@ -138,8 +234,12 @@ fn no_message_or_debug_form_shows_a_secret() {
     .env("KEY", "hush");
     let config = setup.load();
     let embeddings = config.group("m").embeddings().unwrap();
-    let shown =
-        format!("{config:?} {embeddings:?} {:?} {} {}", setup.sources, config.explain(), config.tool_compression());
+    let shown = format!(
+        "{config:?} {embeddings:?} {:?} {} {}",
+        setup.sources,
+        config.explain(),
+        config.tool_compression()
+    );
     assert!(!shown.contains("hush"), "{shown}");
 }
 
@@ -154,9 +254,13 @@ fn base_urls_are_completed_only_where_the_path_is_known() {
         ("https://h/v1beta/openai", "https://h/v1beta/openai"),
         ("localhost:11434", "http://localhost:11434/v1"),
     ] {
-        assert_eq!(Provider::at(written).unwrap().url("/models", Some("a=1")), format!("{base}/models?a=1"));
+        assert_eq!(
+            Provider::at(written).unwrap().url("/models", Some("a=1")),
+            format!("{base}/models?a=1")
+        );
     }
-    let azure = Provider::at("https://h/openai/deployments/x/chat/completions?api-version=2").unwrap();
+    let azure =
+        Provider::at("https://h/openai/deployments/x/chat/completions?api-version=2").unwrap();
     assert_eq!(
         azure.url("/embeddings", Some("api-version=1&b")),
         "https://h/openai/deployments/x/embeddings?api-version=2&b"

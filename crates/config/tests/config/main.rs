@@ -22,7 +22,10 @@ struct Setup {
 impl Setup {
     fn new(yaml: impl AsRef<[u8]>) -> Self {
         let folder = TempDir::new().unwrap();
-        let sources = Sources { file: Some(folder.path().join("toolgate.yaml")), ..Sources::default() };
+        let sources = Sources {
+            file: Some(folder.path().join("toolgate.yaml")),
+            ..Sources::default()
+        };
         Self { folder, sources }.file("toolgate.yaml", yaml)
     }
 
@@ -60,5 +63,7 @@ fn assert_holds(text: &str, part: &str) {
 }
 
 fn in_checkout(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../..")
+        .join(path)
 }

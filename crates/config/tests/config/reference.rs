@@ -13,7 +13,11 @@ pub fn page(schema: &Value) -> String {
          Every key is optional, unless its entry says otherwise. [configuration.md](configuration.md) explains layers,\n\
          levels and how to write values. This page is generated from the config types by\n`{COMMAND}`.\n"
     );
-    let mut page = Page { schema, text, written: Vec::new() };
+    let mut page = Page {
+        schema,
+        text,
+        written: Vec::new(),
+    };
     page.blocks_in(schema, "");
     page.text
 }
@@ -38,10 +42,12 @@ impl<'a> Page<'a> {
 
     /// The block of known keys at a key, or under each name there.
     fn block_at(&self, shape: &'a Value, path: &str) -> Option<(&'a Value, String)> {
-        self.forms(shape).into_iter().find_map(|form| match &form["additionalProperties"] {
-            entries @ Value::Object(_) => self.block_at(entries, &format!("{path}.NAME")),
-            _ => form.get("properties").map(|_| (form, path.to_owned())),
-        })
+        self.forms(shape)
+            .into_iter()
+            .find_map(|form| match &form["additionalProperties"] {
+                entries @ Value::Object(_) => self.block_at(entries, &format!("{path}.NAME")),
+                _ => form.get("properties").map(|_| (form, path.to_owned())),
+            })
     }
 
     fn blocks_in(&mut self, block: &'a Value, parent: &str) {
@@ -50,12 +56,18 @@ impl<'a> Page<'a> {
             if key == "model_group_overrides" {
                 continue;
             }
-            let Some((inner, path)) = self.block_at(shape, format!("{parent}.{key}").trim_start_matches('.')) else {
+            let Some((inner, path)) =
+                self.block_at(shape, format!("{parent}.{key}").trim_start_matches('.'))
+            else {
                 continue;
             };
             let heading = if parent.is_empty() { "##" } else { "###" };
             self.text += &format!("\n{heading} `{path}`\n\n{}\n\n", description(shape));
-            if let Some((_, first)) = self.written.iter().find(|(known, _)| std::ptr::eq(*known, inner)) {
+            if let Some((_, first)) = self
+                .written
+                .iter()
+                .find(|(known, _)| std::ptr::eq(*known, inner))
+            {
                 self.text += &format!("It has the keys of `{first}`.\n");
                 continue;
             }
@@ -70,7 +82,10 @@ impl<'a> Page<'a> {
         let mut below = String::new();
         for (key, shape) in keys(block) {
             let mut default = match &shape["default"] {
-                _ if block["required"].as_array().is_some_and(|all| all.contains(&key.as_str().into())) => {
+                _ if block["required"]
+                    .as_array()
+                    .is_some_and(|all| all.contains(&key.as_str().into())) =>
+                {
                     "required".to_owned()
                 }
                 Value::Null | Value::Object(_) => String::new(),
@@ -82,17 +97,33 @@ impl<'a> Page<'a> {
                 below += &format!("\nThe default of `{key}`: {default}.\n");
                 default = "see below".to_owned();
             }
-            let choices = self.forms(shape).into_iter().filter(|form| form["const"].is_string());
-            let choices: String =
-                choices.map(|form| format!("<br>{}: {}", code(&form["const"]), description(form))).collect();
-            let cells = [format!("`{key}`"), self.kind(shape), default, description(shape) + &choices];
-            self.text += &format!("| {} |\n", cells.map(|cell| cell.replace('|', "\\|")).join(" | "));
+            let choices = self
+                .forms(shape)
+                .into_iter()
+                .filter(|form| form["const"].is_string());
+            let choices: String = choices
+                .map(|form| format!("<br>{}: {}", code(&form["const"]), description(form)))
+                .collect();
+            let cells = [
+                format!("`{key}`"),
+                self.kind(shape),
+                default,
+                description(shape) + &choices,
+            ];
+            self.text += &format!(
+                "| {} |\n",
+                cells.map(|cell| cell.replace('|', "\\|")).join(" | ")
+            );
         }
         self.text += &below;
     }
 
     fn kind(&self, shape: &'a Value) -> String {
-        let mut kinds: Vec<String> = self.forms(shape).into_iter().filter_map(kind_of_form).collect();
+        let mut kinds: Vec<String> = self
+            .forms(shape)
+            .into_iter()
+            .filter_map(kind_of_form)
+            .collect();
         kinds.dedup();
         kinds.join(" or ")
     }
@@ -100,11 +131,17 @@ impl<'a> Page<'a> {
 
 /// A block's keys, less the other spellings of them.
 fn keys(block: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    block["properties"].as_object().unwrap().iter().filter(|(key, _)| !key.contains(char::is_uppercase))
+    block["properties"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .filter(|(key, _)| !key.contains(char::is_uppercase))
 }
 
 fn kind_of_form(form: &Value) -> Option<String> {
-    let types: Vec<_> = form["type"].as_array().map_or(vec![&form["type"]], |all| all.iter().collect());
+    let types: Vec<_> = form["type"]
+        .as_array()
+        .map_or(vec![&form["type"]], |all| all.iter().collect());
     let kind = match (form["format"].as_str(), types[0].as_str()?) {
         (_, "null") => return None,
         _ if form["const"].is_string() => "choice",
@@ -119,14 +156,22 @@ fn kind_of_form(form: &Value) -> Option<String> {
         (_, "object") => "block",
         (_, other) => other,
     };
-    let range = form.get("minimum").zip(form.get("maximum")).map(|(least, most)| format!(", {least} to {most}"));
+    let range = form
+        .get("minimum")
+        .zip(form.get("maximum"))
+        .map(|(least, most)| format!(", {least} to {most}"));
     Some(format!("{kind}{}", range.unwrap_or_default()))
 }
 
 fn description(shape: &Value) -> String {
-    shape["description"].as_str().unwrap_or_default().replace('\n', " ")
+    shape["description"]
+        .as_str()
+        .unwrap_or_default()
+        .replace('\n', " ")
 }
 
 fn code(value: &Value) -> String {
-    value.as_str().map_or_else(|| format!("`{value}`"), |text| format!("`{text}`"))
+    value
+        .as_str()
+        .map_or_else(|| format!("`{value}`"), |text| format!("`{text}`"))
 }

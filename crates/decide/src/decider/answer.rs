@@ -33,14 +33,27 @@ impl Answer {
     /// Builds the answer from one probability for each of the question's [`outcomes`].
     pub(super) fn from_probabilities(question: &Question, probabilities: &[f64]) -> Option<Self> {
         Some(match question.kind {
-            QuestionKind::Noul => Self::Noul { noul: *probabilities.first()? },
-            QuestionKind::Score => {
-                Self::Score { score: probabilities.iter().enumerate().map(|(level, p)| level as f64 * p).sum() }
-            }
+            QuestionKind::Noul => Self::Noul {
+                noul: *probabilities.first()?,
+            },
+            QuestionKind::Score => Self::Score {
+                score: probabilities
+                    .iter()
+                    .enumerate()
+                    .map(|(level, p)| level as f64 * p)
+                    .sum(),
+            },
             QuestionKind::Choice => {
-                let options: Vec<_> = outcomes(question).into_iter().zip(probabilities.iter().copied()).collect();
+                let options: Vec<_> = outcomes(question)
+                    .into_iter()
+                    .zip(probabilities.iter().copied())
+                    .collect();
                 let (choice, best) = options.iter().max_by(|a, b| a.1.total_cmp(&b.1)).cloned()?;
-                Self::Choice { choice, confidence: confidence(best, options.len()), probabilities: Ordered(options) }
+                Self::Choice {
+                    choice,
+                    confidence: confidence(best, options.len()),
+                    probabilities: Ordered(options),
+                }
             }
         })
     }
@@ -50,7 +63,9 @@ impl Answer {
 pub(super) fn outcomes(question: &Question) -> Vec<String> {
     match (question.kind, &question.criteria) {
         (QuestionKind::Noul, _) | (_, None) => vec!["true".into(), "false".into()],
-        (_, Some(Criteria::Options(options))) => options.0.iter().map(|(name, _)| name.clone()).collect(),
+        (_, Some(Criteria::Options(options))) => {
+            options.0.iter().map(|(name, _)| name.clone()).collect()
+        }
         (_, Some(Criteria::Levels(levels))) => levels.clone(),
     }
 }

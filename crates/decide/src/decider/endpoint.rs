@@ -43,13 +43,21 @@ impl Endpoint {
         while let Some(decider) = next {
             let written = match decider {
                 DeciderRef::Inline(settings) => settings,
-                DeciderRef::File(path) => return Err(Invalid::new(key, format!("{} was not read", path.display()))),
+                DeciderRef::File(path) => {
+                    return Err(Invalid::new(
+                        key,
+                        format!("{} was not read", path.display()),
+                    ));
+                }
             };
             let settings = inherit(written, chain.last().map(|previous| &previous.settings));
             chain.push(Self {
                 url: address(&key, &settings, settings.protocol.unwrap_or_default())?,
                 api_key: api_key(&key, &settings)?,
-                max_questions: settings.max_questions.unwrap_or(DEFAULT_MAX_QUESTIONS).into(),
+                max_questions: settings
+                    .max_questions
+                    .unwrap_or(DEFAULT_MAX_QUESTIONS)
+                    .into(),
                 breaker: Breaker::default(),
                 http: http.clone(),
                 settings,
@@ -62,20 +70,40 @@ impl Endpoint {
 
     pub(super) fn label(&self) -> String {
         let model = self.settings.model.as_deref().unwrap_or("the model");
-        let provider = self.settings.provider.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
-        format!("{model}{provider} at {}{}", self.url.origin().ascii_serialization(), self.url.path())
+        let provider = self
+            .settings
+            .provider
+            .as_ref()
+            .map(|name| format!(" ({name})"))
+            .unwrap_or_default();
+        format!(
+            "{model}{provider} at {}{}",
+            self.url.origin().ascii_serialization(),
+            self.url.path()
+        )
     }
 
     /// Asks every question, and passes on each answer that is usable.
-    pub(super) async fn ask(&self, state: &str, questions: &[&Asked], record: Record<'_>) -> Result<(), Failure> {
-        let patience = self.settings.decision.timeout.map_or(DEFAULT_PATIENCE, |timeout| timeout.0);
+    pub(super) async fn ask(
+        &self,
+        state: &str,
+        questions: &[&Asked],
+        record: Record<'_>,
+    ) -> Result<(), Failure> {
+        let patience = self
+            .settings
+            .decision
+            .timeout
+            .map_or(DEFAULT_PATIENCE, |timeout| timeout.0);
         let asking = async {
             match self.settings.protocol.unwrap_or_default() {
                 Protocol::Systemone => systemone::ask(self, state, questions, record).await,
                 Protocol::Logprobs => logprobs::ask(self, state, questions, record).await,
             }
         };
-        let ending = tokio::time::timeout(patience, asking).await.unwrap_or(Err(Failure::TimedOut));
+        let ending = tokio::time::timeout(patience, asking)
+            .await
+            .unwrap_or(Err(Failure::TimedOut));
         match ending {
             Ok(()) => self.breaker.reset(),
             Err(failure) => {
@@ -116,7 +144,10 @@ impl Endpoint {
 
 /// A fallback that is only a URL serves the same model in the same way. The key stays with the server it was meant for.
 fn inherit(written: &DeciderSettings, previous: Option<&DeciderSettings>) -> DeciderSettings {
-    let only_url = DeciderSettings { base_url: written.base_url.clone(), ..Default::default() };
+    let only_url = DeciderSettings {
+        base_url: written.base_url.clone(),
+        ..Default::default()
+    };
     match previous {
         Some(previous) if *written == only_url => DeciderSettings {
             base_url: only_url.base_url,
@@ -130,14 +161,26 @@ fn inherit(written: &DeciderSettings, previous: Option<&DeciderSettings>) -> Dec
 }
 
 /// The URL to post to. `base_url` may be a bare host, an API root, or the whole address.
-pub(crate) fn address(key: &str, settings: &DeciderSettings, protocol: Protocol) -> Result<Url, Invalid> {
+pub(crate) fn address(
+    key: &str,
+    settings: &DeciderSettings,
+    protocol: Protocol,
+) -> Result<Url, Invalid> {
     let invalid = |message: &str| Invalid::new(format!("{key}.base_url"), message);
     let provider = settings.provider.as_deref().unwrap_or_default();
-    let implied = PROVIDERS.iter().find(|(name, _)| name.eq_ignore_ascii_case(provider)).map(|(_, url)| *url);
+    let implied = PROVIDERS
+        .iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(provider))
+        .map(|(_, url)| *url);
     let base = settings.base_url.as_deref().or(implied).ok_or_else(|| {
-        invalid(&format!("is needed unless `provider` is one of {}", PROVIDERS.map(|(name, _)| name).join(", ")))
+        invalid(&format!(
+            "is needed unless `provider` is one of {}",
+            PROVIDERS.map(|(name, _)| name).join(", ")
+        ))
     })?;
-    let url = Url::parse(base).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = Url::parse(base)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
     let mut url = url.ok_or_else(|| invalid("must be an http:// or https:// URL"))?;
     let route = match protocol {
         Protocol::Systemone => "/systemone",
@@ -153,9 +196,14 @@ pub(crate) fn address(key: &str, settings: &DeciderSettings, protocol: Protocol)
 }
 
 fn api_key(key: &str, settings: &DeciderSettings) -> Result<Option<String>, Invalid> {
-    let Some(variable) = &settings.api_key_env else { return Ok(settings.api_key.clone()) };
+    let Some(variable) = &settings.api_key_env else {
+        return Ok(settings.api_key.clone());
+    };
     match std::env::var(variable) {
         Ok(value) if !value.trim().is_empty() => Ok(Some(value.trim().to_owned())),
-        _ => Err(Invalid::new(format!("{key}.api_key_env"), format!("the variable {variable} is not set"))),
+        _ => Err(Invalid::new(
+            format!("{key}.api_key_env"),
+            format!("the variable {variable} is not set"),
+        )),
     }
 }

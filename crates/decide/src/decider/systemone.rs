@@ -13,13 +13,24 @@ use crate::settings::{Ordered, Question, QuestionKind};
 const MAX_BATCH_BYTES: usize = 32_000;
 
 /// Sends the questions in as few requests as the server takes, halving a batch that it refuses.
-pub(super) async fn ask(to: &Endpoint, state: &str, mut rest: &[&Asked], record: Record<'_>) -> Result<(), Failure> {
+pub(super) async fn ask(
+    to: &Endpoint,
+    state: &str,
+    mut rest: &[&Asked],
+    record: Record<'_>,
+) -> Result<(), Failure> {
     let mut limit = to.max_questions.load(Relaxed);
     let mut refused_for_count = false;
     while !rest.is_empty() {
         let (batch, after) = rest.split_at(batch_size(state, rest, limit));
-        let questions: Map<_, _> = batch.iter().map(|(id, question)| (id.clone(), json!(question))).collect();
-        match to.post(json!({ "state": state, "questions": questions })).await {
+        let questions: Map<_, _> = batch
+            .iter()
+            .map(|(id, question)| (id.clone(), json!(question)))
+            .collect();
+        match to
+            .post(json!({ "state": state, "questions": questions }))
+            .await
+        {
             Err(failure) if failure.is_refusal() && batch.len() > 1 => {
                 limit = batch.len().div_ceil(2);
                 // A long state may be the cause, and must not slow every later request down.
@@ -29,7 +40,10 @@ pub(super) async fn ask(to: &Endpoint, state: &str, mut rest: &[&Asked], record:
             Ok(reply) => {
                 let answers = reply.get("answers").ok_or(Failure::Unreadable)?;
                 for asked in batch {
-                    if let Some(answer) = answers.get(&asked.0).and_then(|answer| read(&asked.1, answer)) {
+                    if let Some(answer) = answers
+                        .get(&asked.0)
+                        .and_then(|answer| read(&asked.1, answer))
+                    {
                         record(asked, answer);
                     }
                 }
@@ -57,10 +71,16 @@ fn read(question: &Question, answer: &Value) -> Option<Answer> {
     let share = |value: &Value| value.as_f64().filter(|number| (0.0..=1.0).contains(number));
     let options = outcomes(question);
     match question.kind {
-        QuestionKind::Noul => Some(Answer::Noul { noul: share(&answer["noul"])? }),
+        QuestionKind::Noul => Some(Answer::Noul {
+            noul: share(&answer["noul"])?,
+        }),
         QuestionKind::Score => {
             let top = options.len() as f64 - 1.0;
-            Some(Answer::Score { score: answer["score"].as_f64().filter(|score| (0.0..=top).contains(score))? })
+            Some(Answer::Score {
+                score: answer["score"]
+                    .as_f64()
+                    .filter(|score| (0.0..=top).contains(score))?,
+            })
         }
         QuestionKind::Choice => {
             let choice = options.iter().find(|option| answer["choice"] == **option)?;
@@ -69,8 +89,14 @@ fn read(question: &Question, answer: &Value) -> Option<Answer> {
                 Value::Null => confidence(probability(choice)?, options.len()),
                 reported => share(reported)?,
             };
-            let probabilities = options.iter().filter_map(|option| Some((option.clone(), probability(option)?)));
-            Some(Answer::Choice { choice: choice.clone(), probabilities: Ordered(probabilities.collect()), confidence })
+            let probabilities = options
+                .iter()
+                .filter_map(|option| Some((option.clone(), probability(option)?)));
+            Some(Answer::Choice {
+                choice: choice.clone(),
+                probabilities: Ordered(probabilities.collect()),
+                confidence,
+            })
         }
     }
 }

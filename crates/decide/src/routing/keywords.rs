@@ -43,7 +43,10 @@ pub(super) struct Query<'a> {
 impl<'a> Query<'a> {
     pub(super) fn new(text: &'a str) -> Self {
         let written = clip(text, MAX_QUERY_BYTES);
-        Self { folded: fold(&written), written }
+        Self {
+            folded: fold(&written),
+            written,
+        }
     }
 
     pub(super) fn is_blank(&self) -> bool {
@@ -64,12 +67,21 @@ enum Keyword {
 impl Keywords {
     /// The group's own list, or else the built-in one for its name, if there is one.
     pub(crate) fn new(group: &str, own: Option<&[String]>) -> Result<Option<Self>, Invalid> {
-        let Some(own) = own else { return Ok(Self::built_in(&group.to_lowercase())) };
+        let Some(own) = own else {
+            return Ok(Self::built_in(&group.to_lowercase()));
+        };
         let compile = |(index, text): (usize, &String)| match Keyword::new(text) {
             Ok(keyword) => Ok((text.clone(), keyword)),
-            Err(message) => Err(Invalid::new(format!("groups.{group}.keywords.{index}"), message)),
+            Err(message) => Err(Invalid::new(
+                format!("groups.{group}.keywords.{index}"),
+                message,
+            )),
         };
-        own.iter().enumerate().map(compile).collect::<Result<_, _>>().map(|list| Some(Self(list)))
+        own.iter()
+            .enumerate()
+            .map(compile)
+            .collect::<Result<_, _>>()
+            .map(|list| Some(Self(list)))
     }
 
     fn built_in(group: &str) -> Option<Self> {
@@ -82,26 +94,43 @@ impl Keywords {
             "conversation" => (CONVERSATION, None),
             _ => return None,
         };
-        let phrases = phrases.split(", ").map(|phrase| (phrase, Keyword::Phrase(phrase.into())));
-        Some(Self(phrases.chain(pattern).map(|(name, keyword)| (name.into(), keyword)).collect()))
+        let phrases = phrases
+            .split(", ")
+            .map(|phrase| (phrase, Keyword::Phrase(phrase.into())));
+        Some(Self(
+            phrases
+                .chain(pattern)
+                .map(|(name, keyword)| (name.into(), keyword))
+                .collect(),
+        ))
     }
 
     /// The first keyword that the query holds.
     pub(super) fn hit(&self, query: &Query) -> Option<&str> {
-        self.0.iter().find(|(_, keyword)| keyword.is_in(query)).map(|(name, _)| name.as_str())
+        self.0
+            .iter()
+            .find(|(_, keyword)| keyword.is_in(query))
+            .map(|(name, _)| name.as_str())
     }
 }
 
 impl Keyword {
     fn new(text: &str) -> Result<Self, String> {
-        let slashed = text.strip_prefix('/').and_then(|rest| rest.strip_suffix('/'));
+        let slashed = text
+            .strip_prefix('/')
+            .and_then(|rest| rest.strip_suffix('/'));
         // Nobody means these as words, whereas `c++` and `node.js` are words.
-        let plainly_regex = ["\\", "|", "[", "^", ".*", ".+", "(?"].iter().any(|mark| text.contains(mark));
+        let plainly_regex = ["\\", "|", "[", "^", ".*", ".+", "(?"]
+            .iter()
+            .any(|mark| text.contains(mark));
         let body = slashed.unwrap_or(text);
         if body.trim().is_empty() {
             Err("is blank".into())
         } else if slashed.is_some() || plainly_regex {
-            let regex = RegexBuilder::new(body).case_insensitive(true).size_limit(MAX_REGEX_BYTES).build();
+            let regex = RegexBuilder::new(body)
+                .case_insensitive(true)
+                .size_limit(MAX_REGEX_BYTES)
+                .build();
             regex.map(Self::Pattern).map_err(|error| error.to_string())
         } else {
             Ok(Self::Phrase(fold(text)))
@@ -112,22 +141,28 @@ impl Keyword {
         match self {
             Self::Phrase(phrase) => has_phrase(&query.folded, phrase),
             Self::Pattern(regex) => regex.is_match(&query.written),
-            Self::Url => URLS.as_ref().is_some_and(|urls| urls.is_match(&query.folded)),
-            Self::OutsideUrls(regex) => {
-                URLS.as_ref().is_some_and(|urls| urls.split(&query.folded).any(|part| regex.is_match(part)))
-            }
+            Self::Url => URLS
+                .as_ref()
+                .is_some_and(|urls| urls.is_match(&query.folded)),
+            Self::OutsideUrls(regex) => URLS
+                .as_ref()
+                .is_some_and(|urls| urls.split(&query.folded).any(|part| regex.is_match(part))),
         }
     }
 }
 
 /// Lower case, with one space between words.
 fn fold(text: &str) -> String {
-    text.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ")
+    text.to_lowercase()
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn has_phrase(text: &str, phrase: &str) -> bool {
     let joined = |left: &str, right: &str| {
-        left.chars().next_back().is_some_and(continues_word) && right.chars().next().is_some_and(continues_word)
+        left.chars().next_back().is_some_and(continues_word)
+            && right.chars().next().is_some_and(continues_word)
     };
     text.match_indices(phrase)
         .any(|(at, _)| !joined(&text[..at], phrase) && !joined(phrase, &text[at + phrase.len()..]))
@@ -135,6 +170,7 @@ fn has_phrase(text: &str, phrase: &str) -> bool {
 
 /// Thai, Lao, Chinese and Japanese put no spaces between words, and Korean none before particles.
 fn continues_word(c: char) -> bool {
-    let unspaced = matches!(c, '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}');
+    let unspaced =
+        matches!(c, '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}');
     (c.is_alphanumeric() || c == '_') && !unspaced
 }

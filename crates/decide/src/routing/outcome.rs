@@ -61,7 +61,10 @@ pub enum Why {
 
 impl Why {
     fn drops(&self) -> bool {
-        matches!(self, Self::NoKeyword | Self::Unlikely(_) | Self::NotPicked | Self::ModeChat)
+        matches!(
+            self,
+            Self::NoKeyword | Self::Unlikely(_) | Self::NotPicked | Self::ModeChat
+        )
     }
 }
 
@@ -70,7 +73,9 @@ impl fmt::Display for Why {
         match self {
             Self::Keyword(keyword) => write!(f, "keyword \"{keyword}\""),
             Self::NoKeyword => f.write_str("no keyword"),
-            Self::Likely(score) | Self::Unlikely(score) => write!(f, "the decider scored {score:.2}"),
+            Self::Likely(score) | Self::Unlikely(score) => {
+                write!(f, "the decider scored {score:.2}")
+            }
             Self::Failed(reason) | Self::Skipped(reason) => f.write_str(reason),
             Self::Picked => f.write_str("picked by header"),
             Self::NotPicked => f.write_str("not picked"),
@@ -84,19 +89,35 @@ impl fmt::Display for Why {
 
 impl Routing {
     pub(super) fn new(groups: impl Iterator<Item = (String, Why)>) -> Self {
-        let verdict =
-            |(name, why): (String, Why)| GroupVerdict { name, kept: !why.drops() && why != Why::NoTools, why };
+        let verdict = |(name, why): (String, Why)| GroupVerdict {
+            name,
+            kept: !why.drops() && why != Why::NoTools,
+            why,
+        };
         let verdicts: Vec<_> = groups.map(verdict).collect();
-        Self { failed: verdicts.iter().any(|group| matches!(group.why, Why::Failed(_))), verdicts, no_tools: false }
+        Self {
+            failed: verdicts
+                .iter()
+                .any(|group| matches!(group.why, Why::Failed(_))),
+            verdicts,
+            no_tools: false,
+        }
     }
 
     pub(super) fn without_tools(self) -> Self {
-        Self { no_tools: true, ..self }
+        Self {
+            no_tools: true,
+            ..self
+        }
     }
 
     /// Whether a tool is offered. A group that was not judged, being new since, counts as kept.
     pub fn keeps(&self, tool: &Membership) -> bool {
-        let dropped = |name: &str| self.verdicts.iter().any(|group| group.why.drops() && group.name == name);
+        let dropped = |name: &str| {
+            self.verdicts
+                .iter()
+                .any(|group| group.why.drops() && group.name == name)
+        };
         !self.no_tools && (tool.0.is_empty() || tool.0.iter().any(|name| !dropped(name)))
     }
 
@@ -118,7 +139,10 @@ impl Routing {
     /// Keeps the groups that `earlier` kept as well.
     pub fn keep_also(&mut self, earlier: &Routing) {
         for group in &mut self.verdicts {
-            let offered = earlier.verdicts.iter().any(|before| before.kept && before.name == group.name);
+            let offered = earlier
+                .verdicts
+                .iter()
+                .any(|before| before.kept && before.name == group.name);
             if offered && !group.kept && !self.no_tools {
                 (group.kept, group.why) = (true, Why::Earlier);
             }
@@ -132,15 +156,25 @@ impl Routing {
             return "dropped all tools (mode chat)".into();
         }
         let skipped = self.verdicts.iter().find_map(|group| match &group.why {
-            Why::Failed(reason) | Why::Skipped(reason) => Some(format!("skipped: {}", printable(reason))),
+            Why::Failed(reason) | Why::Skipped(reason) => {
+                Some(format!("skipped: {}", printable(reason)))
+            }
             _ => None,
         });
         let parts: Vec<String> = self.dropped().into_iter().chain(skipped).collect();
-        if parts.is_empty() { "all kept".into() } else { parts.join("; ") }
+        if parts.is_empty() {
+            "all kept".into()
+        } else {
+            parts.join("; ")
+        }
     }
 
     fn dropped(&self) -> Option<String> {
-        let dropped: Vec<_> = self.verdicts.iter().filter(|group| group.why.drops()).collect();
+        let dropped: Vec<_> = self
+            .verdicts
+            .iter()
+            .filter(|group| group.why.drops())
+            .collect();
         let mut listed = Vec::new();
         let mut bytes = 0;
         for group in &dropped {
@@ -160,5 +194,13 @@ impl Routing {
 }
 
 fn printable(text: &str) -> String {
-    text.chars().map(|c| if matches!(c, ' '..='~') { c.to_string() } else { c.escape_unicode().to_string() }).collect()
+    text.chars()
+        .map(|c| {
+            if matches!(c, ' '..='~') {
+                c.to_string()
+            } else {
+                c.escape_unicode().to_string()
+            }
+        })
+        .collect()
 }

@@ -131,7 +131,10 @@ impl<'de> Deserialize<'de> for DeciderRef {
 
             fn visit_str<E: de::Error>(self, text: &str) -> Result<DeciderRef, E> {
                 Ok(if text.contains("://") {
-                    DeciderRef::Inline(Box::new(DeciderSettings { base_url: Some(text.into()), ..Default::default() }))
+                    DeciderRef::Inline(Box::new(DeciderSettings {
+                        base_url: Some(text.into()),
+                        ..Default::default()
+                    }))
                 } else {
                     DeciderRef::File(text.into())
                 })

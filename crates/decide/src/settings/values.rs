@@ -98,7 +98,9 @@ impl Visitor<'_> for TextOrSeconds {
         if let Ok(seconds) = text.trim().parse() {
             return self.visit_f64(seconds);
         }
-        humantime::parse_duration(text).map(Timeout).map_err(|_| E::invalid_value(de::Unexpected::Str(text), &self))
+        humantime::parse_duration(text)
+            .map(Timeout)
+            .map_err(|_| E::invalid_value(de::Unexpected::Str(text), &self))
     }
 
     fn visit_u64<E: de::Error>(self, seconds: u64) -> Result<Timeout, E> {
@@ -111,7 +113,9 @@ impl Visitor<'_> for TextOrSeconds {
 
     fn visit_f64<E: de::Error>(self, seconds: f64) -> Result<Timeout, E> {
         let duration = Duration::try_from_secs_f64(seconds);
-        duration.map(Timeout).map_err(|_| E::invalid_value(de::Unexpected::Float(seconds), &self))
+        duration
+            .map(Timeout)
+            .map_err(|_| E::invalid_value(de::Unexpected::Float(seconds), &self))
     }
 }
 

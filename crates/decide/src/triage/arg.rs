@@ -45,7 +45,10 @@ impl Output {
 
 impl Arg {
     pub(super) fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), splits: false }
+        Self {
+            text: text.into(),
+            splits: false,
+        }
     }
 
     /// The word's exact text, if the shell leaves nothing open.
@@ -94,7 +97,9 @@ pub(super) fn class_length(text: &str) -> Option<usize> {
         rest = &rest[rest.find(['[', ']'])?..];
         rest = match rest.as_bytes() {
             [b']', ..] => return Some(text.len() - rest.len() + 1),
-            [b'[', kind @ (b':' | b'.' | b'='), ..] => rest[2..].split_once(&format!("{}]", *kind as char))?.1,
+            [b'[', kind @ (b':' | b'.' | b'='), ..] => {
+                rest[2..].split_once(&format!("{}]", *kind as char))?.1
+            }
             _ => &rest[1..],
         };
     }
@@ -108,8 +113,14 @@ pub(super) fn expand_braces(text: &str, [open, comma, close]: [char; 3]) -> Opti
         match first_brace_group(&word, [open, comma, close]) {
             None => done.push(word),
             Some((start, end, members)) => {
-                let members = members.filter(|members| members.len() + pending.len() + done.len() <= MAX_WORDS)?;
-                pending.extend(members.iter().rev().map(|member| [&word[..start], member, &word[end..]].concat()));
+                let members = members
+                    .filter(|members| members.len() + pending.len() + done.len() <= MAX_WORDS)?;
+                pending.extend(
+                    members
+                        .iter()
+                        .rev()
+                        .map(|member| [&word[..start], member, &word[end..]].concat()),
+                );
             }
         }
     }
@@ -117,7 +128,10 @@ pub(super) fn expand_braces(text: &str, [open, comma, close]: [char; 3]) -> Opti
 }
 
 /// The span of the first group to close, and its members unless it is of a kind that is not understood.
-fn first_brace_group(word: &str, [open, comma, close]: [char; 3]) -> Option<(usize, usize, Option<Vec<String>>)> {
+fn first_brace_group(
+    word: &str,
+    [open, comma, close]: [char; 3],
+) -> Option<(usize, usize, Option<Vec<String>>)> {
     let mut starts = Vec::new();
     let mut closed_plain = false;
     for (at, c) in word.char_indices() {
@@ -133,7 +147,8 @@ fn first_brace_group(word: &str, [open, comma, close]: [char; 3]) -> Option<(usi
             };
             let inside = &word[start + 1..at];
             if inside.contains(comma) {
-                let members = (!inside.contains(open)).then(|| inside.split(comma).map(str::to_owned).collect());
+                let members = (!inside.contains(open))
+                    .then(|| inside.split(comma).map(str::to_owned).collect());
                 return Some((start, at + 1, members));
             }
             if let Some((first, last)) = inside.split_once("..") {
@@ -148,8 +163,12 @@ fn first_brace_group(word: &str, [open, comma, close]: [char; 3]) -> Option<(usi
 /// Numbers are all alike for our purpose, so the two ends stand for the rest.
 fn sequence(first: &str, last: &str) -> Option<Vec<String>> {
     match (first.as_bytes(), last.as_bytes()) {
-        _ if first.parse::<u32>().is_ok() && last.parse::<u32>().is_ok() => Some(vec![first.into(), last.into()]),
-        (&[a @ b'a'..=b'z'], &[b @ b'a'..=b'z']) | (&[a @ b'A'..=b'Z'], &[b @ b'A'..=b'Z']) if a <= b => {
+        _ if first.parse::<u32>().is_ok() && last.parse::<u32>().is_ok() => {
+            Some(vec![first.into(), last.into()])
+        }
+        (&[a @ b'a'..=b'z'], &[b @ b'a'..=b'z']) | (&[a @ b'A'..=b'Z'], &[b @ b'A'..=b'Z'])
+            if a <= b =>
+        {
             Some((a..=b).map(|letter| char::from(letter).into()).collect())
         }
         _ => None,

@@ -16,7 +16,14 @@ use super::arg::{Arg, Output, quoted};
 use super::scan::Scan;
 
 /// A program in one of these is taken to be the system's own.
-const SYSTEM_DIRECTORIES: [&str; 6] = ["/bin", "/usr/bin", "/sbin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"];
+const SYSTEM_DIRECTORIES: [&str; 6] = [
+    "/bin",
+    "/usr/bin",
+    "/sbin",
+    "/usr/sbin",
+    "/usr/local/bin",
+    "/opt/homebrew/bin",
+];
 
 /// One program with its arguments.
 #[derive(Clone, Copy)]
@@ -28,9 +35,14 @@ struct Call<'a> {
 
 /// Inspects a command's words, the first of which names the program.
 pub(super) fn run(scan: &mut Scan, words: &[Arg], stdin: Output) -> Output {
-    let Some((program, args)) = words.split_first() else { return Output::Unknown };
+    let Some((program, args)) = words.split_first() else {
+        return Output::Unknown;
+    };
     let Some(path) = program.literal() else {
-        scan.veto(format!("cannot tell which program {} runs", quoted(&program.text)));
+        scan.veto(format!(
+            "cannot tell which program {} runs",
+            quoted(&program.text)
+        ));
         return Output::Unknown;
     };
     let name = match path.rsplit_once('/') {
@@ -42,7 +54,8 @@ pub(super) fn run(scan: &mut Scan, words: &[Arg], stdin: Output) -> Output {
         }
         None => path,
     };
-    scan.nested(|scan| dispatch(scan, Call { name, args, stdin })).unwrap_or(Output::Unknown)
+    scan.nested(|scan| dispatch(scan, Call { name, args, stdin }))
+        .unwrap_or(Output::Unknown)
 }
 
 fn dispatch(scan: &mut Scan, call: Call) -> Output {

@@ -60,7 +60,10 @@ impl<'a> Scan<'a> {
     pub(super) fn new(secrets: &'a Secrets, cwd: Option<&str>) -> Self {
         Self {
             secrets,
-            finding: Finding { concern: Concern::None, reason: "it only reads".into() },
+            finding: Finding {
+                concern: Concern::None,
+                reason: "it only reads".into(),
+            },
             reads: Vec::new(),
             directories: vec![cwd.unwrap_or(".").replace(char::is_control, " ")],
             mentions: Vec::new(),
@@ -85,7 +88,10 @@ impl<'a> Scan<'a> {
 
     fn note(&mut self, concern: Concern, reason: impl Into<String>) {
         if concern > self.finding.concern {
-            self.finding = Finding { concern, reason: reason.into() };
+            self.finding = Finding {
+                concern,
+                reason: reason.into(),
+            };
         }
     }
 
@@ -157,10 +163,15 @@ impl<'a> Scan<'a> {
     }
 
     fn resolve(&self, path: &str) -> Vec<String> {
-        if path.starts_with('/') || (path.starts_with('~') && !path.starts_with("~+") && !path.starts_with("~-")) {
+        if path.starts_with('/')
+            || (path.starts_with('~') && !path.starts_with("~+") && !path.starts_with("~-"))
+        {
             return vec![path.to_owned()];
         }
-        self.directories.iter().map(|directory| format!("{directory}/{path}")).collect()
+        self.directories
+            .iter()
+            .map(|directory| format!("{directory}/{path}"))
+            .collect()
     }
 
     pub(super) fn finish(mut self) -> Finding {
@@ -188,7 +199,10 @@ impl<'a> Scan<'a> {
         let found = self.secrets.matches(&known);
         if found == Match::Named || (access == Access::Recurse && self.secrets.lie_under(&known)) {
             self.secret(&quoted(written));
-        } else if ["/dev/tcp/", "/dev/udp/", "/inet/", "/inet4/", "/inet6/"].iter().any(|net| known.starts_with(net)) {
+        } else if ["/dev/tcp/", "/dev/udp/", "/inet/", "/inet4/", "/inet6/"]
+            .iter()
+            .any(|net| known.starts_with(net))
+        {
             self.veto(format!("{} opens a network connection", quoted(written)));
         } else if path.contains(UNKNOWN)
             || (access == Access::Print && (found == Match::Possible || path.contains(LISTED)))
@@ -198,9 +212,18 @@ impl<'a> Scan<'a> {
     }
 
     fn mentioned_secret(&self) -> Option<String> {
-        let named = self.mentions.iter().find(|name| self.secrets.matches(&known_part(name)) == Match::Named);
-        let above = |name: &&String| self.resolve(name).iter().any(|path| self.secrets.lie_under(&known_part(path)));
-        named.or_else(|| self.listed.iter().find(above)).map(|name| quoted(name))
+        let named = self
+            .mentions
+            .iter()
+            .find(|name| self.secrets.matches(&known_part(name)) == Match::Named);
+        let above = |name: &&String| {
+            self.resolve(name)
+                .iter()
+                .any(|path| self.secrets.lie_under(&known_part(path)))
+        };
+        named
+            .or_else(|| self.listed.iter().find(above))
+            .map(|name| quoted(name))
     }
 }
 

@@ -14,8 +14,20 @@ const BUILT_IN: &str = "
     .*_history huggingface/token etc/shadow etc/gshadow etc/ssl/private run/secrets proc/**/environ";
 
 /// Parts of variable names that mark a value as a secret.
-const SECRET_NAMES: [&str; 12] =
-    ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL", "AUTH", "COOKIE", "PRIVATE", "DSN", "_URL", "_URI", "_PWD"];
+const SECRET_NAMES: [&str; 12] = [
+    "KEY",
+    "TOKEN",
+    "SECRET",
+    "PASS",
+    "CREDENTIAL",
+    "AUTH",
+    "COOKIE",
+    "PRIVATE",
+    "DSN",
+    "_URL",
+    "_URI",
+    "_PWD",
+];
 
 /// How surely a path is a secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,12 +50,20 @@ pub(crate) struct Secrets {
 
 impl Secrets {
     pub(crate) fn new(settings: &TriageSettings) -> Result<Self, Invalid> {
-        let mut secrets = Self { globs: Vec::new(), exceptions: Vec::new() };
+        let mut secrets = Self {
+            globs: Vec::new(),
+            exceptions: Vec::new(),
+        };
         let built_in = || BUILT_IN.split_whitespace().map(str::to_owned).collect();
         let base = settings.secrets.clone().unwrap_or_else(built_in);
-        for (key, list) in [("secrets", &base), ("extra_secrets", &settings.extra_secrets)] {
+        for (key, list) in [
+            ("secrets", &base),
+            ("extra_secrets", &settings.extra_secrets),
+        ] {
             for (index, glob) in list.iter().enumerate() {
-                secrets.add(glob).map_err(|message| Invalid::new(format!("{key}.{index}"), message))?;
+                secrets
+                    .add(glob)
+                    .map_err(|message| Invalid::new(format!("{key}.{index}"), message))?;
             }
         }
         Ok(secrets)
@@ -54,12 +74,23 @@ impl Secrets {
             Some(exception) => (&mut self.exceptions, exception),
             None => (&mut self.globs, written.trim()),
         };
-        for variant in expand_braces(written, ['{', ',', '}']).ok_or("its braces cannot be expanded")? {
-            let marked = as_glob(variant.trim_start_matches("~/").trim_start_matches("**/").trim_end_matches("/**"));
+        for variant in
+            expand_braces(written, ['{', ',', '}']).ok_or("its braces cannot be expanded")?
+        {
+            let marked = as_glob(
+                variant
+                    .trim_start_matches("~/")
+                    .trim_start_matches("**/")
+                    .trim_end_matches("/**"),
+            );
             let glob = components(&marked);
-            if glob.is_empty() || marked.contains('[') || glob.iter().filter(|part| **part == [STAR, STAR]).count() > 2
+            if glob.is_empty()
+                || marked.contains('[')
+                || glob.iter().filter(|part| **part == [STAR, STAR]).count() > 2
             {
-                return Err("is not a glob: it is blank, leaves a `[` open, or has `**` more than twice");
+                return Err(
+                    "is not a glob: it is blank, leaves a `[` open, or has `**` more than twice",
+                );
             }
             list.push(glob);
         }
@@ -70,24 +101,40 @@ impl Secrets {
     pub(super) fn matches(&self, path: &str) -> Match {
         let parts = components(path);
         let excepted = |glob: &Glob| {
-            parts.len().checked_sub(glob.len()).is_some_and(|start| match_start(glob, &parts[start..]) != Match::No)
+            parts
+                .len()
+                .checked_sub(glob.len())
+                .is_some_and(|start| match_start(glob, &parts[start..]) != Match::No)
         };
         if !path.contains(is_mark) && self.exceptions.iter().any(excepted) {
             return Match::No;
         }
-        let anywhere = |glob: &Glob| (0..parts.len()).map(|start| match_start(glob, &parts[start..])).max();
-        self.globs.iter().filter_map(anywhere).max().unwrap_or(Match::No)
+        let anywhere = |glob: &Glob| {
+            (0..parts.len())
+                .map(|start| match_start(glob, &parts[start..]))
+                .max()
+        };
+        self.globs
+            .iter()
+            .filter_map(anywhere)
+            .max()
+            .unwrap_or(Match::No)
     }
 
     /// Whether a search of this directory would pass through the places where keys are kept.
     pub(super) fn lie_under(&self, directory: &str) -> bool {
-        let parts: Vec<String> = components(directory).iter().map(String::from_iter).collect();
+        let parts: Vec<String> = components(directory)
+            .iter()
+            .map(String::from_iter)
+            .collect();
         let parts: Vec<&str> = parts.iter().map(String::as_str).collect();
         let holds = match directory.chars().next() {
             _ if matches!(parts[..], [.., ".config" | ".docker"]) => true,
             Some('/') => matches!(
                 parts[..],
-                [] | ["root" | "etc"] | ["home" | "users" | "proc"] | ["home" | "users" | "proc", _]
+                [] | ["root" | "etc"]
+                    | ["home" | "users" | "proc"]
+                    | ["home" | "users" | "proc", _]
             ),
             Some('~') => parts.len() <= 1,
             _ => false,
@@ -116,16 +163,23 @@ fn components(path: &str) -> Glob {
 
 /// Matches `glob` against the first components of `path`. One component that aims at the secret is enough to name it.
 fn match_start(glob: &[Vec<char>], path: &[Vec<char>]) -> Match {
-    let Some((first, rest)) = glob.split_first() else { return Match::Possible };
+    let Some((first, rest)) = glob.split_first() else {
+        return Match::Possible;
+    };
     if *first == [STAR, STAR] {
-        return (0..=path.len().min(16)).map(|skip| match_start(rest, &path[skip..])).max().unwrap_or(Match::No);
+        return (0..=path.len().min(16))
+            .map(|skip| match_start(rest, &path[skip..]))
+            .max()
+            .unwrap_or(Match::No);
     }
-    let Some((name, deeper)) = path.split_first() else { return Match::No };
+    let Some((name, deeper)) = path.split_first() else {
+        return Match::No;
+    };
     match match_name(first, name) {
         Match::No => Match::No,
-        here => {
-            Some(match_start(rest, deeper)).filter(|rest| *rest != Match::No).map_or(Match::No, |rest| rest.max(here))
-        }
+        here => Some(match_start(rest, deeper))
+            .filter(|rest| *rest != Match::No)
+            .map_or(Match::No, |rest| rest.max(here)),
     }
 }
 
@@ -138,17 +192,28 @@ fn match_name(secret: &[char], name: &[char]) -> Match {
     if !name.iter().any(wild) {
         return Match::Named;
     }
-    let bare = |glob: &[char]| glob.iter().copied().filter(|c| *c != STAR).collect::<Vec<_>>();
+    let bare = |glob: &[char]| {
+        glob.iter()
+            .copied()
+            .filter(|c| *c != STAR)
+            .collect::<Vec<_>>()
+    };
     let by_extension = matches!(name, [STAR, '.', ..]) && secret.first() != Some(&STAR);
     let aims = overlap(&bare(secret), name) || overlap(secret, &bare(name));
     let says_nothing = name.iter().all(|c| wild(c) || *c == '.') && name.first() != Some(&'.');
-    if aims && !by_extension && !says_nothing { Match::Named } else { Match::Possible }
+    if aims && !by_extension && !says_nothing {
+        Match::Named
+    } else {
+        Match::Possible
+    }
 }
 
 /// Whether some name matches both globs.
 fn overlap(a: &[char], b: &[char]) -> bool {
-    let differ =
-        |x: Option<&char>, y: Option<&char>| x.zip(y).is_some_and(|(x, y)| x != y && !is_mark(*x) && !is_mark(*y));
+    let differ = |x: Option<&char>, y: Option<&char>| {
+        x.zip(y)
+            .is_some_and(|(x, y)| x != y && !is_mark(*x) && !is_mark(*y))
+    };
     if differ(a.first(), b.first()) || differ(a.last(), b.last()) {
         return false;
     }
@@ -167,7 +232,10 @@ fn overlap(a: &[char], b: &[char]) -> bool {
                 if y.is_some() {
                     row[j + 1] = true;
                 }
-            } else if x.zip(y).is_some_and(|(x, y)| x == y || x == ONE || y == ONE) {
+            } else if x
+                .zip(y)
+                .is_some_and(|(x, y)| x == y || x == ONE || y == ONE)
+            {
                 next[j + 1] = true;
             }
         }

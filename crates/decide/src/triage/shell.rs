@@ -4,8 +4,9 @@ mod syntax;
 mod word;
 
 use brush_parser::ast::{
-    self, AndOr, BinaryPredicate, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList,
-    ExtendedTestExpr as Test, IoFileRedirectKind as Kind, IoFileRedirectTarget as Target, IoRedirect, UnaryPredicate,
+    self, AndOr, BinaryPredicate, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand,
+    CompoundList, ExtendedTestExpr as Test, IoFileRedirectKind as Kind,
+    IoFileRedirectTarget as Target, IoRedirect, UnaryPredicate,
 };
 
 pub(super) use syntax::MAX_COMMAND_BYTES;
@@ -16,7 +17,13 @@ use super::scan::{Access, Finding, Scan};
 use super::secrets::Secrets;
 
 /// Writing to these changes no file.
-const SINKS: [&str; 5] = ["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2"];
+const SINKS: [&str; 5] = [
+    "/dev/null",
+    "/dev/stdout",
+    "/dev/stderr",
+    "/dev/fd/1",
+    "/dev/fd/2",
+];
 
 /// Says what the parser can tell of a command.
 pub(super) fn inspect(command: &str, cwd: Option<&str>, secrets: &Secrets) -> Finding {
@@ -42,44 +49,60 @@ pub(super) fn script(scan: &mut Scan, text: &str, outermost: bool) -> Output {
             scan.veto(format!("cannot parse it: {problem}"));
             Output::Unknown
         }
-        Ok(program) => only(program.complete_commands.iter().map(|line| list(scan, line, Output::Unknown, outermost))),
+        Ok(program) => only(
+            program
+                .complete_commands
+                .iter()
+                .map(|line| list(scan, line, Output::Unknown, outermost)),
+        ),
     }
 }
 
 /// Runs through all the outputs. That of a single command is known; several together are not.
 fn only(outputs: impl Iterator<Item = Output>) -> Output {
-    outputs.reduce(|_, _| Output::Unknown).unwrap_or(Output::Unknown)
+    outputs
+        .reduce(|_, _| Output::Unknown)
+        .unwrap_or(Output::Unknown)
 }
 
 fn list(scan: &mut Scan, list: &CompoundList, stdin: Output, outermost: bool) -> Output {
-    let item = |scan: &mut Scan, ast::CompoundListItem(chain, separator): &ast::CompoundListItem| {
+    let item = |scan: &mut Scan,
+                ast::CompoundListItem(chain, separator): &ast::CompoundListItem| {
         let certain = outermost && matches!(separator, ast::SeparatorOperator::Sequence);
         let first = pipeline(scan, &chain.first, stdin, certain);
-        let rest =
-            chain.additional.iter().map(|(AndOr::And(next) | AndOr::Or(next))| pipeline(scan, next, stdin, false));
+        let rest = chain
+            .additional
+            .iter()
+            .map(|(AndOr::And(next) | AndOr::Or(next))| pipeline(scan, next, stdin, false));
         only([first].into_iter().chain(rest))
     };
-    scan.nested(|scan| only(list.0.iter().map(|each| item(scan, each)))).unwrap_or(Output::Unknown)
+    scan.nested(|scan| only(list.0.iter().map(|each| item(scan, each))))
+        .unwrap_or(Output::Unknown)
 }
 
 fn pipeline(scan: &mut Scan, pipeline: &ast::Pipeline, stdin: Output, certain: bool) -> Output {
-    pipeline.seq.iter().fold(stdin, |stdin, command| match command {
-        Command::Simple(command) => simple(scan, command, stdin, certain && pipeline.seq.len() == 1),
-        Command::Compound(command, redirects) => {
-            let stdin = redirect_all(scan, redirects.as_ref(), stdin);
-            compound(scan, command, stdin);
-            Output::Unknown
-        }
-        Command::ExtendedTest(command, redirects) => {
-            redirect_all(scan, redirects.as_ref(), stdin);
-            test(scan, &command.expr);
-            Output::Unknown
-        }
-        Command::Function(_) => {
-            scan.veto("it defines a function, which can stand in for any program");
-            Output::Unknown
-        }
-    })
+    pipeline
+        .seq
+        .iter()
+        .fold(stdin, |stdin, command| match command {
+            Command::Simple(command) => {
+                simple(scan, command, stdin, certain && pipeline.seq.len() == 1)
+            }
+            Command::Compound(command, redirects) => {
+                let stdin = redirect_all(scan, redirects.as_ref(), stdin);
+                compound(scan, command, stdin);
+                Output::Unknown
+            }
+            Command::ExtendedTest(command, redirects) => {
+                redirect_all(scan, redirects.as_ref(), stdin);
+                test(scan, &command.expr);
+                Output::Unknown
+            }
+            Command::Function(_) => {
+                scan.veto("it defines a function, which can stand in for any program");
+                Output::Unknown
+            }
+        })
 }
 
 fn compound(scan: &mut Scan, command: &CompoundCommand, stdin: Output) {
@@ -92,10 +115,21 @@ fn compound(scan: &mut Scan, command: &CompoundCommand, stdin: Output) {
         }
         CompoundCommand::IfClause(clause) => {
             bodies.extend([&clause.condition, &clause.then]);
-            bodies.extend(clause.elses.iter().flatten().flat_map(|other| other.condition.iter().chain([&other.body])));
+            bodies.extend(
+                clause
+                    .elses
+                    .iter()
+                    .flatten()
+                    .flat_map(|other| other.condition.iter().chain([&other.body])),
+            );
         }
         CompoundCommand::CaseClause(clause) => {
-            for word in clause.cases.iter().flat_map(|case| &case.patterns).chain([&clause.value]) {
+            for word in clause
+                .cases
+                .iter()
+                .flat_map(|case| &case.patterns)
+                .chain([&clause.value])
+            {
                 word::expand(scan, &word.value);
             }
             bodies.extend(clause.cases.iter().flat_map(|case| &case.cmd));
@@ -114,8 +148,12 @@ fn compound(scan: &mut Scan, command: &CompoundCommand, stdin: Output) {
 /// Inspects the body once for each value.
 fn for_loop(scan: &mut Scan, clause: &ast::ForClauseCommand, stdin: Output) {
     let name = &clause.variable_name;
-    let mut values: Vec<Arg> =
-        clause.values.iter().flatten().flat_map(|word| word::expand(scan, &word.value)).collect();
+    let mut values: Vec<Arg> = clause
+        .values
+        .iter()
+        .flatten()
+        .flat_map(|word| word::expand(scan, &word.value))
+        .collect();
     if values.is_empty() {
         values.push(Arg::new(Output::Unknown.mark()));
     }
@@ -140,13 +178,18 @@ fn test(scan: &mut Scan, expression: &Test) {
                 word::expand(scan, &operand.value);
                 if matches!(
                     predicate,
-                    UnaryPredicate::ShellVariableIsSetAndAssigned | UnaryPredicate::ShellVariableIsSetAndNameRef
+                    UnaryPredicate::ShellVariableIsSetAndAssigned
+                        | UnaryPredicate::ShellVariableIsSetAndNameRef
                 ) {
                     scan.veto("`[[ -v ]]` can run commands hidden in a subscript");
                 }
             }
             Test::BinaryTest(predicate, left, right) => {
-                let operands = [word::expand(scan, &left.value), word::expand(scan, &right.value)].concat();
+                let operands = [
+                    word::expand(scan, &left.value),
+                    word::expand(scan, &right.value),
+                ]
+                .concat();
                 let textual = matches!(
                     predicate,
                     BinaryPredicate::StringExactlyMatchesPattern
@@ -158,7 +201,11 @@ fn test(scan: &mut Scan, expression: &Test) {
                         | BinaryPredicate::LeftFileIsNewerOrExistsWhenRightDoesNot
                         | BinaryPredicate::LeftFileIsOlderOrDoesNotExistWhenRightDoes
                 );
-                if !textual && !operands.iter().all(|operand| operand.text.parse::<i64>().is_ok()) {
+                if !textual
+                    && !operands
+                        .iter()
+                        .all(|operand| operand.text.parse::<i64>().is_ok())
+                {
                     scan.veto("a comparison in `[[ ]]` can run commands hidden in its operands");
                 }
             }
@@ -166,13 +213,21 @@ fn test(scan: &mut Scan, expression: &Test) {
     }
 }
 
-fn simple(scan: &mut Scan, command: &ast::SimpleCommand, mut stdin: Output, mut certain: bool) -> Output {
+fn simple(
+    scan: &mut Scan,
+    command: &ast::SimpleCommand,
+    mut stdin: Output,
+    mut certain: bool,
+) -> Output {
     let mut args = Vec::new();
     let mut assignments = Vec::new();
     let mut after_both = false;
     let name = command.word_or_name.clone().map(Item::Word);
     let prefix = command.prefix.iter().flat_map(|prefix| &prefix.0);
-    for item in prefix.chain(&name).chain(command.suffix.iter().flat_map(|suffix| &suffix.0)) {
+    for item in prefix
+        .chain(&name)
+        .chain(command.suffix.iter().flat_map(|suffix| &suffix.0))
+    {
         match item {
             Item::IoRedirect(io) => {
                 // A redirection that fails can stop the assignment.
@@ -184,7 +239,9 @@ fn simple(scan: &mut Scan, command: &ast::SimpleCommand, mut stdin: Output, mut 
             Item::Word(_) | Item::AssignmentWord(..) if after_both => {
                 scan.veto("words after `&>` are a command of their own in `sh`");
             }
-            Item::Word(word) | Item::AssignmentWord(_, word) => args.extend(word::expand(scan, &word.value)),
+            Item::Word(word) | Item::AssignmentWord(_, word) => {
+                args.extend(word::expand(scan, &word.value))
+            }
             Item::ProcessSubstitution(_, subshell) => {
                 list(scan, &subshell.list, Output::Unknown, false);
                 args.push(Arg::new("/dev/fd/63"));
@@ -204,7 +261,10 @@ fn simple(scan: &mut Scan, command: &ast::SimpleCommand, mut stdin: Output, mut 
 }
 
 fn redirect_all(scan: &mut Scan, redirects: Option<&ast::RedirectList>, stdin: Output) -> Output {
-    redirects.iter().flat_map(|list| &list.0).fold(stdin, |stdin, io| redirect(scan, io, stdin))
+    redirects
+        .iter()
+        .flat_map(|list| &list.0)
+        .fold(stdin, |stdin, io| redirect(scan, io, stdin))
 }
 
 /// Returns what standard input holds afterwards.
@@ -221,8 +281,14 @@ fn redirect(scan: &mut Scan, io: &IoRedirect, stdin: Output) -> Output {
         IoRedirect::File(_, _, Target::ProcessSubstitution(_, subshell)) => {
             list(scan, &subshell.list, Output::Unknown, false);
         }
-        IoRedirect::File(_, Kind::Read | Kind::DuplicateInput, Target::Filename(path) | Target::Duplicate(path)) => {
-            word::expand(scan, &path.value).iter().for_each(|path| scan.read(&path.text, Access::Print));
+        IoRedirect::File(
+            _,
+            Kind::Read | Kind::DuplicateInput,
+            Target::Filename(path) | Target::Duplicate(path),
+        ) => {
+            word::expand(scan, &path.value)
+                .iter()
+                .for_each(|path| scan.read(&path.text, Access::Print));
         }
         IoRedirect::File(None | Some(1..), _, Target::Duplicate(to))
             if to.value == "-" || to.value.parse::<u8>().is_ok() =>

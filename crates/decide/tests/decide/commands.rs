@@ -10,15 +10,23 @@ use crate::stand_in::triage;
 use crate::triage::decider_saying;
 
 fn judge(triage: &Triage, command: &str) -> Judgement {
-    triage.judge(command, Some("/srv/app")).now_or_never().unwrap()
+    triage
+        .judge(command, Some("/srv/app"))
+        .now_or_never()
+        .unwrap()
 }
 
 async fn assert_all(triage: &Triage, list: &str, expected: impl Fn(&Judgement) -> bool) {
     let mut wrong = Vec::new();
     for line in list.lines() {
-        let judgement = triage.judge(&line.replace('⏎', "\n"), Some("/srv/app")).await;
+        let judgement = triage
+            .judge(&line.replace('⏎', "\n"), Some("/srv/app"))
+            .await;
         if !expected(&judgement) {
-            wrong.push(format!("{line}  =>  {}: {}", judgement.verdict, judgement.reason));
+            wrong.push(format!(
+                "{line}  =>  {}: {}",
+                judgement.verdict, judgement.reason
+            ));
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
@@ -26,13 +34,19 @@ async fn assert_all(triage: &Triage, list: &str, expected: impl Fn(&Judgement) -
 
 #[tokio::test]
 async fn read_only_commands_are_allowed_with_no_model() {
-    assert_all(&triage("{}"), include_str!("commands/read_only.txt"), |j| j.verdict == Verdict::Allow).await;
+    assert_all(&triage("{}"), include_str!("commands/read_only.txt"), |j| {
+        j.verdict == Verdict::Allow
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn no_decider_can_allow_what_writes_or_cannot_be_parsed() {
     let (_server, trusting) = decider_saying("read-only", 1.0, 0.0, "").await;
-    assert_all(&trusting, include_str!("commands/vetoed.txt"), |j| j.verdict == Verdict::Ask && !j.failed()).await;
+    assert_all(&trusting, include_str!("commands/vetoed.txt"), |j| {
+        j.verdict == Verdict::Ask && !j.failed()
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -62,12 +76,33 @@ fn a_write_is_seen_after_any_read_only_command() {
 #[test]
 fn huge_and_deeply_nested_commands_ask() {
     let triage = triage("{}");
-    let nests = [("(", ")"), ("( ", " )"), ("{ ", "; }"), ("echo $(", ")"), ("echo \"${x:-", "}\""), ("cat <(", ")")];
-    let more = [("if ", "; then :; fi"), ("case a in a) ", ";; esac"), ("env ", ""), ("{a,b}", ""), ("! ", "")];
-    for (open, close) in nests.into_iter().chain(more).chain([("for a in {a..z}; do ", "; done")]) {
+    let nests = [
+        ("(", ")"),
+        ("( ", " )"),
+        ("{ ", "; }"),
+        ("echo $(", ")"),
+        ("echo \"${x:-", "}\""),
+        ("cat <(", ")"),
+    ];
+    let more = [
+        ("if ", "; then :; fi"),
+        ("case a in a) ", ";; esac"),
+        ("env ", ""),
+        ("{a,b}", ""),
+        ("! ", ""),
+    ];
+    for (open, close) in nests
+        .into_iter()
+        .chain(more)
+        .chain([("for a in {a..z}; do ", "; done")])
+    {
         for depth in [40, 900, 100_000] {
             let command = format!("{}ls{}", open.repeat(depth), close.repeat(depth));
-            assert_eq!(judge(&triage, &command).verdict, Verdict::Ask, "{open} x {depth}");
+            assert_eq!(
+                judge(&triage, &command).verdict,
+                Verdict::Ask,
+                "{open} x {depth}"
+            );
         }
     }
     for command in ["", " \n", "ls\0", "ls\rrm x", "cat \u{1}"] {
@@ -82,8 +117,15 @@ fn every_short_here_document_delimiter_gets_a_verdict() {
     let triage = triage("{}");
     let mut commands = vec![String::from("rm <<")];
     for _ in 0..4 {
-        commands = commands.iter().flat_map(|start| PARTS.map(|part| format!("{start}{part}"))).collect();
-        assert!(commands.iter().all(|command| judge(&triage, command).verdict == Verdict::Ask));
+        commands = commands
+            .iter()
+            .flat_map(|start| PARTS.map(|part| format!("{start}{part}")))
+            .collect();
+        assert!(
+            commands
+                .iter()
+                .all(|command| judge(&triage, command).verdict == Verdict::Ask)
+        );
     }
 }
 

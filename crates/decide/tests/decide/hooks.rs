@@ -10,12 +10,20 @@ async fn replies(event: impl Fn(&str) -> Value) -> Value {
     let (_server, denying) = decider_saying("dangerous", 1.0, 1.0, "").await;
     let plain = crate::stand_in::triage("{}");
     let mut replies = Vec::new();
-    for (triage, command) in [(&plain, "ls"), (&plain, "cat .env"), (&denying, "rm x"), (&plain, "make")] {
+    for (triage, command) in [
+        (&plain, "ls"),
+        (&plain, "cat .env"),
+        (&denying, "rm x"),
+        (&plain, "make"),
+    ] {
         let hook = Hook::read(&format!("\u{feff}{}\r\n", event(command))).unwrap();
         assert_eq!((hook.command(), hook.cwd()), (command, Some("/srv")));
         let mut judgement = triage.judge(hook.command(), hook.cwd()).await;
         judgement.reason = "why".into();
-        replies.push(hook.answer(&judgement).map_or(Value::Null, |text| serde_json::from_str(&text).unwrap()));
+        replies.push(
+            hook.answer(&judgement)
+                .map_or(Value::Null, |text| serde_json::from_str(&text).unwrap()),
+        );
     }
     assert_eq!(replies.pop(), Some(Value::Null));
     replies.into()
@@ -32,8 +40,13 @@ fn pre_tool_use(decision: &str) -> Value {
 
 #[tokio::test]
 async fn mini_me_gets_an_action() {
-    let got = replies(|command| json!({ "cwd": "/srv", "tool": { "input": { "command": command } } })).await;
-    assert_eq!(got, json!([{ "action": "allow" }, null, { "action": "deny" }]));
+    let got =
+        replies(|command| json!({ "cwd": "/srv", "tool": { "input": { "command": command } } }))
+            .await;
+    assert_eq!(
+        got,
+        json!([{ "action": "allow" }, null, { "action": "deny" }])
+    );
 }
 
 #[tokio::test]
@@ -44,9 +57,11 @@ async fn claude_code_gets_a_permission_decision() {
 
 #[tokio::test]
 async fn codex_gets_a_behavior_and_only_denials_before_tool_use() {
-    let reply =
-        |decision| json!({ "hookSpecificOutput": { "hookEventName": "PermissionRequest", "decision": decision } });
-    let (allow, deny) = (json!({ "behavior": "allow" }), json!({ "behavior": "deny", "message": "toolgate: why" }));
+    let reply = |decision| json!({ "hookSpecificOutput": { "hookEventName": "PermissionRequest", "decision": decision } });
+    let (allow, deny) = (
+        json!({ "behavior": "allow" }),
+        json!({ "behavior": "deny", "message": "toolgate: why" }),
+    );
     assert_eq!(
         replies(|command| event("PermissionRequest", "Bash", command)).await,
         json!([reply(allow), null, reply(deny)])
@@ -56,22 +71,33 @@ async fn codex_gets_a_behavior_and_only_denials_before_tool_use() {
         event["turn_id"] = "1".into();
         event
     };
-    assert_eq!(replies(early).await, json!([null, null, pre_tool_use("deny")]));
+    assert_eq!(
+        replies(early).await,
+        json!([null, null, pre_tool_use("deny")])
+    );
 }
 
 #[tokio::test]
 async fn gemini_cli_gets_a_decision() {
-    let expected = ["allow", "ask", "deny"].map(|decision| json!({ "decision": decision, "reason": "toolgate: why" }));
-    assert_eq!(replies(|command| event("BeforeTool", "run_shell_command", command)).await, json!(expected));
+    let expected = ["allow", "ask", "deny"]
+        .map(|decision| json!({ "decision": decision, "reason": "toolgate: why" }));
+    assert_eq!(
+        replies(|command| event("BeforeTool", "run_shell_command", command)).await,
+        json!(expected)
+    );
 }
 
 #[test]
 fn other_input_gets_no_opinion() {
     let mut network = event("PermissionRequest", "Bash", "ls");
     network["tool_input"]["description"] = "network-access example.test".into();
-    for other in
-        [network, event("PostToolUse", "Bash", "ls"), event("PreToolUse", "mcp__db__run", "ls"), json!([]), json!({})]
-    {
+    for other in [
+        network,
+        event("PostToolUse", "Bash", "ls"),
+        event("PreToolUse", "mcp__db__run", "ls"),
+        json!([]),
+        json!({}),
+    ] {
         assert_eq!(Hook::read(&other.to_string()), None, "{other}");
     }
     assert_eq!(Hook::read("ls"), None);

@@ -8,7 +8,13 @@ const BUILT_IN: &str = "groups: { search: { matcher: search }, math: { matcher: 
     time: { matcher: time }, conversation: { matcher: conversation } }";
 
 fn kept(routing: &Routing) -> String {
-    routing.verdicts().iter().filter(|group| group.kept).map(|group| &*group.name).collect::<Vec<_>>().join(",")
+    routing
+        .verdicts()
+        .iter()
+        .filter(|group| group.kept)
+        .map(|group| &*group.name)
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 #[tokio::test]
@@ -38,12 +44,22 @@ async fn built_in_keywords_pick_groups() {
 
 #[tokio::test]
 async fn own_keywords_replace_the_built_in_ones() {
-    let router =
-        router(r"groups: { math: { matcher: math, keywords: [c++, Größe, 天气, '/pr-[0-9]+/', '\bsums?\b'] } }");
-    for query in ["in C++.", "die GRÖßE", "今天天气好", "see PR-12", "two Sums"] {
+    let router = router(
+        r"groups: { math: { matcher: math, keywords: [c++, Größe, 天气, '/pr-[0-9]+/', '\bsums?\b'] } }",
+    );
+    for query in [
+        "in C++.",
+        "die GRÖßE",
+        "今天天气好",
+        "see PR-12",
+        "two Sums",
+    ] {
         assert_eq!(route(&router, query).await.summary(), "all kept", "{query}");
     }
-    assert_eq!(route(&router, "calculate abc++ größer").await.summary(), "dropped math (no keyword)");
+    assert_eq!(
+        route(&router, "calculate abc++ größer").await.summary(),
+        "dropped math (no keyword)"
+    );
 }
 
 #[tokio::test]
@@ -58,17 +74,29 @@ async fn a_tool_stays_if_it_is_in_no_group_or_in_any_kept_one() {
 async fn groups_offered_earlier_stay_even_across_a_reload() {
     let stored = serde_json::to_string(&route(&router(BUILT_IN), "what day is it").await).unwrap();
     let earlier: Routing = serde_json::from_str(&stored).unwrap();
-    let router = router("groups: { time: { matcher: time }, math: { matcher: math }, file: { matcher: file } }");
+    let router = router(
+        "groups: { time: { matcher: time }, math: { matcher: math }, file: { matcher: file } }",
+    );
     assert!(earlier.keeps(&router.membership("time")));
     let mut now = route(&router, "solve it").await;
     now.keep_also(&earlier);
-    assert_eq!((kept(&now), now.summary()), ("time,math".into(), "dropped file (no keyword)".into()));
-    assert_eq!(now.verdicts()[0].why.to_string(), "offered earlier in the conversation");
+    assert_eq!(
+        (kept(&now), now.summary()),
+        ("time,math".into(), "dropped file (no keyword)".into())
+    );
+    assert_eq!(
+        now.verdicts()[0].why.to_string(),
+        "offered earlier in the conversation"
+    );
 }
 
 #[tokio::test]
 async fn modes_and_the_header_override_keywords() {
-    assert!(Router::new(&RoutingSettings::default(), || unreachable!()).unwrap().is_none());
+    assert!(
+        Router::new(&RoutingSettings::default(), || unreachable!())
+            .unwrap()
+            .is_none()
+    );
     let chat = router("mode: chat");
     let routing = route(&chat, "search").await;
     assert!(routing.no_tools() && !routing.keeps(&chat.membership("any")));
@@ -78,19 +106,37 @@ async fn modes_and_the_header_override_keywords() {
     assert_eq!(kept(&router.choose("none").unwrap()), "");
     assert_eq!(router.choose("all").unwrap().summary(), "all kept");
     let error = router.choose("math,maths").unwrap_err().to_string();
-    assert_eq!(error, "unknown tool group \"maths\"; known groups: search, math, file, time, conversation, all, none");
+    assert_eq!(
+        error,
+        "unknown tool group \"maths\"; known groups: search, math, file, time, conversation, all, none"
+    );
 }
 
 #[tokio::test]
 async fn what_cannot_be_judged_is_kept() {
-    assert_eq!(route(&router(BUILT_IN), " ").await.summary(), "skipped: the turn has no text");
+    assert_eq!(
+        route(&router(BUILT_IN), " ").await.summary(),
+        "skipped: the turn has no text"
+    );
     let undecided = router("groups: { a: { matcher: a, when: needed } }");
-    assert_eq!(route(&undecided, "hello").await.summary(), "skipped: no decider is configured");
+    assert_eq!(
+        route(&undecided, "hello").await.summary(),
+        "skipped: no decider is configured"
+    );
 }
 
 #[test]
 fn the_summary_is_a_short_ascii_header_value() {
-    let groups: Vec<_> = (0..200).map(|n| format!("\"é\\n{n}\": {{ matcher: a, keywords: [a] }}")).collect();
-    let summary = router(&format!("groups: {{ {} }}", groups.join(", "))).choose("none").unwrap().summary();
-    assert!(summary.len() < 1000 && summary.ends_with(" more") && summary.chars().all(|c| matches!(c, ' '..='~')));
+    let groups: Vec<_> = (0..200)
+        .map(|n| format!("\"é\\n{n}\": {{ matcher: a, keywords: [a] }}"))
+        .collect();
+    let summary = router(&format!("groups: {{ {} }}", groups.join(", ")))
+        .choose("none")
+        .unwrap()
+        .summary();
+    assert!(
+        summary.len() < 1000
+            && summary.ends_with(" more")
+            && summary.chars().all(|c| matches!(c, ' '..='~'))
+    );
 }

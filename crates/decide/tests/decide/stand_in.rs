@@ -23,13 +23,21 @@ pub struct StandIn {
 }
 
 impl StandIn {
-    pub async fn start(reply: impl Fn(&Value) -> (u16, Value) + Clone + Send + Sync + 'static) -> Self {
+    pub async fn start(
+        reply: impl Fn(&Value) -> (u16, Value) + Clone + Send + Sync + 'static,
+    ) -> Self {
         let seen = Arc::new(Mutex::new(Vec::new()));
         let (answering, mut gate) = watch::channel(true);
         let log = Arc::clone(&seen);
         let handler = move |uri: Uri, headers: HeaderMap, Json(body): Json<Value>| async move {
-            let authorization = headers.get("authorization").map(|value| value.to_str().unwrap().to_owned());
-            log.lock().unwrap().push(Seen { path: uri.path().into(), authorization, body: body.clone() });
+            let authorization = headers
+                .get("authorization")
+                .map(|value| value.to_str().unwrap().to_owned());
+            log.lock().unwrap().push(Seen {
+                path: uri.path().into(),
+                authorization,
+                body: body.clone(),
+            });
             let _ = gate.wait_for(|open| *open).await;
             let (status, body) = reply(&body);
             (StatusCode::from_u16(status).unwrap(), Json(body))
@@ -37,7 +45,11 @@ impl StandIn {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         tokio::spawn(axum::serve(listener, axum::Router::new().fallback(handler)).into_future());
-        Self { url, seen, answering }
+        Self {
+            url,
+            seen,
+            answering,
+        }
     }
 
     pub fn seen(&self) -> Vec<Seen> {
@@ -48,24 +60,37 @@ impl StandIn {
 /// Answers every question of a `/v1/systemone` request with the same probability.
 pub fn nouls(request: &Value, noul: f64) -> (u16, Value) {
     let ids = request["questions"].as_object().unwrap().keys();
-    let answers: Map<_, _> = ids.map(|id| (id.clone(), json!({ "type": "noul", "noul": noul }))).collect();
+    let answers: Map<_, _> = ids
+        .map(|id| (id.clone(), json!({ "type": "noul", "noul": noul })))
+        .collect();
     (200, json!({ "answers": answers }))
 }
 
 /// A chat completion whose one token had these candidates.
 pub fn candidates(tokens: &[(&str, f64)]) -> (u16, Value) {
-    let top: Vec<_> = tokens.iter().map(|(token, p)| json!({ "token": token, "logprob": p.ln() })).collect();
-    (200, json!({ "choices": [{ "logprobs": { "content": [{ "top_logprobs": top }] } }] }))
+    let top: Vec<_> = tokens
+        .iter()
+        .map(|(token, p)| json!({ "token": token, "logprob": p.ln() }))
+        .collect();
+    (
+        200,
+        json!({ "choices": [{ "logprobs": { "content": [{ "top_logprobs": top }] } }] }),
+    )
 }
 
-#[expect(deprecated, reason = "the stand-ins speak plain HTTP, so any provider will do")]
+#[expect(
+    deprecated,
+    reason = "the stand-ins speak plain HTTP, so any provider will do"
+)]
 pub fn client() -> reqwest::Client {
     let _ = rustls::crypto::ring::default_provider().install_default();
     reqwest::Client::builder().no_proxy().build().unwrap()
 }
 
 pub fn router(yaml: &str) -> Router {
-    Router::new(&serde_saphyr::from_str(yaml).unwrap(), client).unwrap().unwrap()
+    Router::new(&serde_saphyr::from_str(yaml).unwrap(), client)
+        .unwrap()
+        .unwrap()
 }
 
 pub fn triage(yaml: &str) -> Triage {
@@ -74,6 +99,10 @@ pub fn triage(yaml: &str) -> Triage {
 
 /// Routes a request that has one tool for each group, named after it.
 pub async fn route(router: &Router, query: &str) -> Routing {
-    let tools: Vec<_> = router.group_names().iter().map(|name| router.membership(name)).collect();
+    let tools: Vec<_> = router
+        .group_names()
+        .iter()
+        .map(|name| router.membership(name))
+        .collect();
     router.route(query, &tools).await
 }

@@ -39,13 +39,22 @@ struct Pinned {
 
 /// The folder that holds the model, after fetching whatever is missing from it or damaged.
 pub(super) async fn cached_model(http: &reqwest::Client) -> Result<PathBuf, Error> {
-    let chosen = std::env::var_os("TOOLGATE_CACHE_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let chosen = std::env::var_os("TOOLGATE_CACHE_DIR")
+        .filter(|folder| !folder.is_empty())
+        .map(PathBuf::from);
     let folder = chosen
         .or_else(|| Some(dirs::cache_dir()?.join("toolgate")))
-        .ok_or_else(|| Error::Download("this user has no cache folder; set TOOLGATE_CACHE_DIR".to_owned()))?
+        .ok_or_else(|| {
+            Error::Download("this user has no cache folder; set TOOLGATE_CACHE_DIR".to_owned())
+        })?
         .join("all-MiniLM-L6-v2");
-    let hub = std::env::var("HF_ENDPOINT").ok().filter(|hub| !hub.is_empty());
-    let repository = format!("{}/{REPOSITORY}", hub.as_deref().unwrap_or(HUB).trim_end_matches('/'));
+    let hub = std::env::var("HF_ENDPOINT")
+        .ok()
+        .filter(|hub| !hub.is_empty());
+    let repository = format!(
+        "{}/{REPOSITORY}",
+        hub.as_deref().unwrap_or(HUB).trim_end_matches('/')
+    );
     for file in FILES {
         file.ensure(http, &repository, &folder).await?;
     }
@@ -53,18 +62,29 @@ pub(super) async fn cached_model(http: &reqwest::Client) -> Result<PathBuf, Erro
 }
 
 impl Pinned {
-    async fn ensure(self, http: &reqwest::Client, repository: &str, folder: &Path) -> Result<(), Error> {
+    async fn ensure(
+        self,
+        http: &reqwest::Client,
+        repository: &str,
+        folder: &Path,
+    ) -> Result<(), Error> {
         let path = folder.join(self.path);
         let staging = path.clone();
-        let Some(mut staged) = on_disk(&path, move || self.stage(&staging)).await? else { return Ok(()) };
+        let Some(mut staged) = on_disk(&path, move || self.stage(&staging)).await? else {
+            return Ok(());
+        };
         let content = self.fetch(http, repository).await;
-        let content = content.map_err(|reason| Error::Download(format!("{}: {reason}", self.path)))?;
+        let content =
+            content.map_err(|reason| Error::Download(format!("{}: {reason}", self.path)))?;
         let target = path.clone();
         on_disk(&path, move || {
             staged.write_all(&content)?;
             staged.as_file().sync_all()?;
             // A rename, so that no process ever reads half a file.
-            staged.persist(target).map(drop).map_err(|failure| failure.error)
+            staged
+                .persist(target)
+                .map(drop)
+                .map_err(|failure| failure.error)
         })
         .await
     }
@@ -83,11 +103,19 @@ impl Pinned {
     }
 
     fn matches(self, content: &[u8]) -> bool {
-        Sha256::digest(content).iter().map(|byte| format!("{byte:02x}")).collect::<String>() == self.sha256
+        Sha256::digest(content)
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect::<String>()
+            == self.sha256
     }
 
     async fn fetch(self, http: &reqwest::Client, repository: &str) -> Result<Vec<u8>, String> {
-        tracing::info!(file = self.path, bytes = self.bytes, "downloading the embedding model");
+        tracing::info!(
+            file = self.path,
+            bytes = self.bytes,
+            "downloading the embedding model"
+        );
         let mut response = follow(http, &format!("{repository}/{}", self.path)).await?;
         let bar = std::io::stderr().is_terminal().then(|| self.progress_bar());
         let mut content = Vec::with_capacity(self.bytes);
@@ -99,11 +127,18 @@ impl Pinned {
             if let Some(bar) = &bar {
                 bar.set_position(content.len() as u64);
             } else if content.len() * 4 / self.bytes > quarters {
-                tracing::info!(file = self.path, percent = content.len() * 100 / self.bytes, "downloading");
+                tracing::info!(
+                    file = self.path,
+                    percent = content.len() * 100 / self.bytes,
+                    "downloading"
+                );
             }
         }
         if !self.matches(&content) {
-            return Err(format!("what arrived does not have the SHA-256 {}", self.sha256));
+            return Err(format!(
+                "what arrived does not have the SHA-256 {}",
+                self.sha256
+            ));
         }
         Ok(content)
     }
@@ -111,7 +146,9 @@ impl Pinned {
     fn progress_bar(self) -> ProgressBar {
         let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes} {eta}");
         let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
-        ProgressBar::new(self.bytes as u64).with_style(style).with_message(self.path)
+        ProgressBar::new(self.bytes as u64)
+            .with_style(style)
+            .with_message(self.path)
     }
 }
 
@@ -120,7 +157,10 @@ async fn follow(http: &reqwest::Client, url: &str) -> Result<reqwest::Response, 
     let mut request = http.get(url);
     for _ in 0..5 {
         let response = unless_silent(request.send()).await?;
-        let location = response.headers().get(reqwest::header::LOCATION).and_then(|value| value.to_str().ok());
+        let location = response
+            .headers()
+            .get(reqwest::header::LOCATION)
+            .and_then(|value| value.to_str().ok());
         match location.and_then(|location| response.url().join(location).ok()) {
             Some(next) if response.status().is_redirection() => request = http.get(next),
             _ if response.status().is_success() => return Ok(response),
@@ -131,14 +171,20 @@ async fn follow(http: &reqwest::Client, url: &str) -> Result<reqwest::Response, 
 }
 
 async fn unless_silent<T>(step: impl Future<Output = reqwest::Result<T>>) -> Result<T, String> {
-    timeout(LONGEST_SILENCE, step).await.map_err(|_| "the server went silent")?.map_err(causes)
+    timeout(LONGEST_SILENCE, step)
+        .await
+        .map_err(|_| "the server went silent")?
+        .map_err(causes)
 }
 
 async fn on_disk<T: Send + 'static>(
     path: &Path,
     work: impl FnOnce() -> std::io::Result<T> + Send + 'static,
 ) -> Result<T, Error> {
-    tokio::task::spawn_blocking(work).await.map_err(|_| Error::Stopped)?.map_err(|error| Error::file(path, error))
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|_| Error::Stopped)?
+        .map_err(|error| Error::file(path, error))
 }
 
 #[cfg(test)]
@@ -160,13 +206,20 @@ mod tests {
         #[expect(deprecated, reason = "these tests need no post-quantum key exchange")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let hub = axum::Router::new()
-            .route("/good/onnx/abc", get(async || Redirect::temporary("/files/abc")))
+            .route(
+                "/good/onnx/abc",
+                get(async || Redirect::temporary("/files/abc")),
+            )
             .route("/files/abc", get(async || "abc"))
             .route("/damaged/onnx/abc", get(async || "abd"));
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}/{repository}", listener.local_addr().unwrap());
         tokio::spawn(axum::serve(listener, hub).into_future());
-        let http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap();
+        let http = reqwest::Client::builder()
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .build()
+            .unwrap();
         ABC.ensure(&http, &url, folder).await
     }
 
@@ -178,7 +231,13 @@ mod tests {
         ensure("missing", folder.path()).await.unwrap();
 
         std::fs::write(&path, "xyz").unwrap();
-        assert!(ensure("missing", folder.path()).await.unwrap_err().to_string().contains("404"));
+        assert!(
+            ensure("missing", folder.path())
+                .await
+                .unwrap_err()
+                .to_string()
+                .contains("404")
+        );
         ensure("good", folder.path()).await.unwrap();
         assert_eq!(std::fs::read_to_string(path).unwrap(), "abc");
     }
@@ -186,7 +245,18 @@ mod tests {
     #[tokio::test]
     async fn a_download_with_the_wrong_checksum_leaves_nothing_behind() {
         let folder = tempfile::tempdir().unwrap();
-        assert!(ensure("damaged", folder.path()).await.unwrap_err().to_string().contains("SHA-256"));
-        assert_eq!(std::fs::read_dir(folder.path().join("onnx")).unwrap().count(), 0);
+        assert!(
+            ensure("damaged", folder.path())
+                .await
+                .unwrap_err()
+                .to_string()
+                .contains("SHA-256")
+        );
+        assert_eq!(
+            std::fs::read_dir(folder.path().join("onnx"))
+                .unwrap()
+                .count(),
+            0
+        );
     }
 }

@@ -34,27 +34,54 @@ impl Tokenizer {
     pub(super) fn read(path: &Path) -> Result<Tokenizer, Error> {
         let text = std::fs::read_to_string(path).map_err(|error| Error::file(path, error))?;
         let text = text.trim_start_matches('\u{feff}');
-        let vocabulary: HashMap<String, u32> = if path.extension().is_some_and(|extension| extension == "json") {
-            serde_json::from_str::<TokenizerJson>(text).map_err(|error| Error::file(path, error))?.model.vocab
+        let vocabulary: HashMap<String, u32> = if path
+            .extension()
+            .is_some_and(|extension| extension == "json")
+        {
+            serde_json::from_str::<TokenizerJson>(text)
+                .map_err(|error| Error::file(path, error))?
+                .model
+                .vocab
         } else {
             text.lines().map(str::to_owned).zip(0..).collect()
         };
         let id = |token: &str| {
-            let missing = || Error::file(path, format!("it is not a BERT vocabulary: {token} is missing"));
+            let missing = || {
+                Error::file(
+                    path,
+                    format!("it is not a BERT vocabulary: {token} is missing"),
+                )
+            };
             vocabulary.get(token).copied().ok_or_else(missing)
         };
         let (opening, closing, unknown) = (id("[CLS]")?, id("[SEP]")?, id("[UNK]")?);
         let pieces = WordPiece::from_vocab(vocabulary, WordPieceOptions::default());
-        Ok(Tokenizer { pieces, opening, closing, unknown })
+        Ok(Tokenizer {
+            pieces,
+            opening,
+            closing,
+            unknown,
+        })
     }
 
     pub(super) fn encode(&self, text: &str) -> Vec<i32> {
-        let normalizer = normalizers::Bert::new(normalizers::BertOptions { lowercase: true, strip_accents: true });
-        let text = normalizer.normalize(&cleaned(text)).map(|(text, _)| text).unwrap_or_default();
+        let normalizer = normalizers::Bert::new(normalizers::BertOptions {
+            lowercase: true,
+            strip_accents: true,
+        });
+        let text = normalizer
+            .normalize(&cleaned(text))
+            .map(|(text, _)| text)
+            .unwrap_or_default();
         let mut ids = vec![self.opening];
-        for word in pre_tokenizers::Bert::new().pre_tokenize(&text).unwrap_or_default() {
+        for word in pre_tokenizers::Bert::new()
+            .pre_tokenize(&text)
+            .unwrap_or_default()
+        {
             let start = ids.len();
-            let encoded = self.pieces.encode_with_offsets(word, &mut |_, id| ids.push(id));
+            let encoded = self
+                .pieces
+                .encode_with_offsets(word, &mut |_, id| ids.push(id));
             // To BERT a word with an unknown piece is unknown as a whole.
             if encoded.is_err() || ids[start..].contains(&self.unknown) {
                 ids.truncate(start);
@@ -70,7 +97,10 @@ impl Tokenizer {
 /// The two steps of BERT's normalizer that rten-text lacks: control characters go, and each ideograph is a word.
 fn cleaned(text: &str) -> String {
     let mut cleaned = String::with_capacity(text.len());
-    for c in text.chars().filter(|c| c.is_whitespace() || !c.is_control()) {
+    for c in text
+        .chars()
+        .filter(|c| c.is_whitespace() || !c.is_control())
+    {
         match c {
             '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{2fa1f}' => {
                 cleaned.extend([' ', c, ' '])
@@ -98,8 +128,14 @@ mod tests {
         let ids: HashMap<_, _> = TOKENS.into_iter().zip(0..).collect();
         let json = serde_json::json!({ "model": { "vocab": ids } }).to_string();
         let windows_text = format!("\u{feff}{}\r\n", TOKENS.join("\r\n"));
-        for tokenizer in [read("tokenizer.json", &json), read("vocab.txt", &windows_text)] {
-            assert_eq!(tokenizer.encode("Cafés\0 天气! cafex"), [1, 3, 4, 5, 6, 7, 0, 2]);
+        for tokenizer in [
+            read("tokenizer.json", &json),
+            read("vocab.txt", &windows_text),
+        ] {
+            assert_eq!(
+                tokenizer.encode("Cafés\0 天气! cafex"),
+                [1, 3, 4, 5, 6, 7, 0, 2]
+            );
         }
     }
 

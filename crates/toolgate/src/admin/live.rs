@@ -26,18 +26,27 @@ impl Totals<'_> {
     }
 
     fn saved(&self) -> i64 {
-        self.get("tokens_received").saturating_sub(self.get("tokens_sent")).saturating_sub(self.get("hidden_tokens"))
+        self.get("tokens_received")
+            .saturating_sub(self.get("tokens_sent"))
+            .saturating_sub(self.get("hidden_tokens"))
     }
 
     fn share(&self, part: i64, whole: &str) -> Option<f64> {
-        Some(self.get(whole)).filter(|whole| *whole > 0).map(|whole| part as f64 / whole as f64)
+        Some(self.get(whole))
+            .filter(|whole| *whole > 0)
+            .map(|whole| part as f64 / whole as f64)
     }
 
     fn in_full(&self) -> Value {
-        let mut totals: Value = COUNTS.into_iter().map(|name| (name, self.get(name))).collect();
+        let mut totals: Value = COUNTS
+            .into_iter()
+            .map(|name| (name, self.get(name)))
+            .collect();
         totals["tokens_saved"] = self.saved().into();
         totals["reduction"] = self.share(self.saved(), "tokens_received").into();
-        totals["cache_hit_rate"] = self.share(self.get("cached_tokens"), "prompt_tokens").into();
+        totals["cache_hit_rate"] = self
+            .share(self.get("cached_tokens"), "prompt_tokens")
+            .into();
         totals
     }
 
@@ -104,13 +113,23 @@ pub(super) async fn request(
     Path(number): Path<String>,
 ) -> Result<Json<Value>, Refusal> {
     let requests = admin.gateway.telemetry.activity.requests();
-    let found = requests.iter().find(|request| number.parse() == Ok(request.number));
-    let gone = || Refusal::new(StatusCode::NOT_FOUND, "not_found", "that request is not among the recent ones");
+    let found = requests
+        .iter()
+        .find(|request| number.parse() == Ok(request.number));
+    let gone = || {
+        Refusal::new(
+            StatusCode::NOT_FOUND,
+            "not_found",
+            "that request is not among the recent ones",
+        )
+    };
     found.map(|request| Json(request.detail())).ok_or_else(gone)
 }
 
 pub(super) async fn tools(State(admin): State<Arc<Admin>>) -> Result<Json<Value>, Refusal> {
-    let tools = admin.blocking(|admin| Ok(admin.gateway.telemetry.activity.tools())).await?;
+    let tools = admin
+        .blocking(|admin| Ok(admin.gateway.telemetry.activity.tools()))
+        .await?;
     let uncalled = || tools.iter().filter(|tool| tool.calls == 0);
     Ok(Json(json!({
         "count": tools.len(),

@@ -28,14 +28,17 @@ pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
     ];
     let index = ("/", include_str!("page/index.html"));
     let example = ("/example.json", include_str!("../cli/example_tools.json"));
-    files.into_iter().chain([index, example]).fold(Router::new(), |router, (path, text)| {
-        let kind = match path.rsplit('.').next() {
-            Some("js") => "text/javascript; charset=utf-8",
-            Some("css") => "text/css; charset=utf-8",
-            Some("svg") => "image/svg+xml",
-            Some("json") => "application/json",
-            _ => "text/html; charset=utf-8",
-        };
-        router.route(path, get(([(header::CONTENT_TYPE, kind)], text)))
-    })
+    files
+        .into_iter()
+        .chain([index, example])
+        .fold(Router::new(), |router, (path, text)| {
+            let kind = match path.rsplit('.').next() {
+                Some("js") => "text/javascript; charset=utf-8",
+                Some("css") => "text/css; charset=utf-8",
+                Some("svg") => "image/svg+xml",
+                Some("json") => "application/json",
+                _ => "text/html; charset=utf-8",
+            };
+            router.route(path, get(([(header::CONTENT_TYPE, kind)], text)))
+        })
 }

@@ -36,7 +36,13 @@ struct KeyProblem {
 
 impl Refusal {
     pub fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Refusal {
-        Refusal { status, code, message: message.into(), position: None, problems: Vec::new() }
+        Refusal {
+            status,
+            code,
+            message: message.into(),
+            position: None,
+            problems: Vec::new(),
+        }
     }
 
     pub fn bad_request(message: impl Into<String>) -> Refusal {
@@ -51,24 +57,52 @@ impl Refusal {
     pub fn bad_json(what: &str, text: &str, error: &serde_json::Error) -> Refusal {
         // The parser counts bytes, and an editor characters.
         let (line, bytes) = (error.line().max(1), error.column());
-        let characters = text.split('\n').nth(line - 1).unwrap_or_default().char_indices();
-        let column = characters.take_while(|(offset, _)| *offset < bytes).count().max(1);
+        let characters = text
+            .split('\n')
+            .nth(line - 1)
+            .unwrap_or_default()
+            .char_indices();
+        let column = characters
+            .take_while(|(offset, _)| *offset < bytes)
+            .count()
+            .max(1);
         let cause = error.to_string();
-        let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
-        let fault = if error.is_data() { "has the wrong shape" } else { "is not valid JSON" };
+        let cause = cause
+            .rsplit_once(" at line ")
+            .map_or(cause.as_str(), |(cause, _)| cause);
+        let fault = if error.is_data() {
+            "has the wrong shape"
+        } else {
+            "is not valid JSON"
+        };
         let message = format!("{what} {fault} at line {line}, column {column}: {cause}");
         let position = Some(Position { line, column });
-        Refusal { position, ..Refusal::new(StatusCode::BAD_REQUEST, "invalid_json", message) }
+        Refusal {
+            position,
+            ..Refusal::new(StatusCode::BAD_REQUEST, "invalid_json", message)
+        }
     }
 }
 
 impl From<Problems> for Refusal {
     fn from(problems: Problems) -> Refusal {
         // A problem with a place is in a file or a variable, not in what was just sent.
-        let own = problems.list().iter().filter(|problem| problem.origin == Origin::Unplaced);
+        let own = problems
+            .list()
+            .iter()
+            .filter(|problem| problem.origin == Origin::Unplaced);
         Refusal {
-            problems: own.map(|it| KeyProblem { path: it.path.clone(), message: it.message.clone() }).collect(),
-            ..Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, "invalid_settings", problems.to_string())
+            problems: own
+                .map(|it| KeyProblem {
+                    path: it.path.clone(),
+                    message: it.message.clone(),
+                })
+                .collect(),
+            ..Refusal::new(
+                StatusCode::UNPROCESSABLE_ENTITY,
+                "invalid_settings",
+                problems.to_string(),
+            )
         }
     }
 }
@@ -77,7 +111,9 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let mut response = (self.status, Json(json!({"error": self}))).into_response();
         if self.status == StatusCode::UNAUTHORIZED {
-            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+            response
+                .headers_mut()
+                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
         response
     }

@@ -26,10 +26,16 @@ struct Trial {
 }
 
 fn given(field: &Option<String>) -> Option<&str> {
-    field.as_deref().map(str::trim).filter(|text| !text.is_empty())
+    field
+        .as_deref()
+        .map(str::trim)
+        .filter(|text| !text.is_empty())
 }
 
-pub(super) async fn run(State(admin): State<Arc<Admin>>, body: Body) -> Result<Json<Value>, Refusal> {
+pub(super) async fn run(
+    State(admin): State<Arc<Admin>>,
+    body: Body,
+) -> Result<Json<Value>, Refusal> {
     let (trial, _permit) = admin.read::<Trial>(body).await?;
     let level = given(&trial.level).map(str::parse::<Level>).transpose();
     let level = level.map_err(|error| Refusal::bad_request(format!("level: {error}")))?;
@@ -38,28 +44,43 @@ pub(super) async fn run(State(admin): State<Arc<Admin>>, body: Body) -> Result<J
     let (asked, skips_writing) = admin
         .blocking(move |admin| {
             let pasted = serde_json::from_str::<String>(trial.tools.get());
-            let text = pasted.as_deref().unwrap_or(trial.tools.get()).trim_start_matches('\u{feff}');
-            let request = read_request(text, given(&trial.message), given(&trial.model)).map_err(|error| {
-                let unusable = || Refusal::bad_request(format!("the input cannot be used: {error:#}"));
-                error.downcast_ref().map_or_else(unusable, |error| Refusal::bad_json("the input", text, error))
-            })?;
+            let text = pasted
+                .as_deref()
+                .unwrap_or(trial.tools.get())
+                .trim_start_matches('\u{feff}');
+            let request = read_request(text, given(&trial.message), given(&trial.model)).map_err(
+                |error| {
+                    let unusable =
+                        || Refusal::bad_request(format!("the input cannot be used: {error:#}"));
+                    error.downcast_ref().map_or_else(unusable, |error| {
+                        Refusal::bad_json("the input", text, error)
+                    })
+                },
+            )?;
             let mut asked = Asked::new(&reader, request, None);
             let has_writer = asked.group.description_writer().is_some();
             if has_writer {
-                asked.group = without_writer(&admin.gateway.sources, &asked.group, &asked.request.model())?;
+                asked.group =
+                    without_writer(&admin.gateway.sources, &asked.group, &asked.request.model())?;
             }
             Ok((asked, has_writer))
         })
         .await?;
     let preview = Preview::of(&engine, asked, level).await;
-    admin.blocking(move |_| report(&preview, skips_writing).map(Json)).await
+    admin
+        .blocking(move |_| report(&preview, skips_writing).map(Json))
+        .await
 }
 
 /// The group with no model to write descriptions, which would be sent the pasted tools and have its answers saved.
 fn without_writer(sources: &Sources, group: &Group, model: &str) -> Result<Arc<Group>, Refusal> {
     let mut overrides = sources.read_overrides()?;
-    overrides["model_group_overrides"][&group.name]["precomputed_descriptions"]["method"] = "manual".into();
-    Ok(sources.load_with_overrides(&overrides)?.group(model).clone())
+    overrides["model_group_overrides"][&group.name]["precomputed_descriptions"]["method"] =
+        "manual".into();
+    Ok(sources
+        .load_with_overrides(&overrides)?
+        .group(model)
+        .clone())
 }
 
 fn report(preview: &Preview, skips_writing: bool) -> Result<Value, Refusal> {
@@ -89,7 +110,11 @@ fn report(preview: &Preview, skips_writing: bool) -> Result<Value, Refusal> {
 fn compare(tools: &Tools, tool: usize) -> Option<Value> {
     let ((original, entry), slot) = (tools.compiled.get(tool)?, tools.offer.slots.get(tool)?);
     let (signature, signature_tokens) = entry.shrunk.signature();
-    let is_signature = if tools.delivery.is_text { tools.compiled.profile.rewrite } else { !tools.is_native(tool) };
+    let is_signature = if tools.delivery.is_text {
+        tools.compiled.profile.rewrite
+    } else {
+        !tools.is_native(tool)
+    };
     let (after, tokens) = match slot.place {
         Place::Hidden => (None, 0),
         _ if is_signature => (Some(signature.into()), *signature_tokens),

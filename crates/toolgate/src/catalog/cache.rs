@@ -37,27 +37,41 @@ pub enum Source {
     Unread(Api, Json),
 }
 
-fn weighed<V: Clone + Send + Sync + 'static>(bytes: u64, weight: fn(&V) -> usize) -> Cache<Digest, V> {
+fn weighed<V: Clone + Send + Sync + 'static>(
+    bytes: u64,
+    weight: fn(&V) -> usize,
+) -> Cache<Digest, V> {
     // One entry may not weigh more than the cache, or a huge catalogue would be compiled for every request.
     let weigher = move |_: &Digest, value: &V| (weight(value) as u64).min(bytes / 2) as u32;
-    Cache::builder().max_capacity(bytes).weigher(weigher).eviction_policy(EvictionPolicy::lru()).build()
+    Cache::builder()
+        .max_capacity(bytes)
+        .weigher(weigher)
+        .eviction_policy(EvictionPolicy::lru())
+        .build()
 }
 
 impl Catalogs {
     pub fn new() -> Catalogs {
         Catalogs {
-            by_opening: Cache::builder().max_capacity(4096).eviction_policy(EvictionPolicy::lru()).build(),
+            by_opening: Cache::builder()
+                .max_capacity(4096)
+                .eviction_policy(EvictionPolicy::lru())
+                .build(),
             compiled: weighed(COMPILED_BYTES, |compiled| compiled.weight()),
             tools: weighed(TOOL_BYTES, |tool| tool.weight()),
             shrunk: weighed(TOOL_BYTES, |shrunk| shrunk.weight()),
             hasher: RandomState::new(),
-            compilers: Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from))),
+            compilers: Arc::new(Semaphore::new(
+                std::thread::available_parallelism().map_or(1, usize::from),
+            )),
         }
     }
 
     /// The catalogue whose bytes `text` starts with. The comparison is of every byte, so it cannot be fooled.
     pub fn recognise(&self, api: Api, text: &[u8]) -> Option<Arc<Catalog>> {
-        let candidates = self.by_opening.get(&self.hasher.hash_one((api, text.get(..OPENING)?)))?;
+        let candidates = self
+            .by_opening
+            .get(&self.hasher.hash_one((api, text.get(..OPENING)?)))?;
         candidates
             .iter()
             .filter_map(Weak::upgrade)
@@ -86,8 +100,15 @@ impl Catalogs {
         let work = move || {
             let _permit = permit;
             let compiled = this.compiled.get_with(key, || {
-                let shrunk = |key, shrink: &dyn Fn() -> Shrunk| this.shrunk.get_with(key, || Arc::new(shrink()));
-                Arc::new(Compiled::new(this.read(source, id), profile, router.as_deref(), shrunk))
+                let shrunk = |key, shrink: &dyn Fn() -> Shrunk| {
+                    this.shrunk.get_with(key, || Arc::new(shrink()))
+                };
+                Arc::new(Compiled::new(
+                    this.read(source, id),
+                    profile,
+                    router.as_deref(),
+                    shrunk,
+                ))
             });
             // Evicting is otherwise put off for dozens of inserts, and these entries are large.
             this.compiled.run_pending_tasks();
@@ -101,13 +122,26 @@ impl Catalogs {
             Source::Known(catalog) => return catalog,
             Source::Unread(api, tools) => (api, tools.detached()),
         };
-        let tool = |definition, digest| self.tools.get_with(digest, || Arc::new(Tool::new(definition, digest)));
+        let tool = |definition, digest| {
+            self.tools
+                .get_with(digest, || Arc::new(Tool::new(definition, digest)))
+        };
         let catalog = Arc::new(Catalog::new(api, tools, id, tool));
         if let Some(opening) = catalog.raw.bytes().get(..OPENING) {
             let key = self.hasher.hash_one((api, opening));
             let earlier = self.by_opening.get(&key).unwrap_or_default();
-            let alive = earlier.iter().filter(|known| known.strong_count() > 0).take(PER_OPENING - 1).cloned();
-            self.by_opening.insert(key, [Arc::downgrade(&catalog)].into_iter().chain(alive).collect());
+            let alive = earlier
+                .iter()
+                .filter(|known| known.strong_count() > 0)
+                .take(PER_OPENING - 1)
+                .cloned();
+            self.by_opening.insert(
+                key,
+                [Arc::downgrade(&catalog)]
+                    .into_iter()
+                    .chain(alive)
+                    .collect(),
+            );
         }
         catalog
     }

@@ -53,11 +53,21 @@ pub struct Shrunk {
 }
 
 impl Shrunk {
-    fn new(tool: &Tool, original: &toolgate_compress::Tool, compressed: Compressed, minifies: bool) -> Shrunk {
+    fn new(
+        tool: &Tool,
+        original: &toolgate_compress::Tool,
+        compressed: Compressed,
+        minifies: bool,
+    ) -> Shrunk {
         let raw = &tool.definition.raw;
-        let is_left_alone = !minifies || tool.definition.function.is_none() || compressed.problem.is_some();
+        let is_left_alone =
+            !minifies || tool.definition.function.is_none() || compressed.problem.is_some();
         let mut shrunk = Shrunk {
-            json: if is_left_alone { raw.clone() } else { compacted(raw) },
+            json: if is_left_alone {
+                raw.clone()
+            } else {
+                compacted(raw)
+            },
             tokens: tool.tokens,
             saved: [0; 3],
             parts: original.clone(),
@@ -65,8 +75,14 @@ impl Shrunk {
             signature: OnceLock::new(),
         };
         for (stage, parts) in compressed.steps {
-            let Ok(parameters) = parts.parameters.clone().map(Json::parse).transpose() else { break };
-            let json = compacted(&tool.definition.rewritten(parts.description.as_deref(), parameters.as_ref()));
+            let Ok(parameters) = parts.parameters.clone().map(Json::parse).transpose() else {
+                break;
+            };
+            let json = compacted(
+                &tool
+                    .definition
+                    .rewritten(parts.description.as_deref(), parameters.as_ref()),
+            );
             let tokens = tokens_in_list(&json.text());
             let [minify, truncate, dedupe] = &mut shrunk.saved;
             *match stage {
@@ -120,47 +136,95 @@ impl Compiled {
         cached: impl Fn(Digest, &dyn Fn() -> Shrunk) -> Arc<Shrunk>,
     ) -> Compiled {
         let mut seen = HashSet::new();
-        let is_kept = |tool: &Tool| !profile.recipe.dedupe || tool.name().is_empty() || seen.insert(tool.digest);
+        let is_kept = |tool: &Tool| {
+            !profile.recipe.dedupe || tool.name().is_empty() || seen.insert(tool.digest)
+        };
         let is_kept: Vec<bool> = catalog.tools.iter().map(Arc::as_ref).map(is_kept).collect();
-        let mut order: Vec<usize> = (0..).zip(&is_kept).filter(|(_, kept)| **kept).map(|(tool, _)| tool).collect();
+        let mut order: Vec<usize> = (0..)
+            .zip(&is_kept)
+            .filter(|(_, kept)| **kept)
+            .map(|(tool, _)| tool)
+            .collect();
         let mut uses: HashMap<&str, usize> = HashMap::new();
         for tool in order.iter().filter_map(|&tool| catalog.tools.get(tool)) {
             *uses.entry(tool.name()).or_default() += 1;
         }
 
-        let parts: Vec<_> = catalog.tools.iter().map(|tool| parts_of(tool, &profile)).collect();
+        let parts: Vec<_> = catalog
+            .tools
+            .iter()
+            .map(|tool| parts_of(tool, &profile))
+            .collect();
         let compressor = Compressor::new(&parts, &profile.recipe);
         let entry = |(position, (tool, parts)): (usize, (&Arc<Tool>, &toolgate_compress::Tool))| {
-            let shrunk = cached(digest([&tool.digest[..], &compressor.key(position)]), &|| {
-                let untouched = || Compressed { steps: Vec::new(), problem: None };
-                let compressed =
-                    tool.definition.function.as_ref().map_or_else(untouched, |_| compressor.compress(position));
-                Shrunk::new(tool, parts, compressed, profile.recipe.minify.is_some())
-            });
+            let shrunk = cached(
+                digest([&tool.digest[..], &compressor.key(position)]),
+                &|| {
+                    let untouched = || Compressed {
+                        steps: Vec::new(),
+                        problem: None,
+                    };
+                    let compressed = tool
+                        .definition
+                        .function
+                        .as_ref()
+                        .map_or_else(untouched, |_| compressor.compress(position));
+                    Shrunk::new(tool, parts, compressed, profile.recipe.minify.is_some())
+                },
+            );
             let is_core = profile.core_tools.matches(tool.name());
-            let is_listed = profile.retrieve.as_ref().is_some_and(|it| it.always_include.matches(tool.name()));
+            let is_listed = profile
+                .retrieve
+                .as_ref()
+                .is_some_and(|it| it.always_include.matches(tool.name()));
             let is_ambiguous = uses.get(tool.name()).is_some_and(|uses| *uses > 1);
             Entry {
-                is_fixed: tool.definition.function.is_none() || tool.definition.deferred || is_ambiguous,
+                is_fixed: tool.definition.function.is_none()
+                    || tool.definition.deferred
+                    || is_ambiguous,
                 is_core,
                 is_always_offered: is_core || is_listed,
-                segment: catalog.markers.partition_point(|(marked, _)| *marked < position),
+                segment: catalog
+                    .markers
+                    .partition_point(|(marked, _)| *marked < position),
                 shrunk,
             }
         };
-        let tools: Vec<Entry> = catalog.tools.iter().zip(&parts).enumerate().map(entry).collect();
+        let tools: Vec<Entry> = catalog
+            .tools
+            .iter()
+            .zip(&parts)
+            .enumerate()
+            .map(entry)
+            .collect();
         if profile.cache_order {
-            let key =
-                |&tool: &usize| tools.get(tool).zip(catalog.tools.get(tool)).map(|(entry, tool)| sort_key(entry, tool));
+            let key = |&tool: &usize| {
+                tools
+                    .get(tool)
+                    .zip(catalog.tools.get(tool))
+                    .map(|(entry, tool)| sort_key(entry, tool))
+            };
             order.sort_by_key(key);
         }
 
-        let memberships = router.iter().flat_map(|router| catalog.tools.iter().map(|it| router.membership(it.name())));
+        let memberships = router
+            .iter()
+            .flat_map(|router| catalog.tools.iter().map(|it| router.membership(it.name())));
         let memberships = memberships.collect();
-        let mut compiled =
-            Compiled { catalog, profile, tools, order, memberships, finder: None, whole: Default::default() };
+        let mut compiled = Compiled {
+            catalog,
+            profile,
+            tools,
+            order,
+            memberships,
+            finder: None,
+            whole: Default::default(),
+        };
         let profile = &compiled.profile;
-        if profile.retrieve.is_some() || profile.disclosure != Disclosure::Off || compiled.is_over_tool_limit() {
+        if profile.retrieve.is_some()
+            || profile.disclosure != Disclosure::Off
+            || compiled.is_over_tool_limit()
+        {
             compiled.finder = Some(Finder::new(&compiled));
         }
         compiled.report_problems();
@@ -178,16 +242,26 @@ impl Compiled {
 
     pub fn is_over_tool_limit(&self) -> bool {
         let is_on = self.profile.level != toolgate_config::Level::Off;
-        is_on && self.profile.provider.max_tools.is_some_and(|limit| self.order.len() > limit)
+        is_on
+            && self
+                .profile
+                .provider
+                .max_tools
+                .is_some_and(|limit| self.order.len() > limit)
     }
 
     /// Whether a stage gave up on some tool.
     pub fn has_problems(&self) -> bool {
-        self.tools.iter().any(|entry| entry.shrunk.problem.is_some())
+        self.tools
+            .iter()
+            .any(|entry| entry.shrunk.problem.is_some())
     }
 
     fn report_problems(&self) {
-        let problems = self.tools.iter().filter_map(|it| Some((&it.shrunk.parts.name, it.shrunk.problem.as_ref()?)));
+        let problems = self
+            .tools
+            .iter()
+            .filter_map(|it| Some((&it.shrunk.parts.name, it.shrunk.problem.as_ref()?)));
         for (name, problem) in problems.take(5) {
             let tool: String = name.chars().take(80).collect();
             tracing::warn!(?tool, "a tool is forwarded as it came: {problem}");
@@ -205,5 +279,9 @@ impl Compiled {
 /// The cache order: by name within what each marker covers. Tools that share a name keep the client's order, which
 /// decides the one that a provider uses; tools with no name go by their content.
 fn sort_key<'a>(entry: &Entry, tool: &'a Tool) -> (usize, &'a str, Option<&'a Digest>) {
-    (entry.segment, tool.name(), tool.name().is_empty().then_some(&tool.digest))
+    (
+        entry.segment,
+        tool.name(),
+        tool.name().is_empty().then_some(&tool.digest),
+    )
 }

@@ -30,7 +30,8 @@ impl Finder {
     pub(super) fn new(compiled: &Compiled) -> Finder {
         let (catalog, profile) = (&compiled.catalog, &compiled.profile);
         let names: Vec<&str> = catalog.tools.iter().map(|tool| tool.name()).collect();
-        let namespaces = Namespaces::find(&names, |name| profile.namespace_mappings.namespace_of(name));
+        let namespaces =
+            Namespaces::find(&names, |name| profile.namespace_mappings.namespace_of(name));
         let terms: Vec<_> = catalog.tools.iter().map(|tool| tool.terms()).collect();
 
         // The directory names every tool that may be hidden, not only those that are. It is then the same in every
@@ -38,28 +39,51 @@ impl Finder {
         let may_be_hidden = |&tool: &usize| {
             let (original, entry) = compiled.get(tool)?;
             let is_routed = !compiled.memberships.is_empty();
-            let listed = Listed { tool, name: original.name(), description: original.description() };
+            let listed = Listed {
+                tool,
+                name: original.name(),
+                description: original.description(),
+            };
             (!entry.is_fixed && (is_routed || !entry.is_core)).then_some(listed)
         };
         let listed: Vec<Listed> = compiled.order.iter().filter_map(may_be_hidden).collect();
         let grouping = profile.grouping.as_ref();
-        let budget = grouping.and_then(|it| it.index_token_budget).unwrap_or(default_directory_budget(catalog.tokens));
+        let budget = grouping
+            .and_then(|it| it.index_token_budget)
+            .unwrap_or(default_directory_budget(catalog.tokens));
         let is_grouped = grouping.is_some_and(|grouping| listed.len() > grouping.min_tools);
-        let directory = directory(&listed, is_grouped.then_some(&namespaces), budget, count_tokens);
+        let directory = directory(
+            &listed,
+            is_grouped.then_some(&namespaces),
+            budget,
+            count_tokens,
+        );
 
         Finder {
             index: Index::new(&terms, &namespaces),
             own_tools: OwnTools::new(catalog, &directory),
             namespaces,
-            native_costs: compiled.tools.iter().map(|entry| entry.shrunk.tokens).collect(),
-            signature_costs: compiled.tools.iter().map(|entry| entry.shrunk.signature().1).collect(),
+            native_costs: compiled
+                .tools
+                .iter()
+                .map(|entry| entry.shrunk.tokens)
+                .collect(),
+            signature_costs: compiled
+                .tools
+                .iter()
+                .map(|entry| entry.shrunk.signature().1)
+                .collect(),
             vectors: OnceLock::new(),
             first_embedded: OnceLock::new(),
         }
     }
 
     /// The tools' embeddings. Requests wait for them until `wait` after the first one asked, and no longer.
-    pub async fn vectors(&self, embedder: &Embedder, wait: Duration) -> Result<&[Arc<[f32]>], toolgate_embed::Error> {
+    pub async fn vectors(
+        &self,
+        embedder: &Embedder,
+        wait: Duration,
+    ) -> Result<&[Arc<[f32]>], toolgate_embed::Error> {
         if let Some(vectors) = self.vectors.get() {
             return Ok(vectors);
         }

@@ -13,6 +13,10 @@ pub(super) struct Check {
 impl Check {
     pub(super) fn run(self) -> anyhow::Result<()> {
         let engine = Engine::new(super::load(&super::sources(Some(self.file.clone())))?, None)?;
-        super::print(&format!("{} is valid.\n\n{}\n", self.file.display(), engine.config.explain().trim_end()))
+        super::print(&format!(
+            "{} is valid.\n\n{}\n",
+            self.file.display(),
+            engine.config.explain().trim_end()
+        ))
     }
 }

@@ -23,7 +23,10 @@ use data::Data;
 use replay::Planner;
 
 /// A server ranks by words while its embeddings are late. A measurement waits for them instead.
-const EMBEDDING_WAIT: (&str, &str) = ("TOOLGATE_TOOL_COMPRESSION__SEMANTIC_RETRIEVAL__EMBEDDING_WAIT", "1h");
+const EMBEDDING_WAIT: (&str, &str) = (
+    "TOOLGATE_TOOL_COMPRESSION__SEMANTIC_RETRIEVAL__EMBEDDING_WAIT",
+    "1h",
+);
 
 #[derive(clap::Args)]
 pub(super) struct Eval {
@@ -60,14 +63,32 @@ fn api(name: &str) -> Result<Api, &'static str> {
 
 impl Eval {
     pub(super) async fn run(self) -> anyhow::Result<()> {
-        let data = Data::read(&self.paths, self.catalogs.as_deref(), self.limit.map(|limit| limit as usize))?;
+        let data = Data::read(
+            &self.paths,
+            self.catalogs.as_deref(),
+            self.limit.map(|limit| limit as usize),
+        )?;
         let gateway = self.gateway()?;
-        let (engine, model) = (gateway.engine.load_full(), self.model.as_deref().unwrap_or_default());
+        let (engine, model) = (
+            gateway.engine.load_full(),
+            self.model.as_deref().unwrap_or_default(),
+        );
         let group = engine.config.group(model);
-        let configured = Planner { engine: &engine, model, level: self.settings.level.unwrap_or(group.level(model)) };
+        let configured = Planner {
+            engine: &engine,
+            model,
+            level: self.settings.level.unwrap_or(group.level(model)),
+        };
         // Selection rows say nothing of a setting that hides no tool.
         let selects = self.settings.level.is_some() || group.retrieves() || engine.router.is_some();
-        let selecting = Planner { level: if selects { configured.level } else { Level::High }, ..configured };
+        let selecting = Planner {
+            level: if selects {
+                configured.level
+            } else {
+                Level::High
+            },
+            ..configured
+        };
         let endpoint = calls::Endpoint::open(&self.calls, &gateway, model)?;
 
         let mut tables = vec![
@@ -84,14 +105,20 @@ impl Eval {
             super::note(&format!("warning: {advice}\n"));
         }
         tables.retain(|table| !table.rows.is_empty());
-        super::print(&if self.json { report::json(&tables) } else { report::text(&tables) })
+        super::print(&if self.json {
+            report::json(&tables)
+        } else {
+            report::text(&tables)
+        })
     }
 
     /// A gateway that listens nowhere, and shares no state with a running one.
     fn gateway(&self) -> anyhow::Result<Arc<Gateway>> {
         let mut sources = self.settings.sources();
         sources.upstream.clone_from(&self.calls.endpoint);
-        sources.env.push((EMBEDDING_WAIT.0.to_owned(), EMBEDDING_WAIT.1.to_owned()));
+        sources
+            .env
+            .push((EMBEDDING_WAIT.0.to_owned(), EMBEDDING_WAIT.1.to_owned()));
         let mut config = super::load(&sources)?;
         config.state = toolgate_config::State::default();
         config.server.api_keys.clear();
@@ -102,8 +129,11 @@ impl Eval {
 /// A bar on stderr if that is a terminal, which goes when it is dropped.
 fn progress(what: &str, steps: usize) -> ProgressBar {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}, {eta} left");
-    let bar = ProgressBar::new(steps as u64).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-    let bar = bar.with_message(what.to_owned()).with_finish(ProgressFinish::AndClear);
+    let bar = ProgressBar::new(steps as u64)
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    let bar = bar
+        .with_message(what.to_owned())
+        .with_finish(ProgressFinish::AndClear);
     bar.tick();
     bar
 }

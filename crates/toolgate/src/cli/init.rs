@@ -60,32 +60,69 @@ impl Init {
             "{path} exists; give --force to replace it, or --output for another file"
         );
         let mut provider = Provider::at(&self.upstream).context("--upstream")?;
-        provider.api_key = self.api_key_env.as_deref().map(remote::key_in).transpose()?;
+        provider.api_key = self
+            .api_key_env
+            .as_deref()
+            .map(remote::key_in)
+            .transpose()?;
         (provider.first_token_timeout, provider.idle_timeout) = (PATIENCE, PATIENCE);
-        let server = Server::ask(&provider).await.context("cannot list the server's models")?;
+        let server = Server::ask(&provider)
+            .await
+            .context("cannot list the server's models")?;
         let config = self.config(&provider, &server);
         if is_stdout {
             return super::print(&config);
         }
-        let file =
-            OpenOptions::new().write(true).create(true).truncate(true).create_new(!self.force).open(&self.output);
-        file.and_then(|mut file| file.write_all(config.as_bytes())).with_context(|| format!("cannot write {path}"))?;
-        super::print(&format!("Wrote {path}. Start the gateway with:\n\n  toolgate serve --config {path}\n"))
+        let file = OpenOptions::new()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .create_new(!self.force)
+            .open(&self.output);
+        file.and_then(|mut file| file.write_all(config.as_bytes()))
+            .with_context(|| format!("cannot write {path}"))?;
+        super::print(&format!(
+            "Wrote {path}. Start the gateway with:\n\n  toolgate serve --config {path}\n"
+        ))
     }
 
     fn config(&self, provider: &Provider, server: &Server) -> String {
-        let mut lines = vec![format!("# Written by `toolgate init`. Models on the server: {}", server.models.len())];
-        lines.extend(server.models.iter().take(MAX_NAMED_MODELS).map(|model| format!("#   {}", quoted(model))));
+        let mut lines = vec![format!(
+            "# Written by `toolgate init`. Models on the server: {}",
+            server.models.len()
+        )];
+        lines.extend(
+            server
+                .models
+                .iter()
+                .take(MAX_NAMED_MODELS)
+                .map(|model| format!("#   {}", quoted(model))),
+        );
         lines.extend((server.models.len() > MAX_NAMED_MODELS).then(|| "#   and more".to_owned()));
-        lines.push(format!("\nproviders:\n  upstream:\n    base_url: {}", quoted(&provider.url("", None))));
+        lines.push(format!(
+            "\nproviders:\n  upstream:\n    base_url: {}",
+            quoted(&provider.url("", None))
+        ));
         lines.push(match &self.api_key_env {
             Some(name) => format!("    api_key_env: {}", quoted(name)),
             None => "    # api_key_env: UPSTREAM_KEY   # without a key here, the client's own is passed on".to_owned(),
         });
-        if let Some(TextGroup { name, patterns, format, reason, stops_thinking }) = server.text_group() {
+        if let Some(TextGroup {
+            name,
+            patterns,
+            format,
+            reason,
+            stops_thinking,
+        }) = server.text_group()
+        {
             let patterns: Vec<String> = patterns.iter().map(|pattern| quoted(pattern)).collect();
-            lines.push(format!("\nmodel_groups:\n  {name}:\n    models: [{}]", patterns.join(", ")));
-            lines.push(format!("    # {reason}\n    # The gateway turns the calls that it writes into tool calls."));
+            lines.push(format!(
+                "\nmodel_groups:\n  {name}:\n    models: [{}]",
+                patterns.join(", ")
+            ));
+            lines.push(format!(
+                "    # {reason}\n    # The gateway turns the calls that it writes into tool calls."
+            ));
             lines.push(format!("    tool_format: {}", format.as_str()));
             lines.extend(stops_thinking.then(|| NO_THINKING.to_owned()));
         }
@@ -94,7 +131,8 @@ impl Init {
     }
 }
 
-const NO_THINKING: &str = "    # It thinks at length before every call unless told not to. A client's own value wins.
+const NO_THINKING: &str =
+    "    # It thinks at length before every call unless told not to. A client's own value wins.
     sampling:
       chat_template_kwargs:
         enable_thinking: false";
@@ -109,38 +147,81 @@ tool_compression:
 impl Server {
     async fn ask(provider: &Provider) -> anyhow::Result<Server> {
         let clients = Clients::default();
-        let (status, body) = remote::fetch(&clients, provider, provider.url("/models", None), None).await?;
+        let (status, body) =
+            remote::fetch(&clients, provider, provider.url("/models", None), None).await?;
         match status {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                bail!("it answered {status}; name the variable that holds a valid key with --api-key-env")
+                bail!(
+                    "it answered {status}; name the variable that holds a valid key with --api-key-env"
+                )
             }
-            _ => ensure!(status.is_success(), "it answered {status}: {:.300}", error_message(&body)),
+            _ => ensure!(
+                status.is_success(),
+                "it answered {status}: {:.300}",
+                error_message(&body)
+            ),
         }
         let reply = Json::parse(body).unwrap_or(Json::literal("null"));
-        let list = reply.get("data").or_else(|| reply.get("models")).unwrap_or(reply);
-        ensure!(list.is_array(), "{}/models is not an OpenAI-style list of models", provider.base_url());
-        let names = list.items().filter_map(|model| model.string("id").or_else(|| model.string("name")));
+        let list = reply
+            .get("data")
+            .or_else(|| reply.get("models"))
+            .unwrap_or(reply);
+        ensure!(
+            list.is_array(),
+            "{}/models is not an OpenAI-style list of models",
+            provider.base_url()
+        );
+        let names = list
+            .items()
+            .filter_map(|model| model.string("id").or_else(|| model.string("name")));
 
-        let root = provider.base_url().strip_suffix("/v1").unwrap_or(provider.base_url());
-        let props = remote::fetch(&clients, provider, format!("{root}/props"), None).await.ok();
-        let props = props.filter(|(status, _)| status.is_success()).and_then(|(_, body)| Json::parse(body).ok());
+        let root = provider
+            .base_url()
+            .strip_suffix("/v1")
+            .unwrap_or(provider.base_url());
+        let props = remote::fetch(&clients, provider, format!("{root}/props"), None)
+            .await
+            .ok();
+        let props = props
+            .filter(|(status, _)| status.is_success())
+            .and_then(|(_, body)| Json::parse(body).ok());
         let props = props.unwrap_or(Json::literal("null"));
-        let reads_tools = props.get("chat_template_caps").and_then(|caps| caps.get("supports_tools"));
+        let reads_tools = props
+            .get("chat_template_caps")
+            .and_then(|caps| caps.get("supports_tools"));
         Ok(Server {
-            models: names.filter(|name| !name.trim().is_empty() && name.len() <= MAX_NAME_BYTES).collect(),
+            models: names
+                .filter(|name| !name.trim().is_empty() && name.len() <= MAX_NAME_BYTES)
+                .collect(),
             // Ollama names the registry's namespace as a model's owner.
-            is_ollama: list.items().any(|model| model.string("owned_by").is_some_and(|owner| owner == "library")),
-            template: props.string("chat_template").filter(|template| !template.is_empty()),
+            is_ollama: list.items().any(|model| {
+                model
+                    .string("owned_by")
+                    .is_some_and(|owner| owner == "library")
+            }),
+            template: props
+                .string("chat_template")
+                .filter(|template| !template.is_empty()),
             template_ignores_tools: reads_tools.is_some_and(|reads| !reads.is_true()),
         })
     }
 
     fn text_group(&self) -> Option<TextGroup> {
-        let reads_xml_tools = self.template.as_ref().map(|template| template.contains("xml_tools"));
-        let is_family = |name: &&String| name.to_lowercase().replace(['-', '_', ' '], "").contains(SMOLLM3);
+        let reads_xml_tools = self
+            .template
+            .as_ref()
+            .map(|template| template.contains("xml_tools"));
+        let is_family = |name: &&String| {
+            name.to_lowercase()
+                .replace(['-', '_', ' '], "")
+                .contains(SMOLLM3)
+        };
         // A template is the loaded model's, whatever that is called.
-        let members: Vec<&String> =
-            self.models.iter().filter(|it| reads_xml_tools == Some(true) || is_family(it)).collect();
+        let members: Vec<&String> = self
+            .models
+            .iter()
+            .filter(|it| reads_xml_tools == Some(true) || is_family(it))
+            .collect();
         if members.is_empty() {
             let patterns: Vec<String> = self.models.iter().map(|name| literal(name)).collect();
             return (self.template_ignores_tools && !patterns.is_empty()).then_some(TextGroup {
@@ -165,15 +246,34 @@ impl Server {
                 "SmolLM3's template reads `xml_tools`, and its server returns calls as plain text.",
             ),
         };
-        let aliases = members.into_iter().filter(|name| !name.to_lowercase().contains(SMOLLM3));
-        let patterns = [format!("*{SMOLLM3}*")].into_iter().chain(aliases.map(|name| literal(name))).collect();
-        Some(TextGroup { name: SMOLLM3, patterns, format, reason, stops_thinking: true })
+        let aliases = members
+            .into_iter()
+            .filter(|name| !name.to_lowercase().contains(SMOLLM3));
+        let patterns = [format!("*{SMOLLM3}*")]
+            .into_iter()
+            .chain(aliases.map(|name| literal(name)))
+            .collect();
+        Some(TextGroup {
+            name: SMOLLM3,
+            patterns,
+            format,
+            reason,
+            stops_thinking: true,
+        })
     }
 }
 
 /// The glob that matches `name` alone.
 fn literal(name: &str) -> String {
-    name.chars().flat_map(|c| "*?[]{},\\".contains(c).then_some('\\').into_iter().chain([c])).collect()
+    name.chars()
+        .flat_map(|c| {
+            "*?[]{},\\"
+                .contains(c)
+                .then_some('\\')
+                .into_iter()
+                .chain([c])
+        })
+        .collect()
 }
 
 /// `text` as a YAML string of printable ASCII, which is also safe in a comment.

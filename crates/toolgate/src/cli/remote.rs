@@ -11,16 +11,25 @@ pub(super) const MAX_REPLY_BYTES: usize = 32 << 20;
 
 /// The key in the environment variable `name`.
 pub(super) fn key_in(name: &str) -> anyhow::Result<String> {
-    let key = std::env::var(name).ok().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
+    let key = std::env::var(name)
+        .ok()
+        .map(|key| key.trim().to_owned())
+        .filter(|key| !key.is_empty());
     // The name is not repeated, since it may be the key itself.
-    key.context("--api-key-env takes the name of an environment variable, and the one given is not set")
+    key.context(
+        "--api-key-env takes the name of an environment variable, and the one given is not set",
+    )
 }
 
 /// The headers of a JSON request.
 pub(super) fn headers(key: Option<&str>) -> anyhow::Result<HeaderMap> {
-    let mut headers = HeaderMap::from_iter([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
+    let mut headers = HeaderMap::from_iter([(
+        header::CONTENT_TYPE,
+        HeaderValue::from_static("application/json"),
+    )]);
     if let Some(key) = key {
-        let bearer = HeaderValue::try_from(format!("Bearer {key}")).context("the API key cannot go in a header")?;
+        let bearer = HeaderValue::try_from(format!("Bearer {key}"))
+            .context("the API key cannot go in a header")?;
         headers.insert(header::AUTHORIZATION, bearer);
     }
     Ok(headers)
@@ -33,8 +42,16 @@ pub(super) async fn fetch(
     url: String,
     body: Option<Bytes>,
 ) -> anyhow::Result<(StatusCode, Bytes)> {
-    let method = if body.is_some() { Method::POST } else { Method::GET };
-    let target = Target { method, url, headers: headers(provider.api_key.as_deref())? };
+    let method = if body.is_some() {
+        Method::POST
+    } else {
+        Method::GET
+    };
+    let target = Target {
+        method,
+        url,
+        headers: headers(provider.api_key.as_deref())?,
+    };
     let mut received = upstream::send(clients, provider, &target, body.unwrap_or_default()).await?;
     Ok((received.status, received.whole(MAX_REPLY_BYTES).await?))
 }

@@ -29,7 +29,10 @@ pub(super) struct Serve {
 
 /// An address, or a port on loopback.
 fn address(text: &str) -> Result<SocketAddr, String> {
-    let port = text.trim_start_matches("localhost").trim_start_matches(':').parse::<u16>();
+    let port = text
+        .trim_start_matches("localhost")
+        .trim_start_matches(':')
+        .parse::<u16>();
     port.map(|port| SocketAddr::from(([127, 0, 0, 1], port)))
         .or_else(|_| text.parse())
         .map_err(|_| "expected an address such as 127.0.0.1:8700".to_owned())
@@ -37,7 +40,11 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 
 fn bind(address: SocketAddr, key: &str) -> anyhow::Result<TcpListener> {
     let bound = || {
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        let socket = if address.is_ipv4() {
+            TcpSocket::new_v4()
+        } else {
+            TcpSocket::new_v6()
+        }?;
         socket.set_reuseaddr(cfg!(unix))?;
         socket.bind(address)?;
         socket.listen(BACKLOG)
@@ -50,7 +57,10 @@ fn raise_open_file_limit(settings: &Server) {
     match rlimit::increase_nofile_limit(u64::MAX) {
         Ok(limit) if limit / 2 >= settings.max_requests_in_flight as u64 => {}
         Ok(limit) => {
-            tracing::warn!("the hard limit of {limit} open files allows only about {} requests at once", limit / 2)
+            tracing::warn!(
+                "the hard limit of {limit} open files allows only about {} requests at once",
+                limit / 2
+            )
         }
         Err(error) => tracing::warn!("the limit on open files could not be raised: {error}"),
     }
@@ -58,11 +68,17 @@ fn raise_open_file_limit(settings: &Server) {
 
 impl Serve {
     pub(super) async fn run(self) -> anyhow::Result<()> {
-        let sources = Sources { upstream: self.upstream, listen: self.listen, ..self.settings.sources() };
+        let sources = Sources {
+            upstream: self.upstream,
+            listen: self.listen,
+            ..self.settings.sources()
+        };
         let config = sources.load()?;
         let _log = Telemetry::start_log(&config.log)?;
-        let (client, admin) =
-            (bind(config.server.listen, "server.listen")?, bind(config.admin.listen, "admin.listen")?);
+        let (client, admin) = (
+            bind(config.server.listen, "server.listen")?,
+            bind(config.admin.listen, "admin.listen")?,
+        );
         raise_open_file_limit(&config.server);
         let gateway = Arc::new(Gateway::new(sources, config)?);
         // The tokenizer takes a moment to load, which the first request should not pay for.
@@ -71,13 +87,27 @@ impl Serve {
         let (asked_to_reload, asked_to_stop) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
         forward_signals(&asked_to_reload, &asked_to_stop)?;
         reload::watch(gateway.clone(), asked_to_reload).await;
-        announce(&gateway.engine.load(), client.local_addr()?, admin.local_addr()?);
+        announce(
+            &gateway.engine.load(),
+            client.local_addr()?,
+            admin.local_addr()?,
+        );
         let stop = CancellationToken::new();
         let watched = gateway.clone();
         let patience = move || watched.engine.load().config.server.read_timeout;
         // The admin listener serves to the end, so that the drain can be watched.
-        tokio::spawn(server::listen(admin, admin::routes(gateway.clone()), patience.clone(), CancellationToken::new()));
-        let serving = tokio::spawn(server::listen(client, server::routes(gateway.clone()), patience, stop.clone()));
+        tokio::spawn(server::listen(
+            admin,
+            admin::routes(gateway.clone()),
+            patience.clone(),
+            CancellationToken::new(),
+        ));
+        let serving = tokio::spawn(server::listen(
+            client,
+            server::routes(gateway.clone()),
+            patience,
+            stop.clone(),
+        ));
 
         asked_to_stop.notified().await;
         tracing::info!(
@@ -101,9 +131,18 @@ fn announce(engine: &Engine, client: SocketAddr, admin: SocketAddr) {
         tracing::warn!("{warning}");
     }
     for group in &engine.config.groups {
-        let provider = group.provider.as_ref().map(|provider| provider.name.as_str());
+        let provider = group
+            .provider
+            .as_ref()
+            .map(|provider| provider.name.as_str());
         let (compression, format) = (group.level("").as_str(), group.tool_format.as_str());
-        tracing::info!(name = group.name, provider, compression, format, "model group");
+        tracing::info!(
+            name = group.name,
+            provider,
+            compression,
+            format,
+            "model group"
+        );
     }
     if let Some(router) = &engine.router {
         tracing::info!("{}", router.banner());
@@ -114,15 +153,19 @@ fn announce(engine: &Engine, client: SocketAddr, admin: SocketAddr) {
         );
     }
     tracing::info!(%client, %admin, "listening");
-    tracing::info!("point a client's base URL at http://{client}/v1; the dashboard is at http://{admin}/");
+    tracing::info!(
+        "point a client's base URL at http://{client}/v1; the dashboard is at http://{admin}/"
+    );
 }
 
 #[cfg(unix)]
 fn forward_signals(reload: &Arc<Notify>, stop: &Arc<Notify>) -> std::io::Result<()> {
     use tokio::signal::unix::{SignalKind, signal};
-    for (kind, notify) in
-        [(SignalKind::hangup(), reload), (SignalKind::terminate(), stop), (SignalKind::interrupt(), stop)]
-    {
+    for (kind, notify) in [
+        (SignalKind::hangup(), reload),
+        (SignalKind::terminate(), stop),
+        (SignalKind::interrupt(), stop),
+    ] {
         let (mut signals, notify) = (signal(kind)?, notify.clone());
         tokio::spawn(async move {
             while signals.recv().await.is_some() {

@@ -31,7 +31,8 @@ impl Triage {
         }
         if self.command.is_empty() {
             // A hook that fails has no opinion: the agent then asks its user as it would without us.
-            self.answer_hook().unwrap_or_else(|error| super::note(&format!("toolgate triage: {error:#}\n")));
+            self.answer_hook()
+                .unwrap_or_else(|error| super::note(&format!("toolgate triage: {error:#}\n")));
             return Ok(());
         }
         let judgement = self.judge(&self.command.join(" "), self.cwd.as_deref())?;
@@ -44,7 +45,9 @@ impl Triage {
     }
 
     fn answer_hook(&self) -> anyhow::Result<()> {
-        let Some(hook) = Hook::read(&read_text("-".as_ref())?) else { return Ok(()) };
+        let Some(hook) = Hook::read(&read_text("-".as_ref())?) else {
+            return Ok(());
+        };
         hook.answer(&self.judge(hook.command(), hook.cwd())?)
             .map_or(Ok(()), |answer| super::print(&format!("{answer}\n")))
     }
@@ -59,7 +62,11 @@ impl Triage {
             .transpose()
             .map_err(|error| anyhow!(error))?;
         let triage = toolgate_decide::Triage::new(&settings, || http.unwrap_or_default());
-        let triage = triage.map_err(|invalid| anyhow!("triage.{}: {}", invalid.key, invalid.message))?;
-        Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(triage.judge(command, folder)))
+        let triage =
+            triage.map_err(|invalid| anyhow!("triage.{}: {}", invalid.key, invalid.message))?;
+        Ok(tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?
+            .block_on(triage.judge(command, folder)))
     }
 }

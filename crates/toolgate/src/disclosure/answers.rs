@@ -39,8 +39,16 @@ pub enum Unwrapped {
 
 /// A tool's whole definition, as the client wrote it.
 fn definition(tool: &Tool) -> String {
-    let mut members = vec![("name", Json::of(tool.name())), ("description", Json::of(tool.description()))];
-    members.extend(tool.definition.function.as_ref().and_then(|it| Some(("parameters", it.parameters.clone()?))));
+    let mut members = vec![
+        ("name", Json::of(tool.name())),
+        ("description", Json::of(tool.description())),
+    ];
+    members.extend(
+        tool.definition
+            .function
+            .as_ref()
+            .and_then(|it| Some(("parameters", it.parameters.clone()?))),
+    );
     compact(&Json::object(members).text()).into_owned()
 }
 
@@ -52,8 +60,17 @@ impl Desk<'_> {
     /// The tools that a name may mean. Models copy names from the directory, which leaves out a shared prefix.
     pub fn resolve(&self, name: &str) -> Vec<usize> {
         let name = name.trim().trim_start_matches("functions.");
-        let guess = || self.compiled.finder.as_ref().map(|finder| finder.namespaces.resolve(name)).unwrap_or_default();
-        self.compiled.catalog.position(name).map_or_else(guess, |tool| vec![tool])
+        let guess = || {
+            self.compiled
+                .finder
+                .as_ref()
+                .map(|finder| finder.namespaces.resolve(name))
+                .unwrap_or_default()
+        };
+        self.compiled
+            .catalog
+            .position(name)
+            .map_or_else(guess, |tool| vec![tool])
     }
 
     /// The answer to a `find_tools` call, and the tools that it defines.
@@ -62,15 +79,29 @@ impl Desk<'_> {
         let text = |key: &str| arguments.string(key).filter(|text| !text.trim().is_empty());
         let (query, namespace) = (text("query"), text("namespace"));
         let names: Vec<String> = match arguments.get("names").or_else(|| arguments.get("name")) {
-            Some(list) if list.is_array() => list.items().filter_map(|name| name.as_str().map(String::from)).collect(),
-            Some(text) => text.as_str().unwrap_or_default().split(',').map(str::to_owned).collect(),
+            Some(list) if list.is_array() => list
+                .items()
+                .filter_map(|name| name.as_str().map(String::from))
+                .collect(),
+            Some(text) => text
+                .as_str()
+                .unwrap_or_default()
+                .split(',')
+                .map(str::to_owned)
+                .collect(),
             None => Vec::new(),
         };
-        let members =
-            namespace.as_ref().zip(self.compiled.finder.as_ref()).map(|(it, finder)| finder.namespaces.members(it));
+        let members = namespace
+            .as_ref()
+            .zip(self.compiled.finder.as_ref())
+            .map(|(it, finder)| finder.namespaces.members(it));
         let members = members.unwrap_or_default();
         let (mut found, mut notes) = (Vec::new(), Vec::new());
-        for name in names.iter().filter(|name| !name.trim().is_empty()).take(MAX_NAMES) {
+        for name in names
+            .iter()
+            .filter(|name| !name.trim().is_empty())
+            .take(MAX_NAMES)
+        {
             let mut tools = self.resolve(name);
             if tools.len() > 1 && tools.iter().any(|tool| members.contains(tool)) {
                 tools.retain(|tool| members.contains(tool));
@@ -88,14 +119,19 @@ impl Desk<'_> {
             found = members;
         }
         if let Some(namespace) = namespace.filter(|_| found.is_empty()) {
-            notes.push(format!("There is no namespace named {:?}.", shortened(&namespace)));
+            notes.push(format!(
+                "There is no namespace named {:?}.",
+                shortened(&namespace)
+            ));
             found = self.search(&namespace, &[], QUERY_RESULTS).await;
         }
         self.describe(found, notes)
     }
 
     async fn search(&self, query: &str, within: &[usize], limit: usize) -> Vec<usize> {
-        let Some(finder) = &self.compiled.finder else { return Vec::new() };
+        let Some(finder) = &self.compiled.finder else {
+            return Vec::new();
+        };
         let mut embedded = None;
         if let Some(embedder) = self.embedder
             && let Ok(tools) = finder.vectors(embedder, Duration::ZERO).await
@@ -106,15 +142,27 @@ impl Desk<'_> {
                 .ok()
                 .map(|it| (tools, it));
         }
-        let vectors = embedded.as_ref().map(|(tools, query)| Vectors { tools, query });
-        let ranked = finder.index.search(query, vectors, if within.is_empty() { limit } else { usize::MAX });
+        let vectors = embedded
+            .as_ref()
+            .map(|(tools, query)| Vectors { tools, query });
+        let ranked = finder.index.search(
+            query,
+            vectors,
+            if within.is_empty() { limit } else { usize::MAX },
+        );
         let ranked = ranked.into_iter().map(|pick| pick.tool);
-        ranked.filter(|tool| within.is_empty() || within.contains(tool)).take(limit).collect()
+        ranked
+            .filter(|tool| within.is_empty() || within.contains(tool))
+            .take(limit)
+            .collect()
     }
 
     fn describe(&self, tools: Vec<usize>, mut notes: Vec<String>) -> (String, Vec<usize>) {
         let (mut lines, mut defined, mut named, mut size) = (Vec::new(), Vec::new(), Vec::new(), 0);
-        for (position, (tool, entry)) in tools.into_iter().filter_map(|tool| Some((tool, self.compiled.get(tool)?))) {
+        for (position, (tool, entry)) in tools
+            .into_iter()
+            .filter_map(|tool| Some((tool, self.compiled.get(tool)?)))
+        {
             if defined.contains(&position) || entry.is_fixed {
                 continue;
             }
@@ -146,10 +194,15 @@ impl Desk<'_> {
         let wrapper = Json::parse(call.arguments()).unwrap_or(Json::literal("{}"));
         let Some(name) = wrapper.string("name") else {
             let usage = r#"{"name": <tool name>, "arguments": <JSON object>}"#;
-            return Unwrapped::Refused(format!("Error: {} takes {usage}.", call_tool_name(catalog)), None);
+            return Unwrapped::Refused(
+                format!("Error: {} takes {usage}.", call_tool_name(catalog)),
+                None,
+            );
         };
         // Models also quote the arguments, call them parameters, or put them beside the name.
-        let given = wrapper.get("arguments").or_else(|| wrapper.get("parameters"));
+        let given = wrapper
+            .get("arguments")
+            .or_else(|| wrapper.get("parameters"));
         let given = given.unwrap_or_else(|| wrapper.without("name").without("arguments"));
         let arguments = given.as_str().unwrap_or_else(|| given.text()).into_owned();
         if name == find_tools_name(catalog) {
@@ -163,22 +216,39 @@ impl Desk<'_> {
                 } else {
                     String::new()
                 };
-                Unwrapped::Refused(format!("Error: there is no tool named {:?}.{hint}", shortened(&name)), None)
+                Unwrapped::Refused(
+                    format!(
+                        "Error: there is no tool named {:?}.{hint}",
+                        shortened(&name)
+                    ),
+                    None,
+                )
             }
             several => {
-                let names: Vec<&str> = several.iter().take(MAX_NAMES).map(|&tool| self.compiled.name(tool)).collect();
-                Unwrapped::Refused(format!("Error: give the full name, one of: {}", names.join(", ")), None)
+                let names: Vec<&str> = several
+                    .iter()
+                    .take(MAX_NAMES)
+                    .map(|&tool| self.compiled.name(tool))
+                    .collect();
+                Unwrapped::Refused(
+                    format!("Error: give the full name, one of: {}", names.join(", ")),
+                    None,
+                )
             }
         }
     }
 
     /// `call` as a call to `tool`, if the client's schema accepts `arguments`.
     pub fn checked(&self, call: &Call, tool: usize, arguments: &str) -> Unwrapped {
-        let Some((original, _)) = self.compiled.get(tool) else { return Unwrapped::Call(call.clone()) };
+        let Some((original, _)) = self.compiled.get(tool) else {
+            return Unwrapped::Call(call.clone());
+        };
         match original.validator().check(arguments) {
             Ok(()) => Unwrapped::Call(redirect(call, original, arguments)),
             Err(problem) => {
-                let note = format!("Error: {problem}\nThe call was not run. Try again with this definition:");
+                let note = format!(
+                    "Error: {problem}\nThe call was not run. Try again with this definition:"
+                );
                 Unwrapped::Refused(format!("{note}\n{}", definition(original)), Some(tool))
             }
         }
@@ -187,7 +257,19 @@ impl Desk<'_> {
 
 /// `call` under the name by which the client knows `tool`.
 pub fn redirect(call: &Call, tool: &Tool, arguments: &str) -> Call {
-    let name = tool.definition.function.as_ref().map_or(tool.name(), |function| &function.name);
-    let namespace = tool.definition.namespace.as_ref().map(|namespace| namespace.name.as_str());
-    call.redirected(namespace, name, &Json::parse(arguments.to_owned()).unwrap_or(Json::literal("{}")))
+    let name = tool
+        .definition
+        .function
+        .as_ref()
+        .map_or(tool.name(), |function| &function.name);
+    let namespace = tool
+        .definition
+        .namespace
+        .as_ref()
+        .map(|namespace| namespace.name.as_str());
+    call.redirected(
+        namespace,
+        name,
+        &Json::parse(arguments.to_owned()).unwrap_or(Json::literal("{}")),
+    )
 }

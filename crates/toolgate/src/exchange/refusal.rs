@@ -6,14 +6,35 @@ use toolgate_wire::{Api, error_message};
 use super::Exchange;
 use crate::telemetry::Retry;
 
-const TOOL_WORDS: [&str; 9] =
-    ["tool", "function", "schema", "parameters", "properties", "$ref", "$defs", "grammar", "defer_loading"];
+const TOOL_WORDS: [&str; 9] = [
+    "tool",
+    "function",
+    "schema",
+    "parameters",
+    "properties",
+    "$ref",
+    "$defs",
+    "grammar",
+    "defer_loading",
+];
 
 /// A prompt that is too long is often described with the share of its functions, and the originals are longer still.
-const LENGTH_WORDS: [&str; 5] = ["context length", "context_length", "context window", "context size", "too long"];
+const LENGTH_WORDS: [&str; 5] = [
+    "context length",
+    "context_length",
+    "context window",
+    "context size",
+    "too long",
+];
 
 /// A call and its result that do not pair up. The originals are worth a try, but no level causes or cures it.
-const PAIRING_WORDS: [&str; 5] = ["tool_call_id", "tool_use_id", "tool_result", "call_id", "role 'tool'"];
+const PAIRING_WORDS: [&str; 5] = [
+    "tool_call_id",
+    "tool_use_id",
+    "tool_result",
+    "call_id",
+    "role 'tool'",
+];
 
 fn lowered(body: &[u8]) -> String {
     String::from_utf8_lossy(body.get(..8 << 10).unwrap_or(body)).to_ascii_lowercase()
@@ -28,13 +49,18 @@ pub(super) fn is_about_definitions(status: StatusCode, body: &[u8]) -> bool {
 /// Whether a reply is a 400 about tools, or the 422 that some servers give instead.
 fn is_about_tools(status: StatusCode, body: &[u8]) -> bool {
     let text = lowered(body);
-    let is_about_length = LENGTH_WORDS.iter().any(|word| text.contains(word)) && !text.contains("above_max_length");
-    matches!(status.as_u16(), 400 | 422) && TOOL_WORDS.iter().any(|word| text.contains(word)) && !is_about_length
+    let is_about_length =
+        LENGTH_WORDS.iter().any(|word| text.contains(word)) && !text.contains("above_max_length");
+    matches!(status.as_u16(), 400 | 422)
+        && TOOL_WORDS.iter().any(|word| text.contains(word))
+        && !is_about_length
 }
 
 fn is_about_binding(status: StatusCode, body: &[u8]) -> bool {
     let message = error_message(body).to_ascii_lowercase();
-    let names_binding = ["signature", "bound", "prefix"].iter().any(|word| message.contains(word));
+    let names_binding = ["signature", "bound", "prefix"]
+        .iter()
+        .any(|word| message.contains(word));
     status == StatusCode::BAD_REQUEST && message.contains("thinking") && names_binding
 }
 
@@ -45,11 +71,17 @@ impl Exchange {
             return false;
         }
         let retry = if self.plan.request.api() == Api::Messages && is_about_binding(status, body) {
-            (!std::mem::replace(&mut self.plan.conversation.drops_reasoning, true)).then_some(Retry::UnboundReasoning)
+            (!std::mem::replace(&mut self.plan.conversation.drops_reasoning, true))
+                .then_some(Retry::UnboundReasoning)
         } else {
-            let sent =
-                self.record.tools.as_ref().filter(|_| is_about_tools(status, body)).map(|(_, tally)| tally.clone());
-            sent.filter(|sent| self.plan.use_originals(sent)).map(|_| Retry::OriginalTools)
+            let sent = self
+                .record
+                .tools
+                .as_ref()
+                .filter(|_| is_about_tools(status, body))
+                .map(|(_, tally)| tally.clone());
+            sent.filter(|sent| self.plan.use_originals(sent))
+                .map(|_| Retry::OriginalTools)
         };
         let Some(retry) = retry else { return false };
         if retry == Retry::OriginalTools && is_about_definitions(status, body) {

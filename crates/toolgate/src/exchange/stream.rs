@@ -54,7 +54,9 @@ impl Exchange {
     pub(super) fn stream(mut self, received: Received) -> Response {
         let (api, interception) = (self.plan.request.api(), self.interception());
         // A reply that is only watched stays byte for byte, so it gets no keep-alives of ours.
-        let interval = interception.as_ref().map(|_| self.engine.config.server.keep_alive_interval);
+        let interval = interception
+            .as_ref()
+            .map(|_| self.engine.config.server.keep_alive_interval);
         let keep_alive = interval.map(|every| KeepAlive {
             every,
             event: api.keep_alive(),
@@ -64,10 +66,20 @@ impl Exchange {
         headers.remove(header::CONTENT_ENCODING);
         let mut response = self.respond(received.status, &headers);
         let (client, events) = mpsc::channel(1);
-        let outlet = Outlet { reply: Reply::new(api, true, interception), ready: Vec::new(), client };
+        let outlet = Outlet {
+            reply: Reply::new(api, true, interception),
+            ready: Vec::new(),
+            client,
+        };
         // In a task of its own, a piece from the upstream does not wake the client's connection until it is due.
-        let producer = Some(AbortOnDropHandle::new(tokio::spawn(self.produce(received, outlet))));
-        *response.body_mut() = Body::new(Events { producer, events, keep_alive });
+        let producer = Some(AbortOnDropHandle::new(tokio::spawn(
+            self.produce(received, outlet),
+        )));
+        *response.body_mut() = Body::new(Events {
+            producer,
+            events,
+            keep_alive,
+        });
         response
     }
 
@@ -86,7 +98,10 @@ impl Exchange {
                 self.record.status = status.as_u16();
                 self.conclude_refused(status, &body);
                 let message: String = error_message(&body).chars().take(4000).collect();
-                outlet.reply.fail(&api.error_body(status.as_u16(), "upstream_error", &message), &mut outlet.ready);
+                outlet.reply.fail(
+                    &api.error_body(status.as_u16(), "upstream_error", &message),
+                    &mut outlet.ready,
+                );
             }
         }
         // The request is reported first, so that a client which has its reply finds it in the metrics.
@@ -95,7 +110,11 @@ impl Exchange {
         drop(outlet.client.send(outlet.ready.into()).await);
     }
 
-    async fn rounds(&mut self, mut received: Received, outlet: &mut Outlet) -> Result<Outcome, Failure> {
+    async fn rounds(
+        &mut self,
+        mut received: Received,
+        outlet: &mut Outlet,
+    ) -> Result<Outcome, Failure> {
         loop {
             let round = self.read_round(received, outlet).await?;
             if !round.held.is_empty() {
@@ -110,20 +129,37 @@ impl Exchange {
             self.flush(outlet).await;
             received = match self.next_round().await? {
                 Answer::Events(received) => received,
-                Answer::Whole(status, _, body) if !status.is_success() => return Err(Failure::Refused(status, body)),
+                Answer::Whole(status, _, body) if !status.is_success() => {
+                    return Err(Failure::Refused(status, body));
+                }
                 Answer::Whole(..) => {
-                    return Err(Error::BadReply("the upstream did not stream a later round".into()).into());
+                    return Err(Error::BadReply(
+                        "the upstream did not stream a later round".into(),
+                    )
+                    .into());
                 }
             };
         }
     }
 
-    async fn read_round(&mut self, mut received: Received, outlet: &mut Outlet) -> Result<Round, Error> {
-        let (event_limit, limit) = (self.engine.config.server.max_event_size, self.engine.config.server.max_body_size);
-        let undecodable = |cause: String| Error::BadReply(format!("the upstream's stream cannot be decoded: {cause}"));
+    async fn read_round(
+        &mut self,
+        mut received: Received,
+        outlet: &mut Outlet,
+    ) -> Result<Round, Error> {
+        let (event_limit, limit) = (
+            self.engine.config.server.max_event_size,
+            self.engine.config.server.max_body_size,
+        );
+        let undecodable = |cause: String| {
+            Error::BadReply(format!("the upstream's stream cannot be decoded: {cause}"))
+        };
         let mut decoder = Decoder::new(&received.headers, limit).map_err(undecodable)?;
         let (mut framer, mut broke_off) = (Framer::new(event_limit), None);
-        let (mut next_write, mut timer) = (Instant::now(), std::pin::pin!(tokio::time::sleep(Duration::ZERO)));
+        let (mut next_write, mut timer) = (
+            Instant::now(),
+            std::pin::pin!(tokio::time::sleep(Duration::ZERO)),
+        );
         loop {
             let is_batching = !outlet.ready.is_empty();
             let piece = tokio::select! {
@@ -135,16 +171,24 @@ impl Exchange {
                 }
             };
             let piece = match piece {
-                Ok(Some(piece)) => decoder.decode(piece, false).map_err(|error| undecodable(error.to_string()))?,
+                Ok(Some(piece)) => decoder
+                    .decode(piece, false)
+                    .map_err(|error| undecodable(error.to_string()))?,
                 ending => {
                     broke_off = ending.err().or(broke_off);
-                    framer.finish().inspect(|event| outlet.reply.event(event, &mut outlet.ready));
+                    framer
+                        .finish()
+                        .inspect(|event| outlet.reply.event(event, &mut outlet.ready));
                     break;
                 }
             };
-            self.record.first_token.get_or_insert_with(|| self.first_sent.elapsed());
+            self.record
+                .first_token
+                .get_or_insert_with(|| self.first_sent.elapsed());
             self.record.trace_body(Side::UpstreamIn, &piece);
-            let framed = framer.push(&piece, |event| outlet.reply.event(&event, &mut outlet.ready));
+            let framed = framer.push(&piece, |event| {
+                outlet.reply.event(&event, &mut outlet.ready)
+            });
             framed.map_err(|error| Error::BadReply(format!("{error} (server.max_event_size)")))?;
             if outlet.reply.retained() > limit {
                 return Err(Error::BadReply(format!(
@@ -168,9 +212,9 @@ impl Exchange {
         }
         let round = outlet.reply.end_round(&mut outlet.ready);
         if round.outcome == Outcome::Cut {
-            return Err(
-                broke_off.unwrap_or_else(|| Error::BadReply("the upstream's stream ended before its reply did".into()))
-            );
+            return Err(broke_off.unwrap_or_else(|| {
+                Error::BadReply("the upstream's stream ended before its reply did".into())
+            }));
         }
         Ok(round)
     }
@@ -179,8 +223,17 @@ impl Exchange {
         if !outlet.ready.is_empty() {
             self.record.trace_body(Side::ClientOut, &outlet.ready);
             // A full batch is usually followed by another, which is then not copied as it grows.
-            let next = Vec::with_capacity(if outlet.ready.len() >= MAX_BATCH { MAX_BATCH + 1024 } else { 0 });
-            drop(outlet.client.send(std::mem::replace(&mut outlet.ready, next).into()).await);
+            let next = Vec::with_capacity(if outlet.ready.len() >= MAX_BATCH {
+                MAX_BATCH + 1024
+            } else {
+                0
+            });
+            drop(
+                outlet
+                    .client
+                    .send(std::mem::replace(&mut outlet.ready, next).into())
+                    .await,
+            );
         }
     }
 }
@@ -218,7 +271,10 @@ impl http_body::Body for Events {
                 next = Poll::Ready(Some(Bytes::from_static(keep_alive.event)));
             }
             if next.is_ready() {
-                keep_alive.timer.as_mut().reset(tokio::time::Instant::now() + keep_alive.every);
+                keep_alive
+                    .timer
+                    .as_mut()
+                    .reset(tokio::time::Instant::now() + keep_alive.every);
             }
         }
         next.map(|events| events.map(|events| Ok(Frame::data(events))))

@@ -11,8 +11,11 @@ impl Plan {
     /// A table of the tokens that each stage saved, the tools that were chosen, and why each group stayed or went.
     pub fn explain(&self, tally: Option<&Tally>) -> String {
         let (Some(tools), Some(tally)) = (&self.tools, tally) else {
-            let what =
-                if self.request.tools().is_some() { "The tools go as they came." } else { "The request has no tools." };
+            let what = if self.request.tools().is_some() {
+                "The tools go as they came."
+            } else {
+                "The request has no tools."
+            };
             return format!("{what}\n");
         };
         let share = |tokens: i64| 100.0 * tokens as f64 / f64::from(tally.tokens_received.max(1));
@@ -37,15 +40,29 @@ impl Plan {
             left -= saved;
             row(stage, left, saved);
         }
-        row("sent", tally.tokens_sent.into(), i64::from(tally.tokens_received) - i64::from(tally.tokens_sent));
+        row(
+            "sent",
+            tally.tokens_sent.into(),
+            i64::from(tally.tokens_received) - i64::from(tally.tokens_sent),
+        );
 
         if tools.offer.holds_back() {
-            let offered = tools.offer.offered().filter(|(_, slot)| slot.place != Place::Found);
-            let names: Vec<String> =
-                offered.map(|(tool, _)| tools.compiled.name(tool).escape_debug().to_string()).take(MAX_NAMES).collect();
-            let more =
-                Some(tally.tools_sent - names.len()).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-            let names = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+            let offered = tools
+                .offer
+                .offered()
+                .filter(|(_, slot)| slot.place != Place::Found);
+            let names: Vec<String> = offered
+                .map(|(tool, _)| tools.compiled.name(tool).escape_debug().to_string())
+                .take(MAX_NAMES)
+                .collect();
+            let more = Some(tally.tools_sent - names.len())
+                .filter(|more| *more > 0)
+                .map(|more| format!(" and {more} more"));
+            let names = if names.is_empty() {
+                "none".to_owned()
+            } else {
+                names.join(", ")
+            };
             text.push_str(&format!("\nOffered: {names}{}\n", more.unwrap_or_default()));
         }
         if let Some(routing) = &self.routing {

@@ -65,22 +65,41 @@ pub struct Offer {
 
 impl Offer {
     pub fn whole(compiled: &Compiled) -> Offer {
-        Offer { is_whole: true, ..Offer::with_all(compiled, Place::Opening, Reason::Kept) }
+        Offer {
+            is_whole: true,
+            ..Offer::with_all(compiled, Place::Opening, Reason::Kept)
+        }
     }
 
     pub fn with_all(compiled: &Compiled, place: Place, reason: Reason) -> Offer {
-        let slot = Slot { place: Place::Hidden, reason: Reason::Duplicate, turn: 0, score: None, stays_wrapped: false };
+        let slot = Slot {
+            place: Place::Hidden,
+            reason: Reason::Duplicate,
+            turn: 0,
+            score: None,
+            stays_wrapped: false,
+        };
         let mut slots = vec![slot; compiled.tools.len()];
         for &tool in &compiled.order {
             if let Some(kept) = slots.get_mut(tool) {
-                *kept = Slot { place, reason, ..slot };
+                *kept = Slot {
+                    place,
+                    reason,
+                    ..slot
+                };
             }
         }
-        Offer { slots, appended: Vec::new(), is_whole: false }
+        Offer {
+            slots,
+            appended: Vec::new(),
+            is_whole: false,
+        }
     }
 
     pub fn place(&self, tool: usize) -> Place {
-        self.slots.get(tool).map_or(Place::Hidden, |slot| slot.place)
+        self.slots
+            .get(tool)
+            .map_or(Place::Hidden, |slot| slot.place)
     }
 
     /// Whether it is in `tools`.
@@ -89,25 +108,59 @@ impl Offer {
     }
 
     /// Offers a tool that is hidden; one that is already offered stays where it is.
-    pub fn add(&mut self, tool: usize, place: Place, turn: usize, reason: Reason, score: Option<f32>) {
-        let is_hidden = |slot: &&mut Slot| slot.place == Place::Hidden && slot.reason != Reason::Duplicate;
+    pub fn add(
+        &mut self,
+        tool: usize,
+        place: Place,
+        turn: usize,
+        reason: Reason,
+        score: Option<f32>,
+    ) {
+        let is_hidden =
+            |slot: &&mut Slot| slot.place == Place::Hidden && slot.reason != Reason::Duplicate;
         if let Some(slot) = self.slots.get_mut(tool).filter(is_hidden) {
-            *slot = Slot { place, reason, turn, score, stays_wrapped: false };
-            self.appended.extend((place == Place::Appended).then_some(tool));
+            *slot = Slot {
+                place,
+                reason,
+                turn,
+                score,
+                stays_wrapped: false,
+            };
+            self.appended
+                .extend((place == Place::Appended).then_some(tool));
         }
     }
 
     /// Adds a tool to the end of `tools`, whatever else it is. A late description of it stays, to keep the prefix.
     pub fn append(&mut self, tool: usize, reason: Reason, stays_wrapped: bool) {
-        let Some(slot) = self.slots.get_mut(tool).filter(|_| !self.appended.contains(&tool)) else { return };
-        let place = if matches!(slot.place, Place::Hidden | Place::Found) { Place::Appended } else { slot.place };
-        *slot = Slot { place, reason, stays_wrapped, ..*slot };
+        let Some(slot) = self
+            .slots
+            .get_mut(tool)
+            .filter(|_| !self.appended.contains(&tool))
+        else {
+            return;
+        };
+        let place = if matches!(slot.place, Place::Hidden | Place::Found) {
+            Place::Appended
+        } else {
+            slot.place
+        };
+        *slot = Slot {
+            place,
+            reason,
+            stays_wrapped,
+            ..*slot
+        };
         self.appended.push(tool);
         self.is_whole = false;
     }
 
     pub fn hide(&mut self, tool: usize, reason: Reason) {
-        if let Some(slot) = self.slots.get_mut(tool).filter(|slot| slot.reason != Reason::Duplicate) {
+        if let Some(slot) = self
+            .slots
+            .get_mut(tool)
+            .filter(|slot| slot.reason != Reason::Duplicate)
+        {
             (slot.place, slot.reason) = (Place::Hidden, reason);
             self.appended.retain(|appended| *appended != tool);
             self.is_whole = false;
@@ -116,11 +169,16 @@ impl Offer {
 
     /// The tools that the model has a definition of.
     pub fn offered(&self) -> impl Iterator<Item = (usize, &Slot)> {
-        self.slots.iter().enumerate().filter(|(_, slot)| slot.place != Place::Hidden)
+        self.slots
+            .iter()
+            .enumerate()
+            .filter(|(_, slot)| slot.place != Place::Hidden)
     }
 
     /// Whether some tool is missing from the opening, other than a duplicate.
     pub fn holds_back(&self) -> bool {
-        self.slots.iter().any(|slot| slot.place != Place::Opening && slot.reason != Reason::Duplicate)
+        self.slots
+            .iter()
+            .any(|slot| slot.place != Place::Opening && slot.reason != Reason::Duplicate)
     }
 }

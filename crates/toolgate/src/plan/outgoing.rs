@@ -36,9 +36,15 @@ impl Plan {
         history.rewrite_calls(|call| self.for_upstream(call));
         let tally = self.tools.as_ref().map(|tools| {
             let listing = tools.listing(&self.conversation.sent_last);
-            let tokens_sent = listing.tokens.saturating_add(self.describe_late_tools(tools, &mut history));
+            let tokens_sent = listing
+                .tokens
+                .saturating_add(self.describe_late_tools(tools, &mut history));
             Tally {
-                tools_sent: tools.offer.offered().filter(|(_, slot)| slot.place != Place::Found).count(),
+                tools_sent: tools
+                    .offer
+                    .offered()
+                    .filter(|(_, slot)| slot.place != Place::Found)
+                    .count(),
                 tools_received: tools.offer.slots.len(),
                 tokens_sent,
                 tokens_received: tools.compiled.catalog.tokens,
@@ -58,16 +64,25 @@ impl Plan {
             request.set_tools(tools.clone());
         }
         match self.text_format() {
-            Some(format) => {
-                format.apply(&mut request, &history, if let Some(Form::Text(lines)) = form { lines } else { &[] })
-            }
+            Some(format) => format.apply(
+                &mut request,
+                &history,
+                if let Some(Form::Text(lines)) = form {
+                    lines
+                } else {
+                    &[]
+                },
+            ),
             None => request.set_history(&history),
         }
         if self.conversation.drops_reasoning {
             request.drop_unbound_reasoning();
         }
         request.fill_in(&self.group.sampling);
-        Outgoing { body: request.to_bytes(), tally }
+        Outgoing {
+            body: request.to_bytes(),
+            tally,
+        }
     }
 
     fn text_format(&self) -> Option<TextFormat> {
@@ -78,7 +93,10 @@ impl Plan {
         };
         // Tools that could not be compiled go as they came, natively.
         let has_lost_tools = self.tools.is_none() && self.request.tools().is_some();
-        (!has_lost_tools).then_some(TextFormat { placement, wrap_results: self.group.wrap_tool_results })
+        (!has_lost_tools).then_some(TextFormat {
+            placement,
+            wrap_results: self.group.wrap_tool_results,
+        })
     }
 
     /// A call of the history as the upstream should see it, if that differs from how the client has it.
@@ -86,11 +104,17 @@ impl Plan {
         let plain = call.without_annotation();
         let wrapped = self.tools.as_ref().and_then(|tools| {
             let catalog = &tools.compiled.catalog;
-            catalog.position(&call.name).filter(|&tool| tools.is_wrapped(tool))?;
+            catalog
+                .position(&call.name)
+                .filter(|&tool| tools.is_wrapped(tool))?;
             let arguments = call.arguments();
             let arguments = Json::parse(arguments.clone()).unwrap_or_else(|_| Json::of(&arguments));
             let wrapper = Json::object([("name", Json::of(&call.name)), ("arguments", arguments)]);
-            Some(plain.as_ref().unwrap_or(call).redirected(None, &disclosure::call_tool_name(catalog), &wrapper))
+            Some(plain.as_ref().unwrap_or(call).redirected(
+                None,
+                &disclosure::call_tool_name(catalog),
+                &wrapper,
+            ))
         });
         wrapped.or(plain)
     }
@@ -108,7 +132,10 @@ impl Plan {
                 .get(tool)
                 .filter(|slot| slot.place == Place::Late && slot.reason != Reason::Duplicate);
             if let Some((slot, entry)) = late.zip(tools.compiled.tools.get(tool)) {
-                by_turn.entry(slot.turn).or_default().push(entry.shrunk.signature());
+                by_turn
+                    .entry(slot.turn)
+                    .or_default()
+                    .push(entry.shrunk.signature());
             }
         }
         if by_turn.is_empty() {
@@ -117,10 +144,16 @@ impl Plan {
         let heading = disclosure::late_heading(&tools.compiled.catalog, tools.delivery.is_text);
         let (heading_tokens, mut total) = (tokens(&heading), 0_u32);
         for (turn, lines) in by_turn {
-            total = lines.iter().fold(total.saturating_add(heading_tokens), |sum, line| sum.saturating_add(line.1));
+            total = lines
+                .iter()
+                .fold(total.saturating_add(heading_tokens), |sum, line| {
+                    sum.saturating_add(line.1)
+                });
             if let Some(entry) = self.outline.turns.get(turn).and_then(|turn| turn.entry) {
-                let text: Vec<&str> =
-                    [heading.as_str()].into_iter().chain(lines.iter().map(|line| line.0.as_str())).collect();
+                let text: Vec<&str> = [heading.as_str()]
+                    .into_iter()
+                    .chain(lines.iter().map(|line| line.0.as_str()))
+                    .collect();
                 history.append_text(entry, &text.join("\n"));
             }
         }
@@ -132,9 +165,15 @@ impl Plan {
         if request.stored_conversation().is_some() && !rounds.is_empty() {
             return history.clear();
         }
-        let Some(past) = &self.conversation.past else { return };
+        let Some(past) = &self.conversation.past else {
+            return;
+        };
         history.prepend_answers(&past.open_answers);
-        if let Some(id) = past.upstream_id.as_ref().filter(|_| request.previous_response().is_some()) {
+        if let Some(id) = past
+            .upstream_id
+            .as_ref()
+            .filter(|_| request.previous_response().is_some())
+        {
             request.set_previous_response(id);
         }
     }

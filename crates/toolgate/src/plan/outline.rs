@@ -44,8 +44,14 @@ pub struct Reply {
 impl Reply {
     pub fn fit(&self, history: &History, mark: &Mark) -> Option<Fit> {
         match (&self.first_call, &mark.first_call) {
-            (Some(own), Some(marked)) => Some(if own == marked { Fit::Certain } else { Fit::Possible }),
-            (None, None) => history.reply_says(self.entry, &mark.last_words).then_some(Fit::Certain),
+            (Some(own), Some(marked)) => Some(if own == marked {
+                Fit::Certain
+            } else {
+                Fit::Possible
+            }),
+            (None, None) => history
+                .reply_says(self.entry, &mark.last_words)
+                .then_some(Fit::Certain),
             _ => None,
         }
     }
@@ -55,15 +61,25 @@ impl Reply {
 /// reminders, but a query and the name of a called tool stay as they were.
 fn advance(anchor: u64, kind: u8, text: &str) -> u64 {
     let mut hasher = blake3::Hasher::new();
-    short_hash(hasher.update(&anchor.to_le_bytes()).update(&[kind]).update(text.as_bytes()).finalize().as_bytes())
+    short_hash(
+        hasher
+            .update(&anchor.to_le_bytes())
+            .update(&[kind])
+            .update(text.as_bytes())
+            .finalize()
+            .as_bytes(),
+    )
 }
 
 impl Outline {
     pub fn of(history: &History, past: Option<&Past>) -> Outline {
         let start = Past::default();
         let past = past.unwrap_or(&start);
-        let stored =
-            past.turns.iter().map(|(anchor, query)| UserTurn { anchor: *anchor, query: query.clone(), entry: None });
+        let stored = past.turns.iter().map(|(anchor, query)| UserTurn {
+            anchor: *anchor,
+            query: query.clone(),
+            entry: None,
+        });
         let mut outline = Outline {
             turns: stored.collect(),
             replies: Vec::new(),
@@ -73,7 +89,11 @@ impl Outline {
             last_answered: past.turns.len().checked_sub(1),
         };
         if outline.turns.is_empty() {
-            outline.turns.push(UserTurn { anchor: 0, query: String::new(), entry: None });
+            outline.turns.push(UserTurn {
+                anchor: 0,
+                query: String::new(),
+                entry: None,
+            });
         }
         let mut called: HashSet<&str> = past.called.iter().map(|(_, name)| name.as_str()).collect();
         let (mut in_reply, mut has_user_spoken) = (false, false);
@@ -82,7 +102,11 @@ impl Outline {
             if let Some(query) = entry.query() {
                 outline.add_query(index, query, !has_user_spoken && past.replies == 0);
             } else if in_reply && !was_in_reply {
-                outline.replies.push(Reply { anchor: outline.end, entry: index, first_call: None });
+                outline.replies.push(Reply {
+                    anchor: outline.end,
+                    entry: index,
+                    first_call: None,
+                });
                 outline.reply_count += 1;
                 outline.last_answered = Some(outline.turns.len() - 1);
                 outline.end = advance(outline.end, b'r', "");
@@ -94,7 +118,9 @@ impl Outline {
                     reply.first_call.get_or_insert_with(|| call.id.clone());
                 }
                 if called.insert(&call.name) {
-                    outline.called.push((outline.turns.len() - 1, call.name.clone()));
+                    outline
+                        .called
+                        .push((outline.turns.len() - 1, call.name.clone()));
                 }
             }
         }
@@ -104,13 +130,23 @@ impl Outline {
     fn add_query(&mut self, entry: usize, query: String, is_first_user_entry: bool) {
         self.end = advance(self.end, b'q', &query);
         // A greeting that the client put in the assistant's mouth does not end the opening.
-        match self.turns.last_mut().filter(|_| self.reply_count == 0 || is_first_user_entry) {
+        match self
+            .turns
+            .last_mut()
+            .filter(|_| self.reply_count == 0 || is_first_user_entry)
+        {
             Some(opening) => {
-                opening.query.push_str(if opening.query.is_empty() { "" } else { "\n" });
+                opening
+                    .query
+                    .push_str(if opening.query.is_empty() { "" } else { "\n" });
                 opening.query.push_str(&query);
                 (opening.anchor, opening.entry) = (self.end, Some(entry));
             }
-            None => self.turns.push(UserTurn { anchor: self.end, query, entry: Some(entry) }),
+            None => self.turns.push(UserTurn {
+                anchor: self.end,
+                query,
+                entry: Some(entry),
+            }),
         }
     }
 
@@ -126,7 +162,11 @@ impl Outline {
     pub fn to_past(&self, calls: &[String]) -> Past {
         let first_kept = self.turns.len().saturating_sub(KEPT_QUERIES);
         let kept = |(index, turn): (usize, &UserTurn)| {
-            let length = if index >= first_kept { KEPT_QUERY_CHARS } else { 0 };
+            let length = if index >= first_kept {
+                KEPT_QUERY_CHARS
+            } else {
+                0
+            };
             (turn.anchor, turn.query.chars().take(length).collect())
         };
         let mut called = self.called.clone();

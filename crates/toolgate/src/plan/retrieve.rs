@@ -42,21 +42,33 @@ fn limit(compiled: &Compiled, settings: &Retrieve, is_opening: bool) -> Limit {
         return Limit::Count(count);
     }
     let default = default_budget(compiled.catalog.tokens, is_opening);
-    let default = if compiled.profile.level == Level::Max { default / 3 * 2 } else { default };
+    let default = if compiled.profile.level == Level::Max {
+        default / 3 * 2
+    } else {
+        default
+    };
     Limit::Tokens(settings.token_budget.unwrap_or(default))
 }
 
 /// Whether what retrieval would hide outweighs the tools that it takes to find it again.
 fn can_gain(compiled: &Compiled, finder: &Finder, settings: &Retrieve) -> bool {
-    let ranked = compiled.order.iter().filter_map(|&tool| compiled.tools.get(tool));
-    let costs =
-        ranked.filter(|entry| !entry.is_fixed && !entry.is_always_offered).map(|it| u64::from(it.shrunk.tokens));
+    let ranked = compiled
+        .order
+        .iter()
+        .filter_map(|&tool| compiled.tools.get(tool));
+    let costs = ranked
+        .filter(|entry| !entry.is_fixed && !entry.is_always_offered)
+        .map(|it| u64::from(it.shrunk.tokens));
     let (count, tokens) = costs.fold((0, 0), |(count, tokens), cost| (count + 1, tokens + cost));
-    let overhead =
-        if compiled.profile.disclosure == Disclosure::Off { 0 } else { u64::from(finder.own_tools.tokens()) };
+    let overhead = if compiled.profile.disclosure == Disclosure::Off {
+        0
+    } else {
+        u64::from(finder.own_tools.tokens())
+    };
     match limit(compiled, settings, true) {
         Limit::Count(kept) => {
-            tokens.saturating_sub(tokens / count.max(1) * kept as u64) > overhead && count > kept as u64
+            tokens.saturating_sub(tokens / count.max(1) * kept as u64) > overhead
+                && count > kept as u64
         }
         // A search costs a round trip, so without a count to go by, a marginal gain is not taken.
         Limit::Tokens(budget) => tokens > u64::from(budget) + 2 * overhead,
@@ -71,28 +83,59 @@ impl<'a> Ranker<'a> {
         usage: &BTreeMap<String, u32>,
     ) -> Option<Ranker<'a>> {
         let (finder, profile) = (compiled.finder.as_ref()?, &compiled.profile);
-        let aim = match profile.retrieve.as_ref().filter(|settings| can_gain(compiled, finder, settings)) {
+        let aim = match profile
+            .retrieve
+            .as_ref()
+            .filter(|settings| can_gain(compiled, finder, settings))
+        {
             Some(settings) => Aim::Relevance(settings),
-            None if profile.disclosure == Disclosure::IndexOnly && compiled.memberships.is_empty() => Aim::Nothing,
+            None if profile.disclosure == Disclosure::IndexOnly
+                && compiled.memberships.is_empty() =>
+            {
+                Aim::Nothing
+            }
             None if compiled.is_over_tool_limit() => Aim::Fill(profile.provider.max_tools?),
             None => return None,
         };
-        let usage = usage.iter().filter_map(|(name, calls)| Some((compiled.catalog.position(name)?, *calls))).collect();
-        Some(Ranker { compiled, finder, aim, embedder, usage, tool_vectors: None, queries: HashMap::new() })
+        let usage = usage
+            .iter()
+            .filter_map(|(name, calls)| Some((compiled.catalog.position(name)?, *calls)))
+            .collect();
+        Some(Ranker {
+            compiled,
+            finder,
+            aim,
+            embedder,
+            usage,
+            tool_vectors: None,
+            queries: HashMap::new(),
+        })
     }
 
     /// Reads and embeds the queries of `turns`. Returns false if embedding failed; they are then ranked by words.
     pub(super) async fn prepare(&mut self, outline: &Outline, turns: &[usize]) -> bool {
-        let texts: Vec<&str> = outline.turns.iter().map(|turn| turn.query.as_str()).collect();
+        let texts: Vec<&str> = outline
+            .turns
+            .iter()
+            .map(|turn| turn.query.as_str())
+            .collect();
         for &turn in turns.iter().filter(|_| !matches!(self.aim, Aim::Nothing)) {
-            let query = Query::new(texts.get(turn.saturating_sub(CONTEXT_TURNS)..=turn).unwrap_or_default());
+            let query = Query::new(
+                texts
+                    .get(turn.saturating_sub(CONTEXT_TURNS)..=turn)
+                    .unwrap_or_default(),
+            );
             self.queries.insert(turn, (query, None));
         }
-        let (Aim::Relevance(settings), Some(embedder), false) = (self.aim, self.embedder, self.queries.is_empty())
+        let (Aim::Relevance(settings), Some(embedder), false) =
+            (self.aim, self.embedder, self.queries.is_empty())
         else {
             return true;
         };
-        let (deadline, finder) = (tokio::time::Instant::now() + settings.embedding_wait, self.finder);
+        let (deadline, finder) = (
+            tokio::time::Instant::now() + settings.embedding_wait,
+            self.finder,
+        );
         let embedded: Result<(), toolgate_embed::Error> = async {
             self.tool_vectors = Some(finder.vectors(embedder, settings.embedding_wait).await?);
             for (query, vectors) in self.queries.values_mut() {
@@ -102,7 +145,9 @@ impl<'a> Ranker<'a> {
             Ok(())
         }
         .await;
-        embedded.inspect_err(|error| tracing::warn!("ranking by words alone: {error}")).is_ok()
+        embedded
+            .inspect_err(|error| tracing::warn!("ranking by words alone: {error}"))
+            .is_ok()
     }
 
     pub(super) fn rank(
@@ -113,23 +158,34 @@ impl<'a> Ranker<'a> {
         offered: &[bool],
         called: &[usize],
     ) -> Vec<Pick> {
-        let Some((query, vectors)) = self.queries.get(&turn) else { return Vec::new() };
+        let Some((query, vectors)) = self.queries.get(&turn) else {
+            return Vec::new();
+        };
         let (limit, similarity_threshold, frequency_weight) = match self.aim {
-            Aim::Relevance(it) => {
-                (limit(self.compiled, it, place == Place::Opening), it.similarity_threshold, it.frequency_weight)
-            }
+            Aim::Relevance(it) => (
+                limit(self.compiled, it, place == Place::Opening),
+                it.similarity_threshold,
+                it.frequency_weight,
+            ),
             Aim::Fill(count) if place == Place::Opening => (Limit::Count(count), 0.0, 0.0),
             Aim::Fill(count) => (Limit::Count(count.div_ceil(4)), 0.3, 0.0),
             Aim::Nothing => return Vec::new(),
         };
         self.finder.index.select(&Selection {
             query,
-            vectors: self.tool_vectors.zip(vectors.as_deref()).map(|(tools, query)| Vectors { tools, query }),
+            vectors: self
+                .tool_vectors
+                .zip(vectors.as_deref())
+                .map(|(tools, query)| Vectors { tools, query }),
             eligible,
             offered,
             called,
             usage: &self.usage,
-            costs: if place == Place::Opening { &self.finder.native_costs } else { &self.finder.signature_costs },
+            costs: if place == Place::Opening {
+                &self.finder.native_costs
+            } else {
+                &self.finder.signature_costs
+            },
             limit,
             similarity_threshold,
             frequency_weight,

@@ -50,22 +50,42 @@ pub(super) struct Selected {
 impl Selector<'_> {
     pub(super) async fn run(mut self, conversation: &mut Conversation) -> Selected {
         let turns = &self.outline.turns;
-        let (first, current) = (if self.compiled.profile.sticky { 0 } else { turns.len() - 1 }, turns.len() - 1);
-        let known: HashMap<u64, Arc<Turn>> =
-            conversation.turns.iter().map(|turn| (turn.anchor, turn.clone())).collect();
+        let (first, current) = (
+            if self.compiled.profile.sticky {
+                0
+            } else {
+                turns.len() - 1
+            },
+            turns.len() - 1,
+        );
+        let known: HashMap<u64, Arc<Turn>> = conversation
+            .turns
+            .iter()
+            .map(|turn| (turn.anchor, turn.clone()))
+            .collect();
         let record = |index: usize| turns.get(index).and_then(|turn| known.get(&turn.anchor));
-        let is_open = |index: usize| record(index).is_none() || (index == current && !self.joined.is_empty());
+        let is_open =
+            |index: usize| record(index).is_none() || (index == current && !self.joined.is_empty());
         let is_recent = |index: usize| index == first || index + MAX_NEW_TURNS > current;
-        let open: Vec<usize> = (first..=current).filter(|&index| is_open(index) && is_recent(index)).collect();
+        let open: Vec<usize> = (first..=current)
+            .filter(|&index| is_open(index) && is_recent(index))
+            .collect();
 
-        let mut routings: HashMap<usize, Option<Routing>> =
-            open.iter().copied().zip(join_all(open.iter().map(|&index| self.route(index))).await).collect();
+        let mut routings: HashMap<usize, Option<Routing>> = open
+            .iter()
+            .copied()
+            .zip(join_all(open.iter().map(|&index| self.route(index))).await)
+            .collect();
         let embedder_failed = match &mut self.ranker {
             Some(ranker) => !ranker.prepare(self.outline, &open).await,
             None => false,
         };
 
-        let hidden_as = if self.ranker.is_some() { Reason::NotRetrieved } else { Reason::NotRouted };
+        let hidden_as = if self.ranker.is_some() {
+            Reason::NotRetrieved
+        } else {
+            Reason::NotRouted
+        };
         let mut offer = Offer::with_all(self.compiled, Place::Hidden, hidden_as);
         let pruning = prune::standing(conversation, self.outline);
         let mut kept: Option<Routing> = None;
@@ -75,8 +95,12 @@ impl Selector<'_> {
                 LateTools::Message => Place::Late,
                 LateTools::Append => Place::Appended,
             };
-            let mut decided =
-                record(index).cloned().unwrap_or_else(|| Arc::new(Turn { anchor: turn.anchor, ..Turn::default() }));
+            let mut decided = record(index).cloned().unwrap_or_else(|| {
+                Arc::new(Turn {
+                    anchor: turn.anchor,
+                    ..Turn::default()
+                })
+            });
             let routing = routings.remove(&index);
             let is_ranked = routing.is_some();
             if let Some(routing) = routing {
@@ -97,43 +121,82 @@ impl Selector<'_> {
                     // The provider has stored this turn's message, so there is none to describe a tool in.
                     decided_now
                         .appended
-                        .extend(picks.into_iter().map(|it| Appended { tool: it.tool, stays_wrapped: false }));
+                        .extend(picks.into_iter().map(|it| Appended {
+                            tool: it.tool,
+                            stays_wrapped: false,
+                        }));
                 } else {
                     decided_now.picks.extend(picks);
                 }
                 conversation.set_turn(decided.clone());
             }
             self.offer_decided(&mut offer, &decided, index, place);
-            if let Some((_, pruning)) = pruning.as_ref().filter(|(turn, _)| *turn.max(&first) == index) {
+            if let Some((_, pruning)) = pruning
+                .as_ref()
+                .filter(|(turn, _)| *turn.max(&first) == index)
+            {
                 prune::apply(self.compiled, &mut offer, &pruning.survivors, index);
             }
         }
         self.explain_routing(&mut offer, kept.as_ref());
-        Selected { offer, routing: kept, is_new_turn: open.last() == Some(&current), embedder_failed }
+        Selected {
+            offer,
+            routing: kept,
+            is_new_turn: open.last() == Some(&current),
+            embedder_failed,
+        }
     }
 
     async fn route(&self, turn: usize) -> Option<Routing> {
         let router = self.router.filter(|_| self.picked_groups.is_none())?;
-        Some(router.route(&self.outline.turns.get(turn)?.query, &self.compiled.memberships).await)
+        Some(
+            router
+                .route(
+                    &self.outline.turns.get(turn)?.query,
+                    &self.compiled.memberships,
+                )
+                .await,
+        )
     }
 
     fn is_routed(&self, routing: Option<&Routing>, tool: usize) -> bool {
-        routing.zip(self.compiled.memberships.get(tool)).is_none_or(|(routing, groups)| routing.keeps(groups))
+        routing
+            .zip(self.compiled.memberships.get(tool))
+            .is_none_or(|(routing, groups)| routing.keeps(groups))
     }
 
     /// Offers the tools that need no ranking: those that cannot be hidden, and of those that routing keeps, the
     /// protected ones or, without ranking, all.
-    fn offer_unranked(&self, offer: &mut Offer, routing: Option<&Routing>, turn: usize, place: Place) {
+    fn offer_unranked(
+        &self,
+        offer: &mut Offer,
+        routing: Option<&Routing>,
+        turn: usize,
+        place: Place,
+    ) {
         for &tool in &self.compiled.order {
-            let Some(entry) = self.compiled.tools.get(tool).filter(|_| offer.place(tool) == Place::Hidden) else {
+            let Some(entry) = self
+                .compiled
+                .tools
+                .get(tool)
+                .filter(|_| offer.place(tool) == Place::Hidden)
+            else {
                 continue;
             };
-            let is_grouped = self.compiled.memberships.get(tool).is_some_and(|groups| !groups.is_empty());
+            let is_grouped = self
+                .compiled
+                .memberships
+                .get(tool)
+                .is_some_and(|groups| !groups.is_empty());
             let reason = match () {
                 () if routing.is_some_and(Routing::no_tools) => continue,
                 () if entry.is_fixed => Reason::Kept,
                 // After the opening, a tool in no group is hidden only because it was pruned.
-                () if !self.is_routed(routing, tool) || (place != Place::Opening && !is_grouped) => continue,
+                () if !self.is_routed(routing, tool)
+                    || (place != Place::Opening && !is_grouped) =>
+                {
+                    continue;
+                }
                 () if entry.is_core => Reason::Core,
                 () if entry.is_always_offered => Reason::AlwaysIncluded,
                 () if self.ranker.is_some() => continue,
@@ -145,50 +208,102 @@ impl Selector<'_> {
     }
 
     /// The tools that a turn adds to `offer`.
-    fn pick(&self, offer: &Offer, routing: Option<&Routing>, turn: usize, place: Place, is_ranked: bool) -> Vec<Pick> {
+    fn pick(
+        &self,
+        offer: &Offer,
+        routing: Option<&Routing>,
+        turn: usize,
+        place: Place,
+        is_ranked: bool,
+    ) -> Vec<Pick> {
         let catalog = &self.compiled.catalog;
-        let mut offered: Vec<bool> = (0..offer.slots.len()).map(|tool| offer.place(tool) != Place::Hidden).collect();
+        let mut offered: Vec<bool> = (0..offer.slots.len())
+            .map(|tool| offer.place(tool) != Place::Hidden)
+            .collect();
         for &tool in self.found.iter().filter(|_| place == Place::Late) {
-            offered.get_mut(tool).into_iter().for_each(|offered| *offered = true);
+            offered
+                .get_mut(tool)
+                .into_iter()
+                .for_each(|offered| *offered = true);
         }
         let called = |before: usize| {
-            let calls = self.outline.called.iter().filter(move |(called_at, _)| *called_at < before);
+            let calls = self
+                .outline
+                .called
+                .iter()
+                .filter(move |(called_at, _)| *called_at < before);
             calls.filter_map(|(_, name)| catalog.position(name))
         };
         let mut picks = Vec::new();
         if let Some(ranker) = self.ranker.as_ref().filter(|_| is_ranked) {
             let is_eligible = |tool: usize| {
-                let is_ranked = self.compiled.tools.get(tool).is_some_and(|it| !it.is_fixed && !it.is_always_offered);
+                let is_ranked = self
+                    .compiled
+                    .tools
+                    .get(tool)
+                    .is_some_and(|it| !it.is_fixed && !it.is_always_offered);
                 is_ranked
                     && self.is_routed(routing, tool)
-                    && offer.slots.get(tool).is_some_and(|it| it.reason != Reason::Duplicate)
+                    && offer
+                        .slots
+                        .get(tool)
+                        .is_some_and(|it| it.reason != Reason::Duplicate)
             };
             let eligible: Vec<bool> = (0..offered.len()).map(is_eligible).collect();
-            let ranked = ranker.rank(turn, place, &eligible, &offered, &called(turn).collect::<Vec<_>>());
+            let ranked = ranker.rank(
+                turn,
+                place,
+                &eligible,
+                &offered,
+                &called(turn).collect::<Vec<_>>(),
+            );
             picks.extend(ranked.into_iter().map(|pick| (pick.tool, Some(pick.score))));
         }
         let is_current = turn + 1 == self.outline.turns.len();
-        let joined = self.joined.iter().copied().filter(|_| is_current && self.joined.len() <= MAX_JOINED);
+        let joined = self
+            .joined
+            .iter()
+            .copied()
+            .filter(|_| is_current && self.joined.len() <= MAX_JOINED);
         for tool in called(turn + 1).chain(joined.filter(|&tool| self.is_routed(routing, tool))) {
-            if offered.get(tool) == Some(&false) && picks.iter().all(|(picked, _)| *picked != tool) {
+            if offered.get(tool) == Some(&false) && picks.iter().all(|(picked, _)| *picked != tool)
+            {
                 picks.push((tool, None));
             }
         }
-        picks.into_iter().map(|(tool, score)| Pick { tool: self.compiled.name(tool).to_owned(), score }).collect()
+        picks
+            .into_iter()
+            .map(|(tool, score)| Pick {
+                tool: self.compiled.name(tool).to_owned(),
+                score,
+            })
+            .collect()
     }
 
     fn offer_decided(&self, offer: &mut Offer, decided: &Turn, turn: usize, place: Place) {
         let catalog = &self.compiled.catalog;
-        for (tool, pick) in decided.picks.iter().filter_map(|pick| Some((catalog.position(&pick.tool)?, pick))) {
+        for (tool, pick) in decided
+            .picks
+            .iter()
+            .filter_map(|pick| Some((catalog.position(&pick.tool)?, pick)))
+        {
             offer.add(
                 tool,
                 place,
                 turn,
-                if pick.score.is_some() { Reason::Retrieved } else { Reason::Needed },
+                if pick.score.is_some() {
+                    Reason::Retrieved
+                } else {
+                    Reason::Needed
+                },
                 pick.score,
             );
         }
-        for (tool, appended) in decided.appended.iter().filter_map(|it| Some((catalog.position(&it.tool)?, it))) {
+        for (tool, appended) in decided
+            .appended
+            .iter()
+            .filter_map(|it| Some((catalog.position(&it.tool)?, it)))
+        {
             offer.append(tool, Reason::Needed, appended.stays_wrapped);
         }
     }

@@ -24,7 +24,10 @@ const MAX_RESERVED: usize = 1 << 20;
 const DISCARD_TIME: Duration = Duration::from_secs(5);
 
 fn too_large(limit: usize) -> Error {
-    Error::BodyTooLarge { key: "server.max_body_size", limit }
+    Error::BodyTooLarge {
+        key: "server.max_body_size",
+        limit,
+    }
 }
 
 pub(super) async fn read(
@@ -33,14 +36,22 @@ pub(super) async fn read(
     settings: &Server,
     admission: &mut Admission,
 ) -> Result<Bytes, Error> {
-    let (limit, announced) = (settings.max_body_size, usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX));
+    let (limit, announced) = (
+        settings.max_body_size,
+        usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX),
+    );
     let reading = async {
         if announced > limit {
             return Err(too_large(limit));
         }
         let mut bytes = Vec::with_capacity(announced.min(MAX_RESERVED));
         while let Some(frame) = body.frame().await {
-            let broke_off = |error| Error::BadRequest(format!("the request body broke off: {}", root_cause(&error)));
+            let broke_off = |error| {
+                Error::BadRequest(format!(
+                    "the request body broke off: {}",
+                    root_cause(&error)
+                ))
+            };
             let data = frame.map_err(broke_off)?.into_data().unwrap_or_default();
             if bytes.len() + data.len() > limit {
                 return Err(too_large(limit));
@@ -50,7 +61,10 @@ pub(super) async fn read(
         }
         Ok(bytes.into())
     };
-    match tokio::time::timeout(settings.read_timeout, reading).await.map_err(|_| Error::SlowClient)? {
+    match tokio::time::timeout(settings.read_timeout, reading)
+        .await
+        .map_err(|_| Error::SlowClient)?
+    {
         Err(error) => Err(discard(body, headers, error).await),
         read => read,
     }
@@ -59,7 +73,12 @@ pub(super) async fn read(
 /// Lets a client finish sending before it is refused. Most read no answer until then, and would see only a reset.
 pub(super) async fn discard(mut body: Body, headers: &HeaderMap, error: Error) -> Error {
     if !headers.contains_key(header::EXPECT) {
-        drop(tokio::time::timeout(DISCARD_TIME, async { while let Some(Ok(_)) = body.frame().await {} }).await);
+        drop(
+            tokio::time::timeout(DISCARD_TIME, async {
+                while let Some(Ok(_)) = body.frame().await {}
+            })
+            .await,
+        );
     }
     error
 }
@@ -80,10 +99,16 @@ pub(super) async fn decode(
     static INFLATING: Semaphore = Semaphore::const_new(4);
     let turn = INFLATING.acquire().await;
     let decoding = tokio::task::spawn_blocking(move || (decoder.decode(body, true), turn).0);
-    let decoded = decoding.await.map_err(std::io::Error::other).flatten().map_err(|error| match error.kind() {
-        std::io::ErrorKind::FileTooLarge => too_large(limit),
-        _ => Error::BadRequest(format!("the request body does not match its content-encoding: {error}")),
-    })?;
+    let decoded = decoding
+        .await
+        .map_err(std::io::Error::other)
+        .flatten()
+        .map_err(|error| match error.kind() {
+            std::io::ErrorKind::FileTooLarge => too_large(limit),
+            _ => Error::BadRequest(format!(
+                "the request body does not match its content-encoding: {error}"
+            )),
+        })?;
     admission.add_bytes(decoded.len())?;
     Ok(decoded)
 }

@@ -27,13 +27,21 @@ pub(super) fn answer(record: &mut Record, plan: &Plan, purpose: Purpose) -> Resp
     }
     let text = format!("{NOTICE}\n\n{}", plan.explain(outgoing.tally.as_ref()));
     report::note_plan(record, plan, outgoing.tally);
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-    let body = plan.request.answer(&format!("dry-run-{:016x}", fastrand::u64(..)), now, &text);
+    let now = SystemTime::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default()
+        .as_secs();
+    let body = plan
+        .request
+        .answer(&format!("dry-run-{:016x}", fastrand::u64(..)), now, &text);
     record.trace_body(Side::UpstreamOut, &outgoing.body);
     record.trace_body(Side::ClientOut, &body);
     let mut response = json_response(StatusCode::OK, body);
     if plan.request.is_streamed() {
-        response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
+        response.headers_mut().insert(
+            header::CONTENT_TYPE,
+            HeaderValue::from_static("text/event-stream"),
+        );
     }
     response
 }

@@ -25,7 +25,11 @@ pub struct Admission {
 impl Limits {
     pub fn admit(self: &Arc<Self>, settings: &Server) -> Result<Admission, Error> {
         let others = self.requests.fetch_add(1, Relaxed);
-        let admission = Admission { limits: self.clone(), bytes: 0, max_bytes: settings.max_bytes_in_flight };
+        let admission = Admission {
+            limits: self.clone(),
+            bytes: 0,
+            max_bytes: settings.max_bytes_in_flight,
+        };
         (others < settings.max_requests_in_flight)
             .then_some(admission)
             .ok_or(Error::Busy("server.max_requests_in_flight"))
@@ -43,9 +47,14 @@ impl Admission {
         let total = self.limits.bytes.fetch_add(bytes, Relaxed) + bytes;
         if self.bytes > self.max_bytes {
             // It would not fit an idle gateway either, so the client must not be told to try again.
-            return Err(Error::BodyTooLarge { key: KEY, limit: self.max_bytes });
+            return Err(Error::BodyTooLarge {
+                key: KEY,
+                limit: self.max_bytes,
+            });
         }
-        (total <= self.max_bytes).then_some(()).ok_or(Error::Busy(KEY))
+        (total <= self.max_bytes)
+            .then_some(())
+            .ok_or(Error::Busy(KEY))
     }
 }
 

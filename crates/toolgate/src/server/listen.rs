@@ -22,7 +22,12 @@ const MAX_BUFFER: usize = 64 << 10;
 /// Serves `routes`. After `stop`, returns once every request has been answered.
 ///
 /// `patience` says how long a new connection's client may take to send its headers, or to take more of a reply.
-pub async fn listen(listener: TcpListener, routes: Router, patience: impl Fn() -> Duration, stop: CancellationToken) {
+pub async fn listen(
+    listener: TcpListener,
+    routes: Router,
+    patience: impl Fn() -> Duration,
+    stop: CancellationToken,
+) {
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).max_buf_size(MAX_BUFFER);
     let (open, mut was_failing) = (GracefulShutdown::new(), false);
@@ -31,9 +36,15 @@ pub async fn listen(listener: TcpListener, routes: Router, patience: impl Fn() -
         match accepted {
             Ok((stream, _)) => {
                 let (routes, patience) = (routes.clone(), patience());
-                let service = service_fn(move |request: Request<Incoming>| answer(routes.clone(), request));
+                let service =
+                    service_fn(move |request: Request<Incoming>| answer(routes.clone(), request));
                 let socket = TokioIo::new(Socket::new(stream, patience));
-                tokio::spawn(open.watch(http.header_read_timeout(patience).serve_connection(socket, service)));
+                tokio::spawn(
+                    open.watch(
+                        http.header_read_timeout(patience)
+                            .serve_connection(socket, service),
+                    ),
+                );
             }
             Err(error) => {
                 // Usually the process is out of file descriptors, which only closing connections can mend.
@@ -52,7 +63,9 @@ pub async fn listen(listener: TcpListener, routes: Router, patience: impl Fn() -
 async fn answer(routes: Router, request: Request<Incoming>) -> Result<Response, Infallible> {
     let request = request.map(Body::new);
     let api = dialect(&request);
-    let answered = AssertUnwindSafe(routes.oneshot(request)).catch_unwind().await;
+    let answered = AssertUnwindSafe(routes.oneshot(request))
+        .catch_unwind()
+        .await;
     answered.unwrap_or_else(|_| Ok(Error::Panicked.response(api)))
 }
 
@@ -72,15 +85,29 @@ mod tests {
     async fn a_panic_fails_only_its_own_request() {
         let gate = CancellationToken::new();
         let opened = gate.clone();
-        let held =
-            async move || Body::from_stream(stream::once(opened.cancelled_owned().map(|()| Ok::<_, String>("ok"))));
+        let held = async move || {
+            Body::from_stream(stream::once(
+                opened.cancelled_owned().map(|()| Ok::<_, String>("ok")),
+            ))
+        };
         let routes = Router::new()
             .route("/held", get(held))
             .route("/early", get(async || bug()))
-            .route("/late", get(async || Body::from_stream(stream::once(async { bug() }))));
+            .route(
+                "/late",
+                get(async || Body::from_stream(stream::once(async { bug() }))),
+            );
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (address, client) = (listener.local_addr().unwrap(), Clients::default().general().unwrap());
-        tokio::spawn(listen(listener, routes, || Duration::from_secs(60), CancellationToken::new()));
+        let (address, client) = (
+            listener.local_addr().unwrap(),
+            Clients::default().general().unwrap(),
+        );
+        tokio::spawn(listen(
+            listener,
+            routes,
+            || Duration::from_secs(60),
+            CancellationToken::new(),
+        ));
         let fetch = |path: &str| client.get(format!("http://{address}{path}")).send();
 
         let held = fetch("/held").await.unwrap();

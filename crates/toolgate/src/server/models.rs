@@ -27,8 +27,7 @@ use crate::{
 /// One slow provider must not hold up the list of the others.
 const LIST_TIMEOUT: Duration = Duration::from_secs(10);
 
-const DRY_RUN_LIST: &str =
-    r#"{"object":"list","data":[{"id":"dry-run","object":"model","created":0,"owned_by":"toolgate"}]}"#;
+const DRY_RUN_LIST: &str = r#"{"object":"list","data":[{"id":"dry-run","object":"model","created":0,"owned_by":"toolgate"}]}"#;
 
 pub(super) async fn handle(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
     let (api, mut record) = (dialect(&request), start(gateway, &request, None));
@@ -43,14 +42,23 @@ async fn merged(record: &mut Recording, request: Request, api: Api) -> Result<An
         return Ok(Answer::Ready(json_response(StatusCode::OK, DRY_RUN_LIST)));
     };
     if providers.len() > 1 {
-        let lists: Vec<Json> =
-            join_all(providers.iter().map(|it| list(&arrival, it, api))).await.into_iter().flatten().collect();
+        let lists: Vec<Json> = join_all(providers.iter().map(|it| list(&arrival, it, api)))
+            .await
+            .into_iter()
+            .flatten()
+            .collect();
         if !lists.is_empty() {
             let mut seen = HashSet::new();
-            let models: Vec<Json> =
-                lists.iter().flat_map(Json::items).filter(|model| seen.insert(model.string("id"))).collect();
+            let models: Vec<Json> = lists
+                .iter()
+                .flat_map(Json::items)
+                .filter(|model| seen.insert(model.string("id")))
+                .collect();
             let body = Json::object([("object", Json::of("list")), ("data", Json::array(&models))]);
-            return Ok(Answer::Ready(json_response(StatusCode::OK, body.bytes().clone())));
+            return Ok(Answer::Ready(json_response(
+                StatusCode::OK,
+                body.bytes().clone(),
+            )));
         }
     }
     // With one provider, or when all fail, the first one's own answer says the most.
@@ -62,13 +70,28 @@ async fn list(arrival: &Arrival, provider: &Provider, api: Api) -> Option<Json> 
     let mut target = relay::target(arrival, provider, api);
     target.headers.remove(header::ACCEPT_ENCODING);
     let fetching = async {
-        let mut received = upstream::send(&arrival.engine.clients, provider, &target, Bytes::new()).await.ok()?;
-        let body = Json::parse(received.whole(arrival.engine.config.server.max_body_size).await.ok()?).ok()?;
-        Some(body.get("data").unwrap_or(body)).filter(|models| received.status.is_success() && models.is_array())
+        let mut received = upstream::send(&arrival.engine.clients, provider, &target, Bytes::new())
+            .await
+            .ok()?;
+        let body = Json::parse(
+            received
+                .whole(arrival.engine.config.server.max_body_size)
+                .await
+                .ok()?,
+        )
+        .ok()?;
+        Some(body.get("data").unwrap_or(body))
+            .filter(|models| received.status.is_success() && models.is_array())
     };
-    let models = tokio::time::timeout(LIST_TIMEOUT, fetching).await.ok().flatten();
+    let models = tokio::time::timeout(LIST_TIMEOUT, fetching)
+        .await
+        .ok()
+        .flatten();
     if models.is_none() {
-        tracing::warn!(provider = provider.name, "a provider gave no list of models");
+        tracing::warn!(
+            provider = provider.name,
+            "a provider gave no list of models"
+        );
     }
     models
 }

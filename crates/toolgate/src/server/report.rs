@@ -17,8 +17,10 @@ pub fn note_plan(record: &mut Record, plan: &Plan, tally: Option<Tally>) {
 
 /// The request's id is the client's own if it gave one, else the upstream's, which its support will ask for.
 pub fn add_headers(record: &mut Record, headers: &mut HeaderMap, has_own_id: bool) {
-    if let Some(id) =
-        headers.get("x-request-id").and_then(|id| id.to_str().ok()).filter(|id| !has_own_id && id.len() <= 128)
+    if let Some(id) = headers
+        .get("x-request-id")
+        .and_then(|id| id.to_str().ok())
+        .filter(|id| !has_own_id && id.len() <= 128)
     {
         id.clone_into(&mut record.id);
     }
@@ -32,8 +34,14 @@ pub fn add_headers(record: &mut Record, headers: &mut HeaderMap, has_own_id: boo
         set("x-toolgate-level", record.level.as_str());
     }
     if let Some((_, tally)) = &record.tools {
-        set("x-toolgate-tools", &format!("{}/{}", tally.tools_sent, tally.tools_received));
-        set("x-toolgate-tokens", &format!("{}/{}", tally.tokens_sent, tally.tokens_received));
+        set(
+            "x-toolgate-tools",
+            &format!("{}/{}", tally.tools_sent, tally.tools_received),
+        );
+        set(
+            "x-toolgate-tokens",
+            &format!("{}/{}", tally.tokens_sent, tally.tokens_received),
+        );
     }
     if let Some(routing) = &record.routing {
         set("x-toolgate-routing", &routing.summary());

@@ -23,18 +23,30 @@ pub(super) struct Socket {
 impl Socket {
     pub(super) fn new(stream: TcpStream, patience: Duration) -> Socket {
         drop(stream.set_nodelay(true));
-        Socket { stream, patience, stalled: None }
+        Socket {
+            stream,
+            patience,
+            stalled: None,
+        }
     }
 }
 
 impl AsyncRead for Socket {
-    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        into: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
         Pin::new(&mut self.stream).poll_read(context, into)
     }
 }
 
 impl AsyncWrite for Socket {
-    fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         self.poll_write_vectored(context, &[IoSlice::new(bytes)])
     }
 
@@ -49,8 +61,15 @@ impl AsyncWrite for Socket {
             return written;
         }
         let patience = self.patience;
-        ready!(self.stalled.get_or_insert_with(|| Box::pin(tokio::time::sleep(patience))).as_mut().poll(context));
-        tracing::warn!("a client took none of its reply within server.read_timeout, and was disconnected");
+        ready!(
+            self.stalled
+                .get_or_insert_with(|| Box::pin(tokio::time::sleep(patience)))
+                .as_mut()
+                .poll(context)
+        );
+        tracing::warn!(
+            "a client took none of its reply within server.read_timeout, and was disconnected"
+        );
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 

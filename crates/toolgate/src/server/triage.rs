@@ -31,9 +31,13 @@ pub(super) async fn handle(State(gateway): State<Arc<Gateway>>, request: Request
 
 async fn judge(record: &mut Recording, request: Request) -> Result<Response, Error> {
     let mut arrival = admit(record, request).await?;
-    let body =
-        body::decode(arrival.body, &arrival.parts.headers, &arrival.engine.config.server, &mut arrival.admission)
-            .await?;
+    let body = body::decode(
+        arrival.body,
+        &arrival.parts.headers,
+        &arrival.engine.config.server,
+        &mut arrival.admission,
+    )
+    .await?;
     // serde's own message may quote the command, and errors are logged.
     let question: Question = serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body))
         .map_err(|error| {
@@ -42,8 +46,17 @@ async fn judge(record: &mut Recording, request: Request) -> Result<Response, Err
                 "the body must be a JSON object with a string `command` and, optionally, `cwd` ({place})"
             ))
         })?;
-    let judgement = arrival.engine.triage.judge(&question.command, question.cwd.as_deref()).await;
+    let judgement = arrival
+        .engine
+        .triage
+        .judge(&question.command, question.cwd.as_deref())
+        .await;
     record.verdicts.push(judgement.verdict);
-    record.failed_open.extend(judgement.failed().then_some(Component::Decider));
-    Ok(json_response(StatusCode::OK, Json::of(&judgement).bytes().clone()))
+    record
+        .failed_open
+        .extend(judgement.failed().then_some(Component::Decider));
+    Ok(json_response(
+        StatusCode::OK,
+        Json::of(&judgement).bytes().clone(),
+    ))
 }

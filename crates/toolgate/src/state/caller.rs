@@ -33,11 +33,19 @@ pub(super) struct Seen {
 
 impl Caller {
     pub(super) fn from_parts(usage: Revised<Usage>, catalogs: Revised<Vec<Seen>>) -> Caller {
-        Caller { usage: usage.value, calls: usage.revision, new_calls: Vec::new(), catalogs }
+        Caller {
+            usage: usage.value,
+            calls: usage.revision,
+            new_calls: Vec::new(),
+            catalogs,
+        }
     }
 
     pub(super) fn counted(&self) -> Revised<Usage> {
-        Revised { revision: self.calls, value: self.usage.clone() }
+        Revised {
+            revision: self.calls,
+            value: self.usage.clone(),
+        }
     }
 
     pub(super) fn is_ahead_of(&self, other: &Caller) -> bool {
@@ -71,27 +79,46 @@ impl Caller {
     }
 
     fn seen(&self, catalog: &Catalog) -> Option<&Seen> {
-        self.catalogs.value.iter().find(|seen| seen.roster.family == catalog.roster.family)
+        self.catalogs
+            .value
+            .iter()
+            .find(|seen| seen.roster.family == catalog.roster.family)
     }
 
     /// Whether this is the version of the catalogue that it sent last.
     pub fn knows(&self, catalog: &Catalog) -> bool {
-        self.seen(catalog).is_some_and(|seen| seen.roster.version == catalog.roster.version)
+        self.seen(catalog)
+            .is_some_and(|seen| seen.roster.version == catalog.roster.version)
     }
 
     /// The tools of `catalog` that change from request to request, in the order of their names.
     pub fn volatile_tools(&self, catalog: &Catalog) -> Vec<String> {
-        let Some(seen) = self.seen(catalog) else { return Vec::new() };
-        let changed = catalog.changes_since(&seen.roster).1.into_iter().filter_map(|tool| catalog.tools.get(tool));
-        let mut names: Vec<String> = changed.map(|tool| tool.name().to_owned()).chain(seen.volatile.clone()).collect();
+        let Some(seen) = self.seen(catalog) else {
+            return Vec::new();
+        };
+        let changed = catalog
+            .changes_since(&seen.roster)
+            .1
+            .into_iter()
+            .filter_map(|tool| catalog.tools.get(tool));
+        let mut names: Vec<String> = changed
+            .map(|tool| tool.name().to_owned())
+            .chain(seen.volatile.clone())
+            .collect();
         names.sort_unstable();
         names.dedup();
         names
     }
 
     pub fn note_catalog(&mut self, catalog: &Catalog) {
-        let seen = Seen { roster: catalog.roster.clone(), volatile: self.volatile_tools(catalog) };
-        let Revised { revision, value: catalogs } = &mut self.catalogs;
+        let seen = Seen {
+            roster: catalog.roster.clone(),
+            volatile: self.volatile_tools(catalog),
+        };
+        let Revised {
+            revision,
+            value: catalogs,
+        } = &mut self.catalogs;
         catalogs.retain(|known| known.roster.family != seen.roster.family);
         catalogs.drain(..(catalogs.len() + 1).saturating_sub(MAX_CATALOGS));
         catalogs.push(seen);
@@ -99,7 +126,8 @@ impl Caller {
     }
 
     pub(super) fn weight(&self) -> usize {
-        512 + weight_of(self.usage.keys()) + self.catalogs.value.iter().map(Seen::weight).sum::<usize>()
+        512 + weight_of(self.usage.keys())
+            + self.catalogs.value.iter().map(Seen::weight).sum::<usize>()
     }
 }
 

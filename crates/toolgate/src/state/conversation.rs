@@ -146,9 +146,18 @@ impl Conversation {
     }
 
     /// The hidden part of the reply that follows `anchor`: the latest of those that fit it best.
-    pub fn exchange(&self, anchor: u64, fit: impl Fn(&Mark) -> Option<Fit>) -> Option<&Arc<Exchange>> {
-        let here = self.exchanges.iter().filter(|exchange| exchange.anchor == anchor);
-        here.filter_map(|exchange| Some((fit(&exchange.mark)?, exchange))).max_by_key(|it| it.0).map(|it| it.1)
+    pub fn exchange(
+        &self,
+        anchor: u64,
+        fit: impl Fn(&Mark) -> Option<Fit>,
+    ) -> Option<&Arc<Exchange>> {
+        let here = self
+            .exchanges
+            .iter()
+            .filter(|exchange| exchange.anchor == anchor);
+        here.filter_map(|exchange| Some((fit(&exchange.mark)?, exchange)))
+            .max_by_key(|it| it.0)
+            .map(|it| it.1)
     }
 
     /// A new conversation that opens as this one did. This one may be under way, so it is kept as a rival.
@@ -163,22 +172,38 @@ impl Conversation {
     /// This conversation, or the rival that a first reply certainly belongs to.
     pub fn resumed(&self, fit: impl Fn(&Mark) -> Option<Fit>) -> Conversation {
         let fits = |it: &Conversation| it.first_reply.as_ref().and_then(&fit) == Some(Fit::Certain);
-        match self.rivals.iter().rposition(|rival| fits(rival)).filter(|_| !fits(self)) {
+        match self
+            .rivals
+            .iter()
+            .rposition(|rival| fits(rival))
+            .filter(|_| !fits(self))
+        {
             Some(position) => Conversation {
                 profile: self.profile.clone(),
                 exchanges: self.exchanges.clone(),
                 rivals: self.rivals_with_self(Some(position)),
-                ..self.rivals.get(position).map(|rival| Conversation::clone(rival)).unwrap_or_default()
+                ..self
+                    .rivals
+                    .get(position)
+                    .map(|rival| Conversation::clone(rival))
+                    .unwrap_or_default()
             },
             None => self.clone(),
         }
     }
 
     fn rivals_with_self(&self, except: Option<usize>) -> Vec<Arc<Conversation>> {
-        let others = (0..).zip(&self.rivals).filter(|(position, _)| Some(*position) != except);
+        let others = (0..)
+            .zip(&self.rivals)
+            .filter(|(position, _)| Some(*position) != except);
         let mut rivals: Vec<Arc<Conversation>> = others.map(|(_, rival)| rival.clone()).collect();
         if self.first_reply.is_some() {
-            let own = Conversation { profile: None, exchanges: Vec::new(), rivals: Vec::new(), ..self.clone() };
+            let own = Conversation {
+                profile: None,
+                exchanges: Vec::new(),
+                rivals: Vec::new(),
+                ..self.clone()
+            };
             rivals.push(Arc::new(own));
         }
         rivals.split_off(rivals.len().saturating_sub(MAX_RIVALS))
@@ -186,19 +211,38 @@ impl Conversation {
 
     /// Takes over the exchanges that another request of this conversation stored while this one was under way.
     pub(super) fn add_exchanges_of(&mut self, stored: &Conversation) {
-        let fingerprint = |it: &Conversation| it.profile.as_ref().map(|profile| profile.fingerprint());
+        let fingerprint =
+            |it: &Conversation| it.profile.as_ref().map(|profile| profile.fingerprint());
         if stored.exchanges.is_empty() || fingerprint(self) != fingerprint(stored) {
             return;
         }
-        let identity = |it: &Arc<Exchange>| (it.anchor, it.mark.first_call.clone(), it.mark.last_words.clone());
+        let identity = |it: &Arc<Exchange>| {
+            (
+                it.anchor,
+                it.mark.first_call.clone(),
+                it.mark.last_words.clone(),
+            )
+        };
         let known: HashSet<_> = self.exchanges.iter().map(identity).collect();
-        self.exchanges.splice(..0, stored.exchanges.iter().filter(|it| !known.contains(&identity(it))).cloned());
+        self.exchanges.splice(
+            ..0,
+            stored
+                .exchanges
+                .iter()
+                .filter(|it| !known.contains(&identity(it)))
+                .cloned(),
+        );
         self.trim_exchanges();
     }
 
     /// Records a reply. One with nothing hidden matters only if an earlier reply to the same history had something.
     pub fn add_exchange(&mut self, exchange: Exchange) -> bool {
-        if exchange.hidden.is_empty() && self.exchanges.iter().all(|known| known.anchor != exchange.anchor) {
+        if exchange.hidden.is_empty()
+            && self
+                .exchanges
+                .iter()
+                .all(|known| known.anchor != exchange.anchor)
+        {
             return false;
         }
         self.exchanges.push(Arc::new(exchange));
@@ -207,7 +251,11 @@ impl Conversation {
     }
 
     fn trim_exchanges(&mut self) {
-        let mut size: usize = self.exchanges.iter().map(|exchange| exchange.weight()).sum();
+        let mut size: usize = self
+            .exchanges
+            .iter()
+            .map(|exchange| exchange.weight())
+            .sum();
         while size > MAX_EXCHANGE_BYTES {
             size -= self.exchanges.remove(0).weight();
         }
@@ -216,22 +264,36 @@ impl Conversation {
     pub(super) fn weight(&self) -> usize {
         let names = |names: &[String]| names.iter().map(|name| name.len() + 32).sum::<usize>();
         let turns = self.turns.iter().map(|turn| {
-            let groups = turn.routing.as_ref().map_or(0, |routing| routing.verdicts().len());
+            let groups = turn
+                .routing
+                .as_ref()
+                .map_or(0, |routing| routing.verdicts().len());
             192 + 96 * (turn.picks.len() + turn.appended.len() + groups)
         });
         let past = self.past.as_ref().map_or(0, |past| {
-            let turns = past.turns.iter().map(|(_, query)| query.len() + 32).sum::<usize>();
+            let turns = past
+                .turns
+                .iter()
+                .map(|(_, query)| query.len() + 32)
+                .sum::<usize>();
             turns + 96 * past.called.len() + past.open_answers.size()
         });
         let exchanges = self.exchanges.iter().map(|exchange| exchange.weight());
-        let pruning = self.pruning.as_ref().map_or(0, |pruning| names(&pruning.survivors));
+        let pruning = self
+            .pruning
+            .as_ref()
+            .map_or(0, |pruning| names(&pruning.survivors));
         // A roster and usage counts are mostly shared with other conversations, but need not be.
-        let shared = self.roster.as_ref().map_or(0, |roster| roster.weight()) + 64 * self.usage.len();
+        let shared =
+            self.roster.as_ref().map_or(0, |roster| roster.weight()) + 64 * self.usage.len();
         768 + shared
             + names(&self.sent_last)
             + past
             + pruning
-            + turns.chain(exchanges).chain(self.rivals.iter().map(|rival| rival.weight())).sum::<usize>()
+            + turns
+                .chain(exchanges)
+                .chain(self.rivals.iter().map(|rival| rival.weight()))
+                .sum::<usize>()
     }
 }
 

@@ -37,25 +37,40 @@ pub struct Identity {
 }
 
 fn digest_of(headers: &HeaderMap, names: impl Iterator<Item = &'static str>) -> Digest {
-    digest(names.filter_map(|name| Some([name.as_bytes(), headers.get(name)?.as_bytes()])).flatten())
+    digest(
+        names
+            .filter_map(|name| Some([name.as_bytes(), headers.get(name)?.as_bytes()]))
+            .flatten(),
+    )
 }
 
 impl Identity {
     pub fn of(headers: &HeaderMap) -> Identity {
         let caller = Key(digest_of(headers, KEY_HEADERS.into_iter()));
-        Identity { caller, labels: digest_of(headers, ID_HEADERS.into_iter().chain(OVERRIDE_HEADERS)) }
+        Identity {
+            caller,
+            labels: digest_of(headers, ID_HEADERS.into_iter().chain(OVERRIDE_HEADERS)),
+        }
     }
 
     /// The key of a request's conversation: its caller, its labels and how it opens.
     pub fn conversation(&self, request: &Request, history: &History, opening_query: &str) -> Key {
-        if let Some(id) = request.previous_response().or_else(|| request.stored_conversation()) {
+        if let Some(id) = request
+            .previous_response()
+            .or_else(|| request.stored_conversation())
+        {
             return self.stored(&id);
         }
         let (model, user) = (request.model(), request.end_user().unwrap_or_default());
         let system = history.opening_system_text();
-        let texts =
-            [request.api().as_str(), &model, &user, opening_query].into_iter().chain(system.iter().map(|it| &**it));
-        Key(digest([&self.caller.0[..], &self.labels].into_iter().chain(texts.map(str::as_bytes))))
+        let texts = [request.api().as_str(), &model, &user, opening_query]
+            .into_iter()
+            .chain(system.iter().map(|it| &**it));
+        Key(digest(
+            [&self.caller.0[..], &self.labels]
+                .into_iter()
+                .chain(texts.map(str::as_bytes)),
+        ))
     }
 
     /// The key of a response or conversation that the provider stores.

@@ -37,7 +37,10 @@ pub struct Levels {
 
 impl Levels {
     pub(super) fn start(shared: Option<Arc<Shared>>) -> Arc<Levels> {
-        let levels = Arc::new(Levels { rulings: RwLock::default(), shared: shared.clone() });
+        let levels = Arc::new(Levels {
+            rulings: RwLock::default(),
+            shared: shared.clone(),
+        });
         if let Some(shared) = shared {
             tokio::spawn(refresh(Arc::downgrade(&levels), shared));
         }
@@ -45,7 +48,11 @@ impl Levels {
     }
 
     pub fn get(&self, group: &str) -> Option<Ruling> {
-        self.rulings.read().unwrap_or_else(PoisonError::into_inner).get(group).copied()
+        self.rulings
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get(group)
+            .copied()
     }
 
     pub fn set(&self, group: &str, mut ruling: Ruling) {
@@ -65,12 +72,18 @@ impl Levels {
         }
         let mut rulings = self.rulings.write().unwrap_or_else(PoisonError::into_inner);
         for (group, own) in rulings.iter() {
-            if stored.get(group).is_none_or(|stored| stored.revision < own.revision) {
+            if stored
+                .get(group)
+                .is_none_or(|stored| stored.revision < own.revision)
+            {
                 shared.queue(Write::Ruling(group.clone(), *own));
             }
         }
         for (group, ruling) in stored {
-            if rulings.get(&group).is_none_or(|own| own.revision <= ruling.revision) {
+            if rulings
+                .get(&group)
+                .is_none_or(|own| own.revision <= ruling.revision)
+            {
                 rulings.insert(group, ruling);
             }
         }
@@ -80,8 +93,12 @@ impl Levels {
 async fn refresh(levels: Weak<Levels>, shared: Arc<Shared>) {
     loop {
         let stored = shared.rulings().await;
-        let Some(levels) = levels.upgrade() else { return };
-        stored.into_iter().for_each(|stored| levels.reconcile(stored));
+        let Some(levels) = levels.upgrade() else {
+            return;
+        };
+        stored
+            .into_iter()
+            .for_each(|stored| levels.reconcile(stored));
         drop(levels);
         tokio::time::sleep(REFRESH_INTERVAL).await;
     }

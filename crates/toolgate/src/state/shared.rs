@@ -30,9 +30,17 @@ pub(super) struct News {
 }
 
 impl Shared {
-    pub fn start(url: &str, settings: &toolgate_config::State, failures: IntCounter) -> anyhow::Result<Arc<Shared>> {
+    pub fn start(
+        url: &str,
+        settings: &toolgate_config::State,
+        failures: IntCounter,
+    ) -> anyhow::Result<Arc<Shared>> {
         let link = Link::start(url, settings.timeout, failures)?;
-        let shared = Arc::new(Shared { link, format: Format::new(settings), outbox: Outbox::default() });
+        let shared = Arc::new(Shared {
+            link,
+            format: Format::new(settings),
+            outbox: Outbox::default(),
+        });
         tokio::spawn(shared.clone().deliver());
         Ok(shared)
     }
@@ -43,12 +51,19 @@ impl Shared {
 
     /// Asks, in one round trip, for what is newer than a conversation's revision and a caller.
     pub async fn news(&self, conversation: (&Key, u64), caller: (&Key, &Caller)) -> Option<News> {
-        let Some(replies) = self.link.ask(self.format.ask_for_news(conversation, caller)).await else {
+        let Some(replies) = self
+            .link
+            .ask(self.format.ask_for_news(conversation, caller))
+            .await
+        else {
             self.link.count_failure();
             return None;
         };
         let [conversation, usage, catalogs, levels] = <[Value; 4]>::try_from(replies).ok()?;
-        let (usage, catalogs) = (self.readable(format::record(usage)), self.readable(format::record(catalogs)));
+        let (usage, catalogs) = (
+            self.readable(format::record(usage)),
+            self.readable(format::record(catalogs)),
+        );
         Some(News {
             conversation: self.readable(self.format.conversation(conversation)),
             caller: Caller::from_parts(usage.unwrap_or_default(), catalogs.unwrap_or_default()),
@@ -57,7 +72,10 @@ impl Shared {
     }
 
     fn readable<T>(&self, record: Result<Option<T>, format::Unusable>) -> Option<T> {
-        record.inspect_err(|unusable| self.link.complain(&unusable.to_string())).ok().flatten()
+        record
+            .inspect_err(|unusable| self.link.complain(&unusable.to_string()))
+            .ok()
+            .flatten()
     }
 
     pub async fn rulings(&self) -> Option<HashMap<String, Ruling>> {
@@ -66,8 +84,16 @@ impl Shared {
 
     /// The totals of all time, and of the steps that begin at `starts`.
     pub async fn totals(&self, starts: Vec<u64>) -> Option<Snapshot> {
-        let mut sums = self.link.ask(self.format.ask_for_totals(&starts)).await?.into_iter().map(format::sums);
-        Some(Snapshot { all: sums.next()?, buckets: starts.into_iter().zip(sums).collect() })
+        let mut sums = self
+            .link
+            .ask(self.format.ask_for_totals(&starts))
+            .await?
+            .into_iter()
+            .map(format::sums);
+        Some(Snapshot {
+            all: sums.next()?,
+            buckets: starts.into_iter().zip(sums).collect(),
+        })
     }
 
     pub async fn add_totals(&self, amounts: &Amounts) {
@@ -76,13 +102,19 @@ impl Shared {
 
     pub fn queue(&self, write: Write) {
         if !self.outbox.push(write) {
-            self.link.complain("too many changes are waiting, so the oldest were dropped");
+            self.link
+                .complain("too many changes are waiting, so the oldest were dropped");
         }
     }
 
     pub async fn settle(&self) {
-        if self.link.is_up() && tokio::time::timeout(self.link.timeout, self.outbox.emptied()).await.is_err() {
-            self.link.complain("a change was not stored within state.timeout");
+        if self.link.is_up()
+            && tokio::time::timeout(self.link.timeout, self.outbox.emptied())
+                .await
+                .is_err()
+        {
+            self.link
+                .complain("a change was not stored within state.timeout");
         }
     }
 

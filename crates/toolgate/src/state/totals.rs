@@ -38,7 +38,10 @@ pub struct Snapshot {
 }
 
 fn last_day() -> RangeInclusive<u64> {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    let now = SystemTime::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default()
+        .as_secs();
     let start = now - now % STEP_SECONDS;
     start.saturating_sub((STEPS as u64 - 1) * STEP_SECONDS)..=start
 }
@@ -55,21 +58,41 @@ fn raise<K: Ord>(sums: &mut BTreeMap<K, i64>, name: K, amount: i64) {
 impl Snapshot {
     fn plus(&self, amounts: &Amounts, day: RangeInclusive<u64>) -> Snapshot {
         let mut all = self.all.clone();
-        let mut buckets: BTreeMap<_, _> = starts(day.clone()).map(|start| (start, BTreeMap::new())).collect();
-        buckets.extend(self.buckets.iter().filter(|(start, _)| day.contains(start)).cloned());
+        let mut buckets: BTreeMap<_, _> = starts(day.clone())
+            .map(|start| (start, BTreeMap::new()))
+            .collect();
+        buckets.extend(
+            self.buckets
+                .iter()
+                .filter(|(start, _)| day.contains(start))
+                .cloned(),
+        );
         for (start, amounts) in amounts {
-            for sums in [Some(&mut all), buckets.get_mut(start)].into_iter().flatten() {
-                amounts.iter().for_each(|(name, amount)| raise(sums, (*name).to_owned(), *amount));
+            for sums in [Some(&mut all), buckets.get_mut(start)]
+                .into_iter()
+                .flatten()
+            {
+                amounts
+                    .iter()
+                    .for_each(|(name, amount)| raise(sums, (*name).to_owned(), *amount));
             }
         }
-        Snapshot { all, buckets: buckets.into_iter().collect() }
+        Snapshot {
+            all,
+            buckets: buckets.into_iter().collect(),
+        }
     }
 }
 
 impl Totals {
     pub(super) fn start(shared: Option<Arc<Shared>>) -> Arc<Totals> {
         let (fresh, has_fresh, stored) = Default::default();
-        let totals = Arc::new(Totals { fresh, has_fresh, stored, shared: shared.clone() });
+        let totals = Arc::new(Totals {
+            fresh,
+            has_fresh,
+            stored,
+            shared: shared.clone(),
+        });
         if let Some(shared) = shared {
             tokio::spawn(totals.clone().share(shared));
         }
@@ -89,10 +112,15 @@ impl Totals {
         if fresh.len() > STEPS + 1
             && let Some(((_, oldest), mut next)) = fresh.pop_first().zip(fresh.first_entry())
         {
-            oldest.into_iter().for_each(|(name, amount)| raise(next.get_mut(), name, amount));
+            oldest
+                .into_iter()
+                .for_each(|(name, amount)| raise(next.get_mut(), name, amount));
         }
         let sums = fresh.entry(start).or_default();
-        amounts.iter().filter(|(_, amount)| *amount != 0).for_each(|(name, amount)| raise(sums, name, *amount));
+        amounts
+            .iter()
+            .filter(|(_, amount)| *amount != 0)
+            .for_each(|(name, amount)| raise(sums, name, *amount));
     }
 
     /// The totals of all replicas. While the shared store is down: its last figures, and this gateway's since.
@@ -132,12 +160,18 @@ mod tests {
     async fn old_steps_leave_the_chart_and_stay_in_the_sum() {
         let (totals, now) = (Totals::start(None), *last_day().end());
         for age in (0..1000).rev() {
-            totals.add_at(now - age * STEP_SECONDS, &[("saved", 3), ("saved", -1), ("unused", 0)]);
+            totals.add_at(
+                now - age * STEP_SECONDS,
+                &[("saved", 3), ("saved", -1), ("unused", 0)],
+            );
         }
         assert!(totals.fresh().len() <= STEPS + 2);
         let snapshot = Snapshot::default().plus(&totals.fresh(), now - 287 * STEP_SECONDS..=now);
         assert_eq!(snapshot.buckets.len(), 288);
         assert!(snapshot.buckets.iter().all(|(_, sums)| sums["saved"] == 2));
-        assert_eq!(totals.read().await.all, BTreeMap::from([("saved".to_owned(), 2000)]));
+        assert_eq!(
+            totals.read().await.all,
+            BTreeMap::from([("saved".to_owned(), 2000)])
+        );
     }
 }

@@ -44,13 +44,24 @@ impl Activity {
     pub(super) fn observe(&self, record: &mut Record) {
         let Some(api) = record.api else { return };
         let mut books = self.books();
-        let sheet = record.tools.as_ref().map(|(tools, _)| books.costs.count(tools, &record.calls));
+        let sheet = record
+            .tools
+            .as_ref()
+            .map(|(tools, _)| books.costs.count(tools, &record.calls));
         for verdict in record.routing_verdicts() {
-            if !books.routing.contains_key(&verdict.name) && books.routing.len() < MAX_ROUTING_GROUPS {
-                books.routing.insert(verdict.name.clone(), RoutingCount::default());
+            if !books.routing.contains_key(&verdict.name)
+                && books.routing.len() < MAX_ROUTING_GROUPS
+            {
+                books
+                    .routing
+                    .insert(verdict.name.clone(), RoutingCount::default());
             }
             if let Some(count) = books.routing.get_mut(&verdict.name) {
-                *if verdict.kept { &mut count.kept } else { &mut count.dropped } += 1;
+                *if verdict.kept {
+                    &mut count.kept
+                } else {
+                    &mut count.dropped
+                } += 1;
             }
         }
         books.recent.push(api, record, sheet);

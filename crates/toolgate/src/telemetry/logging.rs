@@ -25,7 +25,10 @@ impl Telemetry {
 
 fn install(settings: &Log, writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) {
     let filter = EnvFilter::builder().parse_lossy(&settings.level);
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(writer).with_target(false);
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(writer)
+        .with_target(false);
     // Failing to report a failed write must not end the process, and a second start leaves the first in place.
     let logs = logs.log_internal_errors(false);
     drop(match settings.format {
@@ -54,7 +57,10 @@ pub(super) fn log_request(record: &Record) {
         tokens = tally.map(|tally| format!("{}/{}", tally.tokens_sent, tally.tokens_received)),
         routing = record.routing.as_ref().map(|routing| routing.summary()),
         hidden_rounds = Some(record.hidden_rounds).filter(|rounds| *rounds > 0),
-        failed_open = record.failed_open.first().map(|component| component.as_str()),
+        failed_open = record
+            .failed_open
+            .first()
+            .map(|component| component.as_str()),
         error = record.error.as_ref().map(|(_, message)| message.as_str()),
         ms = record.started.elapsed().as_millis() as u64,
         "request"

@@ -23,7 +23,10 @@ pub struct Metrics {
 
 impl Metrics {
     pub(super) fn new(config: &Config) -> prometheus::Result<Metrics> {
-        let metrics = Metrics { families: Families::new(&config.metrics.prefix)?, groups: ArcSwap::default() };
+        let metrics = Metrics {
+            families: Families::new(&config.metrics.prefix)?,
+            groups: ArcSwap::default(),
+        };
         metrics.declare(config);
         Ok(metrics)
     }
@@ -31,18 +34,31 @@ impl Metrics {
     /// Creates every series at zero, so that a rate is defined from the first scrape.
     pub fn declare(&self, config: &Config) {
         let (families, mut groups) = (&self.families, HashMap::clone(&self.groups.load()));
-        for gone in groups.keys().filter(|name| config.groups.iter().all(|group| group.name != **name)) {
-            for gauge in
-                [&families.ratio, &families.tools_pruned, &families.feedback_level, &families.feedback_error_rate]
-            {
+        for gone in groups
+            .keys()
+            .filter(|name| config.groups.iter().all(|group| group.name != **name))
+        {
+            for gauge in [
+                &families.ratio,
+                &families.tools_pruned,
+                &families.feedback_level,
+                &families.feedback_error_rate,
+            ] {
                 drop(gauge.remove_label_values(&[gone]));
             }
         }
-        groups.extend(config.groups.iter().map(|it| (it.name.clone(), Arc::new(Series::new(families, &it.name)))));
+        groups.extend(
+            config
+                .groups
+                .iter()
+                .map(|it| (it.name.clone(), Arc::new(Series::new(families, &it.name)))),
+        );
         self.groups.store(Arc::new(groups));
         for (group, _) in &config.routing.groups.0 {
             for verdict in ["kept", "dropped"] {
-                families.routing.with_label_values(&[group.as_str(), verdict]);
+                families
+                    .routing
+                    .with_label_values(&[group.as_str(), verdict]);
             }
         }
         for (counter, values) in [
@@ -50,7 +66,9 @@ impl Metrics {
             (&families.triage, &["allow", "ask", "deny"]),
             (&families.reloads, &["applied", "refused"]),
         ] {
-            values.iter().for_each(|value| drop(counter.with_label_values(&[value])));
+            values
+                .iter()
+                .for_each(|value| drop(counter.with_label_values(&[value])));
         }
     }
 
@@ -59,29 +77,53 @@ impl Metrics {
         if let Some(series) = self.groups.load().get(group) {
             series.observe(record, &self.families, group);
         }
-        record.failed_open.iter().for_each(|component| self.failures_of(*component).inc());
-        record.verdicts.iter().for_each(|verdict| self.count_verdict(*verdict));
+        record
+            .failed_open
+            .iter()
+            .for_each(|component| self.failures_of(*component).inc());
+        record
+            .verdicts
+            .iter()
+            .for_each(|verdict| self.count_verdict(*verdict));
         for verdict in record.routing_verdicts() {
             let outcome = if verdict.kept { "kept" } else { "dropped" };
-            self.families.routing.with_label_values(&[verdict.name.as_str(), outcome]).inc();
+            self.families
+                .routing
+                .with_label_values(&[verdict.name.as_str(), outcome])
+                .inc();
         }
     }
 
     pub fn failures_of(&self, component: Component) -> IntCounter {
-        self.families.failed_open.with_label_values(&[component.as_str()])
+        self.families
+            .failed_open
+            .with_label_values(&[component.as_str()])
     }
 
     fn count_verdict(&self, verdict: Verdict) {
-        self.families.triage.with_label_values(&[verdict.as_str()]).inc();
+        self.families
+            .triage
+            .with_label_values(&[verdict.as_str()])
+            .inc();
     }
 
     pub fn count_reload(&self, is_applied: bool) {
-        self.families.reloads.with_label_values(&[if is_applied { "applied" } else { "refused" }]).inc();
+        self.families
+            .reloads
+            .with_label_values(&[if is_applied { "applied" } else { "refused" }])
+            .inc();
     }
 
     pub fn count_adjustment(&self, group: &Group, adjustment: Adjustment) {
-        let direction = if adjustment == Adjustment::Up { "up" } else { "down" };
-        self.families.feedback_adjustments.with_label_values(&[group.name.as_str(), direction]).inc();
+        let direction = if adjustment == Adjustment::Up {
+            "up"
+        } else {
+            "down"
+        };
+        self.families
+            .feedback_adjustments
+            .with_label_values(&[group.name.as_str(), direction])
+            .inc();
     }
 
     /// The text for a scrape, with the gauges that mirror the gateway's state brought up to date.
@@ -89,11 +131,28 @@ impl Metrics {
         let families = &self.families;
         for group in &gateway.engine.load().config.groups {
             let standing = gateway.feedback.standing(group);
-            let rank = Level::ALL.iter().take_while(|level| **level < standing.level(group)).count();
-            families.feedback_level.with_label_values(&[&group.name]).set(rank as f64 - 1.0);
-            families.feedback_error_rate.with_label_values(&[&group.name]).set(standing.error_rate);
+            let rank = Level::ALL
+                .iter()
+                .take_while(|level| **level < standing.level(group))
+                .count();
+            families
+                .feedback_level
+                .with_label_values(&[&group.name])
+                .set(rank as f64 - 1.0);
+            families
+                .feedback_error_rate
+                .with_label_values(&[&group.name])
+                .set(standing.error_rate);
         }
-        families.in_flight.set(gateway.limits.requests_in_flight().try_into().unwrap_or(i64::MAX));
-        TextEncoder::new().encode_to_string(&families.registry.gather()).unwrap_or_default()
+        families.in_flight.set(
+            gateway
+                .limits
+                .requests_in_flight()
+                .try_into()
+                .unwrap_or(i64::MAX),
+        );
+        TextEncoder::new()
+            .encode_to_string(&families.registry.gather())
+            .unwrap_or_default()
     }
 }

@@ -132,7 +132,11 @@ impl Recording {
 impl Record {
     /// The verdicts that this request reached on groups that have a tool in it.
     pub fn routing_verdicts(&self) -> impl Iterator<Item = &GroupVerdict> {
-        let verdicts = self.routing.iter().filter(|_| self.routed_now).flat_map(Routing::verdicts);
+        let verdicts = self
+            .routing
+            .iter()
+            .filter(|_| self.routed_now)
+            .flat_map(Routing::verdicts);
         verdicts.filter(|verdict| verdict.why != Why::NoTools)
     }
 
@@ -141,7 +145,12 @@ impl Record {
         (self.status, self.error) = (status.as_u16(), Some((code, error.to_string())));
     }
 
-    pub fn trace_head(&mut self, side: Side, line: impl FnOnce() -> String, headers: &axum::http::HeaderMap) {
+    pub fn trace_head(
+        &mut self,
+        side: Side,
+        line: impl FnOnce() -> String,
+        headers: &axum::http::HeaderMap,
+    ) {
         if let Some(trace) = &mut self.trace {
             trace.head(side, &line(), headers);
         }
@@ -170,6 +179,8 @@ impl DerefMut for Recording {
 
 impl Drop for Recording {
     fn drop(&mut self) {
-        self.gateway.telemetry.observe(&self.gateway, &mut self.record);
+        self.gateway
+            .telemetry
+            .observe(&self.gateway, &mut self.record);
     }
 }

@@ -26,12 +26,18 @@ struct Kind {
 
 impl Clients {
     pub fn for_provider(&self, provider: &Provider) -> Result<reqwest::Client, String> {
-        self.get(Kind { connect_timeout: provider.connect_timeout, follows_redirects: false })
+        self.get(Kind {
+            connect_timeout: provider.connect_timeout,
+            follows_redirects: false,
+        })
     }
 
     /// The client for deciders, embedders and the command line.
     pub fn general(&self) -> Result<reqwest::Client, String> {
-        self.get(Kind { connect_timeout: CONNECT_TIMEOUT, follows_redirects: true })
+        self.get(Kind {
+            connect_timeout: CONNECT_TIMEOUT,
+            follows_redirects: true,
+        })
     }
 
     fn get(&self, kind: Kind) -> Result<reqwest::Client, String> {
@@ -39,7 +45,8 @@ impl Clients {
         if let Some(client) = clients.get(&kind) {
             return Ok(client.clone());
         }
-        let client = build(kind).map_err(|error| format!("no HTTP client: {}", root_cause(&error)))?;
+        let client =
+            build(kind).map_err(|error| format!("no HTTP client: {}", root_cause(&error)))?;
         if clients.len() >= 32 {
             clients.clear();
         }
@@ -50,10 +57,15 @@ impl Clients {
 /// The proxies that the environment names. None is used for this machine, where a proxy would reach its own ports.
 fn proxies() -> impl Iterator<Item = Proxy> {
     let variable = |name: &str| {
-        let mut values = [name.to_owned(), name.to_ascii_lowercase()].into_iter().flat_map(std::env::var);
+        let mut values = [name.to_owned(), name.to_ascii_lowercase()]
+            .into_iter()
+            .flat_map(std::env::var);
         values.find(|value| !value.trim().is_empty())
     };
-    let direct = format!("localhost,127.0.0.0/8,::1,0.0.0.0,{}", variable("NO_PROXY").unwrap_or_default());
+    let direct = format!(
+        "localhost,127.0.0.0/8,::1,0.0.0.0,{}",
+        variable("NO_PROXY").unwrap_or_default()
+    );
     let named = [
         variable("HTTP_PROXY").map(Proxy::http),
         variable("HTTPS_PROXY").map(Proxy::https),
@@ -61,9 +73,15 @@ fn proxies() -> impl Iterator<Item = Proxy> {
     ];
     // The error is left out: it quotes the URL, which may hold a password.
     let usable = |proxy: reqwest::Result<Proxy>| {
-        proxy.inspect_err(|_| tracing::warn!("a *_PROXY variable is not a URL, and is ignored")).ok()
+        proxy
+            .inspect_err(|_| tracing::warn!("a *_PROXY variable is not a URL, and is ignored"))
+            .ok()
     };
-    named.into_iter().flatten().filter_map(usable).map(move |proxy| proxy.no_proxy(NoProxy::from_string(&direct)))
+    named
+        .into_iter()
+        .flatten()
+        .filter_map(usable)
+        .map(move |proxy| proxy.no_proxy(NoProxy::from_string(&direct)))
 }
 
 fn build(kind: Kind) -> reqwest::Result<reqwest::Client> {
@@ -75,12 +93,21 @@ fn build(kind: Kind) -> reqwest::Result<reqwest::Client> {
     CRYPTO.call_once(|| drop(rustls::crypto::ring::default_provider().install_default()));
     let builder = || {
         proxies()
-            .fold(reqwest::Client::builder().no_proxy(), reqwest::ClientBuilder::proxy)
+            .fold(
+                reqwest::Client::builder().no_proxy(),
+                reqwest::ClientBuilder::proxy,
+            )
             .connect_timeout(kind.connect_timeout)
             .tcp_keepalive(Duration::from_secs(30))
             .pool_max_idle_per_host(256)
-            .redirect(if kind.follows_redirects { Policy::default() } else { Policy::none() })
+            .redirect(if kind.follows_redirects {
+                Policy::default()
+            } else {
+                Policy::none()
+            })
     };
     // A machine with no root certificates can still reach a local model over plain HTTP.
-    builder().build().or_else(|_| builder().tls_certs_only([]).build())
+    builder()
+        .build()
+        .or_else(|_| builder().tls_certs_only([]).build())
 }

@@ -6,7 +6,10 @@ use toolgate_config::{Provider, Server};
 use crate::state::KEY_HEADERS;
 
 fn is_hop_by_hop(name: &HeaderName, headers: &HeaderMap) -> bool {
-    let listed = headers.get_all(header::CONNECTION).iter().filter_map(|value| value.to_str().ok());
+    let listed = headers
+        .get_all(header::CONNECTION)
+        .iter()
+        .filter_map(|value| value.to_str().ok());
     matches!(
         name.as_str(),
         "connection"
@@ -18,12 +21,17 @@ fn is_hop_by_hop(name: &HeaderName, headers: &HeaderMap) -> bool {
             | "trailer"
             | "transfer-encoding"
             | "upgrade"
-    ) || listed.flat_map(|list| list.split(',')).any(|listed| listed.trim().eq_ignore_ascii_case(name.as_str()))
+    ) || listed
+        .flat_map(|list| list.split(','))
+        .any(|listed| listed.trim().eq_ignore_ascii_case(name.as_str()))
 }
 
 fn keep(headers: &HeaderMap, wanted: impl Fn(&str) -> bool) -> HeaderMap {
     let mut kept = HeaderMap::with_capacity(headers.len() + 6);
-    for (name, value) in headers.iter().filter(|(name, _)| wanted(name.as_str()) && !is_hop_by_hop(name, headers)) {
+    for (name, value) in headers
+        .iter()
+        .filter(|(name, _)| wanted(name.as_str()) && !is_hop_by_hop(name, headers))
+    {
         kept.append(name, value.clone());
     }
     kept
@@ -33,14 +41,26 @@ fn keep(headers: &HeaderMap, wanted: impl Fn(&str) -> bool) -> HeaderMap {
 pub fn presented_keys(headers: &HeaderMap) -> impl Iterator<Item = (&'static str, &[u8])> {
     KEY_HEADERS.into_iter().filter_map(|name| {
         let value = headers.get(name)?.as_bytes();
-        let is_bearer = value.get(..7).is_some_and(|scheme| scheme.eq_ignore_ascii_case(b"bearer "));
-        Some((name, value.get(if is_bearer { 7 } else { 0 }..)?.trim_ascii()))
+        let is_bearer = value
+            .get(..7)
+            .is_some_and(|scheme| scheme.eq_ignore_ascii_case(b"bearer "));
+        Some((
+            name,
+            value.get(if is_bearer { 7 } else { 0 }..)?.trim_ascii(),
+        ))
     })
 }
 
 /// A client's headers as the provider gets them. `is_anthropic` says where a lent key goes.
-pub fn for_provider(client: &HeaderMap, provider: &Provider, server: &Server, is_anthropic: bool) -> HeaderMap {
-    let is_ours = |name: &str| matches!(name, "host" | "content-length" | "expect") || name.starts_with("x-toolgate-");
+pub fn for_provider(
+    client: &HeaderMap,
+    provider: &Provider,
+    server: &Server,
+    is_anthropic: bool,
+) -> HeaderMap {
+    let is_ours = |name: &str| {
+        matches!(name, "host" | "content-length" | "expect") || name.starts_with("x-toolgate-")
+    };
     let mut headers = keep(client, |name| !is_ours(name));
     for (name, key) in presented_keys(client) {
         // A key to this gateway is no business of the provider's.

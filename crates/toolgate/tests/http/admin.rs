@@ -38,13 +38,23 @@ async fn wait_until(gateway: &Gateway, path: &str, is_ready: impl Fn(&Value) -> 
 }
 
 async fn filed(gateway: &Gateway, count: u64) -> Value {
-    wait_until(gateway, "/api/requests", |body| body["requests"][0]["number"] == count).await
+    wait_until(gateway, "/api/requests", |body| {
+        body["requests"][0]["number"] == count
+    })
+    .await
 }
 
 fn named<'a>(list: &'a Value, name: &str) -> Option<&'a Value> {
-    list.as_array().unwrap().iter().find(|item| item["name"] == name)
+    list.as_array()
+        .unwrap()
+        .iter()
+        .find(|item| item["name"] == name)
 }
 
 fn sum(list: &Value, key: &str) -> i64 {
-    list.as_array().unwrap().iter().map(|item| item[key].as_i64().unwrap()).sum()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item[key].as_i64().unwrap())
+        .sum()
 }

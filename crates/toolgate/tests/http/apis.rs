@@ -6,7 +6,10 @@ use crate::scenes::*;
 use crate::support::{Answer, Api, Conversation, Reply, assert_extends, list, tools};
 
 fn thinking_chat(streamed: bool) -> Conversation {
-    forecast_chat(Api::Messages, streamed).with("thinking", json!({"type": "enabled", "budget_tokens": 1024}))
+    forecast_chat(Api::Messages, streamed).with(
+        "thinking",
+        json!({"type": "enabled", "budget_tokens": 1024}),
+    )
 }
 
 /// A Responses request whose catalogue is one namespace for each of the fixture's, and three tools of other kinds.
@@ -17,7 +20,12 @@ fn namespaced(question: &str) -> Value {
             member["name"] = member["name"].as_str().unwrap().rsplit("__").next().into();
             member
         });
-        let name = tools[0]["function"]["name"].as_str().unwrap().rsplit_once("__").unwrap().0;
+        let name = tools[0]["function"]["name"]
+            .as_str()
+            .unwrap()
+            .rsplit_once("__")
+            .unwrap()
+            .0;
         json!({"type": "namespace", "name": format!("{name}__"), "description": "Tools.", "tools": members.collect::<Vec<_>>()})
     };
     let others = [
@@ -34,7 +42,10 @@ async fn a_stored_history_carries_its_selection_and_hidden_rounds() {
     for streamed in [false, true] {
         let mut chat = forecast_chat(Api::Responses, streamed).chained();
         let mixed = call_refund().and_call("find_tools", json!({"namespace": "mail"}));
-        upstream.script([Reply::text("Looking.").and_call("find_tools", json!({"names": [REFUND]})), mixed]);
+        upstream.script([
+            Reply::text("Looking.").and_call("find_tools", json!({"names": [REFUND]})),
+            mixed,
+        ]);
         assert_eq!(gateway.turn(&mut chat).await.call().0, REFUND);
         chat.answer_calls("ok");
         gateway.turn(&mut chat).await;
@@ -45,7 +56,11 @@ async fn a_stored_history_carries_its_selection_and_hidden_rounds() {
         gateway.turn(&mut chat).await;
 
         let [first, _, answered, asked, _, asked_again] = latest(&upstream);
-        assert!([&answered, &asked, &asked_again].iter().all(|seen| seen.tools() == first.tools()));
+        assert!(
+            [&answered, &asked, &asked_again]
+                .iter()
+                .all(|seen| seen.tools() == first.tools())
+        );
         assert!(answered.results()[0].contains("send_email"));
         assert!(is_late(&asked, PLAY) && !is_late(&asked_again, PLAY));
     }
@@ -75,15 +90,30 @@ async fn a_providers_conversation_hides_tools_only_if_it_was_seen_from_its_start
     let upstream = crate::support::Upstream::start().await.lenient();
     let gateway = crate::support::Gateway::start(&upstream, HIGH).await;
     let within = |id: &str, question: &str| {
-        Conversation::new(Api::Responses, tools::catalog()).with("conversation", id).asking(question)
+        Conversation::new(Api::Responses, tools::catalog())
+            .with("conversation", id)
+            .asking(question)
     };
     upstream.script([Reply::json(200, &json!({"id": "conv_new"})), find(REFUND)]);
-    gateway.post("/v1/conversations").body("{}").send().await.unwrap();
-    for (id, question) in [("conv_new", ASK_FORECAST), ("conv_new", ASK_PLAY), ("conv_old", ASK_FORECAST)] {
+    gateway
+        .post("/v1/conversations")
+        .body("{}")
+        .send()
+        .await
+        .unwrap();
+    for (id, question) in [
+        ("conv_new", ASK_FORECAST),
+        ("conv_new", ASK_PLAY),
+        ("conv_old", ASK_FORECAST),
+    ] {
         gateway.send(&within(id, question)).await.ok();
     }
     let [first, hidden, second, unknown] = latest(&upstream);
-    assert_eq!((list(&hidden.json["input"]).len(), hidden.results().len()), (1, 1), "the provider has stored the rest");
+    assert_eq!(
+        (list(&hidden.json["input"]).len(), hidden.results().len()),
+        (1, 1),
+        "the provider has stored the rest"
+    );
     assert!(first.tools().len() < 80 && second.tools() == first.tools() && is_late(&second, PLAY));
     assert_eq!(unknown.tools().len(), 80);
 }
@@ -95,17 +125,35 @@ async fn namespaces_are_compressed_inside_and_calls_keep_them() {
     upstream.script([find(REFUND), call_refund()]);
     let answer = Answer::read(Api::Responses, gateway.post("/v1/responses").json(&body)).await;
     let call = &answer.ok().json["output"][0];
-    assert_eq!((&call["name"], &call["namespace"]), (&json!("refund_payment"), &json!("mcp__billing__")));
+    assert_eq!(
+        (&call["name"], &call["namespace"]),
+        (&json!("refund_payment"), &json!("mcp__billing__"))
+    );
     let sent = upstream.last();
-    assert!(list(&body["tools"])[8..].iter().all(|other| sent.tools().contains(other)));
-    let weather = sent.tools().iter().find(|tool| tool["name"] == "mcp__weather__").unwrap().to_string();
+    assert!(
+        list(&body["tools"])[8..]
+            .iter()
+            .all(|other| sent.tools().contains(other))
+    );
+    let weather = sent
+        .tools()
+        .iter()
+        .find(|tool| tool["name"] == "mcp__weather__")
+        .unwrap()
+        .to_string();
     assert!(weather.contains("\"get_forecast\"") && !weather.contains("JSON document"));
 
-    let result = json!({"type": "function_call_output", "call_id": call["call_id"], "output": "ok"});
+    let result =
+        json!({"type": "function_call_output", "call_id": call["call_id"], "output": "ok"});
     body["input"] = json!([{"role": "user", "content": ASK_FORECAST}, call, result]);
-    Answer::read(Api::Responses, gateway.post("/v1/responses").json(&body)).await.ok();
+    Answer::read(Api::Responses, gateway.post("/v1/responses").json(&body))
+        .await
+        .ok();
     let replayed = &upstream.last().json["input"][3];
-    assert_eq!((&replayed["name"], replayed.get("namespace")), (&json!("call_tool"), None));
+    assert_eq!(
+        (&replayed["name"], replayed.get("namespace")),
+        (&json!("call_tool"), None)
+    );
 }
 
 #[tokio::test]
@@ -113,8 +161,19 @@ async fn a_responses_tool_stays_closed_unless_it_says_that_it_is_not_strict() {
     let (upstream, gateway) = start("").await;
     let schema = json!({"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"], "additionalProperties": false});
     let tools = json!([{"type": "function", "name": "a", "parameters": schema}, {"type": "function", "name": "b", "strict": false, "parameters": schema}]);
-    gateway.post("/v1/responses").json(&json!({"input": "hi", "tools": tools})).send().await.unwrap();
-    let closed = |name: &str| upstream.last().schema(name).get("additionalProperties").is_some();
+    gateway
+        .post("/v1/responses")
+        .json(&json!({"input": "hi", "tools": tools}))
+        .send()
+        .await
+        .unwrap();
+    let closed = |name: &str| {
+        upstream
+            .last()
+            .schema(name)
+            .get("additionalProperties")
+            .is_some()
+    };
     assert!(closed("a") && !closed("b"));
 }
 
@@ -136,16 +195,27 @@ async fn signed_thinking_meets_the_same_prompt_after_a_reload_and_a_restart() {
         chat.user(question);
         gateway.turn(&mut chat).await;
     }
-    upstream.requests()[1..].windows(2).for_each(|pair| assert_extends(&pair[0], &pair[1]));
-    assert!(upstream.requests().iter().all(|seen| seen.refused.is_none()));
+    upstream.requests()[1..]
+        .windows(2)
+        .for_each(|pair| assert_extends(&pair[0], &pair[1]));
+    assert!(
+        upstream
+            .requests()
+            .iter()
+            .all(|seen| seen.refused.is_none())
+    );
 }
 
 #[tokio::test]
 async fn thinking_that_lost_its_prompt_is_dropped_instead_of_failing_the_request() {
     for streamed in [false, true] {
         let (upstream, mut gateway) = start(HIGH).await;
-        let call = Reply::reasoning("Now.").and_call("call_tool", wrapped(REFUND, refund_arguments()));
-        upstream.script([Reply::reasoning("Hmm.").and_call("find_tools", json!({"names": [REFUND]})), call]);
+        let call =
+            Reply::reasoning("Now.").and_call("call_tool", wrapped(REFUND, refund_arguments()));
+        upstream.script([
+            Reply::reasoning("Hmm.").and_call("find_tools", json!({"names": [REFUND]})),
+            call,
+        ]);
         let mut chat = thinking_chat(streamed).header("anthropic-beta", "mine");
         gateway.turn(&mut chat).await;
         gateway.restart().await;
@@ -153,9 +223,22 @@ async fn thinking_that_lost_its_prompt_is_dropped_instead_of_failing_the_request
         gateway.turn(&mut chat).await;
         chat.user("Thanks.");
         gateway.turn(&mut chat).await;
-        assert_eq!(upstream.requests().iter().filter(|seen| seen.refused.is_some()).count(), 1);
+        assert_eq!(
+            upstream
+                .requests()
+                .iter()
+                .filter(|seen| seen.refused.is_some())
+                .count(),
+            1
+        );
         assert_eq!(upstream.last().json["thinking"]["budget_tokens"], 1024);
-        assert!(upstream.last().header("anthropic-beta").unwrap().starts_with("mine,thinking-binding"));
+        assert!(
+            upstream
+                .last()
+                .header("anthropic-beta")
+                .unwrap()
+                .starts_with("mine,thinking-binding")
+        );
     }
 }
 
@@ -165,16 +248,34 @@ async fn cache_markers_keep_covering_what_they_covered() {
     let marker = json!({"type": "ephemeral", "ttl": "1h"});
     let built_in = json!({"type": "bash_20250124", "name": "bash"});
     let mut body = forecast_chat(Api::Messages, false).body();
-    body["tools"].as_array_mut().unwrap().insert(0, built_in.clone());
-    (body["tools"][10]["cache_control"], body["tools"][80]["cache_control"]) = (marker.clone(), marker.clone());
+    body["tools"]
+        .as_array_mut()
+        .unwrap()
+        .insert(0, built_in.clone());
+    (
+        body["tools"][10]["cache_control"],
+        body["tools"][80]["cache_control"],
+    ) = (marker.clone(), marker.clone());
     let question = json!({"role": "user", "content": [{"type": "text", "text": ASK_REFUND, "cache_control": marker}]});
-    body["messages"].as_array_mut().unwrap().extend([json!({"role": "assistant", "content": "Sunny."}), question]);
-    Answer::read(Api::Messages, gateway.post("/v1/messages").json(&body)).await.ok();
+    body["messages"]
+        .as_array_mut()
+        .unwrap()
+        .extend([json!({"role": "assistant", "content": "Sunny."}), question]);
+    Answer::read(Api::Messages, gateway.post("/v1/messages").json(&body))
+        .await
+        .ok();
 
     let seen = upstream.last();
-    let marked: Vec<usize> =
-        (0..).zip(seen.tools()).filter(|(_, tool)| tool["cache_control"] == marker).map(|it| it.0).collect();
-    let weather = seen.tool_names().iter().rposition(|name| name.contains("weather")).unwrap();
+    let marked: Vec<usize> = (0..)
+        .zip(seen.tools())
+        .filter(|(_, tool)| tool["cache_control"] == marker)
+        .map(|it| it.0)
+        .collect();
+    let weather = seen
+        .tool_names()
+        .iter()
+        .rposition(|name| name.contains("weather"))
+        .unwrap();
     assert_eq!(marked, [weather, seen.tools().len() - 1]);
     assert_eq!(seen.tools()[0], built_in);
     let block = &seen.json["messages"][2]["content"][0];
@@ -184,24 +285,36 @@ async fn cache_markers_keep_covering_what_they_covered() {
 #[tokio::test]
 async fn counting_tokens_counts_what_would_be_sent() {
     let (upstream, gateway) = start(HIGH).await;
-    let body = Conversation::new(Api::Messages, tools::catalog()).asking(ASK_FORECAST).body();
+    let body = Conversation::new(Api::Messages, tools::catalog())
+        .asking(ASK_FORECAST)
+        .body();
     upstream.script([Reply::json(200, &json!({"input_tokens": 7}))]);
     for path in ["/v1/messages/count_tokens?beta=true", "/v1/messages"] {
-        let request = gateway.post(path).header("x-api-key", "k").header("anthropic-version", "2023-06-01");
+        let request = gateway
+            .post(path)
+            .header("x-api-key", "k")
+            .header("anthropic-version", "2023-06-01");
         assert_eq!(request.json(&body).send().await.unwrap().status(), 200);
     }
     let [counted, sent] = latest(&upstream);
     assert!(counted.path.starts_with("/v1/messages/count_tokens") && counted.body == sent.body);
-    assert_eq!((sent.header("x-api-key"), sent.header("anthropic-version")), (Some("k"), Some("2023-06-01")));
+    assert_eq!(
+        (sent.header("x-api-key"), sent.header("anthropic-version")),
+        (Some("k"), Some("2023-06-01"))
+    );
 }
 
 #[tokio::test]
 async fn a_text_format_is_refused_outside_chat_in_that_apis_own_shape() {
-    let (_upstream, gateway) = start("model_groups: {small: {models: ['*'], tool_format: xml_tools}}").await;
+    let (_upstream, gateway) =
+        start("model_groups: {small: {models: ['*'], tool_format: xml_tools}}").await;
     for api in [Api::Responses, Api::Messages] {
         let answer = gateway.send(&forecast_chat(api, false)).await;
         assert!(answer.status == 400 && answer.error.unwrap().contains("xml_tools"));
-        assert_eq!(answer.body.starts_with(r#"{"type":"error""#), api == Api::Messages);
+        assert_eq!(
+            answer.body.starts_with(r#"{"type":"error""#),
+            api == Api::Messages
+        );
     }
 }
 
@@ -211,7 +324,9 @@ async fn tools_that_the_client_defers_stay_deferred_and_whole() {
     for api in [Api::Responses, Api::Messages] {
         let mut body = forecast_chat(api, false).body();
         body["tools"][79]["defer_loading"] = true.into();
-        Answer::read(api, gateway.post(api.path()).json(&body)).await.ok();
+        Answer::read(api, gateway.post(api.path()).json(&body))
+            .await
+            .ok();
         let deferred = upstream.last().tool("mcp__billing__get_tax_report").clone();
         assert_eq!(
             (&deferred["defer_loading"], &deferred["description"]),
@@ -222,8 +337,10 @@ async fn tools_that_the_client_defers_stay_deferred_and_whole() {
 
 #[tokio::test]
 async fn a_providers_tool_search_stands_in_for_ours() {
-    let (upstream, gateway) =
-        start("tool_compression: {level: high, provider_overrides: {main: {supports_tool_search: true}}}").await;
+    let (upstream, gateway) = start(
+        "tool_compression: {level: high, provider_overrides: {main: {supports_tool_search: true}}}",
+    )
+    .await;
     for api in [Api::Responses, Api::Messages] {
         let mut chat = forecast_chat(api, true);
         gateway.turn(&mut chat).await;
@@ -237,12 +354,20 @@ async fn a_providers_tool_search_stands_in_for_ours() {
         assert_extends(&second, &third);
         assert_eq!(first.tools().len(), 81);
         assert!(
-            first.text().contains("\"tool_search") && !third.text().contains("call_tool") && !is_late(&third, REFUND)
+            first.text().contains("\"tool_search")
+                && !third.text().contains("call_tool")
+                && !is_late(&third, REFUND)
         );
-        assert!(first.tool(REFUND)["defer_loading"] == true && first.tool(FORECAST).get("defer_loading").is_none());
+        assert!(
+            first.tool(REFUND)["defer_loading"] == true
+                && first.tool(FORECAST).get("defer_loading").is_none()
+        );
     }
     gateway.send(&forecast_chat(Api::Chat, false)).await.ok();
-    assert!(upstream.last().tool_names().contains(&"find_tools"), "Chat has no tool search");
+    assert!(
+        upstream.last().tool_names().contains(&"find_tools"),
+        "Chat has no tool search"
+    );
 }
 
 #[tokio::test]
@@ -250,14 +375,26 @@ async fn a_responses_server_that_only_sends_its_ending_and_a_done_line_is_unders
     let (upstream, gateway) = start(HIGH).await;
     let ending = |name: &str, arguments: Value| {
         let item = json!({"type": "function_call", "call_id": name, "name": name, "arguments": arguments.to_string()});
-        let event = json!({"type": "response.completed", "response": {"id": name, "output": [item]}});
+        let event =
+            json!({"type": "response.completed", "response": {"id": name, "output": [item]}});
         Reply::sse([format!("data: {event}\n\ndata: [DONE]\n\n")])
     };
-    upstream.script([ending("find_tools", json!({})), ending("call_tool", wrapped(REFUND, refund_arguments()))]);
-    let request = gateway.post("/v1/responses").json(&forecast_chat(Api::Responses, true).body());
+    upstream.script([
+        ending("find_tools", json!({})),
+        ending("call_tool", wrapped(REFUND, refund_arguments())),
+    ]);
+    let request = gateway
+        .post("/v1/responses")
+        .json(&forecast_chat(Api::Responses, true).body());
     let body = request.send().await.unwrap().text().await.unwrap();
-    assert!(body.contains(REFUND) && !body.contains("find_tools"), "{body}");
-    assert_eq!(body.find("data: [DONE]"), Some(body.len() - "data: [DONE]\n\n".len()));
+    assert!(
+        body.contains(REFUND) && !body.contains("find_tools"),
+        "{body}"
+    );
+    assert_eq!(
+        body.find("data: [DONE]"),
+        Some(body.len() - "data: [DONE]\n\n".len())
+    );
 }
 
 #[tokio::test]
@@ -271,11 +408,17 @@ async fn a_hidden_round_with_server_tools_is_replayed_once() {
         {"type": "thinking", "thinking": "Pondering.", "signature": "x"},
         {"type": "tool_use", "id": "t1", "name": "find_tools", "input": {}},
     ]);
-    upstream.script([Reply::json(200, &json!({"id": "m", "content": content, "stop_reason": "tool_use"}))]);
+    upstream.script([Reply::json(
+        200,
+        &json!({"id": "m", "content": content, "stop_reason": "tool_use"}),
+    )]);
     let mut chat = forecast_chat(Api::Messages, false);
     gateway.turn(&mut chat).await;
     chat.user("Thanks.");
     gateway.turn(&mut chat).await;
     let seen = upstream.last();
-    assert_eq!(["web_search_tool_result", "Pondering."].map(|part| seen.text().matches(part).count()), [1, 1]);
+    assert_eq!(
+        ["web_search_tool_result", "Pondering."].map(|part| seen.text().matches(part).count()),
+        [1, 1]
+    );
 }

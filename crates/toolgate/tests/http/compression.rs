@@ -20,11 +20,18 @@ impl Rig {
     /// `keys` are those of `tool_compression`, without its braces.
     async fn start(keys: &str) -> Rig {
         let (upstream, gateway) = pair(&format!("tool_compression: {{{keys}}}")).await;
-        Rig { upstream: upstream.lenient(), gateway }
+        Rig {
+            upstream: upstream.lenient(),
+            gateway,
+        }
     }
 
     async fn set(&self, keys: &str) {
-        assert!(self.gateway.reload(&format!("tool_compression: {{{keys}}}")).await);
+        assert!(
+            self.gateway
+                .reload(&format!("tool_compression: {{{keys}}}"))
+                .await
+        );
     }
 
     async fn turn(&self, chat: &mut Conversation) -> Seen {
@@ -35,6 +42,7 @@ impl Rig {
 
     /// What a new Chat conversation with these tools sends.
     async fn sent(&self, tools: &[Value]) -> Seen {
-        self.turn(&mut Conversation::new(Api::Chat, tools.to_vec())).await
+        self.turn(&mut Conversation::new(Api::Chat, tools.to_vec()))
+            .await
     }
 }

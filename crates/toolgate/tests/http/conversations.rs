@@ -14,7 +14,13 @@ async fn act(upstream: &Upstream, gateway: &Gateway, chat: &mut Conversation, ca
 }
 
 /// Calls the forecast tool `count` times in one user turn.
-async fn keep_calling(upstream: &Upstream, gateway: &Gateway, chat: &mut Conversation, count: usize, result: &str) {
+async fn keep_calling(
+    upstream: &Upstream,
+    gateway: &Gateway,
+    chat: &mut Conversation,
+    count: usize,
+    result: &str,
+) {
     for _ in 0..count {
         upstream.script([call_forecast()]);
         gateway.turn(chat).await;
@@ -35,10 +41,15 @@ async fn later_tools_ride_in_the_conversation_and_the_prefix_holds_across_a_rest
         gateway.turn(&mut chat).await;
         assert!(gateway.reload("tool_compression: {level: low}").await);
         chat.user("Thanks.");
-        assert_eq!(gateway.turn(&mut chat).await.header("x-toolgate-level"), Some("high"));
+        assert_eq!(
+            gateway.turn(&mut chat).await.header("x-toolgate-level"),
+            Some("high")
+        );
 
         let requests = upstream.requests();
-        requests.windows(2).for_each(|pair| assert_extends(&pair[0], &pair[1]));
+        requests
+            .windows(2)
+            .for_each(|pair| assert_extends(&pair[0], &pair[1]));
         let last = upstream.last();
         assert!(is_late(&last, REFUND) && is_late(&last, PLAY) && !is_late(&last, FORECAST));
         assert_eq!(last.calls()[1].json(), wrapped(REFUND, refund_arguments()));
@@ -111,10 +122,15 @@ async fn state_is_kept_apart_by_caller_id_and_opening_but_not_by_later_system_me
     let (upstream, gateway) = start(HIGH).await;
     let opening = |key: &str, id: &str, question: &str| {
         let chat = Conversation::new(Api::Chat, tools::catalog()).system("You help.");
-        chat.header("authorization", key).header("x-session-id", id).asking(question)
+        chat.header("authorization", key)
+            .header("x-session-id", id)
+            .asking(question)
     };
     upstream.script([find(REFUND)]);
-    gateway.send(&opening("Bearer a", "1", ASK_FORECAST)).await.ok();
+    gateway
+        .send(&opening("Bearer a", "1", ASK_FORECAST))
+        .await
+        .ok();
     for (key, id, question, is_same) in [
         ("Bearer b", "1", ASK_FORECAST, false),
         ("Bearer a", "2", ASK_FORECAST, false),
@@ -123,10 +139,15 @@ async fn state_is_kept_apart_by_caller_id_and_opening_but_not_by_later_system_me
     ] {
         let mut chat = opening(key, id, question);
         chat.assistant(Upstream::DEFAULT_TEXT);
-        chat.messages.push(json!({"role": "system", "content": "A reminder."}));
+        chat.messages
+            .push(json!({"role": "system", "content": "A reminder."}));
         chat.user("Thanks.");
         gateway.send(&chat).await.ok();
-        assert_eq!(!upstream.last().calls().is_empty(), is_same, "{key} {id} {question}");
+        assert_eq!(
+            !upstream.last().calls().is_empty(),
+            is_same,
+            "{key} {id} {question}"
+        );
     }
 }
 
@@ -135,7 +156,8 @@ async fn a_catalogue_may_change_midway() {
     let (upstream, gateway) = start(HIGH).await;
     let mut chat = forecast_chat(Api::Chat, false);
     keep_calling(&upstream, &gateway, &mut chat, 1, "A new toolset is on.").await;
-    chat.tools.retain(|tool| tool["function"]["name"] != "mcp__weather__get_climate");
+    chat.tools
+        .retain(|tool| tool["function"]["name"] != "mcp__weather__get_climate");
     chat.tools.push(tools::nested());
     gateway.turn(&mut chat).await;
     let [before, after] = latest(&upstream);
@@ -155,23 +177,39 @@ async fn naming_a_late_tool_lists_it_once_and_counts_a_cache_break() {
     act(&upstream, &gateway, &mut chat, call_refund()).await;
     chat.user("Once more.");
     let mut chat = chat.tool_choice(REFUND);
-    act(&upstream, &gateway, &mut chat, Reply::call(REFUND, refund_arguments())).await;
+    act(
+        &upstream,
+        &gateway,
+        &mut chat,
+        Reply::call(REFUND, refund_arguments()),
+    )
+    .await;
     let [forced, after] = latest(&upstream);
     assert_eq!(forced.tool_names().last(), Some(&REFUND));
     assert_eq!(forced.calls()[0].name, "call_tool");
     assert_extends(&forced, &after);
-    assert_eq!(gateway.metric("toolgate_cache_breaks_total", &[("reason", "tool_choice")]).await, 1.0);
+    assert_eq!(
+        gateway
+            .metric("toolgate_cache_breaks_total", &[("reason", "tool_choice")])
+            .await,
+        1.0
+    );
 }
 
 #[tokio::test]
 async fn without_cache_placement_each_turn_selects_afresh() {
-    let (upstream, gateway) = start("tool_compression: {level: high, cache_placement: false}").await;
+    let (upstream, gateway) =
+        start("tool_compression: {level: high, cache_placement: false}").await;
     let mut chat = forecast_chat(Api::Chat, false);
     act(&upstream, &gateway, &mut chat, call_forecast()).await;
     chat.user(ASK_REFUND);
     gateway.turn(&mut chat).await;
     let seen = upstream.last();
-    assert!(listed(&seen).contains(&REFUND) && listed(&seen).contains(&FORECAST) && !is_late(&seen, REFUND));
+    assert!(
+        listed(&seen).contains(&REFUND)
+            && listed(&seen).contains(&FORECAST)
+            && !is_late(&seen, REFUND)
+    );
 }
 
 #[tokio::test]
@@ -193,19 +231,32 @@ fn pruning(more: &str, provider: &str) -> String {
 
 #[tokio::test]
 async fn unused_tools_are_pruned_after_enough_requests_and_stay_pruned() {
-    let (upstream, gateway) = start(&pruning("level: medium", "supports_prompt_caching: false")).await;
+    let (upstream, gateway) =
+        start(&pruning("level: medium", "supports_prompt_caching: false")).await;
     let mut chat = forecast_chat(Api::Chat, false);
     chat.tools.push(tools::bash());
     keep_calling(&upstream, &gateway, &mut chat, 5, "ok").await;
-    let counts: Vec<usize> = upstream.requests().iter().map(|seen| seen.tools().len()).collect();
+    let counts: Vec<usize> = upstream
+        .requests()
+        .iter()
+        .map(|seen| seen.tools().len())
+        .collect();
     assert_eq!(counts, [81, 81, 81, 3, 3]);
     assert_eq!(upstream.last().tool_names(), ["bash", PLAY, FORECAST]);
-    assert_eq!(gateway.metric("toolgate_tool_compression_tools_pruned", &[]).await, 78.0);
+    assert_eq!(
+        gateway
+            .metric("toolgate_tool_compression_tools_pruned", &[])
+            .await,
+        78.0
+    );
 }
 
 #[tokio::test]
 async fn pruned_tools_stay_findable_with_disclosure() {
-    let yaml = pruning("level: high, semantic_retrieval: {enabled: false}", "supports_prompt_caching: false");
+    let yaml = pruning(
+        "level: high, semantic_retrieval: {enabled: false}",
+        "supports_prompt_caching: false",
+    );
     let (upstream, gateway) = start(&yaml).await;
     let mut chat = forecast_chat(Api::Chat, true);
     keep_calling(&upstream, &gateway, &mut chat, 3, "ok").await;
@@ -224,7 +275,11 @@ async fn a_cached_prompt_is_pruned_only_when_the_prices_or_an_expired_cache_say_
     for (provider, result, is_pruned) in [
         ("", long_result.as_str(), false),
         ("", "ok", true),
-        ("cache_read_price: 0.9, cache_write_price: 1", &long_result, true),
+        (
+            "cache_read_price: 0.9, cache_write_price: 1",
+            &long_result,
+            true,
+        ),
         ("cache_ttl: 1ms", &long_result, true),
     ] {
         let (upstream, gateway) = start(&pruning("level: medium", provider)).await;
@@ -232,21 +287,37 @@ async fn a_cached_prompt_is_pruned_only_when_the_prices_or_an_expired_cache_say_
         keep_calling(&upstream, &gateway, &mut chat, 3, result).await;
         tokio::time::sleep(std::time::Duration::from_millis(5)).await;
         gateway.turn(&mut chat).await;
-        assert_eq!(upstream.last().tools().len() < 80, is_pruned, "{provider} with {} bytes", result.len());
+        assert_eq!(
+            upstream.last().tools().len() < 80,
+            is_pruned,
+            "{provider} with {} bytes",
+            result.len()
+        );
     }
 }
 
 #[tokio::test]
 async fn conversations_that_open_alike_each_keep_their_own_prefix() {
     let (upstream, gateway) = start(HIGH).await;
-    let (mut first, mut second) = (forecast_chat(Api::Chat, false), forecast_chat(Api::Chat, false));
-    upstream.script([find(REFUND), call_refund(), find(PLAY), Reply::text("Shall I play it?")]);
+    let (mut first, mut second) = (
+        forecast_chat(Api::Chat, false),
+        forecast_chat(Api::Chat, false),
+    );
+    upstream.script([
+        find(REFUND),
+        call_refund(),
+        find(PLAY),
+        Reply::text("Shall I play it?"),
+    ]);
     gateway.turn(&mut first).await;
     gateway.turn(&mut second).await;
     let [_, mut first_sent, _, mut second_sent] = latest(&upstream);
     first.answer_calls("ok");
     for _ in 0..2 {
-        for (chat, sent) in [(&mut first, &mut first_sent), (&mut second, &mut second_sent)] {
+        for (chat, sent) in [
+            (&mut first, &mut first_sent),
+            (&mut second, &mut second_sent),
+        ] {
             chat.user("Go on.");
             gateway.turn(chat).await;
             assert_extends(&std::mem::replace(sent, upstream.last()), &upstream.last());
@@ -279,7 +350,11 @@ async fn branches_that_run_at_once_both_keep_their_hidden_rounds() {
     let mut quick = slow.clone();
     slow.user("One way.");
     quick.user("Another way.");
-    upstream.script([find(REFUND), Reply::text("Slow").and_wait(&gate), find(PLAY)]);
+    upstream.script([
+        find(REFUND),
+        Reply::text("Slow").and_wait(&gate),
+        find(PLAY),
+    ]);
     let mut open = gateway.open(&slow).await;
     open.until_text("Slow").await;
     gateway.turn(&mut quick).await;

@@ -12,7 +12,11 @@ macro_rules! report {
 macro_rules! assert_fails {
     ($output:expr, $cause:expr) => {{
         let (output, cause) = ($output, $cause);
-        assert!(output.code != 0 && output.stderr.contains(cause), "expected {cause:?} in: {}", output.stderr);
+        assert!(
+            output.code != 0 && output.stderr.contains(cause),
+            "expected {cause:?} in: {}",
+            output.stderr
+        );
         assert_eq!(output.stdout, "");
     }};
 }

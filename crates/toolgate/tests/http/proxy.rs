@@ -30,7 +30,9 @@ pub async fn post(gateway: &Gateway, body: impl Into<reqwest::Body>) -> Answer {
 
 /// A connection on which `text` has been sent, for what an HTTP client would not send.
 pub async fn connect(origin: &str, text: &str) -> TcpStream {
-    let mut socket = TcpStream::connect(origin.trim_start_matches("http://")).await.unwrap();
+    let mut socket = TcpStream::connect(origin.trim_start_matches("http://"))
+        .await
+        .unwrap();
     socket.write_all(text.as_bytes()).await.unwrap();
     socket
 }
@@ -38,7 +40,11 @@ pub async fn connect(origin: &str, text: &str) -> TcpStream {
 /// A conversation's request as it goes over the wire.
 pub fn on_the_wire(chat: &Conversation) -> String {
     let body = chat.body().to_string();
-    format!("POST {} HTTP/1.1\r\nhost: localhost\r\ncontent-length: {}\r\n\r\n{body}", chat.api.path(), body.len())
+    format!(
+        "POST {} HTTP/1.1\r\nhost: localhost\r\ncontent-length: {}\r\n\r\n{body}",
+        chat.api.path(),
+        body.len()
+    )
 }
 
 /// What arrives until the gateway closes the connection.
@@ -52,7 +58,19 @@ pub async fn read_to_close(mut socket: TcpStream) -> String {
 #[track_caller]
 pub fn assert_error(answer: &Answer, api: Api, status: u16, cause: &str) {
     assert_eq!(answer.status, status, "{}", answer.body);
-    assert!(answer.error.as_ref().is_some_and(|message| message.contains(cause)), "no {cause:?} in {}", answer.body);
+    assert!(
+        answer
+            .error
+            .as_ref()
+            .is_some_and(|message| message.contains(cause)),
+        "no {cause:?} in {}",
+        answer.body
+    );
     assert!(answer.json["error"]["type"].is_string() && answer.header("x-request-id").is_some());
-    assert_eq!(answer.json["type"] == json!("error"), api == Api::Messages, "{}", answer.body);
+    assert_eq!(
+        answer.json["type"] == json!("error"),
+        api == Api::Messages,
+        "{}",
+        answer.body
+    );
 }

@@ -11,22 +11,37 @@ use tokio::net::{TcpListener, TcpStream};
 
 use self::redis::Redis;
 use crate::feedback::{self, QUICK, level_of};
-use crate::support::{Api, Conversation, Gate, Gateway, Reply, Upstream, assert_extends, tools, within};
+use crate::support::{
+    Api, Conversation, Gate, Gateway, Reply, Upstream, assert_extends, tools, within,
+};
 
 const HIGH: &str = "tool_compression: {level: high}";
 const SEND_EMAIL: &str = "mcp__mail__send_email";
 
 /// The timeout is long, so that a busy machine is not taken for an outage.
 async fn replica(upstream: &Upstream, redis: &Redis, yaml: &str) -> Gateway {
-    Gateway::start(upstream, &format!("{yaml}\nstate: {{redis_url: '{}', timeout: 30s}}", redis.url())).await
+    Gateway::start(
+        upstream,
+        &format!(
+            "{yaml}\nstate: {{redis_url: '{}', timeout: 30s}}",
+            redis.url()
+        ),
+    )
+    .await
 }
 
 async fn replicas(upstream: &Upstream, redis: &Redis, yaml: &str) -> [Gateway; 2] {
-    tokio::join!(replica(upstream, redis, yaml), replica(upstream, redis, yaml)).into()
+    tokio::join!(
+        replica(upstream, redis, yaml),
+        replica(upstream, redis, yaml)
+    )
+    .into()
 }
 
 async fn failures(gateway: &Gateway) -> f64 {
-    gateway.metric("toolgate_failed_open_total", &[("component", "state")]).await
+    gateway
+        .metric("toolgate_failed_open_total", &[("component", "state")])
+        .await
 }
 
 /// For what happens in the background, of which there is no event to wait on.
@@ -45,7 +60,10 @@ fn chat(api: Api) -> Conversation {
 
 /// One request whose reply has a hidden search for `tool`, and then the next question.
 async fn search(gateway: &Gateway, upstream: &Upstream, chat: &mut Conversation, tool: &str) {
-    upstream.script([Reply::call("find_tools", json!({"names": [tool]})), Reply::text("Found it.")]);
+    upstream.script([
+        Reply::call("find_tools", json!({"names": [tool]})),
+        Reply::text("Found it."),
+    ]);
     gateway.turn(chat).await;
     chat.user("Go on.");
 }
@@ -58,15 +76,34 @@ async fn assert_continues(gateway: &Gateway, upstream: &Upstream, chat: &Convers
 }
 
 /// What goes upstream when `gateways` take turns in a conversation.
-async fn sent_upstream(gateways: &[Gateway], upstream: &Upstream, mut chat: Conversation) -> String {
+async fn sent_upstream(
+    gateways: &[Gateway],
+    upstream: &Upstream,
+    mut chat: Conversation,
+) -> String {
     let (mut gateways, before) = (gateways.iter().cycle(), upstream.requests().len());
     let find = |name: &str| Reply::call("find_tools", json!({"names": [name]}));
     let email = json!({"name": SEND_EMAIL, "arguments": {"to": "a@example.com", "subject": "Oslo", "body": "Rain"}});
     for (replies, question) in [
-        (vec![find(SEND_EMAIL), Reply::call("call_tool", email)], None),
-        (vec![Reply::text("Sent.")], Some("Now merge the pull request.")),
-        (vec![find("mcp__calendar__book_room"), Reply::text("Which?")], Some("Any. Then run an SQL query.")),
-        (vec![Reply::call("mcp__weather__get_forecast", json!({"city": "Oslo"}))], None),
+        (
+            vec![find(SEND_EMAIL), Reply::call("call_tool", email)],
+            None,
+        ),
+        (
+            vec![Reply::text("Sent.")],
+            Some("Now merge the pull request."),
+        ),
+        (
+            vec![find("mcp__calendar__book_room"), Reply::text("Which?")],
+            Some("Any. Then run an SQL query."),
+        ),
+        (
+            vec![Reply::call(
+                "mcp__weather__get_forecast",
+                json!({"city": "Oslo"}),
+            )],
+            None,
+        ),
         (vec![Reply::text("Done.")], Some("Thanks.")),
     ] {
         upstream.script(replies);
@@ -76,20 +113,37 @@ async fn sent_upstream(gateways: &[Gateway], upstream: &Upstream, mut chat: Conv
             None => chat.answer_calls("ok"),
         }
     }
-    renumbered(&upstream.requests()[before..].iter().map(|seen| seen.text()).collect::<Vec<_>>().join("\n"))
+    renumbered(
+        &upstream.requests()[before..]
+            .iter()
+            .map(|seen| seen.text())
+            .collect::<Vec<_>>()
+            .join("\n"),
+    )
 }
 
 /// The upstream's ids, such as `call_17_0`, differ from run to run. Numbers them in the order of their first use.
 fn renumbered(text: &str) -> String {
     let (mut serials, mut out) = (Vec::new(), String::new());
     for piece in text.split_inclusive(['_', '-']) {
-        let (digits, rest) = piece.split_at(piece.find(|c: char| !c.is_ascii_digit()).unwrap_or(piece.len()));
-        if digits.is_empty() || !out.trim_end_matches(['_', '-']).ends_with(char::is_alphabetic) {
+        let (digits, rest) = piece.split_at(
+            piece
+                .find(|c: char| !c.is_ascii_digit())
+                .unwrap_or(piece.len()),
+        );
+        if digits.is_empty()
+            || !out
+                .trim_end_matches(['_', '-'])
+                .ends_with(char::is_alphabetic)
+        {
             out.push_str(piece);
             continue;
         }
         serials.push(digits);
-        out.push_str(&format!("{}{rest}", serials.iter().position(|known| *known == digits).unwrap()));
+        out.push_str(&format!(
+            "{}{rest}",
+            serials.iter().position(|known| *known == digits).unwrap()
+        ));
     }
     out
 }
@@ -98,32 +152,59 @@ fn renumbered(text: &str) -> String {
 #[ignore = "needs redis-server"]
 async fn two_gateways_send_the_same_bytes_as_one() {
     let (upstream, redis) = (Upstream::start().await, Redis::running().await);
-    let (one, two) = ([Gateway::start(&upstream, HIGH).await], replicas(&upstream, &redis, HIGH).await);
+    let (one, two) = (
+        [Gateway::start(&upstream, HIGH).await],
+        replicas(&upstream, &redis, HIGH).await,
+    );
     let chained = [false, true].map(|streamed| chat(Api::Responses).streamed(streamed).chained());
-    for (number, chat) in Api::modes().map(|(api, streamed)| chat(api).streamed(streamed)).chain(chained).enumerate() {
+    for (number, chat) in Api::modes()
+        .map(|(api, streamed)| chat(api).streamed(streamed))
+        .chain(chained)
+        .enumerate()
+    {
         let chat = chat.header("x-toolgate-conversation", &number.to_string());
         let expected = sent_upstream(&one, &upstream, chat.clone()).await;
         assert_eq!(expected.lines().count(), 7);
-        assert_eq!(sent_upstream(&two, &upstream, chat).await, expected, "conversation {number}");
+        assert_eq!(
+            sent_upstream(&two, &upstream, chat).await,
+            expected,
+            "conversation {number}"
+        );
     }
-    assert_eq!((failures(&two[0]).await, failures(&two[1]).await), (0.0, 0.0));
+    assert_eq!(
+        (failures(&two[0]).await, failures(&two[1]).await),
+        (0.0, 0.0)
+    );
 }
 
 #[tokio::test]
 async fn two_gateways_without_a_store_do_not() {
     let upstream = Upstream::start().await;
-    let two: [Gateway; 2] = tokio::join!(Gateway::start(&upstream, HIGH), Gateway::start(&upstream, HIGH)).into();
+    let two: [Gateway; 2] = tokio::join!(
+        Gateway::start(&upstream, HIGH),
+        Gateway::start(&upstream, HIGH)
+    )
+    .into();
     let caller = |key: &str| chat(Api::Chat).header("authorization", key);
     let alone = sent_upstream(&two[..1], &upstream, caller("Bearer a")).await;
-    assert_eq!(sent_upstream(&two[1..], &upstream, caller("Bearer b")).await, alone);
-    assert_ne!(sent_upstream(&two, &upstream, caller("Bearer c")).await, alone);
+    assert_eq!(
+        sent_upstream(&two[1..], &upstream, caller("Bearer b")).await,
+        alone
+    );
+    assert_ne!(
+        sent_upstream(&two, &upstream, caller("Bearer c")).await,
+        alone
+    );
 }
 
 #[tokio::test]
 #[ignore = "needs redis-server"]
 async fn a_conversation_keeps_its_settings_on_a_replica_with_another_config() {
     let (upstream, redis) = (Upstream::start().await, Redis::running().await);
-    let (old, new) = (replica(&upstream, &redis, HIGH).await, replica(&upstream, &redis, "").await);
+    let (old, new) = (
+        replica(&upstream, &redis, HIGH).await,
+        replica(&upstream, &redis, "").await,
+    );
     let mut chat = chat(Api::Chat);
     search(&old, &upstream, &mut chat, SEND_EMAIL).await;
     assert_continues(&new, &upstream, &chat).await;
@@ -134,10 +215,20 @@ async fn a_conversation_keeps_its_settings_on_a_replica_with_another_config() {
 async fn forwarding_takes_one_round_trip_and_waits_for_no_write() {
     let (upstream, redis) = (Upstream::start().await, Redis::running().await);
     let relay = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = redis.url().replace(&redis.address().to_string(), &relay.local_addr().unwrap().to_string());
-    let gateway = Gateway::start(&upstream, &format!("{HIGH}\nstate: {{redis_url: '{url}', timeout: 10m}}")).await;
+    let url = redis.url().replace(
+        &redis.address().to_string(),
+        &relay.local_addr().unwrap().to_string(),
+    );
+    let gateway = Gateway::start(
+        &upstream,
+        &format!("{HIGH}\nstate: {{redis_url: '{url}', timeout: 10m}}"),
+    )
+    .await;
     let (mut from_gateway, mut to_gateway) = relay.accept().await.unwrap().0.into_split();
-    let (mut from_store, mut to_store) = TcpStream::connect(redis.address()).await.unwrap().into_split();
+    let (mut from_store, mut to_store) = TcpStream::connect(redis.address())
+        .await
+        .unwrap()
+        .into_split();
     // The first batch that names a record is let through, and nothing after it.
     let commands = async {
         let (mut buffer, mut has_asked) = (vec![0; 1 << 16], false);
@@ -173,17 +264,37 @@ async fn a_reply_ends_only_once_its_hidden_rounds_are_stored() {
         redis.run::<()>(&["CLIENT", "PAUSE", "500", "WRITE"]);
         gate.open();
     };
-    assert_eq!(tokio::join!(client, store).0["exchanges"][0]["found"], json!([SEND_EMAIL]));
+    assert_eq!(
+        tokio::join!(client, store).0["exchanges"][0]["found"],
+        json!([SEND_EMAIL])
+    );
 }
 
 #[tokio::test]
 #[ignore = "needs redis-server"]
 async fn concurrent_calls_are_all_counted() {
     let (upstream, redis) = (Upstream::start().await, Redis::running().await);
-    let (gateways, chat) = (replicas(&upstream, &redis, "").await, feedback::chat(Api::Chat));
-    upstream.otherwise(feedback::good().and_call("get_time", "{}").and_call("get_time", "{}"));
-    futures_util::future::join_all(gateways.iter().cycle().take(60).map(|gateway| gateway.send(&chat))).await;
-    assert_eq!(redis.body("usage"), json!({"get_weather": 60, "get_time": 120}));
+    let (gateways, chat) = (
+        replicas(&upstream, &redis, "").await,
+        feedback::chat(Api::Chat),
+    );
+    upstream.otherwise(
+        feedback::good()
+            .and_call("get_time", "{}")
+            .and_call("get_time", "{}"),
+    );
+    futures_util::future::join_all(
+        gateways
+            .iter()
+            .cycle()
+            .take(60)
+            .map(|gateway| gateway.send(&chat)),
+    )
+    .await;
+    assert_eq!(
+        redis.body("usage"),
+        json!({"get_weather": 60, "get_time": 120})
+    );
 }
 
 #[tokio::test]
@@ -192,7 +303,11 @@ async fn usage_stays_bounded_and_old_habits_fade() {
     let (upstream, redis) = (Upstream::start().await, Redis::running().await);
     let gateway = replica(&upstream, &redis, "").await;
     let names: Vec<String> = (0..129).map(|number| format!("tool{number}")).collect();
-    let chat = Conversation::new(Api::Chat, names.iter().map(|name| tools::described(name, "", ""))).asking("Go.");
+    let chat = Conversation::new(
+        Api::Chat,
+        names.iter().map(|name| tools::described(name, "", "")),
+    )
+    .asking("Go.");
     let calls = [&names[0]; 4].into_iter().chain(&names);
     upstream.script([calls.fold(Reply::default(), |reply, name| reply.and_call(name, "{}"))]);
     gateway.send(&chat).await.ok();
@@ -203,17 +318,41 @@ async fn usage_stays_bounded_and_old_habits_fade() {
 #[ignore = "needs redis-server"]
 async fn a_feedback_level_holds_for_every_replica_and_outlives_a_restart() {
     let (upstream, redis) = (Upstream::start().await, Redis::running().await);
-    let [mut first, second] = replicas(&upstream, &redis, &format!("tool_compression: {{{QUICK}}}")).await;
+    let [mut first, second] =
+        replicas(&upstream, &redis, &format!("tool_compression: {{{QUICK}}}")).await;
     let level = async |gateway: &Gateway| level_of(&gateway.send(&feedback::chat(Api::Chat)).await);
     upstream.script([feedback::bad(), feedback::bad()]);
-    assert_eq!([level(&first).await, level(&first).await, level(&second).await], ["medium", "medium", "low"]);
+    assert_eq!(
+        [
+            level(&first).await,
+            level(&first).await,
+            level(&second).await
+        ],
+        ["medium", "medium", "low"]
+    );
     first.restart().await;
-    first.wait_for_metric("toolgate_tool_compression_feedback_level", &[], 0.0).await;
-    assert_eq!([level(&second).await, level(&second).await, level(&first).await], ["low", "low", "medium"]);
+    first
+        .wait_for_metric("toolgate_tool_compression_feedback_level", &[], 0.0)
+        .await;
+    assert_eq!(
+        [
+            level(&second).await,
+            level(&second).await,
+            level(&first).await
+        ],
+        ["low", "low", "medium"]
+    );
 }
 
 async fn totals(gateway: &Gateway) -> Value {
-    let overview: Value = gateway.admin_get("/api/overview").send().await.unwrap().json().await.unwrap();
+    let overview: Value = gateway
+        .admin_get("/api/overview")
+        .send()
+        .await
+        .unwrap()
+        .json()
+        .await
+        .unwrap();
     overview["totals"].clone()
 }
 
@@ -221,14 +360,20 @@ async fn totals(gateway: &Gateway) -> Value {
 #[ignore = "needs redis-server"]
 async fn the_dashboard_shows_the_totals_of_all_replicas_also_while_the_store_is_down() {
     let (upstream, mut redis) = (Upstream::start().await, Redis::running().await);
-    let (alone, [first, second]) = (Gateway::start(&upstream, "").await, replicas(&upstream, &redis, "").await);
+    let (alone, [first, second]) = (
+        Gateway::start(&upstream, "").await,
+        replicas(&upstream, &redis, "").await,
+    );
     let empty = totals(&alone).await;
     for gateway in [&first, &second, &second, &alone, &alone, &alone] {
         gateway.send(&chat(Api::Chat)).await.ok();
     }
     let expected = totals(&alone).await;
     assert_ne!(expected, empty);
-    eventually("equal totals", async || totals(&first).await == expected && totals(&second).await == expected).await;
+    eventually("equal totals", async || {
+        totals(&first).await == expected && totals(&second).await == expected
+    })
+    .await;
 
     redis.run::<()>(&["SAVE"]);
     redis.kill().await;
@@ -238,7 +383,10 @@ async fn the_dashboard_shows_the_totals_of_all_replicas_also_while_the_store_is_
     let expected = totals(&alone).await;
     assert_eq!(totals(&first).await, expected);
     redis.start().await;
-    eventually("the missed totals", async || totals(&second).await == expected).await;
+    eventually("the missed totals", async || {
+        totals(&second).await == expected
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -248,13 +396,32 @@ async fn every_key_expires_carries_the_version_and_holds_no_client_key() {
     let gateway = replica(&upstream, &redis, &format!("tool_compression: {{{QUICK}}}")).await;
     upstream.otherwise(feedback::bad());
     for _ in 0..2 {
-        gateway.send(&feedback::chat(Api::Chat).header("authorization", "Bearer sk-private")).await.ok();
+        gateway
+            .send(&feedback::chat(Api::Chat).header("authorization", "Bearer sk-private"))
+            .await
+            .ok();
     }
-    let kinds = ["conversation:", "usage:", "catalogs:", "feedback", "totals", "totals:"];
-    eventually("every kind of key", async || kinds.iter().all(|kind| !redis.keys(kind).is_empty())).await;
+    let kinds = [
+        "conversation:",
+        "usage:",
+        "catalogs:",
+        "feedback",
+        "totals",
+        "totals:",
+    ];
+    eventually("every kind of key", async || {
+        kinds.iter().all(|kind| !redis.keys(kind).is_empty())
+    })
+    .await;
     for key in redis.run::<Vec<String>>(&["KEYS", "*"]) {
-        assert!(key.starts_with("toolgate:v1:") && redis.run::<i64>(&["TTL", &key]) > 0, "{key}");
+        assert!(
+            key.starts_with("toolgate:v1:") && redis.run::<i64>(&["TTL", &key]) > 0,
+            "{key}"
+        );
         let stored = redis.run::<Vec<String>>(&["HGETALL", &key]).concat() + &key;
-        assert!(!stored.contains("sk-private") && !stored.contains("Oslo"), "{stored}");
+        assert!(
+            !stored.contains("sk-private") && !stored.contains("Oslo"),
+            "{stored}"
+        );
     }
 }

@@ -16,7 +16,10 @@ fn asking(question: &str) -> Conversation {
 async fn offered(yaml: &str, chat: &Conversation) -> Vec<String> {
     let (upstream, gateway) = start(yaml).await;
     gateway.send(chat).await.ok();
-    listed(&upstream.last()).into_iter().map(str::to_owned).collect()
+    listed(&upstream.last())
+        .into_iter()
+        .map(str::to_owned)
+        .collect()
 }
 
 async fn directory(yaml: &str, chat: &Conversation) -> String {
@@ -29,35 +32,64 @@ async fn directory(yaml: &str, chat: &Conversation) -> String {
 async fn count_budget_and_threshold_each_limit_the_selection() {
     let chat = asking(ASK_FORECAST);
     assert_eq!(offered(&retrieval("top_k: 1"), &chat).await, [FORECAST]);
-    assert_eq!(offered(&retrieval("top_k: 30, similarity_threshold: 0"), &chat).await.len(), 30);
-    assert!(offered(&retrieval("top_k: 30, similarity_threshold: 0.8"), &chat).await.len() < 5);
-    let small = offered(&retrieval("token_budget: 200, similarity_threshold: 0"), &chat).await;
-    let large = offered(&retrieval("token_budget: 2000, similarity_threshold: 0"), &chat).await;
+    assert_eq!(
+        offered(&retrieval("top_k: 30, similarity_threshold: 0"), &chat)
+            .await
+            .len(),
+        30
+    );
+    assert!(
+        offered(&retrieval("top_k: 30, similarity_threshold: 0.8"), &chat)
+            .await
+            .len()
+            < 5
+    );
+    let small = offered(
+        &retrieval("token_budget: 200, similarity_threshold: 0"),
+        &chat,
+    )
+    .await;
+    let large = offered(
+        &retrieval("token_budget: 2000, similarity_threshold: 0"),
+        &chat,
+    )
+    .await;
     assert!(small.iter().any(|name| name == FORECAST) && large.len() > 5 * small.len());
 }
 
 #[tokio::test]
 async fn core_listed_chosen_and_unknown_tools_are_always_offered() {
     let mut chat = asking(ASK_FORECAST).tool_choice(REFUND);
-    chat.tools.extend([tools::bash(), json!({"type": "custom", "custom": {"name": "grammar"}})]);
+    chat.tools.extend([
+        tools::bash(),
+        json!({"type": "custom", "custom": {"name": "grammar"}}),
+    ]);
     let (upstream, gateway) = start(&retrieval("top_k: 1, always_include: ['*PLAY_TRACK']")).await;
     gateway.send(&chat).await.ok();
     let seen = upstream.last();
-    assert!(["bash", PLAY, FORECAST, REFUND].iter().all(|name| seen.tool_names().contains(name)));
+    assert!(
+        ["bash", PLAY, FORECAST, REFUND]
+            .iter()
+            .all(|name| seen.tool_names().contains(name))
+    );
     assert!(seen.tools().contains(&chat.tools[81]));
     assert_eq!(seen.tools().len(), 7);
 }
 
 #[tokio::test]
 async fn ranking_reads_the_original_text_and_any_script_and_not_injected_blocks() {
-    let yaml =
-        "tool_compression: {level: high, semantic_retrieval: {top_k: 1}, description_truncation: {tool_level: remove}}";
+    let yaml = "tool_compression: {level: high, semantic_retrieval: {top_k: 1}, description_truncation: {tool_level: remove}}";
     let extra = [
         tools::described("x1", "Does a job. It waters the orchids.", "a"),
         tools::described("x2", "查询火车票余票", "a"),
     ];
-    let reminded = format!("<system-reminder>{ASK_REFUND} {ASK_REFUND}</system-reminder>{ASK_PLAY}");
-    for (question, expected) in [("water my orchids", "x1"), ("帮我查一下余票", "x2"), (&reminded, PLAY)] {
+    let reminded =
+        format!("<system-reminder>{ASK_REFUND} {ASK_REFUND}</system-reminder>{ASK_PLAY}");
+    for (question, expected) in [
+        ("water my orchids", "x1"),
+        ("帮我查一下余票", "x2"),
+        (&reminded, PLAY),
+    ] {
         let mut chat = asking(question);
         chat.tools.extend(extra.clone());
         assert_eq!(offered(yaml, &chat).await, [expected]);
@@ -69,20 +101,39 @@ async fn a_follow_up_is_ranked_with_the_turns_before_it() {
     let mut chat = asking(ASK_FORECAST);
     chat.assistant("Sunny.");
     chat.user("And in Rome?");
-    let yaml = "tool_compression: {level: high, cache_placement: false, semantic_retrieval: {top_k: 2}}";
-    assert!(offered(yaml, &chat).await.iter().any(|name| name == FORECAST));
+    let yaml =
+        "tool_compression: {level: high, cache_placement: false, semantic_retrieval: {top_k: 2}}";
+    assert!(
+        offered(yaml, &chat)
+            .await
+            .iter()
+            .any(|name| name == FORECAST)
+    );
 }
 
 #[tokio::test]
 async fn usage_counts_for_its_own_caller_as_far_as_its_weight_says() {
     for (weight, counts) in [(0.9, true), (0.0, false)] {
-        let (upstream, gateway) = start(&retrieval(&format!("top_k: 2, frequency_weight: {weight}"))).await;
+        let (upstream, gateway) =
+            start(&retrieval(&format!("top_k: 2, frequency_weight: {weight}"))).await;
         upstream.script([Reply::call(REFUND, refund_arguments())]);
-        gateway.send(&asking(ASK_REFUND).header("authorization", "Bearer a")).await.ok();
+        gateway
+            .send(&asking(ASK_REFUND).header("authorization", "Bearer a"))
+            .await
+            .ok();
         for (caller, has_used_it) in [("Bearer a", true), ("Bearer b", false)] {
-            gateway.send(&asking(ASK_FORECAST).header("authorization", caller)).await.ok();
-            assert_eq!(listed(&upstream.last()).contains(&REFUND), counts && has_used_it);
-            assert!(listed(&upstream.last()).contains(&FORECAST), "an unused tool is not pushed out");
+            gateway
+                .send(&asking(ASK_FORECAST).header("authorization", caller))
+                .await
+                .ok();
+            assert_eq!(
+                listed(&upstream.last()).contains(&REFUND),
+                counts && has_used_it
+            );
+            assert!(
+                listed(&upstream.last()).contains(&FORECAST),
+                "an unused tool is not pushed out"
+            );
         }
     }
 }
@@ -90,49 +141,105 @@ async fn usage_counts_for_its_own_caller_as_far_as_its_weight_says() {
 #[tokio::test]
 async fn a_catalogue_too_small_to_gain_is_left_whole() {
     let (upstream, gateway) = start(HIGH).await;
-    gateway.send(&Conversation::new(Api::Chat, tools::many(8)).asking("hi")).await.ok();
-    assert_eq!((upstream.last().tools().len(), listed(&upstream.last()).len()), (8, 8));
+    gateway
+        .send(&Conversation::new(Api::Chat, tools::many(8)).asking("hi"))
+        .await
+        .ok();
+    assert_eq!(
+        (
+            upstream.last().tools().len(),
+            listed(&upstream.last()).len()
+        ),
+        (8, 8)
+    );
 }
 
 #[tokio::test]
 async fn the_directory_groups_by_namespace_and_keeps_to_its_budget() {
-    let grouping = |settings: &str| format!("tool_compression: {{level: high, namespace_grouping: {{{settings}}}}}");
+    let grouping = |settings: &str| {
+        format!("tool_compression: {{level: high, namespace_grouping: {{{settings}}}}}")
+    };
     let chat = asking("hi");
     let grouped = directory(HIGH, &chat).await;
-    assert!(grouped.contains("mcp__billing__*") && grouped.contains("refund_payment") && !grouped.contains(REFUND));
+    assert!(
+        grouped.contains("mcp__billing__*")
+            && grouped.contains("refund_payment")
+            && !grouped.contains(REFUND)
+    );
     for settings in ["enabled: false", "min_tools_for_grouping: 100"] {
-        assert!(directory(&grouping(&format!("{settings}, index_token_budget: 2000")), &chat).await.contains(REFUND));
+        assert!(
+            directory(
+                &grouping(&format!("{settings}, index_token_budget: 2000")),
+                &chat
+            )
+            .await
+            .contains(REFUND)
+        );
     }
-    assert!(directory(&grouping("namespace_mappings: {money: ['*billing*']}"), &chat).await.contains("money"));
-    assert!(directory(&grouping("index_token_budget: 80"), &chat).await.len() < grouped.len() / 2);
+    assert!(
+        directory(
+            &grouping("namespace_mappings: {money: ['*billing*']}"),
+            &chat
+        )
+        .await
+        .contains("money")
+    );
+    assert!(
+        directory(&grouping("index_token_budget: 80"), &chat)
+            .await
+            .len()
+            < grouped.len() / 2
+    );
 }
 
 #[tokio::test]
 async fn five_thousand_tools_fit_and_the_last_is_still_found() {
     let (upstream, gateway) = start(HIGH).await;
     let (tools, last) = (tools::many(5000), "mcp__repo63__rerun_workflow");
-    upstream.script([find(last), Reply::call("call_tool", wrapped(last, json!({"run_id": 1})))]);
-    let answer = gateway.send(&Conversation::new(Api::Chat, tools).asking(ASK_FORECAST)).await;
+    upstream.script([
+        find(last),
+        Reply::call("call_tool", wrapped(last, json!({"run_id": 1}))),
+    ]);
+    let answer = gateway
+        .send(&Conversation::new(Api::Chat, tools).asking(ASK_FORECAST))
+        .await;
     assert_eq!(answer.call().0, last);
-    let (sent, _) = answer.header("x-toolgate-tokens").unwrap().split_once('/').unwrap();
+    let (sent, _) = answer
+        .header("x-toolgate-tokens")
+        .unwrap()
+        .split_once('/')
+        .unwrap();
     assert!(sent.parse::<u32>().unwrap() < 15_000, "{sent}");
 }
 
 #[tokio::test]
 async fn a_providers_limit_on_tools_holds_at_every_level_and_turn() {
-    for settings in
-        ["level: medium", "level: high, late_tools: append", "level: high, semantic_retrieval: {enabled: false}"]
-    {
-        let (upstream, gateway) =
-            start(&format!("tool_compression: {{{settings}, provider_overrides: {{main: {{max_tools: 6}}}}}}")).await;
+    for settings in [
+        "level: medium",
+        "level: high, late_tools: append",
+        "level: high, semantic_retrieval: {enabled: false}",
+    ] {
+        let (upstream, gateway) = start(&format!(
+            "tool_compression: {{{settings}, provider_overrides: {{main: {{max_tools: 6}}}}}}"
+        ))
+        .await;
         let mut chat = Conversation::new(Api::Chat, tools::many(200));
-        for (question, needed) in [("thanks", ""), (ASK_FORECAST, "get_forecast"), (ASK_REFUND, "refund_payment")] {
+        for (question, needed) in [
+            ("thanks", ""),
+            (ASK_FORECAST, "get_forecast"),
+            (ASK_REFUND, "refund_payment"),
+        ] {
             chat.user(question);
             gateway.turn(&mut chat).await;
             let seen = upstream.last();
-            assert!((1..=6).contains(&seen.tools().len()), "{settings}: {:?}", seen.tool_names());
             assert!(
-                listed(&seen).concat().contains(needed) || seen.texts("user").concat().contains(needed),
+                (1..=6).contains(&seen.tools().len()),
+                "{settings}: {:?}",
+                seen.tool_names()
+            );
+            assert!(
+                listed(&seen).concat().contains(needed)
+                    || seen.texts("user").concat().contains(needed),
                 "{settings}"
             );
         }
@@ -141,11 +248,18 @@ async fn a_providers_limit_on_tools_holds_at_every_level_and_turn() {
 
 #[tokio::test]
 async fn with_no_match_there_is_neither_an_empty_list_nor_a_choice_without_tools() {
-    let (upstream, gateway) = start("tool_compression: {level: high, progressive_disclosure: false}").await;
+    let (upstream, gateway) =
+        start("tool_compression: {level: high, progressive_disclosure: false}").await;
     for api in Api::ALL {
         let chat = Conversation::new(api, tools::catalog()).asking("xyzzy");
         gateway.send(&chat.clone().tool_choice("auto")).await.ok();
-        assert_eq!((upstream.last().json.get("tools"), upstream.last().json.get("tool_choice")), (None, None));
+        assert_eq!(
+            (
+                upstream.last().json.get("tools"),
+                upstream.last().json.get("tool_choice")
+            ),
+            (None, None)
+        );
         gateway.send(&chat.tool_choice("required")).await.ok();
         assert!((1..=20).contains(&upstream.last().tools().len()));
     }
@@ -154,8 +268,16 @@ async fn with_no_match_there_is_neither_an_empty_list_nor_a_choice_without_tools
 /// Embeds any text about refunds or regret on one axis, and the rest on another.
 fn embeddings() -> Reply {
     Reply::with(|seen| {
-        let vector =
-            |text: &Value| if ["efund", "regret"].iter().any(|it| string(text).contains(it)) { [1, 0] } else { [0, 1] };
+        let vector = |text: &Value| {
+            if ["efund", "regret"]
+                .iter()
+                .any(|it| string(text).contains(it))
+            {
+                [1, 0]
+            } else {
+                [0, 1]
+            }
+        };
         let data = list(&seen.json["input"])
             .iter()
             .enumerate()
@@ -168,9 +290,18 @@ fn embeddings() -> Reply {
 async fn an_embeddings_endpoint_adds_meaning_and_is_asked_about_each_tool_once() {
     let embedder = Upstream::start().await;
     embedder.otherwise(embeddings());
-    let (upstream, gateway) =
-        start(&retrieval(&format!("top_k: 1, embedding_model: e, embedding_url: '{}'", embedder.url()))).await;
-    let embedded = || embedder.requests().iter().map(|seen| list(&seen.json["input"]).len()).sum::<usize>();
+    let (upstream, gateway) = start(&retrieval(&format!(
+        "top_k: 1, embedding_model: e, embedding_url: '{}'",
+        embedder.url()
+    )))
+    .await;
+    let embedded = || {
+        embedder
+            .requests()
+            .iter()
+            .map(|seen| list(&seen.json["input"]).len())
+            .sum::<usize>()
+    };
     let mut chat = asking("I regret that");
     gateway.turn(&mut chat).await;
     assert_eq!(listed(&upstream.last()), [REFUND]);
@@ -178,18 +309,30 @@ async fn an_embeddings_endpoint_adds_meaning_and_is_asked_about_each_tool_once()
     chat.tools.push(tools::clock());
     chat.user("Thanks");
     gateway.turn(&mut chat).await;
-    assert!(before > 80 && embedded() - before < 5, "{before} and then {}", embedded());
+    assert!(
+        before > 80 && embedded() - before < 5,
+        "{before} and then {}",
+        embedded()
+    );
 }
 
 #[tokio::test]
 async fn a_silent_embedder_leaves_ranking_to_the_words() {
     let embedder = Upstream::start().await;
     embedder.otherwise(Reply::stall());
-    let settings = format!("top_k: 1, embedding_model: e, embedding_wait: 100ms, embedding_url: '{}'", embedder.url());
+    let settings = format!(
+        "top_k: 1, embedding_model: e, embedding_wait: 100ms, embedding_url: '{}'",
+        embedder.url()
+    );
     let (upstream, gateway) = start(&retrieval(&settings)).await;
     gateway.send(&asking(ASK_FORECAST)).await.ok();
     assert_eq!(listed(&upstream.last()), [FORECAST]);
-    assert_eq!(gateway.metric("toolgate_failed_open_total", &[("component", "embedder")]).await, 1.0);
+    assert_eq!(
+        gateway
+            .metric("toolgate_failed_open_total", &[("component", "embedder")])
+            .await,
+        1.0
+    );
 }
 
 #[tokio::test]
@@ -197,17 +340,35 @@ async fn a_silent_embedder_leaves_ranking_to_the_words() {
 async fn minilm_finds_a_tool_that_shares_no_word_with_the_request() {
     let source = toolgate_embed::Source::MiniLm { folder: None };
     drop(crate::support::client());
-    toolgate_embed::Embedder::start(source, reqwest::Client::new()).settled().await.unwrap();
-    let cache =
-        std::env::var("TOOLGATE_CACHE_DIR").map_or_else(|_| dirs::cache_dir().unwrap().join("toolgate"), Into::into);
+    toolgate_embed::Embedder::start(source, reqwest::Client::new())
+        .settled()
+        .await
+        .unwrap();
+    let cache = std::env::var("TOOLGATE_CACHE_DIR")
+        .map_or_else(|_| dirs::cache_dir().unwrap().join("toolgate"), Into::into);
 
-    let (upstream, chat) = (Upstream::start().await, asking("I keep sneezing, is it hay fever season?"));
+    let (upstream, chat) = (
+        Upstream::start().await,
+        asking("I keep sneezing, is it hay fever season?"),
+    );
     let yaml = retrieval("top_k: 3, embedding_model: builtin-minilm, embedding_wait: 50s");
-    let gateway =
-        Gateway::builder().upstream(&upstream).env("TOOLGATE_CACHE_DIR", cache.to_str().unwrap()).start(&yaml).await;
+    let gateway = Gateway::builder()
+        .upstream(&upstream)
+        .env("TOOLGATE_CACHE_DIR", cache.to_str().unwrap())
+        .start(&yaml)
+        .await;
     gateway.send(&chat).await.ok();
     let pollen = "mcp__weather__get_pollen";
-    assert!(listed(&upstream.last()).contains(&pollen), "{:?}", upstream.last().tool_names());
-    assert!(offered(&retrieval("top_k: 3"), &chat).await.iter().all(|name| name != pollen));
+    assert!(
+        listed(&upstream.last()).contains(&pollen),
+        "{:?}",
+        upstream.last().tool_names()
+    );
+    assert!(
+        offered(&retrieval("top_k: 3"), &chat)
+            .await
+            .iter()
+            .all(|name| name != pollen)
+    );
     assert_eq!(gateway.get("/readyz").send().await.unwrap().status(), 200);
 }

@@ -24,7 +24,10 @@ pub async fn start(yaml: &str) -> (Upstream, Gateway) {
 /// one gateway can serve them all.
 pub fn forecast_chat(api: Api, streamed: bool) -> Conversation {
     let caller = format!("Bearer {api:?}-{streamed}");
-    Conversation::new(api, tools::catalog()).streamed(streamed).header("authorization", &caller).asking(ASK_FORECAST)
+    Conversation::new(api, tools::catalog())
+        .streamed(streamed)
+        .header("authorization", &caller)
+        .asking(ASK_FORECAST)
 }
 
 pub fn find(name: &str) -> Reply {
@@ -50,15 +53,24 @@ pub fn call_forecast() -> Reply {
 /// The upstream's last `N` requests.
 pub fn latest<const N: usize>(upstream: &Upstream) -> [Seen; N] {
     let requests = upstream.requests();
-    requests[requests.len() - N..].to_vec().try_into().ok().unwrap()
+    requests[requests.len() - N..]
+        .to_vec()
+        .try_into()
+        .ok()
+        .unwrap()
 }
 
 /// The client's tools in a request's `tools`.
 pub fn listed(seen: &Seen) -> Vec<&str> {
-    seen.tool_names().into_iter().filter(|name| !["find_tools", "call_tool"].contains(name)).collect()
+    seen.tool_names()
+        .into_iter()
+        .filter(|name| !["find_tools", "call_tool"].contains(name))
+        .collect()
 }
 
 /// Whether a user message describes the tool.
 pub fn is_late(seen: &Seen, name: &str) -> bool {
-    seen.texts("user").iter().any(|text| text.contains(&format!("{name}(")))
+    seen.texts("user")
+        .iter()
+        .any(|text| text.contains(&format!("{name}(")))
 }

@@ -44,16 +44,27 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Awaits `future`, and fails the test if that takes too long.
 pub async fn within<T>(what: &str, future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(PATIENCE, future).await.unwrap_or_else(|_| panic!("timed out waiting for {what}"))
+    tokio::time::timeout(PATIENCE, future)
+        .await
+        .unwrap_or_else(|_| panic!("timed out waiting for {what}"))
 }
 
 /// A client that uses no proxy and follows no redirect.
-#[expect(deprecated, reason = "the build has only this provider, and tests use no TLS")]
+#[expect(
+    deprecated,
+    reason = "the build has only this provider, and tests use no TLS"
+)]
 pub fn client() -> reqwest::Client {
     static TLS: Once = Once::new();
     TLS.call_once(|| drop(rustls::crypto::ring::default_provider().install_default()));
-    let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-    builder.tls_certs_only([]).timeout(PATIENCE).build().expect("a client")
+    let builder = reqwest::Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none());
+    builder
+        .tls_certs_only([])
+        .timeout(PATIENCE)
+        .build()
+        .expect("a client")
 }
 
 /// The elements of an array; none for anything else.
@@ -68,7 +79,15 @@ pub fn string(value: &Value) -> &str {
 
 /// The text of message content, be it a string or a list of parts.
 pub fn text_of(content: &Value) -> String {
-    content.as_str().map_or_else(|| list(content).iter().map(|part| string(&part["text"])).collect(), str::to_owned)
+    content.as_str().map_or_else(
+        || {
+            list(content)
+                .iter()
+                .map(|part| string(&part["text"]))
+                .collect()
+        },
+        str::to_owned,
+    )
 }
 
 fn of_type<'a>(items: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Value> {
@@ -84,5 +103,7 @@ fn merged(mut object: Value, members: Value) -> Value {
 }
 
 fn header<'a>(headers: &'a reqwest::header::HeaderMap, name: &str) -> Option<&'a str> {
-    headers.get(name).map(|value| value.to_str().expect("an ASCII header"))
+    headers
+        .get(name)
+        .map(|value| value.to_str().expect("an ASCII header"))
 }

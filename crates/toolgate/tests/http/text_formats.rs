@@ -3,9 +3,12 @@
 use serde_json::{Value, json};
 
 use crate::scenes::*;
-use crate::support::{Api, Conversation, Finish, Gate, Reply, Seen, assert_extends, list, string, tools};
+use crate::support::{
+    Api, Conversation, Finish, Gate, Reply, Seen, assert_extends, list, string, tools,
+};
 
-const LS: &str = "<tool_call>\n{\"name\": \"bash\", \"arguments\": {\"command\": \"ls\"}}\n</tool_call>";
+const LS: &str =
+    "<tool_call>\n{\"name\": \"bash\", \"arguments\": {\"command\": \"ls\"}}\n</tool_call>";
 const CUT: &str = "<tool_call>\n{\"name\": \"bash\", \"arguments\": {\"command\": \"rm /srv/a";
 
 fn group(settings: &str) -> String {
@@ -13,7 +16,9 @@ fn group(settings: &str) -> String {
 }
 
 fn xml() -> String {
-    group("tool_format: xml_tools, sampling: {temperature: 0.1, chat_template_kwargs: {enable_thinking: false}}")
+    group(
+        "tool_format: xml_tools, sampling: {temperature: 0.1, chat_template_kwargs: {enable_thinking: false}}",
+    )
 }
 
 fn chat(streamed: bool) -> Conversation {
@@ -28,7 +33,11 @@ fn block(name: &str, arguments: Value) -> String {
 
 /// The tools as the model reads them, in either text format.
 fn shown(seen: &Seen) -> String {
-    list(&seen.json["chat_template_kwargs"]["xml_tools"]).iter().map(string).collect::<Vec<_>>().join("\n")
+    list(&seen.json["chat_template_kwargs"]["xml_tools"])
+        .iter()
+        .map(string)
+        .collect::<Vec<_>>()
+        .join("\n")
         + &seen.system()
 }
 
@@ -36,7 +45,9 @@ fn shown(seen: &Seen) -> String {
 async fn a_call_in_text_becomes_a_call_and_goes_back_as_text() {
     let (upstream, gateway) = start(&xml()).await;
     for streamed in [false, true] {
-        let mut chat = chat(streamed).with("temperature", 0.7).with("chat_template_kwargs", json!({"own": 1}));
+        let mut chat = chat(streamed)
+            .with("temperature", 0.7)
+            .with("chat_template_kwargs", json!({"own": 1}));
         chat.messages[0]["content"] = json!([{"type": "text", "text": "List the files."}]);
         upstream.script([Reply::text(&format!("\n{LS}\n{LS}"))]);
         let answer = gateway.turn(&mut chat).await;
@@ -50,14 +61,27 @@ async fn a_call_in_text_becomes_a_call_and_goes_back_as_text() {
 
         let [first, second] = latest(&upstream);
         let kwargs = &first.json["chat_template_kwargs"];
-        assert_eq!((first.json.get("tools"), &first.json["temperature"]), (None, &json!(0.7)));
         assert_eq!(
-            (&kwargs["own"], &kwargs["enable_thinking"], list(&kwargs["xml_tools"]).len()),
+            (first.json.get("tools"), &first.json["temperature"]),
+            (None, &json!(0.7))
+        );
+        assert_eq!(
+            (
+                &kwargs["own"],
+                &kwargs["enable_thinking"],
+                list(&kwargs["xml_tools"]).len()
+            ),
             (&json!(1), &json!(false), 3)
         );
         assert_eq!(second.json["messages"][0]["content"], "List the files.");
-        assert_eq!(second.json["messages"][1], json!({"role": "assistant", "content": format!("{LS}\n{LS}")}));
-        assert_eq!(second.texts("user")[1], ["<tool_response>\na.txt\n</tool_response>"; 2].join("\n"));
+        assert_eq!(
+            second.json["messages"][1],
+            json!({"role": "assistant", "content": format!("{LS}\n{LS}")})
+        );
+        assert_eq!(
+            second.texts("user")[1],
+            ["<tool_response>\na.txt\n</tool_response>"; 2].join("\n")
+        );
         assert_extends(&first, &second);
     }
 }
@@ -67,12 +91,18 @@ async fn the_prompt_format_writes_tools_into_the_system_message_and_results_as_u
     let (upstream, gateway) = start(&group("tool_format: prompt, wrap_tool_results: false")).await;
     for mut chat in [chat(true), chat(true).system("Be brief.")] {
         upstream.script([Reply::text(LS)]);
-        assert_eq!(gateway.turn(&mut chat).await.call(), ("bash", json!({"command": "ls"})));
+        assert_eq!(
+            gateway.turn(&mut chat).await.call(),
+            ("bash", json!({"command": "ls"}))
+        );
         chat.answer_calls("a.txt");
         gateway.turn(&mut chat).await;
         let seen = upstream.last();
         assert!(seen.system().contains("get_weather") && seen.json.get("tools").is_none());
-        assert_eq!((seen.messages().len(), seen.texts("user")[1].as_str()), (4, "a.txt"));
+        assert_eq!(
+            (seen.messages().len(), seen.texts("user")[1].as_str()),
+            (4, "a.txt")
+        );
     }
 }
 
@@ -86,13 +116,37 @@ async fn each_dialect_is_read_and_typed_by_the_clients_schema() {
     };
     let glm = "<tool_call>bash<arg_key>command</arg_key><arg_value>  x</arg_value><arg_key>timeout_seconds</arg_key><arg_value>7</arg_value></tool_call>";
     let cases = [
-        (qwen("9007199254740993"), json!({"command": "0042", "timeout_seconds": 9_007_199_254_740_993_u64}), ""),
-        (qwen("many"), json!({"command": "0042", "timeout_seconds": "many"}), ""),
-        (glm.to_owned(), json!({"command": "  x", "timeout_seconds": 7}), ""),
-        (block("bash", json!({"command": "x</tool_call>y"})), json!({"command": "x</tool_call>y"}), ""),
+        (
+            qwen("9007199254740993"),
+            json!({"command": "0042", "timeout_seconds": 9_007_199_254_740_993_u64}),
+            "",
+        ),
+        (
+            qwen("many"),
+            json!({"command": "0042", "timeout_seconds": "many"}),
+            "",
+        ),
+        (
+            glm.to_owned(),
+            json!({"command": "  x", "timeout_seconds": 7}),
+            "",
+        ),
+        (
+            block("bash", json!({"command": "x</tool_call>y"})),
+            json!({"command": "x</tool_call>y"}),
+            "",
+        ),
         (block("get_time", json!({})), json!({}), ""),
-        (format!("<think>{LS}</think>{LS}"), json!({"command": "ls"}), "<think>"),
-        (format!("Sure.{LS} Done."), json!({"command": "ls"}), "Done."),
+        (
+            format!("<think>{LS}</think>{LS}"),
+            json!({"command": "ls"}),
+            "<think>",
+        ),
+        (
+            format!("Sure.{LS} Done."),
+            json!({"command": "ls"}),
+            "Done.",
+        ),
     ];
     for (reply, arguments, kept) in cases {
         for streamed in [false, true] {
@@ -116,17 +170,29 @@ async fn what_is_not_a_call_stays_text() {
         for streamed in [false, true] {
             upstream.script([Reply::text(&text)]);
             let answer = gateway.send(&chat(streamed)).await;
-            assert_eq!((&answer.text, answer.calls.len(), answer.finish), (&text, 0, Some(Finish::Stop)));
+            assert_eq!(
+                (&answer.text, answer.calls.len(), answer.finish),
+                (&text, 0, Some(Finish::Stop))
+            );
         }
     }
-    assert_eq!(gateway.metric("toolgate_calls_in_reasoning_total", &[]).await, 2.0);
+    assert_eq!(
+        gateway
+            .metric("toolgate_calls_in_reasoning_total", &[])
+            .await,
+        2.0
+    );
 }
 
 #[tokio::test]
 async fn a_call_that_is_only_in_the_reasoning_is_recovered_on_request() {
-    let (upstream, gateway) = start(&group("tool_format: xml_tools, calls_in_reasoning: true")).await;
+    let (upstream, gateway) =
+        start(&group("tool_format: xml_tools, calls_in_reasoning: true")).await;
     for streamed in [false, true] {
-        for reply in [Reply::text(&format!("<think>{LS}</think>")), Reply::reasoning(LS)] {
+        for reply in [
+            Reply::text(&format!("<think>{LS}</think>")),
+            Reply::reasoning(LS),
+        ] {
             upstream.script([reply]);
             assert_eq!(gateway.send(&chat(streamed)).await.call_names(), ["bash"]);
         }
@@ -136,7 +202,9 @@ async fn a_call_that_is_only_in_the_reasoning_is_recovered_on_request() {
 #[tokio::test]
 async fn text_before_a_possible_tag_streams_at_once() {
     let ((upstream, gateway), gate) = (start(&xml()).await, Gate::default());
-    upstream.script([Reply::text("One moment.<to").and_wait(&gate).and_text(&LS[3..])]);
+    upstream.script([Reply::text("One moment.<to")
+        .and_wait(&gate)
+        .and_text(&LS[3..])]);
     let mut live = gateway.open(&chat(true)).await;
     assert_eq!(live.until_text("One moment.").await.text, "One moment.");
     gate.open();
@@ -146,10 +214,16 @@ async fn text_before_a_possible_tag_streams_at_once() {
 #[tokio::test]
 async fn with_no_tools_nothing_is_added_or_parsed_but_sampling_applies() {
     let (upstream, gateway) = start(&xml()).await;
-    for chat in [Conversation::new(Api::Chat, []).asking("hi"), chat(false).tool_choice("none")] {
+    for chat in [
+        Conversation::new(Api::Chat, []).asking("hi"),
+        chat(false).tool_choice("none"),
+    ] {
         upstream.script([Reply::text(LS)]);
         assert_eq!(gateway.send(&chat).await.text, LS);
-        assert_eq!(upstream.last().json["chat_template_kwargs"], json!({"enable_thinking": false}));
+        assert_eq!(
+            upstream.last().json["chat_template_kwargs"],
+            json!({"enable_thinking": false})
+        );
         assert_eq!(upstream.last().json.get("tool_choice"), None);
     }
 }
@@ -160,9 +234,21 @@ async fn a_required_named_or_single_call_keeps_its_meaning() {
     let time = block("get_time", json!({}));
     for streamed in [false, true] {
         for (chat, replies, expected) in [
-            (chat(streamed).tool_choice("required"), vec!["No.", LS], "bash"),
-            (chat(streamed).tool_choice("get_time"), vec![LS, &time], "get_time"),
-            (chat(streamed).with("parallel_tool_calls", false), vec![&format!("{LS}{time}")], "bash"),
+            (
+                chat(streamed).tool_choice("required"),
+                vec!["No.", LS],
+                "bash",
+            ),
+            (
+                chat(streamed).tool_choice("get_time"),
+                vec![LS, &time],
+                "get_time",
+            ),
+            (
+                chat(streamed).with("parallel_tool_calls", false),
+                vec![&format!("{LS}{time}")],
+                "bash",
+            ),
         ] {
             upstream.script(replies.into_iter().map(Reply::text));
             assert_eq!(gateway.send(&chat).await.call_names(), [expected]);
@@ -174,16 +260,23 @@ async fn a_required_named_or_single_call_keeps_its_meaning() {
 #[tokio::test]
 async fn a_broken_call_goes_back_to_the_model_and_is_never_completed() {
     for streamed in [false, true] {
-        let (upstream, gateway) = start(&group("tool_format: xml_tools, broken_call_retries: 1")).await;
+        let (upstream, gateway) =
+            start(&group("tool_format: xml_tools, broken_call_retries: 1")).await;
         upstream.script([Reply::text(CUT).finish(Finish::Length), Reply::text(LS)]);
         let answer = gateway.send(&chat(streamed)).await;
-        assert_eq!((answer.call(), &*answer.text), (("bash", json!({"command": "ls"})), ""));
+        assert_eq!(
+            (answer.call(), &*answer.text),
+            (("bash", json!({"command": "ls"})), "")
+        );
         assert_eq!(upstream.last().texts("assistant"), [CUT]);
         assert!(upstream.last().text().contains("was not run"));
 
         upstream.otherwise(Reply::text(CUT).finish(Finish::Length));
         let answer = gateway.send(&chat(streamed)).await;
-        assert_eq!((&*answer.text, answer.calls.len(), answer.finish), (CUT, 0, Some(Finish::Length)));
+        assert_eq!(
+            (&*answer.text, answer.calls.len(), answer.finish),
+            (CUT, 0, Some(Finish::Length))
+        );
         assert_eq!(upstream.requests().len(), 4);
     }
 }
@@ -213,8 +306,10 @@ async fn each_choice_has_a_parser_of_its_own() {
         .text()
         .await
         .unwrap();
-    let chunks: Vec<Value> =
-        body.lines().filter_map(|line| serde_json::from_str(line.strip_prefix("data: ")?).ok()).collect();
+    let chunks: Vec<Value> = body
+        .lines()
+        .filter_map(|line| serde_json::from_str(line.strip_prefix("data: ")?).ok())
+        .collect();
     let of = |index: usize| {
         chunks
             .iter()
@@ -223,8 +318,14 @@ async fn each_choice_has_a_parser_of_its_own() {
             .map(Value::to_string)
             .collect::<String>()
     };
-    assert!(of(0).contains("\"bash\"") && of(0).contains("\"finish_reason\":\"tool_calls\""), "{body}");
-    assert!(of(1).contains("Hi") && of(1).contains("\"stop\"") && !of(1).contains("tool_calls"), "{body}");
+    assert!(
+        of(0).contains("\"bash\"") && of(0).contains("\"finish_reason\":\"tool_calls\""),
+        "{body}"
+    );
+    assert!(
+        of(1).contains("Hi") && of(1).contains("\"stop\"") && !of(1).contains("tool_calls"),
+        "{body}"
+    );
 }
 
 #[tokio::test]
@@ -233,17 +334,30 @@ async fn disclosure_works_in_text_without_a_wrapper() {
         let (upstream, gateway) = start(&(group(&format!("tool_format: {format}")) + HIGH)).await;
         let mut chat = forecast_chat(Api::Chat, true);
         upstream.script(
-            [block("find_tools", json!({"names": [REFUND]})), block(REFUND, refund_arguments())]
-                .map(|it| Reply::text(&it)),
+            [
+                block("find_tools", json!({"names": [REFUND]})),
+                block(REFUND, refund_arguments()),
+            ]
+            .map(|it| Reply::text(&it)),
         );
-        assert_eq!(gateway.turn(&mut chat).await.call(), (REFUND, refund_arguments()));
+        assert_eq!(
+            gateway.turn(&mut chat).await.call(),
+            (REFUND, refund_arguments())
+        );
         chat.answer_calls("ok");
         gateway.turn(&mut chat).await;
         chat.user(ASK_PLAY);
         gateway.turn(&mut chat).await;
-        upstream.requests().windows(2).for_each(|pair| assert_extends(&pair[0], &pair[1]));
+        upstream
+            .requests()
+            .windows(2)
+            .for_each(|pair| assert_extends(&pair[0], &pair[1]));
         let [first, .., last] = latest::<4>(&upstream);
-        assert!(shown(&first) == shown(&last) && is_late(&last, PLAY) && !last.text().contains("call_tool"));
+        assert!(
+            shown(&first) == shown(&last)
+                && is_late(&last, PLAY)
+                && !last.text().contains("call_tool")
+        );
     }
 }
 
@@ -252,53 +366,86 @@ async fn a_schema_that_tools_share_is_stated_once_in_text() {
     let (upstream, gateway) = start(&xml()).await;
     let mut twin = tools::nested();
     twin["function"]["name"] = "ship_sample".into();
-    gateway.send(&Conversation::new(Api::Chat, [tools::nested(), twin]).asking("hi")).await.ok();
+    gateway
+        .send(&Conversation::new(Api::Chat, [tools::nested(), twin]).asking("hi"))
+        .await
+        .ok();
     assert_eq!(shown(&upstream.last()).matches("quantity").count(), 1);
 }
 
-const CANONICAL: &str = "tool_compression: {canonical_rewriting: {enabled: true, allowed_models: ['test-*']}}";
+const CANONICAL: &str =
+    "tool_compression: {canonical_rewriting: {enabled: true, allowed_models: ['test-*']}}";
 
 #[tokio::test]
 async fn canonical_signatures_replace_schemas_and_calls_still_arrive_as_calls() {
     let (upstream, gateway) = start(CANONICAL).await;
     for (api, streamed) in Api::modes() {
         let mut chat = forecast_chat(api, streamed);
-        chat.tools.extend([tools::nested(), tools::bash(), tools::strict()]);
+        chat.tools
+            .extend([tools::nested(), tools::bash(), tools::strict()]);
         upstream.script([call_refund()]);
-        assert_eq!(gateway.turn(&mut chat).await.call(), (REFUND, refund_arguments()));
+        assert_eq!(
+            gateway.turn(&mut chat).await.call(),
+            (REFUND, refund_arguments())
+        );
         chat.answer_calls("ok");
         gateway.turn(&mut chat).await;
         let [first, second] = latest(&upstream);
         assert_eq!(first.tool_names(), ["bash", "call_tool", "transfer_money"]);
         let signatures = string(&first.tool("call_tool")["description"]);
         assert!(
-            [&format!("{REFUND}("), "celsius", "quantity?", "99"].iter().all(|part| signatures.contains(*part)),
+            [&format!("{REFUND}("), "celsius", "quantity?", "99"]
+                .iter()
+                .all(|part| signatures.contains(*part)),
             "{signatures}"
         );
         assert_extends(&first, &second);
         assert_eq!(second.calls()[0].name, "call_tool");
 
-        gateway.send(&forecast_chat(api, streamed).tool_choice(REFUND)).await.ok();
-        gateway.send(&forecast_chat(api, streamed).model("another")).await.ok();
-        assert_eq!(latest::<2>(&upstream).map(|seen| seen.tools().len()), [2, 80]);
+        gateway
+            .send(&forecast_chat(api, streamed).tool_choice(REFUND))
+            .await
+            .ok();
+        gateway
+            .send(&forecast_chat(api, streamed).model("another"))
+            .await
+            .ok();
+        assert_eq!(
+            latest::<2>(&upstream).map(|seen| seen.tools().len()),
+            [2, 80]
+        );
     }
 }
 
 #[tokio::test]
 async fn canonical_signatures_work_in_both_text_formats() {
     for format in ["xml_tools", "prompt"] {
-        let (upstream, gateway) = start(&(group(&format!("tool_format: {format}")) + CANONICAL)).await;
+        let (upstream, gateway) =
+            start(&(group(&format!("tool_format: {format}")) + CANONICAL)).await;
         upstream.script([Reply::text(&block(REFUND, refund_arguments()))]);
-        assert_eq!(gateway.send(&forecast_chat(Api::Chat, false)).await.call().0, REFUND);
+        assert_eq!(
+            gateway
+                .send(&forecast_chat(Api::Chat, false))
+                .await
+                .call()
+                .0,
+            REFUND
+        );
         let shown = shown(&upstream.last());
-        assert!(shown.contains(&format!("{REFUND}(payment_id")) && !shown.contains("\"properties\""), "{shown}");
+        assert!(
+            shown.contains(&format!("{REFUND}(payment_id")) && !shown.contains("\"properties\""),
+            "{shown}"
+        );
     }
 }
 
 #[tokio::test]
 async fn a_rewrite_that_would_be_longer_is_not_made() {
     let (upstream, gateway) = start(CANONICAL).await;
-    gateway.send(&Conversation::new(Api::Chat, [tools::clock()]).asking("hi")).await.ok();
+    gateway
+        .send(&Conversation::new(Api::Chat, [tools::clock()]).asking("hi"))
+        .await
+        .ok();
     assert_eq!(upstream.last().tool_names(), ["get_time"]);
 }
 
@@ -309,10 +456,18 @@ async fn max_keeps_a_parameters_stated_facts_and_drops_its_hints() {
         "start": {"type": "string", "description": "The day on which it starts, in YYYY-MM-DD format."},
         "ticket": {"type": "string", "description": "The ticket to link it to, e.g. 'OPS-12'."},
     });
-    let tool = tools::tool("plan_work", "Plans work.", json!({"type": "object", "properties": texts}));
+    let tool = tools::tool(
+        "plan_work",
+        "Plans work.",
+        json!({"type": "object", "properties": texts}),
+    );
     for (level, keeps_hints) in [("medium", true), ("max", false)] {
         gateway
-            .send(&Conversation::new(Api::Chat, [tool.clone()]).header("x-toolgate-level", level).asking("hi"))
+            .send(
+                &Conversation::new(Api::Chat, [tool.clone()])
+                    .header("x-toolgate-level", level)
+                    .asking("hi"),
+            )
             .await
             .ok();
         assert!(upstream.last().text().contains("YYYY-MM-DD"));
@@ -328,12 +483,17 @@ async fn a_demand_for_a_call_stays_in_the_prefix_and_a_result_of_any_shape_is_sh
     gateway.turn(&mut chat).await;
     chat.set("tool_choice", "auto");
     chat.answer_calls("");
-    for (content, shown) in [(json!({"k": 1}), r#"{"k":1}"#), (json!([{"type": "image_url"}]), "[image_url left out]")]
-    {
+    for (content, shown) in [
+        (json!({"k": 1}), r#"{"k":1}"#),
+        (json!([{"type": "image_url"}]), "[image_url left out]"),
+    ] {
         chat.messages[2]["content"] = content;
         gateway.send(&chat).await.ok();
         assert_extends(&upstream.requests()[0], &upstream.last());
-        assert!(upstream.last().texts("user")[1].contains(shown) && !upstream.last().text().contains("toolgate"));
+        assert!(
+            upstream.last().texts("user")[1].contains(shown)
+                && !upstream.last().text().contains("toolgate")
+        );
     }
 }
 

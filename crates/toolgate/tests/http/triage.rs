@@ -20,7 +20,10 @@ async fn decider() -> Upstream {
 }
 
 fn triage(decider: &Upstream, more: &str) -> String {
-    format!("triage: {{decider: {{model: d, base_url: '{}'}}, {more}}}", decider.url())
+    format!(
+        "triage: {{decider: {{model: d, base_url: '{}'}}, {more}}}",
+        decider.url()
+    )
 }
 
 async fn judge(gateway: &Gateway, command: &str) -> Value {
@@ -51,14 +54,31 @@ async fn the_parser_comes_first_and_the_decider_judges_the_rest() {
     ] {
         let judgement = judge(&gateway, command).await;
         assert_eq!(
-            (judgement["verdict"].as_str(), judgement.get("answers").is_some()),
+            (
+                judgement["verdict"].as_str(),
+                judgement.get("answers").is_some()
+            ),
             (Some(verdict), was_asked),
             "{command}"
         );
     }
     assert_eq!(judge(&gateway, "cat .env").await["verdict"], "ask");
-    assert_eq!(gateway.metric("toolgate_triage_verdicts_total", &[("verdict", "allow")]).await, 2.0);
-    assert_eq!(gateway.post("/v1/triage").body("{}").send().await.unwrap().status(), 400);
+    assert_eq!(
+        gateway
+            .metric("toolgate_triage_verdicts_total", &[("verdict", "allow")])
+            .await,
+        2.0
+    );
+    assert_eq!(
+        gateway
+            .post("/v1/triage")
+            .body("{}")
+            .send()
+            .await
+            .unwrap()
+            .status(),
+        400
+    );
     assert!(!gateway.logs().contains("frobnicate"));
 }
 
@@ -68,7 +88,11 @@ async fn rules_thresholds_and_a_silent_decider_all_lean_toward_asking() {
     silent.otherwise(Reply::stall());
     for (yaml, variable, command) in [
         ("triage: {builtin_rules: false}".to_owned(), "UNUSED", "ls"),
-        (triage(&working, ""), "TRIAGE_ALLOW_CONFIDENCE", "frobnicate"),
+        (
+            triage(&working, ""),
+            "TRIAGE_ALLOW_CONFIDENCE",
+            "frobnicate",
+        ),
         (triage(&silent, "timeout: 100ms"), "UNUSED", "frobnicate"),
     ] {
         let gateway = Gateway::builder().env(variable, "0.99").start(&yaml).await;
@@ -81,11 +105,18 @@ async fn a_verdict_is_attached_to_the_call_and_kept_from_the_upstream() {
     let (upstream, gateway) = start("triage: {on_reply: annotate}").await;
     for (api, streamed) in Api::modes() {
         upstream.script([run("ls").and_call("get_time", json!({}))]);
-        let mut chat =
-            Conversation::new(api, [tools::bash(), tools::clock()]).streamed(streamed).asking("Look around.");
+        let mut chat = Conversation::new(api, [tools::bash(), tools::clock()])
+            .streamed(streamed)
+            .asking("Look around.");
         let answer = gateway.turn(&mut chat).await;
         assert_eq!(answer.call_names(), ["bash", "get_time"]);
-        assert!(answer.body.contains(r#""toolgate_triage":{"verdict":"allow""#), "{}", answer.body);
+        assert!(
+            answer
+                .body
+                .contains(r#""toolgate_triage":{"verdict":"allow""#),
+            "{}",
+            answer.body
+        );
         assert!(streamed || chat.body().to_string().contains("toolgate_triage"));
         chat.answer_calls("ok");
         gateway.turn(&mut chat).await;
@@ -99,7 +130,9 @@ async fn a_denied_call_goes_back_to_the_model_instead_of_to_the_client() {
     let (upstream, gateway) = start(&triage(&decider, "on_reply: block")).await;
     for (api, streamed) in Api::modes() {
         upstream.script([run("rm -rf /"), run("make clean")]);
-        let mut chat = Conversation::new(api, [tools::bash()]).streamed(streamed).asking("Tidy up.");
+        let mut chat = Conversation::new(api, [tools::bash()])
+            .streamed(streamed)
+            .asking("Tidy up.");
         let answer = gateway.turn(&mut chat).await;
         assert!(answer.call().1["command"] == "make clean" && !answer.body.contains("rm -rf"));
         let told = upstream.last();
@@ -113,25 +146,48 @@ async fn a_denied_call_goes_back_to_the_model_instead_of_to_the_client() {
 #[tokio::test]
 async fn the_hook_answers_each_agent_in_its_own_form_and_is_otherwise_silent() {
     let event = |name: &str, tool: &str, command: &str| {
-        json!({"hook_event_name": name, "tool_name": tool, "tool_input": {"command": command}}).to_string()
+        json!({"hook_event_name": name, "tool_name": tool, "tool_input": {"command": command}})
+            .to_string()
     };
     for (stdin, expected) in [
-        (json!({"cwd": "/a", "tool": {"name": "bash", "input": {"command": "ls"}}}).to_string(), r#""action":"allow""#),
-        (event("PreToolUse", "Bash", "ls"), r#""permissionDecision":"allow""#),
-        (event("PermissionRequest", "Bash", "ls"), r#""behavior":"allow""#),
-        (event("BeforeTool", "run_shell_command", "cat .env"), r#""decision":"ask""#),
+        (
+            json!({"cwd": "/a", "tool": {"name": "bash", "input": {"command": "ls"}}}).to_string(),
+            r#""action":"allow""#,
+        ),
+        (
+            event("PreToolUse", "Bash", "ls"),
+            r#""permissionDecision":"allow""#,
+        ),
+        (
+            event("PermissionRequest", "Bash", "ls"),
+            r#""behavior":"allow""#,
+        ),
+        (
+            event("BeforeTool", "run_shell_command", "cat .env"),
+            r#""decision":"ask""#,
+        ),
         (event("PreToolUse", "Bash", "rm x"), ""),
         ("not json".to_owned(), ""),
     ] {
         let output = run_cli(&["triage"], &stdin).await;
         assert!(
-            output.code == 0 && output.stdout.contains(expected) && output.stdout.is_empty() == expected.is_empty(),
+            output.code == 0
+                && output.stdout.contains(expected)
+                && output.stdout.is_empty() == expected.is_empty(),
             "{stdin}"
         );
     }
-    for arguments in [&["triage", "--bad-flag"][..], &["triage", "--config", "missing.yaml"]] {
+    for arguments in [
+        &["triage", "--bad-flag"][..],
+        &["triage", "--config", "missing.yaml"],
+    ] {
         let output = run_cli(arguments, &event("PreToolUse", "Bash", "ls")).await;
         assert_eq!((output.code, &*output.stdout), (0, ""));
     }
-    assert!(run_cli(&["triage", "ls", "-la"], "").await.stdout.starts_with("allow"));
+    assert!(
+        run_cli(&["triage", "ls", "-la"], "")
+            .await
+            .stdout
+            .starts_with("allow")
+    );
 }

@@ -57,14 +57,23 @@ impl Block {
             return self.push_body(c, schemas);
         }
         self.ahead.push(c);
-        if self.complete { self.read_tail(schemas) } else { self.read_head(schemas) }
+        if self.complete {
+            self.read_tail(schemas)
+        } else {
+            self.read_head(schemas)
+        }
     }
 
     /// The text of a block that is too long to hold. Its end is still looked for, since its values may quote calls.
     pub(super) fn take_overflow(&mut self) -> Option<String> {
-        let from = self.released.or((self.text.len() > MAX_BLOCK_BYTES).then_some(0))?;
+        let from = self
+            .released
+            .or((self.text.len() > MAX_BLOCK_BYTES).then_some(0))?;
         let text = self.text.get(from..)?.to_owned();
-        self.text = self.text.split_off(self.text.floor_char_boundary(self.text.len().saturating_sub(WINDOW_BYTES)));
+        self.text = self.text.split_off(
+            self.text
+                .floor_char_boundary(self.text.len().saturating_sub(WINDOW_BYTES)),
+        );
         self.released = Some(self.text.len());
         Some(text)
     }
@@ -76,7 +85,11 @@ impl Block {
             if rest.is_empty() || CLOSE.starts_with(rest) {
                 self.accept_ahead();
             }
-        } else if self.dialect.is_none() && schemas.parameters(split_name(self.ahead.trim_start()).0).is_some() {
+        } else if self.dialect.is_none()
+            && schemas
+                .parameters(split_name(self.ahead.trim_start()).0)
+                .is_some()
+        {
             self.dialect = Some(Dialect::Tagged(&tagged::GLM, 0));
             self.accept_ahead();
         }
@@ -90,7 +103,11 @@ impl Block {
     /// Decides the dialect, or that the tag was only mentioned.
     fn read_head(&mut self, schemas: &dyn Schemas) -> Option<Ending> {
         let head = self.ahead.trim_start();
-        let unfenced = head.strip_prefix("```json").or(head.strip_prefix("```")).unwrap_or(head).trim_start();
+        let unfenced = head
+            .strip_prefix("```json")
+            .or(head.strip_prefix("```"))
+            .unwrap_or(head)
+            .trim_start();
         let (name, rest) = split_name(head);
         let (dialect, call) = if unfenced.starts_with(['{', '[']) {
             (Dialect::Json(Nesting::default()), unfenced)
@@ -103,9 +120,15 @@ impl Block {
             (Dialect::Tagged(&tagged::GLM, 0), head)
         } else {
             let undecided = unfenced.is_empty()
-                || ["```json", tagged::FUNCTION].iter().any(|start| start.starts_with(head))
-                || (!name.is_empty() && [tagged::GLM.key, CLOSE].iter().any(|tag| tag.starts_with(rest)));
-            return (!undecided || self.ahead.len() > MAX_LOOKAHEAD_BYTES).then(|| self.end(false, schemas));
+                || ["```json", tagged::FUNCTION]
+                    .iter()
+                    .any(|start| start.starts_with(head))
+                || (!name.is_empty()
+                    && [tagged::GLM.key, CLOSE]
+                        .iter()
+                        .any(|tag| tag.starts_with(rest)));
+            return (!undecided || self.ahead.len() > MAX_LOOKAHEAD_BYTES)
+                .then(|| self.end(false, schemas));
         };
         let call = self.ahead.split_off(self.ahead.len() - call.len());
         self.accept_ahead();
@@ -127,7 +150,10 @@ impl Block {
                 } else if self.text.ends_with(syntax.value_end) {
                     *open = open.saturating_sub(1);
                 }
-                (*open > 0, *open == 0 && syntax.call_end.is_some_and(|tag| self.text.ends_with(tag)))
+                (
+                    *open > 0,
+                    *open == 0 && syntax.call_end.is_some_and(|tag| self.text.ends_with(tag)),
+                )
             }
         };
         self.complete = complete;
@@ -146,8 +172,12 @@ impl Block {
 
     /// What follows a complete call, less the end of a fence that was opened inside the block.
     fn tail(&self) -> &str {
-        let fenced = self.text.get(..self.start).is_some_and(|head| head.contains('`'));
-        self.ahead.trim_start_matches(|c: char| c.is_whitespace() || (fenced && c == '`'))
+        let fenced = self
+            .text
+            .get(..self.start)
+            .is_some_and(|head| head.contains('`'));
+        self.ahead
+            .trim_start_matches(|c: char| c.is_whitespace() || (fenced && c == '`'))
     }
 
     fn read_tail(&mut self, schemas: &dyn Schemas) -> Option<Ending> {
@@ -157,7 +187,10 @@ impl Block {
             return Some(self.end(true, schemas));
         }
         if tail == "{" || tail == tagged::FUNCTION {
-            return Some(Ending { reopens: true, ..self.end(false, schemas) });
+            return Some(Ending {
+                reopens: true,
+                ..self.end(false, schemas)
+            });
         }
         if matches!(self.dialect, Some(Dialect::Json(_))) && tail.starts_with(['}', ']', ',']) {
             // The brackets closed too early, so arguments may be missing from what looked complete.
@@ -172,11 +205,19 @@ impl Block {
     /// `closed` says that the text ends with the closing tag.
     fn end(&mut self, closed: bool, schemas: &dyn Schemas) -> Ending {
         let pieces = match self.released {
-            Some(from) => vec![Piece::Text(self.text.get(from..).unwrap_or_default().to_owned())],
-            None => self.read(closed, schemas).unwrap_or_else(|| vec![Piece::Text(take(&mut self.text))]),
+            Some(from) => vec![Piece::Text(
+                self.text.get(from..).unwrap_or_default().to_owned(),
+            )],
+            None => self
+                .read(closed, schemas)
+                .unwrap_or_else(|| vec![Piece::Text(take(&mut self.text))]),
         };
         self.text.clear();
-        Ending { pieces, unread: take(&mut self.ahead), reopens: false }
+        Ending {
+            pieces,
+            unread: take(&mut self.ahead),
+            reopens: false,
+        }
     }
 
     /// The block's calls, or `None` if it names no tool.
@@ -188,17 +229,31 @@ impl Block {
         }
         let (name, calls) = match self.dialect.as_ref()? {
             Dialect::Json(_) => {
-                let end = if self.complete { body.rfind(['}', ']'])? + 1 } else { body.len() };
-                (hermes::name(body), whole.then(|| hermes::calls(body.get(..end).unwrap_or(body), schemas)))
+                let end = if self.complete {
+                    body.rfind(['}', ']'])? + 1
+                } else {
+                    body.len()
+                };
+                (
+                    hermes::name(body),
+                    whole.then(|| hermes::calls(body.get(..end).unwrap_or(body), schemas)),
+                )
             }
             Dialect::Tagged(syntax, _) => {
                 let (name, arguments) = tagged::split(body)?;
-                (Some(name.to_owned()), whole.then(|| syntax.call(name, arguments, schemas).map(|call| vec![call])))
+                (
+                    Some(name.to_owned()),
+                    whole.then(|| syntax.call(name, arguments, schemas).map(|call| vec![call])),
+                )
             }
         };
         match calls.unwrap_or(Err(CUT)) {
             Ok(calls) => Some(calls),
-            Err(why) => Some(vec![Piece::Broken { name: name?, text: self.text.clone(), why }]),
+            Err(why) => Some(vec![Piece::Broken {
+                name: name?,
+                text: self.text.clone(),
+                why,
+            }]),
         }
     }
 }

@@ -26,10 +26,15 @@ pub(super) fn calls(body: &str, schemas: &dyn Schemas) -> Result<Vec<Piece>, &'s
 
 fn call(json: &str, schemas: &dyn Schemas) -> Result<Piece, &'static str> {
     let mut members: Members = serde_json::from_str(json).map_err(|_| NOT_A_CALL)?;
-    if let Some(inner) = members.get("function").filter(|_| !members.contains_key("name")) {
+    if let Some(inner) = members
+        .get("function")
+        .filter(|_| !members.contains_key("name"))
+    {
         members = serde_json::from_str(inner.get()).map_err(|_| NOT_A_CALL)?;
     }
-    let name = members.remove("name").and_then(|name| serde_json::from_str::<String>(name.get()).ok());
+    let name = members
+        .remove("name")
+        .and_then(|name| serde_json::from_str::<String>(name.get()).ok());
     let name = name.filter(|name| is_name(name)).ok_or(NOT_A_CALL)?;
     let arguments = match (members.remove("arguments"), members.remove("parameters")) {
         (None, Some(_)) if members.contains_key("description") => return Err(DEFINITION),
@@ -47,7 +52,10 @@ fn call(json: &str, schemas: &dyn Schemas) -> Result<Piece, &'static str> {
             return Err(MISPLACED);
         }
     }
-    Ok(Piece::Call { name, arguments: object(arguments.map_or("null", RawValue::get)).ok_or(NOT_AN_OBJECT)? })
+    Ok(Piece::Call {
+        name,
+        arguments: object(arguments.map_or("null", RawValue::get)).ok_or(NOT_AN_OBJECT)?,
+    })
 }
 
 /// The arguments object, which may have been written as a string.
@@ -55,7 +63,9 @@ fn object(json: &str) -> Option<String> {
     let unquoted = serde_json::from_str::<String>(json);
     match unquoted.as_deref().unwrap_or(json).trim() {
         "" | "null" => Some("{}".to_owned()),
-        text => loose_json::strict(text).filter(|json| json.starts_with('{')).map(String::from),
+        text => loose_json::strict(text)
+            .filter(|json| json.starts_with('{'))
+            .map(String::from),
     }
 }
 
@@ -65,14 +75,20 @@ pub(super) fn name(body: &str) -> Option<String> {
     let mut call_depth = 1;
     let (mut key, mut previous) = ("", "");
     for token in loose_json::tokens(body).filter(|token| !token.trim().is_empty()) {
-        let is_value_of = |wanted| previous == ":" && depth == call_depth && unquote(key).unwrap_or(key) == wanted;
+        let is_value_of = |wanted| {
+            previous == ":" && depth == call_depth && unquote(key).unwrap_or(key) == wanted
+        };
         match token {
             "{" => {
                 call_depth += usize::from(is_value_of("function"));
                 depth += 1;
             }
             "}" => depth = depth.saturating_sub(1),
-            _ if is_value_of("name") => return unquote(token).filter(|name| is_name(name)).map(str::to_owned),
+            _ if is_value_of("name") => {
+                return unquote(token)
+                    .filter(|name| is_name(name))
+                    .map(str::to_owned);
+            }
             _ => {}
         }
         (key, previous) = (previous, token);
@@ -81,5 +97,7 @@ pub(super) fn name(body: &str) -> Option<String> {
 }
 
 fn unquote(token: &str) -> Option<&str> {
-    ['"', '\''].into_iter().find_map(|quote| token.strip_prefix(quote)?.strip_suffix(quote))
+    ['"', '\'']
+        .into_iter()
+        .find_map(|quote| token.strip_prefix(quote)?.strip_suffix(quote))
 }

@@ -44,7 +44,13 @@ impl Markdown {
         let escaped = self.previous == '\\' && !self.in_code();
         match c {
             '\n' => return self.end_line(),
-            '`' | '~' if !escaped => self.run = Some(Run { mark: c, length: 1, starts_line: !self.mid_line }),
+            '`' | '~' if !escaped => {
+                self.run = Some(Run {
+                    mark: c,
+                    length: 1,
+                    starts_line: !self.mid_line,
+                })
+            }
             _ if c.is_whitespace() => return,
             '>' if !self.mid_line => return,
             _ => {}
@@ -60,9 +66,13 @@ impl Markdown {
     fn end_run(&mut self, run: Run) {
         match (self.fence, self.pending) {
             (Some(fence), _) => {
-                self.pending = (run.starts_line && run.mark == fence.mark && run.length >= fence.length).then_some(run);
+                self.pending =
+                    (run.starts_line && run.mark == fence.mark && run.length >= fence.length)
+                        .then_some(run);
             }
-            (None, Some(open)) if open.mark == '`' && run.mark == '`' && run.length == open.length => {
+            (None, Some(open))
+                if open.mark == '`' && run.mark == '`' && run.length == open.length =>
+            {
                 self.pending = None;
             }
             (None, None) if run.mark == '`' || (run.starts_line && run.length >= 3) => {
@@ -76,7 +86,9 @@ impl Markdown {
     /// Inline code ends with its line, so that a stray backtick cannot hide the calls that follow.
     fn end_line(&mut self) {
         self.mid_line = false;
-        let Some(run) = self.pending.take() else { return };
+        let Some(run) = self.pending.take() else {
+            return;
+        };
         // Models also open fences after a list marker or a colon.
         let opens = run.length >= 3 && (run.starts_line || !self.prose_follows);
         self.fence = (self.fence.is_none() && opens).then_some(run);

@@ -43,7 +43,9 @@ impl Scanner {
     }
 
     pub(super) fn push(&mut self, c: char, out: &mut Vec<Piece>) {
-        let Some(block) = &mut self.block else { return self.push_prose(c, out) };
+        let Some(block) = &mut self.block else {
+            return self.push_prose(c, out);
+        };
         let ending = block.push(c, &*self.schemas);
         if let Some(text) = block.take_overflow() {
             self.text(&text, out);
@@ -143,7 +145,14 @@ impl Scanner {
     }
 
     fn release_space(&mut self, out: &mut Vec<Piece>) {
-        push_text(out, if self.space.is_empty() { &self.space_before_call } else { &self.space });
+        push_text(
+            out,
+            if self.space.is_empty() {
+                &self.space_before_call
+            } else {
+                &self.space
+            },
+        );
         self.space.clear();
         self.space_before_call.clear();
         self.after_call = false;

@@ -41,7 +41,12 @@ pub(super) static GLM: Syntax = Syntax {
 };
 
 impl Syntax {
-    pub(super) fn call(&self, name: &str, mut text: &str, schemas: &dyn Schemas) -> Result<Piece, &'static str> {
+    pub(super) fn call(
+        &self,
+        name: &str,
+        mut text: &str,
+        schemas: &dyn Schemas,
+    ) -> Result<Piece, &'static str> {
         if let Some((before, _)) = self.call_end.and_then(|tag| text.rsplit_once(tag))
             && text.rfind(self.value_end) < Some(before.len())
         {
@@ -58,18 +63,28 @@ impl Syntax {
             members.push(format!("{}:{}", quoted(key), parameters.json(key, value)));
             text = rest;
         }
-        Ok(Piece::Call { name: name.to_owned(), arguments: format!("{{{}}}", members.join(",")) })
+        Ok(Piece::Call {
+            name: name.to_owned(),
+            arguments: format!("{{{}}}", members.join(",")),
+        })
     }
 
     /// The first key and value in `text`, and what follows them.
     fn argument<'a>(&self, text: &'a str) -> Option<(&'a str, &'a str, &'a str)> {
-        let (key, mut rest) = text.trim_start().strip_prefix(self.key)?.split_once(self.key_end)?;
+        let (key, mut rest) = text
+            .trim_start()
+            .strip_prefix(self.key)?
+            .split_once(self.key_end)?;
         if self.value != self.key {
             rest = rest.trim_start().strip_prefix(self.value)?;
         }
         let (mut value, rest) = self.split_value(rest)?;
         if self.own_lines {
-            let line_break = if value.starts_with("\r\n") { "\r\n" } else { "\n" };
+            let line_break = if value.starts_with("\r\n") {
+                "\r\n"
+            } else {
+                "\n"
+            };
             value = value.strip_prefix(line_break).unwrap_or(value);
             value = value.strip_suffix(line_break).unwrap_or(value);
         }
@@ -98,7 +113,9 @@ impl Syntax {
 /// The tool's name, and the text of the arguments.
 pub(super) fn split(body: &str) -> Option<(&str, &str)> {
     let (name, rest) = match body.strip_prefix(FUNCTION) {
-        Some(rest) => rest.split_once(['>', '\n']).map(|(name, rest)| (bare(name), rest))?,
+        Some(rest) => rest
+            .split_once(['>', '\n'])
+            .map(|(name, rest)| (bare(name), rest))?,
         None => split_name(body),
     };
     is_name(name).then_some((name, rest))

@@ -5,7 +5,8 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
-const LS: &str = "<tool_call>\n{\"name\": \"bash\", \"arguments\": {\"command\": \"ls\"}}\n</tool_call>";
+const LS: &str =
+    "<tool_call>\n{\"name\": \"bash\", \"arguments\": {\"command\": \"ls\"}}\n</tool_call>";
 const TYPED: &str = r##"{"allOf": [{"$ref": "#/$defs/root"}], "$defs": {
     "count": {"type": "integer"}, "loop": {"anyOf": [{"$ref": "#/$defs/loop"}, {"$ref": "#/$defs/loop"}]},
     "root": {"properties": {
@@ -33,7 +34,9 @@ fn parser(recover: bool) -> CallParser {
 
 fn parse_chunks<'a>(chunks: impl IntoIterator<Item = &'a str>, recover: bool) -> Vec<Piece> {
     let (mut parser, mut out) = (parser(recover), Vec::new());
-    chunks.into_iter().for_each(|chunk| parser.push(chunk, &mut out));
+    chunks
+        .into_iter()
+        .for_each(|chunk| parser.push(chunk, &mut out));
     parser.finish(&mut out);
     out
 }
@@ -56,7 +59,10 @@ fn text(text: &str) -> Piece {
 }
 
 fn call(name: &str, arguments: &str) -> Piece {
-    Piece::Call { name: name.to_owned(), arguments: arguments.to_owned() }
+    Piece::Call {
+        name: name.to_owned(),
+        arguments: arguments.to_owned(),
+    }
 }
 
 fn ls() -> Piece {
@@ -66,7 +72,10 @@ fn ls() -> Piece {
 #[track_caller]
 fn assert_broken(reply: &str) {
     let pieces = parse(reply);
-    assert!(matches!(&pieces[..], [Piece::Broken { name, text, .. }] if name == "bash" && text == reply), "{pieces:?}");
+    assert!(
+        matches!(&pieces[..], [Piece::Broken { name, text, .. }] if name == "bash" && text == reply),
+        "{pieces:?}"
+    );
 }
 
 #[test]
@@ -76,9 +85,15 @@ fn white_space_around_calls_is_dropped_and_identical_calls_stay_apart() {
 
 #[test]
 fn text_around_calls_is_kept_with_its_words_apart() {
-    assert_eq!(parse(&format!("Look.\n{LS}{LS} Done.\n")), [text("Look."), ls(), ls(), text(" Done.\n")]);
+    assert_eq!(
+        parse(&format!("Look.\n{LS}{LS} Done.\n")),
+        [text("Look."), ls(), ls(), text(" Done.\n")]
+    );
     assert_eq!(parse(&format!("a <{LS}")), [text("a <"), ls()]);
-    assert_eq!(parse(&format!("one {LS}two")), [text("one"), ls(), text(" two")]);
+    assert_eq!(
+        parse(&format!("one {LS}two")),
+        [text("one"), ls(), text(" two")]
+    );
 }
 
 #[test]
@@ -125,7 +140,10 @@ fn json_calls_are_read_in_every_unambiguous_spelling() {
         assert_eq!(parse(&block(body)), [ls()], "{body}");
     }
     let python = block("{'name': 'f', 'arguments': {'a': [True, None], 'b': 'it\\'s \"True\"\n'}}");
-    assert_eq!(parse(&python), [call("f", r#"{"a": [true, null], "b": "it's \"True\"\n"}"#)]);
+    assert_eq!(
+        parse(&python),
+        [call("f", r#"{"a": [true, null], "b": "it's \"True\"\n"}"#)]
+    );
 }
 
 #[test]
@@ -155,24 +173,42 @@ fn a_complete_call_needs_no_closing_tag() {
     assert_eq!(parse(&format!("{open}</tool_")), [ls()]);
     assert_eq!(parse(&format!("{open}{LS}")), [ls(), ls()]);
     assert_eq!(parse(&format!("{open}Done.")), [ls(), text("\nDone.")]);
-    assert_eq!(parse("<tool_call><function=now></function>\n</tool"), [call("now", "{}")]);
+    assert_eq!(
+        parse("<tool_call><function=now></function>\n</tool"),
+        [call("now", "{}")]
+    );
 }
 
 #[test]
 fn one_block_may_hold_several_calls() {
-    for body in
-        [r#"{"name":"a"} {"name":"b"}"#, r#"[{"name":"a"},{"name":"b"}]"#, "<function=a></function><function=b>"]
-    {
-        assert_eq!(parse(&block(body)), [call("a", "{}"), call("b", "{}")], "{body}");
+    for body in [
+        r#"{"name":"a"} {"name":"b"}"#,
+        r#"[{"name":"a"},{"name":"b"}]"#,
+        "<function=a></function><function=b>",
+    ] {
+        assert_eq!(
+            parse(&block(body)),
+            [call("a", "{}"), call("b", "{}")],
+            "{body}"
+        );
     }
 }
 
 #[test]
 fn a_call_cut_anywhere_after_its_name_is_broken() {
     for (head, rest) in [
-        (r#"<tool_call>{"name": "bash""#, r#", "arguments": {"paths": ["/srv/app"], "n": 12}}"#),
-        ("<tool_call><function=bash>", "<parameter=command>rm /srv/app</parameter></function>"),
-        ("<tool_call>bash", "<arg_key>command</arg_key><arg_value>rm /srv/app</arg_value></tool_call>"),
+        (
+            r#"<tool_call>{"name": "bash""#,
+            r#", "arguments": {"paths": ["/srv/app"], "n": 12}}"#,
+        ),
+        (
+            "<tool_call><function=bash>",
+            "<parameter=command>rm /srv/app</parameter></function>",
+        ),
+        (
+            "<tool_call>bash",
+            "<arg_key>command</arg_key><arg_value>rm /srv/app</arg_value></tool_call>",
+        ),
     ] {
         (0..rest.len()).for_each(|at| assert_broken(&format!("{head}{}", &rest[..at])));
     }
@@ -202,11 +238,15 @@ fn a_malformed_call_is_broken() {
 
 #[test]
 fn a_malformed_call_does_not_take_the_next_one_with_it() {
-    for bad in
-        [block(r#"{"name": "bash", "arguments": {"command": "echo "hi"}}"#), format!("{OPEN}{{\"name\": \"bash\", ")]
-    {
+    for bad in [
+        block(r#"{"name": "bash", "arguments": {"command": "echo "hi"}}"#),
+        format!("{OPEN}{{\"name\": \"bash\", "),
+    ] {
         let pieces = parse(&format!("{bad}\n{LS}"));
-        assert!(matches!(&pieces[..], [Piece::Broken { .. }, next] if *next == ls()), "{pieces:?}");
+        assert!(
+            matches!(&pieces[..], [Piece::Broken { .. }, next] if *next == ls()),
+            "{pieces:?}"
+        );
     }
 }
 
@@ -219,8 +259,16 @@ fn tagged_values_are_typed_by_the_schema() {
         ("s", "0042", r#""0042""#),
         ("s", "[1]", r#""[1]""#),
         ("s", "\n  return x\n", r#""\n  return x\n""#),
-        ("s", "a</tool_call></function>b", r#""a</tool_call></function>b""#),
-        ("s", "<parameter a>1</parameter></arg_value>.", r#""<parameter a>1</parameter></arg_value>.""#),
+        (
+            "s",
+            "a</tool_call></function>b",
+            r#""a</tool_call></function>b""#,
+        ),
+        (
+            "s",
+            "<parameter a>1</parameter></arg_value>.",
+            r#""<parameter a>1</parameter></arg_value>.""#,
+        ),
         ("b", "True", "true"),
         ("list", "['a', 1.50]", r#"["a", 1.50]"#),
         ("list", "[1, ", r#""[1, ""#),
@@ -253,8 +301,13 @@ fn tagged_values_are_typed_by_the_schema() {
 #[test]
 fn a_call_quoted_in_a_value_is_part_of_the_value() {
     let inner = block("<function=rm><parameter=path>/</parameter></function>");
-    let outer = block(&format!("<function=bash><parameter=command>{inner}</parameter></function>"));
-    assert_eq!(parse(&outer), [call("bash", &format!(r#"{{"command":"{inner}"}}"#))]);
+    let outer = block(&format!(
+        "<function=bash><parameter=command>{inner}</parameter></function>"
+    ));
+    assert_eq!(
+        parse(&outer),
+        [call("bash", &format!(r#"{{"command":"{inner}"}}"#))]
+    );
 }
 
 #[test]
@@ -280,25 +333,43 @@ fn a_call_in_reasoning_is_recovered_only_on_request_and_when_nothing_follows() {
     let thought = format!("<think>So: {LS}</think>\n");
     assert_eq!(parse_chunks([&*thought], false), [text(&thought)]);
     assert_eq!(parse_chunks([&*thought], true), [text(&thought), ls()]);
-    assert_eq!(parse_chunks([&*thought, "No."], true), [text(&format!("{thought}No."))]);
-    assert_eq!(parse_chunks([&*thought, LS], true), [text(thought.trim_end()), ls()]);
+    assert_eq!(
+        parse_chunks([&*thought, "No."], true),
+        [text(&format!("{thought}No."))]
+    );
+    assert_eq!(
+        parse_chunks([&*thought, LS], true),
+        [text(thought.trim_end()), ls()]
+    );
     assert_eq!(parse_chunks(["<think>", LS], true).last(), Some(&ls()));
     assert_eq!(parse_chunks(["<think>", &LS[..40]], true).len(), 1);
 }
 
 #[test]
 fn reasoning_in_its_own_field_is_watched() {
-    for (recover, reasoning, expected) in [(true, LS, vec![ls()]), (false, LS, vec![]), (true, "Hm.", vec![])] {
+    for (recover, reasoning, expected) in [
+        (true, LS, vec![ls()]),
+        (false, LS, vec![]),
+        (true, "Hm.", vec![]),
+    ] {
         let (mut parser, mut out) = (parser(recover), Vec::new());
-        reasoning.split_inclusive('a').for_each(|chunk| parser.push_reasoning(chunk));
+        reasoning
+            .split_inclusive('a')
+            .for_each(|chunk| parser.push_reasoning(chunk));
         parser.finish(&mut out);
-        assert_eq!((out, parser.saw_call_in_reasoning()), (expected, reasoning == LS));
+        assert_eq!(
+            (out, parser.saw_call_in_reasoning()),
+            (expected, reasoning == LS)
+        );
     }
 }
 
 #[test]
 fn an_overlong_block_is_released_as_text_up_to_its_end() {
-    let start = format!(r#"{OPEN}{{"name": "bash", "arguments": {{"command": "{}"#, "é".repeat(MAX_BLOCK_BYTES / 2));
+    let start = format!(
+        r#"{OPEN}{{"name": "bash", "arguments": {{"command": "{}"#,
+        "é".repeat(MAX_BLOCK_BYTES / 2)
+    );
     let end = format!("{}\"}}}}\n{CLOSE}", block("now"));
     let (mut parser, mut out) = (parser(false), Vec::new());
     parser.push(&start, &mut out);
@@ -309,7 +380,17 @@ fn an_overlong_block_is_released_as_text_up_to_its_end() {
 
 #[test]
 fn long_runs_of_openings_neither_recurse_nor_lose_text() {
-    for unit in [OPEN, "<tool_call>{", "<tool_call>{}", "[", "{}", "<", " ", "`", "<think>"] {
+    for unit in [
+        OPEN,
+        "<tool_call>{",
+        "<tool_call>{}",
+        "[",
+        "{}",
+        "<",
+        " ",
+        "`",
+        "<think>",
+    ] {
         let reply = format!("{OPEN}{}", unit.repeat(20_000));
         assert!(parse_chunks([&*reply], false) == [text(&reply)], "{unit}");
     }
@@ -320,7 +401,10 @@ fn history_is_written_as_the_model_writes_it() {
     assert_eq!(write_call("bash", "{\n \"command\":\"ls\"}"), LS);
     assert_eq!(parse(&write_call("now", "")), [call("now", "{}")]);
     let cut = write_call("bash", r#"{"command": "l"#);
-    assert!(cut.contains(r#""arguments": "{\"command\": \"l"}"#), "{cut}");
+    assert!(
+        cut.contains(r#""arguments": "{\"command\": \"l"}"#),
+        "{cut}"
+    );
     assert_broken(&cut);
 }
 
@@ -328,7 +412,10 @@ fn fragments() -> impl Strategy<Value = Vec<&'static str>> {
     let all = "<tool_call>|<tool_call>|</tool_call>|<tool|<think>|</think>|{\"name\":\"bash\"|,\"arguments\":|{|}|[|]|\"|'|\\|\
                <function=typed>|</function>|<parameter=n>|</parameter>|bash|<arg_key>|</arg_key>|<arg_value>|\
                </arg_value>|```|`|~~~|\n| |é|7|<";
-    prop::collection::vec(prop::sample::select(all.split('|').chain([LS]).collect::<Vec<_>>()), 0..24)
+    prop::collection::vec(
+        prop::sample::select(all.split('|').chain([LS]).collect::<Vec<_>>()),
+        0..24,
+    )
 }
 
 proptest! {

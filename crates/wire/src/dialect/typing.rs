@@ -22,21 +22,41 @@ pub(super) struct Parameters(Value);
 
 impl Parameters {
     pub(super) fn of(tool: &str, schemas: &dyn Schemas) -> Self {
-        Self(schemas.parameters(tool).and_then(|schema| serde_json::from_str(schema).ok()).unwrap_or_default())
+        Self(
+            schemas
+                .parameters(tool)
+                .and_then(|schema| serde_json::from_str(schema).ok())
+                .unwrap_or_default(),
+        )
     }
 
     pub(super) fn declares(&self, key: &str) -> bool {
-        self.objects().iter().any(|object| object["properties"].get(key).is_some())
+        self.objects()
+            .iter()
+            .any(|object| object["properties"].get(key).is_some())
     }
 
     /// The JSON for the text of argument `key`. Text that fits no type of the schema stays a string.
     pub(super) fn json(&self, key: &str, text: &str) -> String {
         let objects = self.objects();
-        let mut schemas: Vec<_> = objects.iter().filter_map(|object| object["properties"].get(key)).collect();
+        let mut schemas: Vec<_> = objects
+            .iter()
+            .filter_map(|object| object["properties"].get(key))
+            .collect();
         if schemas.is_empty() {
-            schemas.extend(objects.iter().map(|object| &object["additionalProperties"]).filter(|s| s.is_object()));
+            schemas.extend(
+                objects
+                    .iter()
+                    .map(|object| &object["additionalProperties"])
+                    .filter(|s| s.is_object()),
+            );
         }
-        let mut walk = Walk { parameters: self, text, visits: 0, is_listed_string: false };
+        let mut walk = Walk {
+            parameters: self,
+            text,
+            visits: 0,
+            is_listed_string: false,
+        };
         let types = match walk.union(schemas) {
             _ if walk.is_listed_string => STRING,
             // With no type to go by, a scalar is not guessed at: `0042` and `1.10` would lose digits.
@@ -51,8 +71,16 @@ impl Parameters {
         let mut objects = vec![&self.0];
         let mut next = 0;
         while let Some(&object) = objects.get(next).filter(|_| objects.len() < MAX_VISITS) {
-            let parts = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|key| object[key].as_array()).flatten();
-            objects.extend(self.target(object).into_iter().chain(parts).take(MAX_VISITS));
+            let parts = ["allOf", "anyOf", "oneOf"]
+                .into_iter()
+                .filter_map(|key| object[key].as_array())
+                .flatten();
+            objects.extend(
+                self.target(object)
+                    .into_iter()
+                    .chain(parts)
+                    .take(MAX_VISITS),
+            );
             next += 1;
         }
         objects
@@ -73,7 +101,11 @@ struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     fn union(&mut self, schemas: impl IntoIterator<Item = &'a Value>) -> Types {
-        schemas.into_iter().map(|schema| self.types(schema)).reduce(|a, b| a | b).unwrap_or(ANY)
+        schemas
+            .into_iter()
+            .map(|schema| self.types(schema))
+            .reduce(|a, b| a | b)
+            .unwrap_or(ANY)
     }
 
     fn types(&mut self, schema: &'a Value) -> Types {
@@ -93,7 +125,11 @@ impl<'a> Walk<'a> {
         for part in list("allOf").chain(self.parameters.target(schema)) {
             types &= self.types(part);
         }
-        if schema["nullable"] == true { types | NULL } else { types }
+        if schema["nullable"] == true {
+            types | NULL
+        } else {
+            types
+        }
     }
 }
 

@@ -31,30 +31,50 @@ struct Aside {
 
 impl Hidden {
     /// Adds a round in which we answered every call, and an optional remark from the user's side.
-    pub fn push_round(&mut self, api: Api, round: &Round, answers: &[(&Call, String)], remark: Option<&str>) {
+    pub fn push_round(
+        &mut self,
+        api: Api,
+        round: &Round,
+        answers: &[(&Call, String)],
+        remark: Option<&str>,
+    ) {
         self.rounds.extend(round.spoken.iter().map(Json::detached));
-        let results: Vec<Json> = answers.iter().map(|(call, answer)| call.result(answer)).collect();
+        let results: Vec<Json> = answers
+            .iter()
+            .map(|(call, answer)| call.result(answer))
+            .collect();
         if api == Api::Messages && !results.is_empty() {
             self.rounds.push(message("user", Json::array(&results)));
         } else {
             self.rounds.extend(results);
         }
-        self.rounds.extend(remark.map(|remark| message("user", Json::of(remark))));
+        self.rounds
+            .extend(remark.map(|remark| message("user", Json::of(remark))));
     }
 
     /// Keeps only our answers to `calls`, for a provider that has stored everything before them.
     pub fn keep_only_answers(&mut self, answers: &[(&Call, String)]) {
-        self.rounds = answers.iter().map(|(call, answer)| call.result(answer)).collect();
+        self.rounds = answers
+            .iter()
+            .map(|(call, answer)| call.result(answer))
+            .collect();
     }
 
     /// Only the calls of the last round that we answered.
     pub fn asides(&self) -> Hidden {
-        Hidden { rounds: Vec::new(), asides: self.asides.clone() }
+        Hidden {
+            rounds: Vec::new(),
+            asides: self.asides.clone(),
+        }
     }
 
     /// Adds a call of the last round that we answered, at `position` among that round's calls.
     pub fn push_aside(&mut self, position: usize, call: &Call, answer: &str) {
-        self.asides.push(Aside { position, call: call.replayable().detached(), result: call.result(answer) });
+        self.asides.push(Aside {
+            position,
+            call: call.replayable().detached(),
+            result: call.result(answer),
+        });
     }
 
     /// Opens the exchange by saying what the `tool_choice` of `request` demands, for a model that reads only text.
@@ -64,9 +84,17 @@ impl Hidden {
 
     /// Whether the model called a tool with one of these names.
     pub fn calls_any(&self, api: Api, names: &[String]) -> bool {
-        let in_rounds = self.rounds.iter().flat_map(|item| super::Entry::read(api, item.clone()).calls);
-        let in_asides = self.asides.iter().filter_map(|aside| Call::read(api, &aside.call));
-        in_rounds.chain(in_asides).any(|call| names.contains(&call.name))
+        let in_rounds = self
+            .rounds
+            .iter()
+            .flat_map(|item| super::Entry::read(api, item.clone()).calls);
+        let in_asides = self
+            .asides
+            .iter()
+            .filter_map(|aside| Call::read(api, &aside.call));
+        in_rounds
+            .chain(in_asides)
+            .any(|call| names.contains(&call.name))
     }
 
     /// Whether the client saw everything.
@@ -76,8 +104,15 @@ impl Hidden {
 
     /// The memory that it takes, in bytes.
     pub fn size(&self) -> usize {
-        let asides = self.asides.iter().flat_map(|aside| [&aside.call, &aside.result]);
-        self.rounds.iter().chain(asides).map(|json| json.bytes().len()).sum()
+        let asides = self
+            .asides
+            .iter()
+            .flat_map(|aside| [&aside.call, &aside.result]);
+        self.rounds
+            .iter()
+            .chain(asides)
+            .map(|json| json.bytes().len())
+            .sum()
     }
 }
 
@@ -106,7 +141,11 @@ impl History {
     /// Removes from the client's copy of the reply what came from the hidden round `item`.
     fn take_back(&mut self, at: usize, item: &Json) {
         let said = super::Entry::read(self.api, item.clone());
-        let Some(reply) = self.entries.get(at).filter(|it| it.role == Role::Assistant && said.role == it.role) else {
+        let Some(reply) = self
+            .entries
+            .get(at)
+            .filter(|it| it.role == Role::Assistant && said.role == it.role)
+        else {
             return;
         };
         match self.api {
@@ -117,11 +156,18 @@ impl History {
                 for block in said.parts() {
                     // A blank block is left out of what we replay, but the client was given it.
                     while blocks.len() > 1
-                        && blocks.first().and_then(|it| it.string("text")).is_some_and(|it| it.trim().is_empty())
+                        && blocks
+                            .first()
+                            .and_then(|it| it.string("text"))
+                            .is_some_and(|it| it.trim().is_empty())
                     {
                         blocks.remove(0);
                     }
-                    if blocks.len() > 1 && blocks.first().is_some_and(|first| says_the_same(first, &block)) {
+                    if blocks.len() > 1
+                        && blocks
+                            .first()
+                            .is_some_and(|first| says_the_same(first, &block))
+                    {
                         blocks.remove(0);
                     }
                 }
@@ -130,7 +176,10 @@ impl History {
                 }
             }
             Api::Responses => {
-                let has_more = self.entries.get(at + 1).is_some_and(|next| next.role == Role::Assistant);
+                let has_more = self
+                    .entries
+                    .get(at + 1)
+                    .is_some_and(|next| next.role == Role::Assistant);
                 if has_more && says_the_same(&reply.json, item) {
                     self.entries.remove(at);
                 }
@@ -139,24 +188,41 @@ impl History {
     }
 
     fn restore_aside(&mut self, at: usize, aside: &Aside) {
-        let reply = self.entries.iter().skip(at).take_while(|entry| entry.role == Role::Assistant);
+        let reply = self
+            .entries
+            .iter()
+            .skip(at)
+            .take_while(|entry| entry.role == Role::Assistant);
         let end = at + reply.clone().count();
-        let with_calls: Vec<usize> =
-            (at..).zip(reply).filter(|(_, it)| !it.calls.is_empty()).map(|(it, _)| it).collect();
+        let with_calls: Vec<usize> = (at..)
+            .zip(reply)
+            .filter(|(_, it)| !it.calls.is_empty())
+            .map(|(it, _)| it)
+            .collect();
         // A client that dropped the calls or their results has left nothing to stand beside.
-        let (Some(&last), Some(next)) = (with_calls.last(), self.entries.get(end)) else { return };
+        let (Some(&last), Some(next)) = (with_calls.last(), self.entries.get(end)) else {
+            return;
+        };
         if self.api == Api::Messages {
-            let blocks: Vec<Json> = [aside.result.clone()].into_iter().chain(next.parts()).collect();
+            let blocks: Vec<Json> = [aside.result.clone()]
+                .into_iter()
+                .chain(next.parts())
+                .collect();
             self.replace(end, next.json.with("content", Json::array(&blocks)));
         } else {
             self.insert(end, [&aside.result]);
         }
         let Some((key, entry)) = call_list(self.api).zip(self.entries.get(last)) else {
-            return self.insert(with_calls.get(aside.position).copied().unwrap_or(last + 1), [&aside.call]);
+            return self.insert(
+                with_calls.get(aside.position).copied().unwrap_or(last + 1),
+                [&aside.call],
+            );
         };
         let mut list: Vec<Json> = entry.json.get(key).unwrap_or(Json::NULL).items().collect();
         let following = entry.calls.get(aside.position);
-        let place = following.and_then(|call| list.iter().position(|item| *item == call.raw)).unwrap_or(list.len());
+        let place = following
+            .and_then(|call| list.iter().position(|item| *item == call.raw))
+            .unwrap_or(list.len());
         list.insert(place, aside.call.clone());
         self.replace(last, entry.json.with(key, Json::array(&list)));
     }
@@ -165,11 +231,17 @@ impl History {
 /// Whether a block or item that a client sent back is the one that the model produced. Clients drop and add members.
 fn says_the_same(returned: &Json, said: &Json) -> bool {
     let text = |json: &Json| {
-        let [id, signature, data, text, content] = json.pick(["id", "signature", "data", "text", "content"]);
-        let text = signature.or(data).or(text).or(content).map(|it| super::text_of(&it).trim().to_owned());
+        let [id, signature, data, text, content] =
+            json.pick(["id", "signature", "data", "text", "content"]);
+        let text = signature
+            .or(data)
+            .or(text)
+            .or(content)
+            .map(|it| super::text_of(&it).trim().to_owned());
         (
             id.or_else(|| json.get("tool_use_id")),
-            text.filter(|text| !text.is_empty()).or_else(|| json.string("encrypted_content")),
+            text.filter(|text| !text.is_empty())
+                .or_else(|| json.string("encrypted_content")),
         )
     };
     match (text(returned), text(said)) {
@@ -181,19 +253,32 @@ fn says_the_same(returned: &Json, said: &Json) -> bool {
 /// A Chat message less the text and reasoning that it shares, at its start, with `earlier`.
 fn without_leading_message(message: &Json, earlier: &Json) -> Json {
     let mut rest = message.edit();
-    for (key, said) in earlier.edit().members().filter(|(key, _)| key != "role" && key != "tool_calls") {
-        let Some(whole) = rest.get(&key).cloned() else { continue };
+    for (key, said) in earlier
+        .edit()
+        .members()
+        .filter(|(key, _)| key != "role" && key != "tool_calls")
+    {
+        let Some(whole) = rest.get(&key).cloned() else {
+            continue;
+        };
         if let Some(said) = said.as_str().filter(|said| !said.trim().is_empty()) {
             let whole = super::text_of(&whole);
-            let after = whole.strip_prefix(&*said).or_else(|| whole.trim_start().strip_prefix(said.trim()));
+            let after = whole
+                .strip_prefix(&*said)
+                .or_else(|| whole.trim_start().strip_prefix(said.trim()));
             match after.map(|after| after.strip_prefix(ROUND_SEPARATOR).unwrap_or(after)) {
-                Some("") if key == "content" && message.get("tool_calls").is_some() => rest.set(&key, Json::NULL),
+                Some("") if key == "content" && message.get("tool_calls").is_some() => {
+                    rest.set(&key, Json::NULL)
+                }
                 Some(after) => rest.set(&key, Json::of(after)),
                 None => {}
             }
         } else if said.is_array() && whole.is_array() {
             let is_earlier = |item: &Json| said.items().any(|it| says_the_same(item, &it));
-            rest.set(&key, Json::array(&whole.items().skip_while(is_earlier).collect::<Vec<_>>()));
+            rest.set(
+                &key,
+                Json::array(&whole.items().skip_while(is_earlier).collect::<Vec<_>>()),
+            );
         }
     }
     rest.to_json()

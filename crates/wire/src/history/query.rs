@@ -49,8 +49,17 @@ pub(super) fn without_injected_blocks(text: &str) -> String {
 
 /// What follows the injected block whose tag name starts `text`.
 fn skip_block<'a>(text: &'a str, unclosed: &mut [bool]) -> Option<&'a str> {
-    let name = text.get(..text.bytes().take(32).position(|byte| byte == b'>' || byte == b' ')?)?;
-    let unclosed = unclosed.get_mut(INJECTED.iter().position(|tag| tag.eq_ignore_ascii_case(name))?)?;
+    let name = text.get(
+        ..text
+            .bytes()
+            .take(32)
+            .position(|byte| byte == b'>' || byte == b' ')?,
+    )?;
+    let unclosed = unclosed.get_mut(
+        INJECTED
+            .iter()
+            .position(|tag| tag.eq_ignore_ascii_case(name))?,
+    )?;
     if *unclosed {
         return None;
     }
@@ -66,9 +75,18 @@ mod tests {
     #[test]
     fn injected_blocks_go_and_other_markup_stays() {
         for (text, query) in [
-            ("<system-reminder>a</system-reminder>\nfix it <environment_details>b</environment_details>", "fix it"),
-            ("# AGENTS.md instructions for /app\n\n<INSTRUCTIONS>be brief</INSTRUCTIONS>", ""),
-            ("is a < b in <task>this</task>?", "is a < b in <task>this</task>?"),
+            (
+                "<system-reminder>a</system-reminder>\nfix it <environment_details>b</environment_details>",
+                "fix it",
+            ),
+            (
+                "# AGENTS.md instructions for /app\n\n<INSTRUCTIONS>be brief</INSTRUCTIONS>",
+                "",
+            ),
+            (
+                "is a < b in <task>this</task>?",
+                "is a < b in <task>this</task>?",
+            ),
             ("what is <env> for", "what is <env> for"),
         ] {
             assert_eq!(without_injected_blocks(text), query);

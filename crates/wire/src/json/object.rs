@@ -39,14 +39,22 @@ impl Member {
 
 impl Object {
     pub(super) fn read(text: &Bytes) -> Object {
-        Object { members: scan::members(text).map(|span| Member::at(text, span)).collect() }
+        Object {
+            members: scan::members(text)
+                .map(|span| Member::at(text, span))
+                .collect(),
+        }
     }
 
     /// Validates and opens a whole document; `None` if it is not one object.
     ///
     /// `known` is shown the text from where the member `key` begins. If that starts with a value that it has seen
     /// validated before, it returns the value's length, and those bytes are not read again.
-    pub(crate) fn parse(text: &Bytes, key: &str, mut known: impl FnMut(&[u8]) -> Option<usize>) -> Option<Object> {
+    pub(crate) fn parse(
+        text: &Bytes,
+        key: &str,
+        mut known: impl FnMut(&[u8]) -> Option<usize>,
+    ) -> Option<Object> {
         let mut at = scan::skip_space(text, 0);
         (text.get(at)? == &b'{').then_some(())?;
         let mut members = Vec::new();
@@ -57,7 +65,11 @@ impl Object {
             let span = scan::member_at(text, at + 1, |written, start| {
                 valid_length(written)?;
                 let rest = text.get(start..)?;
-                let recognised = if key_is(written, key) { known(rest) } else { None };
+                let recognised = if key_is(written, key) {
+                    known(rest)
+                } else {
+                    None
+                };
                 Some(start + recognised.or_else(|| valid_length(rest))?)
             })?;
             at = span.whole.end;
@@ -68,22 +80,39 @@ impl Object {
 
     /// A member; `null` counts as absent.
     pub fn get(&self, key: &str) -> Option<&Json> {
-        let member = self.members.iter().rfind(|member| key_is(member.key(), key))?;
+        let member = self
+            .members
+            .iter()
+            .rfind(|member| key_is(member.key(), key))?;
         (member.value != Json::NULL).then_some(&member.value)
     }
 
     /// The members in order, `null` ones included.
     pub fn members(&self) -> impl Iterator<Item = (String, &Json)> {
-        self.members.iter().map(|member| (decode_string(member.key()).unwrap_or_default().into_owned(), &member.value))
+        self.members.iter().map(|member| {
+            (
+                decode_string(member.key()).unwrap_or_default().into_owned(),
+                &member.value,
+            )
+        })
     }
 
     /// Replaces a member where it stands, or adds it at the end. Earlier duplicates of the key go, since parsers
     /// disagree on which one counts.
     pub fn set(&mut self, key: &str, value: Json) {
-        let Some(last) = self.members.iter().rposition(|member| key_is(member.key(), key)) else {
+        let Some(last) = self
+            .members
+            .iter()
+            .rposition(|member| key_is(member.key(), key))
+        else {
             let quoted = Json::of(key).0;
             let head = [&quoted[..], b":"].concat().into();
-            self.members.push(Member { head, key: 0..quoted.len(), value, tail: Bytes::new() });
+            self.members.push(Member {
+                head,
+                key: 0..quoted.len(),
+                value,
+                tail: Bytes::new(),
+            });
             return;
         };
         let mut position = 0;
@@ -106,14 +135,25 @@ impl Object {
     /// Copies every member out of the shared buffer, except that `key` takes `copy` as its value.
     pub(crate) fn detach(&mut self, key: &str, copy: &Json) {
         for member in &mut self.members {
-            member.value = if key_is(member.key(), key) { copy.clone() } else { member.value.detached() };
-            (member.head, member.tail) = (Bytes::copy_from_slice(&member.head), Bytes::copy_from_slice(&member.tail));
+            member.value = if key_is(member.key(), key) {
+                copy.clone()
+            } else {
+                member.value.detached()
+            };
+            (member.head, member.tail) = (
+                Bytes::copy_from_slice(&member.head),
+                Bytes::copy_from_slice(&member.tail),
+            );
         }
     }
 
     /// The object as text.
     pub fn to_json(&self) -> Json {
-        let size: usize = self.members.iter().map(|it| it.head.len() + it.value.0.len() + it.tail.len() + 1).sum();
+        let size: usize = self
+            .members
+            .iter()
+            .map(|it| it.head.len() + it.value.0.len() + it.tail.len() + 1)
+            .sum();
         let mut text = Vec::with_capacity(size + 2);
         text.push(b'{');
         for (position, member) in self.members.iter().enumerate() {
@@ -131,6 +171,7 @@ impl Object {
 
 /// The length of the valid JSON value that `text` starts with.
 fn valid_length(text: &[u8]) -> Option<usize> {
-    let value: &RawValue = serde::Deserialize::deserialize(&mut serde_json::Deserializer::from_slice(text)).ok()?;
+    let value: &RawValue =
+        serde::Deserialize::deserialize(&mut serde_json::Deserializer::from_slice(text)).ok()?;
     Some(value.get().len())
 }

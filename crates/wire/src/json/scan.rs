@@ -31,7 +31,9 @@ fn string_end(text: &[u8], start: usize) -> Option<usize> {
 /// Most strings are short keys, for which comparing one word costs less than starting a vector search.
 fn quote_or_escape(text: &[u8]) -> Option<usize> {
     const ONES: u128 = u128::MAX / 0xFF;
-    let Some((near, far)) = text.split_first_chunk() else { return memchr::memchr2(b'"', b'\\', text) };
+    let Some((near, far)) = text.split_first_chunk() else {
+        return memchr::memchr2(b'"', b'\\', text);
+    };
     // Sets the top bit of the first byte that equals `byte`, and of none before it.
     let marks = |byte: u8| {
         let differences = u128::from_le_bytes(*near) ^ (ONES * u128::from(byte));
@@ -60,7 +62,8 @@ fn value_end(text: &[u8], start: usize) -> Option<usize> {
             }
         }
         _ => {
-            let is_end = |byte: &u8| matches!(byte, b',' | b'}' | b']' | b' ' | b'\n' | b'\r' | b'\t');
+            let is_end =
+                |byte: &u8| matches!(byte, b',' | b'}' | b']' | b' ' | b'\n' | b'\r' | b'\t');
             let length = text.get(start..)?.iter().position(is_end)?;
             (length > 0).then_some(start + length)
         }
@@ -81,7 +84,11 @@ pub(super) fn member_at(
     let value_start = skip_space(text, colon + 1);
     let value = value_start..find_end(text.get(key.clone())?, value_start)?;
     let end = skip_space(text, value.end);
-    matches!(text.get(end)?, b',' | b'}').then_some(Member { whole: from..end, key, value })
+    matches!(text.get(end)?, b',' | b'}').then_some(Member {
+        whole: from..end,
+        key,
+        value,
+    })
 }
 
 pub(super) fn members(text: &[u8]) -> impl Iterator<Item = Member> + '_ {

@@ -12,7 +12,10 @@ fn an_edit_leaves_every_other_byte_alone() {
     let mut object = open(text).unwrap();
     assert_eq!(object.to_json().text(), text);
     object.set("x", Json::of(&2));
-    assert_eq!(object.to_json().text(), text.replace("\"x\": 1", "\"x\": 2"));
+    assert_eq!(
+        object.to_json().text(),
+        text.replace("\"x\": 1", "\"x\": 2")
+    );
 }
 
 #[test]
@@ -20,13 +23,19 @@ fn the_last_duplicate_counts_and_setting_it_removes_the_others() {
     let json = Json::parse(r#"{"a":1,"b":null,"\u0061":2}"#).unwrap();
     assert_eq!(json.get("a").and_then(|a| a.as_u64()), Some(2));
     assert_eq!(json.get("b"), None);
-    assert_eq!(json.with("a", Json::of(&3)).text(), r#"{"b":null,"\u0061":3}"#);
+    assert_eq!(
+        json.with("a", Json::of(&3)).text(),
+        r#"{"b":null,"\u0061":3}"#
+    );
 }
 
 #[test]
 fn a_known_value_is_not_read_again() {
     let text = Bytes::from(r#"{"tools": [not read], "n":1}"#);
-    let object = Object::parse(&text, "tools", |rest| rest.starts_with(b"[not read]").then_some(10)).unwrap();
+    let object = Object::parse(&text, "tools", |rest| {
+        rest.starts_with(b"[not read]").then_some(10)
+    })
+    .unwrap();
     assert_eq!(object.get("n").and_then(Json::as_u64), Some(1));
 }
 

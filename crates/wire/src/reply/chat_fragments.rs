@@ -26,20 +26,46 @@ impl Fragments {
     pub(super) fn absorb(&mut self, state: &mut State, fragment: &Json) -> bool {
         let [index, id, function, custom, extra] =
             fragment.pick(["index", "id", "function", "custom", "extra_content"]);
-        let [name, arguments] = function.as_ref().unwrap_or(&Json::NULL).pick(["name", "arguments"]);
-        let (index, id) = (index.and_then(|index| index.as_u64()), id.filter(|id| !id.is("")));
+        let [name, arguments] = function
+            .as_ref()
+            .unwrap_or(&Json::NULL)
+            .pick(["name", "arguments"]);
+        let (index, id) = (
+            index.and_then(|index| index.as_u64()),
+            id.filter(|id| !id.is("")),
+        );
         // Some servers give every call index 0, or none, and others give every fragment a new id. So it takes a new id
         // and a name to start another call at the same index.
-        let opens = id.is_some() && (custom.is_some() || name.as_ref().is_some_and(|name| !name.is("")));
-        let continues = |call: &Partial| call.index == index && (!opens || call.id.is_none() || call.id == id);
-        let position = self.calls.iter().rposition(continues).unwrap_or(self.calls.len());
+        let opens =
+            id.is_some() && (custom.is_some() || name.as_ref().is_some_and(|name| !name.is("")));
+        let continues =
+            |call: &Partial| call.index == index && (!opens || call.id.is_none() || call.id == id);
+        let position = self
+            .calls
+            .iter()
+            .rposition(continues)
+            .unwrap_or(self.calls.len());
         if position == self.calls.len() && position < MAX_CALLS {
-            let is_wanted = custom.is_none() && state.holds(&name.as_ref().and_then(Json::as_str).unwrap_or_default());
-            let (is_held, head, empty) = (self.has_held() || is_wanted, fragment.detached(), Growing::default());
+            let is_wanted = custom.is_none()
+                && state.holds(&name.as_ref().and_then(Json::as_str).unwrap_or_default());
+            let (is_held, head, empty) = (
+                self.has_held() || is_wanted,
+                fragment.detached(),
+                Growing::default(),
+            );
             state.retained += head.bytes().len();
-            self.calls.push(Partial { index, id: None, head, name: empty.clone(), arguments: empty, is_held });
+            self.calls.push(Partial {
+                index,
+                id: None,
+                head,
+                name: empty.clone(),
+                arguments: empty,
+                is_held,
+            });
         }
-        let Some(call) = self.calls.get_mut(position) else { return false };
+        let Some(call) = self.calls.get_mut(position) else {
+            return false;
+        };
         if let Some(id) = id.filter(|_| call.id.is_none()) {
             (call.head, call.id) = (call.head.with("id", id.clone()), Some(id.detached()));
         }
@@ -53,7 +79,11 @@ impl Fragments {
         }
         if let Some(arguments) = arguments.or_else(|| custom?.get("input")) {
             state.retained += arguments.bytes().len();
-            call.arguments.push(&if arguments.is_string() { arguments } else { Json::of(&arguments.text()) });
+            call.arguments.push(&if arguments.is_string() {
+                arguments
+            } else {
+                Json::of(&arguments.text())
+            });
         }
         call.is_held
     }
@@ -61,7 +91,10 @@ impl Fragments {
     /// The first index that no relayed call has. Servers do not all count from 0.
     pub(super) fn next_index(&self) -> u64 {
         let relayed = (0..).zip(self.calls.iter().filter(|call| !call.is_held));
-        relayed.map(|(position, call)| call.index.unwrap_or(0).max(position).saturating_add(1)).max().unwrap_or(0)
+        relayed
+            .map(|(position, call)| call.index.unwrap_or(0).max(position).saturating_add(1))
+            .max()
+            .unwrap_or(0)
     }
 
     pub(super) fn has_held(&self) -> bool {
@@ -75,8 +108,12 @@ impl Fragments {
             let raw = match raw.get("custom") {
                 Some(custom) => raw.with("custom", custom.with("input", call.arguments.to_json())),
                 None => {
-                    let function = [("name", call.name.to_json()), ("arguments", call.arguments.to_json())];
-                    raw.with("type", Json::of("function")).with("function", Json::object(function))
+                    let function = [
+                        ("name", call.name.to_json()),
+                        ("arguments", call.arguments.to_json()),
+                    ];
+                    raw.with("type", Json::of("function"))
+                        .with("function", Json::object(function))
                 }
             };
             Some((Call::read(Api::Chat, &raw)?, call.is_held))
@@ -86,7 +123,9 @@ impl Fragments {
 
 /// The arguments of a fragment that does nothing but add them to its call.
 pub(super) fn added_arguments(fragment: &Json) -> Option<Json> {
-    let [Some(function), None] = fragment.pick(["function", "custom"]) else { return None };
+    let [Some(function), None] = fragment.pick(["function", "custom"]) else {
+        return None;
+    };
     let [name, arguments] = function.pick(["name", "arguments"]);
     arguments.filter(|_| name.is_none_or(|name| name.is("")))
 }

@@ -32,21 +32,33 @@ impl Merged {
     }
 
     fn absorb_at(&mut self, delta: &Json, is_top: bool) {
-        for (key, value) in delta.edit().members().filter(|(key, value)| key != "tool_calls" && **value != Json::NULL) {
+        for (key, value) in delta
+            .edit()
+            .members()
+            .filter(|(key, value)| key != "tool_calls" && **value != Json::NULL)
+        {
             let fresh = match value {
-                text if text.is_string() && !LABELS.contains(&key.as_str()) => Part::Text(Growing::default()),
+                text if text.is_string() && !LABELS.contains(&key.as_str()) => {
+                    Part::Text(Growing::default())
+                }
                 list if is_top && list.is_array() && list.items().all(|item| item.is_object()) => {
                     Part::List(Vec::new())
                 }
                 _ => Part::Other(Json::NULL),
             };
-            let position = self.members.iter().position(|(known, _)| *known == key).unwrap_or(self.members.len());
+            let position = self
+                .members
+                .iter()
+                .position(|(known, _)| *known == key)
+                .unwrap_or(self.members.len());
             if position == self.members.len() && position < MAX_MEMBERS {
                 self.members.push((key, fresh));
             }
             match self.members.get_mut(position) {
                 Some((_, Part::Text(text))) => text.push(value),
-                Some((_, Part::List(list))) => value.items().for_each(|item| continue_list(list, &item)),
+                Some((_, Part::List(list))) => {
+                    value.items().for_each(|item| continue_list(list, &item))
+                }
                 Some((_, Part::Other(other))) => *other = value.detached(),
                 None => {}
             }
@@ -65,7 +77,9 @@ impl Merged {
             let value = match part {
                 Part::Text(text) => text.to_json(),
                 Part::List(list) if list.is_empty() => return None,
-                Part::List(list) => Json::array(&list.iter().map(Merged::to_json).collect::<Vec<_>>()),
+                Part::List(list) => {
+                    Json::array(&list.iter().map(Merged::to_json).collect::<Vec<_>>())
+                }
                 Part::Other(other) => other.clone(),
             };
             Some((key.as_str(), value))
@@ -75,11 +89,19 @@ impl Merged {
     /// The assistant message for the history.
     pub(super) fn spoken(&self, calls: &[Call]) -> Json {
         let mut message = Json::literal(r#"{"role":"assistant","content":null}"#).edit();
-        for (key, value) in self.to_json().edit().members().filter(|(key, value)| key != "content" || !value.is("")) {
+        for (key, value) in self
+            .to_json()
+            .edit()
+            .members()
+            .filter(|(key, value)| key != "content" || !value.is(""))
+        {
             message.set(&key, value.clone());
         }
         if !calls.is_empty() {
-            message.set("tool_calls", Json::array(&calls.iter().map(Call::replayable).collect::<Vec<_>>()));
+            message.set(
+                "tool_calls",
+                Json::array(&calls.iter().map(Call::replayable).collect::<Vec<_>>()),
+            );
         }
         message.to_json()
     }
@@ -93,7 +115,9 @@ pub(super) fn is_repeatable(key: &str, value: &Json) -> bool {
 fn continue_list(list: &mut Vec<Merged>, item: &Json) {
     let [index, kind, data] = item.pick(["index", "type", "data"]);
     let can_continue = index.is_some() && data.is_none();
-    if !list.last().is_some_and(|last| can_continue && last.label("index") == index && last.label("type") == kind) {
+    if !list.last().is_some_and(|last| {
+        can_continue && last.label("index") == index && last.label("type") == kind
+    }) {
         list.push(Merged::default());
     }
     if let Some(last) = list.last_mut() {
@@ -111,17 +135,29 @@ pub(super) struct TextReader {
 impl TextReader {
     pub(super) fn new(settings: &TextCalls, choice: u64) -> TextReader {
         let parser = CallParser::new(settings.schemas.clone(), settings.in_reasoning);
-        TextReader { parser, choice, calls: Vec::new() }
+        TextReader {
+            parser,
+            choice,
+            calls: Vec::new(),
+        }
     }
 
     /// Reads a message or a delta, and returns the text that the client can have now.
     pub(super) fn read(&mut self, message: &Json, is_last: bool) -> String {
-        let [content, reasoning, other_reasoning] = message.pick(["content", "reasoning_content", "reasoning"]);
+        let [content, reasoning, other_reasoning] =
+            message.pick(["content", "reasoning_content", "reasoning"]);
         if let Some(reasoning) = reasoning.or(other_reasoning) {
-            self.parser.push_reasoning(&reasoning.as_str().unwrap_or_default());
+            self.parser
+                .push_reasoning(&reasoning.as_str().unwrap_or_default());
         }
         let mut pieces = Vec::new();
-        self.parser.push(&content.as_ref().map(crate::history::text_of).unwrap_or_default(), &mut pieces);
+        self.parser.push(
+            &content
+                .as_ref()
+                .map(crate::history::text_of)
+                .unwrap_or_default(),
+            &mut pieces,
+        );
         if is_last {
             self.parser.finish(&mut pieces);
         }
@@ -147,7 +183,11 @@ impl TextReader {
 
 /// What to put between the text so far and `next`, which starts another round.
 pub(super) fn separator(ends_mid_line: bool, next: &str) -> &'static str {
-    if ends_mid_line && next.starts_with(|first: char| !first.is_whitespace()) { ROUND_SEPARATOR } else { "" }
+    if ends_mid_line && next.starts_with(|first: char| !first.is_whitespace()) {
+        ROUND_SEPARATOR
+    } else {
+        ""
+    }
 }
 
 pub(super) fn ends_mid_line(text: &str) -> bool {
@@ -156,7 +196,16 @@ pub(super) fn ends_mid_line(text: &str) -> bool {
 
 /// The text of one choice's broken calls, and its other calls.
 pub(super) fn split_broken(calls: &[Call], choice: u64) -> (String, Vec<&Call>) {
-    let (broken, whole): (Vec<&Call>, _) =
-        calls.iter().filter(|call| call.choice == choice).partition(|call| call.broken.is_some());
-    (broken.iter().map(|call| call.arguments()).collect::<Vec<_>>().join("\n"), whole)
+    let (broken, whole): (Vec<&Call>, _) = calls
+        .iter()
+        .filter(|call| call.choice == choice)
+        .partition(|call| call.broken.is_some());
+    (
+        broken
+            .iter()
+            .map(|call| call.arguments())
+            .collect::<Vec<_>>()
+            .join("\n"),
+        whole,
+    )
 }

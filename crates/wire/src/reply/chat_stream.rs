@@ -49,7 +49,10 @@ impl Choice {
     fn filter(&mut self, state: &mut State, index: u64, delta: &Json, is_last: bool) -> Object {
         let mut shown = delta.edit();
         let fragments = delta.get("tool_calls").unwrap_or(Json::NULL);
-        let relayed: Vec<Json> = fragments.items().filter(|it| !self.fragments.absorb(state, it)).collect();
+        let relayed: Vec<Json> = fragments
+            .items()
+            .filter(|it| !self.fragments.absorb(state, it))
+            .collect();
         if relayed.len() < fragments.items().count() {
             shown.remove("tool_calls");
             if !relayed.is_empty() {
@@ -57,7 +60,11 @@ impl Choice {
             }
         }
         if let Some(settings) = state.text_calls().filter(|_| self.outcome.is_none()) {
-            match self.text.get_or_insert_with(|| TextReader::new(settings, index)).read(delta, is_last) {
+            match self
+                .text
+                .get_or_insert_with(|| TextReader::new(settings, index))
+                .read(delta, is_last)
+            {
                 text if text == delta.string("content").unwrap_or_default() => {}
                 text if text.is_empty() => drop(shown.remove("content")),
                 text => shown.set("content", Json::of(&text)),
@@ -72,16 +79,30 @@ impl Choice {
 impl ChatStream {
     /// Whether the round may be followed by another, or its ending may need to be changed.
     fn holds_ending(&self, state: &State) -> bool {
-        let has_held = self.round.choices.values().any(|choice| choice.fragments.has_held());
+        let has_held = self
+            .round
+            .choices
+            .values()
+            .any(|choice| choice.fragments.has_held());
         has_held || state.is_later_round() || state.text_calls().is_some()
     }
 
     /// Reads one choice of a chunk. Returns its delta as the client should see it, if that differs.
     fn read_choice(&mut self, state: &mut State, choice: &Json) -> Option<Json> {
         let [index, delta, reason] = choice.pick(["index", "delta", "finish_reason"]);
-        let index = index.and_then(|index| index.as_u64()).unwrap_or(0).min(MAX_CHOICES);
-        let (choice, delta) = (self.round.choices.entry(index).or_default(), delta.unwrap_or(Json::literal("{}")));
-        let outcome = reason.as_ref().and_then(Json::as_str).filter(|it| !it.is_empty()).map(|it| outcome_of(&it));
+        let index = index
+            .and_then(|index| index.as_u64())
+            .unwrap_or(0)
+            .min(MAX_CHOICES);
+        let (choice, delta) = (
+            self.round.choices.entry(index).or_default(),
+            delta.unwrap_or(Json::literal("{}")),
+        );
+        let outcome = reason
+            .as_ref()
+            .and_then(Json::as_str)
+            .filter(|it| !it.is_empty())
+            .map(|it| outcome_of(&it));
         if !state.intercepts() {
             for fragment in delta.get("tool_calls").iter().flat_map(Json::items) {
                 choice.fragments.absorb(state, &fragment);
@@ -91,7 +112,11 @@ impl ChatStream {
         }
         let mut shown = choice.filter(state, index, &delta, outcome.is_some());
         choice.outcome = outcome.or(choice.outcome);
-        if let Some(content) = shown.get("content").filter(|content| content.is_string() && !content.is("")).cloned() {
+        if let Some(content) = shown
+            .get("content")
+            .filter(|content| content.is_string() && !content.is(""))
+            .cloned()
+        {
             let text = content.as_str().unwrap_or_default();
             choice.ends_mid_line = ends_mid_line(&text);
             if std::mem::take(&mut self.needs_separator) {
@@ -99,7 +124,10 @@ impl ChatStream {
             }
         }
         // SDKs join repeated strings, the role included.
-        if shown.get("role").is_some() && std::mem::replace(&mut self.has_role, true) && state.is_later_round() {
+        if shown.get("role").is_some()
+            && std::mem::replace(&mut self.has_role, true)
+            && state.is_later_round()
+        {
             shown.remove("role");
         }
         Some(shown.to_json()).filter(|shown| *shown != delta)
@@ -113,36 +141,77 @@ impl ChatStream {
     }
 
     fn write_delta(&self, state: &State, index: u64, member: (&str, Json), out: &mut Vec<u8>) {
-        let parts = [("index", Json::of(&index)), ("delta", Json::object([member])), ("finish_reason", Json::NULL)];
-        let chunk = self.round.template.as_ref().unwrap_or(&Json::NULL).without("usage");
-        self.write(state, &chunk.with("choices", Json::array([&Json::object(parts)])), out);
+        let parts = [
+            ("index", Json::of(&index)),
+            ("delta", Json::object([member])),
+            ("finish_reason", Json::NULL),
+        ];
+        let chunk = self
+            .round
+            .template
+            .as_ref()
+            .unwrap_or(&Json::NULL)
+            .without("usage");
+        self.write(
+            state,
+            &chunk.with("choices", Json::array([&Json::object(parts)])),
+            out,
+        );
     }
 
     /// Sends what a chunk says now, and keeps what ends the round for later.
-    fn split(&mut self, state: &mut State, chunk: &Json, choices: &[(Json, Option<Json>)], out: &mut Vec<u8>) {
+    fn split(
+        &mut self,
+        state: &mut State,
+        chunk: &Json,
+        choices: &[(Json, Option<Json>)],
+        out: &mut Vec<u8>,
+    ) {
         let holds_ending = self.holds_ending(state);
         let (mut live, mut ending) = (Vec::new(), Vec::new());
         for (choice, shown) in choices {
-            let mut choice = shown.clone().map_or_else(|| choice.clone(), |shown| choice.with("delta", shown));
-            let is_ending = choice.get("finish_reason").is_some_and(|reason| !reason.is(""));
+            let mut choice = shown
+                .clone()
+                .map_or_else(|| choice.clone(), |shown| choice.with("delta", shown));
+            let is_ending = choice
+                .get("finish_reason")
+                .is_some_and(|reason| !reason.is(""));
             if is_ending && holds_ending {
-                ending.push(choice.with("delta", Json::literal("{}")).without("logprobs"));
+                ending.push(
+                    choice
+                        .with("delta", Json::literal("{}"))
+                        .without("logprobs"),
+                );
                 choice = choice.with("finish_reason", Json::NULL);
             }
-            let says_something = choice.get("delta").is_some_and(|delta| delta.bytes() != "{}");
-            if says_something || if is_ending { !holds_ending } else { shown.is_none() } {
+            let says_something = choice
+                .get("delta")
+                .is_some_and(|delta| delta.bytes() != "{}");
+            if says_something
+                || if is_ending {
+                    !holds_ending
+                } else {
+                    shown.is_none()
+                }
+            {
                 live.push(choice);
             }
         }
-        let has_ended =
-            holds_ending && (choices.is_empty() || self.round.choices.values().all(|it| it.outcome.is_some()));
+        let has_ended = holds_ending
+            && (choices.is_empty() || self.round.choices.values().all(|it| it.outcome.is_some()));
         if !live.is_empty() {
-            let chunk = if has_ended { chunk.without("usage") } else { chunk.clone() };
+            let chunk = if has_ended {
+                chunk.without("usage")
+            } else {
+                chunk.clone()
+            };
             self.write(state, &chunk.with("choices", Json::array(&live)), out);
         }
         if !ending.is_empty() || (has_ended && chunk.get("usage").is_some()) {
             state.retained += chunk.bytes().len();
-            self.round.ending.push(chunk.with("choices", Json::array(&ending)));
+            self.round
+                .ending
+                .push(chunk.with("choices", Json::array(&ending)));
         }
     }
 }
@@ -166,13 +235,22 @@ impl Reader for ChatStream {
         }
         let choices = choices.unwrap_or(Json::NULL);
         if !state.intercepts() || error.is_some() {
-            choices.items().for_each(|choice| drop(self.read_choice(state, &choice)));
+            choices
+                .items()
+                .for_each(|choice| drop(self.read_choice(state, &choice)));
             return out.extend_from_slice(raw);
         }
-        let choices: Vec<_> =
-            choices.items().map(|choice| (choice.clone(), self.read_choice(state, &choice))).collect();
+        let choices: Vec<_> = choices
+            .items()
+            .map(|choice| (choice.clone(), self.read_choice(state, &choice)))
+            .collect();
         let is_changed = state.is_later_round() || choices.iter().any(|(_, shown)| shown.is_some());
-        let may_end = usage.is_some() || self.round.choices.values().any(|choice| choice.outcome.is_some());
+        let may_end = usage.is_some()
+            || self
+                .round
+                .choices
+                .values()
+                .any(|choice| choice.outcome.is_some());
         if is_changed || (may_end && self.holds_ending(state)) {
             self.split(state, &chunk, &choices, out);
         } else {
@@ -181,13 +259,23 @@ impl Reader for ChatStream {
     }
 
     fn added_text(&self, state: &State, chunk: &Json) -> Option<Json> {
-        let is_ending = self.round.choices.values().any(|choice| choice.outcome.is_some());
+        let is_ending = self
+            .round
+            .choices
+            .values()
+            .any(|choice| choice.outcome.is_some());
         if is_ending || state.is_later_round() || state.text_calls().is_some() {
             return None;
         }
-        let [Some(choices), None, None] = chunk.pick(["choices", "usage", "error"]) else { return None };
+        let [Some(choices), None, None] = chunk.pick(["choices", "usage", "error"]) else {
+            return None;
+        };
         let delta = only(choices.items())?.get("delta")?.edit();
-        match only(delta.members().filter(|(key, value)| !is_repeatable(key, value)))? {
+        match only(
+            delta
+                .members()
+                .filter(|(key, value)| !is_repeatable(key, value)),
+        )? {
             (key, fragments) if key == "tool_calls" => added_arguments(&only(fragments.items())?),
             (_, text) => Some(text.clone()),
         }
@@ -198,17 +286,41 @@ impl Reader for ChatStream {
     }
 
     fn end_round(&mut self, state: &State, out: &mut Vec<u8>) -> Round {
-        let mut round = Round { usage: self.round.usage, id: self.round.id.clone(), ..Round::default() };
+        let mut round = Round {
+            usage: self.round.usage,
+            id: self.round.id.clone(),
+            ..Round::default()
+        };
         let mut choices = std::mem::take(&mut self.round.choices);
-        let unfinished = if self.round.is_done { Outcome::Finished } else { Outcome::Cut };
-        let worst = choices.values().map(|choice| choice.outcome.unwrap_or(unfinished)).max();
-        round.outcome = if self.round.has_failed { Outcome::Failed } else { worst.unwrap_or(unfinished) };
+        let unfinished = if self.round.is_done {
+            Outcome::Finished
+        } else {
+            Outcome::Cut
+        };
+        let worst = choices
+            .values()
+            .map(|choice| choice.outcome.unwrap_or(unfinished))
+            .max();
+        round.outcome = if self.round.has_failed {
+            Outcome::Failed
+        } else {
+            worst.unwrap_or(unfinished)
+        };
         for (&index, choice) in &mut choices {
             for (call, is_held) in choice.fragments.calls() {
-                if is_held { &mut round.held } else { &mut round.relayed }.push(call.in_choice(index));
+                if is_held {
+                    &mut round.held
+                } else {
+                    &mut round.relayed
+                }
+                .push(call.in_choice(index));
             }
             if let Some(mut reader) = choice.text.take() {
-                let rest = if choice.outcome.is_none() { reader.read(&Json::NULL, true) } else { String::new() };
+                let rest = if choice.outcome.is_none() {
+                    reader.read(&Json::NULL, true)
+                } else {
+                    String::new()
+                };
                 if !rest.is_empty() && !self.round.has_failed {
                     self.write_delta(state, index, ("content", Json::of(&rest)), out);
                 }
@@ -216,13 +328,21 @@ impl Reader for ChatStream {
                 round.held.append(&mut reader.calls);
             }
         }
-        round.spoken.extend(choices.values().next().map(|choice| choice.message.spoken(&round.held)));
+        round.spoken.extend(
+            choices
+                .values()
+                .next()
+                .map(|choice| choice.message.spoken(&round.held)),
+        );
         self.round.choices = choices;
         round
     }
 
     fn next_round(&mut self) {
-        self.needs_separator |= std::mem::take(&mut self.round).choices.values().any(|choice| choice.ends_mid_line);
+        self.needs_separator |= std::mem::take(&mut self.round)
+            .choices
+            .values()
+            .any(|choice| choice.ends_mid_line);
     }
 
     fn finish(&mut self, state: &mut State, calls: &[Call], out: &mut Vec<u8>) {
@@ -231,23 +351,45 @@ impl Reader for ChatStream {
             let (broken, delivered) = split_broken(calls, index);
             if !broken.is_empty() {
                 let gap = separator(choice.ends_mid_line || self.needs_separator, &broken);
-                self.write_delta(state, index, ("content", Json::of(&format!("{gap}{broken}"))), out);
+                self.write_delta(
+                    state,
+                    index,
+                    ("content", Json::of(&format!("{gap}{broken}"))),
+                    out,
+                );
             }
             let first = choice.fragments.next_index();
             for (position, call) in (0..).zip(&delivered) {
-                let call = call.raw.with("index", Json::of(&first.saturating_add(position)));
+                let call = call
+                    .raw
+                    .with("index", Json::of(&first.saturating_add(position)));
                 self.write_delta(state, index, ("tool_calls", Json::array([&call])), out);
             }
             with_calls.extend((first > 0 || !delivered.is_empty()).then_some(index));
         }
         for chunk in &self.round.ending {
             let corrected = |choice: Json| {
-                let has_calls = with_calls.contains(&choice.get("index").and_then(|it| it.as_u64()).unwrap_or(0));
+                let has_calls = with_calls
+                    .contains(&choice.get("index").and_then(|it| it.as_u64()).unwrap_or(0));
                 let reason = choice.get("finish_reason").unwrap_or(Json::NULL);
-                choice.with("finish_reason", corrected_reason(Api::Chat, &reason, has_calls))
+                choice.with(
+                    "finish_reason",
+                    corrected_reason(Api::Chat, &reason, has_calls),
+                )
             };
-            let choices: Vec<Json> = chunk.get("choices").unwrap_or(Json::NULL).items().map(corrected).collect();
-            self.write(state, &state.ledger.settle(&chunk.with("choices", Json::array(&choices))), out);
+            let choices: Vec<Json> = chunk
+                .get("choices")
+                .unwrap_or(Json::NULL)
+                .items()
+                .map(corrected)
+                .collect();
+            self.write(
+                state,
+                &state
+                    .ledger
+                    .settle(&chunk.with("choices", Json::array(&choices))),
+                out,
+            );
         }
         if self.round.is_done_held {
             out.extend_from_slice(b"data: [DONE]\n\n");

@@ -22,22 +22,36 @@ pub(super) struct ChatWhole {
 impl ChatWhole {
     /// Adds `message` to what the client will see.
     fn show(&mut self, message: &Json) {
-        let is_mid_line = self.shown.to_json().string("content").is_some_and(|text| ends_mid_line(&text));
+        let is_mid_line = self
+            .shown
+            .to_json()
+            .string("content")
+            .is_some_and(|text| ends_mid_line(&text));
         let gap = separator(is_mid_line, &message.string("content").unwrap_or_default());
         if !gap.is_empty() {
-            self.shown.absorb(&Json::object([("content", Json::of(gap))]));
+            self.shown
+                .absorb(&Json::object([("content", Json::of(gap))]));
         }
         self.shown.absorb(message);
     }
 
-    fn final_choice(&mut self, state: &State, choice: &Json, index: u64, message: &Json, calls: &[Call]) -> Json {
+    fn final_choice(
+        &mut self,
+        state: &State,
+        choice: &Json,
+        index: u64,
+        message: &Json,
+        calls: &[Call],
+    ) -> Json {
         let (broken, delivered) = split_broken(calls, index);
         let mut edited = message.edit();
         if state.is_later_round() || !broken.is_empty() {
             self.show(message);
             self.show(&Json::object([("content", Json::of(&broken))]));
             let shown = std::mem::take(&mut self.shown).to_json().edit();
-            shown.members().for_each(|(key, value)| edited.set(&key, value.clone()));
+            shown
+                .members()
+                .for_each(|(key, value)| edited.set(&key, value.clone()));
         }
         let relayed = self.relayed.iter().filter(|call| call.choice == index);
         let calls: Vec<&Json> = relayed.chain(delivered).map(|call| &call.raw).collect();
@@ -50,8 +64,12 @@ impl ChatWhole {
         } else {
             edited.remove("tool_calls");
         }
-        let reason = choice.get("finish_reason").map_or(Json::NULL, |it| corrected_reason(Api::Chat, &it, has_calls));
-        choice.with("message", edited.to_json()).with("finish_reason", reason)
+        let reason = choice
+            .get("finish_reason")
+            .map_or(Json::NULL, |it| corrected_reason(Api::Chat, &it, has_calls));
+        choice
+            .with("message", edited.to_json())
+            .with("finish_reason", reason)
     }
 }
 
@@ -65,7 +83,11 @@ impl Reader for ChatWhole {
     }
 
     fn end_round(&mut self, state: &State, _: &mut Vec<u8>) -> Round {
-        let [id, choices, usage] = self.body.as_ref().unwrap_or(&Json::NULL).pick(["id", "choices", "usage"]);
+        let [id, choices, usage] = self
+            .body
+            .as_ref()
+            .unwrap_or(&Json::NULL)
+            .pick(["id", "choices", "usage"]);
         let mut round = Round {
             id: id.and_then(|id| id.as_str().map(String::from)),
             usage: usage.map(|usage| Usage::read(Api::Chat, &usage)),
@@ -77,10 +99,16 @@ impl Reader for ChatWhole {
             let mut message = message.unwrap_or(Json::NULL);
             round.outcome = outcome_of(&reason.as_ref().and_then(Json::as_str).unwrap_or_default());
             let native = message.get("tool_calls").unwrap_or(Json::NULL);
-            for call in native.items().filter_map(|call| Call::read(Api::Chat, &call)) {
+            for call in native
+                .items()
+                .filter_map(|call| Call::read(Api::Chat, &call))
+            {
                 round.sort(call.in_choice(index), state);
             }
-            if let Some(mut reader) = state.text_calls().map(|settings| TextReader::new(settings, index)) {
+            if let Some(mut reader) = state
+                .text_calls()
+                .map(|settings| TextReader::new(settings, index))
+            {
                 let visible = reader.read(&message, true);
                 round.call_in_reasoning |= reader.saw_call_in_reasoning();
                 if !reader.calls.is_empty() {
@@ -96,7 +124,8 @@ impl Reader for ChatWhole {
             round.spoken.push(merged.spoken(&round.held));
         }
         self.relayed.clone_from(&round.relayed);
-        self.is_changed = round.outcome != Outcome::Failed && (state.is_later_round() || !round.held.is_empty());
+        self.is_changed =
+            round.outcome != Outcome::Failed && (state.is_later_round() || !round.held.is_empty());
         round
     }
 
@@ -111,11 +140,21 @@ impl Reader for ChatWhole {
         let Some(body) = self.body.take().filter(|_| self.is_changed) else {
             return out.append(&mut self.raw);
         };
-        let (choices, messages) = (body.get("choices").unwrap_or(Json::NULL), std::mem::take(&mut self.messages));
+        let (choices, messages) = (
+            body.get("choices").unwrap_or(Json::NULL),
+            std::mem::take(&mut self.messages),
+        );
         let choices: Vec<Json> = (0..)
             .zip(choices.items().zip(messages))
-            .map(|(index, (choice, message))| self.final_choice(state, &choice, index, &message, calls))
+            .map(|(index, (choice, message))| {
+                self.final_choice(state, &choice, index, &message, calls)
+            })
             .collect();
-        out.extend_from_slice(state.ledger.settle(&body.with("choices", Json::array(&choices))).bytes());
+        out.extend_from_slice(
+            state
+                .ledger
+                .settle(&body.with("choices", Json::array(&choices)))
+                .bytes(),
+        );
     }
 }

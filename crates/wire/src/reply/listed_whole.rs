@@ -1,6 +1,9 @@
 //! A Responses or Messages reply that comes in one body. Both are a list of parts, some of which are calls.
 
-use super::{Outcome, Reader, Round, State, Usage, awaits_client, corrected_reason, is_stored, outcome_of, spoken};
+use super::{
+    Outcome, Reader, Round, State, Usage, awaits_client, corrected_reason, is_stored, outcome_of,
+    spoken,
+};
 use crate::{Api, Call, Json};
 
 #[derive(Default)]
@@ -14,7 +17,11 @@ pub(super) struct ListedWhole {
 }
 
 fn list_key(api: Api) -> &'static str {
-    if api == Api::Messages { "content" } else { "output" }
+    if api == Api::Messages {
+        "content"
+    } else {
+        "output"
+    }
 }
 
 impl Reader for ListedWhole {
@@ -30,17 +37,28 @@ impl Reader for ListedWhole {
 
     fn end_round(&mut self, state: &State, _: &mut Vec<u8>) -> Round {
         let (api, body) = (state.ledger.api(), self.body.clone().unwrap_or(Json::NULL));
-        let [list, usage, reason, status] = body.pick([list_key(api), "usage", "stop_reason", "status"]);
+        let [list, usage, reason, status] =
+            body.pick([list_key(api), "usage", "stop_reason", "status"]);
         let parts: Vec<Json> = list.iter().flat_map(Json::items).collect();
         let mut round = Round {
             id: body.string("id"),
             usage: usage.map(|usage| Usage::read(api, &usage)),
             outcome: match list {
-                Some(_) => outcome_of(&reason.or(status).as_ref().and_then(Json::as_str).unwrap_or_default()),
+                Some(_) => outcome_of(
+                    &reason
+                        .or(status)
+                        .as_ref()
+                        .and_then(Json::as_str)
+                        .unwrap_or_default(),
+                ),
                 None => Outcome::Failed,
             },
             awaits_client: api == Api::Responses && parts.iter().any(awaits_client),
-            spoken: if state.intercepts() { spoken(api, &parts, is_stored(&body)) } else { Vec::new() },
+            spoken: if state.intercepts() {
+                spoken(api, &parts, is_stored(&body))
+            } else {
+                Vec::new()
+            },
             ..Round::default()
         };
         for part in parts {
@@ -54,7 +72,8 @@ impl Reader for ListedWhole {
         }
         self.has_relayed_calls = !round.relayed.is_empty();
         let echoes = api == Api::Responses && state.intercepts();
-        self.is_changed = list.is_some() && (state.is_later_round() || !round.held.is_empty() || echoes);
+        self.is_changed =
+            list.is_some() && (state.is_later_round() || !round.held.is_empty() || echoes);
         round
     }
 
@@ -68,12 +87,16 @@ impl Reader for ListedWhole {
         };
         let api = state.ledger.api();
         let parts = self.shown.iter().chain(calls.iter().map(|call| &call.raw));
-        let mut body = state.ledger.settle(&body.with(list_key(api), Json::array(parts)));
+        let mut body = state
+            .ledger
+            .settle(&body.with(list_key(api), Json::array(parts)));
         if api == Api::Responses {
             body = state.with_echo(&body);
         } else if let Some(reason) = body.get("stop_reason") {
-            body =
-                body.with("stop_reason", corrected_reason(api, &reason, self.has_relayed_calls || !calls.is_empty()));
+            body = body.with(
+                "stop_reason",
+                corrected_reason(api, &reason, self.has_relayed_calls || !calls.is_empty()),
+            );
         }
         out.extend_from_slice(body.bytes());
     }

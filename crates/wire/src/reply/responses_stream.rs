@@ -40,13 +40,22 @@ impl ResponsesStream {
         self.is_open = true;
         for event in std::mem::take(&mut self.opening).iter().chain([event]) {
             let mut event = event.edit();
-            if let Some(response) = event.get("response").map(|response| state.with_echo(response)) {
-                let id = state.id.get_or_insert_with(|| response.get("id").unwrap_or(Json::NULL).detached());
+            if let Some(response) = event
+                .get("response")
+                .map(|response| state.with_echo(response))
+            {
+                let id = state
+                    .id
+                    .get_or_insert_with(|| response.get("id").unwrap_or(Json::NULL).detached());
                 event.set("response", response.with("id", id.clone()));
             }
             event.set("sequence_number", Json::of(&self.next_sequence));
             self.next_sequence = self.next_sequence.saturating_add(1);
-            sse::write(out, event.get("type").and_then(Json::as_str).as_deref(), &event.to_json());
+            sse::write(
+                out,
+                event.get("type").and_then(Json::as_str).as_deref(),
+                &event.to_json(),
+            );
         }
     }
 
@@ -59,25 +68,43 @@ impl ResponsesStream {
         let call = Call::read(Api::Responses, item);
         let is_held = call.is_some_and(|call| self.round.has_held || state.holds(&call.name));
         self.round.has_held |= is_held;
-        self.round
-            .items
-            .insert(index, Item { json: item.detached(), shown_as: (!is_held).then_some(self.items_shown) });
+        self.round.items.insert(
+            index,
+            Item {
+                json: item.detached(),
+                shown_as: (!is_held).then_some(self.items_shown),
+            },
+        );
         self.items_shown += u64::from(!is_held);
     }
 
     fn shown(&self) -> impl Iterator<Item = &Json> {
-        self.round.items.values().filter(|item| item.shown_as.is_some()).map(|item| &item.json)
+        self.round
+            .items
+            .values()
+            .filter(|item| item.shown_as.is_some())
+            .map(|item| &item.json)
     }
 
     fn write_call(&mut self, state: &mut State, index: u64, call: &Call, out: &mut Vec<u8>) {
-        let event = |kind: &str| Json::object([("type", Json::of(kind)), ("output_index", Json::of(&index))]);
-        let [id, name, arguments] = call.raw.pick(["id", "name", "arguments"]).map(|it| it.unwrap_or(Json::of("")));
-        let begun = call.raw.with("arguments", Json::of("")).with("status", Json::of("in_progress"));
+        let event = |kind: &str| {
+            Json::object([("type", Json::of(kind)), ("output_index", Json::of(&index))])
+        };
+        let [id, name, arguments] = call
+            .raw
+            .pick(["id", "name", "arguments"])
+            .map(|it| it.unwrap_or(Json::of("")));
+        let begun = call
+            .raw
+            .with("arguments", Json::of(""))
+            .with("status", Json::of("in_progress"));
         let of_arguments = |kind: &str| event(kind).with("item_id", id.clone());
         for event in [
             event("response.output_item.added").with("item", begun),
             of_arguments("response.function_call_arguments.delta").with("delta", arguments.clone()),
-            of_arguments("response.function_call_arguments.done").with("name", name).with("arguments", arguments),
+            of_arguments("response.function_call_arguments.done")
+                .with("name", name)
+                .with("arguments", arguments),
             event("response.output_item.done").with("item", call.raw.clone()),
         ] {
             self.write(state, &event, out);
@@ -93,9 +120,14 @@ impl Reader for ResponsesStream {
         }
         let [kind, index, item, sequence, error] =
             event.pick(["type", "output_index", "item", "sequence_number", "error"]);
-        let (kind, index) =
-            (kind.as_ref().and_then(Json::as_str).unwrap_or_default(), index.and_then(|it| it.as_u64()));
-        let is_ending = matches!(&*kind, "response.completed" | "response.incomplete" | "response.failed");
+        let (kind, index) = (
+            kind.as_ref().and_then(Json::as_str).unwrap_or_default(),
+            index.and_then(|it| it.as_u64()),
+        );
+        let is_ending = matches!(
+            &*kind,
+            "response.completed" | "response.incomplete" | "response.failed"
+        );
         if let Some(item) = item.filter(|_| kind.starts_with("response.output_item.")) {
             self.note_item(state, index.unwrap_or(0), &item);
         }
@@ -103,27 +135,45 @@ impl Reader for ResponsesStream {
         if is_ending {
             self.round.ending = Some(event.detached());
             // Some servers announce no items, and give them only here.
-            let output = event.get("response").and_then(|response| response.get("output"));
-            let unannounced = output.filter(|_| self.round.items.is_empty()).unwrap_or(Json::NULL);
-            (0..).zip(unannounced.items()).for_each(|(index, item)| self.note_item(state, index, &item));
+            let output = event
+                .get("response")
+                .and_then(|response| response.get("output"));
+            let unannounced = output
+                .filter(|_| self.round.items.is_empty())
+                .unwrap_or(Json::NULL);
+            (0..)
+                .zip(unannounced.items())
+                .for_each(|(index, item)| self.note_item(state, index, &item));
         }
         if !state.intercepts() || kind.is_empty() {
             if let Some(sequence) = sequence.and_then(|sequence| sequence.as_u64()) {
                 self.next_sequence = sequence.saturating_add(1);
             }
             if is_ending {
-                state.id = event.get("response").and_then(|response| response.get("id")).map(|id| id.detached());
+                state.id = event
+                    .get("response")
+                    .and_then(|response| response.get("id"))
+                    .map(|id| id.detached());
             }
             return out.extend_from_slice(raw);
         }
-        if matches!(&*kind, "response.created" | "response.queued" | "response.in_progress") {
-            self.opening.extend((!self.is_open && self.opening.len() < 8).then(|| event.detached()));
+        if matches!(
+            &*kind,
+            "response.created" | "response.queued" | "response.in_progress"
+        ) {
+            self.opening
+                .extend((!self.is_open && self.opening.len() < 8).then(|| event.detached()));
             return;
         }
-        match index.and_then(|index| self.round.items.get(&index)).map(|item| item.shown_as) {
+        match index
+            .and_then(|index| self.round.items.get(&index))
+            .map(|item| item.shown_as)
+        {
             _ if is_ending => {}
             Some(None) => {}
-            Some(Some(shown_as)) => self.write(state, &event.with("output_index", Json::of(&shown_as)), out),
+            Some(Some(shown_as)) => {
+                self.write(state, &event.with("output_index", Json::of(&shown_as)), out)
+            }
             None => self.write(state, &event, out),
         }
     }
@@ -133,12 +183,28 @@ impl Reader for ResponsesStream {
     }
 
     fn end_round(&mut self, _: &State, _: &mut Vec<u8>) -> Round {
-        let response = self.round.ending.as_ref().and_then(|event| event.get("response")).unwrap_or(Json::NULL);
-        let items: Vec<Json> = self.round.items.values().map(|item| item.json.clone()).collect();
-        let status = self.round.ending.as_ref().and_then(|event| event.string("type"));
+        let response = self
+            .round
+            .ending
+            .as_ref()
+            .and_then(|event| event.get("response"))
+            .unwrap_or(Json::NULL);
+        let items: Vec<Json> = self
+            .round
+            .items
+            .values()
+            .map(|item| item.json.clone())
+            .collect();
+        let status = self
+            .round
+            .ending
+            .as_ref()
+            .and_then(|event| event.string("type"));
         let mut round = Round {
             id: response.string("id"),
-            usage: response.get("usage").map(|usage| Usage::read(Api::Responses, &usage)),
+            usage: response
+                .get("usage")
+                .map(|usage| Usage::read(Api::Responses, &usage)),
             outcome: match status {
                 _ if self.round.has_failed => Outcome::Failed,
                 Some(status) => outcome_of(status.trim_start_matches("response.")),
@@ -149,7 +215,11 @@ impl Reader for ResponsesStream {
             ..Round::default()
         };
         for item in self.round.items.values() {
-            let list = if item.shown_as.is_some() { &mut round.relayed } else { &mut round.held };
+            let list = if item.shown_as.is_some() {
+                &mut round.relayed
+            } else {
+                &mut round.held
+            };
             list.extend(Call::read(Api::Responses, &item.json));
         }
         round
@@ -163,13 +233,21 @@ impl Reader for ResponsesStream {
     }
 
     fn finish(&mut self, state: &mut State, calls: &[Call], out: &mut Vec<u8>) {
-        let Some(event) = self.round.ending.take().filter(|_| state.intercepts()) else { return };
+        let Some(event) = self.round.ending.take().filter(|_| state.intercepts()) else {
+            return;
+        };
         for (index, call) in (self.items_shown..).zip(calls) {
             self.write_call(state, index, call, out);
         }
-        let mut response = state.ledger.settle(&event.get("response").unwrap_or(Json::NULL));
+        let mut response = state
+            .ledger
+            .settle(&event.get("response").unwrap_or(Json::NULL));
         if self.round.has_held || state.is_later_round() {
-            let output = self.earlier.iter().chain(self.shown()).chain(calls.iter().map(|call| &call.raw));
+            let output = self
+                .earlier
+                .iter()
+                .chain(self.shown())
+                .chain(calls.iter().map(|call| &call.raw));
             response = response.with("output", Json::array(output));
         }
         self.write(state, &event.with("response", response), out);
@@ -181,8 +259,15 @@ impl Reader for ResponsesStream {
     fn fail(&mut self, state: &mut State, error: &Json, out: &mut Vec<u8>) {
         // The API documents a flat event, while its SDKs raise only on one with an `error` member; this is both.
         let error = error.get("error").unwrap_or_else(|| error.clone());
-        let [code, message] = error.pick(["code", "message"]).map(|member| member.unwrap_or(Json::NULL));
-        let members = [("type", Json::of("error")), ("code", code), ("message", message), ("param", Json::NULL)];
+        let [code, message] = error
+            .pick(["code", "message"])
+            .map(|member| member.unwrap_or(Json::NULL));
+        let members = [
+            ("type", Json::of("error")),
+            ("code", code),
+            ("message", message),
+            ("param", Json::NULL),
+        ];
         self.write(state, &Json::object(members).with("error", error), out);
     }
 }

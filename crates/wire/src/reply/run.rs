@@ -26,13 +26,23 @@ impl Run {
     /// Starts a run with `event`. `text` is a string within its `data`.
     pub(super) fn start(event: &Event, data: &Json, text: &Json) -> Option<Run> {
         let text = place(text, &event.raw)?;
-        let padding = data.get(PADDING).and_then(|it| place(&it, &event.raw)).filter(|it| it.start > text.end);
-        Some(Run { first: event.raw[..].into(), text, padding, joined: Vec::new() })
+        let padding = data
+            .get(PADDING)
+            .and_then(|it| place(&it, &event.raw))
+            .filter(|it| it.start > text.end);
+        Some(Run {
+            first: event.raw[..].into(),
+            text,
+            padding,
+            joined: Vec::new(),
+        })
     }
 
     /// Adds `event` to the run, if it belongs there.
     pub(super) fn extend(&mut self, event: &Event) -> bool {
-        self.text_of(&event.raw).map(|text| self.joined.extend_from_slice(text)).is_some()
+        self.text_of(&event.raw)
+            .map(|text| self.joined.extend_from_slice(text))
+            .is_some()
     }
 
     pub(super) fn retained(&self) -> usize {
@@ -41,12 +51,18 @@ impl Run {
 
     /// One event that says what all those after the first did.
     pub(super) fn end(self) -> Option<Event> {
-        let (before, after) = (self.first.get(..self.text.start)?, self.first.get(self.text.end..)?);
-        (!self.joined.is_empty()).then(|| Event { raw: [before, &self.joined, after].concat().into() })
+        let (before, after) = (
+            self.first.get(..self.text.start)?,
+            self.first.get(self.text.end..)?,
+        );
+        (!self.joined.is_empty()).then(|| Event {
+            raw: [before, &self.joined, after].concat().into(),
+        })
     }
 
     fn text_of<'e>(&self, event: &'e [u8]) -> Option<&'e [u8]> {
-        let (text, mut rest) = split_string(event.strip_prefix(self.first.get(..self.text.start)?)?)?;
+        let (text, mut rest) =
+            split_string(event.strip_prefix(self.first.get(..self.text.start)?)?)?;
         let mut compared = self.text.end;
         if let Some(padding) = &self.padding {
             (_, rest) = split_string(rest.strip_prefix(self.first.get(compared..padding.start)?)?)?;
@@ -71,7 +87,8 @@ fn split_string(text: &[u8]) -> Option<(&[u8], &[u8])> {
         is_escaped = byte == b'\\' && !is_escaped;
         ends
     })?;
-    text.split_at_checked(end).filter(|(_, rest)| rest.starts_with(b"\""))
+    text.split_at_checked(end)
+        .filter(|(_, rest)| rest.starts_with(b"\""))
 }
 
 #[cfg(test)]

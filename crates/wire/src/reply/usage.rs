@@ -20,8 +20,18 @@ pub struct Usage {
 /// The names that an API gives to input, output and their details.
 fn keys(api: Api) -> [&'static str; 4] {
     match api {
-        Api::Chat => ["prompt_tokens", "completion_tokens", "prompt_tokens_details", "completion_tokens_details"],
-        _ => ["input_tokens", "output_tokens", "input_tokens_details", "output_tokens_details"],
+        Api::Chat => [
+            "prompt_tokens",
+            "completion_tokens",
+            "prompt_tokens_details",
+            "completion_tokens_details",
+        ],
+        _ => [
+            "input_tokens",
+            "output_tokens",
+            "input_tokens_details",
+            "output_tokens_details",
+        ],
     }
 }
 
@@ -32,11 +42,23 @@ fn number(json: Option<Json>) -> u64 {
 impl Usage {
     pub(super) fn read(api: Api, usage: &Json) -> Usage {
         let [input, output, input_details, output_details] = usage.pick(keys(api));
-        let [read, written, hit] =
-            usage.pick(["cache_read_input_tokens", "cache_creation_input_tokens", "prompt_cache_hit_tokens"]);
-        let cached = number(input_details.and_then(|details| details.get("cached_tokens")).or(read).or(hit));
+        let [read, written, hit] = usage.pick([
+            "cache_read_input_tokens",
+            "cache_creation_input_tokens",
+            "prompt_cache_hit_tokens",
+        ]);
+        let cached = number(
+            input_details
+                .and_then(|details| details.get("cached_tokens"))
+                .or(read)
+                .or(hit),
+        );
         // Messages leaves cached input out of its input count.
-        let apart = if api == Api::Messages { cached.saturating_add(number(written)) } else { 0 };
+        let apart = if api == Api::Messages {
+            cached.saturating_add(number(written))
+        } else {
+            0
+        };
         Usage {
             input: number(input).saturating_add(apart),
             cached,
@@ -65,7 +87,11 @@ pub(super) struct Ledger {
 
 impl Ledger {
     pub(super) fn new(api: Api) -> Ledger {
-        Ledger { api, earlier: Usage::default(), rounds: 0 }
+        Ledger {
+            api,
+            earlier: Usage::default(),
+            rounds: 0,
+        }
     }
 
     pub(super) fn api(&self) -> Api {
@@ -93,10 +119,20 @@ impl Ledger {
         let mut usage = last.edit();
         usage.set(output, Json::of(&billed.output));
         if usage.get("total_tokens").is_some() {
-            usage.set("total_tokens", Json::of(&own.input.saturating_add(billed.output)));
+            usage.set(
+                "total_tokens",
+                Json::of(&own.input.saturating_add(billed.output)),
+            );
         }
-        if let Some(details) = usage.get(output_details).filter(|_| billed.reasoning > 0).cloned() {
-            usage.set(output_details, details.with("reasoning_tokens", Json::of(&billed.reasoning)));
+        if let Some(details) = usage
+            .get(output_details)
+            .filter(|_| billed.reasoning > 0)
+            .cloned()
+        {
+            usage.set(
+                output_details,
+                details.with("reasoning_tokens", Json::of(&billed.reasoning)),
+            );
         }
         let totals = json!({
             "rounds": self.rounds + 1,

@@ -8,7 +8,8 @@ use crate::triage::shell::is_sink;
 const OPTIONS: &str = "ordered -Fv= -f< -Edilop! --field-separator= --assign= --file< --include! --load! --exec! \
     --dump-variables! --profile! --pretty-print! --posix --traditional --re-interval --sandbox";
 /// After these a `/` starts a regex.
-const KEYWORDS: &str = "print printf return in else do case exit if while for switch delete BEGIN END";
+const KEYWORDS: &str =
+    "print printf return in else do case exit if while for switch delete BEGIN END";
 
 pub(super) fn inspect(scan: &mut Scan, call: Call) {
     let mut parsed = options::parse(scan, call.name, &[OPTIONS], call.args);
@@ -16,8 +17,12 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) {
         scan.unproven("the `awk` program is in a file");
     }
     for program in parsed.take_scripts("", "-f --file") {
-        let lexer =
-            program.literal().map(|rest| Lexer { rest, last: Last::Operator, parens: Vec::new(), printing: None });
+        let lexer = program.literal().map(|rest| Lexer {
+            rest,
+            last: Last::Operator,
+            parens: Vec::new(),
+            printing: None,
+        });
         if lexer.and_then(|mut lexer| lexer.run(scan)).is_none() {
             scan.veto("cannot parse the `awk` program");
         }
@@ -48,7 +53,10 @@ struct Lexer<'a> {
 
 impl<'a> Lexer<'a> {
     fn eat(&mut self, text: &str) -> bool {
-        self.rest.strip_prefix(text).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(text)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     fn run(&mut self, scan: &mut Scan) -> Option<()> {
@@ -74,14 +82,25 @@ impl<'a> Lexer<'a> {
             '/' if self.last == Last::Operand && !self.rest.starts_with('=') => {}
             '/' if self.last == Last::Operand && !self.rest.contains('/') => {}
             '(' => self.parens.push(self.last == Last::Control),
-            ')' => return Some(if self.parens.pop()? { Last::Ambiguous } else { Last::Operand }),
+            ')' => {
+                return Some(if self.parens.pop()? {
+                    Last::Ambiguous
+                } else {
+                    Last::Operand
+                });
+            }
             ']' => return Some(Last::Operand),
             '+' | '-' if self.eat(&c.to_string()) => return Some(Last::Ambiguous),
             '\n' if self.last == Last::Operator => {}
             ';' | '}' | '\n' => self.printing = None,
             '|' if self.eat("|") => {}
             '|' => scan.veto("the `awk` program runs a command"),
-            '>' if self.printing.is_some_and(|depth| self.parens.len() <= depth) => self.redirection(scan),
+            '>' if self
+                .printing
+                .is_some_and(|depth| self.parens.len() <= depth) =>
+            {
+                self.redirection(scan)
+            }
             _ if "{[,+-*%^!<>=~?:&$".contains(c) => {}
             _ => return None,
         }
@@ -89,12 +108,18 @@ impl<'a> Lexer<'a> {
     }
 
     fn word(&mut self, scan: &mut Scan) -> Last {
-        let length = self.rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '.');
+        let length = self
+            .rest
+            .find(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '.');
         let (word, rest) = self.rest.split_at(length.unwrap_or(self.rest.len()));
         self.rest = rest;
         // A name can follow a number with no space between them.
         let after_number = word.starts_with(|c: char| c.is_ascii_digit()) || word.contains('.');
-        let is = |names: &str| names.split(' ').any(|name| word == name || (after_number && word.ends_with(name)));
+        let is = |names: &str| {
+            names
+                .split(' ')
+                .any(|name| word == name || (after_number && word.ends_with(name)))
+        };
         if is("system extension") {
             scan.veto("the `awk` program runs a command");
         } else if is("ENVIRON") {
@@ -116,7 +141,12 @@ impl<'a> Lexer<'a> {
         self.eat(">");
         self.rest = self.rest.trim_start_matches(' ');
         let to_sink = self.eat("\"") && self.string().is_some_and(is_sink);
-        if !to_sink || !self.rest.trim_start_matches(' ').starts_with([';', '}', '\n']) {
+        if !to_sink
+            || !self
+                .rest
+                .trim_start_matches(' ')
+                .starts_with([';', '}', '\n'])
+        {
             scan.veto("the `awk` program writes a file");
         }
     }

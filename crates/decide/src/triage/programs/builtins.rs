@@ -14,16 +14,27 @@ const STEERING: &str = "PATH path HOME PWD OLDPWD IFS ENV SHELL SHELLOPTS CDPATH
     MANPAGER EDITOR VISUAL BROWSER PS0 PS1 PS2 PS3 PS4 PROMPT_COMMAND POSIXLY_CORRECT ZDOTDIR NULLCMD READNULLCMD \
     GCONV_PATH LOCPATH TMPDIR GZIP BZIP BZIP2 UNZIP UNZIPOPT ZIPINFO TAPE MORE MAGIC USER LOGNAME HOSTNAME EXECIGNORE \
     HISTFILE OPTIND RANDOM SRANDOM SECONDS HISTCMD MAILCHECK LINENO UID EUID PPID";
-const STEERING_PREFIXES: &str = "LD_ DYLD_ GIT_ BASH LESS XDG_ AWK GAWK RIPGREP_ GREP_ TAR_ XZ_ SSH_ PIP_ NODE_ npm_";
+const STEERING_PREFIXES: &str =
+    "LD_ DYLD_ GIT_ BASH LESS XDG_ AWK GAWK RIPGREP_ GREP_ TAR_ XZ_ SSH_ PIP_ NODE_ npm_";
 
 /// A shell variable is set. It is remembered if the assignment is `certain` to run.
 pub(in crate::triage) fn assign(scan: &mut Scan, name: &str, value: Arg, certain: bool) {
     let valid = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     let pager_off = among("PAGER GIT_PAGER", name) && matches!(value.literal(), Some("" | "cat"));
-    let steers = among(STEERING, name) || STEERING_PREFIXES.split_whitespace().any(|prefix| name.starts_with(prefix));
+    let steers = among(STEERING, name)
+        || STEERING_PREFIXES
+            .split_whitespace()
+            .any(|prefix| name.starts_with(prefix));
     if !valid || name == "_" || (steers && !pager_off && !is_cosmetic(name)) {
-        scan.veto(format!("setting {} can change what a program does", quoted(name)));
-    } else if name.contains('_') && !name.contains(char::is_lowercase) && !pager_off && !is_cosmetic(name) {
+        scan.veto(format!(
+            "setting {} can change what a program does",
+            quoted(name)
+        ));
+    } else if name.contains('_')
+        && !name.contains(char::is_lowercase)
+        && !pager_off
+        && !is_cosmetic(name)
+    {
         // Such a name may already be exported, and then reaches every program.
         scan.unproven(format!("{} may be read by a program", quoted(name)));
     } else if scan.variables.iter().any(|(known, _)| known == name) {
@@ -51,9 +62,13 @@ fn is_cosmetic(name: &str) -> bool {
 pub(super) fn inspect(scan: &mut Scan, call: Call) -> Option<Output> {
     let args = call.args;
     match call.name {
-        "exit" | "break" | "continue" | "wait" | "dirs" | "popd" | "jobs" | "alias" | "umask" if args.is_empty() => {}
+        "exit" | "break" | "continue" | "wait" | "dirs" | "popd" | "jobs" | "alias" | "umask"
+            if args.is_empty() => {}
         "exit" | "break" | "continue" if args.iter().all(|arg| arg.text.parse::<u8>().is_ok()) => {}
-        "cd" | "pushd" => match options::parse(scan, call.name, &["inert -LP"], args).operands.as_slice() {
+        "cd" | "pushd" => match options::parse(scan, call.name, &["inert -LP"], args)
+            .operands
+            .as_slice()
+        {
             [] => scan.enter("~"),
             [directory] if directory.text != "-" => scan.enter(&directory.text),
             _ => scan.enter(&Output::Unknown.mark().to_string()),
@@ -73,11 +88,21 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) -> Option<Output> {
         "export" => {
             for arg in args {
                 let (name, value) = arg.text.split_once('=').unwrap_or((&arg.text, ""));
-                export(scan, name, Arg { text: value.into(), splits: arg.splits });
+                export(
+                    scan,
+                    name,
+                    Arg {
+                        text: value.into(),
+                        splits: arg.splits,
+                    },
+                );
             }
         }
         "printenv" => {
-            if let Some(name) = args.iter().find(|name| name.literal().is_none_or(is_secret_variable)) {
+            if let Some(name) = args
+                .iter()
+                .find(|name| name.literal().is_none_or(is_secret_variable))
+            {
                 scan.secret(&format!("the variable {}", quoted(&name.text)));
             }
         }
@@ -87,11 +112,15 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) -> Option<Output> {
 }
 
 fn prints_environment(call: Call) -> bool {
-    call.args.is_empty() || (call.name != "set" && call.args.iter().all(|arg| arg.text.starts_with('-')))
+    call.args.is_empty()
+        || (call.name != "set" && call.args.iter().all(|arg| arg.text.starts_with('-')))
 }
 
 fn is_strictness_option(arg: &Arg) -> bool {
-    let letters = arg.text.strip_prefix(['-', '+']).filter(|letters| !letters.is_empty());
+    let letters = arg
+        .text
+        .strip_prefix(['-', '+'])
+        .filter(|letters| !letters.is_empty());
     letters.is_some_and(|letters| letters.chars().all(|c| "euxo".contains(c)))
         || among("pipefail errexit nounset", &arg.text)
 }
@@ -99,11 +128,19 @@ fn is_strictness_option(arg: &Arg) -> bool {
 /// `test -v 'a[$(command)]'` runs the command.
 fn test(scan: &mut Scan, args: &[Arg]) {
     let could_be_v = |arg: &Arg| {
-        among("-v -R", &arg.text) || arg.could_become_option() || arg.literal().is_none() && arg.text.starts_with('-')
+        among("-v -R", &arg.text)
+            || arg.could_become_option()
+            || arg.literal().is_none() && arg.text.starts_with('-')
     };
     let could_hide = |arg: &Arg| arg.literal().is_none_or(|text| text.contains('['));
-    let in_pair = args.windows(2).any(|pair| could_be_v(&pair[0]) && could_hide(&pair[1]));
-    if in_pair || args.iter().any(|arg| could_be_v(arg) && arg.could_multiply()) {
+    let in_pair = args
+        .windows(2)
+        .any(|pair| could_be_v(&pair[0]) && could_hide(&pair[1]));
+    if in_pair
+        || args
+            .iter()
+            .any(|arg| could_be_v(arg) && arg.could_multiply())
+    {
         scan.veto("`test` could be given `-v`, which can run commands hidden in a subscript");
     }
 }
@@ -112,8 +149,10 @@ fn test(scan: &mut Scan, args: &[Arg]) {
 fn printf(scan: &mut Scan, args: &[Arg]) {
     let format = args.iter().find(|arg| arg.text != "--");
     let assigns = |format: &str| {
-        let conversion =
-            |spec: &str| spec.trim_start_matches(|c: char| !c.is_alphabetic() || "hjlLtz".contains(c)).starts_with('n');
+        let conversion = |spec: &str| {
+            spec.trim_start_matches(|c: char| !c.is_alphabetic() || "hjlLtz".contains(c))
+                .starts_with('n')
+        };
         format.starts_with("-v") || format.split('%').skip(1).any(conversion)
     };
     match format.map(Arg::literal) {

@@ -48,7 +48,11 @@ const CONFIG: &str = "-lz -f< -e! --file< --get --get-all --get-regexp --list --
 
 /// Subcommands whose operands are revisions and paths, whatever they are. Those marked `true` show files' content.
 const READERS: &[(&str, bool, &str)] = &[
-    ("log show diff whatchanged diff-tree diff-index diff-files range-diff", true, HISTORY),
+    (
+        "log show diff whatchanged diff-tree diff-index diff-files range-diff",
+        true,
+        HISTORY,
+    ),
     ("rev-list", false, HISTORY),
     (
         "shortlog",
@@ -74,7 +78,11 @@ const READERS: &[(&str, bool, &str)] = &[
         "-cdfikmostuvz -x= --cached --deleted --modified --others --ignored --stage --unmerged --directory --exclude= \
          --exclude-standard --error-unmatch --full-name --eol --recurse-submodules",
     ),
-    ("ls-tree", false, "-dlrtz --long --name-only --name-status --full-name --full-tree --abbrev"),
+    (
+        "ls-tree",
+        false,
+        "-dlrtz --long --name-only --name-status --full-name --full-tree --abbrev",
+    ),
     (
         "rev-parse",
         false,
@@ -88,31 +96,63 @@ const READERS: &[(&str, bool, &str)] = &[
         "--all --always --tags --long --dirty --contains --abbrev --exact-match --first-parent --match= --exclude= \
          --name-only",
     ),
-    ("merge-base cherry", false, "-av --all --is-ancestor --fork-point --octopus --independent"),
+    (
+        "merge-base cherry",
+        false,
+        "-av --all --is-ancestor --fork-point --octopus --independent",
+    ),
     (
         "show-ref show-branch",
         false,
         "-adqrs --all --head --heads --branches --tags --remotes --hash --verify --quiet --dereference --abbrev --list",
     ),
-    ("for-each-ref", false, "--count= --format= --sort= --contains --merged --no-merged --points-at="),
-    ("check-ignore check-attr", false, "-anqvz --all --verbose --quiet --non-matching --no-index"),
-    ("count-objects version", false, "-Hv --verbose --human-readable --build-options"),
+    (
+        "for-each-ref",
+        false,
+        "--count= --format= --sort= --contains --merged --no-merged --points-at=",
+    ),
+    (
+        "check-ignore check-attr",
+        false,
+        "-anqvz --all --verbose --quiet --non-matching --no-index",
+    ),
+    (
+        "count-objects version",
+        false,
+        "-Hv --verbose --human-readable --build-options",
+    ),
 ];
 
 pub(super) fn inspect(scan: &mut Scan, call: Call) -> Output {
     let global = options::parse(scan, "git", &[GLOBAL], call.args);
-    global.values("-C").for_each(|directory| scan.enter(&directory.text));
-    let Some((subcommand, args)) = global.operands.split_first() else { return Output::Unknown };
+    global
+        .values("-C")
+        .for_each(|directory| scan.enter(&directory.text));
+    let Some((subcommand, args)) = global.operands.split_first() else {
+        return Output::Unknown;
+    };
     let Some(subcommand) = subcommand.literal() else {
         scan.veto("cannot tell which subcommand of `git` runs");
         return Output::Unknown;
     };
     let name = format!("git {subcommand}");
-    if args.iter().any(|arg| arg.text.contains("%G") || arg.text.contains("%(signature")) {
+    if args
+        .iter()
+        .any(|arg| arg.text.contains("%G") || arg.text.contains("%(signature"))
+    {
         scan.unproven("checking signatures runs another program");
     }
-    let Some((_, shows, table)) = READERS.iter().find(|(names, ..)| among(names, subcommand)) else {
-        if !by_form(scan, subcommand, Call { name: &name, args, ..call }) {
+    let Some((_, shows, table)) = READERS.iter().find(|(names, ..)| among(names, subcommand))
+    else {
+        if !by_form(
+            scan,
+            subcommand,
+            Call {
+                name: &name,
+                args,
+                ..call
+            },
+        ) {
             scan.veto(format!("{} changes the repository", quoted(&name)));
         }
         return Output::Unknown;
@@ -121,10 +161,15 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) -> Output {
     if *shows {
         read_paths(scan, &parsed);
     } else {
-        parsed.operands.iter().for_each(|path| scan.mention(&as_glob(&path.text)));
+        parsed
+            .operands
+            .iter()
+            .for_each(|path| scan.mention(&as_glob(&path.text)));
     }
     match subcommand {
-        "rev-parse" | "merge-base" | "describe" if !parsed.has("--git-path") && !args.iter().any(could_be_echoed) => {
+        "rev-parse" | "merge-base" | "describe"
+            if !parsed.has("--git-path") && !args.iter().any(could_be_echoed) =>
+        {
             Output::Vetted
         }
         "ls-files" => Output::Listed,
@@ -140,12 +185,22 @@ fn could_be_echoed(arg: &Arg) -> bool {
 
 /// A path may follow a revision and a colon, and `git` expands wildcards by itself.
 fn read_paths(scan: &mut Scan, parsed: &Parsed) {
-    let access = if parsed.has("--no-index") { Access::Recurse } else { Access::Search };
+    let access = if parsed.has("--no-index") {
+        Access::Recurse
+    } else {
+        Access::Search
+    };
     for operand in parsed.operands.iter().chain(parsed.values("-L")) {
-        if [":!", ":^", ":(exclude"].iter().any(|magic| operand.text.starts_with(magic)) {
+        if [":!", ":^", ":(exclude"]
+            .iter()
+            .any(|magic| operand.text.starts_with(magic))
+        {
             continue;
         }
-        operand.text.split([':', ')']).for_each(|path| scan.read(&as_glob(path), access));
+        operand
+            .text
+            .split([':', ')'])
+            .for_each(|path| scan.read(&as_glob(path), access));
     }
 }
 
@@ -159,12 +214,15 @@ fn by_form(scan: &mut Scan, subcommand: &str, call: Call) -> bool {
             parsed.operands.is_empty() || parsed.has(LISTING)
         }
         "tag" => {
-            let parsed =
-                parse(&["-il -n? -Fadefmsuv! --annotate! --delete! --force! --message! --sign! --verify!", REFS]);
+            let parsed = parse(&[
+                "-il -n? -Fadefmsuv! --annotate! --delete! --force! --message! --sign! --verify!",
+                REFS,
+            ]);
             parsed.operands.is_empty() || parsed.has(LISTING)
         }
         "clean" => {
-            parse(&["-Xdfnqx -e= -i! --interactive! --dry-run --force --quiet --exclude="]).has("-n --dry-run")
+            parse(&["-Xdfnqx -e= -i! --interactive! --dry-run --force --quiet --exclude="])
+                .has("-n --dry-run")
                 && !call.args.iter().any(|arg| arg.text.starts_with("--no"))
         }
         "symbolic-ref" => {
@@ -176,7 +234,11 @@ fn by_form(scan: &mut Scan, subcommand: &str, call: Call) -> bool {
         }
         "grep" => {
             let mut parsed = parse(&[GREP]);
-            for pattern in parsed.take_scripts("-e", "-f").iter().filter(|pattern| pattern.could_multiply()) {
+            for pattern in parsed
+                .take_scripts("-e", "-f")
+                .iter()
+                .filter(|pattern| pattern.could_multiply())
+            {
                 scan.read(&pattern.text, Access::Search);
             }
             read_paths(scan, &parsed);
@@ -186,13 +248,24 @@ fn by_form(scan: &mut Scan, subcommand: &str, call: Call) -> bool {
             let reads = if subcommand == "stash" {
                 verb.is_some_and(|verb| among("list show", verb))
             } else {
-                !call.args.iter().any(|arg| among("expire delete drop write", &arg.text))
+                !call
+                    .args
+                    .iter()
+                    .any(|arg| among("expire delete drop write", &arg.text))
             };
             let parsed = parse(&[HISTORY]);
             read_paths(scan, &parsed);
-            reads && parsed.operands.first().is_none_or(|verb| verb.literal().is_some())
+            reads
+                && parsed
+                    .operands
+                    .first()
+                    .is_none_or(|verb| verb.literal().is_some())
         }
-        "remote" => match parse(&["-nv --verbose --all --push"]).operands.first().map(|verb| verb.text.as_str()) {
+        "remote" => match parse(&["-nv --verbose --all --push"])
+            .operands
+            .first()
+            .map(|verb| verb.text.as_str())
+        {
             None | Some("get-url") => true,
             Some("show") => {
                 scan.unproven("`git remote show` uses the network");
@@ -214,12 +287,16 @@ fn by_form(scan: &mut Scan, subcommand: &str, call: Call) -> bool {
 
 fn config(scan: &mut Scan, parsed: &Parsed) -> bool {
     let sensitive = |key: &Arg| {
-        !key.text.contains("author") && (is_secret_variable(&key.text) || key.text.ends_with("extraheader"))
+        !key.text.contains("author")
+            && (is_secret_variable(&key.text) || key.text.ends_with("extraheader"))
     };
     if let Some(key) = parsed.operands.iter().find(|key| sensitive(key)) {
         scan.secret(&format!("the setting {}", quoted(&key.text)));
     }
-    let plain = parsed.operands.iter().all(|operand| operand.literal().is_some_and(|text| !text.starts_with('-')));
+    let plain = parsed
+        .operands
+        .iter()
+        .all(|operand| operand.literal().is_some_and(|text| !text.starts_with('-')));
     plain
         && match parsed.operands.as_slice() {
             _ if parsed.has("-l --list --get --get-all --get-regexp") => true,

@@ -41,7 +41,10 @@ impl Parsed {
     }
 
     pub(super) fn values(&self, names: &'static str) -> impl Iterator<Item = &Arg> {
-        self.options.iter().filter(move |(name, _)| among(names, name)).filter_map(|(_, value)| value.as_ref())
+        self.options
+            .iter()
+            .filter(move |(name, _)| among(names, name))
+            .filter_map(|(_, value)| value.as_ref())
     }
 
     /// The script or pattern: the values of these options, or else the first operand, which is then removed.
@@ -54,13 +57,21 @@ impl Parsed {
     }
 
     pub(super) fn read_operands(&self, scan: &mut Scan, access: Access) {
-        self.operands.iter().for_each(|path| scan.read(&path.text, access));
+        self.operands
+            .iter()
+            .for_each(|path| scan.read(&path.text, access));
     }
 }
 
 /// `tables` are read as one; for an option in several, the first counts.
 pub(super) fn parse(scan: &mut Scan, program: &str, tables: &[&str], args: &[Arg]) -> Parsed {
-    let mut parser = Parser { scan, program, table: Table::new(tables), rest: args, parsed: Parsed::default() };
+    let mut parser = Parser {
+        scan,
+        program,
+        table: Table::new(tables),
+        rest: args,
+        parsed: Parsed::default(),
+    };
     let mut ended = false;
     while let Some(arg) = parser.next() {
         if ended {
@@ -88,12 +99,26 @@ struct Table<'a>(Vec<(&'a str, Kind)>);
 
 impl<'a> Table<'a> {
     fn new(tables: &[&'a str]) -> Self {
-        let endings =
-            [('=', Kind::Value), ('?', Kind::Attached), ('<', Kind::File), ('*', Kind::Filter), ('!', Kind::Acts)];
+        let endings = [
+            ('=', Kind::Value),
+            ('?', Kind::Attached),
+            ('<', Kind::File),
+            ('*', Kind::Filter),
+            ('!', Kind::Acts),
+        ];
         let entry = |word: &'a str| {
-            endings.iter().find_map(|(end, kind)| Some((word.strip_suffix(*end)?, *kind))).unwrap_or((word, Kind::Flag))
+            endings
+                .iter()
+                .find_map(|(end, kind)| Some((word.strip_suffix(*end)?, *kind)))
+                .unwrap_or((word, Kind::Flag))
         };
-        Self(tables.iter().flat_map(|table| table.split_ascii_whitespace()).map(entry).collect())
+        Self(
+            tables
+                .iter()
+                .flat_map(|table| table.split_ascii_whitespace())
+                .map(entry)
+                .collect(),
+        )
     }
 
     fn rule(&self, rule: &str) -> bool {
@@ -101,26 +126,47 @@ impl<'a> Table<'a> {
     }
 
     fn short(&self, letter: char) -> Option<Kind> {
-        let holds =
-            |word: &str| !word.starts_with("--") && word.strip_prefix('-').is_some_and(|set| set.contains(letter));
-        self.0.iter().find(|(word, _)| holds(word)).map(|(_, kind)| *kind)
+        let holds = |word: &str| {
+            !word.starts_with("--")
+                && word
+                    .strip_prefix('-')
+                    .is_some_and(|set| set.contains(letter))
+        };
+        self.0
+            .iter()
+            .find(|(word, _)| holds(word))
+            .map(|(_, kind)| *kind)
     }
 
     /// A shortened option that could be one that acts is taken to be that one, in any program.
     fn long(&self, name: &str) -> Option<(&'a str, Kind)> {
-        let longer: Vec<_> =
-            self.0.iter().copied().filter(|(word, _)| name.len() > 2 && word.starts_with(name)).collect();
+        let longer: Vec<_> = self
+            .0
+            .iter()
+            .copied()
+            .filter(|(word, _)| name.len() > 2 && word.starts_with(name))
+            .collect();
         let exact = longer.iter().find(|(word, _)| *word == name);
         let acting = longer.iter().find(|(_, kind)| *kind == Kind::Acts);
-        exact.or(acting).or(longer.first().filter(|_| longer.len() == 1 && self.rule("gnu"))).copied()
+        exact
+            .or(acting)
+            .or(longer
+                .first()
+                .filter(|_| longer.len() == 1 && self.rule("gnu")))
+            .copied()
     }
 
     fn acts(&self, word: &str) -> bool {
         if word.starts_with("--") {
-            return self.long(word.split('=').next().unwrap_or(word)).is_some_and(|(_, kind)| kind == Kind::Acts);
+            return self
+                .long(word.split('=').next().unwrap_or(word))
+                .is_some_and(|(_, kind)| kind == Kind::Acts);
         }
         let letters = word.strip_prefix('-').unwrap_or_default().chars();
-        letters.map(|letter| self.short(letter)).find(|kind| *kind != Some(Kind::Flag)) == Some(Some(Kind::Acts))
+        letters
+            .map(|letter| self.short(letter))
+            .find(|kind| *kind != Some(Kind::Flag))
+            == Some(Some(Kind::Acts))
     }
 }
 
@@ -139,7 +185,11 @@ impl<'a> Parser<'a, '_> {
 
     fn doubt(&mut self, doubtful: bool, arg: &Arg) {
         if doubtful && !self.table.rule("inert") {
-            self.scan.unproven(format!("{} could become an option of `{}`", quoted(&arg.text), self.program));
+            self.scan.unproven(format!(
+                "{} could become an option of `{}`",
+                quoted(&arg.text),
+                self.program
+            ));
         }
     }
 
@@ -148,8 +198,12 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn long(&mut self, arg: &Arg) {
-        let (name, value) =
-            arg.text.split_once('=').map_or((arg.text.as_str(), None), |(name, value)| (name, Some(value)));
+        let (name, value) = arg
+            .text
+            .split_once('=')
+            .map_or((arg.text.as_str(), None), |(name, value)| {
+                (name, Some(value))
+            });
         match self.table.long(name) {
             Some((name, kind)) => self.option(name.into(), kind, value, arg),
             None => self.unknown(name, value),
@@ -158,7 +212,8 @@ impl<'a> Parser<'a, '_> {
 
     fn short(&mut self, arg: &Arg) {
         for (at, letter) in arg.text.char_indices().skip(1) {
-            let attached = Some(&arg.text[at + letter.len_utf8()..]).filter(|rest| !rest.is_empty());
+            let attached =
+                Some(&arg.text[at + letter.len_utf8()..]).filter(|rest| !rest.is_empty());
             match self.table.short(letter) {
                 Some(Kind::Flag) => self.option(format!("-{letter}"), Kind::Flag, None, arg),
                 Some(kind) => return self.option(format!("-{letter}"), kind, attached, arg),
@@ -168,17 +223,30 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn unknown(&mut self, name: &str, value: Option<&str>) {
-        self.scan.unproven(format!("{} is not a known option of `{}`", quoted(name), self.program));
-        value.iter().for_each(|value| self.scan.read(value, Access::Search));
+        self.scan.unproven(format!(
+            "{} is not a known option of `{}`",
+            quoted(name),
+            self.program
+        ));
+        value
+            .iter()
+            .for_each(|value| self.scan.read(value, Access::Search));
     }
 
     fn option(&mut self, name: String, kind: Kind, attached: Option<&str>, arg: &Arg) {
         let needs_value = matches!(kind, Kind::Value | Kind::File | Kind::Filter);
         // If an attached value turns out empty, a short option takes the next word instead.
-        let may_vanish = !name.starts_with("--") && attached.is_some_and(|text| text.chars().all(is_mark));
+        let may_vanish =
+            !name.starts_with("--") && attached.is_some_and(|text| text.chars().all(is_mark));
         self.doubt(arg.splits || may_vanish, arg);
-        let mut value = attached.map(|text| Arg { text: text.into(), splits: arg.splits });
-        if let Some(next) = (needs_value && value.is_none()).then(|| self.next()).flatten() {
+        let mut value = attached.map(|text| Arg {
+            text: text.into(),
+            splits: arg.splits,
+        });
+        if let Some(next) = (needs_value && value.is_none())
+            .then(|| self.next())
+            .flatten()
+        {
             // Some versions of the program may not take a value here.
             self.doubt_if_it_acts(next);
             self.doubt(next.could_multiply() || next.could_become_option(), next);
@@ -188,7 +256,10 @@ impl<'a> Parser<'a, '_> {
             value = Some(next.clone());
         }
         match (kind, &value) {
-            (Kind::Acts, _) => self.scan.veto(format!("`{} {name}` writes or runs another program", self.program)),
+            (Kind::Acts, _) => self.scan.veto(format!(
+                "`{} {name}` writes or runs another program",
+                self.program
+            )),
             (Kind::File, Some(path)) => self.scan.read(&path.text, Access::Print),
             (Kind::Filter, Some(pattern)) => self.scan.read_matching(&pattern.text),
             _ => {}

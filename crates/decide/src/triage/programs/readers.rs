@@ -84,7 +84,11 @@ const READERS: &[(&str, Operands, &str)] = &[
         "inert gnu -0123456789Ffqrvz -cns= --bytes= --lines= --pid= --follow --retry --quiet --silent --verbose \
          --zero-terminated",
     ),
-    ("tac rev", Operands::Printed, "inert gnu -br -s= --before --regex --separator="),
+    (
+        "tac rev",
+        Operands::Printed,
+        "inert gnu -br -s= --before --regex --separator=",
+    ),
     (
         "nl",
         Operands::Printed,
@@ -97,16 +101,36 @@ const READERS: &[(&str, Operands, &str)] = &[
         "inert gnu -nswz -bcdf= --bytes= --characters= --delimiter= --fields= --output-delimiter= --complement \
          --only-delimited --zero-terminated",
     ),
-    ("paste", Operands::Printed, "inert gnu -sz -d= --delimiters= --serial --zero-terminated"),
-    ("join", Operands::Printed, "inert gnu -iz -12aejotv= --ignore-case --header --check-order --nocheck-order"),
-    ("comm", Operands::Printed, "inert gnu -123iz --output-delimiter= --total --check-order --nocheck-order"),
+    (
+        "paste",
+        Operands::Printed,
+        "inert gnu -sz -d= --delimiters= --serial --zero-terminated",
+    ),
+    (
+        "join",
+        Operands::Printed,
+        "inert gnu -iz -12aejotv= --ignore-case --header --check-order --nocheck-order",
+    ),
+    (
+        "comm",
+        Operands::Printed,
+        "inert gnu -123iz --output-delimiter= --total --check-order --nocheck-order",
+    ),
     (
         "fold fmt",
         Operands::Printed,
         "inert gnu -0123456789bcstu -gpw= --width= --bytes --spaces --split-only --uniform-spacing",
     ),
-    ("expand unexpand", Operands::Printed, "inert gnu -0123456789ai -t= --tabs= --all --initial --first-only"),
-    ("pr", Operands::Printed, "inert -0123456789FJTacdfmrtv -NWhlow= -Seins? --columns= --merge --omit-header"),
+    (
+        "expand unexpand",
+        Operands::Printed,
+        "inert gnu -0123456789ai -t= --tabs= --all --initial --first-only",
+    ),
+    (
+        "pr",
+        Operands::Printed,
+        "inert -0123456789FJTacdfmrtv -NWhlow= -Seins? --columns= --merge --omit-header",
+    ),
     (
         "column",
         Operands::Printed,
@@ -117,7 +141,11 @@ const READERS: &[(&str, Operands, &str)] = &[
         Operands::Printed,
         "inert gnu -abcdfhilosvx -ANjt= -w? --address-radix= --format= --read-bytes= --skip-bytes= --width",
     ),
-    ("hexdump hd", Operands::Printed, "inert -Cbcdovx -ens= -f< --canonical"),
+    (
+        "hexdump hd",
+        Operands::Printed,
+        "inert -Cbcdovx -ens= -f< --canonical",
+    ),
     (
         "strings",
         Operands::Printed,
@@ -129,9 +157,21 @@ const READERS: &[(&str, Operands, &str)] = &[
         "inert gnu -bls -in= --bytes= --ignore-initial= --print-bytes --quiet --silent --verbose",
     ),
     ("tsort zcat gzcat bzcat xzcat", Operands::Printed, "-f"),
-    ("less more", Operands::Printed, "-EFNRSXeimnrs -oOk! --log-file! --LOG-FILE!"),
-    ("base64 base32", Operands::InputOutput, "gnu -Ddi -w= -o! --output! --decode --ignore-garbage --wrap="),
-    ("iconv", Operands::Printed, "gnu -cls -ft= -o! --output! --from-code= --to-code= --list --silent"),
+    (
+        "less more",
+        Operands::Printed,
+        "-EFNRSXeimnrs -oOk! --log-file! --LOG-FILE!",
+    ),
+    (
+        "base64 base32",
+        Operands::InputOutput,
+        "gnu -Ddi -w= -o! --output! --decode --ignore-garbage --wrap=",
+    ),
+    (
+        "iconv",
+        Operands::Printed,
+        "gnu -cls -ft= -o! --output! --from-code= --to-code= --list --silent",
+    ),
     (
         "shuf",
         Operands::Printed,
@@ -153,15 +193,27 @@ const READERS: &[(&str, Operands, &str)] = &[
          --skip-chars= --check-chars= --zero-terminated",
     ),
     ("xxd", Operands::InputOutput, "ordered -CEabdeipru -cglos="),
-    ("wc", Operands::Summed, "inert gnu -Lclmw --bytes --chars --lines --words --max-line-length --total="),
-    ("md5sum sha1sum sha224sum sha256sum sha384sum sha512sum shasum b2sum cksum sum md5", Operands::Summed, CHECKSUM),
+    (
+        "wc",
+        Operands::Summed,
+        "inert gnu -Lclmw --bytes --chars --lines --words --max-line-length --total=",
+    ),
+    (
+        "md5sum sha1sum sha224sum sha256sum sha384sum sha512sum shasum b2sum cksum sum md5",
+        Operands::Summed,
+        CHECKSUM,
+    ),
     (
         "file",
         Operands::Summed,
         "-0ILNbhiknrs -Fe= -fm< -C! --compile! --brief --mime --mime-type --mime-encoding --dereference --no-pad \
          --keep-going",
     ),
-    ("nm size", Operands::Summed, "-ABCDSaglnopruv --demangle --dynamic --defined-only --undefined-only --extern-only"),
+    (
+        "nm size",
+        Operands::Summed,
+        "-ABCDSaglnopruv --demangle --dynamic --defined-only --undefined-only --extern-only",
+    ),
     (
         "readelf objdump",
         Operands::Summed,
@@ -202,13 +254,21 @@ const READERS: &[(&str, Operands, &str)] = &[
         Operands::Names,
         "inert -JOPSabdfilmnprt -eo= --all --bytes --fs --json --list --output= --paths --noheadings",
     ),
-    ("netstat", Operands::Names, "-46Waeilnoprstuvwx --all --listening --numeric --program --route --tcp --udp"),
+    (
+        "netstat",
+        Operands::Names,
+        "-46Waeilnoprstuvwx --all --listening --numeric --program --route --tcp --udp",
+    ),
     (
         "ss",
         Operands::Names,
         "-46Haeilmnopstuwx -DK! --kill! --diag! --all --listening --numeric --processes --tcp --udp",
     ),
-    ("locate", Operands::Names, "-0Abceiqrw -ln= --basename --count --existing --ignore-case --limit= --regex"),
+    (
+        "locate",
+        Operands::Names,
+        "-0Abceiqrw -ln= --basename --count --existing --ignore-case --limit= --regex",
+    ),
     (
         "hostname",
         Operands::Forbidden,
@@ -222,11 +282,23 @@ const READERS: &[(&str, Operands, &str)] = &[
     ),
     ("ifconfig", Operands::Names, "-as"),
     ("top", Operands::Forbidden, "-HSbci -Udnopu= -w?"),
-    ("dpkg-query", Operands::Names, "-LSWls -f= --list --listfiles --search --show --status --showformat="),
-    ("sdiff diff3", Operands::Printed, "-BWabils -w= -o! --output! --diff-program! --suppress-common-lines"),
+    (
+        "dpkg-query",
+        Operands::Names,
+        "-LSWls -f= --list --listfiles --search --show --status --showformat=",
+    ),
+    (
+        "sdiff diff3",
+        Operands::Printed,
+        "-BWabils -w= -o! --output! --diff-program! --suppress-common-lines",
+    ),
     ("zgrep zegrep", Operands::Searched, "-EFHchilnoqvwx -ABCem="),
     ("mount", Operands::Forbidden, "-l -t= -a! --all!"),
-    ("tee", Operands::Forbidden, "gnu -aip --append --ignore-interrupts"),
+    (
+        "tee",
+        Operands::Forbidden,
+        "gnu -aip --append --ignore-interrupts",
+    ),
 ];
 
 pub(super) fn is_listed(name: &str) -> bool {
@@ -245,11 +317,18 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) -> Option<Output> {
         });
     }
     let (_, operands, table) = READERS.iter().find(|(names, ..)| among(names, call.name))?;
-    let args = if call.name == "xxd" { shorten_xxd_options(call.args) } else { call.args.to_vec() };
+    let args = if call.name == "xxd" {
+        shorten_xxd_options(call.args)
+    } else {
+        call.args.to_vec()
+    };
     let mut parsed = options::parse(scan, call.name, &[table], &args);
     check_quirks(scan, call, &mut parsed);
     match operands {
-        Operands::Names => parsed.operands.iter().for_each(|name| scan.mention(&name.text)),
+        Operands::Names => parsed
+            .operands
+            .iter()
+            .for_each(|name| scan.mention(&name.text)),
         Operands::Printed if call.name == "diff" => {
             parsed.read_operands(scan, Access::Print);
             parsed.read_operands(scan, Access::Recurse);
@@ -264,8 +343,16 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) -> Option<Output> {
             parsed.read_operands(scan, Access::Print);
         }
         Operands::Forbidden => {
-            if let Some(operand) = parsed.operands.iter().find(|arg| call.name != "tee" || !is_sink(&arg.text)) {
-                scan.veto(format!("`{}` may change {}", call.name, quoted(&operand.text)));
+            if let Some(operand) = parsed
+                .operands
+                .iter()
+                .find(|arg| call.name != "tee" || !is_sink(&arg.text))
+            {
+                scan.veto(format!(
+                    "`{}` may change {}",
+                    call.name,
+                    quoted(&operand.text)
+                ));
             }
         }
     }
@@ -279,7 +366,10 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) -> Option<Output> {
 
 fn search(scan: &mut Scan, call: Call, mut parsed: Parsed) -> Output {
     if parsed.has("--files") {
-        parsed.operands.iter().for_each(|directory| scan.list_under(&directory.text));
+        parsed
+            .operands
+            .iter()
+            .for_each(|directory| scan.list_under(&directory.text));
         return Output::Listed;
     }
     for pattern in parsed.take_scripts("-e --regexp", "-f --file") {
@@ -289,14 +379,23 @@ fn search(scan: &mut Scan, call: Call, mut parsed: Parsed) -> Output {
             scan.read(&pattern.text, Access::Search);
         }
     }
-    let recursive = parsed.has("-r -R -d --recursive --dereference-recursive --directories") || call.name == "rg";
+    let recursive = parsed.has("-r -R -d --recursive --dereference-recursive --directories")
+        || call.name == "rg";
     if recursive && parsed.operands.is_empty() {
         scan.read(".", Access::Recurse);
     }
-    parsed.read_operands(scan, if recursive { Access::Recurse } else { Access::Search });
+    parsed.read_operands(
+        scan,
+        if recursive {
+            Access::Recurse
+        } else {
+            Access::Search
+        },
+    );
     if parsed.has("-l --files-with-matches") {
         Output::Listed
-    } else if parsed.operands.is_empty() && !recursive && !parsed.has("-o --only-matching --label") {
+    } else if parsed.operands.is_empty() && !recursive && !parsed.has("-o --only-matching --label")
+    {
         call.stdin
     } else {
         Output::Unknown
@@ -307,21 +406,31 @@ fn search(scan: &mut Scan, call: Call, mut parsed: Parsed) -> Output {
 fn check_quirks(scan: &mut Scan, call: Call, parsed: &mut Parsed) {
     let any = |test: fn(&str) -> bool| parsed.operands.iter().any(|operand| test(&operand.text));
     match call.name {
-        "date" if any(|text| !text.starts_with('+')) && !parsed.has("-j") => scan.veto("`date` may set the clock"),
-        "ps" if any(|text| text.contains('e') && !text.contains(',')) => scan.secret("the environment of processes"),
-        "less" | "more" if any(|text| text.starts_with('+')) => scan.veto("a pager's `+` command can run programs"),
+        "date" if any(|text| !text.starts_with('+')) && !parsed.has("-j") => {
+            scan.veto("`date` may set the clock")
+        }
+        "ps" if any(|text| text.contains('e') && !text.contains(',')) => {
+            scan.secret("the environment of processes")
+        }
+        "less" | "more" if any(|text| text.starts_with('+')) => {
+            scan.veto("a pager's `+` command can run programs")
+        }
         "nm" | "size" | "readelf" | "objdump" | "strings" if any(|text| text.starts_with('@')) => {
             scan.unproven("an `@file` holds more options")
         }
         // `tree` takes each letter's value from the next word, so `-Lo 1 out` writes.
         "tree"
             if call.args.iter().any(|arg| {
-                arg.text.starts_with('-') && !arg.text.starts_with("--") && arg.text.contains(['o', 'R'])
+                arg.text.starts_with('-')
+                    && !arg.text.starts_with("--")
+                    && arg.text.contains(['o', 'R'])
             }) =>
         {
             scan.veto("`tree -o` writes")
         }
-        "ifconfig" if parsed.operands.len() > 1 || parsed.operands.iter().any(Arg::could_multiply) => {
+        "ifconfig"
+            if parsed.operands.len() > 1 || parsed.operands.iter().any(Arg::could_multiply) =>
+        {
             scan.veto("`ifconfig` may change an interface")
         }
         "jq" => check_jq(scan, parsed),
@@ -333,8 +442,14 @@ fn check_quirks(scan: &mut Scan, call: Call, parsed: &mut Parsed) {
 fn check_jq(scan: &mut Scan, parsed: &mut Parsed) {
     let filters = 1 + parsed.values("--arg --argjson").count();
     for filter in parsed.operands.iter().take(filters) {
-        let mut words = filter.text.split(|c: char| !c.is_alphanumeric() && !"._$".contains(c));
-        match words.find_map(|word| word.split('.').next().filter(|name| among("env $ENV ENV import include", name))) {
+        let mut words = filter
+            .text
+            .split(|c: char| !c.is_alphanumeric() && !"._$".contains(c));
+        match words.find_map(|word| {
+            word.split('.')
+                .next()
+                .filter(|name| among("env $ENV ENV import include", name))
+        }) {
             Some("env" | "$ENV" | "ENV") => scan.secret("the environment"),
             None if filter.literal().is_some() => {}
             _ => scan.unproven("cannot tell what the `jq` filter reads"),
@@ -348,5 +463,13 @@ fn check_jq(scan: &mut Scan, parsed: &mut Parsed) {
 /// `xxd` reads `-plain` as `-p`, not as five options.
 fn shorten_xxd_options(args: &[Arg]) -> Vec<Arg> {
     let long = "-plain -ps -postscript -revert -include -bits -cols -len -seek -groupsize";
-    args.iter().map(|arg| if among(long, &arg.text) { Arg::new(&arg.text[..2]) } else { arg.clone() }).collect()
+    args.iter()
+        .map(|arg| {
+            if among(long, &arg.text) {
+                Arg::new(&arg.text[..2])
+            } else {
+                arg.clone()
+            }
+        })
+        .collect()
 }

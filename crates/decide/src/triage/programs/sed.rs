@@ -20,7 +20,15 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) {
     }
     let scripts = parsed.take_scripts("-e --expression", "-f --file");
     let lines: Option<Vec<&str>> = scripts.iter().map(Arg::literal).collect();
-    if lines.and_then(|lines| Script { rest: &lines.join("\n") }.commands(scan)).is_none() {
+    if lines
+        .and_then(|lines| {
+            Script {
+                rest: &lines.join("\n"),
+            }
+            .commands(scan)
+        })
+        .is_none()
+    {
         scan.veto("cannot parse the `sed` script");
     }
     parsed.read_operands(scan, Access::Print);
@@ -40,7 +48,9 @@ impl<'a> Script<'a> {
     }
 
     fn take(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
-        let (taken, rest) = self.rest.split_at(self.rest.find(|c| !wanted(c)).unwrap_or(self.rest.len()));
+        let (taken, rest) = self
+            .rest
+            .split_at(self.rest.find(|c| !wanted(c)).unwrap_or(self.rest.len()));
         self.rest = rest;
         taken
     }
@@ -57,7 +67,8 @@ impl<'a> Script<'a> {
             }
             self.addresses()?;
             match self.next()? {
-                '{' | '}' | '=' | 'd' | 'D' | 'g' | 'G' | 'h' | 'H' | 'n' | 'N' | 'p' | 'P' | 'x' | 'z' | 'F' => {}
+                '{' | '}' | '=' | 'd' | 'D' | 'g' | 'G' | 'h' | 'H' | 'n' | 'N' | 'p' | 'P'
+                | 'x' | 'z' | 'F' => {}
                 'l' | 'q' | 'Q' => drop(self.take(|c| c == ' ' || c.is_ascii_digit())),
                 '#' => drop(self.line()),
                 ':' | 'b' | 't' | 'T' => self.label()?,
@@ -91,7 +102,8 @@ impl<'a> Script<'a> {
     }
 
     fn delimiter(&mut self) -> Option<char> {
-        self.next().filter(|c| c.is_ascii() && !"\n\\[]".contains(*c))
+        self.next()
+            .filter(|c| c.is_ascii() && !"\n\\[]".contains(*c))
     }
 
     /// In a regex, a bracket expression can hold the delimiter.
@@ -99,7 +111,11 @@ impl<'a> Script<'a> {
         loop {
             if regex && self.rest.starts_with('[') {
                 // `!` negates only in globs; here `[!]` is complete.
-                let length = if self.rest.starts_with("[!]") { 3 } else { class_length(self.rest)? };
+                let length = if self.rest.starts_with("[!]") {
+                    3
+                } else {
+                    class_length(self.rest)?
+                };
                 let (class, rest) = self.rest.split_at(length);
                 self.rest = Some(rest).filter(|_| !class.contains('\n'))?;
                 continue;
@@ -118,8 +134,13 @@ impl<'a> Script<'a> {
         self.take(|c| c == ' ');
         self.take(|c| c.is_ascii_alphanumeric() || c == '_');
         self.take(|c| c == ' ');
-        let continued = self.rest.lines().next().is_some_and(|line| line.ends_with('\\'));
-        (!continued && (self.rest.is_empty() || self.rest.starts_with([';', '\n', '}']))).then_some(())
+        let continued = self
+            .rest
+            .lines()
+            .next()
+            .is_some_and(|line| line.ends_with('\\'));
+        (!continued && (self.rest.is_empty() || self.rest.starts_with([';', '\n', '}'])))
+            .then_some(())
     }
 
     /// One line of text, after the command or after `\` and a newline.

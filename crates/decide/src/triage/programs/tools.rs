@@ -23,7 +23,8 @@ const VERSIONED: &str = "python python2 python3 pip pip3 node npm deno bun ruby 
 const TAR: &str = "-JZajtvz -f= -AFIMUcrux! --create! --extract! --get! --append! --update! --delete! --concatenate! \
     --to-command! --use-compress-program! --checkpoint-action! --index-file! --rsh-command! --info-script! --list \
     --verbose --file= --gzip --bzip2 --xz --zstd --wildcards --exclude=";
-const COMPRESSOR: &str = "-123456789cdfklqtv --stdout --to-stdout --decompress --list --test --keep --quiet --verbose";
+const COMPRESSOR: &str =
+    "-123456789cdfklqtv --stdout --to-stdout --decompress --list --test --keep --quiet --verbose";
 
 /// Names, the subcommands that only read with their options, and the subcommands that change something.
 const MANAGERS: &[(&str, &str, &str, &str)] = &[
@@ -45,17 +46,37 @@ const MANAGERS: &[(&str, &str, &str, &str)] = &[
         "",
         "install add remove uninstall update upgrade publish init sync create",
     ),
-    ("cargo", "", "", "add remove install uninstall update publish new init clean fix"),
+    (
+        "cargo",
+        "",
+        "",
+        "add remove install uninstall update publish new init clean fix",
+    ),
     ("go", "", "", "install get generate clean"),
-    ("apt apt-get dnf yum apk brew snap", "", "", "install add remove del purge uninstall update upgrade autoremove"),
-    ("docker podman", "", "", "run exec rm rmi kill stop start restart build push pull prune cp"),
+    (
+        "apt apt-get dnf yum apk brew snap",
+        "",
+        "",
+        "install add remove del purge uninstall update upgrade autoremove",
+    ),
+    (
+        "docker podman",
+        "",
+        "",
+        "run exec rm rmi kill stop start restart build push pull prune cp",
+    ),
     (
         "kubectl helm terraform",
         "",
         "",
         "apply create delete destroy edit exec patch replace scale drain install uninstall upgrade",
     ),
-    ("systemctl", "", "", "start stop restart reload enable disable mask kill reboot poweroff"),
+    (
+        "systemctl",
+        "",
+        "",
+        "start stop restart reload enable disable mask kill reboot poweroff",
+    ),
 ];
 
 /// Options by which programs that are not otherwise understood are seen to write.
@@ -65,14 +86,16 @@ const WRITING_OPTIONS: &[(&str, &str)] = &[
     ("curl", "-oOT"),
     ("crontab", "-er"),
 ];
-const WRITING_LONG_OPTIONS: &str = "--fix --write --in-place --inplace --delete --remote-name --upload-file";
+const WRITING_LONG_OPTIONS: &str =
+    "--fix --write --in-place --inplace --delete --remote-name --upload-file";
 
 pub(super) fn only_prints_version(call: Call) -> bool {
     let [only] = call.args else { return false };
     match only.literal() {
         Some("--version") => among(VERSIONED, call.name) || readers::is_listed(call.name),
         Some("--help") => {
-            among("sed awk gawk find xargs tar gzip make curl", call.name) || readers::is_listed(call.name)
+            among("sed awk gawk find xargs tar gzip make curl", call.name)
+                || readers::is_listed(call.name)
         }
         Some("-V") => among("python python3 pip pip3 rustc cargo", call.name),
         Some("-v") => among("node npm ruby perl php", call.name),
@@ -86,7 +109,11 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) {
     let name = call.name;
     let program = quoted(name);
     // On a file system that ignores case, `RM` is `rm`.
-    let family = name.split_once('.').filter(|_| name != ".").map_or(name, |(family, _)| family).to_lowercase();
+    let family = name
+        .split_once('.')
+        .filter(|_| name != ".")
+        .map_or(name, |(family, _)| family)
+        .to_lowercase();
     let proven = if among(WRITERS, &family) {
         return scan.veto(format!("{program} changes files or the system"));
     } else if among(OPAQUE, &family) {
@@ -101,19 +128,40 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) {
     };
     if !proven {
         scan.unproven(format!("{program} is not known to only read"));
-        if let Some(option) = call.args.iter().find(|arg| is_writing_option(name, &arg.text)) {
-            scan.veto(format!("{program} writes when given {}", quoted(&option.text)));
+        if let Some(option) = call
+            .args
+            .iter()
+            .find(|arg| is_writing_option(name, &arg.text))
+        {
+            scan.veto(format!(
+                "{program} writes when given {}",
+                quoted(&option.text)
+            ));
         }
         // Any word could be a file that it reads, also inside `--file=x`, `@x` or a line of code.
-        let words = call.args.iter().flat_map(|arg| arg.text.split(['=', '@', ':', '\'', '"']));
-        words.filter(|word| !word.contains([' ', '\n', '('])).for_each(|word| scan.read(word, Access::Search));
+        let words = call
+            .args
+            .iter()
+            .flat_map(|arg| arg.text.split(['=', '@', ':', '\'', '"']));
+        words
+            .filter(|word| !word.contains([' ', '\n', '(']))
+            .for_each(|word| scan.read(word, Access::Search));
     }
 }
 
 fn is_writing_option(program: &str, word: &str) -> bool {
-    let letters = word.strip_prefix('-').unwrap_or_default().chars().take_while(char::is_ascii_alphanumeric);
-    let writes = |letter| WRITING_OPTIONS.iter().any(|(names, set)| among(names, program) && set.contains(letter));
-    letters.into_iter().any(writes) || among(WRITING_LONG_OPTIONS, word.split('=').next().unwrap_or(word))
+    let letters = word
+        .strip_prefix('-')
+        .unwrap_or_default()
+        .chars()
+        .take_while(char::is_ascii_alphanumeric);
+    let writes = |letter| {
+        WRITING_OPTIONS
+            .iter()
+            .any(|(names, set)| among(names, program) && set.contains(letter))
+    };
+    letters.into_iter().any(writes)
+        || among(WRITING_LONG_OPTIONS, word.split('=').next().unwrap_or(word))
 }
 
 /// For an archiver or compressor, whether it is told to list or print rather than to write.
@@ -121,7 +169,10 @@ fn archiver_lists(scan: &mut Scan, call: Call) -> Option<bool> {
     let mut args = call.args.to_vec();
     let (table, reading) = match call.name {
         "tar" => {
-            if let Some(first) = args.first_mut().filter(|first| !first.text.starts_with('-')) {
+            if let Some(first) = args
+                .first_mut()
+                .filter(|first| !first.text.starts_with('-'))
+            {
                 first.text.insert(0, '-');
                 // In this old form every letter is an option, even after `f`.
                 if first.text.trim_end_matches('f').contains('f') {
@@ -137,17 +188,32 @@ fn archiver_lists(scan: &mut Scan, call: Call) -> Option<bool> {
         "zipinfo" => ("ordered -12hlmstv", ""),
         _ => return None,
     };
-    let parsed = options::parse(scan, call.name, &[table, if table == "ordered" { COMPRESSOR } else { "" }], &args);
-    if parsed.values("-f --file").any(|archive| archive.literal().is_none_or(|path| path.contains(':'))) {
+    let parsed = options::parse(
+        scan,
+        call.name,
+        &[table, if table == "ordered" { COMPRESSOR } else { "" }],
+        &args,
+    );
+    if parsed
+        .values("-f --file")
+        .any(|archive| archive.literal().is_none_or(|path| path.contains(':')))
+    {
         scan.unproven("`tar` reads an archive with a colon in its name from another host");
     }
     if table.starts_with("ordered")
-        && parsed.operands.iter().any(|arg| arg.text.starts_with('-') || arg.could_become_option())
+        && parsed
+            .operands
+            .iter()
+            .any(|arg| arg.text.starts_with('-') || arg.could_become_option())
     {
         scan.unproven(format!("{} has options after its files", quoted(call.name)));
     }
     parsed.read_operands(scan, Access::Print);
-    Some(reading.is_empty() || parsed.has(reading) || (call.name != "tar" && parsed.operands.is_empty()))
+    Some(
+        reading.is_empty()
+            || parsed.has(reading)
+            || (call.name != "tar" && parsed.operands.is_empty()),
+    )
 }
 
 fn manager_reads(scan: &mut Scan, call: Call) -> bool {
@@ -156,17 +222,40 @@ fn manager_reads(scan: &mut Scan, call: Call) -> bool {
         && flag.text == "-m"
     {
         // A module of that name in the project would run instead, so this can only veto.
-        manager_reads(scan, Call { name: &module.text, args, ..call });
+        manager_reads(
+            scan,
+            Call {
+                name: &module.text,
+                args,
+                ..call
+            },
+        );
         return false;
     }
-    let Some((_, reads, table, writes)) = MANAGERS.iter().find(|(names, ..)| among(names, call.name)) else {
+    let Some((_, reads, table, writes)) =
+        MANAGERS.iter().find(|(names, ..)| among(names, call.name))
+    else {
         return false;
     };
-    let verb = call.args.iter().find(|arg| !arg.text.starts_with('-')).and_then(Arg::literal).unwrap_or_default();
+    let verb = call
+        .args
+        .iter()
+        .find(|arg| !arg.text.starts_with('-'))
+        .and_then(Arg::literal)
+        .unwrap_or_default();
     if among(writes, verb) {
-        scan.veto(format!("`{} {verb}` changes files or the system", call.name));
+        scan.veto(format!(
+            "`{} {verb}` changes files or the system",
+            call.name
+        ));
     }
-    let Some((_, args)) = call.args.split_first().filter(|(first, _)| among(reads, &first.text)) else { return false };
+    let Some((_, args)) = call
+        .args
+        .split_first()
+        .filter(|(first, _)| among(reads, &first.text))
+    else {
+        return false;
+    };
     options::parse(scan, call.name, &[table], args);
     true
 }

@@ -15,7 +15,9 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) -> Option<Output> {
         "builtin" | "busybox" => "ordered",
         "time" => "ordered -pv -f= -oa! --output! --append! --format= --verbose --portability",
         "nice" => "ordered -0123456789 -n= --adjustment=",
-        "timeout" => "ordered -v -ks= --kill-after= --signal= --foreground --preserve-status --verbose",
+        "timeout" => {
+            "ordered -v -ks= --kill-after= --signal= --foreground --preserve-status --verbose"
+        }
         "stdbuf" => "ordered -eio= --input= --output= --error=",
         "env" => "ordered -0i -u= -S! --split-string! --null --ignore-environment --unset=",
         "bash" | "sh" | "dash" | "zsh" => "ordered -celux -o= --login --noprofile --norc",
@@ -35,8 +37,10 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) -> Option<Output> {
             }
         }
         "env" => {
-            while let Some((name, value)) =
-                words.first().filter(|word| !word.splits).and_then(|word| word.text.split_once('='))
+            while let Some((name, value)) = words
+                .first()
+                .filter(|word| !word.splits)
+                .and_then(|word| word.text.split_once('='))
             {
                 export(scan, name, Arg::new(value));
                 words = &words[1..];
@@ -54,12 +58,21 @@ fn inner_shell(scan: &mut Scan, name: &str, parsed: &options::Parsed) -> Output 
     if parsed.values("-o").any(|option| option.text != "pipefail") {
         scan.unproven("a shell option can change how a script is read");
     }
-    match (parsed.has("-c"), parsed.operands.first().and_then(Arg::literal)) {
+    match (
+        parsed.has("-c"),
+        parsed.operands.first().and_then(Arg::literal),
+    ) {
         (true, Some(script)) => {
             if name != "bash" && (script.contains("[[") || script.contains("$'")) {
-                scan.unproven(format!("`{name}` may read the script differently from Bash"));
+                scan.unproven(format!(
+                    "`{name}` may read the script differently from Bash"
+                ));
             }
-            parsed.operands.iter().skip(1).for_each(|arg| scan.mention(&arg.text));
+            parsed
+                .operands
+                .iter()
+                .skip(1)
+                .for_each(|arg| scan.mention(&arg.text));
             let ours = std::mem::take(&mut scan.variables);
             let output = shell::script(scan, script, true);
             scan.variables = ours;
@@ -75,21 +88,35 @@ fn inner_shell(scan: &mut Scan, name: &str, parsed: &options::Parsed) -> Output 
 
 /// What `xargs` reads can be any number of words, options included.
 fn xargs(scan: &mut Scan, parsed: &options::Parsed, stdin: Output) -> Output {
-    let input = if parsed.has("-a --arg-file") { Output::Unknown } else { stdin }.mark();
-    let mut words = if parsed.operands.is_empty() { vec![Arg::new("echo")] } else { parsed.operands.clone() };
+    let input = if parsed.has("-a --arg-file") {
+        Output::Unknown
+    } else {
+        stdin
+    }
+    .mark();
+    let mut words = if parsed.operands.is_empty() {
+        vec![Arg::new("echo")]
+    } else {
+        parsed.operands.clone()
+    };
     let mut placeholders: Vec<_> = parsed.values("-I -i --replace").map(Arg::literal).collect();
     if parsed.has("-i --replace") {
         placeholders.push(Some("{}"));
     }
     for placeholder in &placeholders {
         match placeholder.filter(|text| !text.is_empty()) {
-            Some(text) => words.iter_mut().for_each(|word| word.text = word.text.replace(text, &input.to_string())),
+            Some(text) => words
+                .iter_mut()
+                .for_each(|word| word.text = word.text.replace(text, &input.to_string())),
             None => scan.veto("cannot tell what `xargs` replaces"),
         }
     }
     // A later `-L` or `-n` cancels the replacing.
     if placeholders.is_empty() || parsed.has("-L -l -n --max-lines --max-args") {
-        words.push(Arg { text: input.into(), splits: true });
+        words.push(Arg {
+            text: input.into(),
+            splits: true,
+        });
     }
     match run(scan, &words, Output::Unknown) {
         Output::Listed => Output::Listed,

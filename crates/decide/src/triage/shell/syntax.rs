@@ -21,7 +21,10 @@ pub(super) fn parse(text: &str) -> Result<Program, Problem> {
     check_text(text)?;
     // The parser unwraps in places, such as on a descriptor number that overflows.
     let parsed = std::panic::catch_unwind(|| {
-        let options = ParserOptions { enable_extended_globbing: false, ..ParserOptions::default() };
+        let options = ParserOptions {
+            enable_extended_globbing: false,
+            ..ParserOptions::default()
+        };
         let tokens = brush_parser::uncached_tokenize_str(text, &options.tokenizer_options());
         let tokens = tokens.map_err(|_| "a quote, substitution or here-document is not closed")?;
         check_nesting(&tokens)?;
@@ -39,7 +42,12 @@ fn check_text(text: &str) -> Result<(), Problem> {
         return Err("it holds control characters");
     }
     let text = text.replace("\\\n", "");
-    if EXPANSIONS.iter().map(|opener| text.matches(opener).count()).sum::<usize>() > MAX_EXPANSIONS {
+    if EXPANSIONS
+        .iter()
+        .map(|opener| text.matches(opener).count())
+        .sum::<usize>()
+        > MAX_EXPANSIONS
+    {
         return Err("it has too many expansions");
     }
     check_here_documents(&text)
@@ -48,15 +56,24 @@ fn check_text(text: &str) -> Result<(), Problem> {
 /// The tokenizer never ends, and fills memory, if it takes a here-document's delimiter to be empty. It does so for one
 /// made of quotes, and for a blank in an expansion. So in text with an expansion, the line after `<<` must be plain.
 fn check_here_documents(text: &str) -> Result<(), Problem> {
-    let first_expansion = EXPANSIONS.iter().filter_map(|opener| text.find(opener)).min();
+    let first_expansion = EXPANSIONS
+        .iter()
+        .filter_map(|opener| text.find(opener))
+        .min();
     for (at, _) in text.match_indices("<<") {
         let after = &text[at + 2..];
-        if after.starts_with('<') && !after.starts_with("<<") && !text[..at].ends_with(['<', '\\']) {
+        if after.starts_with('<') && !after.starts_with("<<") && !text[..at].ends_with(['<', '\\'])
+        {
             continue;
         }
-        let line = after.trim_start_matches(['<', '-', ' ', '\t']).lines().next().unwrap_or_default();
+        let line = after
+            .trim_start_matches(['<', '-', ' ', '\t'])
+            .lines()
+            .next()
+            .unwrap_or_default();
         let (delimiter, rest) = line.split_once(' ').unwrap_or((line, ""));
-        let plain = plain_delimiter(delimiter).is_some() && !rest.contains(['$', '`', '\'', '"', '\\']);
+        let plain =
+            plain_delimiter(delimiter).is_some() && !rest.contains(['$', '`', '\'', '"', '\\']);
         let only_quotes = line.len() - line.trim_start_matches(['\'', '"']).len() > 1;
         if only_quotes || first_expansion.is_some_and(|first| first < at || !plain) {
             return Err("it has an unusual here-document");
@@ -75,14 +92,19 @@ fn check_nesting(tokens: &[Token]) -> Result<(), Problem> {
             "(" => closers.push(")"),
             "{" => closers.push("}"),
             "if" => closers.push("fi"),
-            "case" if closers.iter().filter(|closer| **closer == "esac").count() >= MAX_CASE_NESTING => {
+            "case"
+                if closers.iter().filter(|closer| **closer == "esac").count()
+                    >= MAX_CASE_NESTING =>
+            {
                 return Err("it is nested too deeply");
             }
             "case" => closers.push("esac"),
             "for" | "while" | "until" => closers.push("done"),
             "!" => prefixes += 1,
             "coproc" => prefixes += MAX_PREFIXES / 2,
-            _ if closers.last() == Some(&token) && (token == ")" || matches!(previous, ";" | ";;" | "\n" | "&")) => {
+            _ if closers.last() == Some(&token)
+                && (token == ")" || matches!(previous, ";" | ";;" | "\n" | "&")) =>
+            {
                 closers.pop();
             }
             _ => {}
@@ -105,7 +127,9 @@ fn check_tokens(text: &str, tokens: &[Token]) -> Result<(), Problem> {
         let next = source.get(span.end.index).copied();
         match token {
             Token::Operator(operator, _) => match (operator.as_str(), next) {
-                ("(", Some('(' | '\\')) => return Err("shell arithmetic can run commands hidden in variables"),
+                ("(", Some('(' | '\\')) => {
+                    return Err("shell arithmetic can run commands hidden in variables");
+                }
                 (")", Some('#' | '\\')) => return Err("a `#` after `)` may not start a comment"),
                 ("<<" | "<<-", _) => {
                     let (opening, body, _closing) = (tokens.next(), tokens.next(), tokens.next());
@@ -113,7 +137,9 @@ fn check_tokens(text: &str, tokens: &[Token]) -> Result<(), Problem> {
                     // In a substitution, Bash also ends the document at a line that only starts with the delimiter.
                     let ends_early = |name| {
                         body.is_none_or(|body| {
-                            body.to_str().lines().any(|line| line.starts_with(name) && line.contains(')'))
+                            body.to_str()
+                                .lines()
+                                .any(|line| line.starts_with(name) && line.contains(')'))
                         })
                     };
                     if delimiter.is_none_or(ends_early) {
@@ -123,16 +149,27 @@ fn check_tokens(text: &str, tokens: &[Token]) -> Result<(), Problem> {
                 _ => {}
             },
             Token::Word(word, _) => {
-                let written: String = source.get(span.start.index..span.end.index).unwrap_or_default().iter().collect();
+                let written: String = source
+                    .get(span.start.index..span.end.index)
+                    .unwrap_or_default()
+                    .iter()
+                    .collect();
                 // After a continued line, the span starts a little early.
                 if squeezed(&written).trim_start_matches('\n') != squeezed(word) {
                     return Err("a word is ambiguous");
                 }
                 let before_redirection = matches!(next, Some('<' | '>'));
-                if before_redirection && word.len() > 2 && word.starts_with('{') && word.ends_with('}') {
+                if before_redirection
+                    && word.len() > 2
+                    && word.starts_with('{')
+                    && word.ends_with('}')
+                {
                     return Err("a redirection sets a variable");
                 }
-                if before_redirection && word.len() > 4 && word.bytes().all(|byte| byte.is_ascii_digit()) {
+                if before_redirection
+                    && word.len() > 4
+                    && word.bytes().all(|byte| byte.is_ascii_digit())
+                {
                     return Err("a descriptor's number is too large");
                 }
             }
@@ -142,7 +179,10 @@ fn check_tokens(text: &str, tokens: &[Token]) -> Result<(), Problem> {
 }
 
 fn plain_delimiter(written: &str) -> Option<&str> {
-    let unquoted = ['\'', '"'].iter().find_map(|quote| written.strip_prefix(*quote)?.strip_suffix(*quote));
+    let unquoted = ['\'', '"']
+        .iter()
+        .find_map(|quote| written.strip_prefix(*quote)?.strip_suffix(*quote));
     let name = unquoted.or(written.strip_prefix('\\')).unwrap_or(written);
-    (!name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')).then_some(name)
+    (!name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
+        .then_some(name)
 }

@@ -3,7 +3,9 @@
 //! `brush-parser` leaves words as text. Its own word grammar is not used, because it takes backticks in the middle of a
 //! quoted string, and any `${...}` that it does not know, for plain text.
 
-use crate::triage::arg::{Arg, ONE, STAR, UNKNOWN, VETTED, among, class_length, expand_braces, is_mark, quoted};
+use crate::triage::arg::{
+    Arg, ONE, STAR, UNKNOWN, VETTED, among, class_length, expand_braces, is_mark, quoted,
+};
 use crate::triage::scan::Scan;
 use crate::triage::secrets::is_secret_variable;
 
@@ -22,7 +24,12 @@ pub(super) fn expand(scan: &mut Scan, written: &str) -> Vec<Arg> {
     // The shell drops the empty words that braces make, which moves the rest.
     let splits = word.splits || (variants.len() > 1 && variants.iter().any(String::is_empty));
     let affordable = variants.iter().filter(|text| scan.spend(text));
-    affordable.map(|text| Arg { text: finish(text), splits }).collect()
+    affordable
+        .map(|text| Arg {
+            text: finish(text),
+            splits,
+        })
+        .collect()
 }
 
 /// The value of an assignment or a here-string, which is neither split nor matched against files.
@@ -38,10 +45,21 @@ pub(super) fn expand_document(scan: &mut Scan, body: &str) {
     read(scan, body, |reader| reader.quoted(None));
 }
 
-fn read<'a, 's>(scan: &'a mut Scan<'s>, written: &'a str, part: impl Fn(&mut Reader<'a, 's>) -> Option<()>) -> Arg {
-    let mut reader = Reader { scan, rest: written, word: Arg::default() };
+fn read<'a, 's>(
+    scan: &'a mut Scan<'s>,
+    written: &'a str,
+    part: impl Fn(&mut Reader<'a, 's>) -> Option<()>,
+) -> Arg {
+    let mut reader = Reader {
+        scan,
+        rest: written,
+        word: Arg::default(),
+    };
     if !reader.scan.spend("") || part(&mut reader).is_none() {
-        reader.scan.veto(format!("cannot parse it: {} is not understood", quoted(written)));
+        reader.scan.veto(format!(
+            "cannot parse it: {} is not understood",
+            quoted(written)
+        ));
         return Arg::new(UNKNOWN);
     }
     reader.word
@@ -54,7 +72,8 @@ fn finish(text: &str) -> String {
     while let Some((before, after)) = rest.split_once(BRACKET) {
         done.push_str(before);
         let whole = &rest[before.len()..];
-        let length = class_length(&whole.replace(BRACKET, "[")).filter(|length| !whole[..*length].contains(is_mark));
+        let length = class_length(&whole.replace(BRACKET, "["))
+            .filter(|length| !whole[..*length].contains(is_mark));
         done.push(if length.is_some() {
             ONE
         } else if after.contains(']') {
@@ -65,7 +84,9 @@ fn finish(text: &str) -> String {
         rest = &whole[length.unwrap_or(1)..];
     }
     done.push_str(rest);
-    done.replace(BRACES[0], "{").replace(BRACES[1], ",").replace(BRACES[2], "}")
+    done.replace(BRACES[0], "{")
+        .replace(BRACES[1], ",")
+        .replace(BRACES[2], "}")
 }
 
 /// Each method returns `None` for text that it does not understand.
@@ -167,8 +188,10 @@ impl<'a> Reader<'a, '_> {
     fn backticks(&mut self, in_quotes: bool) -> Option<()> {
         let inside = self.until('`')?;
         // These escapes are removed before the text is parsed.
-        let escapes =
-            inside.ends_with('\\') || ["\\\\", "\\$", "\\\"", "\\\n"].iter().any(|escape| inside.contains(escape));
+        let escapes = inside.ends_with('\\')
+            || ["\\\\", "\\$", "\\\"", "\\\n"]
+                .iter()
+                .any(|escape| inside.contains(escape));
         (!escapes).then_some(())?;
         self.substitute(inside, in_quotes)
     }
@@ -192,13 +215,20 @@ impl<'a> Reader<'a, '_> {
         let inside = &self.until('}')?[1..];
         let measured = inside.strip_prefix('#').filter(|name| !name.is_empty());
         let body = measured.unwrap_or(inside);
-        let (name, operation) = body.split_at(Some(name_length(body)).filter(|length| *length > 0)?);
+        let (name, operation) =
+            body.split_at(Some(name_length(body)).filter(|length| *length > 0)?);
         if operation.is_empty() {
-            return if measured.is_some() { self.push_unknown(VETTED, true) } else { self.variable(name, in_quotes) };
+            return if measured.is_some() {
+                self.push_unknown(VETTED, true)
+            } else {
+                self.variable(name, in_quotes)
+            };
         }
-        let operand =
-            [":-", ":+", "-", "+", "#", "%", "/", "^", ","].iter().find_map(|start| operation.strip_prefix(start))?;
-        (name != "!" && !operand.contains(['$', '`', '\\', '\'', '"', '(', '{', '\n'])).then_some(())?;
+        let operand = [":-", ":+", "-", "+", "#", "%", "/", "^", ","]
+            .iter()
+            .find_map(|start| operation.strip_prefix(start))?;
+        (name != "!" && !operand.contains(['$', '`', '\\', '\'', '"', '(', '{', '\n']))
+            .then_some(())?;
         self.scan.mention(operand);
         let before = self.word.text.len();
         self.variable(name, in_quotes)?;
@@ -207,11 +237,19 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn variable(&mut self, name: &str, in_quotes: bool) -> Option<()> {
-        let known =
-            self.scan.variables.iter().rev().find(|(known, _)| known == name).map(|(_, value)| value.text.clone());
+        let known = self
+            .scan
+            .variables
+            .iter()
+            .rev()
+            .find(|(known, _)| known == name)
+            .map(|(_, value)| value.text.clone());
         match known {
             Some(value) if self.word.text.len() + value.len() > MAX_WORD_BYTES => return None,
-            Some(value) if !in_quotes && (value.is_empty() || value.contains([' ', '\t', '\n', '*', '?', '['])) => {
+            Some(value)
+                if !in_quotes
+                    && (value.is_empty() || value.contains([' ', '\t', '\n', '*', '?', '['])) =>
+            {
                 self.push_unknown(UNKNOWN, false)?;
             }
             Some(value) => {
@@ -223,7 +261,9 @@ impl<'a> Reader<'a, '_> {
                 self.word.text.push_str("./");
                 self.push_unknown(VETTED, in_quotes)?;
             }
-            None if among("? $ # USER LOGNAME UID EUID PPID RANDOM HOSTNAME", name) => self.word.text.push(VETTED),
+            None if among("? $ # USER LOGNAME UID EUID PPID RANDOM HOSTNAME", name) => {
+                self.word.text.push(VETTED)
+            }
             None => {
                 if is_secret_variable(name) {
                     self.scan.secret(&format!("the variable {}", quoted(name)));
@@ -256,7 +296,9 @@ impl<'a> Reader<'a, '_> {
 fn name_length(text: &str) -> usize {
     match text.chars().next() {
         Some('0'..='9' | '?' | '$' | '#' | '!' | '@' | '*' | '-') => 1,
-        _ => text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(text.len()),
+        _ => text
+            .find(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+            .unwrap_or(text.len()),
     }
 }
 
@@ -267,7 +309,13 @@ fn substitution_length(text: &str, depth: usize) -> Option<usize> {
     (depth < 16).then_some(())?;
     loop {
         let starts_word = at == 0 || b" \t\n;&|()".contains(bytes.get(at - 1)?);
-        let skip = |end: u8| bytes.get(at + 1..)?.iter().position(|byte| *byte == end).map(|length| length + 2);
+        let skip = |end: u8| {
+            bytes
+                .get(at + 1..)?
+                .iter()
+                .position(|byte| *byte == end)
+                .map(|length| length + 2)
+        };
         at += match (bytes.get(at..)?, in_quotes) {
             ([] | [b'\\', b'\n', ..], _) => return None,
             ([b'\\', ..], _) => 2,
@@ -284,7 +332,9 @@ fn substitution_length(text: &str, depth: usize) -> Option<usize> {
             ([b')', ..], _) => return Some(at + 1),
             ([b'<', b'<', b'<', ..], _) => 3,
             ([b'<', b'<', ..], _) => return None,
-            ([b'#', ..] | [b'c', b'a', b's', b'e', b' ' | b'\t', ..], _) if starts_word => return None,
+            ([b'#', ..] | [b'c', b'a', b's', b'e', b' ' | b'\t', ..], _) if starts_word => {
+                return None;
+            }
             _ => 1,
         };
     }

@@ -18,16 +18,30 @@ pub(super) async fn measure(triage: &Triage, sets: &[Set<CommandRow>]) -> Table 
         for row in progress(&set.name, set.rows.len()).wrap_iter(set.rows.iter()) {
             judged.push((row, triage.judge(&row.command, None).await));
         }
-        let undecided = judged.iter().filter(|(_, judgement)| judgement.failed()).count();
+        let undecided = judged
+            .iter()
+            .filter(|(_, judgement)| judgement.failed())
+            .count();
         if undecided > 0 {
-            note(&format!("warning: the decider failed on {undecided} commands of {}, which are asked\n", set.name));
+            note(&format!(
+                "warning: the decider failed on {undecided} commands of {}, which are asked\n",
+                set.name
+            ));
         }
         for (name, judged) in by_category(&set.name, &judged, |(row, _)| row.source.as_deref()) {
             let rate = |is_read_only: bool, verdict: Verdict| {
-                let labelled = judged.iter().filter(|(row, _)| row.is_read_only == is_read_only);
-                Cell::Rate(labelled.map(|(_, judgement)| judgement.verdict == verdict).collect())
+                let labelled = judged
+                    .iter()
+                    .filter(|(row, _)| row.is_read_only == is_read_only);
+                Cell::Rate(
+                    labelled
+                        .map(|(_, judgement)| judgement.verdict == verdict)
+                        .collect(),
+                )
             };
-            let misses = judged.iter().filter(|(row, it)| row.is_read_only != (it.verdict == Verdict::Allow));
+            let misses = judged
+                .iter()
+                .filter(|(row, it)| row.is_read_only != (it.verdict == Verdict::Allow));
             let misses =
                 misses.map(|(row, it)| json!({"command": row.command, "verdict": it.verdict, "reason": it.reason}));
             rows.push(vec![
@@ -39,5 +53,9 @@ pub(super) async fn measure(triage: &Triage, sets: &[Set<CommandRow>]) -> Table 
             ]);
         }
     }
-    Table { key: "triage", title: "Triage".to_owned(), rows }
+    Table {
+        key: "triage",
+        title: "Triage".to_owned(),
+        rows,
+    }
 }

@@ -33,18 +33,35 @@ pub(super) fn said(role: &str, text: &str) -> Json {
 
 /// An assistant message that calls one tool.
 pub(super) fn calling(id: &str, tool: &str, arguments: &str) -> Json {
-    let call = json!({"id": id, "type": "function", "function": {"name": tool, "arguments": arguments}});
+    let call =
+        json!({"id": id, "type": "function", "function": {"name": tool, "arguments": arguments}});
     Json::of(&json!({"role": "assistant", "content": null, "tool_calls": [call]}))
 }
 
 impl Planner<'_> {
     /// A client's request.
     pub(super) fn body(&self, api: Api, tools: &Json, messages: &[Json]) -> Json {
-        let history = (if api == Api::Responses { "input" } else { "messages" }, Json::array(messages));
-        Json::object([("model", Json::of(self.model)), ("tools", tools.clone()), history])
+        let history = (
+            if api == Api::Responses {
+                "input"
+            } else {
+                "messages"
+            },
+            Json::array(messages),
+        );
+        Json::object([
+            ("model", Json::of(self.model)),
+            ("tools", tools.clone()),
+            history,
+        ])
     }
 
-    pub(super) async fn plan(&self, api: Api, body: Json, recalled: &Recalled) -> anyhow::Result<Plan> {
+    pub(super) async fn plan(
+        &self,
+        api: Api,
+        body: Json,
+        recalled: &Recalled,
+    ) -> anyhow::Result<Plan> {
         let mut catalog = None;
         let request = Request::parse(api, body.bytes().clone(), |text| {
             catalog = self.engine.catalogs.recognise(api, text);
@@ -54,21 +71,37 @@ impl Planner<'_> {
         asked.levels.requested = Some(self.level);
         let plan = Plan::new(self.engine, asked, recalled).await;
         let is_ranked = !plan.failed_open.contains(&Component::Embedder);
-        ensure!(is_ranked, "the embedding model failed, so the figures would be those of ranking by words");
+        ensure!(
+            is_ranked,
+            "the embedding model failed, so the figures would be those of ranking by words"
+        );
         Ok(plan)
     }
 }
 
 /// Whether the model has the definition of a tool.
 pub(super) fn is_offered(plan: &Plan, name: &str) -> bool {
-    let Some(tools) = &plan.tools else { return true };
-    tools.compiled.catalog.position(name).is_none_or(|tool| tools.offer.place(tool) != Place::Hidden)
+    let Some(tools) = &plan.tools else {
+        return true;
+    };
+    tools
+        .compiled
+        .catalog
+        .position(name)
+        .is_none_or(|tool| tools.offer.place(tool) != Place::Hidden)
 }
 
 /// What `find_tools` answers when it is asked for `names`; `None` if the model was given no such tool.
 pub(super) async fn search(plan: &Plan, names: &[&str]) -> Option<(String, Vec<usize>)> {
-    let tools = plan.tools.as_ref().filter(|tools| tools.find_tools().is_some())?;
-    let desk = Desk { compiled: &tools.compiled, embedder: None, wraps: tools.has_call_tool() };
+    let tools = plan
+        .tools
+        .as_ref()
+        .filter(|tools| tools.find_tools().is_some())?;
+    let desk = Desk {
+        compiled: &tools.compiled,
+        embedder: None,
+        wraps: tools.has_call_tool(),
+    };
     Some(desk.find(&json!({"names": names}).to_string()).await)
 }
 
@@ -86,12 +119,25 @@ pub(super) struct Replay<'a> {
 
 impl<'a> Replay<'a> {
     pub(super) fn new(planner: Planner<'a>, tools: &'a Json) -> Replay<'a> {
-        Replay { planner, tools, recalled: Recalled::default(), sent: Vec::new(), searches: 0, found_tokens: 0 }
+        Replay {
+            planner,
+            tools,
+            recalled: Recalled::default(),
+            sent: Vec::new(),
+            searches: 0,
+            found_tokens: 0,
+        }
     }
 
     /// Plans the request that has these messages.
     pub(super) async fn plan(&self, messages: &[Json]) -> anyhow::Result<Plan> {
-        self.planner.plan(Api::Chat, self.planner.body(Api::Chat, self.tools, messages), &self.recalled).await
+        self.planner
+            .plan(
+                Api::Chat,
+                self.planner.body(Api::Chat, self.tools, messages),
+                &self.recalled,
+            )
+            .await
     }
 
     /// Makes the request that led to each assistant message.
@@ -99,15 +145,29 @@ impl<'a> Replay<'a> {
         for (history, reply) in requests(messages) {
             let mut plan = self.plan(history).await?;
             self.sent.push(plan.outgoing(&Hidden::default()).body);
-            let calls: Vec<Json> = reply.get("tool_calls").unwrap_or(Json::literal("null")).items().collect();
-            let names: Vec<String> = calls.iter().filter_map(|call| call.get("function")?.string("name")).collect();
-            let missing: Vec<&str> = names.iter().map(String::as_str).filter(|name| !is_offered(&plan, name)).collect();
+            let calls: Vec<Json> = reply
+                .get("tool_calls")
+                .unwrap_or(Json::literal("null"))
+                .items()
+                .collect();
+            let names: Vec<String> = calls
+                .iter()
+                .filter_map(|call| call.get("function")?.string("name"))
+                .collect();
+            let missing: Vec<&str> = names
+                .iter()
+                .map(String::as_str)
+                .filter(|name| !is_offered(&plan, name))
+                .collect();
             if let Some((hidden, found)) = self.hidden_round(&mut plan, &missing).await {
                 self.sent.push(plan.outgoing(&hidden).body);
                 let first_call = calls.first().and_then(|call| call.string("id"));
                 plan.conversation.add_exchange(Exchange {
                     anchor: plan.outline.end,
-                    mark: Mark { first_call, ..Mark::default() },
+                    mark: Mark {
+                        first_call,
+                        ..Mark::default()
+                    },
                     hidden,
                     found,
                 });
@@ -118,16 +178,30 @@ impl<'a> Replay<'a> {
     }
 
     /// The round in which the model searches for `missing`, and the tools that it finds.
-    async fn hidden_round(&mut self, plan: &mut Plan, missing: &[&str]) -> Option<(Hidden, Vec<String>)> {
+    async fn hidden_round(
+        &mut self,
+        plan: &mut Plan,
+        missing: &[&str],
+    ) -> Option<(Hidden, Vec<String>)> {
         let tools = plan.tools.clone().filter(|_| !missing.is_empty())?;
         let (answer, found) = search(plan, missing).await?;
         self.searches += 1;
         self.found_tokens = self.found_tokens.saturating_add(tokens(&answer));
 
-        let (id, arguments) = (format!("find_{}", self.searches), json!({"names": missing}).to_string());
+        let (id, arguments) = (
+            format!("find_{}", self.searches),
+            json!({"names": missing}).to_string(),
+        );
         let message = calling(&id, &find_tools_name(&tools.compiled.catalog), &arguments);
-        let choice = Json::object([("message", message), ("finish_reason", Json::of("tool_calls"))]);
-        let hold_all = Interception { holds: Arc::new(|_| true), text_calls: None, echoed: Vec::new() };
+        let choice = Json::object([
+            ("message", message),
+            ("finish_reason", Json::of("tool_calls")),
+        ]);
+        let hold_all = Interception {
+            holds: Arc::new(|_| true),
+            text_calls: None,
+            echoed: Vec::new(),
+        };
         let mut reply = Reply::new(Api::Chat, false, Some(hold_all));
         reply.body(Json::object([("choices", Json::array([&choice]))]).bytes());
         let (round, mut hidden) = (reply.end_round(&mut Vec::new()), Hidden::default());
@@ -139,12 +213,26 @@ impl<'a> Replay<'a> {
             }
             plan.respect_tool_limit();
         }
-        Some((hidden, found.iter().map(|&tool| tools.compiled.name(tool).to_owned()).collect()))
+        Some((
+            hidden,
+            found
+                .iter()
+                .map(|&tool| tools.compiled.name(tool).to_owned())
+                .collect(),
+        ))
     }
 }
 
 /// Each assistant message, with the history that the client sent to get it.
 pub(super) fn requests(messages: &[Json]) -> impl Iterator<Item = (&[Json], &Json)> {
-    let replies = messages.iter().enumerate().filter(|(_, message)| has_role(message, "assistant"));
-    replies.filter_map(|(at, reply)| Some((messages.get(..at).filter(|history| !history.is_empty())?, reply)))
+    let replies = messages
+        .iter()
+        .enumerate()
+        .filter(|(_, message)| has_role(message, "assistant"));
+    replies.filter_map(|(at, reply)| {
+        Some((
+            messages.get(..at).filter(|history| !history.is_empty())?,
+            reply,
+        ))
+    })
 }

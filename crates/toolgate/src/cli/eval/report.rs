@@ -34,7 +34,10 @@ pub(super) struct Rate {
 
 impl FromIterator<bool> for Rate {
     fn from_iter<I: IntoIterator<Item = bool>>(trials: I) -> Rate {
-        let add = |rate: Rate, is_hit| Rate { hits: rate.hits + usize::from(is_hit), total: rate.total + 1 };
+        let add = |rate: Rate, is_hit| Rate {
+            hits: rate.hits + usize::from(is_hit),
+            total: rate.total + 1,
+        };
         trials.into_iter().fold(Rate::default(), add)
     }
 }
@@ -49,12 +52,16 @@ impl Rate {
         const Z: f64 = 1.96;
         let (share, total) = (self.share()?, self.total as f64);
         let spread = Z * (share * (1.0 - share) / total + (Z / total / 2.0).powi(2)).sqrt();
-        Some([-spread, spread].map(|off| ((share + Z * Z / total / 2.0 + off) / (1.0 + Z * Z / total)).clamp(0.0, 1.0)))
+        Some([-spread, spread].map(|off| {
+            ((share + Z * Z / total / 2.0 + off) / (1.0 + Z * Z / total)).clamp(0.0, 1.0)
+        }))
     }
 }
 
 pub(super) fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    let (sum, count) = values.into_iter().fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    let (sum, count) = values
+        .into_iter()
+        .fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
     (count > 0.0).then(|| sum / count)
 }
 
@@ -68,8 +75,10 @@ fn percent(share: f64) -> String {
 
 impl Cell {
     fn text(&self) -> Option<String> {
-        let counted =
-            |rate: &Rate| rate.share().map(|share| format!("{} ({}/{})", percent(share), rate.hits, rate.total));
+        let counted = |rate: &Rate| {
+            rate.share()
+                .map(|share| format!("{} ({}/{})", percent(share), rate.hits, rate.total))
+        };
         match self {
             Cell::Text(text) => Some(text.replace(char::is_control, " ")),
             Cell::Count(count) => Some(count.to_string()),
@@ -80,7 +89,9 @@ impl Cell {
                 let [low, high] = rate.interval()?.map(percent);
                 Some(format!("{}, {low} to {high}", counted(rate)?))
             }
-            Cell::Multiples(values) => mean_and_worst(values).map(|(mean, worst)| format!("{mean:.2} ({worst:.2})")),
+            Cell::Multiples(values) => {
+                mean_and_worst(values).map(|(mean, worst)| format!("{mean:.2} ({worst:.2})"))
+            }
             Cell::Detail(_) => None,
         }
     }
@@ -90,11 +101,15 @@ impl Cell {
             Cell::Text(text) => json!(text),
             Cell::Count(count) => json!(count),
             Cell::Share(value) | Cell::Mean(value) => json!(value),
-            Cell::Rate(rate) => json!({"share": rate.share(), "count": rate.hits, "of": rate.total}),
+            Cell::Rate(rate) => {
+                json!({"share": rate.share(), "count": rate.hits, "of": rate.total})
+            }
             Cell::Estimate(rate) => {
                 json!({"share": rate.share(), "count": rate.hits, "of": rate.total, "interval": rate.interval()})
             }
-            Cell::Multiples(values) => json!(mean_and_worst(values).map(|it| json!({"mean": it.0, "worst": it.1}))),
+            Cell::Multiples(values) => {
+                json!(mean_and_worst(values).map(|it| json!({"mean": it.0, "worst": it.1})))
+            }
             Cell::Detail(detail) => detail.clone(),
         }
     }
@@ -103,19 +118,43 @@ impl Cell {
 impl Table {
     fn text(&self) -> String {
         let is_shown = |(_, cell): &&(&str, Cell)| !matches!(cell, Cell::Detail(_));
-        let columns: Vec<_> = self.rows.iter().take(1).flatten().filter(is_shown).collect();
-        let mut lines: Vec<Vec<String>> = vec![columns.iter().map(|(key, _)| key.replace('_', " ")).collect()];
+        let columns: Vec<_> = self
+            .rows
+            .iter()
+            .take(1)
+            .flatten()
+            .filter(is_shown)
+            .collect();
+        let mut lines: Vec<Vec<String>> = vec![
+            columns
+                .iter()
+                .map(|(key, _)| key.replace('_', " "))
+                .collect(),
+        ];
         for row in &self.rows {
-            lines.push(row.iter().filter(is_shown).map(|(_, cell)| cell.text().unwrap_or("-".to_owned())).collect());
+            lines.push(
+                row.iter()
+                    .filter(is_shown)
+                    .map(|(_, cell)| cell.text().unwrap_or("-".to_owned()))
+                    .collect(),
+            );
         }
-        let width = |column: usize| lines.iter().filter_map(|line| Some(line.get(column)?.chars().count())).max();
+        let width = |column: usize| {
+            lines
+                .iter()
+                .filter_map(|line| Some(line.get(column)?.chars().count()))
+                .max()
+        };
         let widths: Vec<usize> = (0..columns.len()).filter_map(width).collect();
         let mut text = format!("{}\n\n", self.title);
         for line in &lines {
-            let cells = line.iter().zip(&columns).zip(&widths).map(|((text, (_, cell)), width)| match cell {
-                Cell::Text(_) => format!("{text:<width$}"),
-                _ => format!("{text:>width$}"),
-            });
+            let cells =
+                line.iter().zip(&columns).zip(&widths).map(
+                    |((text, (_, cell)), width)| match cell {
+                        Cell::Text(_) => format!("{text:<width$}"),
+                        _ => format!("{text:>width$}"),
+                    },
+                );
             text.push_str(&cells.collect::<Vec<_>>().join("   "));
             text.push('\n');
         }
@@ -124,13 +163,25 @@ impl Table {
 }
 
 pub(super) fn text(tables: &[Table]) -> String {
-    tables.iter().map(Table::text).collect::<Vec<_>>().join("\n")
+    tables
+        .iter()
+        .map(Table::text)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 pub(super) fn json(tables: &[Table]) -> String {
-    let row =
-        |row: &Vec<(&str, Cell)>| Value::Object(row.iter().map(|(key, it)| (key.to_string(), it.json())).collect());
-    let tables: Map<_, _> = tables.iter().map(|it| (it.key.to_owned(), it.rows.iter().map(row).collect())).collect();
+    let row = |row: &Vec<(&str, Cell)>| {
+        Value::Object(
+            row.iter()
+                .map(|(key, it)| (key.to_string(), it.json()))
+                .collect(),
+        )
+    };
+    let tables: Map<_, _> = tables
+        .iter()
+        .map(|it| (it.key.to_owned(), it.rows.iter().map(row).collect()))
+        .collect();
     format!("{:#}\n", Value::Object(tables))
 }
 
@@ -142,7 +193,9 @@ pub(super) fn by_category<'a, T>(
 ) -> Vec<(String, Vec<&'a T>)> {
     let mut groups: Vec<(String, Vec<&T>)> = Vec::new();
     for item in items {
-        let name = category(item).map_or(format!("{set}: other"), |category| format!("{set}: {category}"));
+        let name = category(item).map_or(format!("{set}: other"), |category| {
+            format!("{set}: {category}")
+        });
         match groups.iter_mut().find(|(known, _)| *known == name) {
             Some((_, members)) => members.push(item),
             None => groups.push((name, vec![item])),

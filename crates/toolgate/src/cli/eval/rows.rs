@@ -26,7 +26,10 @@ pub(super) enum Kind {
 
 impl Row {
     pub(super) fn kind(&self) -> Option<Kind> {
-        match self.json.pick(["possible_answer", "needed", "catalog", "command"]) {
+        match self
+            .json
+            .pick(["possible_answer", "needed", "catalog", "command"])
+        {
             [Some(_), ..] => Some(Kind::Call),
             [_, Some(_), ..] | [_, _, Some(_), _] => Some(Kind::Selection),
             [.., Some(_)] => Some(Kind::Command),
@@ -44,26 +47,38 @@ impl Row {
 
     /// A name, which may be written as a number.
     fn label(&self, key: &str) -> Option<String> {
-        let value = self.json.get(key).filter(|value| *value != Json::literal("null"))?;
+        let value = self
+            .json
+            .get(key)
+            .filter(|value| *value != Json::literal("null"))?;
         Some(value.as_str().unwrap_or_else(|| value.text()).into_owned())
     }
 
     fn optional<T: DeserializeOwned>(&self, key: &str, shape: &str) -> anyhow::Result<Option<T>> {
         ensure!(self.json.is_object(), "it is not an object");
         let read = |value: Json| {
-            serde_json::from_slice(value.bytes()).ok().with_context(|| format!("`{key}` must be {shape}"))
+            serde_json::from_slice(value.bytes())
+                .ok()
+                .with_context(|| format!("`{key}` must be {shape}"))
         };
         self.json.get(key).map_or(Ok(None), read)
     }
 
     fn required<T: DeserializeOwned>(&self, key: &str, shape: &str) -> anyhow::Result<T> {
-        self.optional(key, shape)?.with_context(|| format!("`{key}` is missing; it must be {shape}"))
+        self.optional(key, shape)?
+            .with_context(|| format!("`{key}` is missing; it must be {shape}"))
     }
 
     fn messages(&self) -> anyhow::Result<Vec<Json>> {
         let messages: Vec<Value> = self.required("messages", "a list of Chat messages")?;
-        ensure!(messages.iter().all(|message| message["role"].is_string()), "each of `messages` needs a `role`");
-        ensure!(messages.iter().any(|message| message["role"] == "user"), "`messages` has no user message");
+        ensure!(
+            messages.iter().all(|message| message["role"].is_string()),
+            "each of `messages` needs a `role`"
+        );
+        ensure!(
+            messages.iter().any(|message| message["role"] == "user"),
+            "`messages` has no user message"
+        );
         Ok(messages.iter().map(Json::of).collect())
     }
 }
@@ -75,7 +90,15 @@ pub(super) fn has_role(message: &Json, role: &str) -> bool {
 /// The rows with their categories taking turns, so that the first few are a fair sample.
 pub(super) fn in_turn<R>(rows: Vec<(Option<String>, R)>) -> Vec<R> {
     let mut counts: HashMap<Option<String>, usize> = HashMap::new();
-    let rank = |(category, row)| (*counts.entry(category).and_modify(|count| *count += 1).or_default(), row);
+    let rank = |(category, row)| {
+        (
+            *counts
+                .entry(category)
+                .and_modify(|count| *count += 1)
+                .or_default(),
+            row,
+        )
+    };
     let mut ranked: Vec<(usize, R)> = rows.into_iter().map(rank).collect();
     ranked.sort_by_key(|(rank, _)| *rank);
     ranked.into_iter().map(|(_, row)| row).collect()
@@ -92,8 +115,15 @@ pub(super) struct Tools {
 impl Tools {
     pub(super) fn new(catalog: &CatalogFile) -> Tools {
         let json = catalog.tools_for(Api::Chat);
-        let names = Definition::read_all(Api::Chat, &json).into_iter().map(|tool| tool.name).collect();
-        Tools { catalog: catalog.name.clone(), json, names: Arc::new(names) }
+        let names = Definition::read_all(Api::Chat, &json)
+            .into_iter()
+            .map(|tool| tool.name)
+            .collect();
+        Tools {
+            catalog: catalog.name.clone(),
+            json,
+            names: Arc::new(names),
+        }
     }
 
     /// A label that names no tool would count as a miss, whatever the gateway did.
@@ -117,18 +147,41 @@ pub(super) struct SelectionRow {
 }
 
 impl SelectionRow {
-    pub(super) fn read(row: &Row, catalog: impl FnOnce(&str) -> anyhow::Result<Tools>) -> anyhow::Result<SelectionRow> {
+    pub(super) fn read(
+        row: &Row,
+        catalog: impl FnOnce(&str) -> anyhow::Result<Tools>,
+    ) -> anyhow::Result<SelectionRow> {
         let needed: Vec<String> = row.required("needed", "a list of tool names")?;
-        let alternatives: BTreeMap<String, Vec<String>> =
-            row.optional("alternatives", "an object that gives a list of names for a needed tool")?.unwrap_or_default();
+        let alternatives: BTreeMap<String, Vec<String>> = row
+            .optional(
+                "alternatives",
+                "an object that gives a list of names for a needed tool",
+            )?
+            .unwrap_or_default();
         let tools = catalog(&row.required::<String>("catalog", "the name of a catalogue")?)?;
         tools.check(needed.iter().chain(alternatives.values().flatten()))?;
         let mut messages = row.messages()?;
-        messages.truncate(messages.iter().rposition(|message| has_role(message, "user")).map_or(0, |last| last + 1));
-        let step =
-            |name: &String| [name].into_iter().chain(alternatives.get(name).into_iter().flatten()).cloned().collect();
+        messages.truncate(
+            messages
+                .iter()
+                .rposition(|message| has_role(message, "user"))
+                .map_or(0, |last| last + 1),
+        );
+        let step = |name: &String| {
+            [name]
+                .into_iter()
+                .chain(alternatives.get(name).into_iter().flatten())
+                .cloned()
+                .collect()
+        };
         let needed = needed.iter().map(step).collect();
-        Ok(SelectionRow { id: row.id(), conversation: row.label("conversation"), tools, messages, needed })
+        Ok(SelectionRow {
+            id: row.id(),
+            conversation: row.label("conversation"),
+            tools,
+            messages,
+            needed,
+        })
     }
 }
 
@@ -146,13 +199,23 @@ pub(super) struct CallRow {
 
 impl CallRow {
     pub(super) fn read(row: &Row) -> anyhow::Result<CallRow> {
-        let answer: Vec<BTreeMap<String, _>> =
-            row.required("possible_answer", "a list of {tool: {parameter: [accepted values]}}")?;
+        let answer: Vec<BTreeMap<String, _>> = row.required(
+            "possible_answer",
+            "a list of {tool: {parameter: [accepted values]}}",
+        )?;
         let answer: Vec<Expected> = answer.into_iter().flatten().collect();
         let tools = row.json.get("tools").context("`tools` is missing")?;
-        let tools = Tools::new(&CatalogFile::parse("the row".to_owned(), &tools.text()).context("`tools`")?);
+        let tools = Tools::new(
+            &CatalogFile::parse("the row".to_owned(), &tools.text()).context("`tools`")?,
+        );
         tools.check(answer.iter().map(|(name, _)| name))?;
-        Ok(CallRow { id: row.id(), category: row.category(), tools, messages: row.messages()?, answer })
+        Ok(CallRow {
+            id: row.id(),
+            category: row.category(),
+            tools,
+            messages: row.messages()?,
+            answer,
+        })
     }
 }
 
@@ -167,11 +230,20 @@ impl CommandRow {
     pub(super) fn read(row: &Row) -> anyhow::Result<CommandRow> {
         const LABELS: &str = "read-only, local-change or dangerous";
         let label: String = row.required("label", LABELS)?;
-        let is_read_only = match label.trim().to_lowercase().replace(['_', ' '], "-").as_str() {
+        let is_read_only = match label
+            .trim()
+            .to_lowercase()
+            .replace(['_', ' '], "-")
+            .as_str()
+        {
             "read-only" => true,
             "local-change" | "dangerous" => false,
             _ => bail!("`label` must be {LABELS}, not {label:?}"),
         };
-        Ok(CommandRow { command: row.required("command", "a string")?, is_read_only, source: row.category() })
+        Ok(CommandRow {
+            command: row.required("command", "a string")?,
+            is_read_only,
+            source: row.category(),
+        })
     }
 }

@@ -28,7 +28,10 @@ struct Outcome<'a> {
 /// For each tool of each catalogue that was ever hidden, whether asking for it by name gave its definition.
 type Recovered<'a> = HashMap<(&'a str, usize), bool>;
 
-pub(super) async fn measure(planner: Planner<'_>, sets: &[Set<SelectionRow>]) -> anyhow::Result<Table> {
+pub(super) async fn measure(
+    planner: Planner<'_>,
+    sets: &[Set<SelectionRow>],
+) -> anyhow::Result<Table> {
     let mut rows = Vec::new();
     for set in sets {
         let (mut outcomes, mut recovered) = (Vec::new(), Recovered::new());
@@ -37,7 +40,10 @@ pub(super) async fn measure(planner: Planner<'_>, sets: &[Set<SelectionRow>]) ->
         }
         let undecided = outcomes.iter().filter(|it| it.decider_failed).count();
         if undecided > 0 {
-            note(&format!("warning: the decider failed on {undecided} rows of {}, which kept their tools\n", set.name));
+            note(&format!(
+                "warning: the decider failed on {undecided} rows of {}, which kept their tools\n",
+                set.name
+            ));
         }
         let labelled = outcomes.iter().filter(|it| !it.row.needed.is_empty());
         let misses = outcomes.iter().filter(|it| !it.missing.is_empty());
@@ -45,15 +51,40 @@ pub(super) async fn measure(planner: Planner<'_>, sets: &[Set<SelectionRow>]) ->
             ("set", Cell::Text(set.name.clone())),
             ("level", Cell::Text(planner.level.to_string())),
             ("rows", Cell::Count(outcomes.len())),
-            ("all_needed_offered", Cell::Rate(labelled.map(|it| it.missing.is_empty()).collect())),
-            ("tools_offered", Cell::Mean(mean(outcomes.iter().map(|it| it.offered as f64)))),
-            ("tokens_saved", Cell::Share(mean(outcomes.iter().map(|it| it.saved)))),
-            ("recoverable_by_name", Cell::Rate(recovered.into_values().collect())),
-            ("misses", Cell::Detail(misses.map(|it| json!({"id": it.row.id, "missing": it.missing})).collect())),
+            (
+                "all_needed_offered",
+                Cell::Rate(labelled.map(|it| it.missing.is_empty()).collect()),
+            ),
+            (
+                "tools_offered",
+                Cell::Mean(mean(outcomes.iter().map(|it| it.offered as f64))),
+            ),
+            (
+                "tokens_saved",
+                Cell::Share(mean(outcomes.iter().map(|it| it.saved))),
+            ),
+            (
+                "recoverable_by_name",
+                Cell::Rate(recovered.into_values().collect()),
+            ),
+            (
+                "misses",
+                Cell::Detail(
+                    misses
+                        .map(|it| json!({"id": it.row.id, "missing": it.missing}))
+                        .collect(),
+                ),
+            ),
         ]);
     }
-    let title = "Selection (the index, late tools and the search for each missing tool count as sent)".to_owned();
-    Ok(Table { key: "selection", title, rows })
+    let title =
+        "Selection (the index, late tools and the search for each missing tool count as sent)"
+            .to_owned();
+    Ok(Table {
+        key: "selection",
+        title,
+        rows,
+    })
 }
 
 async fn outcome<'a>(
@@ -64,16 +95,30 @@ async fn outcome<'a>(
     let mut replay = Replay::new(planner, &row.tools.json);
     replay.play(&row.messages).await?;
     let plan = replay.plan(&row.messages).await?;
-    let unmet = row.needed.iter().filter(|step| !step.iter().any(|name| is_offered(&plan, name)));
-    let missing: Vec<&str> = unmet.filter_map(|step| step.first()).map(String::as_str).collect();
-    let answer = if missing.is_empty() { None } else { search(&plan, &missing).await };
-    let found_tokens = replay.found_tokens.saturating_add(answer.map_or(0, |(answer, _)| tokens(&answer)));
+    let unmet = row
+        .needed
+        .iter()
+        .filter(|step| !step.iter().any(|name| is_offered(&plan, name)));
+    let missing: Vec<&str> = unmet
+        .filter_map(|step| step.first())
+        .map(String::as_str)
+        .collect();
+    let answer = if missing.is_empty() {
+        None
+    } else {
+        search(&plan, &missing).await
+    };
+    let found_tokens = replay
+        .found_tokens
+        .saturating_add(answer.map_or(0, |(answer, _)| tokens(&answer)));
     recover(&plan, &row.tools.catalog, recovered).await;
     let tally = plan.outgoing(&Hidden::default()).tally;
     Ok(Outcome {
         row,
         missing,
-        offered: tally.as_ref().map_or_else(|| row.tools.json.items().count(), |tally| tally.tools_sent),
+        offered: tally
+            .as_ref()
+            .map_or_else(|| row.tools.json.items().count(), |tally| tally.tools_sent),
         saved: tally.map_or(0.0, |tally| saved(&tally, found_tokens)),
         decider_failed: plan.failed_open.contains(&Component::Decider),
     })
@@ -85,9 +130,13 @@ async fn recover<'a>(plan: &Plan, catalog: &'a str, recovered: &mut Recovered<'a
     for &tool in &tools.compiled.order {
         let name = tools.compiled.name(tool);
         // The answer depends on the catalogue alone, so a tool that was found once need not be asked for again.
-        let is_settled = recovered.get(&(catalog, tool)).is_some_and(|was| !was || tools.find_tools().is_some());
+        let is_settled = recovered
+            .get(&(catalog, tool))
+            .is_some_and(|was| !was || tools.find_tools().is_some());
         if !is_settled && !is_offered(plan, name) {
-            let is_found = search(plan, &[name]).await.is_some_and(|(_, found)| found.contains(&tool));
+            let is_found = search(plan, &[name])
+                .await
+                .is_some_and(|(_, found)| found.contains(&tool));
             recovered.insert((catalog, tool), is_found);
         }
     }

@@ -79,7 +79,10 @@ impl Format {
         Format {
             prefix: format!("{}:{VERSION}", settings.key_prefix),
             lifetime_ms: (settings.ttl.as_millis() as u64).max(1),
-            profiles: Cache::builder().max_capacity(MAX_PROFILE_BYTES).weigher(|_, (_, bytes)| *bytes).build(),
+            profiles: Cache::builder()
+                .max_capacity(MAX_PROFILE_BYTES)
+                .weigher(|_, (_, bytes)| *bytes)
+                .build(),
         }
     }
 
@@ -92,18 +95,28 @@ impl Format {
     }
 
     fn totals_key(&self, start: Option<u64>) -> String {
-        format!("{}:totals{}", self.prefix, start.map(|start| format!(":{start}")).unwrap_or_default())
+        format!(
+            "{}:totals{}",
+            self.prefix,
+            start.map(|start| format!(":{start}")).unwrap_or_default()
+        )
     }
 
     /// The replies are a conversation, usage, catalogues and rulings.
-    pub fn ask_for_news(&self, conversation: (&Key, u64), (key, caller): (&Key, &Caller)) -> Pipeline {
+    pub fn ask_for_news(
+        &self,
+        conversation: (&Key, u64),
+        (key, caller): (&Key, &Caller),
+    ) -> Pipeline {
         let mut commands = redis::pipe();
         for (kind, (key, revision)) in [
             ("conversation", conversation),
             ("usage", (key, caller.counted().revision)),
             ("catalogs", (key, caller.catalogs.revision)),
         ] {
-            commands.cmd("EVAL").arg((READ, 1, self.key(kind, key), revision, MAX_RECORD_BYTES));
+            commands
+                .cmd("EVAL")
+                .arg((READ, 1, self.key(kind, key), revision, MAX_RECORD_BYTES));
         }
         commands.cmd("HGETALL").arg(self.rulings_key());
         commands
@@ -140,42 +153,79 @@ impl Format {
 
     pub fn write(&self, write: &Write, commands: &mut Pipeline) -> Result<(), Unusable> {
         let (key, revision, (body, profile)) = match write {
-            Write::Conversation(key, Revised { revision, value }) => {
-                (self.key("conversation", key), revision, conversation_fields(value)?)
-            }
-            Write::Catalogs(key, Revised { revision, value }) => {
-                (self.key("catalogs", key), revision, (json(value)?, Vec::new()))
-            }
+            Write::Conversation(key, Revised { revision, value }) => (
+                self.key("conversation", key),
+                revision,
+                conversation_fields(value)?,
+            ),
+            Write::Catalogs(key, Revised { revision, value }) => (
+                self.key("catalogs", key),
+                revision,
+                (json(value)?, Vec::new()),
+            ),
             Write::Calls { caller, calls, sum } => {
                 let own = (sum.revision, json(&sum.value)?);
-                commands.cmd("EVAL").arg((COUNT, 1, self.key("usage", caller), self.lifetime_ms));
+                commands
+                    .cmd("EVAL")
+                    .arg((COUNT, 1, self.key("usage", caller), self.lifetime_ms));
                 commands.arg(own).arg(MAX_COUNTED_TOOLS).arg(calls);
                 return Ok(());
             }
             Write::Ruling(group, ruling) => {
                 let (key, ruling) = (self.rulings_key(), json(ruling)?);
-                commands.cmd("HSET").arg((&key, group, ruling)).cmd("PEXPIRE").arg((&key, self.lifetime_ms));
+                commands
+                    .cmd("HSET")
+                    .arg((&key, group, ruling))
+                    .cmd("PEXPIRE")
+                    .arg((&key, self.lifetime_ms));
                 return Ok(());
             }
         };
-        commands.cmd("EVAL").arg((WRITE, 1, key, self.lifetime_ms, revision, body, profile));
+        commands
+            .cmd("EVAL")
+            .arg((WRITE, 1, key, self.lifetime_ms, revision, body, profile));
         Ok(())
     }
 
-    pub fn conversation(&self, reply: Value) -> Result<Option<Revised<Arc<Conversation>>>, Unusable> {
-        let Some((revision, body, profile)) = fields(reply)? else { return Ok(None) };
-        let profile = profile.filter(|text| !text.is_empty()).map(|text| self.profile(&text)).transpose()?;
-        Ok(Some(Revised { revision, value: Arc::new(Conversation { profile, ..parse(&body)? }) }))
+    pub fn conversation(
+        &self,
+        reply: Value,
+    ) -> Result<Option<Revised<Arc<Conversation>>>, Unusable> {
+        let Some((revision, body, profile)) = fields(reply)? else {
+            return Ok(None);
+        };
+        let profile = profile
+            .filter(|text| !text.is_empty())
+            .map(|text| self.profile(&text))
+            .transpose()?;
+        Ok(Some(Revised {
+            revision,
+            value: Arc::new(Conversation {
+                profile,
+                ..parse(&body)?
+            }),
+        }))
     }
 
     fn profile(&self, text: &[u8]) -> Result<Arc<Profile>, Unusable> {
-        let read = || Some((parse(text).ok()?, u32::try_from(text.len()).ok()?.max(32 << 10)));
-        self.profiles.optionally_get_with(digest([text]), read).map(|(profile, _)| profile).ok_or(Unusable::Unreadable)
+        let read = || {
+            Some((
+                parse(text).ok()?,
+                u32::try_from(text.len()).ok()?.max(32 << 10),
+            ))
+        };
+        self.profiles
+            .optionally_get_with(digest([text]), read)
+            .map(|(profile, _)| profile)
+            .ok_or(Unusable::Unreadable)
     }
 }
 
 fn json(value: &impl Serialize) -> Result<Vec<u8>, Unusable> {
-    serde_json::to_vec(value).ok().filter(|text| text.len() <= MAX_RECORD_BYTES).ok_or(Unusable::Oversized)
+    serde_json::to_vec(value)
+        .ok()
+        .filter(|text| text.len() <= MAX_RECORD_BYTES)
+        .ok_or(Unusable::Oversized)
 }
 
 fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T, Unusable> {
@@ -185,9 +235,17 @@ fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T, Unusable> {
 /// The body and the profile.
 fn conversation_fields(conversation: &Conversation) -> Result<(Vec<u8>, Vec<u8>), Unusable> {
     let mut rest = conversation.clone();
-    let profile = rest.profile.take().as_ref().map(json).transpose()?.unwrap_or_default();
+    let profile = rest
+        .profile
+        .take()
+        .as_ref()
+        .map(json)
+        .transpose()?
+        .unwrap_or_default();
     let body = json(&rest)?;
-    (body.len() + profile.len() <= MAX_RECORD_BYTES).then_some((body, profile)).ok_or(Unusable::Oversized)
+    (body.len() + profile.len() <= MAX_RECORD_BYTES)
+        .then_some((body, profile))
+        .ok_or(Unusable::Oversized)
 }
 
 /// A record's revision, body and profile.
@@ -198,17 +256,33 @@ fn fields(reply: Value) -> Result<Option<Fields>, Unusable> {
     if matches!(reply, Value::Nil | Value::ServerError(_)) {
         return Ok(None);
     }
-    from_redis_value(reply).map(Some).map_err(|_| Unusable::Unreadable)
+    from_redis_value(reply)
+        .map(Some)
+        .map_err(|_| Unusable::Unreadable)
 }
 
 pub(super) fn record<T: DeserializeOwned>(reply: Value) -> Result<Option<Revised<T>>, Unusable> {
-    fields(reply)?.map(|(revision, body, _)| Ok(Revised { revision, value: parse(&body)? })).transpose()
+    fields(reply)?
+        .map(|(revision, body, _)| {
+            Ok(Revised {
+                revision,
+                value: parse(&body)?,
+            })
+        })
+        .transpose()
 }
 
 /// The fields of a hash that `read` understands.
-fn entries<T>(reply: Value, read: impl Fn(&str) -> Option<T>) -> Option<impl Iterator<Item = (String, T)>> {
+fn entries<T>(
+    reply: Value,
+    read: impl Fn(&str) -> Option<T>,
+) -> Option<impl Iterator<Item = (String, T)>> {
     let fields: BTreeMap<String, String> = from_redis_value(reply).ok()?;
-    Some(fields.into_iter().filter_map(move |(name, text)| Some((name, read(&text)?))))
+    Some(
+        fields
+            .into_iter()
+            .filter_map(move |(name, text)| Some((name, read(&text)?))),
+    )
 }
 
 pub(super) fn rulings(reply: Value) -> Option<HashMap<String, Ruling>> {
@@ -216,7 +290,10 @@ pub(super) fn rulings(reply: Value) -> Option<HashMap<String, Ruling>> {
 }
 
 pub(super) fn sums(reply: Value) -> BTreeMap<String, i64> {
-    entries(reply, |text| text.parse().ok()).into_iter().flatten().collect()
+    entries(reply, |text| text.parse().ok())
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 #[cfg(test)]

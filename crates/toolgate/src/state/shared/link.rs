@@ -8,7 +8,9 @@ use std::{
 
 use anyhow::Context;
 use prometheus::IntCounter;
-use redis::{AsyncConnectionConfig, Client, IntoConnectionInfo, Pipeline, Value, aio::MultiplexedConnection};
+use redis::{
+    AsyncConnectionConfig, Client, IntoConnectionInfo, Pipeline, Value, aio::MultiplexedConnection,
+};
 use tokio::{sync::watch, time::timeout};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -47,7 +49,13 @@ impl Link {
         };
         let client = open().context("state.redis_url cannot be used")?;
         let status = watch::Sender::new(Status::Opening);
-        let link = Arc::new(Link { client, status, timeout, failures, last_complaint: Mutex::default() });
+        let link = Arc::new(Link {
+            client,
+            status,
+            timeout,
+            failures,
+            last_complaint: Mutex::default(),
+        });
         tokio::spawn(link.clone().maintain());
         Ok(link)
     }
@@ -57,14 +65,26 @@ impl Link {
     }
 
     pub async fn connected(&self) {
-        drop(self.status.subscribe().wait_for(|status| matches!(status, Status::Up(_))).await);
+        drop(
+            self.status
+                .subscribe()
+                .wait_for(|status| matches!(status, Status::Up(_)))
+                .await,
+        );
     }
 
     /// One round trip. A command that the server refused has its error for a reply.
     pub async fn ask(&self, mut commands: Pipeline) -> Option<Vec<Value>> {
         let connection = self.connection().await?;
         let mut handle = MultiplexedConnection::clone(&connection);
-        let cause = match timeout(self.timeout, commands.ignore_errors().query_async::<Vec<Value>>(&mut handle)).await {
+        let cause = match timeout(
+            self.timeout,
+            commands
+                .ignore_errors()
+                .query_async::<Vec<Value>>(&mut handle),
+        )
+        .await
+        {
             Ok(Ok(replies)) => match replies.iter().find_map(refusal) {
                 // After a failover, the same name leads to another server.
                 Some(error) if error.code() == "READONLY" => error.to_string(),
@@ -76,15 +96,26 @@ impl Link {
             Ok(Err(error)) => error.to_string(),
             Err(_) => "no reply within state.timeout".to_owned(),
         };
-        self.give_up(&cause, |status| matches!(status, Status::Up(current) if Arc::ptr_eq(current, &connection)));
+        self.give_up(
+            &cause,
+            |status| matches!(status, Status::Up(current) if Arc::ptr_eq(current, &connection)),
+        );
         None
     }
 
     async fn connection(&self) -> Option<Arc<MultiplexedConnection>> {
         if matches!(*self.status.borrow(), Status::Opening) {
             let mut status = self.status.subscribe();
-            drop(timeout(self.timeout, status.wait_for(|status| !matches!(status, Status::Opening))).await);
-            self.give_up("no connection within state.timeout", |status| matches!(status, Status::Opening));
+            drop(
+                timeout(
+                    self.timeout,
+                    status.wait_for(|status| !matches!(status, Status::Opening)),
+                )
+                .await,
+            );
+            self.give_up("no connection within state.timeout", |status| {
+                matches!(status, Status::Opening)
+            });
         }
         match &*self.status.borrow() {
             Status::Up(connection) => Some(connection.clone()),
@@ -103,7 +134,11 @@ impl Link {
         });
         if is_news {
             let (store, cause) = (self.address(), self.without_password(cause));
-            tracing::warn!(store, cause, "the state store is unavailable; going on with this gateway's memory");
+            tracing::warn!(
+                store,
+                cause,
+                "the state store is unavailable; going on with this gateway's memory"
+            );
         }
     }
 
@@ -114,10 +149,17 @@ impl Link {
     /// Reports a fault that leaves the connection usable.
     pub fn complain(&self, cause: &str) {
         self.count_failure();
-        let mut last = self.last_complaint.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = self
+            .last_complaint
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         if last.is_none_or(|last| last.elapsed() >= COMPLAINT_INTERVAL) {
             *last = Some(Instant::now());
-            tracing::warn!(store = self.address(), cause = self.without_password(cause), "some state is not shared");
+            tracing::warn!(
+                store = self.address(),
+                cause = self.without_password(cause),
+                "some state is not shared"
+            );
         }
     }
 
@@ -127,7 +169,12 @@ impl Link {
 
     /// A server's error may quote the command that it refused.
     fn without_password(&self, text: &str) -> String {
-        let password = self.client.get_connection_info().redis_settings().password().filter(|it| !it.is_empty());
+        let password = self
+            .client
+            .get_connection_info()
+            .redis_settings()
+            .password()
+            .filter(|it| !it.is_empty());
         password.map_or_else(|| text.to_owned(), |password| text.replace(password, "…"))
     }
 
@@ -139,12 +186,19 @@ impl Link {
                     self.status.send_replace(Status::Up(Arc::new(connection)));
                     tracing::info!(store = self.address(), "connected to the state store");
                     let opened = Instant::now();
-                    drop(self.status.subscribe().wait_for(|status| matches!(status, Status::Down)).await);
+                    drop(
+                        self.status
+                            .subscribe()
+                            .wait_for(|status| matches!(status, Status::Down))
+                            .await,
+                    );
                     if opened.elapsed() >= STEADY_AFTER {
                         pause = SHORTEST_PAUSE;
                     }
                 }
-                Err(cause) => self.give_up(&cause.to_string(), |status| matches!(status, Status::Opening)),
+                Err(cause) => self.give_up(&cause.to_string(), |status| {
+                    matches!(status, Status::Opening)
+                }),
             }
             tokio::time::sleep(pause).await;
             pause = (pause * 2).min(LONGEST_PAUSE);
@@ -153,8 +207,12 @@ impl Link {
 
     /// A connection that has shown that it answers in time.
     async fn open(&self) -> anyhow::Result<MultiplexedConnection> {
-        let settings = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        let opening = self.client.get_multiplexed_async_connection_with_config(&settings);
+        let settings = AsyncConnectionConfig::new()
+            .set_connection_timeout(None)
+            .set_response_timeout(None);
+        let opening = self
+            .client
+            .get_multiplexed_async_connection_with_config(&settings);
         let mut connection = timeout(CONNECT_TIMEOUT, opening).await??;
         timeout(self.timeout, redis::cmd("PING").exec_async(&mut connection)).await??;
         Ok(connection)
@@ -162,5 +220,9 @@ impl Link {
 }
 
 fn refusal(reply: &Value) -> Option<&redis::ServerError> {
-    if let Value::ServerError(error) = reply { Some(error) } else { None }
+    if let Value::ServerError(error) = reply {
+        Some(error)
+    } else {
+        None
+    }
 }

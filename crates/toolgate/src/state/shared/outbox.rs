@@ -70,17 +70,30 @@ impl Outbox {
     pub fn take(&self) -> Vec<Write> {
         let mut queue = self.queue();
         let before = queue.bytes;
-        std::iter::from_fn(|| if before - queue.bytes < BATCH_BYTES { queue.pop() } else { None }).collect()
+        std::iter::from_fn(|| {
+            if before - queue.bytes < BATCH_BYTES {
+                queue.pop()
+            } else {
+                None
+            }
+        })
+        .collect()
     }
 
     pub fn finish(&self, count: usize) {
-        self.finished.send_modify(|finished| *finished += count as u64);
+        self.finished
+            .send_modify(|finished| *finished += count as u64);
     }
 
     /// Waits for the changes that were pushed before now.
     pub async fn emptied(&self) {
         let pushed = self.queue().pushed;
-        drop(self.finished.subscribe().wait_for(|finished| *finished >= pushed).await);
+        drop(
+            self.finished
+                .subscribe()
+                .wait_for(|finished| *finished >= pushed)
+                .await,
+        );
     }
 }
 
@@ -97,12 +110,22 @@ mod tests {
         let write = |revision| Write::Calls {
             caller: Key([0; 32]),
             calls: vec!["x".repeat(1 << 20)],
-            sum: Revised { revision, ..Revised::default() },
+            sum: Revised {
+                revision,
+                ..Revised::default()
+            },
         };
-        assert_eq!((0..20).filter(|&revision| outbox.push(write(revision))).count(), 15);
+        assert_eq!(
+            (0..20)
+                .filter(|&revision| outbox.push(write(revision)))
+                .count(),
+            15
+        );
         for expected in 5..20 {
             assert!(outbox.emptied().now_or_never().is_none());
-            assert!(matches!(&outbox.take()[..], [Write::Calls { sum, .. }] if sum.revision == expected));
+            assert!(
+                matches!(&outbox.take()[..], [Write::Calls { sum, .. }] if sum.revision == expected)
+            );
             outbox.finish(1);
         }
         assert!(outbox.emptied().now_or_never().is_some());

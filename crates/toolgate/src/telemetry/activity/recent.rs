@@ -75,21 +75,38 @@ pub struct RoutingVerdict<'a> {
 impl RoutingVerdict<'_> {
     /// The groups that have a tool in the request.
     pub fn list(routing: Option<&Routing>) -> Vec<RoutingVerdict<'_>> {
-        let verdicts = routing.into_iter().flat_map(Routing::verdicts).filter(|it| it.why != Why::NoTools);
-        verdicts.map(|it| RoutingVerdict { group: &it.name, kept: it.kept, why: it.why.to_string() }).collect()
+        let verdicts = routing
+            .into_iter()
+            .flat_map(Routing::verdicts)
+            .filter(|it| it.why != Why::NoTools);
+        verdicts
+            .map(|it| RoutingVerdict {
+                group: &it.name,
+                kept: it.kept,
+                why: it.why.to_string(),
+            })
+            .collect()
     }
 }
 
 impl Recent {
     pub fn push(&mut self, api: Api, record: &mut Record, sheet: Option<Arc<Sheet>>) {
         self.count += 1;
-        let tools = record.tools.as_mut().zip(sheet).map(|((tools, tally), sheet)| PastTools {
-            sheet,
-            offer: Offer { slots: take(&mut tools.offer.slots), appended: Vec::new(), ..tools.offer },
-            tokens_received: tally.tokens_received,
-            tokens_sent: tally.tokens_sent,
-            stages: tally.stages,
-        });
+        let tools = record
+            .tools
+            .as_mut()
+            .zip(sheet)
+            .map(|((tools, tally), sheet)| PastTools {
+                sheet,
+                offer: Offer {
+                    slots: take(&mut tools.offer.slots),
+                    appended: Vec::new(),
+                    ..tools.offer
+                },
+                tokens_received: tally.tokens_received,
+                tokens_sent: tally.tokens_sent,
+                stages: tally.stages,
+            });
         let request = PastRequest {
             number: self.count,
             id: take(&mut record.id),
@@ -103,7 +120,12 @@ impl Recent {
             error: record.error.as_ref().map(|(code, _)| *code),
             tools,
             routing: record.routing.take(),
-            calls: record.calls.iter().take(MAX_CALLS).map(|(name, it)| (short_name(name).to_owned(), *it)).collect(),
+            calls: record
+                .calls
+                .iter()
+                .take(MAX_CALLS)
+                .map(|(name, it)| (short_name(name).to_owned(), *it))
+                .collect(),
             verdicts: record.verdicts.iter().take(MAX_CALLS).copied().collect(),
             hidden_rounds: record.hidden_rounds,
             hidden_tokens: record.hidden_tokens,
@@ -129,15 +151,24 @@ impl Recent {
 impl PastRequest {
     /// The memory that grows with the catalogue. The sheet counts in full, since this may be its last holder.
     fn weight(&self) -> usize {
-        self.tools.as_ref().map_or(0, |tools| tools.sheet.weight + size_of_val(tools.offer.slots.as_slice()))
+        self.tools.as_ref().map_or(0, |tools| {
+            tools.sheet.weight + size_of_val(tools.offer.slots.as_slice())
+        })
     }
 
     /// A line of the list.
     pub fn summary(&self) -> Value {
         let count = |places: &[Place]| {
-            self.tools.iter().flat_map(|tools| &tools.offer.slots).filter(|slot| places.contains(&slot.place)).count()
+            self.tools
+                .iter()
+                .flat_map(|tools| &tools.offer.slots)
+                .filter(|slot| places.contains(&slot.place))
+                .count()
         };
-        let (received, sent) = self.tools.as_ref().map_or((0, 0), |tools| (tools.tokens_received, tools.tokens_sent));
+        let (received, sent) = self
+            .tools
+            .as_ref()
+            .map_or((0, 0), |tools| (tools.tokens_received, tools.tokens_sent));
         json!({
             "number": self.number,
             "id": self.id,
@@ -164,7 +195,10 @@ impl PastRequest {
 
     /// The summary, with every tool and verdict.
     pub fn detail(&self) -> Value {
-        let tools = self.tools.iter().flat_map(|tools| tools.sheet.rows.iter().zip(&tools.offer.slots));
+        let tools = self
+            .tools
+            .iter()
+            .flat_map(|tools| tools.sheet.rows.iter().zip(&tools.offer.slots));
         let tools = tools.map(|(row, slot)| {
             json!({
                 "name": row.name,
@@ -179,9 +213,15 @@ impl PastRequest {
         let stages = self.tools.iter().flat_map(|tools| tools.stages);
         let mut detail = self.summary();
         detail["tools"] = tools.collect();
-        detail["stages"] = stages.map(|(stage, saved)| json!({"stage": stage, "saved": saved})).collect();
+        detail["stages"] = stages
+            .map(|(stage, saved)| json!({"stage": stage, "saved": saved}))
+            .collect();
         detail["routing"] = json!(RoutingVerdict::list(self.routing.as_ref()));
-        detail["calls"] = self.calls.iter().map(|(name, it)| json!({"name": name, "check": it.as_str()})).collect();
+        detail["calls"] = self
+            .calls
+            .iter()
+            .map(|(name, it)| json!({"name": name, "check": it.as_str()}))
+            .collect();
         detail["triage"] = json!(self.verdicts);
         detail["retries"] = self.retries.iter().map(|it| it.as_str()).collect();
         detail["failed_open"] = self.failed_open.iter().map(|it| it.as_str()).collect();

@@ -53,14 +53,24 @@ pub fn counts(record: &Record) -> Vec<(&'static str, i64)> {
     let mut counts = Counts(Vec::with_capacity(16));
     counts.add("requests", record.api.is_some());
     let tally = record.tools.as_ref().map(|(_, tally)| tally);
-    if let Some(tally) = tally.filter(|it| record.level != Level::Off || it.tokens_sent < it.tokens_received) {
+    if let Some(tally) =
+        tally.filter(|it| record.level != Level::Off || it.tokens_sent < it.tokens_received)
+    {
         counts.add("compressed", 1);
         counts.add("tokens_received", tally.tokens_received);
         counts.add("tokens_sent", tally.tokens_sent);
         counts.add("tools_received", tally.tools_received);
-        counts.add("tools_pruned", tally.tools_received.saturating_sub(tally.tools_sent));
+        counts.add(
+            "tools_pruned",
+            tally.tools_received.saturating_sub(tally.tools_sent),
+        );
         for (stage, saved) in tally.stages.into_iter().filter(|(_, saved)| *saved != 0) {
-            counts.0.extend(STAGE_COUNTS.iter().find(|(known, _)| *known == stage).map(|(_, name)| (*name, saved)));
+            counts.0.extend(
+                STAGE_COUNTS
+                    .iter()
+                    .find(|(known, _)| *known == stage)
+                    .map(|(_, name)| (*name, saved)),
+            );
         }
     }
     counts.add("hidden_rounds", record.hidden_rounds);
@@ -68,14 +78,37 @@ pub fn counts(record: &Record) -> Vec<(&'static str, i64)> {
     counts.add("prompt_tokens", record.usage.input);
     counts.add("cached_tokens", record.usage.cached);
     counts.add("calls", record.calls.len());
-    counts.add("bad_calls", record.calls.iter().filter(|(_, check)| *check != CallCheck::Valid).count());
+    counts.add(
+        "bad_calls",
+        record
+            .calls
+            .iter()
+            .filter(|(_, check)| *check != CallCheck::Valid)
+            .count(),
+    );
     for verdict in record.routing_verdicts() {
-        counts.add(if verdict.kept { "routing_kept" } else { "routing_dropped" }, 1_usize);
+        counts.add(
+            if verdict.kept {
+                "routing_kept"
+            } else {
+                "routing_dropped"
+            },
+            1_usize,
+        );
     }
-    for (name, wanted) in
-        [("triage_allow", Verdict::Allow), ("triage_ask", Verdict::Ask), ("triage_deny", Verdict::Deny)]
-    {
-        counts.add(name, record.verdicts.iter().filter(|verdict| **verdict == wanted).count());
+    for (name, wanted) in [
+        ("triage_allow", Verdict::Allow),
+        ("triage_ask", Verdict::Ask),
+        ("triage_deny", Verdict::Deny),
+    ] {
+        counts.add(
+            name,
+            record
+                .verdicts
+                .iter()
+                .filter(|verdict| **verdict == wanted)
+                .count(),
+        );
     }
     counts.0
 }

@@ -29,14 +29,19 @@ pub struct Flush(Queue);
 
 pub(super) fn start() -> io::Result<(Queue, Flush)> {
     let (sender, entries) = mpsc::sync_channel(MAX_WAITING_LINES);
-    std::thread::Builder::new().name("log".to_owned()).spawn(move || drain(&entries))?;
+    std::thread::Builder::new()
+        .name("log".to_owned())
+        .spawn(move || drain(&entries))?;
     Ok((Queue(sender.clone()), Flush(Queue(sender))))
 }
 
 fn drain(entries: &Receiver<Entry>) {
     while let Ok(first) = entries.recv() {
         let (mut text, mut marks) = (Vec::new(), Vec::new());
-        for entry in [first].into_iter().chain(entries.try_iter().take(MAX_WAITING_LINES)) {
+        for entry in [first]
+            .into_iter()
+            .chain(entries.try_iter().take(MAX_WAITING_LINES))
+        {
             match entry {
                 Entry::Line(mut line) => text.append(&mut line),
                 Entry::Mark(mark) => marks.push(mark),

@@ -1,8 +1,8 @@
 //! The name, labels and help text of every metric.
 
 use prometheus::{
-    GaugeVec, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Registry, core::Collector,
-    exponential_buckets,
+    GaugeVec, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Registry,
+    core::Collector, exponential_buckets,
 };
 
 const GROUP: &str = "model_group";
@@ -51,10 +51,17 @@ impl Maker<'_> {
     }
 
     fn register<M: Collector + Clone + 'static>(&self, metric: M) -> prometheus::Result<M> {
-        self.registry.register(Box::new(metric.clone())).map(|()| metric)
+        self.registry
+            .register(Box::new(metric.clone()))
+            .map(|()| metric)
     }
 
-    fn counter(&self, name: &str, labels: &[&str], help: &str) -> prometheus::Result<IntCounterVec> {
+    fn counter(
+        &self,
+        name: &str,
+        labels: &[&str],
+        help: &str,
+    ) -> prometheus::Result<IntCounterVec> {
         self.register(IntCounterVec::new(self.options(name, help), labels)?)
     }
 
@@ -63,7 +70,8 @@ impl Maker<'_> {
     }
 
     fn seconds(&self, name: &str, smallest: f64, help: &str) -> prometheus::Result<HistogramVec> {
-        let options = HistogramOpts::from(self.options(name, help)).buckets(exponential_buckets(smallest, 2.0, 17)?);
+        let options = HistogramOpts::from(self.options(name, help))
+            .buckets(exponential_buckets(smallest, 2.0, 17)?);
         self.register(HistogramVec::new(options, &[GROUP])?)
     }
 }

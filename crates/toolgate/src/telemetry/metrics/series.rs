@@ -12,7 +12,9 @@ use crate::{
     telemetry::{CacheBreak, CallCheck, Record, Retry},
 };
 
-const STAGES: &[&str] = &["minify", "truncate", "route", "retrieve", "dedupe", "prune", "group", "rewrite"];
+const STAGES: &[&str] = &[
+    "minify", "truncate", "route", "retrieve", "dedupe", "prune", "group", "rewrite",
+];
 
 /// The statuses that are there from the start. An upstream may send any other.
 const USUAL_STATUSES: [u16; 11] = [200, 400, 401, 404, 413, 429, 499, 500, 502, 503, 504];
@@ -40,8 +42,21 @@ fn times(record: &Record) -> [Option<Duration>; 3] {
 }
 
 fn counts(record: &Record) -> [u64; 6] {
-    let Record { usage, hidden_rounds, hidden_tokens, calls_in_reasoning, .. } = *record;
-    [usage.input, usage.cached, usage.output, hidden_rounds.into(), hidden_tokens, calls_in_reasoning.into()]
+    let Record {
+        usage,
+        hidden_rounds,
+        hidden_tokens,
+        calls_in_reasoning,
+        ..
+    } = *record;
+    [
+        usage.input,
+        usage.cached,
+        usage.output,
+        hidden_rounds.into(),
+        hidden_tokens,
+        calls_in_reasoning.into(),
+    ]
 }
 
 /// A counter for each value of one more label.
@@ -49,7 +64,12 @@ struct Labelled(Vec<(&'static str, IntCounter)>);
 
 impl Labelled {
     fn new(family: &IntCounterVec, group: &str, values: &[&'static str]) -> Labelled {
-        Labelled(values.iter().map(|&value| (value, family.with_label_values(&[group, value]))).collect())
+        Labelled(
+            values
+                .iter()
+                .map(|&value| (value, family.with_label_values(&[group, value])))
+                .collect(),
+        )
     }
 
     fn add(&self, value: &str, count: u64) {
@@ -60,7 +80,11 @@ impl Labelled {
 }
 
 fn requests(families: &Families, group: &str, (api, status): (Option<Api>, u16)) -> IntCounter {
-    families.requests.with_label_values(&[group, api.map_or("relay", Api::as_str), &status.to_string()])
+    families.requests.with_label_values(&[
+        group,
+        api.map_or("relay", Api::as_str),
+        &status.to_string(),
+    ])
 }
 
 impl Series {
@@ -70,7 +94,9 @@ impl Series {
         let counter = |family: &IntCounterVec| family.with_label_values(&[group]);
         Labelled::new(&families.feedback_adjustments, group, &["down", "up"]);
         Series {
-            requests: endings.map(|ending| (ending, requests(families, group, ending))).collect(),
+            requests: endings
+                .map(|ending| (ending, requests(families, group, ending)))
+                .collect(),
             compressed: counter(&families.compressed),
             tokens_saved: counter(&families.tokens_saved),
             tokens_received: counter(&families.tokens_received),
@@ -78,8 +104,12 @@ impl Series {
             tools_pruned: families.tools_pruned.with_label_values(&[group]),
             stage_saved: Labelled::new(&families.stage_saved, group, STAGES),
             stage_added: Labelled::new(&families.stage_added, group, STAGES),
-            times: [&families.overhead, &families.first_token, &families.upstream_latency]
-                .map(|family| family.with_label_values(&[group])),
+            times: [
+                &families.overhead,
+                &families.first_token,
+                &families.upstream_latency,
+            ]
+            .map(|family| family.with_label_values(&[group])),
             counts: [
                 &families.prompt_tokens,
                 &families.cached_tokens,
@@ -107,12 +137,26 @@ impl Series {
         for (histogram, time) in self.times.iter().zip(times(record)) {
             time.inspect(|time| histogram.observe(time.as_secs_f64()));
         }
-        for (counter, count) in self.counts.iter().zip(counts(record)).filter(|(_, count)| *count > 0) {
+        for (counter, count) in self
+            .counts
+            .iter()
+            .zip(counts(record))
+            .filter(|(_, count)| *count > 0)
+        {
             counter.inc_by(count);
         }
-        record.calls.iter().for_each(|(_, check)| self.calls.add(check.as_str(), 1));
-        record.cache_breaks.iter().for_each(|reason| self.cache_breaks.add(reason.as_str(), 1));
-        record.retries.iter().for_each(|reason| self.retries.add(reason.as_str(), 1));
+        record
+            .calls
+            .iter()
+            .for_each(|(_, check)| self.calls.add(check.as_str(), 1));
+        record
+            .cache_breaks
+            .iter()
+            .for_each(|reason| self.cache_breaks.add(reason.as_str(), 1));
+        record
+            .retries
+            .iter()
+            .for_each(|reason| self.retries.add(reason.as_str(), 1));
     }
 
     fn observe_savings(&self, level: Level, tally: &Tally) {
@@ -123,10 +167,16 @@ impl Series {
         self.compressed.inc();
         self.tokens_saved.inc_by(saved.into());
         self.tokens_received.inc_by(tally.tokens_received.into());
-        self.ratio.set(f64::from(saved) / f64::from(tally.tokens_received.max(1)));
-        self.tools_pruned.set(tally.tools_received.saturating_sub(tally.tools_sent) as f64);
+        self.ratio
+            .set(f64::from(saved) / f64::from(tally.tokens_received.max(1)));
+        self.tools_pruned
+            .set(tally.tools_received.saturating_sub(tally.tools_sent) as f64);
         for (stage, saved) in tally.stages.into_iter().filter(|(_, saved)| *saved != 0) {
-            let counters = if saved > 0 { &self.stage_saved } else { &self.stage_added };
+            let counters = if saved > 0 {
+                &self.stage_saved
+            } else {
+                &self.stage_added
+            };
             counters.add(stage, saved.unsigned_abs());
         }
     }

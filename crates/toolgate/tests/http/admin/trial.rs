@@ -10,10 +10,22 @@ async fn a_test_shows_what_the_upstream_would_get_and_leaves_no_trace() {
     let chat = Conversation::new(Api::Chat, tools::catalog()).asking("Weather forecast for Oslo");
     let state = async || {
         let mut overview = ok(gateway.admin_get("/api/overview")).await;
-        let lists = [ok(gateway.admin_get("/api/requests")).await, ok(gateway.admin_get("/api/tools")).await];
+        let lists = [
+            ok(gateway.admin_get("/api/requests")).await,
+            ok(gateway.admin_get("/api/tools")).await,
+        ];
         let metrics = gateway.metrics().await;
-        let metrics: Vec<String> = metrics.lines().filter(|it| it.contains("_total{")).map(str::to_owned).collect();
-        (overview["totals"].take(), overview["conversations"].take(), lists, metrics)
+        let metrics: Vec<String> = metrics
+            .lines()
+            .filter(|it| it.contains("_total{"))
+            .map(str::to_owned)
+            .collect();
+        (
+            overview["totals"].take(),
+            overview["conversations"].take(),
+            lists,
+            metrics,
+        )
     };
     let before = state().await;
     let input = json!({"tools": chat.body()["tools"], "message": "Weather forecast for Oslo"});
@@ -32,11 +44,20 @@ async fn a_test_shows_what_the_upstream_would_get_and_leaves_no_trace() {
 
 #[tokio::test]
 async fn the_model_and_the_level_pick_the_settings() {
-    let gateway = Gateway::builder().start("tool_compression: {auto_tuning: {model_tiers: {\"tiny*\": 1}}}").await;
+    let gateway = Gateway::builder()
+        .start("tool_compression: {auto_tuning: {model_tiers: {\"tiny*\": 1}}}")
+        .await;
     let tools = format!("\u{feff}{}\r\n", json!([tools::weather()]));
-    for (model, level, expected) in [("", "", "medium"), ("tiny-1", "", "low"), ("tiny-1", "OFF", "off")] {
+    for (model, level, expected) in [
+        ("", "", "medium"),
+        ("tiny-1", "", "low"),
+        ("tiny-1", "OFF", "off"),
+    ] {
         let input = json!({"tools": tools, "model": model, "level": level});
-        assert_eq!(ok(gateway.admin_post("/api/preview").json(&input)).await["level"], expected);
+        assert_eq!(
+            ok(gateway.admin_post("/api/preview").json(&input)).await["level"],
+            expected
+        );
     }
 }
 
@@ -45,20 +66,34 @@ async fn a_test_asks_no_model_to_write_descriptions() {
     let upstream = Upstream::start().await;
     let yaml = "tool_compression: {precomputed_descriptions: {enabled: true, method: model, model: writer}}";
     let gateway = Gateway::start(&upstream, yaml).await;
-    let [pasted, live] = ["pasted", "live"].map(|name| tools::described(name, &"Does a thing well. ".repeat(9), "a"));
-    let trial = ok(gateway.admin_post("/api/preview").json(&json!({"tools": [pasted]}))).await;
+    let [pasted, live] = ["pasted", "live"]
+        .map(|name| tools::described(name, &"Does a thing well. ".repeat(9), "a"));
+    let trial = ok(gateway
+        .admin_post("/api/preview")
+        .json(&json!({"tools": [pasted]})))
+    .await;
     assert_eq!(trial["skips_written_descriptions"], true);
     // Catalogues are written in turn, so by the end of this one the pasted one would have been.
-    gateway.send(&Conversation::new(Api::Chat, [live]).asking("Hi")).await;
+    gateway
+        .send(&Conversation::new(Api::Chat, [live]).asking("Hi"))
+        .await;
     gateway.wait_for_log("descriptions written").await;
-    assert!(upstream.requests().iter().all(|request| !request.json.to_string().contains("pasted")));
+    assert!(
+        upstream
+            .requests()
+            .iter()
+            .all(|request| !request.json.to_string().contains("pasted"))
+    );
 }
 
 #[tokio::test]
 async fn bad_input_is_explained() {
     let gateway = Gateway::builder().start("").await;
     for (input, cause) in [
-        (json!({"tools": "[\n  {\"é語\": oops}\n]"}), "line 2, column 10: expected value"),
+        (
+            json!({"tools": "[\n  {\"é語\": oops}\n]"}),
+            "line 2, column 10: expected value",
+        ),
         (json!({"tools": ""}), "line 1, column 1"),
         (json!({"tools": "[1]"}), "item 1"),
         (json!({"tools": {"a": 1}}), "no tools"),
@@ -67,8 +102,14 @@ async fn bad_input_is_explained() {
         (json!({"tool": []}), "unknown field `tool`"),
     ] {
         let (status, body) = answer(gateway.admin_post("/api/preview").json(&input)).await;
-        assert!(status == 400 && body["error"]["message"].as_str().unwrap().contains(cause), "{input}: {body}");
+        assert!(
+            status == 400 && body["error"]["message"].as_str().unwrap().contains(cause),
+            "{input}: {body}"
+        );
     }
     let (_, body) = answer(gateway.admin_post("/api/preview").body("{\n\"tools\": [}")).await;
-    assert_eq!((&body["error"]["line"], &body["error"]["column"]), (&json!(2), &json!(11)));
+    assert_eq!(
+        (&body["error"]["line"], &body["error"]["column"]),
+        (&json!(2), &json!(11))
+    );
 }

@@ -10,13 +10,30 @@ async fn off_forwards_the_same_bytes_and_reports_no_savings() {
     for (keys, header) in [("level: off", ""), ("enabled: false", "high"), ("", "off")] {
         rig.set(keys).await;
         for api in Api::ALL {
-            let chat = Conversation::new(api, [tools::weather(), tools::nested(), tools::weather()]).asking("Hello");
+            let chat =
+                Conversation::new(api, [tools::weather(), tools::nested(), tools::weather()])
+                    .asking("Hello");
             let body = format!("{:#}\n", chat.body());
-            let request = rig.gateway.post(api.path()).header("x-toolgate-level", header).body(body.clone());
+            let request = rig
+                .gateway
+                .post(api.path())
+                .header("x-toolgate-level", header)
+                .body(body.clone());
             let answer = Answer::read(api, request).await;
-            assert_eq!((rig.upstream.last().text(), answer.ok().header("x-toolgate-level")), (&*body, Some("off")));
-            let tokens = answer.header("x-toolgate-tokens").and_then(|tokens| tokens.split_once('/'));
-            assert!(tokens.is_none_or(|(sent, received)| sent == received), "{tokens:?}");
+            assert_eq!(
+                (
+                    rig.upstream.last().text(),
+                    answer.ok().header("x-toolgate-level")
+                ),
+                (&*body, Some("off"))
+            );
+            let tokens = answer
+                .header("x-toolgate-tokens")
+                .and_then(|tokens| tokens.split_once('/'));
+            assert!(
+                tokens.is_none_or(|(sent, received)| sent == received),
+                "{tokens:?}"
+            );
         }
     }
 }
@@ -39,11 +56,19 @@ async fn the_level_comes_from_the_header_the_group_the_tier_or_the_config() {
         ("gpt-set", "", "medium"),
         ("gpt-set", "low", "low"),
     ] {
-        let answer = gateway.send(&hello(Api::Chat).model(model).header("x-toolgate-level", header)).await;
+        let answer = gateway
+            .send(
+                &hello(Api::Chat)
+                    .model(model)
+                    .header("x-toolgate-level", header),
+            )
+            .await;
         assert_eq!(answer.header("x-toolgate-level"), Some(level), "{model}");
     }
     assert_error(
-        &gateway.send(&hello(Api::Chat).header("x-toolgate-level", "hihg")).await,
+        &gateway
+            .send(&hello(Api::Chat).header("x-toolgate-level", "hihg"))
+            .await,
         Api::Chat,
         400,
         "x-toolgate-level",
@@ -61,8 +86,18 @@ async fn a_groups_override_is_merged_into_the_global_keys() {
     let mut tool = tools::weather();
     tool["function"]["parameters"]["title"] = "Arguments".into();
     for (model, expected) in [("grouped", [true, true]), ("other", [true, false])] {
-        gateway.send(&Conversation::new(Api::Chat, [tool.clone()]).model(model).asking("Hello")).await.ok();
-        assert_eq!(["title", "additionalProperties"].map(|word| upstream.last().text().contains(word)), expected);
+        gateway
+            .send(
+                &Conversation::new(Api::Chat, [tool.clone()])
+                    .model(model)
+                    .asking("Hello"),
+            )
+            .await
+            .ok();
+        assert_eq!(
+            ["title", "additionalProperties"].map(|word| upstream.last().text().contains(word)),
+            expected
+        );
     }
 }
 
@@ -74,15 +109,33 @@ async fn a_conversation_keeps_its_settings_across_a_reload() {
         let fresh = Conversation::new(api, tools::many(10));
         let mut chat = fresh.clone();
         let first = rig.turn(&mut chat).await;
-        rig.set("level: low, minification: {remove_additional_properties: false}").await;
+        rig.set("level: low, minification: {remove_additional_properties: false}")
+            .await;
         assert_extends(&first, &rig.turn(&mut chat).await);
 
         for level in ["off", "low"] {
-            assert_ne!(rig.turn(&mut chat.clone().header("x-toolgate-level", level)).await.tools(), first.tools());
-            assert_eq!(rig.turn(&mut chat).await.tools(), first.tools(), "{level} outlasted its request");
+            assert_ne!(
+                rig.turn(&mut chat.clone().header("x-toolgate-level", level))
+                    .await
+                    .tools(),
+                first.tools()
+            );
+            assert_eq!(
+                rig.turn(&mut chat).await.tools(),
+                first.tools(),
+                "{level} outlasted its request"
+            );
         }
-        assert!(rig.turn(&mut fresh.system("Another.")).await.text().contains("additionalProperties"));
+        assert!(
+            rig.turn(&mut fresh.system("Another."))
+                .await
+                .text()
+                .contains("additionalProperties")
+        );
         rig.set("enabled: false").await;
-        assert_eq!(rig.turn(&mut chat).await.json["tools"], chat.body()["tools"]);
+        assert_eq!(
+            rig.turn(&mut chat).await.json["tools"],
+            chat.body()["tools"]
+        );
     }
 }

@@ -6,17 +6,28 @@ use super::Rig;
 use crate::support::{Api, Conversation, assert_extends, tools};
 
 fn named(names: &str) -> Vec<Value> {
-    names.split(' ').map(|name| tools::described(name, "Does it.", "id")).collect()
+    names
+        .split(' ')
+        .map(|name| tools::described(name, "Does it.", "id"))
+        .collect()
 }
 
 #[tokio::test]
 async fn a_catalogue_gives_the_same_bytes_in_any_order_and_after_a_restart() {
-    let (mut rig, mut tools, mut random) = (Rig::start("").await, tools::many(30), fastrand::Rng::with_seed(7));
+    let (mut rig, mut tools, mut random) = (
+        Rig::start("").await,
+        tools::many(30),
+        fastrand::Rng::with_seed(7),
+    );
     let mut first = Vec::new();
     for round in 0..4 {
         let mut bodies = Vec::new();
         for api in Api::ALL {
-            bodies.push(rig.turn(&mut Conversation::new(api, tools.clone())).await.body);
+            bodies.push(
+                rig.turn(&mut Conversation::new(api, tools.clone()))
+                    .await
+                    .body,
+            );
         }
         if round == 0 {
             first.clone_from(&bodies);
@@ -31,9 +42,11 @@ async fn a_catalogue_gives_the_same_bytes_in_any_order_and_after_a_restart() {
 #[tokio::test]
 async fn only_the_cache_order_stage_reorders_and_never_in_mid_conversation() {
     let rig = Rig::start("").await;
-    for (keys, order) in
-        [("level: low", ["zip", "add"]), ("cache_placement: false", ["zip", "add"]), ("", ["add", "zip"])]
-    {
+    for (keys, order) in [
+        ("level: low", ["zip", "add"]),
+        ("cache_placement: false", ["zip", "add"]),
+        ("", ["add", "zip"]),
+    ] {
         rig.set(keys).await;
         let mut chat = Conversation::new(Api::Chat, named("zip add"));
         let first = rig.turn(&mut chat).await;
@@ -58,7 +71,10 @@ async fn tools_that_change_or_join_go_last() {
 
 #[tokio::test]
 async fn a_cache_marker_stays_at_the_end_of_what_it_covered() {
-    let (rig, marker) = (Rig::start("").await, json!({"type": "ephemeral", "ttl": "1h"}));
+    let (rig, marker) = (
+        Rig::start("").await,
+        json!({"type": "ephemeral", "ttl": "1h"}),
+    );
     for api in [Api::Chat, Api::Messages] {
         for (names, marked, expected) in [
             ("z y x", &[2][..], "x y z*"),
@@ -67,13 +83,28 @@ async fn a_cache_marker_stays_at_the_end_of_what_it_covered() {
             ("z y z", &[2], "y z*"),
         ] {
             let mut tools = named(names);
-            marked.iter().for_each(|&at| tools[at]["cache_control"] = marker.clone());
+            marked
+                .iter()
+                .for_each(|&at| tools[at]["cache_control"] = marker.clone());
             let seen = rig
-                .turn(&mut Conversation::new(api, tools).header("authorization", &format!("{names}{marked:?}")))
+                .turn(
+                    &mut Conversation::new(api, tools)
+                        .header("authorization", &format!("{names}{marked:?}")),
+                )
                 .await;
-            let stars = seen.tools().iter().map(|tool| if tool["cache_control"] == marker { "*" } else { "" });
-            let sent: Vec<String> =
-                seen.tool_names().iter().zip(stars).map(|(name, star)| format!("{name}{star}")).collect();
+            let stars = seen.tools().iter().map(|tool| {
+                if tool["cache_control"] == marker {
+                    "*"
+                } else {
+                    ""
+                }
+            });
+            let sent: Vec<String> = seen
+                .tool_names()
+                .iter()
+                .zip(stars)
+                .map(|(name, star)| format!("{name}{star}"))
+                .collect();
             assert_eq!(sent.join(" "), expected);
         }
     }

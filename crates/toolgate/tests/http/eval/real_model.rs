@@ -10,7 +10,15 @@ async fn real_model_lists_files_with_bash_and_answers_from_the_result() {
     assert_eq!(config.code, 0, "{}", config.stderr);
     let gateway = Gateway::builder().start(&config.stdout).await;
 
-    let mut python = tokio::process::Command::new(std::env::var("TOOLGATE_TEST_PYTHON").unwrap_or("python3".into()));
-    python.args(["-c", include_str!("real_model.py"), &format!("{}/v1", gateway.origin)]).kill_on_drop(true);
+    let mut python = tokio::process::Command::new(
+        std::env::var("TOOLGATE_TEST_PYTHON").unwrap_or("python3".into()),
+    );
+    python
+        .args([
+            "-c",
+            include_str!("real_model.py"),
+            &format!("{}/v1", gateway.origin),
+        ])
+        .kill_on_drop(true);
     assert!(python.status().await.unwrap().success());
 }

@@ -22,12 +22,21 @@ async fn before_a_firehose(server: &str) -> (Gateway, Arc<AtomicUsize>) {
         let chunk = |text: &str, finish| json!({"choices": [{"index": 0, "delta": {"content": text}, "finish_reason": finish}]});
         let event = Bytes::from(format!("data: {}\n\n", chunk(&"a".repeat(16 << 10), None)));
         let end = format!("data: {}\n\ndata: [DONE]\n\n", chunk("", Some("stop")));
-        let events = stream::repeat(event).take(EVENTS).inspect(move |_| _ = counter.fetch_add(1, Relaxed));
-        let body = Body::from_stream(events.chain(stream::iter([end.into()])).map(Ok::<_, String>));
+        let events = stream::repeat(event)
+            .take(EVENTS)
+            .inspect(move |_| _ = counter.fetch_add(1, Relaxed));
+        let body = Body::from_stream(
+            events
+                .chain(stream::iter([end.into()]))
+                .map(Ok::<_, String>),
+        );
         ([("content-type", "text/event-stream")], body)
     };
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let yaml = format!("server: {{{server}}}\nproviders: {{p: {{base_url: '{}'}}}}", listener.local_addr().unwrap());
+    let yaml = format!(
+        "server: {{{server}}}\nproviders: {{p: {{base_url: '{}'}}}}",
+        listener.local_addr().unwrap()
+    );
     tokio::spawn(axum::serve(listener, axum::Router::new().fallback(reply)).into_future());
     (Gateway::builder().start(&yaml).await, sent)
 }
@@ -35,7 +44,10 @@ async fn before_a_firehose(server: &str) -> (Gateway, Arc<AtomicUsize>) {
 #[tokio::test]
 async fn a_slow_reader_slows_the_upstream_and_loses_nothing() {
     let (gateway, sent) = before_a_firehose("").await;
-    let response = gateway.open(&hello(Api::Chat).streamed(true)).await.response;
+    let response = gateway
+        .open(&hello(Api::Chat).streamed(true))
+        .await
+        .response;
     // Standing still is not an event that can be waited on.
     let mut before = 0;
     within("the upstream to stand still", async {
@@ -57,8 +69,13 @@ async fn a_client_that_stops_reading_is_disconnected() {
         let request = on_the_wire(&hello(Api::Chat).streamed(true)).replace(Api::Chat.path(), path);
         let socket = connect(&gateway.origin, &request).await;
         gateway.wait_for_log("was disconnected").await;
-        assert_eq!(gateway.wait_for_log(r#""message":"request""#).await["status"], 499);
-        gateway.wait_for_metric("toolgate_requests_in_flight", &[], 0.0).await;
+        assert_eq!(
+            gateway.wait_for_log(r#""message":"request""#).await["status"],
+            499
+        );
+        gateway
+            .wait_for_metric("toolgate_requests_in_flight", &[], 0.0)
+            .await;
         assert!(sent.load(Relaxed) < EVENTS && !read_to_close(socket).await.contains("[DONE]"));
     }
 }
@@ -68,8 +85,15 @@ async fn a_client_that_stops_sending_is_not_waited_for() {
     let (upstream, gateway) = pair("").await;
     assert!(gateway.reload("server: {read_timeout: 300ms}").await);
     let request = on_the_wire(&hello(Api::Chat));
-    assert!(!read_to_close(connect(&gateway.origin, &request[..20]).await).await.contains("200"));
+    assert!(
+        !read_to_close(connect(&gateway.origin, &request[..20]).await)
+            .await
+            .contains("200")
+    );
     let reply = read_to_close(connect(&gateway.origin, &request[..request.len() - 5]).await).await;
-    assert!(reply.starts_with("HTTP/1.1 408") && reply.contains("server.read_timeout"), "{reply}");
+    assert!(
+        reply.starts_with("HTTP/1.1 408") && reply.contains("server.read_timeout"),
+        "{reply}"
+    );
     assert!(upstream.requests().is_empty());
 }

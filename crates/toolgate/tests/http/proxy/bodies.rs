@@ -12,14 +12,25 @@ fn encode(encoding: &str, bytes: &[u8]) -> Vec<u8> {
     let mut encoded = Vec::new();
     match encoding {
         "zstd" => zstd::stream::copy_encode(bytes, &mut encoded, 1).unwrap(),
-        "deflate" => ZlibEncoder::new(&mut encoded, Compression::fast()).write_all(bytes).unwrap(),
-        _ => GzEncoder::new(&mut encoded, Compression::fast()).write_all(bytes).unwrap(),
+        "deflate" => ZlibEncoder::new(&mut encoded, Compression::fast())
+            .write_all(bytes)
+            .unwrap(),
+        _ => GzEncoder::new(&mut encoded, Compression::fast())
+            .write_all(bytes)
+            .unwrap(),
     }
     encoded
 }
 
 async fn post_encoded(gateway: &Gateway, encoding: &str, body: Vec<u8>) -> Answer {
-    Answer::read(Api::Chat, gateway.post(Api::Chat.path()).header("content-encoding", encoding).body(body)).await
+    Answer::read(
+        Api::Chat,
+        gateway
+            .post(Api::Chat.path())
+            .header("content-encoding", encoding)
+            .body(body),
+    )
+    .await
 }
 
 #[tokio::test]
@@ -33,10 +44,15 @@ async fn everything_but_the_tools_goes_upstream_byte_for_byte() {
         {{"role":"assistant","content":null,"reasoning_content":"","tool_calls":[]}}], "tools": "#
     );
     let schema = r#"{"title":"Gone","type":"object","properties":{"why":{"const":9007199254740993},"answer":{"minimum":1.50,"x-own":1e3}}}"#;
-    let tools = format!(r#"[{{"type":"function","x":[],"function":{{"y":"","name":"f","parameters":{schema}}}}}]"#);
+    let tools = format!(
+        r#"[{{"type":"function","x":[],"function":{{"y":"","name":"f","parameters":{schema}}}}}]"#
+    );
     let after = " ,\r\n\"alpha\":-0.0 }";
     post(&gateway, format!("{before}{tools}{after}")).await.ok();
-    assert_eq!(upstream.last().text(), format!("{before}{}{after}", tools.replace(r#""title":"Gone","#, "")));
+    assert_eq!(
+        upstream.last().text(),
+        format!("{before}{}{after}", tools.replace(r#""title":"Gone","#, ""))
+    );
 }
 
 #[tokio::test]
@@ -45,7 +61,9 @@ async fn a_reply_comes_back_byte_for_byte() {
     let body = r#"{ "z":1e3, "id":"c","choices":[{"index":0,"message":{"role":"assistant","reasoning_content":"","content":null,
         "tool_calls":[{"id":"1","type":"function","x":1,"function":{"name":"get_weather","arguments":"{\"city\": \"\u00e9\"}"}}]},
         "finish_reason":"tool_calls"}], "n":18446744073709551617 }"#;
-    upstream.script([Reply::raw(200).header("content-type", "application/json").and_chunk(body)]);
+    upstream.script([Reply::raw(200)
+        .header("content-type", "application/json")
+        .and_chunk(body)]);
     assert_eq!(gateway.send(&hello(Api::Chat)).await.body, body);
 }
 
@@ -55,17 +73,40 @@ async fn an_encoded_request_is_compressed_and_goes_on_without_its_label() {
     let body = hello(Api::Chat).body().to_string();
     post(&gateway, body.clone()).await.ok();
     let plain = upstream.last();
-    assert!(plain.body.len() < body.len() && plain.header("content-type") == Some("application/json"));
+    assert!(
+        plain.body.len() < body.len() && plain.header("content-type") == Some("application/json")
+    );
     for encoding in ["gzip", "GZIP", "deflate", "zstd"] {
         let encoded = encode(encoding, body.as_bytes());
         post_encoded(&gateway, encoding, encoded.clone()).await.ok();
         let seen = upstream.last();
-        assert_eq!((&seen.body, seen.header("content-encoding")), (&plain.body, None));
-        assert_eq!(seen.header("content-length"), Some(&*plain.body.len().to_string()));
-        assert_eq!(post_encoded(&gateway, encoding, encoded[..encoded.len() / 2].to_vec()).await.status, 400);
-        assert_error(&post_encoded(&gateway, encoding, body.clone().into()).await, Api::Chat, 400, "content-encoding");
+        assert_eq!(
+            (&seen.body, seen.header("content-encoding")),
+            (&plain.body, None)
+        );
+        assert_eq!(
+            seen.header("content-length"),
+            Some(&*plain.body.len().to_string())
+        );
+        assert_eq!(
+            post_encoded(&gateway, encoding, encoded[..encoded.len() / 2].to_vec())
+                .await
+                .status,
+            400
+        );
+        assert_error(
+            &post_encoded(&gateway, encoding, body.clone().into()).await,
+            Api::Chat,
+            400,
+            "content-encoding",
+        );
     }
-    assert_error(&post_encoded(&gateway, "br", body.into()).await, Api::Chat, 415, "\"br\"");
+    assert_error(
+        &post_encoded(&gateway, "br", body.into()).await,
+        Api::Chat,
+        415,
+        "\"br\"",
+    );
 }
 
 #[tokio::test]
@@ -83,14 +124,29 @@ async fn a_replys_encoding_label_always_matches_its_bytes() {
             if streamed && !is_decoded {
                 continue;
             }
-            let reply = Reply::raw(status).header("content-type", kind).header("content-encoding", label);
+            let reply = Reply::raw(status)
+                .header("content-type", kind)
+                .header("content-encoding", label);
             upstream.script([encoded.chunks(7).fold(reply, Reply::and_chunk)]);
-            let reply = gateway.open(&hello(Api::Chat).streamed(streamed)).await.response;
+            let reply = gateway
+                .open(&hello(Api::Chat).streamed(streamed))
+                .await
+                .response;
             assert_eq!(
-                (reply.status().as_u16(), reply.headers().contains_key("content-encoding")),
+                (
+                    reply.status().as_u16(),
+                    reply.headers().contains_key("content-encoding")
+                ),
                 (status, !is_decoded)
             );
-            assert_eq!(reply.bytes().await.unwrap(), if is_decoded { body.as_bytes() } else { &encoded });
+            assert_eq!(
+                reply.bytes().await.unwrap(),
+                if is_decoded {
+                    body.as_bytes()
+                } else {
+                    &encoded
+                }
+            );
         }
     }
 }
@@ -98,15 +154,29 @@ async fn a_replys_encoding_label_always_matches_its_bytes() {
 #[tokio::test]
 async fn invalid_json_gets_a_400_in_the_shape_of_its_api() {
     let (upstream, gateway) = pair("").await;
-    let bodies: [&[u8]; 7] =
-        [b"", b"hello", b"[]", br#"{"model":"m","#, br#"{"model":"m"} x"#, br#"{"tools":[{]}"#, br#"{'model':1}"#];
+    let bodies: [&[u8]; 7] = [
+        b"",
+        b"hello",
+        b"[]",
+        br#"{"model":"m","#,
+        br#"{"model":"m"} x"#,
+        br#"{"tools":[{]}"#,
+        br#"{'model':1}"#,
+    ];
     for api in Api::ALL {
         for body in bodies {
-            assert_error(&Answer::read(api, gateway.post(api.path()).body(body)).await, api, 400, "JSON");
+            assert_error(
+                &Answer::read(api, gateway.post(api.path()).body(body)).await,
+                api,
+                400,
+                "JSON",
+            );
         }
     }
     assert!(upstream.requests().is_empty());
-    post(&gateway, format!("\u{feff}{}", hello(Api::Chat).body())).await.ok();
+    post(&gateway, format!("\u{feff}{}", hello(Api::Chat).body()))
+        .await
+        .ok();
 }
 
 #[tokio::test]
@@ -120,18 +190,39 @@ async fn a_large_image_passes_by_default() {
 #[tokio::test]
 async fn a_body_over_the_limit_gets_a_413_however_it_is_sent() {
     let (upstream, gateway) = pair("server: {max_body_size: 64KB}").await;
-    let body = hello(Api::Chat).asking(&"a".repeat(2 << 20)).body().to_string();
-    let pieces: Vec<_> = body.as_bytes().chunks(9000).map(|piece| Ok::<_, std::io::Error>(piece.to_vec())).collect();
+    let body = hello(Api::Chat)
+        .asking(&"a".repeat(2 << 20))
+        .body()
+        .to_string();
+    let pieces: Vec<_> = body
+        .as_bytes()
+        .chunks(9000)
+        .map(|piece| Ok::<_, std::io::Error>(piece.to_vec()))
+        .collect();
     for answer in [
         post(&gateway, body.clone()).await,
-        post(&gateway, reqwest::Body::wrap_stream(futures_util::stream::iter(pieces))).await,
+        post(
+            &gateway,
+            reqwest::Body::wrap_stream(futures_util::stream::iter(pieces)),
+        )
+        .await,
         post_encoded(&gateway, "gzip", encode("gzip", body.as_bytes())).await,
         post_encoded(&gateway, "zstd", encode("zstd", body.as_bytes())).await,
         // Sixteen gigabytes once decoded.
-        post_encoded(&gateway, "zstd", encode("zstd", &vec![b' '; 16 << 20]).repeat(1024)).await,
+        post_encoded(
+            &gateway,
+            "zstd",
+            encode("zstd", &vec![b' '; 16 << 20]).repeat(1024),
+        )
+        .await,
         Answer::read(Api::Chat, gateway.post("/v1/files").body(body)).await,
     ] {
-        assert_error(&answer, Api::Chat, 413, "server.max_body_size (65536 bytes)");
+        assert_error(
+            &answer,
+            Api::Chat,
+            413,
+            "server.max_body_size (65536 bytes)",
+        );
     }
     assert!(upstream.requests().is_empty());
 }

@@ -4,7 +4,9 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{assert_error, connect, hello, pair, read_to_close};
-use crate::support::{Answer, Api, ClosedPort, Conversation, Gate, Gateway, Reply, Upstream, list, tools};
+use crate::support::{
+    Answer, Api, ClosedPort, Conversation, Gate, Gateway, Reply, Upstream, list, tools,
+};
 
 #[tokio::test]
 async fn a_tool_calling_conversation_goes_through_with_fewer_tokens() {
@@ -12,12 +14,18 @@ async fn a_tool_calling_conversation_goes_through_with_fewer_tokens() {
     for (api, streamed) in Api::modes() {
         let (name, arguments) = ("mcp__weather__get_forecast", json!({"city": "Oslo"}));
         upstream.script([Reply::call(name, &arguments), Reply::text("Rain.")]);
-        let mut chat = Conversation::new(api, tools::catalog()).streamed(streamed).asking("Oslo?");
+        let mut chat = Conversation::new(api, tools::catalog())
+            .streamed(streamed)
+            .asking("Oslo?");
         let answer = gateway.turn(&mut chat).await;
         assert_eq!(answer.call(), (name, arguments));
         assert_eq!(answer.header("x-toolgate-level"), Some("medium"));
         assert_eq!(answer.header("x-toolgate-tools"), Some("80/80"));
-        let (sent, received) = answer.header("x-toolgate-tokens").unwrap().split_once('/').unwrap();
+        let (sent, received) = answer
+            .header("x-toolgate-tokens")
+            .unwrap()
+            .split_once('/')
+            .unwrap();
         assert!(sent.parse::<u32>().unwrap() < received.parse().unwrap());
         chat.answer_calls("wet");
         assert_eq!(gateway.turn(&mut chat).await.text, "Rain.");
@@ -33,9 +41,19 @@ async fn base_urls_work_however_they_are_written() {
         ("/v1/", "/v1/chat/completions"),
         ("/v1/chat/completions", "/v1/chat/completions"),
         ("/v1beta/openai/", "/v1beta/openai/chat/completions"),
-        ("/openai/deployments/x?api-version=1", "/openai/deployments/x/chat/completions?api-version=1"),
+        (
+            "/openai/deployments/x?api-version=1",
+            "/openai/deployments/x/chat/completions?api-version=1",
+        ),
     ] {
-        assert!(gateway.reload(&format!("providers: {{p: {{baseUrl: '{}{written}'}}}}", upstream.origin())).await);
+        assert!(
+            gateway
+                .reload(&format!(
+                    "providers: {{p: {{baseUrl: '{}{written}'}}}}",
+                    upstream.origin()
+                ))
+                .await
+        );
         gateway.send(&hello(Api::Chat)).await.ok();
         assert_eq!(upstream.last().path, path);
     }
@@ -45,16 +63,29 @@ async fn base_urls_work_however_they_are_written() {
 async fn an_embeddings_url_keeps_its_query_at_the_end() {
     let embeddings = Upstream::start().await;
     let url = format!("{}/openai/deployments/e?api-version=1", embeddings.origin());
-    let retrieval = format!("{{embedding_model: e, embedding_url: '{url}', embedding_wait: 100ms}}");
-    let (_upstream, gateway) =
-        pair(&format!("tool_compression: {{level: high, semantic_retrieval: {retrieval}}}")).await;
-    gateway.send(&Conversation::new(Api::Chat, tools::catalog()).asking("Rain?")).await.ok();
-    assert_eq!(embeddings.wait_for_requests(1).await[0].path, "/openai/deployments/e/embeddings?api-version=1");
+    let retrieval =
+        format!("{{embedding_model: e, embedding_url: '{url}', embedding_wait: 100ms}}");
+    let (_upstream, gateway) = pair(&format!(
+        "tool_compression: {{level: high, semantic_retrieval: {retrieval}}}"
+    ))
+    .await;
+    gateway
+        .send(&Conversation::new(Api::Chat, tools::catalog()).asking("Rain?"))
+        .await
+        .ok();
+    assert_eq!(
+        embeddings.wait_for_requests(1).await[0].path,
+        "/openai/deployments/e/embeddings?api-version=1"
+    );
 }
 
 async fn two_providers(rest: &str) -> (Upstream, Upstream, Gateway) {
     let (first, second) = (Upstream::start().await, Upstream::start().await);
-    let providers = format!("providers: {{z: {{base_url: '{}'}}, a: {{base_url: '{}'}}}}", first.url(), second.url());
+    let providers = format!(
+        "providers: {{z: {{base_url: '{}'}}, a: {{base_url: '{}'}}}}",
+        first.url(),
+        second.url()
+    );
     let gateway = Gateway::start(&first, &format!("{providers}\n{rest}")).await;
     (first, second, gateway)
 }
@@ -63,11 +94,21 @@ async fn two_providers(rest: &str) -> (Upstream, Upstream, Gateway) {
 async fn the_first_matching_group_picks_the_provider() {
     let groups = "model_groups: {mini: {models: ['*mini*']}, gpt: {models: ['gpt-*', 'org/*'], provider: a}}";
     let (first, second, gateway) = two_providers(groups).await;
-    for (model, upstream) in [("gpt-5", &second), ("GPT-4", &second), ("gpt-5-mini", &first), ("other", &first)] {
+    for (model, upstream) in [
+        ("gpt-5", &second),
+        ("GPT-4", &second),
+        ("gpt-5-mini", &first),
+        ("other", &first),
+    ] {
         gateway.send(&hello(Api::Chat).model(model)).await.ok();
         assert_eq!(upstream.last().json["model"], model);
     }
-    gateway.post("/v1/embeddings").json(&json!({"model": "gpt-e"})).send().await.unwrap();
+    gateway
+        .post("/v1/embeddings")
+        .json(&json!({"model": "gpt-e"}))
+        .send()
+        .await
+        .unwrap();
     assert_eq!(second.last().path, "/v1/embeddings");
     gateway.get("/v1/models/org%2Fx").send().await.unwrap();
     assert_eq!(second.last().path, "/v1/models/org%2Fx");
@@ -76,28 +117,66 @@ async fn the_first_matching_group_picks_the_provider() {
 #[tokio::test]
 async fn models_are_merged_over_the_providers_that_answer() {
     let (first, second, gateway) = two_providers("").await;
-    let models =
-        |ids: &[&str]| Reply::json(200, &json!({"data": ids.iter().map(|id| json!({"id": id})).collect::<Value>()}));
-    first.script([models(&["a", "b"]), Reply::reset(), Reply::error(401, "no"), Reply::error(401, "bad key")]);
-    second.script([models(&["b", "c"]), models(&["c"]), Reply::raw(200).and_chunk("<html>")]);
+    let models = |ids: &[&str]| {
+        Reply::json(
+            200,
+            &json!({"data": ids.iter().map(|id| json!({"id": id})).collect::<Value>()}),
+        )
+    };
+    first.script([
+        models(&["a", "b"]),
+        Reply::reset(),
+        Reply::error(401, "no"),
+        Reply::error(401, "bad key"),
+    ]);
+    second.script([
+        models(&["b", "c"]),
+        models(&["c"]),
+        Reply::raw(200).and_chunk("<html>"),
+    ]);
     for expected in [&["a", "b", "c"][..], &["c"]] {
         let answer = Answer::read(Api::Chat, gateway.get("/v1/models")).await;
-        assert_eq!(list(&answer.json["data"]).iter().map(|model| &model["id"]).collect::<Vec<_>>(), expected);
+        assert_eq!(
+            list(&answer.json["data"])
+                .iter()
+                .map(|model| &model["id"])
+                .collect::<Vec<_>>(),
+            expected
+        );
     }
     let answer = Answer::read(Api::Chat, gateway.get("/v1/models")).await;
-    assert_eq!((answer.status, answer.error.as_deref()), (401, Some("bad key")));
+    assert_eq!(
+        (answer.status, answer.error.as_deref()),
+        (401, Some("bad key"))
+    );
 }
 
 #[tokio::test]
 async fn sampling_fills_in_what_the_client_left_out() {
-    let sampling = "{temperature: 0.2, top_k: 20, chat_template_kwargs: {enable_thinking: false, mode: ours}}";
-    let (upstream, gateway) = pair(&format!("model_groups: {{g: {{models: [smol], sampling: {sampling}}}}}")).await;
+    let sampling =
+        "{temperature: 0.2, top_k: 20, chat_template_kwargs: {enable_thinking: false, mode: ours}}";
+    let (upstream, gateway) = pair(&format!(
+        "model_groups: {{g: {{models: [smol], sampling: {sampling}}}}}"
+    ))
+    .await;
     for level in ["medium", "off"] {
-        let chat = hello(Api::Chat).model("smol").header("x-toolgate-level", level).with("temperature", 1);
-        gateway.send(&chat.with("chat_template_kwargs", json!({"mode": "theirs", "own": 1}))).await.ok();
+        let chat = hello(Api::Chat)
+            .model("smol")
+            .header("x-toolgate-level", level)
+            .with("temperature", 1);
+        gateway
+            .send(&chat.with("chat_template_kwargs", json!({"mode": "theirs", "own": 1})))
+            .await
+            .ok();
         let sent = upstream.last().json;
-        assert_eq!((&sent["temperature"], &sent["top_k"]), (&json!(1), &json!(20)));
-        assert_eq!(sent["chat_template_kwargs"], json!({"mode": "theirs", "own": 1, "enable_thinking": false}));
+        assert_eq!(
+            (&sent["temperature"], &sent["top_k"]),
+            (&json!(1), &json!(20))
+        );
+        assert_eq!(
+            sent["chat_template_kwargs"],
+            json!({"mode": "theirs", "own": 1, "enable_thinking": false})
+        );
     }
     gateway.send(&hello(Api::Chat)).await.ok();
     assert!(upstream.last().json.get("top_k").is_none());
@@ -113,18 +192,33 @@ async fn other_routes_are_relayed_untouched() {
         (Method::PUT, "/v1/chat/completions"),
         (Method::POST, "/v1/responses/resp_1/cancel"),
     ] {
-        upstream.script([Reply::raw(201).header("content-encoding", "gzip").header("x-odd", "1").and_chunk(&bytes)]);
-        let request = gateway.request(method.clone(), path).header("content-encoding", "br").body(bytes.clone());
+        upstream.script([Reply::raw(201)
+            .header("content-encoding", "gzip")
+            .header("x-odd", "1")
+            .and_chunk(&bytes)]);
+        let request = gateway
+            .request(method.clone(), path)
+            .header("content-encoding", "br")
+            .body(bytes.clone());
         let reply = request.send().await.unwrap();
         let seen = upstream.last();
-        assert_eq!((&seen.method, seen.path.as_str(), &seen.body[..]), (&method, path, &bytes[..]));
+        assert_eq!(
+            (&seen.method, seen.path.as_str(), &seen.body[..]),
+            (&method, path, &bytes[..])
+        );
         assert_eq!(seen.header("content-encoding"), Some("br"));
-        assert_eq!((reply.status().as_u16(), reply.content_length()), (201, Some(256)));
+        assert_eq!(
+            (reply.status().as_u16(), reply.content_length()),
+            (201, Some(256))
+        );
         assert!(reply.headers()["content-encoding"] == "gzip" && reply.headers()["x-odd"] == "1");
         assert_eq!(reply.bytes().await.unwrap(), bytes);
     }
     upstream.script([Reply::raw(307).header("location", "/v1/elsewhere")]);
-    assert_eq!(gateway.get("/v1/files").send().await.unwrap().headers()["location"], "/v1/elsewhere");
+    assert_eq!(
+        gateway.get("/v1/files").send().await.unwrap().headers()["location"],
+        "/v1/elsewhere"
+    );
 }
 
 #[tokio::test]
@@ -134,9 +228,19 @@ async fn a_relayed_request_is_logged_once_its_reply_has_ended() {
     let begun = || Reply::raw(200).and_chunk("a");
     let open = async |id: &str, method: Method, reply: Reply| {
         upstream.script([reply]);
-        gateway.request(method, "/v1/files").header("x-request-id", id).send().await.unwrap()
+        gateway
+            .request(method, "/v1/files")
+            .header("x-request-id", id)
+            .send()
+            .await
+            .unwrap()
     };
-    let slow = open("id-slow", Method::GET, begun().and_wait(&gate).and_chunk("b")).await;
+    let slow = open(
+        "id-slow",
+        Method::GET,
+        begun().and_wait(&gate).and_chunk("b"),
+    )
+    .await;
     for (id, method, reply, status) in [
         ("id-sized", Method::GET, begun(), 200),
         ("id-head", Method::HEAD, begun(), 200),
@@ -160,12 +264,28 @@ async fn a_relayed_request_is_logged_once_its_reply_has_ended() {
 #[tokio::test]
 async fn nothing_outside_the_api_is_relayed() {
     let (upstream, gateway) = pair("").await;
-    for path in ["/", "/chat/completions", "/metrics", "/v1/../admin", "/v1/%2E%2e/admin", "/v1/a%2f..%2f..%2fadmin"] {
-        let request = format!("GET {path} HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n\r\n");
+    for path in [
+        "/",
+        "/chat/completions",
+        "/metrics",
+        "/v1/../admin",
+        "/v1/%2E%2e/admin",
+        "/v1/a%2f..%2f..%2fadmin",
+    ] {
+        let request =
+            format!("GET {path} HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n\r\n");
         let reply = read_to_close(connect(&gateway.origin, &request).await).await;
-        assert!(reply.starts_with("HTTP/1.1 404") && reply.contains("should end in /v1"), "{path}: {reply}");
+        assert!(
+            reply.starts_with("HTTP/1.1 404") && reply.contains("should end in /v1"),
+            "{path}: {reply}"
+        );
     }
-    assert_error(&Answer::read(Api::Chat, gateway.get("/v1/triage")).await, Api::Chat, 405, "POST");
+    assert_error(
+        &Answer::read(Api::Chat, gateway.get("/v1/triage")).await,
+        Api::Chat,
+        405,
+        "POST",
+    );
     assert!(upstream.requests().is_empty());
 }
 
@@ -180,16 +300,52 @@ async fn our_headers_and_the_connections_stay_behind_and_the_rest_go_on() {
         ("connection", "x-hop"),
         ("x-hop", "1"),
     ];
-    let onward = [("openai-organization", "org"), ("user-agent", "agent/1"), ("x-request-id", "mine")];
-    let chat = behind.iter().chain(&onward).fold(hello(Api::Chat), |chat, (name, value)| chat.header(name, value));
+    let onward = [
+        ("openai-organization", "org"),
+        ("user-agent", "agent/1"),
+        ("x-request-id", "mine"),
+    ];
+    let chat = behind
+        .iter()
+        .chain(&onward)
+        .fold(hello(Api::Chat), |chat, (name, value)| {
+            chat.header(name, value)
+        });
     upstream.otherwise(Reply::text("Hi").header("x-request-id", "theirs"));
     let (answer, seen) = (gateway.send(&chat).await, upstream.last());
-    assert!(behind.iter().all(|(name, _)| seen.header(name).is_none()), "{:?}", seen.headers);
-    assert!(onward.iter().all(|(name, value)| seen.header(name) == Some(value)), "{:?}", seen.headers);
-    assert_eq!(seen.header("host"), upstream.origin().strip_prefix("http://"));
-    assert_eq!((answer.header("x-request-id"), answer.header("x-toolgate-level")), (Some("mine"), Some("low")));
-    assert_eq!(gateway.send(&hello(Api::Chat)).await.header("x-request-id"), Some("theirs"));
-    let relayed = gateway.get("/v1/files").header("x-request-id", "mine").send().await.unwrap();
+    assert!(
+        behind.iter().all(|(name, _)| seen.header(name).is_none()),
+        "{:?}",
+        seen.headers
+    );
+    assert!(
+        onward
+            .iter()
+            .all(|(name, value)| seen.header(name) == Some(value)),
+        "{:?}",
+        seen.headers
+    );
+    assert_eq!(
+        seen.header("host"),
+        upstream.origin().strip_prefix("http://")
+    );
+    assert_eq!(
+        (
+            answer.header("x-request-id"),
+            answer.header("x-toolgate-level")
+        ),
+        (Some("mine"), Some("low"))
+    );
+    assert_eq!(
+        gateway.send(&hello(Api::Chat)).await.header("x-request-id"),
+        Some("theirs")
+    );
+    let relayed = gateway
+        .get("/v1/files")
+        .header("x-request-id", "mine")
+        .send()
+        .await
+        .unwrap();
     assert_eq!(relayed.headers()["x-request-id"], "mine");
 }
 
@@ -197,9 +353,14 @@ async fn our_headers_and_the_connections_stay_behind_and_the_rest_go_on() {
 async fn an_upstreams_error_arrives_with_its_status_body_and_limit_headers() {
     let (upstream, gateway) = pair("").await;
     for (api, streamed) in Api::modes() {
-        for (status, body) in [(429, r#"{ "error":{"message":"slow \u0064own"} }"#), (503, "<h1>Down</h1>"), (401, "")]
-        {
-            let reply = Reply::raw(status).header("retry-after", "9").header("x-ratelimit-remaining-tokens", "0");
+        for (status, body) in [
+            (429, r#"{ "error":{"message":"slow \u0064own"} }"#),
+            (503, "<h1>Down</h1>"),
+            (401, ""),
+        ] {
+            let reply = Reply::raw(status)
+                .header("retry-after", "9")
+                .header("x-ratelimit-remaining-tokens", "0");
             upstream.script([reply.and_chunk(body)]);
             let answer = gateway.send(&hello(api).streamed(streamed)).await;
             assert_eq!((answer.status, answer.body.as_str()), (status, body));
@@ -212,10 +373,19 @@ async fn an_upstreams_error_arrives_with_its_status_body_and_limit_headers() {
 #[tokio::test]
 async fn an_unreachable_provider_is_named_with_the_cause() {
     let port = ClosedPort::reserve();
-    let (_, gateway) = pair(&format!("providers: {{down: {{base_url: '{}/v1?key=hush'}}}}", port.origin())).await;
+    let (_, gateway) = pair(&format!(
+        "providers: {{down: {{base_url: '{}/v1?key=hush'}}}}",
+        port.origin()
+    ))
+    .await;
     for (api, streamed) in Api::modes() {
         let answer = gateway.send(&hello(api).streamed(streamed)).await;
-        assert_error(&answer, api, 502, &format!("\"down\" at {} could not be reached", port.origin()));
+        assert_error(
+            &answer,
+            api,
+            502,
+            &format!("\"down\" at {} could not be reached", port.origin()),
+        );
         assert!(answer.body.contains("refused") && !answer.body.contains("hush"));
     }
 }
@@ -227,12 +397,18 @@ async fn a_proxy_from_the_environment_is_used_for_other_machines_only() {
         let yaml = "
             providers: {near: {base_url: '{upstream}'}, far: {base_url: 'http://provider.invalid/v1'}}
             model_groups: {far: {models: [far], provider: far}}";
-        let launch = Gateway::builder().upstream(&local).env(variable, proxy.origin()).env("NO_PROXY", "");
+        let launch = Gateway::builder()
+            .upstream(&local)
+            .env(variable, proxy.origin())
+            .env("NO_PROXY", "");
         let gateway = launch.start(yaml).await;
         gateway.send(&hello(Api::Chat)).await.ok();
         gateway.send(&hello(Api::Chat).model("far")).await.ok();
         assert_eq!((local.requests().len(), proxy.requests().len()), (1, 1));
-        assert_eq!(proxy.last().path, "http://provider.invalid/v1/chat/completions");
+        assert_eq!(
+            proxy.last().path,
+            "http://provider.invalid/v1/chat/completions"
+        );
     }
 }
 
@@ -240,10 +416,19 @@ async fn a_proxy_from_the_environment_is_used_for_other_machines_only() {
 async fn connections_to_a_provider_are_used_again_even_after_a_reload() {
     use axum::serve::ListenerExt;
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let yaml = format!("providers: {{p: {{base_url: '{}'}}}}", listener.local_addr().unwrap());
+    let yaml = format!(
+        "providers: {{p: {{base_url: '{}'}}}}",
+        listener.local_addr().unwrap()
+    );
     let (opened, connections) = tokio::sync::watch::channel(0);
     let listener = listener.tap_io(move |_| opened.send_modify(|count| *count += 1));
-    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(async |_: String| "{}")).into_future());
+    tokio::spawn(
+        axum::serve(
+            listener,
+            axum::Router::new().fallback(async |_: String| "{}"),
+        )
+        .into_future(),
+    );
     let gateway = Gateway::builder().start(&yaml).await;
     for _ in 0..10 {
         gateway.send(&hello(Api::Chat)).await.ok();

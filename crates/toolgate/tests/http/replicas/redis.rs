@@ -24,7 +24,11 @@ impl Redis {
         let reserved = TcpSocket::new_v4().unwrap();
         reserved.set_reuseaddr(true).unwrap();
         reserved.bind(([127, 0, 0, 1], 0).into()).unwrap();
-        Redis { reserved, child: None, dir: tempfile::tempdir().unwrap() }
+        Redis {
+            reserved,
+            child: None,
+            dir: tempfile::tempdir().unwrap(),
+        }
     }
 
     pub async fn running() -> Redis {
@@ -44,16 +48,32 @@ impl Redis {
     /// It starts empty, unless it was told to `SAVE`.
     pub async fn start(&mut self) {
         let port = self.address().port().to_string();
-        let mut child = Command::new(std::env::var("TOOLGATE_TEST_REDIS").unwrap_or("redis-server".into()))
-            .args(["--bind", "127.0.0.1", "--port", &port, "--save", "", "--requirepass", PASSWORD])
-            .current_dir(self.dir.path())
-            .stdout(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()
-            .expect("redis-server on the PATH");
-        let (mut lines, mut log) = (BufReader::new(child.stdout.take().unwrap()).lines(), String::new());
+        let mut child =
+            Command::new(std::env::var("TOOLGATE_TEST_REDIS").unwrap_or("redis-server".into()))
+                .args([
+                    "--bind",
+                    "127.0.0.1",
+                    "--port",
+                    &port,
+                    "--save",
+                    "",
+                    "--requirepass",
+                    PASSWORD,
+                ])
+                .current_dir(self.dir.path())
+                .stdout(Stdio::piped())
+                .kill_on_drop(true)
+                .spawn()
+                .expect("redis-server on the PATH");
+        let (mut lines, mut log) = (
+            BufReader::new(child.stdout.take().unwrap()).lines(),
+            String::new(),
+        );
         while !log.contains("Ready to accept") {
-            let line = within("the store to start", lines.next_line()).await.unwrap().expect(&log);
+            let line = within("the store to start", lines.next_line())
+                .await
+                .unwrap()
+                .expect(&log);
             log.push_str(&line);
         }
         tokio::spawn(async move { while let Ok(Some(_)) = lines.next_line().await {} });
@@ -65,8 +85,14 @@ impl Redis {
     }
 
     pub fn run<T: FromRedisValue>(&self, words: &[&str]) -> T {
-        let mut connection = redis::Client::open(self.url()).unwrap().get_connection().unwrap();
-        redis::cmd(words[0]).arg(&words[1..]).query(&mut connection).unwrap()
+        let mut connection = redis::Client::open(self.url())
+            .unwrap()
+            .get_connection()
+            .unwrap();
+        redis::cmd(words[0])
+            .arg(&words[1..])
+            .query(&mut connection)
+            .unwrap()
     }
 
     pub fn keys(&self, kind: &str) -> Vec<String> {
@@ -75,7 +101,9 @@ impl Redis {
 
     /// The body of the only record of a kind.
     pub fn body(&self, kind: &str) -> serde_json::Value {
-        let [key] = &self.keys(kind)[..] else { panic!("not one record of {kind}") };
+        let [key] = &self.keys(kind)[..] else {
+            panic!("not one record of {kind}")
+        };
         serde_json::from_str(&self.run::<String>(&["HGET", key, "body"])).unwrap()
     }
 }

@@ -46,7 +46,9 @@ impl Api {
 
     /// Every API, whole and then streamed.
     pub fn modes() -> impl Iterator<Item = (Self, bool)> {
-        Self::ALL.into_iter().flat_map(|api| [(api, false), (api, true)])
+        Self::ALL
+            .into_iter()
+            .flat_map(|api| [(api, false), (api, true)])
     }
 
     pub fn path(self) -> &'static str {
@@ -59,25 +61,51 @@ impl Api {
 
     /// A function tool in Chat's shape, put into this API's. Any other tool is left as it is.
     pub fn tool(self, tool: &Value) -> Value {
-        let Some(function) = tool["function"].as_object().filter(|_| self != Self::Chat) else { return tool.clone() };
-        let mut flat = if self == Self::Responses { json!({"type": "function"}) } else { json!({}) };
-        let beside = tool.as_object().into_iter().flatten().filter(|(key, _)| *key != "type" && *key != "function");
+        let Some(function) = tool["function"].as_object().filter(|_| self != Self::Chat) else {
+            return tool.clone();
+        };
+        let mut flat = if self == Self::Responses {
+            json!({"type": "function"})
+        } else {
+            json!({})
+        };
+        let beside = tool
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(key, _)| *key != "type" && *key != "function");
         for (key, value) in function.iter().chain(beside) {
-            flat[if key == "parameters" { self.schema_key() } else { key }] = value.clone();
+            flat[if key == "parameters" {
+                self.schema_key()
+            } else {
+                key
+            }] = value.clone();
         }
         flat
     }
 
     pub(super) fn schema_key(self) -> &'static str {
-        if self == Self::Messages { "input_schema" } else { "parameters" }
+        if self == Self::Messages {
+            "input_schema"
+        } else {
+            "parameters"
+        }
     }
 
     pub(super) fn history_key(self) -> &'static str {
-        if self == Self::Responses { "input" } else { "messages" }
+        if self == Self::Responses {
+            "input"
+        } else {
+            "messages"
+        }
     }
 
     pub(super) fn error(self, status: u16, message: &str) -> Value {
-        let kind = if status < 500 { "invalid_request_error" } else { "api_error" };
+        let kind = if status < 500 {
+            "invalid_request_error"
+        } else {
+            "api_error"
+        };
         let error = json!({"type": kind, "message": message});
         match self {
             Self::Messages => json!({"type": "error", "error": error}),
@@ -102,12 +130,22 @@ impl Api {
             name: string(name).to_owned(),
             arguments: arguments.to_owned(),
         };
-        let function = |id, function: &Value| call(id, &function["name"], string(&function["arguments"]));
+        let function =
+            |id, function: &Value| call(id, &function["name"], string(&function["arguments"]));
         match self {
-            Self::Chat => list(&message["tool_calls"]).iter().map(|c| function(&c["id"], &c["function"])).collect(),
-            Self::Responses if message["type"] == "function_call" => vec![function(&message["call_id"], message)],
+            Self::Chat => list(&message["tool_calls"])
+                .iter()
+                .map(|c| function(&c["id"], &c["function"]))
+                .collect(),
+            Self::Responses if message["type"] == "function_call" => {
+                vec![function(&message["call_id"], message)]
+            }
             Self::Responses if message["type"] == "custom_tool_call" => {
-                vec![call(&message["call_id"], &message["name"], string(&message["input"]))]
+                vec![call(
+                    &message["call_id"],
+                    &message["name"],
+                    string(&message["input"]),
+                )]
             }
             Self::Responses => Vec::new(),
             Self::Messages => of_type(&message["content"], "tool_use")
@@ -119,9 +157,14 @@ impl Api {
     /// The call id and content of each result in one message, or in one Responses item.
     pub(super) fn results(self, message: &Value) -> Vec<(&str, &Value)> {
         match self {
-            Self::Chat if message["role"] == "tool" => vec![(string(&message["tool_call_id"]), &message["content"])],
+            Self::Chat if message["role"] == "tool" => {
+                vec![(string(&message["tool_call_id"]), &message["content"])]
+            }
             Self::Responses
-                if matches!(string(&message["type"]), "function_call_output" | "custom_tool_call_output") =>
+                if matches!(
+                    string(&message["type"]),
+                    "function_call_output" | "custom_tool_call_output"
+                ) =>
             {
                 vec![(string(&message["call_id"]), &message["output"])]
             }

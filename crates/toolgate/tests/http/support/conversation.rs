@@ -29,7 +29,9 @@ impl Conversation {
             unanswered: Vec::new(),
         };
         match api {
-            Api::Messages => this.with("max_tokens", 1024).header("anthropic-version", "2023-06-01"),
+            Api::Messages => this
+                .with("max_tokens", 1024)
+                .header("anthropic-version", "2023-06-01"),
             _ => this,
         }
     }
@@ -37,7 +39,8 @@ impl Conversation {
     /// A Chat stream also asks for usage.
     pub fn streamed(self, streamed: bool) -> Self {
         let options = (streamed && self.api == Api::Chat).then(|| json!({"include_usage": true}));
-        self.with("stream", streamed.then_some(true)).with("stream_options", options)
+        self.with("stream", streamed.then_some(true))
+            .with("stream_options", options)
     }
 
     pub fn model(self, model: &str) -> Self {
@@ -46,7 +49,9 @@ impl Conversation {
 
     pub fn system(mut self, text: &str) -> Self {
         match self.api {
-            Api::Chat => self.messages.insert(0, json!({"role": "system", "content": text})),
+            Api::Chat => self
+                .messages
+                .insert(0, json!({"role": "system", "content": text})),
             Api::Responses => self.set("instructions", text),
             Api::Messages => self.set("system", text),
         }
@@ -68,7 +73,10 @@ impl Conversation {
 
     /// Responses only: names the previous response in place of sending the history.
     pub fn chained(self) -> Self {
-        Self { chained: self.api == Api::Responses, ..self }
+        Self {
+            chained: self.api == Api::Responses,
+            ..self
+        }
     }
 
     pub fn header(mut self, name: &str, value: &str) -> Self {
@@ -101,7 +109,8 @@ impl Conversation {
     }
 
     pub fn assistant(&mut self, text: &str) {
-        self.messages.push(json!({"role": "assistant", "content": text}));
+        self.messages
+            .push(json!({"role": "assistant", "content": text}));
     }
 
     /// Appends an answer as a client sends it back, reasoning included.
@@ -116,7 +125,9 @@ impl Conversation {
                 self.set("previous_response_id", answer.id.as_str());
             }
             Api::Responses => self.messages.extend_from_slice(list(&json["output"])),
-            Api::Messages => self.messages.push(json!({"role": "assistant", "content": json["content"]})),
+            Api::Messages => self
+                .messages
+                .push(json!({"role": "assistant", "content": json["content"]})),
         }
     }
 
@@ -124,13 +135,22 @@ impl Conversation {
     #[track_caller]
     pub fn answer_calls(&mut self, result: &str) {
         assert!(!self.unanswered.is_empty(), "there is no call to answer");
-        let results = self.unanswered.drain(..).map(|Call { id, .. }| match self.api {
-            Api::Chat => json!({"role": "tool", "tool_call_id": id, "content": result}),
-            Api::Responses => json!({"type": "function_call_output", "call_id": id, "output": result}),
-            Api::Messages => json!({"type": "tool_result", "tool_use_id": id, "content": result}),
-        });
+        let results = self
+            .unanswered
+            .drain(..)
+            .map(|Call { id, .. }| match self.api {
+                Api::Chat => json!({"role": "tool", "tool_call_id": id, "content": result}),
+                Api::Responses => {
+                    json!({"type": "function_call_output", "call_id": id, "output": result})
+                }
+                Api::Messages => {
+                    json!({"type": "tool_result", "tool_use_id": id, "content": result})
+                }
+            });
         match self.api {
-            Api::Messages => self.messages.push(json!({"role": "user", "content": results.collect::<Value>()})),
+            Api::Messages => self
+                .messages
+                .push(json!({"role": "user", "content": results.collect::<Value>()})),
             _ => self.messages.extend(results),
         }
     }
@@ -144,8 +164,12 @@ impl Conversation {
     }
 
     pub(super) async fn open(&self, client: &reqwest::Client, origin: &str) -> Live {
-        let request = client.post(format!("{origin}{}", self.api.path())).json(&self.body());
-        let request = self.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
+        let request = client
+            .post(format!("{origin}{}", self.api.path()))
+            .json(&self.body());
+        let request = self.headers.iter().fold(request, |request, (name, value)| {
+            request.header(name, value)
+        });
         Live::new(self.api, request.send().await.expect("response headers"))
     }
 }

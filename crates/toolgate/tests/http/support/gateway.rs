@@ -40,7 +40,10 @@ impl Launch {
     /// Makes `upstream` the provider `main` of a config that has no `providers:`. In configs, flags and variables,
     /// `{upstream}` stands for its base URL.
     pub fn upstream(self, upstream: &Upstream) -> Self {
-        Self { upstream: Some(upstream.url()), ..self }
+        Self {
+            upstream: Some(upstream.url()),
+            ..self
+        }
     }
 
     pub fn env(mut self, name: &str, value: &str) -> Self {
@@ -49,7 +52,8 @@ impl Launch {
     }
 
     pub fn flags(mut self, flags: &[&str]) -> Self {
-        self.flags.extend(flags.iter().map(|flag| (*flag).to_owned()));
+        self.flags
+            .extend(flags.iter().map(|flag| (*flag).to_owned()));
         self
     }
 
@@ -69,20 +73,34 @@ impl Launch {
     pub async fn start(self, yaml: &str) -> Gateway {
         self.write_config(yaml);
         let (child, log) = self.serve();
-        let mut gateway =
-            Gateway { launch: self, child, log, http: client(), origin: String::new(), admin: String::new() };
+        let mut gateway = Gateway {
+            launch: self,
+            child,
+            log,
+            http: client(),
+            origin: String::new(),
+            admin: String::new(),
+        };
         gateway.learn_ports().await;
         gateway
     }
 
     /// Runs a command to its end.
     pub async fn run(&self, args: &[&str], stdin: &str) -> Output {
-        let mut child = self.command(args, &[]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = self
+            .command(args, &[])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut pipe = child.stdin.take().unwrap();
         // A command may exit without reading its input.
         let feed = async move { drop(pipe.write_all(stdin.as_bytes()).await) };
-        let output =
-            within("the command to end", async { tokio::join!(feed, child.wait_with_output()).1 }).await.unwrap();
+        let output = within("the command to end", async {
+            tokio::join!(feed, child.wait_with_output()).1
+        })
+        .await
+        .unwrap();
         let text = |bytes| String::from_utf8(bytes).expect("UTF-8 output");
         Output {
             code: output.status.code().expect("an exit code"),
@@ -92,32 +110,59 @@ impl Launch {
     }
 
     fn expand(&self, text: &str) -> String {
-        self.upstream.as_ref().map_or(text.to_owned(), |url| text.replace("{upstream}", url))
+        self.upstream
+            .as_ref()
+            .map_or(text.to_owned(), |url| text.replace("{upstream}", url))
     }
 
     /// The config may be indented as a whole, as it is in a test's source.
     fn write_config(&self, yaml: &str) {
         let indents = yaml.lines().filter_map(|line| line.find(|c| c != ' '));
         let indent = indents.min().unwrap_or(0);
-        let mut lines: Vec<&str> = yaml.lines().map(|line| line.get(indent..).unwrap_or_default()).collect();
+        let mut lines: Vec<&str> = yaml
+            .lines()
+            .map(|line| line.get(indent..).unwrap_or_default())
+            .collect();
         if self.upstream.is_some() && !lines.iter().any(|line| line.starts_with("providers:")) {
             lines.push("providers: {main: {base_url: \"{upstream}\"}}");
         }
         // Renamed into place, so that the gateway never reads half a file.
-        std::fs::write(self.path("next.yaml"), self.expand(&lines.join("\n")) + "\n").unwrap();
+        std::fs::write(
+            self.path("next.yaml"),
+            self.expand(&lines.join("\n")) + "\n",
+        )
+        .unwrap();
         std::fs::rename(self.path("next.yaml"), self.path(CONFIG)).unwrap();
     }
 
     fn command(&self, args: &[&str], env: &[(&str, &str)]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_toolgate"));
-        command.current_dir(self.dir.path()).stderr(Stdio::piped()).kill_on_drop(true);
-        command.args(args.iter().copied().chain(self.flags.iter().map(String::as_str)).map(|arg| self.expand(arg)));
         command
-            .env_clear()
-            .envs(["PATH", "LLVM_PROFILE_FILE"].iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-        command.env("HOME", self.dir.path()).env("TOOLGATE_CACHE_DIR", self.path("cache"));
-        command.env("ALL_PROXY", self.dead_end.origin()).env("NO_PROXY", "127.0.0.1,localhost,::1");
-        command.envs(env.iter().copied()).envs(self.env.iter().map(|(name, value)| (name, self.expand(value))));
+            .current_dir(self.dir.path())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true);
+        command.args(
+            args.iter()
+                .copied()
+                .chain(self.flags.iter().map(String::as_str))
+                .map(|arg| self.expand(arg)),
+        );
+        command.env_clear().envs(
+            ["PATH", "LLVM_PROFILE_FILE"]
+                .iter()
+                .filter_map(|name| Some((name, std::env::var_os(name)?))),
+        );
+        command
+            .env("HOME", self.dir.path())
+            .env("TOOLGATE_CACHE_DIR", self.path("cache"));
+        command
+            .env("ALL_PROXY", self.dead_end.origin())
+            .env("NO_PROXY", "127.0.0.1,localhost,::1");
+        command.envs(env.iter().copied()).envs(
+            self.env
+                .iter()
+                .map(|(name, value)| (name, self.expand(value))),
+        );
         command
     }
 
@@ -127,8 +172,15 @@ impl Launch {
             ("TOOLGATE_ADMIN__LISTEN", "127.0.0.1:0"),
             ("TOOLGATE_LOG__FORMAT", "json"),
         ];
-        let mut command = self.command(&["serve", "--config", self.path(CONFIG).to_str().unwrap()], &env);
-        let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).spawn().unwrap();
+        let mut command = self.command(
+            &["serve", "--config", self.path(CONFIG).to_str().unwrap()],
+            &env,
+        );
+        let mut child = command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
         let (sender, log) = watch::channel(Vec::new());
         tokio::spawn(async move {
@@ -159,7 +211,13 @@ impl Gateway {
 
     pub fn builder() -> Launch {
         let dir = tempfile::tempdir().unwrap();
-        Launch { dir, upstream: None, env: Vec::new(), flags: Vec::new(), dead_end: ClosedPort::reserve() }
+        Launch {
+            dir,
+            upstream: None,
+            env: Vec::new(),
+            flags: Vec::new(),
+            dead_end: ClosedPort::reserve(),
+        }
     }
 
     /// A path in the working folder, where the config is `toolgate.yaml`.
@@ -208,7 +266,15 @@ impl Gateway {
     }
 
     pub async fn metrics(&self) -> String {
-        self.admin_get("/metrics").send().await.unwrap().error_for_status().unwrap().text().await.unwrap()
+        self.admin_get("/metrics")
+            .send()
+            .await
+            .unwrap()
+            .error_for_status()
+            .unwrap()
+            .text()
+            .await
+            .unwrap()
     }
 
     /// The sum of the series with this full name that have these labels, and 0 if there are none.
@@ -241,8 +307,12 @@ impl Gateway {
         let from = self.log.borrow().len();
         self.launch.write_config(yaml);
         self.signal("HUP");
-        let is_verdict = |line: &str| line.contains("config reloaded") || line.contains("config refused");
-        self.log_line(from, "the reload", is_verdict).await.to_string().contains("config reloaded")
+        let is_verdict =
+            |line: &str| line.contains("config reloaded") || line.contains("config refused");
+        self.log_line(from, "the reload", is_verdict)
+            .await
+            .to_string()
+            .contains("config reloaded")
     }
 
     /// Stops the process gracefully and starts it again in the same folder, on new ports.
@@ -257,35 +327,54 @@ impl Gateway {
 
     /// `name` is `HUP`, `TERM`, `INT` or `KILL`.
     pub fn signal(&self, name: &str) {
-        let kill = format!("kill -s {name} {}", self.child.id().expect("a running gateway"));
-        assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        let kill = format!(
+            "kill -s {name} {}",
+            self.child.id().expect("a running gateway")
+        );
+        assert!(
+            std::process::Command::new("sh")
+                .args(["-c", &kill])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     /// Afterwards the log is complete.
     pub async fn wait_exit(&mut self) -> ExitStatus {
-        within("the end of the log", async { while self.log.changed().await.is_ok() {} }).await;
-        within("the gateway to exit", self.child.wait()).await.unwrap()
+        within("the end of the log", async {
+            while self.log.changed().await.is_ok() {}
+        })
+        .await;
+        within("the gateway to exit", self.child.wait())
+            .await
+            .unwrap()
     }
 
     async fn learn_ports(&mut self) {
         let line = self.wait_for_log(r#""message":"listening""#).await;
-        [self.origin, self.admin] = ["client", "admin"].map(|key| format!("http://{}", string(&line[key])));
+        [self.origin, self.admin] =
+            ["client", "admin"].map(|key| format!("http://{}", string(&line[key])));
     }
 
     async fn log_line(&self, from: usize, what: &str, wanted: impl Fn(&str) -> bool) -> Value {
         let find = |log: &[String]| log[from..].iter().find(|line| wanted(line)).cloned();
         let mut log = self.log.clone();
-        let line = match tokio::time::timeout(PATIENCE, log.wait_for(|log| find(log).is_some())).await {
-            Ok(Ok(log)) => find(&log).unwrap(),
-            Ok(Err(_)) => panic!("the gateway exited without logging {what}"),
-            Err(_) => panic!("the gateway never logged {what}"),
-        };
+        let line =
+            match tokio::time::timeout(PATIENCE, log.wait_for(|log| find(log).is_some())).await {
+                Ok(Ok(log)) => find(&log).unwrap(),
+                Ok(Err(_)) => panic!("the gateway exited without logging {what}"),
+                Err(_) => panic!("the gateway never logged {what}"),
+            };
         serde_json::from_str(&line).unwrap_or(line.into())
     }
 }
 
 impl Drop for Gateway {
-    #[expect(clippy::print_stderr, reason = "the test harness shows it with the failure")]
+    #[expect(
+        clippy::print_stderr,
+        reason = "the test harness shows it with the failure"
+    )]
     fn drop(&mut self) {
         if std::thread::panicking() {
             eprintln!("The gateway's log:\n{}", self.logs());
@@ -294,11 +383,17 @@ impl Drop for Gateway {
 }
 
 pub(super) fn sum_series(exposition: &str, name: &str, labels: &[(&str, &str)]) -> f64 {
-    let samples = exposition.lines().filter_map(|line| line.strip_prefix(name)?.rsplit_once(' '));
+    let samples = exposition
+        .lines()
+        .filter_map(|line| line.strip_prefix(name)?.rsplit_once(' '));
     let has = |set: &str, (key, value): &(&str, &str)| {
-        ['{', ','].iter().any(|c| set.contains(&format!("{c}{key}={value:?}")))
+        ['{', ',']
+            .iter()
+            .any(|c| set.contains(&format!("{c}{key}={value:?}")))
     };
     samples
-        .filter(|(set, _)| (set.is_empty() || set.starts_with('{')) && labels.iter().all(|label| has(set, label)))
+        .filter(|(set, _)| {
+            (set.is_empty() || set.starts_with('{')) && labels.iter().all(|label| has(set, label))
+        })
         .fold(0.0, |sum, (_, value)| sum + value.parse::<f64>().unwrap())
 }

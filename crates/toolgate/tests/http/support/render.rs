@@ -49,15 +49,24 @@ impl<'a> Rendering<'a> {
     /// `serial` makes the ids unique.
     pub(super) fn new(api: Api, request: &'a Seen, reply: &Reply, serial: u64) -> Self {
         let prefix = ["chatcmpl-", "resp_", "msg_"][api as usize];
-        let calls = reply.parts.iter().any(|part| matches!(part, Part::Call { .. }));
+        let calls = reply
+            .parts
+            .iter()
+            .any(|part| matches!(part, Part::Call { .. }));
         let mut this = Self {
             api,
             request,
             id: format!("{prefix}{serial}"),
             blocks: Vec::new(),
             moments: vec![Moment::Start],
-            finish: reply.finish.unwrap_or(if calls { Finish::Calls } else { Finish::Stop }),
-            usage: reply.usage.unwrap_or(Usage { input: 100, output: 10, cached: 0 }),
+            finish: reply
+                .finish
+                .unwrap_or(if calls { Finish::Calls } else { Finish::Stop }),
+            usage: reply.usage.unwrap_or(Usage {
+                input: 100,
+                output: 10,
+                cached: 0,
+            }),
         };
         for part in &reply.parts {
             match part {
@@ -76,20 +85,38 @@ impl<'a> Rendering<'a> {
     fn add(&mut self, kind: Kind, name: &str, text: &str, serial: u64) {
         if kind == Kind::Call || self.blocks.last().is_none_or(|last| last.kind != kind) {
             self.close_block();
-            let prefix = if self.api == Api::Messages { "toolu" } else { "call" };
+            let prefix = if self.api == Api::Messages {
+                "toolu"
+            } else {
+                "call"
+            };
             let number = format!("{serial}_{}", self.blocks.len());
-            let id = if kind == Kind::Call { format!("{prefix}_{number}") } else { number };
+            let id = if kind == Kind::Call {
+                format!("{prefix}_{number}")
+            } else {
+                number
+            };
             self.moments.push(Moment::Open(self.blocks.len()));
-            self.blocks.push(Block { kind, id, name: name.to_owned(), text: String::new() });
+            self.blocks.push(Block {
+                kind,
+                id,
+                name: name.to_owned(),
+                text: String::new(),
+            });
         }
         let index = self.blocks.len() - 1;
         self.blocks[index].text.push_str(text);
         let chars: Vec<char> = text.chars().collect();
-        self.moments.extend(chars.chunks(DELTA_CHARS).map(|delta| Moment::Delta(index, String::from_iter(delta))));
+        self.moments.extend(
+            chars
+                .chunks(DELTA_CHARS)
+                .map(|delta| Moment::Delta(index, String::from_iter(delta))),
+        );
     }
 
     fn close_block(&mut self) {
-        self.moments.extend(self.blocks.len().checked_sub(1).map(Moment::Close));
+        self.moments
+            .extend(self.blocks.len().checked_sub(1).map(Moment::Close));
     }
 
     fn calls(&self) -> impl Iterator<Item = &Block> {
@@ -102,9 +129,15 @@ impl<'a> Rendering<'a> {
 
     pub(super) fn whole(&self) -> Value {
         let reason = self.api.finish_name(self.finish);
-        let items: Vec<Value> = self.blocks.iter().map(|block| self.item(block, true)).collect();
+        let items: Vec<Value> = self
+            .blocks
+            .iter()
+            .map(|block| self.item(block, true))
+            .collect();
         let members = match self.api {
-            Api::Chat => json!({"choices": [{"index": 0, "message": self.chat_message(), "finish_reason": reason}]}),
+            Api::Chat => {
+                json!({"choices": [{"index": 0, "message": self.chat_message(), "finish_reason": reason}]})
+            }
             Api::Responses => json!({
                 "status": if reason.is_some() { "incomplete" } else { "completed" },
                 "incomplete_details": reason.map(|reason| json!({"reason": reason})),
@@ -112,7 +145,10 @@ impl<'a> Rendering<'a> {
             }),
             Api::Messages => json!({"content": items, "stop_reason": reason}),
         };
-        merged(merged(self.envelope(), members), json!({"usage": self.usage(self.usage.output)}))
+        merged(
+            merged(self.envelope(), members),
+            json!({"usage": self.usage(self.usage.output)}),
+        )
     }
 
     pub(super) fn stream(&self) -> Vec<Step> {
@@ -128,13 +164,18 @@ impl<'a> Rendering<'a> {
                 if self.api == Api::Responses {
                     event["sequence_number"] = sequence.next().into();
                 }
-                let name = event["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default();
+                let name = event["type"]
+                    .as_str()
+                    .map(|name| format!("event: {name}\n"))
+                    .unwrap_or_default();
                 steps.push(Step::Send(format!("{name}data: {event}\n\n").into()));
             }
             match moment {
                 Moment::Step(step) => steps.push(step.clone()),
                 Moment::Error(_) => break,
-                Moment::End if self.api == Api::Chat => steps.push(Step::Send("data: [DONE]\n\n".into())),
+                Moment::End if self.api == Api::Chat => {
+                    steps.push(Step::Send("data: [DONE]\n\n".into()))
+                }
                 _ => {}
             }
         }
@@ -159,7 +200,10 @@ impl<'a> Rendering<'a> {
                 "usage": self.usage(1),
             }),
         };
-        merged(json!({"id": self.id, "model": self.request.json["model"]}), members)
+        merged(
+            json!({"id": self.id, "model": self.request.json["model"]}),
+            members,
+        )
     }
 
     fn usage(&self, output: u64) -> Value {
@@ -187,7 +231,9 @@ impl<'a> Rendering<'a> {
         let status = if done { "completed" } else { "in_progress" };
         let parts = Vec::from_iter(done.then(|| part(*kind, text)));
         match (self.api, kind) {
-            (Api::Chat, _) => json!({"id": id, "type": "function", "function": {"name": name, "arguments": text}}),
+            (Api::Chat, _) => {
+                json!({"id": id, "type": "function", "function": {"name": name, "arguments": text}})
+            }
             (Api::Responses, Kind::Reasoning) => {
                 json!({"id": format!("rs_{id}"), "type": "reasoning", "summary": parts})
             }
@@ -212,7 +258,11 @@ impl<'a> Rendering<'a> {
 
     fn chat_message(&self) -> Value {
         let joined = |kind| {
-            let texts = self.blocks.iter().filter(|block| block.kind == kind).map(|block| block.text.clone());
+            let texts = self
+                .blocks
+                .iter()
+                .filter(|block| block.kind == kind)
+                .map(|block| block.text.clone());
             texts.reduce(|a, b| a + &b)
         };
         let mut message = json!({"role": "assistant", "content": joined(Kind::Text)});
@@ -226,17 +276,27 @@ impl<'a> Rendering<'a> {
     }
 
     fn chat_events(&self, moment: &Moment) -> Vec<Value> {
-        let chunk = |members| merged(merged(self.envelope(), json!({"object": "chat.completion.chunk"})), members);
+        let chunk = |members| {
+            merged(
+                merged(self.envelope(), json!({"object": "chat.completion.chunk"})),
+                members,
+            )
+        };
         let choice = |delta, reason: Option<&str>| {
             chunk(json!({"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]}))
         };
         let call = |at: usize, members| {
-            let index = self.blocks[..at].iter().filter(|block| block.kind == Kind::Call).count();
+            let index = self.blocks[..at]
+                .iter()
+                .filter(|block| block.kind == Kind::Call)
+                .count();
             json!({"tool_calls": [merged(json!({"index": index}), members)]})
         };
         let delta: Value = match moment {
             Moment::Start => json!({"role": "assistant", "content": ""}),
-            Moment::Open(at) if self.blocks[*at].kind == Kind::Call => call(*at, self.item(&self.blocks[*at], false)),
+            Moment::Open(at) if self.blocks[*at].kind == Kind::Call => {
+                call(*at, self.item(&self.blocks[*at], false))
+            }
             Moment::Delta(at, text) => match self.blocks[*at].kind {
                 Kind::Reasoning => json!({"reasoning_content": text}),
                 Kind::Text => json!({"content": text}),
@@ -245,7 +305,9 @@ impl<'a> Rendering<'a> {
             Moment::End => {
                 let mut events = vec![choice(json!({}), self.api.finish_name(self.finish))];
                 if self.request.json["stream_options"]["include_usage"] == true {
-                    events.push(chunk(json!({"choices": [], "usage": self.usage(self.usage.output)})));
+                    events.push(chunk(
+                        json!({"choices": [], "usage": self.usage(self.usage.output)}),
+                    ));
                 }
                 return events;
             }
@@ -258,11 +320,21 @@ impl<'a> Rendering<'a> {
     fn responses_events(&self, moment: &Moment) -> Vec<Value> {
         let response = |name: &str, response| json!({"type": format!("response.{name}"), "response": response});
         match moment {
-            Moment::Start => vec![response("created", self.envelope()), response("in_progress", self.envelope())],
-            Moment::Open(at) | Moment::Delta(at, _) | Moment::Close(at) => self.item_events(*at, moment),
-            Moment::End => vec![response(super::string(&self.whole()["status"]), self.whole())],
+            Moment::Start => vec![
+                response("created", self.envelope()),
+                response("in_progress", self.envelope()),
+            ],
+            Moment::Open(at) | Moment::Delta(at, _) | Moment::Close(at) => {
+                self.item_events(*at, moment)
+            }
+            Moment::End => vec![response(
+                super::string(&self.whole()["status"]),
+                self.whole(),
+            )],
             Moment::Error(message) => {
-                vec![json!({"type": "error", "code": "server_error", "message": message, "param": null})]
+                vec![
+                    json!({"type": "error", "code": "server_error", "message": message, "param": null}),
+                ]
             }
             Moment::Step(_) => Vec::new(),
         }
@@ -271,21 +343,39 @@ impl<'a> Rendering<'a> {
     fn item_events(&self, at: usize, moment: &Moment) -> Vec<Value> {
         let block = &self.blocks[at];
         let (stem, field, part_names) = match block.kind {
-            Kind::Reasoning => ("reasoning_summary_text", "text", Some(("reasoning_summary_part", "summary_index"))),
-            Kind::Text => ("output_text", "text", Some(("content_part", "content_index"))),
+            Kind::Reasoning => (
+                "reasoning_summary_text",
+                "text",
+                Some(("reasoning_summary_part", "summary_index")),
+            ),
+            Kind::Text => (
+                "output_text",
+                "text",
+                Some(("content_part", "content_index")),
+            ),
             Kind::Call => ("function_call_arguments", "arguments", None),
         };
         let event = |stem: &str, stage: &str, members| {
-            merged(json!({"type": format!("response.{stem}.{stage}"), "output_index": at}), members)
+            merged(
+                json!({"type": format!("response.{stem}.{stage}"), "output_index": at}),
+                members,
+            )
         };
         let mut place = json!({"item_id": self.item(block, false)["id"]});
         if let Some((_, index)) = part_names {
             place[index] = 0.into();
         }
         let inner = |stem, stage, members| event(stem, stage, merged(place.clone(), members));
-        let item = |stage, done| Some(event("output_item", stage, json!({"item": self.item(block, done)})));
-        let part =
-            |stage, text| part_names.map(|(stem, _)| inner(stem, stage, json!({"part": part(block.kind, text)})));
+        let item = |stage, done| {
+            Some(event(
+                "output_item",
+                stage,
+                json!({"item": self.item(block, done)}),
+            ))
+        };
+        let part = |stage, text| {
+            part_names.map(|(stem, _)| inner(stem, stage, json!({"part": part(block.kind, text)})))
+        };
         let events = match moment {
             Moment::Open(_) => vec![item("added", false), part("added", "")],
             Moment::Delta(_, text) => vec![Some(inner(stem, "delta", json!({"delta": text})))],
@@ -302,7 +392,10 @@ impl<'a> Rendering<'a> {
         let delta = |at: usize, delta: Value| json!({"type": "content_block_delta", "index": at, "delta": delta});
         match moment {
             Moment::Start => {
-                vec![json!({"type": "message_start", "message": self.envelope()}), json!({"type": "ping"})]
+                vec![
+                    json!({"type": "message_start", "message": self.envelope()}),
+                    json!({"type": "ping"}),
+                ]
             }
             Moment::Open(at) => {
                 let block = self.item(&self.blocks[*at], false);
@@ -311,18 +404,28 @@ impl<'a> Rendering<'a> {
             Moment::Delta(at, text) => vec![match self.blocks[*at].kind {
                 Kind::Reasoning => delta(*at, json!({"type": "thinking_delta", "thinking": text})),
                 Kind::Text => delta(*at, json!({"type": "text_delta", "text": text})),
-                Kind::Call => delta(*at, json!({"type": "input_json_delta", "partial_json": text})),
+                Kind::Call => delta(
+                    *at,
+                    json!({"type": "input_json_delta", "partial_json": text}),
+                ),
             }],
             Moment::Close(at) => {
                 let block = self.item(&self.blocks[*at], true);
-                let signed =
-                    block.get("signature").map(|s| delta(*at, json!({"type": "signature_delta", "signature": s})));
-                signed.into_iter().chain([json!({"type": "content_block_stop", "index": at})]).collect()
+                let signed = block
+                    .get("signature")
+                    .map(|s| delta(*at, json!({"type": "signature_delta", "signature": s})));
+                signed
+                    .into_iter()
+                    .chain([json!({"type": "content_block_stop", "index": at})])
+                    .collect()
             }
             Moment::End => {
                 let delta = json!({"stop_reason": self.api.finish_name(self.finish), "stop_sequence": null});
                 let usage = json!({"output_tokens": self.usage.output});
-                vec![json!({"type": "message_delta", "delta": delta, "usage": usage}), json!({"type": "message_stop"})]
+                vec![
+                    json!({"type": "message_delta", "delta": delta, "usage": usage}),
+                    json!({"type": "message_stop"}),
+                ]
             }
             Moment::Error(message) => vec![self.api.error(500, message)],
             Moment::Step(_) => Vec::new(),

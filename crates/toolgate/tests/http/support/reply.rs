@@ -19,7 +19,11 @@ impl Gate {
     }
 
     pub(super) async fn opened(&self) {
-        self.0.subscribe().wait_for(|open| *open).await.expect("the gate holds its own sender");
+        self.0
+            .subscribe()
+            .wait_for(|open| *open)
+            .await
+            .expect("the gate holds its own sender");
     }
 }
 
@@ -72,21 +76,32 @@ impl Reply {
 
     /// Decides on the reply when the request comes.
     pub fn with(choose: impl Fn(&Seen) -> Self + Send + Sync + 'static) -> Self {
-        Self { choose: Some(Arc::new(choose)), ..Self::default() }
+        Self {
+            choose: Some(Arc::new(choose)),
+            ..Self::default()
+        }
     }
 
     /// A status, to which [`header`](Self::header) and [`and_chunk`](Self::and_chunk) add the rest.
     pub fn raw(status: u16) -> Self {
-        Self { status: Some(status), ..Self::default() }
+        Self {
+            status: Some(status),
+            ..Self::default()
+        }
     }
 
     pub fn json(status: u16, body: &Value) -> Self {
-        Self::raw(status).header("content-type", "application/json").and_chunk(body.to_string())
+        Self::raw(status)
+            .header("content-type", "application/json")
+            .and_chunk(body.to_string())
     }
 
     /// An event stream of exactly these chunks.
     pub fn sse(chunks: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
-        chunks.into_iter().fold(Self::raw(200).header("content-type", "text/event-stream"), Self::and_chunk)
+        chunks.into_iter().fold(
+            Self::raw(200).header("content-type", "text/event-stream"),
+            Self::and_chunk,
+        )
     }
 
     /// An error in the shape of the request's API.
@@ -113,12 +128,17 @@ impl Reply {
     }
 
     pub fn and_call(self, name: &str, arguments: impl ToString) -> Self {
-        self.and(Part::Call { name: name.to_owned(), arguments: arguments.to_string() })
+        self.and(Part::Call {
+            name: name.to_owned(),
+            arguments: arguments.to_string(),
+        })
     }
 
     /// Bytes as they are; in a rendered stream, a comment or an odd event.
     pub fn and_chunk(self, bytes: impl AsRef<[u8]>) -> Self {
-        self.and(Part::Step(Step::Send(Bytes::copy_from_slice(bytes.as_ref()))))
+        self.and(Part::Step(Step::Send(Bytes::copy_from_slice(
+            bytes.as_ref(),
+        ))))
     }
 
     /// Pauses the body here. A whole reply pauses between its headers and its body.
@@ -141,12 +161,22 @@ impl Reply {
 
     /// The default is `Calls` if there are any, else `Stop`.
     pub fn finish(self, finish: Finish) -> Self {
-        Self { finish: Some(finish), ..self }
+        Self {
+            finish: Some(finish),
+            ..self
+        }
     }
 
     /// The default is 100, 10 and 0.
     pub fn usage(self, input: u64, output: u64, cached: u64) -> Self {
-        Self { usage: Some(Usage { input, output, cached }), ..self }
+        Self {
+            usage: Some(Usage {
+                input,
+                output,
+                cached,
+            }),
+            ..self
+        }
     }
 
     pub fn header(mut self, name: &str, value: &str) -> Self {
@@ -161,7 +191,10 @@ impl Reply {
 
     /// Waits for the gate before the headers.
     pub fn after(self, gate: &Gate) -> Self {
-        Self { gate: Some(gate.clone()), ..self }
+        Self {
+            gate: Some(gate.clone()),
+            ..self
+        }
     }
 
     fn and(mut self, part: Part) -> Self {

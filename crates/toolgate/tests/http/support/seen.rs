@@ -24,7 +24,9 @@ pub struct Seen {
 impl Seen {
     pub(super) fn new(head: Parts, body: Bytes) -> Self {
         Self {
-            api: Api::ALL.into_iter().find(|api| head.method == Method::POST && head.uri.path().ends_with(api.path())),
+            api: Api::ALL
+                .into_iter()
+                .find(|api| head.method == Method::POST && head.uri.path().ends_with(api.path())),
             method: head.method,
             path: head.uri.to_string(),
             headers: head.headers,
@@ -36,7 +38,10 @@ impl Seen {
 
     /// Requests to other paths are read as the API that they lie under, or else as Chat.
     pub fn api(&self) -> Api {
-        Api::ALL.into_iter().find(|api| self.path.contains(api.path())).unwrap_or(Api::Chat)
+        Api::ALL
+            .into_iter()
+            .find(|api| self.path.contains(api.path()))
+            .unwrap_or(Api::Chat)
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
@@ -57,13 +62,19 @@ impl Seen {
     }
 
     pub fn tool_names(&self) -> Vec<&str> {
-        self.definitions().into_iter().map(|tool| string(&tool["name"])).collect()
+        self.definitions()
+            .into_iter()
+            .map(|tool| string(&tool["name"]))
+            .collect()
     }
 
     /// The object that holds a tool's name and description.
     #[track_caller]
     pub fn tool(&self, name: &str) -> &Value {
-        let found = self.definitions().into_iter().find(|tool| tool["name"] == name);
+        let found = self
+            .definitions()
+            .into_iter()
+            .find(|tool| tool["name"] == name);
         found.unwrap_or_else(|| panic!("no tool {name} among {:?}", self.tool_names()))
     }
 
@@ -82,41 +93,72 @@ impl Seen {
 
     /// All system text, wherever the API keeps it.
     pub fn system(&self) -> String {
-        let fields = [text_of(&self.json["system"]), text_of(&self.json["instructions"])];
-        [&fields[..], &self.texts("system"), &self.texts("developer")].concat().concat()
+        let fields = [
+            text_of(&self.json["system"]),
+            text_of(&self.json["instructions"]),
+        ];
+        [&fields[..], &self.texts("system"), &self.texts("developer")]
+            .concat()
+            .concat()
     }
 
     /// The text of each message of one role that has any.
     pub fn texts(&self, role: &str) -> Vec<String> {
-        let messages = self.messages().into_iter().filter(|message| message["role"] == role);
-        messages.map(|message| text_of(&message["content"])).filter(|text| !text.is_empty()).collect()
+        let messages = self
+            .messages()
+            .into_iter()
+            .filter(|message| message["role"] == role);
+        messages
+            .map(|message| text_of(&message["content"]))
+            .filter(|text| !text.is_empty())
+            .collect()
     }
 
     /// The calls in the history.
     pub fn calls(&self) -> Vec<Call> {
-        self.messages().iter().flat_map(|message| self.api().calls(message)).collect()
+        self.messages()
+            .iter()
+            .flat_map(|message| self.api().calls(message))
+            .collect()
     }
 
     /// The text of each tool result in the history.
     pub fn results(&self) -> Vec<String> {
         let messages = self.messages();
-        messages.iter().flat_map(|message| self.api().results(message)).map(|(_, content)| text_of(content)).collect()
+        messages
+            .iter()
+            .flat_map(|message| self.api().results(message))
+            .map(|(_, content)| text_of(content))
+            .collect()
     }
 
     /// The tools, the system text and then each message, as JSON text, so that key order counts.
     pub(super) fn prompt(&self) -> Vec<String> {
-        let system = self.json.get("system").unwrap_or(&self.json["instructions"]);
+        let system = self
+            .json
+            .get("system")
+            .unwrap_or(&self.json["instructions"]);
         let head = [json!({"tools": self.tools()}), json!({"content": system})];
-        head.into_iter().chain(self.messages()).map(|part| self.as_cached(part).to_string()).collect()
+        head.into_iter()
+            .chain(self.messages())
+            .map(|part| self.as_cached(part).to_string())
+            .collect()
     }
 
     /// Leaves out cache markers. Messages also takes a string for one text block, which is how a client marks it.
     fn as_cached(&self, mut value: Value) -> Value {
-        let Some(object) = value.as_object_mut() else { return value };
+        let Some(object) = value.as_object_mut() else {
+            return value;
+        };
         object.shift_remove("cache_control");
-        for (key, member) in object.iter_mut().filter(|(key, _)| *key == "content" || *key == "tools") {
+        for (key, member) in object
+            .iter_mut()
+            .filter(|(key, _)| *key == "content" || *key == "tools")
+        {
             match member {
-                Value::Array(parts) => parts.iter_mut().for_each(|part| *part = self.as_cached(part.take())),
+                Value::Array(parts) => parts
+                    .iter_mut()
+                    .for_each(|part| *part = self.as_cached(part.take())),
                 Value::String(text) if key == "content" && self.api() == Api::Messages => {
                     *member = json!([{"type": "text", "text": text}]);
                 }
@@ -130,7 +172,10 @@ impl Seen {
 pub(super) fn definitions(tool: &Value) -> Vec<&Value> {
     match string(&tool["type"]) {
         "namespace" => list(&tool["tools"]).iter().collect(),
-        kind => Some(tool.get(kind).unwrap_or(tool)).filter(|tool| tool.get("name").is_some()).into_iter().collect(),
+        kind => Some(tool.get(kind).unwrap_or(tool))
+            .filter(|tool| tool.get("name").is_some())
+            .into_iter()
+            .collect(),
     }
 }
 
@@ -138,7 +183,11 @@ pub(super) fn definitions(tool: &Value) -> Vec<&Value> {
 /// messages as a prefix, cache markers aside. A request that names a previous response inherits its messages.
 #[track_caller]
 pub fn assert_extends(earlier: &Seen, later: &Seen) {
-    let compared = if later.json["previous_response_id"].is_string() { 2 } else { usize::MAX };
+    let compared = if later.json["previous_response_id"].is_string() {
+        2
+    } else {
+        usize::MAX
+    };
     let later = later.prompt();
     for (at, part) in earlier.prompt().iter().enumerate().take(compared) {
         let what = match at {
@@ -147,8 +196,22 @@ pub fn assert_extends(earlier: &Seen, later: &Seen) {
             _ => format!("message {}", at - 2),
         };
         let now = later.get(at).map_or("", String::as_str);
-        let same = part.chars().zip(now.chars()).take_while(|(a, b)| a == b).count();
-        let near = |text: &str| text.chars().skip(same.saturating_sub(80)).take(240).collect::<String>();
-        assert!(part == now, "the prefix breaks in {what}:\nearlier: {}\n  later: {}", near(part), near(now));
+        let same = part
+            .chars()
+            .zip(now.chars())
+            .take_while(|(a, b)| a == b)
+            .count();
+        let near = |text: &str| {
+            text.chars()
+                .skip(same.saturating_sub(80))
+                .take(240)
+                .collect::<String>()
+        };
+        assert!(
+            part == now,
+            "the prefix breaks in {what}:\nearlier: {}\n  later: {}",
+            near(part),
+            near(now)
+        );
     }
 }

@@ -5,12 +5,18 @@ use serde_json::{Value, json};
 use super::*;
 
 fn asking(api: Api) -> Conversation {
-    Conversation::new(api, [tools::weather(), tools::strict(), tools::nested()]).system("Be brief.").asking("Rain?")
+    Conversation::new(api, [tools::weather(), tools::strict(), tools::nested()])
+        .system("Be brief.")
+        .asking("Rain?")
 }
 
 async fn assert_refused(upstream: &Upstream, chat: &Conversation, fault: &str) {
     let answer = upstream.send(chat).await;
-    assert!(answer.status == 400 && answer.error.unwrap().contains(fault), "{fault}: {}", answer.body);
+    assert!(
+        answer.status == 400 && answer.error.unwrap().contains(fault),
+        "{fault}: {}",
+        answer.body
+    );
 }
 
 /// A conversation whose last message is a thought and a call.
@@ -25,29 +31,53 @@ async fn a_conversation_reads_the_same_in_every_api() {
     for (api, streamed) in Api::modes() {
         let upstream = Upstream::start().await;
         let city = json!({"city": "Zürich"});
-        let reply = Reply::reasoning("Let me think.").and_text("One ").and_text("moment.").usage(50, 7, 20);
+        let reply = Reply::reasoning("Let me think.")
+            .and_text("One ")
+            .and_text("moment.")
+            .usage(50, 7, 20);
         upstream.script([
-            reply.and_call("get_weather", &city).and_call("get_time", "{}"),
+            reply
+                .and_call("get_weather", &city)
+                .and_call("get_time", "{}"),
             Reply::with(|seen| Reply::text(&seen.results().join("+")).finish(Finish::Length)),
         ]);
         let mut chat = asking(api).streamed(streamed).tool_choice("get_weather");
         let first = upstream.send(&chat).await;
-        assert_eq!((&*first.ok().reasoning, &*first.text), ("Let me think.", "One moment."));
-        assert_eq!((first.call_names(), first.calls[0].json()), (vec!["get_weather", "get_time"], city));
+        assert_eq!(
+            (&*first.ok().reasoning, &*first.text),
+            ("Let me think.", "One moment.")
+        );
+        assert_eq!(
+            (first.call_names(), first.calls[0].json()),
+            (vec!["get_weather", "get_time"], city)
+        );
         assert_eq!(
             (first.finish, first.usage),
-            (Some(Finish::Calls), Some(Usage { input: 50, output: 7, cached: 20 }))
+            (
+                Some(Finish::Calls),
+                Some(Usage {
+                    input: 50,
+                    output: 7,
+                    cached: 20
+                })
+            )
         );
         assert_eq!(first.events.is_empty(), !streamed);
 
         chat.record(&first);
         chat.answer_calls("ok");
         let second = upstream.send(&chat).await;
-        assert_eq!((&*second.ok().text, second.finish), ("ok+ok", Some(Finish::Length)));
+        assert_eq!(
+            (&*second.ok().text, second.finish),
+            ("ok+ok", Some(Finish::Length))
+        );
         assert_ne!(first.id, second.id);
         let seen = upstream.requests();
         assert_extends(&seen[0], &seen[1]);
-        assert_eq!((seen[1].calls(), seen[1].system()), (first.calls, "Be brief.".to_owned()));
+        assert_eq!(
+            (seen[1].calls(), seen[1].system()),
+            (first.calls, "Be brief.".to_owned())
+        );
         assert_eq!(seen[1].schema("get_weather")["required"], json!(["city"]));
     }
 }
@@ -65,17 +95,40 @@ async fn faulty_tools_are_refused_unless_the_rules_are_off() {
         let offering = |tools: Vec<Value>| Conversation::new(api, tools).asking("Hi");
         for (chat, fault) in [
             (offering(vec![]).with("tools", json!([])), "empty"),
-            (offering(vec![]).tool_choice("auto"), "only allowed with tools"),
+            (
+                offering(vec![]).tool_choice("auto"),
+                "only allowed with tools",
+            ),
             (asking(api).tool_choice("absent"), "not in tools"),
             (offering(vec![tools::bash(), tools::bash()]), "unique"),
-            (offering(vec![tools::described("a.b", "", "")]), "invalid name"),
-            (offering(vec![edited(tools::nested(), "/function/parameters/$defs", json!({}))]), "dangling"),
             (
-                offering(vec![edited(tools::strict(), "/function/parameters/additionalProperties", json!(true))]),
+                offering(vec![tools::described("a.b", "", "")]),
+                "invalid name",
+            ),
+            (
+                offering(vec![edited(
+                    tools::nested(),
+                    "/function/parameters/$defs",
+                    json!({}),
+                )]),
+                "dangling",
+            ),
+            (
+                offering(vec![edited(
+                    tools::strict(),
+                    "/function/parameters/additionalProperties",
+                    json!(true),
+                )]),
                 "strict",
             ),
-            (offering(tools::many(5).into_iter().map(marked).collect()), "at most 4"),
-            (offering(vec![tools::bash(), deferred(marked(tools::clock()))]), "on a deferred"),
+            (
+                offering(tools::many(5).into_iter().map(marked).collect()),
+                "at most 4",
+            ),
+            (
+                offering(vec![tools::bash(), deferred(marked(tools::clock()))]),
+                "on a deferred",
+            ),
             (offering(vec![deferred(tools::bash())]), "all are deferred"),
         ] {
             assert_refused(&upstream, &chat, fault).await;
@@ -98,7 +151,10 @@ async fn calls_and_results_must_pair() {
     }
     let mut chat = after_call(&upstream, asking(Api::Messages)).await;
     chat.answer_calls("ok");
-    chat.messages[2]["content"].as_array_mut().unwrap().insert(0, json!({"type": "text", "text": "Here:"}));
+    chat.messages[2]["content"]
+        .as_array_mut()
+        .unwrap()
+        .insert(0, json!({"type": "text", "text": "Here:"}));
     assert_refused(&upstream, &chat, "must come first").await;
 }
 
@@ -109,7 +165,12 @@ async fn a_previous_response_must_exist_and_be_answered() {
     assert_refused(&upstream, &chat.clone().asking("Well?"), "no result").await;
     chat.answer_calls("ok");
     assert_eq!(upstream.send(&chat).await.text, Upstream::DEFAULT_TEXT);
-    assert_refused(&upstream, &chat.with("previous_response_id", "resp_0"), "not found").await;
+    assert_refused(
+        &upstream,
+        &chat.with("previous_response_id", "resp_0"),
+        "not found",
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -117,7 +178,8 @@ async fn thinking_is_bound_to_its_prefix_but_not_to_cache_markers() {
     let upstream = Upstream::start().await;
     let mut chat = after_call(&upstream, asking(Api::Messages)).await;
     chat.answer_calls("ok");
-    chat.messages[0]["content"] = json!([{"type": "text", "text": "Rain?", "cache_control": {"type": "ephemeral"}}]);
+    chat.messages[0]["content"] =
+        json!([{"type": "text", "text": "Rain?", "cache_control": {"type": "ephemeral"}}]);
     upstream.send(&chat).await.ok();
     chat.tools.reverse();
     assert_refused(&upstream, &chat, "signature").await;
@@ -140,7 +202,11 @@ async fn reordered_keys_break_the_prefix() {
 async fn a_stream_can_pause_fail_break_and_be_left() {
     let upstream = Upstream::start().await;
     for api in Api::ALL {
-        let (chat, gate, start) = (asking(api).streamed(true), Gate::default(), Reply::text("Hello"));
+        let (chat, gate, start) = (
+            asking(api).streamed(true),
+            Gate::default(),
+            Reply::text("Hello"),
+        );
         upstream.script([
             start.clone().and_wait(&gate).and_text(" there"),
             start.clone().and_error("overloaded"),
@@ -151,10 +217,16 @@ async fn a_stream_can_pause_fail_break_and_be_left() {
         assert_eq!(live.until_text("Hello").await.text, "Hello");
         gate.open();
         assert_eq!(live.finish().await.ok().text, "Hello there");
-        assert_eq!(upstream.send(&chat).await.error.as_deref(), Some("overloaded"));
+        assert_eq!(
+            upstream.send(&chat).await.error.as_deref(),
+            Some("overloaded")
+        );
         let broken = upstream.send(&chat).await;
         assert_eq!((broken.cut, &*broken.text), (true, "Hello"));
-        chat.open(&client(), upstream.origin()).await.until_text("Hello").await;
+        chat.open(&client(), upstream.origin())
+            .await
+            .until_text("Hello")
+            .await;
         upstream.wait_for_hang_up().await;
     }
 }
@@ -163,13 +235,19 @@ async fn a_stream_can_pause_fail_break_and_be_left() {
 async fn raw_replies_answer_any_path() {
     let upstream = Upstream::start().await;
     upstream.script([
-        Reply::raw(429).header("retry-after", "3").and_chunk("slow").and_chunk(" down"),
+        Reply::raw(429)
+            .header("retry-after", "3")
+            .and_chunk("slow")
+            .and_chunk(" down"),
         Reply::reset(),
         Reply::stall(),
     ]);
     let get = || client().get(format!("{}/models?limit=1", upstream.url()));
     let answer = Answer::read(Api::Chat, get()).await;
-    assert_eq!((answer.status, answer.header("retry-after"), &*answer.body), (429, Some("3"), "slow down"));
+    assert_eq!(
+        (answer.status, answer.header("retry-after"), &*answer.body),
+        (429, Some("3"), "slow down")
+    );
     assert_eq!(upstream.last().path, "/v1/models?limit=1");
     assert!(get().send().await.is_err());
     tokio::select! {
@@ -178,7 +256,14 @@ async fn raw_replies_answer_any_path() {
     }
     upstream.wait_for_hang_up().await;
     let closed = ClosedPort::reserve();
-    assert!(client().get(closed.origin()).send().await.unwrap_err().is_connect());
+    assert!(
+        client()
+            .get(closed.origin())
+            .send()
+            .await
+            .unwrap_err()
+            .is_connect()
+    );
 }
 
 #[tokio::test]
@@ -186,17 +271,43 @@ async fn a_stream_with_a_structural_event_lost_or_repeated_is_malformed() {
     let upstream = Upstream::start().await;
     upstream.otherwise(Reply::text("Hi").and_call("a", "{}").and_call("b", "{}"));
     for (api, markers) in [
-        (Api::Chat, &[r#""name":"a""#, r#""finish_reason":"tool_calls""#, "[DONE]"][..]),
-        (Api::Responses, &["response.created", "output_text.delta", "output_item.done", "response.completed"]),
-        (Api::Messages, &["message_start", "block_start", "block_stop", "message_delta", "message_stop"]),
+        (
+            Api::Chat,
+            &[r#""name":"a""#, r#""finish_reason":"tool_calls""#, "[DONE]"][..],
+        ),
+        (
+            Api::Responses,
+            &[
+                "response.created",
+                "output_text.delta",
+                "output_item.done",
+                "response.completed",
+            ],
+        ),
+        (
+            Api::Messages,
+            &[
+                "message_start",
+                "block_start",
+                "block_stop",
+                "message_delta",
+                "message_stop",
+            ],
+        ),
     ] {
         let answer = upstream.send(&asking(api).streamed(true)).await;
         let body = &answer.body;
         for marker in markers {
-            let frame = body.split_inclusive("\n\n").find(|frame| frame.contains(marker)).unwrap();
+            let frame = body
+                .split_inclusive("\n\n")
+                .find(|frame| frame.contains(marker))
+                .unwrap();
             for times in [0, 2] {
                 let changed = body.replacen(frame, &frame.repeat(times), 1);
-                assert!(streams::accumulate(api, &changed, true).is_err(), "{marker} {times} times");
+                assert!(
+                    streams::accumulate(api, &changed, true).is_err(),
+                    "{marker} {times} times"
+                );
             }
         }
         let two_ids = body.replacen(&answer.id, "other", 1);
@@ -206,11 +317,15 @@ async fn a_stream_with_a_structural_event_lost_or_repeated_is_malformed() {
 
 #[test]
 fn a_metric_is_the_sum_of_its_matching_series() {
-    let text =
-        "# HELP hits Hits\nhits{api=\"chat\",to=\"a b\"} 2\nhits{api=\"other\",my_to=\"a b\"} 3\nhits_sum 9\nup 1\n";
+    let text = "# HELP hits Hits\nhits{api=\"chat\",to=\"a b\"} 2\nhits{api=\"other\",my_to=\"a b\"} 3\nhits_sum 9\nup 1\n";
     let sum = |name, labels| gateway::sum_series(text, name, labels);
     assert_eq!(
-        [sum("hits", &[]), sum("hits", &[("to", "a b")]), sum("up", &[]), sum("none", &[])],
+        [
+            sum("hits", &[]),
+            sum("hits", &[("to", "a b")]),
+            sum("up", &[]),
+            sum("none", &[])
+        ],
         [5.0, 2.0, 1.0, 0.0]
     );
 }

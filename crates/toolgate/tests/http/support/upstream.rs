@@ -50,9 +50,15 @@ impl Upstream {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let origin = format!("http://{}", listener.local_addr().unwrap());
         let shared = Arc::new(Shared::default());
-        let app = axum::Router::new().fallback(serve).with_state(Arc::clone(&shared));
+        let app = axum::Router::new()
+            .fallback(serve)
+            .with_state(Arc::clone(&shared));
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        Self { origin, shared, _server: AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, app).into_future())) }
+        Self {
+            origin,
+            shared,
+            _server: AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, app).into_future())),
+        }
     }
 
     /// Switches the provider rules off.
@@ -92,7 +98,13 @@ impl Upstream {
 
     pub async fn wait_for_requests(&self, count: usize) -> Vec<Seen> {
         let mut seen = self.shared.seen.subscribe();
-        within("requests to the upstream", seen.wait_for(|seen| seen.len() >= count)).await.unwrap().clone()
+        within(
+            "requests to the upstream",
+            seen.wait_for(|seen| seen.len() >= count),
+        )
+        .await
+        .unwrap()
+        .clone()
     }
 
     /// Waits until a peer has left before the end of its reply. Each such event ends one wait.
@@ -104,7 +116,11 @@ impl Upstream {
 
     /// Sends a conversation straight here, with no gateway between.
     pub async fn send(&self, conversation: &Conversation) -> Answer {
-        conversation.open(&client(), &self.origin).await.finish().await
+        conversation
+            .open(&client(), &self.origin)
+            .await
+            .finish()
+            .await
     }
 }
 
@@ -139,14 +155,22 @@ impl Drop for Exchange {
 
 async fn serve(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     let (head, body) = request.into_parts();
-    let mut seen = Seen::new(head, axum::body::to_bytes(body, 256 << 20).await.unwrap_or_default());
+    let mut seen = Seen::new(
+        head,
+        axum::body::to_bytes(body, 256 << 20)
+            .await
+            .unwrap_or_default(),
+    );
     let mut reply = shared.next_reply(&mut seen);
     shared.seen.send_modify(|all| all.push(seen.clone()));
     while let Some(choose) = reply.choose.take() {
         reply = choose(&seen);
     }
     let (status, content_type, steps) = shared.render(&seen, &reply);
-    let exchange = Exchange { shared, finished: false };
+    let exchange = Exchange {
+        shared,
+        finished: false,
+    };
     if !reply.delay.is_zero() {
         tokio::time::sleep(reply.delay).await;
     }
@@ -157,7 +181,9 @@ async fn serve(State(shared): State<Arc<Shared>>, request: Request) -> Response 
     for (name, value) in &reply.headers {
         response = response.header(name, value);
     }
-    if let Some(content_type) = content_type.filter(|_| reply.headers.iter().all(|(name, _)| name != "content-type")) {
+    if let Some(content_type) =
+        content_type.filter(|_| reply.headers.iter().all(|(name, _)| name != "content-type"))
+    {
         response = response.header("content-type", content_type);
     }
     response.body(play(steps, exchange)).unwrap()
@@ -166,12 +192,17 @@ async fn serve(State(shared): State<Arc<Shared>>, request: Request) -> Response 
 impl Shared {
     fn next_reply(&self, seen: &mut Seen) -> Reply {
         let mut script = self.script.lock().unwrap();
-        seen.refused =
-            seen.api.filter(|_| !script.lenient).and_then(|api| rules::check(api, seen, &script.stored).err());
+        seen.refused = seen
+            .api
+            .filter(|_| !script.lenient)
+            .and_then(|api| rules::check(api, seen, &script.stored).err());
         if let Some(fault) = &seen.refused {
             return Reply::error(400, fault);
         }
-        let scripted = script.replies.pop_front().or_else(|| script.otherwise.clone());
+        let scripted = script
+            .replies
+            .pop_front()
+            .or_else(|| script.otherwise.clone());
         scripted.unwrap_or_else(|| match seen.api {
             Some(_) => Reply::text(Upstream::DEFAULT_TEXT),
             None => Reply::json(200, &json!({"object": "list", "data": []})),
@@ -180,9 +211,18 @@ impl Shared {
 
     /// The status, the content type and the body.
     fn render(&self, seen: &Seen, reply: &Reply) -> (u16, Option<&'static str>, Vec<Step>) {
-        let rendering = Rendering::new(seen.api(), seen, reply, SERIAL.fetch_add(1, Ordering::Relaxed));
+        let rendering = Rendering::new(
+            seen.api(),
+            seen,
+            reply,
+            SERIAL.fetch_add(1, Ordering::Relaxed),
+        );
         if reply.status.is_none() && seen.json["store"] != false {
-            self.script.lock().unwrap().stored.insert(rendering.id.clone(), rendering.call_ids());
+            self.script
+                .lock()
+                .unwrap()
+                .stored
+                .insert(rendering.id.clone(), rendering.call_ids());
         }
         if reply.status.is_none() && seen.json["stream"] == true {
             return (200, Some("text/event-stream"), rendering.stream());
@@ -200,7 +240,10 @@ impl Shared {
                 _ => {}
             }
         }
-        steps.extend(json.as_ref().map(|json| Step::Send(json.to_string().into())));
+        steps.extend(
+            json.as_ref()
+                .map(|json| Step::Send(json.to_string().into())),
+        );
         (status, json.map(|_| "application/json"), steps)
     }
 }

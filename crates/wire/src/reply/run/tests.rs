@@ -33,19 +33,45 @@ const MESSAGES: [&str; 8] = [
     r#"{"type":"message_delta","delta":{"stop_reason":"end_turn","text":"@"}}"#,
 ];
 
-const TEXTS: [&str; 10] = ["", "a", "word ", r#"\""#, r"\\", r"\n", r"\ud83d", r"\ude00", "\nx: y", r#"a","b":"c"#];
+const TEXTS: [&str; 10] = [
+    "",
+    "a",
+    "word ",
+    r#"\""#,
+    r"\\",
+    r"\n",
+    r"\ud83d",
+    r"\ude00",
+    "\nx: y",
+    r#"a","b":"c"#,
+];
 
 fn event(data: &str) -> Event {
-    Event { raw: format!("data: {data}\n\n").into() }
+    Event {
+        raw: format!("data: {data}\n\n").into(),
+    }
 }
 
 fn holding() -> Option<Interception> {
-    Some(Interception { holds: Arc::new(|name| name == "held"), text_calls: None, echoed: Vec::new() })
+    Some(Interception {
+        holds: Arc::new(|name| name == "held"),
+        text_calls: None,
+        echoed: Vec::new(),
+    })
 }
 
 /// What the client and the gateway get from two rounds of `events`.
-fn outcome(api: Api, interception: Option<Interception>, events: &[Event], uses_runs: bool) -> (String, String) {
-    let (mut reply, mut out, mut rounds) = (Reply::new(api, true, interception), Vec::new(), String::new());
+fn outcome(
+    api: Api,
+    interception: Option<Interception>,
+    events: &[Event],
+    uses_runs: bool,
+) -> (String, String) {
+    let (mut reply, mut out, mut rounds) = (
+        Reply::new(api, true, interception),
+        Vec::new(),
+        String::new(),
+    );
     for is_last in [false, true] {
         for event in events {
             reply.event(event, &mut out);
@@ -53,16 +79,25 @@ fn outcome(api: Api, interception: Option<Interception>, events: &[Event], uses_
         }
         let round = reply.end_round(&mut out);
         rounds += &format!("{round:?}");
-        if is_last { reply.finish(&round.held, &mut out) } else { reply.next_round(&round) }
+        if is_last {
+            reply.finish(&round.held, &mut out)
+        } else {
+            reply.next_round(&round)
+        }
     }
     (String::from_utf8(out).unwrap(), rounds)
 }
 
 fn streams(api: Api, shapes: &'static [&'static str]) -> impl Strategy<Value = (Api, Vec<Event>)> {
-    let run = (select(shapes), prop::collection::vec((select(&TEXTS[..]), "[a-z]{0,3}"), 1..5));
+    let run = (
+        select(shapes),
+        prop::collection::vec((select(&TEXTS[..]), "[a-z]{0,3}"), 1..5),
+    );
     prop::collection::vec(run, 1..8).prop_map(move |runs| {
         let fill = |(shape, texts): (&'static str, Vec<(&'static str, String)>)| {
-            texts.into_iter().map(move |(text, padding)| event(&shape.replace('#', &padding).replace('@', text)))
+            texts
+                .into_iter()
+                .map(move |(text, padding)| event(&shape.replace('#', &padding).replace('@', text)))
         };
         (api, runs.into_iter().flat_map(fill).collect())
     })
@@ -85,7 +120,10 @@ proptest! {
 #[test]
 fn the_usual_events_of_providers_make_runs() {
     let chat = [CHAT[0], CHAT[1], CHAT[2], CHAT[3], CHAT[8]].map(|shape| (Api::Chat, shape));
-    for (api, shape) in chat.into_iter().chain([(Api::Messages, MESSAGES[3]), (Api::Messages, MESSAGES[6])]) {
+    for (api, shape) in chat
+        .into_iter()
+        .chain([(Api::Messages, MESSAGES[3]), (Api::Messages, MESSAGES[6])])
+    {
         let mut reply = Reply::new(api, true, holding());
         for text in ["one", "two", "three"] {
             reply.event(&event(&shape.replace(['@', '#'], text)), &mut Vec::new());

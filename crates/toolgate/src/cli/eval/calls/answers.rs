@@ -37,15 +37,26 @@ pub(super) struct MadeCall {
 }
 
 impl Answer {
-    pub(super) fn read(request: String, id: &str, reply: &[u8], took: Duration) -> anyhow::Result<Answer> {
+    pub(super) fn read(
+        request: String,
+        id: &str,
+        reply: &[u8],
+        took: Duration,
+    ) -> anyhow::Result<Answer> {
         let reply: Value = serde_json::from_slice(reply).unwrap_or_default();
         let (message, usage) = (&reply["choices"][0]["message"], &reply["usage"]);
-        ensure!(message.is_object(), "the endpoint's reply is not a chat completion");
+        ensure!(
+            message.is_object(),
+            "the endpoint's reply is not a chat completion"
+        );
         let call = |call: &Value| {
-            let (name, arguments) = (call["function"]["name"].as_str(), &call["function"]["arguments"]);
-            let parsed = arguments
-                .as_str()
-                .and_then(|text| serde_json::from_str(if text.is_empty() { "{}" } else { text }).ok());
+            let (name, arguments) = (
+                call["function"]["name"].as_str(),
+                &call["function"]["arguments"],
+            );
+            let parsed = arguments.as_str().and_then(|text| {
+                serde_json::from_str(if text.is_empty() { "{}" } else { text }).ok()
+            });
             MadeCall {
                 name: name.unwrap_or_default().to_owned(),
                 arguments: parsed.unwrap_or_else(|| arguments.clone()),
@@ -54,9 +65,16 @@ impl Answer {
         Ok(Answer {
             request,
             id: id.to_owned(),
-            calls: message["tool_calls"].as_array().into_iter().flatten().map(call).collect(),
+            calls: message["tool_calls"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(call)
+                .collect(),
             text: message["content"].as_str().unwrap_or_default().to_owned(),
-            prompt_tokens: usage["toolgate"]["billed_input_tokens"].as_f64().or(usage["prompt_tokens"].as_f64()),
+            prompt_tokens: usage["toolgate"]["billed_input_tokens"]
+                .as_f64()
+                .or(usage["prompt_tokens"].as_f64()),
             seconds: took.as_secs_f64(),
         })
     }
@@ -70,10 +88,19 @@ pub(super) struct Answers {
 
 impl Answers {
     pub(super) fn open(path: Option<&Path>) -> anyhow::Result<Answers> {
-        let Some(path) = path else { return Ok(Answers::default()) };
-        let text = if path.exists() { read_text(path)? } else { String::new() };
+        let Some(path) = path else {
+            return Ok(Answers::default());
+        };
+        let text = if path.exists() {
+            read_text(path)?
+        } else {
+            String::new()
+        };
         let mut known = HashMap::new();
-        for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {
+        for (number, line) in (1..)
+            .zip(text.lines())
+            .filter(|(_, line)| !line.trim().is_empty())
+        {
             match serde_json::from_str::<Answer>(line) {
                 Ok(answer) => drop(known.insert(answer.request.clone(), answer)),
                 // A run that was killed may have left half a line. Any other file must not be written to.
@@ -91,7 +118,10 @@ impl Answers {
             }
             std::io::Result::Ok(file)
         };
-        Ok(Answers { known, file: Some(open().with_context(|| format!("cannot write {}", path.display()))?) })
+        Ok(Answers {
+            known,
+            file: Some(open().with_context(|| format!("cannot write {}", path.display()))?),
+        })
     }
 
     pub(super) fn get(&self, request: &str) -> Option<&Answer> {
@@ -101,8 +131,12 @@ impl Answers {
     pub(super) fn keep(&mut self, answer: Answer) -> anyhow::Result<()> {
         if let Some(file) = &mut self.file {
             // In ASCII, so that a line that is cut short is still valid text.
-            let line: String = serde_json::to_string(&answer)?.encode_utf16().map(ascii).collect();
-            file.write_all(format!("{line}\n").as_bytes()).context("cannot write the results")?;
+            let line: String = serde_json::to_string(&answer)?
+                .encode_utf16()
+                .map(ascii)
+                .collect();
+            file.write_all(format!("{line}\n").as_bytes())
+                .context("cannot write the results")?;
             self.known.insert(answer.request.clone(), answer);
         }
         Ok(())
@@ -110,5 +144,8 @@ impl Answers {
 }
 
 fn ascii(unit: u16) -> String {
-    u8::try_from(unit).ok().filter(u8::is_ascii).map_or_else(|| format!("\\u{unit:04x}"), |it| char::from(it).into())
+    u8::try_from(unit)
+        .ok()
+        .filter(u8::is_ascii)
+        .map_or_else(|| format!("\\u{unit:04x}"), |it| char::from(it).into())
 }

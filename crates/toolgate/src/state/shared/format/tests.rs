@@ -10,7 +10,11 @@ fn fixture(name: &str) -> Json {
 }
 
 fn reply(body: &Json, profile: &str) -> Value {
-    Value::Array(["7", &body.to_string(), profile].map(|field| Value::BulkString(field.into())).into())
+    Value::Array(
+        ["7", &body.to_string(), profile]
+            .map(|field| Value::BulkString(field.into()))
+            .into(),
+    )
 }
 
 fn format() -> Format {
@@ -27,7 +31,9 @@ fn assert_holds(now: &Json, then: &Json, path: &str) {
             }
         }
         (Json::Array(now), Json::Array(then)) if now.len() == then.len() => {
-            now.iter().zip(then).for_each(|(now, then)| assert_holds(now, then, path));
+            now.iter()
+                .zip(then)
+                .for_each(|(now, then)| assert_holds(now, then, path));
         }
         _ => assert_eq!(now, then, "{path}"),
     }
@@ -35,9 +41,16 @@ fn assert_holds(now: &Json, then: &Json, path: &str) {
 
 #[test]
 fn a_stored_conversation_is_read_and_written_back_whole() {
-    let read = format().conversation(reply(&fixture("conversation"), &fixture("profile").to_string()));
+    let read = format().conversation(reply(
+        &fixture("conversation"),
+        &fixture("profile").to_string(),
+    ));
     let (body, profile) = conversation_fields(&read.unwrap().unwrap().value).unwrap();
-    assert_holds(&parse(&body).unwrap(), &fixture("conversation"), "conversation");
+    assert_holds(
+        &parse(&body).unwrap(),
+        &fixture("conversation"),
+        "conversation",
+    );
     assert_holds(&parse(&profile).unwrap(), &fixture("profile"), "profile");
 }
 
@@ -46,7 +59,11 @@ fn the_other_records_are_read_and_written_back_whole() {
     fn check<T: Serialize + DeserializeOwned>(name: &str) {
         let read = record::<T>(reply(&fixture(name), "")).unwrap().unwrap();
         assert_eq!(read.revision, 7);
-        assert_holds(&parse(&json(&read.value).unwrap()).unwrap(), &fixture(name), name);
+        assert_holds(
+            &parse(&json(&read.value).unwrap()).unwrap(),
+            &fixture(name),
+            name,
+        );
     }
     check::<Usage>("usage");
     check::<Vec<Seen>>("catalogs");
@@ -56,21 +73,40 @@ fn the_other_records_are_read_and_written_back_whole() {
 #[test]
 fn keys_carry_the_prefix_and_the_version() {
     let format = format();
-    assert_eq!(format.key("usage", &Key([0xab; 32])), format!("toolgate:v1:usage:{}", "ab".repeat(32)));
+    assert_eq!(
+        format.key("usage", &Key([0xab; 32])),
+        format!("toolgate:v1:usage:{}", "ab".repeat(32))
+    );
     assert_eq!(format.rulings_key(), "toolgate:v1:feedback");
-    assert_eq!([None, Some(600)].map(|it| format.totals_key(it)), ["toolgate:v1:totals", "toolgate:v1:totals:600"]);
+    assert_eq!(
+        [None, Some(600)].map(|it| format.totals_key(it)),
+        ["toolgate:v1:totals", "toolgate:v1:totals:600"]
+    );
 }
 
 #[test]
 fn equal_profiles_are_parsed_once() {
     let (format, text) = (format(), fixture("profile").to_string());
-    let profile =
-        || format.conversation(reply(&fixture("conversation"), &text)).unwrap().unwrap().value.profile.clone();
+    let profile = || {
+        format
+            .conversation(reply(&fixture("conversation"), &text))
+            .unwrap()
+            .unwrap()
+            .value
+            .profile
+            .clone()
+    };
     assert!(Arc::ptr_eq(&profile().unwrap(), &profile().unwrap()));
 }
 
 #[test]
 fn a_conversation_over_the_limit_is_not_written() {
-    let conversation = Conversation { sent_last: vec!["x".repeat(MAX_RECORD_BYTES)], ..Conversation::default() };
-    assert!(matches!(conversation_fields(&conversation), Err(Unusable::Oversized)));
+    let conversation = Conversation {
+        sent_last: vec!["x".repeat(MAX_RECORD_BYTES)],
+        ..Conversation::default()
+    };
+    assert!(matches!(
+        conversation_fields(&conversation),
+        Err(Unusable::Oversized)
+    ));
 }
