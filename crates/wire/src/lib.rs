@@ -28,6 +28,8 @@ mod request;
 mod sse;
 mod text_format;
 mod tools;
+#[doc(hidden)]
+pub mod translate;
 
 pub use api::{Api, error_message};
 pub use call::Call;

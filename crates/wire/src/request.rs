@@ -284,6 +284,19 @@ impl Request {
             .unwrap_or_else(|| self.body.to_json().bytes().clone())
     }
 
+    /// A request with no members yet.
+    pub(crate) fn empty(api: Api) -> Request {
+        Request {
+            api,
+            body: Object::default(),
+            unedited: None,
+        }
+    }
+
+    pub(crate) fn members(&self) -> impl Iterator<Item = (String, &Json)> {
+        self.body.members()
+    }
+
     pub(crate) fn set(&mut self, key: &str, value: Json) {
         if self.get(key) != Some(&value) {
             self.body.set(key, value);
@@ -291,7 +304,7 @@ impl Request {
         }
     }
 
-    fn remove(&mut self, key: &str) {
+    pub(crate) fn remove(&mut self, key: &str) {
         if self.body.remove(key).is_some() {
             self.unedited = None;
         }

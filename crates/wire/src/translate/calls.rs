@@ -1,0 +1,101 @@
+//! A model's call as the client needs it: under an id of its own, with arguments of the right kind.
+
+use std::collections::HashSet;
+
+use super::{hash, inside, toolbox::FREEFORM_INPUT};
+use crate::Json;
+
+/// Stands between an upstream's id and what makes it unique.
+const REPEAT_MARK: &str = "_tg_";
+
+/// The argument under which a client gets text that is not a JSON object. Its check of the
+/// arguments then fails, and the model is told; guessing at them could run half a command.
+const INVALID_JSON: &str = "INVALID_JSON";
+
+/// A call from a Chat reply.
+#[derive(Debug)]
+pub(super) struct ChatCall {
+    pub id: Json,
+    pub name: String,
+    /// A string.
+    pub arguments: Json,
+    /// A triage verdict.
+    pub note: Option<Json>,
+}
+
+/// Gives out call ids. Some servers have none, and some count from 0 in every reply; clients
+/// take two calls with one id for the same call.
+pub(super) struct Ids<'a> {
+    reply_id: &'a str,
+    taken: HashSet<u64>,
+}
+
+impl<'a> Ids<'a> {
+    pub(super) fn new(reply_id: &'a str, in_history: &[u64]) -> Ids<'a> {
+        let taken = in_history.iter().copied().collect();
+        Ids { reply_id, taken }
+    }
+
+    pub(super) fn for_client(&mut self, upstream: Option<Json>) -> Json {
+        // Nine letters and digits meet every provider's rule for ids.
+        let fresh = hash(format!("{}{}", self.taken.len(), self.reply_id).as_bytes());
+        let fresh = format!("{:09x}", fresh >> 28);
+        let id = match upstream {
+            Some(id) if !self.taken.contains(&hash(inside(&id))) => id,
+            Some(id) => id.concat(&Json::of(&format!("{REPEAT_MARK}{fresh}"))),
+            None => Json::of(&fresh),
+        };
+        self.taken.insert(hash(inside(&id)));
+        id
+    }
+}
+
+/// The id that the upstream gave to the call that the client knows by `id`.
+pub(super) fn upstream_id(id: &Json) -> Json {
+    let written = inside(id);
+    let mark_at = written.len().saturating_sub(REPEAT_MARK.len() + 9);
+    match written.split_at_checked(mark_at) {
+        Some((own, added)) if mark_at > 0 && added.starts_with(REPEAT_MARK.as_bytes()) => {
+            Json::unchecked([b"\"", own, b"\""].concat().into())
+        }
+        _ => id.clone(),
+    }
+}
+
+/// The object that a string of arguments holds.
+pub(super) fn as_object(arguments: &Json) -> Json {
+    let written = arguments.as_str().unwrap_or_default();
+    if matches!(written.trim(), "" | "null") {
+        return Json::literal("{}");
+    }
+    let parsed = Json::parse(written.into_owned()).ok();
+    // Some models encode their arguments twice.
+    let decoded = parsed.as_ref().and_then(Json::as_str);
+    let twice = decoded.and_then(|inner| Json::parse(inner.into_owned()).ok());
+    twice
+        .or(parsed)
+        .filter(Json::is_object)
+        .unwrap_or_else(|| Json::object([(INVALID_JSON, arguments.clone())]))
+}
+
+/// A string of arguments that can stand in a history, where servers parse it.
+pub(super) fn replayable(arguments: Option<Json>) -> Json {
+    match arguments {
+        Some(string) if string.is_string() => Json::of(&as_object(&string).text()),
+        Some(object) => Json::of(&object.text()),
+        None => Json::of("{}"),
+    }
+}
+
+/// The text of a call to a freeform tool. Models misname its one argument, or write the text bare.
+pub(super) fn freeform_input(arguments: &Json) -> Json {
+    let written = arguments.as_str().unwrap_or_default().into_owned();
+    let Ok(parsed) = Json::parse(written) else {
+        return arguments.clone();
+    };
+    let object = parsed.edit();
+    let mut values = object.members().map(|(_, value)| value);
+    let only = values.next().filter(|_| values.next().is_none());
+    let input = object.get(FREEFORM_INPUT).or(only).unwrap_or(&parsed);
+    if input.is_string() { input } else { arguments }.clone()
+}

@@ -1,0 +1,86 @@
+//! What an upstream wants back with its own turn, and the client's API has no member for. It rides
+//! in the opaque strings that clients return with reasoning, so the gateway keeps no state for it.
+
+use super::{items, present, text};
+use crate::Json;
+
+/// Tells our strings from a provider's signatures.
+const MARK: &str = "toolgate:";
+
+/// Where an upstream puts reasoning. Strict servers take it back only there.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Field {
+    /// llama.cpp, DeepSeek.
+    #[default]
+    ReasoningContent,
+    /// vLLM, Ollama, OpenRouter.
+    Reasoning,
+    /// Among the chunks of `content`, as Mistral has it.
+    Chunks,
+}
+
+impl Field {
+    pub(super) fn as_str(self) -> &'static str {
+        match self {
+            Field::ReasoningContent => "reasoning_content",
+            Field::Reasoning => "reasoning",
+            Field::Chunks => "content",
+        }
+    }
+
+    fn named(name: &str) -> Field {
+        let mut others = [Field::Reasoning, Field::Chunks].into_iter();
+        others.find(|it| it.as_str() == name).unwrap_or_default()
+    }
+
+    /// The signature of reasoning that came in this field.
+    pub(super) fn signature(self) -> Json {
+        Json::of(&format!("{MARK}{}", self.as_str()))
+    }
+
+    pub(super) fn of_signature(signature: &str) -> Field {
+        Field::named(signature.strip_prefix(MARK).unwrap_or_default())
+    }
+}
+
+/// The state that goes with a turn's calls.
+#[derive(Debug, Default)]
+pub(super) struct Carried {
+    pub field: Field,
+    /// Reasoning that the client asked not to see.
+    pub reasoning: Option<Json>,
+    /// OpenRouter's `reasoning_details`.
+    pub details: Option<Json>,
+    /// Each call's `extra_content`, which holds Gemini's signature, or `null`.
+    pub extras: Vec<Json>,
+}
+
+impl Carried {
+    /// The string for the client; `None` if there is nothing to carry.
+    pub(super) fn seal(self) -> Option<Json> {
+        let has_extras = self.extras.iter().any(Json::is_object);
+        if self.reasoning.is_none() && self.details.is_none() && !has_extras {
+            return None;
+        }
+        let state = present([
+            ("field", Some(Json::of(self.field.as_str()))),
+            ("reasoning", self.reasoning),
+            ("details", self.details),
+            ("extras", has_extras.then(|| Json::array(&self.extras))),
+        ]);
+        Some(Json::of(&format!("{MARK}{}", state.text())))
+    }
+
+    /// `None` for a string that is not ours.
+    pub(super) fn open(sealed: &str) -> Option<Carried> {
+        let state = Json::parse(sealed.strip_prefix(MARK)?.to_owned()).ok()?;
+        let [field, reasoning, details, extras] =
+            state.pick(["field", "reasoning", "details", "extras"]);
+        Some(Carried {
+            field: Field::named(&text(&field)),
+            reasoning,
+            details,
+            extras: items(&extras).collect(),
+        })
+    }
+}

@@ -1,0 +1,166 @@
+//! The members of a Chat request other than its messages and tools, and what to do when an upstream
+//! refuses one. Chat servers differ in which they take, and a translated client cannot know.
+
+use super::{Draft, Failure, Untranslatable, present};
+use crate::{Json, Request};
+
+/// Without these the reply would not be what the client asked for.
+const ESSENTIAL: [&str; 9] = [
+    "model",
+    "messages",
+    "tools",
+    "tool_choice",
+    "stream",
+    "stop",
+    "response_format",
+    "chat_template_kwargs",
+    "max_completion_tokens",
+];
+
+/// How servers say that they do not take a member.
+const REFUSING: [&str; 8] = [
+    "unsupported",
+    "not support",
+    "unknown",
+    "unrecognized",
+    "unexpected",
+    "not permitted",
+    "not allowed",
+    "extra_forbidden",
+];
+
+const MAX_TOKENS: &str = "max_tokens";
+const EFFORT: &str = "reasoning_effort";
+
+impl Draft {
+    pub(super) fn set(&mut self, key: &str, value: Option<Json>) {
+        self.options.extend(value.map(|it| (key.to_owned(), it)));
+    }
+
+    /// Passes on every member but the API's `own`: sampling, and whatever the user added for the
+    /// upstream's sake.
+    pub(super) fn pass_on(&mut self, request: &Request, own: &str) -> Result<(), Untranslatable> {
+        const MAX_MEMBERS: usize = 256;
+        for (position, (key, value)) in request.members().enumerate() {
+            if position == MAX_MEMBERS {
+                let why = format!("a request may have at most {MAX_MEMBERS} members");
+                return Err(Untranslatable::Invalid(why));
+            }
+            let is_own = ["model", "messages", "tools", "tool_choice", "stream", "n"]
+                .into_iter()
+                .chain(own.split_whitespace())
+                .any(|known| known == key);
+            if !is_own && *value != Json::NULL {
+                self.options.push((key, value.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn require_a_call(&mut self) -> Result<(), Untranslatable> {
+        if self.toolbox.functions().next().is_none() {
+            return Err(Untranslatable::Choice("a tool".to_owned()));
+        }
+        self.set("tool_choice", Some(Json::of("required")));
+        Ok(())
+    }
+
+    /// The Chat `tool_choice` that names a tool.
+    pub(super) fn naming(&self, namespace: &str, name: &str) -> Result<Json, Untranslatable> {
+        let flat_name = self.toolbox.flat_name(namespace, name);
+        if !self.toolbox.offers(&flat_name) {
+            return Err(Untranslatable::Choice(format!("`{name:.64}`")));
+        }
+        let function = Json::object([("name", Json::of(&flat_name))]);
+        Ok(Json::object([
+            ("type", Json::of("function")),
+            ("function", function),
+        ]))
+    }
+
+    /// Asks for structured output, given as either API's `format`.
+    pub(super) fn set_format(&mut self, format: Option<Json>) {
+        let format = format.unwrap_or(Json::NULL);
+        let [name, description, schema, strict] =
+            format.pick(["name", "description", "schema", "strict"]);
+        if format.has_type("json_object") {
+            self.set("response_format", Some(format));
+        } else if format.has_type("json_schema") {
+            let schema = present([
+                ("name", name.or(Some(Json::of("response")))),
+                ("description", description),
+                ("schema", schema),
+                ("strict", strict),
+            ]);
+            let format = [("type", Json::of("json_schema")), ("json_schema", schema)];
+            self.set("response_format", Some(Json::object(format)));
+        }
+    }
+}
+
+/// A change to a translated request that gets it past an upstream's refusal.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Concession {
+    /// The upstream does not take this member.
+    Drop(String),
+    /// It calls `max_tokens` `max_completion_tokens`.
+    RenameMaxTokens,
+    /// `max_tokens` is more than it can give, so its own limit is the lower one.
+    DropMaxTokens,
+}
+
+impl Concession {
+    /// What the error asks for, if the request has it to give.
+    pub fn asked_by(status: u16, error: &[u8], request: &Request) -> Option<Concession> {
+        if !matches!(status, 400 | 422) {
+            return None;
+        }
+        let failure = Failure::read(status, error);
+        let said = failure.message().to_ascii_lowercase();
+        let names = |key: &str| {
+            let mut words = said.split(|it: char| !it.is_ascii_alphanumeric() && it != '_');
+            words.any(|word| word == key)
+        };
+        let is_refusal = REFUSING.iter().any(|words| said.contains(words));
+        if request.get(MAX_TOKENS).is_some() {
+            if is_refusal && names("max_completion_tokens") {
+                return Some(Concession::RenameMaxTokens);
+            }
+            let limits = ["too large", "range", "less than", "at most", "exceed"];
+            let is_too_large = names(MAX_TOKENS) && limits.iter().any(|it| said.contains(it));
+            if failure.prompt_fits().unwrap_or(is_too_large) {
+                return Some(Concession::DropMaxTokens);
+            }
+        }
+        // Servers take different values of it, and Ollama speaks only of thinking.
+        let is_about_effort = names(EFFORT) || said.contains("not support thinking");
+        if is_about_effort && request.get(EFFORT).is_some() {
+            return Some(Concession::Drop(EFFORT.to_owned()));
+        }
+        let mut keys = request.members().map(|(key, _)| key);
+        keys.find(|key| {
+            is_refusal && key != MAX_TOKENS && !ESSENTIAL.contains(&&**key) && names(key)
+        })
+        .map(Concession::Drop)
+    }
+
+    /// Whether it holds for the model's other requests too.
+    pub fn is_lasting(&self) -> bool {
+        *self != Concession::DropMaxTokens
+    }
+
+    /// Changes the request, and returns the member that it lost, if any.
+    pub fn apply(&self, request: &mut Request) -> Option<&str> {
+        let key = match self {
+            Concession::Drop(key) => key,
+            _ => MAX_TOKENS,
+        };
+        let value = request.get(key)?.clone();
+        request.remove(key);
+        if *self == Concession::RenameMaxTokens {
+            request.set("max_completion_tokens", value);
+            return None;
+        }
+        Some(key)
+    }
+}
