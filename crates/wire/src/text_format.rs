@@ -9,6 +9,9 @@ const PROMPT_OPENING: &str = "# Tools\n\nYou can call the functions listed here:
 const PROMPT_CLOSING: &str = "\n</tools>\n\nTo call one, write its name and arguments as JSON inside tool_call tags, \
     one block for each call:\n<tool_call>\n{\"name\": <function-name>, \"arguments\": <args-json-object>}\n</tool_call>";
 
+/// The user's turn in a conversation that the assistant opens.
+const BEFORE_GREETING: &str = "(The conversation starts.)";
+
 /// Marks the entry that [`demand`] makes. It never leaves the gateway.
 const DEMAND: &str = "toolgate_demand";
 
@@ -39,6 +42,10 @@ impl TextFormat {
             tools
         };
         let mut messages = self.flatten(history);
+        let has_calls = history.entries().iter().any(|it| !it.calls.is_empty());
+        if has_calls || request.tools().is_some() {
+            messages = alternating(&messages);
+        }
         request.set_tools(None);
         match self.placement {
             _ if tools.is_empty() => {}
@@ -122,6 +129,50 @@ impl TextFormat {
     }
 }
 
+/// Strict templates take one system message, and then only user and assistant in turn.
+fn alternating(messages: &[Json]) -> Vec<Json> {
+    let is = |message: &Json, role| message.get("role").is_some_and(|it| it.is(role));
+    let mut turns = Vec::with_capacity(messages.len());
+    for (position, message) in messages.iter().enumerate() {
+        turns.push(if position > 0 && is(message, "system") {
+            message.with("role", Json::of("user"))
+        } else {
+            message.clone()
+        });
+    }
+    let first = usize::from(turns.first().is_some_and(|it| is(it, "system")));
+    if turns.get(first).is_some_and(|it| is(it, "assistant")) {
+        turns.insert(first, message("user", Json::of(BEFORE_GREETING)));
+    }
+    let runs = turns.chunk_by(|a, b| a.get("role") == b.get("role"));
+    runs.filter_map(joined).collect()
+}
+
+/// One message that says what all of `run` do. Its other members are those of the last.
+fn joined(run: &[Json]) -> Option<Json> {
+    if run.len() == 1 {
+        return run.first().cloned();
+    }
+    let contents: Vec<Json> = run.iter().filter_map(|it| it.get("content")).collect();
+    if contents.iter().all(Json::is_string) {
+        let texts = contents.iter().map(text_of).filter(|it| !it.is_empty());
+        let text = texts.collect::<Vec<_>>().join("\n\n");
+        return Some(run.last()?.with("content", Json::of(&text)));
+    }
+    let mut parts = Vec::new();
+    for content in contents {
+        if content.is_string() {
+            parts.push(Json::object([
+                ("type", Json::of("text")),
+                ("text", content),
+            ]));
+        } else {
+            parts.extend(content.items());
+        }
+    }
+    Some(run.last()?.with("content", Json::array(&parts)))
+}
+
 /// A tool's result as text. What has no text is never dropped without a trace.
 fn result_text(entry: &Entry) -> String {
     let part_text = |part: Json| {
@@ -151,7 +202,7 @@ fn flatten_message(entry: &Entry) -> Json {
             .filter(|text| !text.trim().is_empty());
         let calls = entry.calls.iter().map(|call| match call.arguments() {
             // A broken call is shown to the model as it wrote it.
-            block if block.trim_start().starts_with("<tool_call>") => block,
+            block if dialect::is_block(&call.name, &block) => block,
             arguments => dialect::write_call(&call.name, &arguments),
         });
         let content = text.into_iter().chain(calls).collect::<Vec<_>>().join("\n");

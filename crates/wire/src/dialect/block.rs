@@ -1,34 +1,44 @@
-//! One block, from its opening tag on: which dialect it is in, and where it ends.
+//! One block, from the end of its head on: where it ends, and what it comes to.
 
 use std::mem::take;
 
-use super::loose_json::Nesting;
-use super::{CLOSE, MAX_BLOCK_BYTES, OPEN, Piece, Schemas, hermes, is_name, is_name_char, tagged};
+use super::head::Head;
+use super::known::{Body, Dialect, Progress};
+use super::{CUT, MAX_BLOCK_BYTES, MAX_LOOKAHEAD_BYTES, Piece, Schemas, THINK_CLOSE, json_call};
 
-/// The most that is read ahead to tell what starts a block, or what follows a complete call.
-const MAX_LOOKAHEAD_BYTES: usize = 512;
-/// Enough of an overlong block's end to see any tag in.
-const WINDOW_BYTES: usize = 32;
-const CUT: &str = "the call was cut off before its end";
+/// Enough of an overlong block's end to see any mark in.
+const WINDOW_BYTES: usize = 64;
 
 pub(super) struct Block {
+    dialect: &'static Dialect,
+    body: Box<dyn Body>,
+    name: Option<String>,
+    standing: Standing,
     /// The block as written, less `ahead`.
     text: String,
     /// Text that may yet turn out to be no part of the block.
     ahead: String,
-    /// Where the call itself starts in `text`.
+    /// Where the body starts in `text`, and where it ends once it is complete.
     start: usize,
-    dialect: Option<Dialect>,
-    /// Whether the call is complete, so that only the closing tag is missing.
-    complete: bool,
+    end: Option<usize>,
+    is_fenced: bool,
     /// Once the block is too long to hold: how much of `text` was given out already.
     released: Option<usize>,
 }
 
-enum Dialect {
-    Json(Nesting),
-    /// With the number of open values, inside which no tag ends the block.
-    Tagged(&'static tagged::Syntax, usize),
+/// What it takes for the block to count as a call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    Certain,
+    NeedsCloser,
+    NeedsCloserOrEndOfReply,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stop {
+    Closer,
+    EndOfReply,
+    OtherText,
 }
 
 /// What a block came to.
@@ -36,230 +46,164 @@ pub(super) struct Ending {
     pub(super) pieces: Vec<Piece>,
     /// Text that was read ahead and must be read again.
     pub(super) unread: String,
-    /// Whether `unread` starts another call within the same pair of tags.
-    pub(super) reopens: bool,
+    /// Whether `unread` may start another call of the same block.
+    pub(super) stays_open: bool,
 }
 
 impl Block {
-    pub(super) fn new(opening: String) -> Self {
+    /// `text` is what `head` has stepped over.
+    pub(super) fn new(head: &Head, text: &str, body: Box<dyn Body>, is_certain: bool) -> Self {
+        let standing = match (is_certain, head.place.starts_answer) {
+            (true, _) => Standing::Certain,
+            (false, true) => Standing::NeedsCloserOrEndOfReply,
+            (false, false) => Standing::NeedsCloser,
+        };
         Self {
-            start: opening.len(),
-            text: opening,
+            dialect: head.dialect,
+            body,
+            name: head.name.map(str::to_owned),
+            standing,
+            text: text.to_owned(),
             ahead: String::new(),
-            dialect: None,
-            complete: false,
+            start: text.len(),
+            end: None,
+            is_fenced: text.contains('`'),
             released: None,
         }
     }
 
     pub(super) fn push(&mut self, c: char, schemas: &dyn Schemas) -> Option<Ending> {
-        if self.dialect.is_some() && !self.complete {
-            return self.push_body(c, schemas);
-        }
-        self.ahead.push(c);
-        if self.complete {
-            self.read_tail(schemas)
-        } else {
-            self.read_head(schemas)
+        match self.end {
+            None => self.push_body(c, schemas),
+            Some(_) => self.push_tail(c, schemas),
         }
     }
 
-    /// The text of a block that is too long to hold. Its end is still looked for, since its values may quote calls.
+    /// The text of a block that is too long to hold. Its end is still looked for, since its values
+    /// may quote calls.
     pub(super) fn take_overflow(&mut self) -> Option<String> {
-        let from = self
-            .released
-            .or((self.text.len() > MAX_BLOCK_BYTES).then_some(0))?;
-        let text = self.text.get(from..)?.to_owned();
-        self.text = self.text.split_off(
-            self.text
-                .floor_char_boundary(self.text.len().saturating_sub(WINDOW_BYTES)),
-        );
+        if self.released.is_none() && self.text.len() <= MAX_BLOCK_BYTES {
+            return None;
+        }
+        let text = self.text.get(self.released.unwrap_or(0)..)?.to_owned();
+        let window = self.text.len().saturating_sub(WINDOW_BYTES);
+        self.text = self.text.split_off(self.text.floor_char_boundary(window));
         self.released = Some(self.text.len());
         Some(text)
     }
 
     /// Ends the block at the end of the reply.
     pub(super) fn finish(&mut self, schemas: &dyn Schemas) -> Ending {
-        if self.complete {
-            let rest = self.tail();
-            if rest.is_empty() || CLOSE.starts_with(rest) {
-                self.accept_ahead();
-            }
-        } else if self.dialect.is_none()
-            && schemas
-                .parameters(split_name(self.ahead.trim_start()).0)
-                .is_some()
-        {
-            self.dialect = Some(Dialect::Tagged(&tagged::GLM, 0));
-            self.accept_ahead();
+        if !self.tail_may_be_mark() {
+            return self.stop(Stop::OtherText, schemas);
         }
-        self.end(false, schemas)
+        self.accept_ahead();
+        self.stop(Stop::EndOfReply, schemas)
     }
 
     fn accept_ahead(&mut self) {
         self.text.push_str(&take(&mut self.ahead));
     }
 
-    /// Decides the dialect, or that the tag was only mentioned.
-    fn read_head(&mut self, schemas: &dyn Schemas) -> Option<Ending> {
-        let head = self.ahead.trim_start();
-        let unfenced = head
-            .strip_prefix("```json")
-            .or(head.strip_prefix("```"))
-            .unwrap_or(head)
-            .trim_start();
-        let (name, rest) = split_name(head);
-        let (dialect, call) = if unfenced.starts_with(['{', '[']) {
-            (Dialect::Json(Nesting::default()), unfenced)
-        } else if head == tagged::FUNCTION {
-            (Dialect::Tagged(&tagged::QWEN, 0), head)
-        } else if is_name(name)
-            && ([tagged::GLM.key, CLOSE].contains(&rest)
-                || (rest.starts_with(['{', '(']) && schemas.parameters(name).is_some()))
-        {
-            (Dialect::Tagged(&tagged::GLM, 0), head)
-        } else {
-            let undecided = unfenced.is_empty()
-                || ["```json", tagged::FUNCTION]
-                    .iter()
-                    .any(|start| start.starts_with(head))
-                || (!name.is_empty()
-                    && [tagged::GLM.key, CLOSE]
-                        .iter()
-                        .any(|tag| tag.starts_with(rest)));
-            return (!undecided || self.ahead.len() > MAX_LOOKAHEAD_BYTES)
-                .then(|| self.end(false, schemas));
-        };
-        let call = self.ahead.split_off(self.ahead.len() - call.len());
-        self.accept_ahead();
-        self.start = self.text.len();
-        self.dialect = Some(dialect);
-        call.chars().find_map(|c| self.push_body(c, schemas))
+    /// The text before the one of `marks` that it ends with.
+    fn before(&self, marks: &[&str]) -> Option<&str> {
+        marks.iter().find_map(|mark| self.text.strip_suffix(mark))
     }
 
     fn push_body(&mut self, c: char, schemas: &dyn Schemas) -> Option<Ending> {
         self.text.push(c);
-        let (in_value, complete) = match self.dialect.as_mut()? {
-            Dialect::Json(nesting) => {
-                let closed = nesting.push(c);
-                (nesting.in_string(), closed)
+        match self.body.push(&self.text, c) {
+            Progress::Complete => {
+                self.end = Some(self.text.len());
+                return None;
             }
-            Dialect::Tagged(syntax, open) => {
-                if self.text.ends_with(syntax.value) {
-                    *open = open.saturating_add(1);
-                } else if self.text.ends_with(syntax.value_end) {
-                    *open = open.saturating_sub(1);
-                }
-                (
-                    *open > 0,
-                    *open == 0 && syntax.call_end.is_some_and(|tag| self.text.ends_with(tag)),
-                )
-            }
-        };
-        self.complete = complete;
-        if c != '>' || in_value {
-            None
-        } else if self.text.ends_with(CLOSE) {
-            Some(self.end(true, schemas))
-        } else if self.text.ends_with(OPEN) && self.released.is_none() {
-            let kept = self.text.strip_suffix(OPEN)?.trim_end().len();
-            self.ahead = self.text.split_off(kept);
-            Some(self.end(false, schemas))
-        } else {
-            None
+            Progress::Open if matches!(c, '>' | ']') => {}
+            _ => return None,
         }
+        if let Some(end) = self.before(self.dialect.closers).map(str::len) {
+            self.end = Some(end);
+            return Some(self.stop(Stop::Closer, schemas));
+        }
+        self.end = self.before(self.dialect.separators).map(str::len);
+        // A call that was abandoned does not take what follows with it.
+        let abandoned = self
+            .before(self.dialect.openers)
+            .or(self.before(&[THINK_CLOSE]))
+            .filter(|_| self.released.is_none())?;
+        self.ahead = self.text.split_off(abandoned.trim_end().len());
+        Some(self.stop(Stop::OtherText, schemas))
     }
 
-    /// What follows a complete call, less the end of a fence that was opened inside the block.
+    /// What follows a complete body, less the end of a fence that was opened in the head.
     fn tail(&self) -> &str {
-        let fenced = self
-            .text
-            .get(..self.start)
-            .is_some_and(|head| head.contains('`'));
         self.ahead
-            .trim_start_matches(|c: char| c.is_whitespace() || (fenced && c == '`'))
+            .trim_start_matches(|c: char| c.is_whitespace() || (self.is_fenced && c == '`'))
     }
 
-    fn read_tail(&mut self, schemas: &dyn Schemas) -> Option<Ending> {
+    fn tail_may_be_mark(&self) -> bool {
         let tail = self.tail();
-        if tail == CLOSE {
+        let mut marks = self.dialect.closers.iter().chain(self.dialect.separators);
+        tail.is_empty() || marks.any(|mark| mark.starts_with(tail))
+    }
+
+    fn push_tail(&mut self, c: char, schemas: &dyn Schemas) -> Option<Ending> {
+        self.ahead.push(c);
+        let tail = self.tail();
+        if self.dialect.closers.contains(&tail) {
             self.accept_ahead();
-            return Some(self.end(true, schemas));
+            return Some(self.stop(Stop::Closer, schemas));
         }
-        if tail == "{" || tail == tagged::FUNCTION {
-            return Some(Ending {
-                reopens: true,
-                ..self.end(false, schemas)
-            });
-        }
-        if matches!(self.dialect, Some(Dialect::Json(_))) && tail.starts_with(['}', ']', ',']) {
-            // The brackets closed too early, so arguments may be missing from what looked complete.
-            self.complete = false;
+        if self.dialect.separators.contains(&tail) {
             self.accept_ahead();
             return None;
         }
-        let undecided = CLOSE.starts_with(tail) || tagged::FUNCTION.starts_with(tail);
-        (!undecided || self.ahead.len() > MAX_LOOKAHEAD_BYTES).then(|| self.end(false, schemas))
+        if self.body.resumes(tail) {
+            self.end = None;
+            self.accept_ahead();
+            self.body.push(&self.text, c);
+            return None;
+        }
+        let is_undecided = self.tail_may_be_mark() && self.ahead.len() <= MAX_LOOKAHEAD_BYTES;
+        (!is_undecided).then(|| self.stop(Stop::OtherText, schemas))
     }
 
-    /// `closed` says that the text ends with the closing tag.
-    fn end(&mut self, closed: bool, schemas: &dyn Schemas) -> Ending {
-        let pieces = match self.released {
-            Some(from) => vec![Piece::Text(
-                self.text.get(from..).unwrap_or_default().to_owned(),
-            )],
-            None => self
-                .read(closed, schemas)
-                .unwrap_or_else(|| vec![Piece::Text(take(&mut self.text))]),
-        };
-        self.text.clear();
+    fn stop(&mut self, stop: Stop, schemas: &dyn Schemas) -> Ending {
+        let pieces = self.read(stop, schemas).unwrap_or_else(|| {
+            let unreleased = self.text.get(self.released.unwrap_or(0)..);
+            vec![Piece::Text(unreleased.unwrap_or_default().to_owned())]
+        });
         Ending {
             pieces,
             unread: take(&mut self.ahead),
-            reopens: false,
+            stays_open: stop == Stop::OtherText && self.standing == Standing::Certain,
         }
     }
 
-    /// The block's calls, or `None` if it names no tool.
-    fn read(&self, closed: bool, schemas: &dyn Schemas) -> Option<Vec<Piece>> {
-        let mut body = self.text.get(self.start..)?;
-        let whole = closed || self.complete;
-        if closed {
-            body = body.strip_suffix(CLOSE)?;
+    /// The block's calls, or `None` if it is only text.
+    fn read(&self, stop: Stop, schemas: &dyn Schemas) -> Option<Vec<Piece>> {
+        let is_certain = self.standing == Standing::Certain || stop == Stop::Closer;
+        let is_whole_reply =
+            self.standing == Standing::NeedsCloserOrEndOfReply && stop == Stop::EndOfReply;
+        if self.released.is_some() || !(is_certain || is_whole_reply) {
+            return None;
         }
-        let (name, calls) = match self.dialect.as_ref()? {
-            Dialect::Json(_) => {
-                let end = if self.complete {
-                    body.rfind(['}', ']'])? + 1
-                } else {
-                    body.len()
-                };
-                (
-                    hermes::name(body),
-                    whole.then(|| hermes::calls(body.get(..end).unwrap_or(body), schemas)),
-                )
-            }
-            Dialect::Tagged(syntax, _) => {
-                let (name, arguments) = tagged::split(body)?;
-                (
-                    Some(name.to_owned()),
-                    whole.then(|| syntax.call(name, arguments, schemas).map(|call| vec![call])),
-                )
-            }
+        let body = self.start..self.end.unwrap_or(self.text.len());
+        let text = self.text.get(body).unwrap_or_default();
+        let why = match self.end {
+            None => CUT,
+            Some(_) => match self
+                .body
+                .read(self.name.as_deref().unwrap_or(""), text, schemas)
+            {
+                Ok(calls) => return Some(calls),
+                Err(why) if is_certain => why,
+                Err(_) => return None,
+            },
         };
-        match calls.unwrap_or(Err(CUT)) {
-            Ok(calls) => Some(calls),
-            Err(why) => Some(vec![Piece::Broken {
-                name: name?,
-                text: self.text.clone(),
-                why,
-            }]),
-        }
+        let name = self.name.clone().or_else(|| json_call::name(text))?;
+        (is_certain || schemas.parameters(&name).is_some()).then(|| {
+            let text = self.text.clone();
+            vec![Piece::Broken { name, text, why }]
+        })
     }
-}
-
-/// The name that starts `text`, which may be empty, and what follows it after any white space.
-pub(super) fn split_name(text: &str) -> (&str, &str) {
-    let (name, rest) = text.split_at(text.find(|c| !is_name_char(c)).unwrap_or(text.len()));
-    (name, rest.trim_start())
 }

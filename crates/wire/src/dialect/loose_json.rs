@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
 
+use super::known::Progress;
+
 /// Follows brackets and strings through streamed JSON.
 #[derive(Default)]
 pub(super) struct Nesting {
@@ -15,29 +17,29 @@ pub(super) struct Nesting {
 }
 
 impl Nesting {
-    /// Takes the next character, and says whether it closed the outermost bracket.
-    pub(super) fn push(&mut self, c: char) -> bool {
+    /// Takes the next character. The value is complete when it closes the outermost bracket.
+    pub(super) fn push(&mut self, c: char) -> Progress {
         if let Some(quote) = self.quote {
             if c == quote && !self.escaped {
                 self.quote = None;
             }
             self.escaped = c == '\\' && !self.escaped;
-            return false;
+            return Progress::InValue;
         }
         let before = self.depth;
         match c {
             '"' | '\'' if self.string_may_start => self.quote = Some(c),
             '{' | '[' => self.depth = before.saturating_add(1),
             '}' | ']' => self.depth = before.saturating_sub(1),
-            _ if c.is_whitespace() => return false,
+            _ if c.is_whitespace() => return Progress::Open,
             _ => {}
         }
         self.string_may_start = matches!(c, '{' | '[' | ',' | ':');
-        before == 1 && self.depth == 0
-    }
-
-    pub(super) fn in_string(&self) -> bool {
-        self.quote.is_some()
+        if before == 1 && self.depth == 0 {
+            Progress::Complete
+        } else {
+            Progress::Open
+        }
     }
 }
 

@@ -1,106 +1,192 @@
-//! The text around blocks: finds opening tags outside code, and decides what is held back and what is dropped.
+//! The text around blocks: finds their heads outside code, and decides what is held back and what
+//! is dropped.
 
+use std::collections::VecDeque;
 use std::mem::take;
 use std::sync::Arc;
 
 use super::block::{Block, Ending};
+use super::head::{self, Place, Reading};
+use super::known::{Opening, Thought};
 use super::markdown::Markdown;
-use super::{OPEN, Piece, Schemas, THINK_OPEN, push_text};
+use super::{CUT, MAX_LOOKAHEAD_BYTES, Piece, Schemas, push_text};
 
 const MAX_SPACE_BYTES: usize = 1024;
 
+/// Where reasoning starts or ends within the text.
+pub(super) enum Boundary {
+    Start(Thought),
+    End,
+}
+
 pub(super) struct Scanner {
     schemas: Arc<dyn Schemas>,
+    /// What is still to be scanned. Text that was read ahead in vain goes back to its front.
+    pub(super) input: VecDeque<char>,
     markdown: Markdown,
     /// White space that is dropped unless text follows it.
     space: String,
     /// Whether a call has come since the last text.
     after_call: bool,
-    /// The white space between the last text and a call, which keeps words apart if the call has none after it.
+    /// The white space between the last text and a call, which keeps words apart if the call has
+    /// none after it.
     space_before_call: String,
-    /// A possible start of a tag.
-    tag: String,
+    /// A possible head, and where it stands.
+    ahead: String,
+    place: Place,
     block: Option<Block>,
     /// Whether anything but white space was given out as text.
     pub(super) saw_text: bool,
-    /// Whether a call, good or broken, was given out.
-    pub(super) saw_block: bool,
+    /// How many calls, good or broken, were given out.
+    pub(super) calls: usize,
 }
 
 impl Scanner {
     pub(super) fn new(schemas: Arc<dyn Schemas>) -> Self {
         Self {
             schemas,
+            input: VecDeque::new(),
             markdown: Markdown::default(),
             space: String::new(),
             after_call: false,
             space_before_call: String::new(),
-            tag: String::new(),
+            ahead: String::new(),
+            place: Place {
+                starts_line: true,
+                ..Place::default()
+            },
             block: None,
             saw_text: false,
-            saw_block: false,
+            calls: 0,
         }
     }
 
-    pub(super) fn push(&mut self, c: char, out: &mut Vec<Piece>) {
-        let Some(block) = &mut self.block else {
-            return self.push_prose(c, out);
-        };
-        let ending = block.push(c, &*self.schemas);
-        if let Some(text) = block.take_overflow() {
-            self.text(&text, out);
+    /// Scans the input up to the next boundary of reasoning, or else all of it.
+    pub(super) fn scan(&mut self, out: &mut Vec<Piece>) -> Option<Boundary> {
+        while let Some(c) = self.input.pop_front() {
+            if self.block.is_some() {
+                self.push_block(c, out);
+            } else if !self.ahead.is_empty() || self.push_prose(c, out) {
+                self.ahead.push(c);
+                if let Some(boundary) = self.read_head(out) {
+                    return Some(boundary);
+                }
+            }
         }
-        if let Some(ending) = ending {
-            self.end_block(ending, out);
-        }
+        None
     }
 
-    /// If `<think>` has just been read, gives it out as text that is no answer.
-    pub(super) fn take_think_tag(&mut self, out: &mut Vec<Piece>) -> bool {
-        let found = self.tag == THINK_OPEN;
-        if found {
-            self.release_space(out);
-            push_text(out, &take(&mut self.tag));
-            self.markdown = Markdown::default();
-        }
-        found
-    }
-
-    pub(super) fn finish(&mut self, out: &mut Vec<Piece>) {
-        while let Some(block) = &mut self.block {
+    /// At the end of the text, settles the block or head that is open, and says whether there was
+    /// one. That may leave more input to scan.
+    pub(super) fn settle(&mut self, out: &mut Vec<Piece>) -> bool {
+        if let Some(mut block) = self.block.take() {
             let ending = block.finish(&*self.schemas);
             self.end_block(ending, out);
+            return true;
         }
-        self.release_tag(out);
-        if !self.after_call {
-            self.release_space(out);
+        if self.ahead.is_empty() {
+            if !self.after_call {
+                self.release_space(out);
+            }
+            self.space.clear();
+            self.start_afresh();
+            return false;
         }
-        self.space.clear();
-        self.markdown = Markdown::default();
+        match head::read(&self.ahead, self.place, &*self.schemas) {
+            Reading::Undecided(Some(name)) => {
+                let (name, why) = (name.to_owned(), CUT);
+                let text = take(&mut self.ahead);
+                self.call(Piece::Broken { name, text, why }, out);
+            }
+            _ => self.give_up_head(out),
+        }
+        true
     }
 
-    fn push_prose(&mut self, c: char, out: &mut Vec<Piece>) {
+    /// Gives `c` out or holds it as white space, unless it may start a head.
+    fn push_prose(&mut self, c: char, out: &mut Vec<Piece>) -> bool {
         let in_code = self.markdown.push(c);
-        if !self.tag.is_empty() {
-            self.tag.push(c);
-            if self.tag == OPEN {
-                self.block = Some(Block::new(take(&mut self.tag)));
-                return;
-            }
-            if OPEN.starts_with(&self.tag) || THINK_OPEN.starts_with(&self.tag) {
-                return;
-            }
-            self.tag.pop();
-            self.release_tag(out);
-        }
-        if c == '<' && !in_code {
-            self.tag.push(c);
-        } else if !c.is_whitespace() {
-            self.text(c.encode_utf8(&mut [0; 4]), out);
-        } else {
+        if c.is_whitespace() {
+            self.place.starts_line |= c == '\n';
             self.space.push(c);
             if in_code || self.space.len() >= MAX_SPACE_BYTES {
                 self.release_space(out);
+            }
+            return false;
+        }
+        if !in_code && (self.place.starts_line || matches!(c, '<' | '[' | '{')) {
+            self.place.starts_answer = !self.saw_text;
+            return true;
+        }
+        self.text(c.encode_utf8(&mut [0; 4]), out);
+        false
+    }
+
+    fn read_head(&mut self, out: &mut Vec<Piece>) -> Option<Boundary> {
+        let (opening, head) = match head::read(&self.ahead, self.place, &*self.schemas) {
+            Reading::Opens(opening, head) => (opening, head),
+            Reading::Undecided(_) if self.ahead.len() <= MAX_LOOKAHEAD_BYTES => return None,
+            _ => {
+                self.give_up_head(out);
+                return None;
+            }
+        };
+        let marks = self.ahead.strip_suffix(head.rest).unwrap_or_default();
+        let mut boundary = None;
+        match opening {
+            Opening::Call(body) => self.block = Some(Block::new(&head, marks, body, true)),
+            Opening::PossibleCall(body) => self.block = Some(Block::new(&head, marks, body, false)),
+            Opening::Thought(thought) => boundary = Some(Boundary::Start(thought)),
+            Opening::EndOfThought => boundary = Some(Boundary::End),
+            Opening::Markup => {}
+        }
+        let (marks, rest) = (marks.to_owned(), head.rest.to_owned());
+        self.place.last_dialect = Some(head.dialect);
+        self.ahead.clear();
+        self.unread(&rest);
+        if self.block.is_none() {
+            self.start_afresh();
+        }
+        match boundary {
+            Some(Boundary::Start(thought)) if !thought.stays_in_text => {}
+            // These marks are given out, but are no answer.
+            Some(_) => {
+                self.release_space(out);
+                push_text(out, &marks);
+            }
+            None => {}
+        }
+        boundary
+    }
+
+    /// Gives out the first character of what was no head. Another may start in the rest.
+    fn give_up_head(&mut self, out: &mut Vec<Piece>) {
+        let mut first = take(&mut self.ahead);
+        let rest = first.split_off(first.ceil_char_boundary(1));
+        self.text(&first, out);
+        self.unread(&rest);
+    }
+
+    fn unread(&mut self, text: &str) {
+        for c in text.chars().rev() {
+            self.input.push_front(c);
+        }
+    }
+
+    fn start_afresh(&mut self) {
+        self.markdown = Markdown::default();
+        self.place.starts_line = true;
+        self.place.follows_open_call = false;
+    }
+
+    fn push_block(&mut self, c: char, out: &mut Vec<Piece>) {
+        let Some(block) = &mut self.block else { return };
+        match block.push(c, &*self.schemas) {
+            Some(ending) => self.end_block(ending, out),
+            None => {
+                if let Some(text) = block.take_overflow() {
+                    self.text(&text, out);
+                }
             }
         }
     }
@@ -113,11 +199,8 @@ impl Scanner {
                 call => self.call(call, out),
             }
         }
-        if ending.reopens {
-            self.block = Some(Block::new(String::new()));
-        }
-        // What was read ahead is short and ends no further block, so this recursion is one level deep.
-        ending.unread.chars().for_each(|c| self.push(c, out));
+        self.place.follows_open_call = ending.stays_open;
+        self.unread(&ending.unread);
     }
 
     fn call(&mut self, call: Piece, out: &mut Vec<Piece>) {
@@ -126,8 +209,8 @@ impl Scanner {
             self.space_before_call = space;
         }
         self.after_call = true;
-        self.saw_block = true;
-        self.markdown = Markdown::default();
+        self.calls += 1;
+        self.start_afresh();
         out.push(call);
     }
 
@@ -135,13 +218,9 @@ impl Scanner {
         if !text.is_empty() {
             self.release_space(out);
             self.saw_text = true;
+            (self.place.starts_line, self.place.follows_open_call) = (false, false);
             push_text(out, text);
         }
-    }
-
-    fn release_tag(&mut self, out: &mut Vec<Piece>) {
-        let tag = take(&mut self.tag);
-        self.text(&tag, out);
     }
 
     fn release_space(&mut self, out: &mut Vec<Piece>) {

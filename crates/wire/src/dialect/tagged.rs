@@ -1,74 +1,75 @@
-//! The dialects that write each argument as raw text between tags: Qwen3-Coder's and GLM's.
+//! Arguments that are written as raw text between tags, and so get their types from the schema.
 
 use std::collections::HashSet;
 
-use super::block::split_name;
+use super::known::{Body, Calls, Progress};
 use super::typing::Parameters;
-use super::{Piece, Schemas, is_name, quoted};
+use super::{Piece, REPEATED, Schemas, quoted};
 
-pub(super) const FUNCTION: &str = "<function=";
 const MALFORMED: &str = "the tags around the arguments are malformed";
-const REPEATED: &str = "an argument is given twice";
 
 /// The tags of one dialect.
 pub(super) struct Syntax {
-    pub(super) key: &'static str,
-    key_end: &'static str,
+    pub key: &'static str,
+    pub key_end: &'static str,
     /// The tag that `value_end` closes. Where it is also `key`, the value follows the key directly.
-    pub(super) value: &'static str,
-    pub(super) value_end: &'static str,
-    pub(super) call_end: Option<&'static str>,
-    /// Whether a value stands on lines of its own, so that one line break at each end is no part of it.
-    own_lines: bool,
+    pub value: &'static str,
+    pub value_end: &'static str,
+    /// Whether a value stands on lines of its own, so that one line break at each end is no part
+    /// of it.
+    pub own_lines: bool,
 }
 
-pub(super) static QWEN: Syntax = Syntax {
-    key: "<parameter=",
-    key_end: ">",
-    value: "<parameter=",
-    value_end: "</parameter>",
-    call_end: Some("</function>"),
-    own_lines: true,
-};
+/// A body of tagged arguments. It has no end of its own: the dialect's marks end it.
+pub(super) struct Tagged {
+    syntax: &'static Syntax,
+    open_values: usize,
+}
 
-pub(super) static GLM: Syntax = Syntax {
-    key: "<arg_key>",
-    key_end: "</arg_key>",
-    value: "<arg_value>",
-    value_end: "</arg_value>",
-    call_end: None,
-    own_lines: false,
-};
+impl Tagged {
+    pub(super) fn body(syntax: &'static Syntax) -> Box<dyn Body> {
+        Box::new(Tagged {
+            syntax,
+            open_values: 0,
+        })
+    }
+}
 
-impl Syntax {
-    pub(super) fn call(
-        &self,
-        name: &str,
-        mut text: &str,
-        schemas: &dyn Schemas,
-    ) -> Result<Piece, &'static str> {
-        if let Some((before, _)) = self.call_end.and_then(|tag| text.rsplit_once(tag))
-            && text.rfind(self.value_end) < Some(before.len())
-        {
-            text = before;
+impl Body for Tagged {
+    fn push(&mut self, text: &str, _: char) -> Progress {
+        if text.ends_with(self.syntax.value) {
+            self.open_values = self.open_values.saturating_add(1);
+        } else if text.ends_with(self.syntax.value_end) {
+            self.open_values = self.open_values.saturating_sub(1);
         }
+        if self.open_values > 0 {
+            Progress::InValue
+        } else {
+            Progress::Open
+        }
+    }
+
+    fn read(&self, name: &str, mut text: &str, schemas: &dyn Schemas) -> Calls {
         let parameters = Parameters::of(name, schemas);
-        let mut keys = HashSet::new();
-        let mut members = Vec::new();
+        let (mut keys, mut members) = (HashSet::new(), Vec::new());
         while !text.trim_start().is_empty() {
-            let (key, value, rest) = self.argument(text).ok_or(MALFORMED)?;
+            let (key, value, rest) = self.syntax.argument(text).ok_or(MALFORMED)?;
             if !keys.insert(key) {
                 return Err(REPEATED);
             }
-            members.push(format!("{}:{}", quoted(key), parameters.json(key, value)));
+            if let Some(json) = parameters.json(key, value)? {
+                members.push(format!("{}:{json}", quoted(key)));
+            }
             text = rest;
         }
-        Ok(Piece::Call {
+        Ok(vec![Piece::Call {
             name: name.to_owned(),
             arguments: format!("{{{}}}", members.join(",")),
-        })
+        }])
     }
+}
 
+impl Syntax {
     /// The first key and value in `text`, and what follows them.
     fn argument<'a>(&self, text: &'a str) -> Option<(&'a str, &'a str, &'a str)> {
         let (key, mut rest) = text
@@ -110,17 +111,9 @@ impl Syntax {
     }
 }
 
-/// The tool's name, and the text of the arguments.
-pub(super) fn split(body: &str) -> Option<(&str, &str)> {
-    let (name, rest) = match body.strip_prefix(FUNCTION) {
-        Some(rest) => rest
-            .split_once(['>', '\n'])
-            .map(|(name, rest)| (bare(name), rest))?,
-        None => split_name(body),
-    };
-    is_name(name).then_some((name, rest))
-}
-
-fn bare(name: &str) -> &str {
-    name.trim().trim_matches(['"', '\''])
+/// A key less its quotes, and less any attributes after them.
+fn bare(key: &str) -> &str {
+    let key = key.trim();
+    let inside = key.strip_prefix(['"', '\'']);
+    inside.map_or(key, |it| it.split(['"', '\'']).next().unwrap_or(it))
 }

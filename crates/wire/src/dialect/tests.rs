@@ -1,5 +1,7 @@
 //! Every example is parsed whole, cut in two at every point, and one character at a time.
 
+mod families;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -16,6 +18,10 @@ const TYPED: &str = r##"{"allOf": [{"$ref": "#/$defs/root"}], "$defs": {
         "all": {"allOf": [{"type": ["string", "integer"]}, {"type": "string"}]}, "loop": {"$ref": "#/$defs/loop"}
     }}}}"##;
 
+const BOOK: &str = r#"{"required": ["nights"], "properties": {
+    "nights": {"type": "integer"}, "pets": {"type": "boolean"}, "remark": {"type": "string"},
+    "view": {"type": "string", "enum": ["sea"]}, "floor": {"type": ["integer", "null"]}}}"#;
+
 struct Tools;
 
 impl Schemas for Tools {
@@ -23,8 +29,15 @@ impl Schemas for Tools {
         match tool {
             "bash" => Some(r#"{"properties": {"command": {"type": "string"}}}"#),
             "typed" => Some(TYPED),
+            "book" => Some(BOOK),
             _ => None,
         }
+    }
+
+    fn has_name_starting(&self, start: &str) -> bool {
+        ["bash", "typed", "book"]
+            .iter()
+            .any(|name| name.starts_with(start))
     }
 }
 

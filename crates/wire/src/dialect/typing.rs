@@ -7,6 +7,8 @@ use super::{Schemas, loose_json, quoted};
 /// The most schemas visited for one argument. It bounds cycles of references, and the depth of recursion.
 const MAX_VISITS: usize = 256;
 
+const EMPTY: &str = "a required argument has no value";
+
 /// A set of JSON types.
 type Types = u8;
 const STRING: Types = 1;
@@ -15,6 +17,8 @@ const BOOLEAN: Types = 1 << 2;
 const NULL: Types = 1 << 3;
 const ARRAY: Types = 1 << 4;
 const OBJECT: Types = 1 << 5;
+/// The strings that an `enum` or `const` lists. `STRING` is all the others.
+const LISTED: Types = 1 << 6;
 const ANY: Types = Types::MAX;
 
 /// The parameter schema of one tool.
@@ -36,8 +40,41 @@ impl Parameters {
             .any(|object| object["properties"].get(key).is_some())
     }
 
-    /// The JSON for the text of argument `key`. Text that fits no type of the schema stays a string.
-    pub(super) fn json(&self, key: &str, text: &str) -> String {
+    /// The JSON for the text of argument `key`, or `None` if the model meant to leave it out. Other
+    /// text that fits no type of the schema stays a string.
+    pub(super) fn json(&self, key: &str, text: &str) -> Result<Option<String>, &'static str> {
+        let types = self.types(key, text);
+        let is_blank = ["", "none", "null"]
+            .iter()
+            .any(|blank| text.trim().eq_ignore_ascii_case(blank));
+        if is_blank && types & STRING == 0 && types != 0 {
+            return match (types & NULL != 0, self.requires(key)) {
+                (true, _) => Ok(Some("null".to_owned())),
+                (false, false) => Ok(None),
+                (false, true) => Err(EMPTY),
+            };
+        }
+        let types = match types {
+            // With no type to go by, a scalar is not guessed at: `0042` and `1.10` would lose digits.
+            ANY => STRING | ARRAY | OBJECT,
+            _ if types & LISTED != 0 => (types | STRING) & !LISTED,
+            _ => types,
+        };
+        Ok(Some(convert(text, types).unwrap_or_else(|| quoted(text))))
+    }
+
+    pub(super) fn is_better_left_out_than_null(&self, key: &str) -> bool {
+        self.types(key, "null") & NULL == 0 && !self.requires(key)
+    }
+
+    fn requires(&self, key: &str) -> bool {
+        let objects = self.objects();
+        let lists = objects.iter().filter_map(|it| it["required"].as_array());
+        lists.flatten().any(|required| required == key)
+    }
+
+    /// The types that argument `key` may have, given that it is written as `text`.
+    fn types(&self, key: &str, text: &str) -> Types {
         let objects = self.objects();
         let mut schemas: Vec<_> = objects
             .iter()
@@ -57,13 +94,8 @@ impl Parameters {
             visits: 0,
             is_listed_string: false,
         };
-        let types = match walk.union(schemas) {
-            _ if walk.is_listed_string => STRING,
-            // With no type to go by, a scalar is not guessed at: `0042` and `1.10` would lose digits.
-            ANY => STRING | ARRAY | OBJECT,
-            types => types,
-        };
-        convert(text, types).unwrap_or_else(|| quoted(text))
+        let types = walk.union(schemas);
+        if walk.is_listed_string { STRING } else { types }
     }
 
     /// The root, and the schemas that it is composed of.
@@ -135,7 +167,7 @@ impl<'a> Walk<'a> {
 
 fn named(name: &Value) -> Types {
     match name.as_str().map(str::to_ascii_lowercase).as_deref() {
-        Some("string") => STRING,
+        Some("string") => STRING | LISTED,
         Some("integer" | "number") => NUMBER,
         Some("boolean") => BOOLEAN,
         Some("null") => NULL,
@@ -147,7 +179,7 @@ fn named(name: &Value) -> Types {
 
 fn type_of(value: &Value) -> Types {
     match value {
-        Value::String(_) => STRING,
+        Value::String(_) => LISTED,
         Value::Number(_) => NUMBER,
         Value::Bool(_) => BOOLEAN,
         Value::Null => NULL,

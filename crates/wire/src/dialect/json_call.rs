@@ -1,22 +1,72 @@
-//! The JSON dialect of Hermes, Qwen 2.5 and 3, and SmolLM3: `{"name": …, "arguments": {…}}`.
+//! Calls in JSON: a whole `{"name": …, "arguments": {…}}`, or the arguments alone.
 
 use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
+use super::known::{Body, Calls, Progress};
+use super::loose_json::Nesting;
 use super::typing::Parameters;
 use super::{Piece, Schemas, is_name, loose_json};
 
 const NOT_JSON: &str = "the call is not valid JSON";
-const NOT_A_CALL: &str = "the call is not an object with \"name\" and \"arguments\"";
+pub(super) const NOT_A_CALL: &str = "the call is not an object with \"name\" and \"arguments\"";
 const NOT_AN_OBJECT: &str = "the arguments are not a JSON object";
 const MISPLACED: &str = "the arguments belong inside \"arguments\"";
 const DEFINITION: &str = "this is the tool's definition, not a call with \"arguments\"";
 
 type Members<'a> = BTreeMap<String, &'a RawValue>;
 
+/// A body that is a call object, or a list of them.
+#[derive(Default)]
+pub(super) struct JsonCalls(Nesting);
+
+/// A body that is the arguments of the tool that its head names.
+#[derive(Default)]
+pub(super) struct JsonArguments(Nesting);
+
+impl Body for JsonCalls {
+    fn push(&mut self, _: &str, c: char) -> Progress {
+        self.0.push(c)
+    }
+
+    fn resumes(&self, tail: &str) -> bool {
+        closed_too_early(tail)
+    }
+
+    fn read(&self, _: &str, text: &str, schemas: &dyn Schemas) -> Calls {
+        calls(text, schemas)
+    }
+}
+
+impl Body for JsonArguments {
+    fn push(&mut self, _: &str, c: char) -> Progress {
+        self.0.push(c)
+    }
+
+    fn resumes(&self, tail: &str) -> bool {
+        closed_too_early(tail)
+    }
+
+    fn read(&self, name: &str, text: &str, _: &dyn Schemas) -> Calls {
+        with_arguments(name, text)
+    }
+}
+
+/// If so, arguments may be missing from what looked complete.
+fn closed_too_early(tail: &str) -> bool {
+    matches!(tail, "}" | "]" | ",")
+}
+
+pub(super) fn with_arguments(name: &str, json: &str) -> Calls {
+    Ok(vec![Piece::Call {
+        name: name.to_owned(),
+        arguments: object(json).ok_or(NOT_AN_OBJECT)?,
+    }])
+}
+
 /// The call in `body`, or the calls if it is a list.
-pub(super) fn calls(body: &str, schemas: &dyn Schemas) -> Result<Vec<Piece>, &'static str> {
+pub(super) fn calls(body: &str, schemas: &dyn Schemas) -> Calls {
     let json = loose_json::strict(body).ok_or(NOT_JSON)?;
     match serde_json::from_str::<Vec<&RawValue>>(&json) {
         Ok(list) if !list.is_empty() => list.iter().map(|item| call(item.get(), schemas)).collect(),
