@@ -4,6 +4,7 @@ use crate::{Api, Json, tools::qualified_name};
 
 /// The member under which a triage verdict rides on a call.
 const NOTE: &str = "toolgate_triage";
+const TOOLSET: &str = "toolset_name";
 
 /// A tool call from a reply or from the history. Members that we do not know stay on it.
 #[derive(Clone, Debug)]
@@ -38,9 +39,11 @@ impl Call {
                 (text(id), qualified_name(&text(namespace), &text(name)))
             }
             Api::Messages => {
-                let [kind, id, name] = raw.pick(["type", "id", "name"]);
+                let [kind, id, name, toolset] = raw.pick(["type", "id", "name", TOOLSET]);
                 kind.filter(|kind| kind.is("tool_use"))?;
-                (text(id), text(name))
+                // No tool's name has a dot, so a member is never taken for the client's function.
+                let toolset = toolset.map(|toolset| text(Some(toolset)) + ".");
+                (text(id), toolset.unwrap_or_default() + &text(name))
             }
         };
         Some(Call {
@@ -53,11 +56,9 @@ impl Call {
         })
     }
 
-    /// A Chat call that was written as text. Nine letters and digits meet every provider's rule for ids.
+    /// A Chat call that was written as text.
     pub(crate) fn from_text(name: String, arguments: &str, broken: Option<&'static str>) -> Call {
-        let id: String = std::iter::repeat_with(fastrand::alphanumeric)
-            .take(9)
-            .collect();
+        let id = new_id();
         let function = Json::object([
             ("name", Json::of(&name)),
             ("arguments", Json::of(arguments)),
@@ -75,6 +76,24 @@ impl Call {
             choice: 0,
             raw,
         }
+    }
+
+    /// Whether it calls a member of one of the provider's toolsets, which no request lists by name.
+    pub fn is_to_toolset(&self) -> bool {
+        self.raw.get(TOOLSET).is_some()
+    }
+
+    /// The same Chat call, with the id and type that a result and a history need. Some servers give
+    /// neither.
+    pub(crate) fn identified(mut self) -> Call {
+        if self.api == Api::Chat && self.id.is_empty() {
+            self.id = new_id();
+            self.raw = self.raw.with("id", Json::of(&self.id));
+        }
+        if self.api == Api::Chat && self.raw.pick(["type", "custom"]) == [None, None] {
+            self.raw = self.raw.with("type", Json::of("function"));
+        }
+        self
     }
 
     /// Which of a Chat reply's choices it belongs to.
@@ -156,13 +175,22 @@ impl Call {
 
     /// The call as it can stand in a history, where some servers refuse arguments that are not an object.
     pub(crate) fn replayable(&self) -> Json {
-        if self.broken.is_some()
+        let is_fit = self.broken.is_some()
             || self.raw.get("custom").is_some()
-            || Json::parse(self.arguments()).is_ok_and(|arguments| arguments.is_object())
-        {
-            return self.raw.clone();
+            || Json::parse(self.arguments()).is_ok_and(|arguments| arguments.is_object());
+        let raw = if is_fit {
+            self.raw.clone()
+        } else {
+            let namespace = self.raw.string("namespace");
+            let name = self.raw.string("name").unwrap_or_else(|| self.name.clone());
+            self.redirected(namespace.as_deref(), &name, &Json::literal("{}"))
+                .raw
+        };
+        // Some servers number the calls of a whole reply too.
+        match raw.get("index") {
+            Some(_) => raw.without("index"),
+            None => raw,
         }
-        self.redirected(None, &self.name, &Json::literal("{}")).raw
     }
 
     /// The result of this call: a Chat message, a Responses item or a Messages block.
@@ -178,4 +206,11 @@ impl Call {
             (content, Json::of(text)),
         ])
     }
+}
+
+/// Nine letters and digits meet every provider's rule for ids.
+fn new_id() -> String {
+    std::iter::repeat_with(fastrand::alphanumeric)
+        .take(9)
+        .collect()
 }

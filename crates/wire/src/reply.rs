@@ -4,12 +4,15 @@
 //! end the reply; the gateway then either starts another round or says which calls to deliver. A reply in which
 //! nothing was held reaches the client as the bytes that came.
 
+pub(crate) mod chat_content;
 mod chat_fragments;
 mod chat_message;
 mod chat_stream;
 mod chat_whole;
 mod listed_whole;
 mod messages_stream;
+mod replay;
+mod responses_items;
 mod responses_stream;
 mod run;
 mod usage;
@@ -80,6 +83,9 @@ pub struct Round {
     pub id: Option<String>,
     /// What the model said, as history entries.
     pub(crate) spoken: Vec<Json>,
+    /// The Messages container that its code ran in.
+    pub(crate) container: Option<Json>,
+    refused_unlisted_call: bool,
 }
 
 impl Round {
@@ -109,13 +115,25 @@ impl Round {
     /// Files a finished call under `relayed` or `held`.
     fn sort(&mut self, call: Call, state: &State) {
         let after_held = self.held.iter().any(|held| held.choice == call.choice);
-        if after_held || state.holds(&call.name) {
-            &mut self.held
+        if after_held || state.holds_call(&call) {
+            self.held.push(call.identified());
         } else {
-            &mut self.relayed
+            self.relayed.push(call);
         }
-        .push(call);
     }
+
+    /// Whether the upstream ended the stream with an error because the model called a tool that is
+    /// not in `tools`. The client gets that error only if the reply is finished now.
+    #[doc(hidden)]
+    pub fn refused_unlisted_call(&self) -> bool {
+        self.refused_unlisted_call
+    }
+}
+
+/// Whether an error body is Groq's refusal of a call to a tool that is not in `tools`.
+#[doc(hidden)]
+pub fn refuses_unlisted_call(error: &[u8]) -> bool {
+    crate::error_message(error).contains("not in request.tools")
 }
 
 /// What the readers of all three APIs share across rounds.
@@ -124,6 +142,8 @@ struct State {
     ledger: Ledger,
     /// The id that the client knows the reply by.
     id: Option<Json>,
+    /// The Messages container of an earlier round.
+    container: Option<Json>,
     retained: usize,
 }
 
@@ -136,6 +156,20 @@ impl State {
         self.interception
             .as_ref()
             .is_some_and(|it| (it.holds)(tool))
+    }
+
+    fn holds_call(&self, call: &Call) -> bool {
+        self.holds(&call.name) && !call.is_to_toolset()
+    }
+
+    /// `holder` with the container of an earlier round, unless it names one itself.
+    fn with_container(&self, holder: Json) -> Json {
+        match &self.container {
+            Some(container) if holder.get("container").is_none() => {
+                holder.with("container", container.clone())
+            }
+            _ => holder,
+        }
     }
 
     fn text_calls(&self) -> Option<&TextCalls> {
@@ -177,6 +211,14 @@ trait Reader: Send {
     /// Forgets the round, keeping only what the client has seen or will see of it.
     fn next_round(&mut self);
 
+    /// Forgets what the model said in this round, unless the client has seen it.
+    fn withdraw(&mut self) {}
+
+    /// Whether a `[DONE]` may yet follow the event that ended the round.
+    fn may_get_done(&self) -> bool {
+        false
+    }
+
     fn finish(&mut self, state: &mut State, calls: &[Call], out: &mut Vec<u8>);
 
     /// Writes an error event.
@@ -209,6 +251,7 @@ impl Reply {
                 interception,
                 ledger: Ledger::new(api),
                 id: None,
+                container: None,
                 retained: 0,
             },
             reader,
@@ -277,7 +320,22 @@ impl Reply {
     /// Drops the held calls and the ending of `round`, and expects another.
     pub fn next_round(&mut self, round: &Round) {
         self.state.ledger.add(round.usage.unwrap_or_default());
+        self.state.container = round.container.clone().or(self.state.container.take());
         self.reader.next_round();
+    }
+
+    /// Like [`next_round`](Self::next_round), for a failed attempt that the next round repeats. A
+    /// whole reply leaves its text out.
+    #[doc(hidden)]
+    pub fn repeat_round(&mut self, round: &Round) {
+        self.reader.withdraw();
+        self.next_round(round);
+    }
+
+    /// Whether the upstream may yet close its stream with `[DONE]`, as some Responses servers do.
+    #[doc(hidden)]
+    pub fn may_get_done(&self) -> bool {
+        self.reader.may_get_done()
     }
 
     /// Ends the reply, with `calls` in place of the held ones. A broken call is delivered as the text that it was.
@@ -322,44 +380,4 @@ fn corrected_reason(api: Api, reason: &Json, has_calls: bool) -> Json {
     } else {
         reason.clone()
     }
-}
-
-/// Whether a Responses item other than a function call needs an answer from the client.
-fn awaits_client(item: &Json) -> bool {
-    let is_servers = item.get("execution").is_some_and(|side| side.is("server"));
-    let is_call = item.get("call_id").is_some() && !item.has_type("function_call") && !is_servers;
-    is_call || item.has_type("mcp_approval_request")
-}
-
-/// The history entries for a round's Responses items or Messages blocks.
-fn spoken(api: Api, parts: &[Json], is_stored: bool) -> Vec<Json> {
-    let replayable =
-        |part: &Json| Call::read(api, part).map_or_else(|| part.clone(), |call| call.replayable());
-    if api == Api::Messages {
-        // Messages refuses an empty text block, although it sometimes produces one.
-        let blocks = parts.iter().filter(|block| {
-            block
-                .string("text")
-                .is_none_or(|text| !text.trim().is_empty())
-        });
-        return vec![crate::history::message(
-            "assistant",
-            Json::array(&blocks.map(replayable).collect::<Vec<_>>()),
-        )];
-    }
-    // Reasoning that is neither stored nor spelled out is only an id, which the provider will not find.
-    let is_lost = |item: &Json| {
-        !is_stored
-            && item.has_type("reasoning")
-            && item.pick(["encrypted_content", "content"]) == [None, None]
-    };
-    parts
-        .iter()
-        .filter(|item| !is_lost(item))
-        .map(replayable)
-        .collect()
-}
-
-fn is_stored(response: &Json) -> bool {
-    response.get("store").is_none_or(|store| store.is_true())
 }

@@ -22,6 +22,7 @@ mod replicas;
 mod retrieval;
 mod routing;
 mod scenes;
+mod servers;
 mod support;
 mod text_formats;
 mod triage;

@@ -19,6 +19,31 @@ struct Partial {
     name: Growing,
     arguments: Growing,
     is_held: bool,
+    /// Whether the fragments after the first name the tool again; `None` until one has come.
+    repeats_name: Option<bool>,
+}
+
+impl Partial {
+    /// Whether a fragment that names a tool starts another call at this one's index. Some servers
+    /// give every call index 0, or none, and no id. Others repeat the name in every fragment, or
+    /// send it in pieces.
+    fn is_followed_by(&self, fragment: &Json, name: &Json, arguments: Option<&Json>) -> bool {
+        if self.name.is_empty() {
+            return false;
+        }
+        let [id, kind] = fragment.pick(["id", "type"]);
+        if let Some((own, id)) = self.id.as_ref().zip(id.as_ref().filter(|id| !id.is(""))) {
+            return own != id;
+        }
+        if self.name.to_json() != *name {
+            return !self.arguments.is_empty() || id.is_some() || kind.is_some();
+        }
+        let has_arguments = arguments.is_some_and(|arguments| !arguments.is(""));
+        match self.repeats_name {
+            Some(repeats) => !repeats,
+            None => has_arguments && Json::parse(self.arguments.decoded()).is_ok(),
+        }
+    }
 }
 
 impl Fragments {
@@ -34,17 +59,19 @@ impl Fragments {
             index.and_then(|index| index.as_u64()),
             id.filter(|id| !id.is("")),
         );
-        // Some servers give every call index 0, or none, and others give every fragment a new id. So it takes a new id
-        // and a name to start another call at the same index.
-        let opens =
-            id.is_some() && (custom.is_some() || name.as_ref().is_some_and(|name| !name.is("")));
-        let continues =
-            |call: &Partial| call.index == index && (!opens || call.id.is_none() || call.id == id);
-        let position = self
-            .calls
-            .iter()
-            .rposition(continues)
-            .unwrap_or(self.calls.len());
+        let name = name.filter(|name| !name.is(""));
+        let is_followed = |call: &Partial| match &name {
+            Some(name) => call.is_followed_by(fragment, name, arguments.as_ref()),
+            None => custom.is_some() && id.is_some() && call.id.is_some() && call.id != id,
+        };
+        // An id names its call even among others at the same index.
+        let is_at_index = |call: &Partial| index.is_none() || call.index == index;
+        let is_named = |call: &Partial| id.is_some() && call.id == id && is_at_index(call);
+        let known = self.calls.iter().rposition(is_named).or_else(|| {
+            let latest = self.calls.iter().rposition(is_at_index)?;
+            (!is_followed(self.calls.get(latest)?)).then_some(latest)
+        });
+        let position = known.unwrap_or(self.calls.len());
         if position == self.calls.len() && position < MAX_CALLS {
             let is_wanted = custom.is_none()
                 && state.holds(&name.as_ref().and_then(Json::as_str).unwrap_or_default());
@@ -61,11 +88,15 @@ impl Fragments {
                 name: empty.clone(),
                 arguments: empty,
                 is_held,
+                repeats_name: None,
             });
         }
         let Some(call) = self.calls.get_mut(position) else {
             return false;
         };
+        if known.is_some() && !call.name.is_empty() {
+            call.repeats_name.get_or_insert(name.is_some());
+        }
         if let Some(id) = id.filter(|_| call.id.is_none()) {
             (call.head, call.id) = (call.head.with("id", id.clone()), Some(id.detached()));
         }
@@ -116,7 +147,12 @@ impl Fragments {
                         .with("function", Json::object(function))
                 }
             };
-            Some((Call::read(Api::Chat, &raw)?, call.is_held))
+            let read = Call::read(Api::Chat, &raw)?;
+            Some(if call.is_held {
+                (read.identified(), true)
+            } else {
+                (read, false)
+            })
         })
     }
 }

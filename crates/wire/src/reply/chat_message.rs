@@ -1,8 +1,11 @@
 //! What whole and streamed Chat replies share: building a message from parts, and reading calls out of its text.
 
-use super::{ROUND_SEPARATOR, TextCalls};
+use super::{
+    ROUND_SEPARATOR, TextCalls,
+    chat_content::{self, Content},
+};
 use crate::{
-    Call, Json,
+    Call, Json, Object,
     dialect::{CallParser, Piece},
     json::Growing,
 };
@@ -15,6 +18,7 @@ pub(super) struct Merged {
 }
 
 enum Part {
+    Content(Content),
     Text(Growing),
     List(Vec<Merged>),
     Other(Json),
@@ -38,6 +42,7 @@ impl Merged {
             .filter(|(key, value)| key != "tool_calls" && **value != Json::NULL)
         {
             let fresh = match value {
+                _ if is_top && key == "content" => Part::Content(Content::default()),
                 text if text.is_string() && !LABELS.contains(&key.as_str()) => {
                     Part::Text(Growing::default())
                 }
@@ -55,6 +60,7 @@ impl Merged {
                 self.members.push((key, fresh));
             }
             match self.members.get_mut(position) {
+                Some((_, Part::Content(content))) => content.push(value),
                 Some((_, Part::Text(text))) => text.push(value),
                 Some((_, Part::List(list))) => {
                     value.items().for_each(|item| continue_list(list, &item))
@@ -75,6 +81,7 @@ impl Merged {
     pub(super) fn to_json(&self) -> Json {
         Json::object(self.members.iter().filter_map(|(key, part)| {
             let value = match part {
+                Part::Content(content) => content.to_json(),
                 Part::Text(text) => text.to_json(),
                 Part::List(list) if list.is_empty() => return None,
                 Part::List(list) => {
@@ -84,26 +91,6 @@ impl Merged {
             };
             Some((key.as_str(), value))
         }))
-    }
-
-    /// The assistant message for the history.
-    pub(super) fn spoken(&self, calls: &[Call]) -> Json {
-        let mut message = Json::literal(r#"{"role":"assistant","content":null}"#).edit();
-        for (key, value) in self
-            .to_json()
-            .edit()
-            .members()
-            .filter(|(key, value)| key != "content" || !value.is(""))
-        {
-            message.set(&key, value.clone());
-        }
-        if !calls.is_empty() {
-            message.set(
-                "tool_calls",
-                Json::array(&calls.iter().map(Call::replayable).collect::<Vec<_>>()),
-            );
-        }
-        message.to_json()
     }
 }
 
@@ -142,22 +129,33 @@ impl TextReader {
         }
     }
 
-    /// Reads a message or a delta, and returns the text that the client can have now.
-    pub(super) fn read(&mut self, message: &Json, is_last: bool) -> String {
-        let [content, reasoning, other_reasoning] =
-            message.pick(["content", "reasoning_content", "reasoning"]);
-        if let Some(reasoning) = reasoning.or(other_reasoning) {
-            self.parser
-                .push_reasoning(&reasoning.as_str().unwrap_or_default());
+    /// Reads a message or a delta, and leaves in it the text that the client can have now.
+    pub(super) fn filter(&mut self, message: &mut Object, is_last: bool) {
+        let content = message.get("content").cloned().unwrap_or(Json::NULL);
+        let reasoning_key = match message.get("reasoning") {
+            Some(_) if message.get("reasoning_content").is_none() => "reasoning",
+            _ => "reasoning_content",
+        };
+        let reasoning = message.get(reasoning_key).and_then(Json::as_str);
+        let reasoning = reasoning.unwrap_or_default().into_owned();
+        self.parser.push_reasoning(&reasoning);
+        self.parser
+            .push_reasoning(&chat_content::thinking(&content));
+
+        let text = chat_content::text(&content);
+        let visible = self.read(&text, is_last);
+        if visible != text {
+            message.set("content", chat_content::with_text(&content, &visible));
         }
+        let set_apart = self.parser.take_reasoning();
+        if !set_apart.is_empty() {
+            message.set(reasoning_key, Json::of(&(reasoning + &set_apart)));
+        }
+    }
+
+    fn read(&mut self, text: &str, is_last: bool) -> String {
         let mut pieces = Vec::new();
-        self.parser.push(
-            &content
-                .as_ref()
-                .map(crate::history::text_of)
-                .unwrap_or_default(),
-            &mut pieces,
-        );
+        self.parser.push(text, &mut pieces);
         if is_last {
             self.parser.finish(&mut pieces);
         }
@@ -172,6 +170,10 @@ impl TextReader {
                 Piece::Broken { name, text, why } => Call::from_text(name, &text, Some(why)),
             };
             self.calls.push(call.in_choice(self.choice));
+        }
+        if is_last {
+            self.calls
+                .drain(..self.parser.drafts().min(self.calls.len()));
         }
         visible
     }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Outcome, Reader, Round, State, Usage,
+    Outcome, Reader, Round, State, Usage, chat_content,
     chat_fragments::{Fragments, added_arguments},
     chat_message::{Merged, TextReader, ends_mid_line, is_repeatable, separator, split_broken},
-    corrected_reason, outcome_of,
+    corrected_reason, outcome_of, refuses_unlisted_call, replay,
 };
 use crate::{Api, Call, Json, Object, sse};
 
@@ -31,6 +31,8 @@ struct Incoming {
     usage: Option<Usage>,
     id: Option<String>,
     has_failed: bool,
+    /// An error event that another request may avoid, held until it is known that none follows.
+    refusal: Option<Vec<u8>>,
     is_done: bool,
     is_done_held: bool,
 }
@@ -46,7 +48,7 @@ struct Choice {
 
 impl Choice {
     /// A delta less the calls that are held, whether native or written in its text.
-    fn filter(&mut self, state: &mut State, index: u64, delta: &Json, is_last: bool) -> Object {
+    fn filter(&mut self, state: &mut State, index: u64, delta: &Json) -> Object {
         let mut shown = delta.edit();
         let fragments = delta.get("tool_calls").unwrap_or(Json::NULL);
         let relayed: Vec<Json> = fragments
@@ -59,20 +61,61 @@ impl Choice {
                 shown.set("tool_calls", Json::array(&relayed));
             }
         }
-        if let Some(settings) = state.text_calls().filter(|_| self.outcome.is_none()) {
-            match self
+        // A finish reason does not end the text: some servers put one on every chunk.
+        if let Some(settings) = state.text_calls() {
+            let reader = self
                 .text
-                .get_or_insert_with(|| TextReader::new(settings, index))
-                .read(delta, is_last)
+                .get_or_insert_with(|| TextReader::new(settings, index));
+            reader.filter(&mut shown, false);
+            if shown.get("content").is_some_and(|it| it.is(""))
+                && delta.get("content") != Some(Json::of(""))
             {
-                text if text == delta.string("content").unwrap_or_default() => {}
-                text if text.is_empty() => drop(shown.remove("content")),
-                text => shown.set("content", Json::of(&text)),
+                shown.remove("content");
             }
         }
         state.retained += delta.bytes().len().saturating_sub(fragments.bytes().len());
         self.message.absorb(&shown.to_json());
         shown
+    }
+
+    /// Notes how the text in `shown` ends, and keeps it apart from an earlier round's.
+    fn join_text(&mut self, shown: &mut Object, needs_separator: &mut bool) {
+        let Some(content) = shown.get("content") else {
+            return;
+        };
+        let text = chat_content::text(content);
+        if text.is_empty() {
+            return;
+        }
+        self.ends_mid_line = ends_mid_line(&text);
+        let gap = separator(std::mem::take(needs_separator), &text);
+        if !gap.is_empty() {
+            shown.set("content", chat_content::with_gap(content, gap));
+        }
+    }
+}
+
+impl Incoming {
+    /// Holds a chunk that ends the round, in place of an earlier one that says the same of the same
+    /// choices.
+    fn hold_ending(&mut self, mut chunk: Json) {
+        let indexes = |chunk: &Json| {
+            let choices = chunk.get("choices").unwrap_or(Json::NULL);
+            choices
+                .items()
+                .map(|it| it.get("index"))
+                .collect::<Vec<_>>()
+        };
+        let own = indexes(&chunk);
+        if let Some(position) = self.ending.iter().rposition(|it| indexes(it) == own) {
+            let earlier_usage = self.ending.remove(position).get("usage");
+            if let Some(usage) = earlier_usage.filter(|_| chunk.get("usage").is_none()) {
+                chunk = chunk.with("usage", usage);
+            }
+        }
+        if self.ending.len() <= 2 * MAX_CHOICES as usize {
+            self.ending.push(chunk);
+        }
     }
 }
 
@@ -110,19 +153,9 @@ impl ChatStream {
             choice.outcome = outcome.or(choice.outcome);
             return None;
         }
-        let mut shown = choice.filter(state, index, &delta, outcome.is_some());
+        let mut shown = choice.filter(state, index, &delta);
         choice.outcome = outcome.or(choice.outcome);
-        if let Some(content) = shown
-            .get("content")
-            .filter(|content| content.is_string() && !content.is(""))
-            .cloned()
-        {
-            let text = content.as_str().unwrap_or_default();
-            choice.ends_mid_line = ends_mid_line(&text);
-            if std::mem::take(&mut self.needs_separator) {
-                shown.set("content", Json::of(separator(true, &text)).concat(&content));
-            }
-        }
+        choice.join_text(&mut shown, &mut self.needs_separator);
         // SDKs join repeated strings, the role included.
         if shown.get("role").is_some()
             && std::mem::replace(&mut self.has_role, true)
@@ -208,10 +241,8 @@ impl ChatStream {
             self.write(state, &chunk.with("choices", Json::array(&live)), out);
         }
         if !ending.is_empty() || (has_ended && chunk.get("usage").is_some()) {
-            state.retained += chunk.bytes().len();
             self.round
-                .ending
-                .push(chunk.with("choices", Json::array(&ending)));
+                .hold_ending(chunk.with("choices", Json::array(&ending)));
         }
     }
 }
@@ -220,11 +251,19 @@ impl Reader for ChatStream {
     fn read(&mut self, state: &mut State, chunk: Json, raw: &[u8], out: &mut Vec<u8>) {
         if chunk.bytes() == "[DONE]" {
             self.round.is_done = true;
-            self.round.is_done_held = self.holds_ending(state) && !self.round.has_failed;
+            self.round.is_done_held = self.round.refusal.is_some()
+                || (self.holds_ending(state) && !self.round.has_failed);
             return out.extend_from_slice(if self.round.is_done_held { b"" } else { raw });
         }
         let [id, choices, usage, error] = chunk.pick(["id", "choices", "usage", "error"]);
         self.round.has_failed |= error.is_some();
+        if error.is_some() && state.intercepts() && refuses_unlisted_call(chunk.bytes()) {
+            self.round.refusal = Some(raw.to_vec());
+            return;
+        }
+        if self.round.template.is_none() && choices.is_some() {
+            self.round.template = Some(chunk.detached());
+        }
         if let Some(id) = id.filter(|id| self.round.id.is_none() && !id.is("")) {
             self.round.id = id.as_str().map(String::from);
             self.round.template = Some(chunk.detached());
@@ -289,6 +328,7 @@ impl Reader for ChatStream {
         let mut round = Round {
             usage: self.round.usage,
             id: self.round.id.clone(),
+            refused_unlisted_call: self.round.refusal.is_some(),
             ..Round::default()
         };
         let mut choices = std::mem::take(&mut self.round.choices);
@@ -316,13 +356,12 @@ impl Reader for ChatStream {
                 .push(call.in_choice(index));
             }
             if let Some(mut reader) = choice.text.take() {
-                let rest = if choice.outcome.is_none() {
-                    reader.read(&Json::NULL, true)
-                } else {
-                    String::new()
-                };
-                if !rest.is_empty() && !self.round.has_failed {
-                    self.write_delta(state, index, ("content", Json::of(&rest)), out);
+                let mut rest = Object::default();
+                reader.filter(&mut rest, true);
+                choice.message.absorb(&rest.to_json());
+                choice.join_text(&mut rest, &mut self.needs_separator);
+                for (key, value) in rest.members().filter(|_| !self.round.has_failed) {
+                    self.write_delta(state, index, (&key, value.clone()), out);
                 }
                 round.call_in_reasoning |= reader.saw_call_in_reasoning();
                 round.held.append(&mut reader.calls);
@@ -332,7 +371,7 @@ impl Reader for ChatStream {
             choices
                 .values()
                 .next()
-                .map(|choice| choice.message.spoken(&round.held)),
+                .map(|choice| replay::chat_message(&choice.message.to_json(), &round.held)),
         );
         self.round.choices = choices;
         round
@@ -346,6 +385,7 @@ impl Reader for ChatStream {
     }
 
     fn finish(&mut self, state: &mut State, calls: &[Call], out: &mut Vec<u8>) {
+        out.extend(self.round.refusal.take().unwrap_or_default());
         let mut with_calls = Vec::new();
         for (&index, choice) in &self.round.choices {
             let (broken, delivered) = split_broken(calls, index);

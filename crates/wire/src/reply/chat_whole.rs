@@ -1,9 +1,9 @@
 //! A Chat reply that comes in one body.
 
 use super::{
-    Outcome, Reader, Round, State, Usage,
+    Outcome, Reader, Round, State, Usage, chat_content,
     chat_message::{Merged, TextReader, ends_mid_line, separator, split_broken},
-    corrected_reason, outcome_of,
+    corrected_reason, outcome_of, replay,
 };
 use crate::{Api, Call, Json};
 
@@ -22,17 +22,16 @@ pub(super) struct ChatWhole {
 impl ChatWhole {
     /// Adds `message` to what the client will see.
     fn show(&mut self, message: &Json) {
-        let is_mid_line = self
-            .shown
-            .to_json()
-            .string("content")
-            .is_some_and(|text| ends_mid_line(&text));
-        let gap = separator(is_mid_line, &message.string("content").unwrap_or_default());
-        if !gap.is_empty() {
-            self.shown
-                .absorb(&Json::object([("content", Json::of(gap))]));
+        let text =
+            |message: &Json| chat_content::text(&message.get("content").unwrap_or(Json::NULL));
+        let gap = separator(ends_mid_line(&text(&self.shown.to_json())), &text(message));
+        match message.get("content").filter(|_| !gap.is_empty()) {
+            Some(content) => {
+                let content = chat_content::with_gap(&content, gap);
+                self.shown.absorb(&message.with("content", content));
+            }
+            None => self.shown.absorb(message),
         }
-        self.shown.absorb(message);
     }
 
     fn final_choice(
@@ -94,6 +93,7 @@ impl Reader for ChatWhole {
             outcome: Outcome::Failed,
             ..Round::default()
         };
+        let mut is_filtered = false;
         for (index, choice) in (0..).zip(choices.unwrap_or(Json::NULL).items()) {
             let [message, reason] = choice.pick(["message", "finish_reason"]);
             let mut message = message.unwrap_or(Json::NULL);
@@ -109,24 +109,30 @@ impl Reader for ChatWhole {
                 .text_calls()
                 .map(|settings| TextReader::new(settings, index))
             {
-                let visible = reader.read(&message, true);
+                let mut filtered = message.edit();
+                reader.filter(&mut filtered, true);
                 round.call_in_reasoning |= reader.saw_call_in_reasoning();
-                if !reader.calls.is_empty() {
-                    message = message.with("content", Json::of(&visible));
-                    round.held.append(&mut reader.calls);
-                }
+                round.held.append(&mut reader.calls);
+                let filtered = filtered.to_json();
+                is_filtered |= message.is_object() && filtered != message;
+                message = filtered;
             }
             self.messages.push(message);
         }
         if let Some(message) = self.messages.first().filter(|_| state.intercepts()) {
             let mut merged = Merged::default();
             merged.absorb(message);
-            round.spoken.push(merged.spoken(&round.held));
+            let spoken = replay::chat_message(&merged.to_json(), &round.held);
+            round.spoken.push(spoken);
         }
         self.relayed.clone_from(&round.relayed);
-        self.is_changed =
-            round.outcome != Outcome::Failed && (state.is_later_round() || !round.held.is_empty());
+        self.is_changed = round.outcome != Outcome::Failed
+            && (state.is_later_round() || is_filtered || !round.held.is_empty());
         round
+    }
+
+    fn withdraw(&mut self) {
+        self.messages.clear();
     }
 
     fn next_round(&mut self) {

@@ -1,9 +1,6 @@
 //! A Responses or Messages reply that comes in one body. Both are a list of parts, some of which are calls.
 
-use super::{
-    Outcome, Reader, Round, State, Usage, awaits_client, corrected_reason, is_stored, outcome_of,
-    spoken,
-};
+use super::{Outcome, Reader, Round, State, Usage, corrected_reason, outcome_of, replay};
 use crate::{Api, Call, Json};
 
 #[derive(Default)]
@@ -53,9 +50,10 @@ impl Reader for ListedWhole {
                 ),
                 None => Outcome::Failed,
             },
-            awaits_client: api == Api::Responses && parts.iter().any(awaits_client),
+            awaits_client: api == Api::Responses && replay::awaits_client(&parts),
+            container: body.get("container").map(|it| it.detached()),
             spoken: if state.intercepts() {
-                spoken(api, &parts, is_stored(&body))
+                replay::parts(api, &parts, replay::is_stored(&body))
             } else {
                 Vec::new()
             },
@@ -98,6 +96,6 @@ impl Reader for ListedWhole {
                 corrected_reason(api, &reason, self.has_relayed_calls || !calls.is_empty()),
             );
         }
-        out.extend_from_slice(body.bytes());
+        out.extend_from_slice(state.with_container(body).bytes());
     }
 }

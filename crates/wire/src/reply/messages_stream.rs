@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{Outcome, Reader, Round, State, Usage, corrected_reason, outcome_of, spoken};
+use super::{Outcome, Reader, Round, State, Usage, corrected_reason, outcome_of, replay};
 use crate::{Api, Call, Json, json::Growing, sse};
+
+/// More members than any provider sends.
+const MAX_MEMBERS: usize = 64;
 
 #[derive(Default)]
 pub(super) struct MessagesStream {
@@ -14,7 +17,10 @@ pub(super) struct MessagesStream {
 
 #[derive(Default)]
 struct Incoming {
-    blocks: BTreeMap<u64, Block>,
+    blocks: Vec<Block>,
+    /// The latest block at each index. Some servers use an index twice.
+    positions: BTreeMap<u64, usize>,
+    container: Option<Json>,
     /// The usage of `message_start`, updated by `message_delta`.
     usage: Option<Json>,
     id: Option<String>,
@@ -30,40 +36,69 @@ struct Block {
     /// Its index in the client's reply; `None` while it is held.
     shown_as: Option<u64>,
     is_call: bool,
-    text: Growing,
-    signature: Growing,
+    /// The strings that deltas add to, each under the block's key for it.
+    texts: Vec<(&'static str, Growing)>,
     citations: Vec<Json>,
+    whole_members: usize,
+}
+
+impl Incoming {
+    fn block(&mut self, index: Option<u64>) -> Option<&mut Block> {
+        self.blocks.get_mut(*self.positions.get(&index?)?)
+    }
+
+    fn note_container(&mut self, holder: Option<&Json>) {
+        if let Some(container) = holder.and_then(|holder| holder.get("container")) {
+            self.container = Some(container.detached());
+        }
+    }
 }
 
 impl Block {
     fn absorb(&mut self, delta: &Json) {
-        let [text, thinking, input, signature, citation] =
-            delta.pick(["text", "thinking", "partial_json", "signature", "citation"]);
-        text.or(thinking)
-            .or(input)
-            .inspect(|text| self.text.push(text));
-        signature.inspect(|signature| self.signature.push(signature));
-        self.citations
-            .extend(citation.map(|citation| citation.detached()));
+        for (key, value) in delta.edit().members() {
+            match key.as_str() {
+                _ if *value == Json::NULL => {}
+                "type" => {}
+                "text" => self.append("text", value),
+                "thinking" => self.append("thinking", value),
+                "signature" => self.append("signature", value),
+                "partial_json" => self.append("input", value),
+                "content" if value.is_string() => self.append("content", value),
+                "citation" => self.citations.push(value.detached()),
+                // What else a delta brings, such as a compaction's state, comes whole.
+                _ if self.whole_members < MAX_MEMBERS => {
+                    self.whole_members += 1;
+                    self.start = self.start.with(&key, value.clone());
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn append(&mut self, key: &'static str, fragment: &Json) {
+        if self.texts.iter().all(|(known, _)| *known != key) {
+            self.texts.push((key, Growing::default()));
+        }
+        if let Some((_, text)) = self.texts.iter_mut().find(|(known, _)| *known == key) {
+            text.push(fragment);
+        }
     }
 
     fn to_json(&self) -> Json {
         let mut block = self.start.edit();
-        for key in ["text", "thinking"] {
-            block
-                .get(key)
-                .cloned()
-                .inspect(|start| block.set(key, start.concat(&self.text.to_json())));
+        // llama.cpp opens a call with no `input`.
+        if self.is_call && block.get("input").is_none() {
+            block.set("input", Json::literal("{}"));
         }
-        if !self.signature.is_empty() {
-            block.set("signature", self.signature.to_json());
-        }
-        if block.get("input").is_some() && !self.text.is_empty() {
-            // Input that was cut short stays a string, so that it is never mistaken for whole.
-            block.set(
-                "input",
-                Json::parse(self.text.decoded()).unwrap_or_else(|_| self.text.to_json()),
-            );
+        for (key, text) in self.texts.iter().filter(|(_, text)| !text.is_empty()) {
+            let value = match (*key, block.get(key)) {
+                // Input that was cut short stays a string, so that it is never mistaken for whole.
+                ("input", _) => Json::parse(text.decoded()).unwrap_or_else(|_| text.to_json()),
+                ("signature", _) | (_, None) => text.to_json(),
+                (_, Some(start)) => start.concat(&text.to_json()),
+            };
+            block.set(key, value);
         }
         if !self.citations.is_empty() {
             block.set("citations", Json::array(&self.citations));
@@ -85,21 +120,20 @@ impl MessagesStream {
         let call = Call::read(Api::Messages, start);
         let is_held = call
             .as_ref()
-            .is_some_and(|call| self.round.has_held || state.holds(&call.name));
+            .is_some_and(|call| self.round.has_held || state.holds_call(call));
         self.round.has_held |= is_held;
         let shown_as = (!is_held).then_some(self.blocks_shown);
         self.blocks_shown += u64::from(!is_held);
         state.retained += start.bytes().len() + size_of::<Block>();
-        let (start, is_call, empty) = (start.detached(), call.is_some(), Growing::default());
-        let block = Block {
-            start,
+        self.round.positions.insert(index, self.round.blocks.len());
+        self.round.blocks.push(Block {
+            start: start.detached(),
             shown_as,
-            is_call,
-            text: empty.clone(),
-            signature: empty,
+            is_call: call.is_some(),
+            texts: Vec::new(),
             citations: Vec::new(),
-        };
-        self.round.blocks.insert(index, block);
+            whole_members: 0,
+        });
     }
 
     fn note_usage(&mut self, state: &mut State, update: Option<Json>) {
@@ -115,7 +149,7 @@ impl MessagesStream {
             .edit()
             .members()
             .filter(|(_, value)| **value != Json::NULL)
-            .take(64)
+            .take(MAX_MEMBERS)
         {
             usage.set(&key, value.clone());
         }
@@ -134,10 +168,9 @@ impl Reader for MessagesStream {
             .unwrap_or_default()
         {
             "message_start" => {
-                let [id, usage] = event
-                    .get("message")
-                    .unwrap_or(Json::NULL)
-                    .pick(["id", "usage"]);
+                let message = event.get("message").unwrap_or(Json::NULL);
+                let [id, usage] = message.pick(["id", "usage"]);
+                self.round.note_container(Some(&message));
                 self.round.id = id.as_ref().and_then(Json::as_str).map(String::from);
                 self.note_usage(state, usage);
                 if state.is_later_round() {
@@ -153,7 +186,7 @@ impl Reader for MessagesStream {
                 );
             }
             "content_block_delta" => {
-                let block = index.and_then(|index| self.round.blocks.get_mut(&index));
+                let block = self.round.block(index);
                 if let Some((block, delta)) = block
                     .filter(|block| block.is_call || state.intercepts())
                     .zip(delta)
@@ -163,6 +196,7 @@ impl Reader for MessagesStream {
                 }
             }
             "message_delta" => {
+                self.round.note_container(delta.as_ref());
                 let reason = delta.and_then(|delta| delta.string("stop_reason"));
                 self.round.outcome = reason
                     .map(|reason| outcome_of(&reason))
@@ -183,10 +217,7 @@ impl Reader for MessagesStream {
             "error" => self.round.outcome = Some(Outcome::Failed),
             _ => {}
         }
-        match index
-            .and_then(|index| self.round.blocks.get(&index))
-            .map(|block| block.shown_as)
-        {
+        match self.round.block(index).map(|block| block.shown_as) {
             Some(None) => {}
             Some(shown_as) if shown_as != index && state.intercepts() => {
                 write(out, &event.with("index", Json::of(&shown_as)));
@@ -210,7 +241,7 @@ impl Reader for MessagesStream {
     }
 
     fn end_round(&mut self, _: &State, _: &mut Vec<u8>) -> Round {
-        let blocks: Vec<Json> = self.round.blocks.values().map(Block::to_json).collect();
+        let blocks: Vec<Json> = self.round.blocks.iter().map(Block::to_json).collect();
         let mut round = Round {
             id: self.round.id.clone(),
             usage: self
@@ -219,10 +250,11 @@ impl Reader for MessagesStream {
                 .as_ref()
                 .map(|usage| Usage::read(Api::Messages, usage)),
             outcome: self.round.outcome.unwrap_or(Outcome::Cut),
-            spoken: spoken(Api::Messages, &blocks, true),
+            spoken: replay::parts(Api::Messages, &blocks, true),
+            container: self.round.container.clone(),
             ..Round::default()
         };
-        for (block, json) in self.round.blocks.values().zip(&blocks) {
+        for (block, json) in self.round.blocks.iter().zip(&blocks) {
             let list = if block.shown_as.is_some() {
                 &mut round.relayed
             } else {
@@ -261,7 +293,9 @@ impl Reader for MessagesStream {
             write(out, &event("content_block_stop"));
         }
         if let Some(mut event) = self.round.held_delta.take() {
-            let delta = event.get("delta").unwrap_or(Json::NULL);
+            // The client saw only the first round's `message_start`, where a container may be named.
+            state.container = self.round.container.take().or(state.container.take());
+            let delta = state.with_container(event.get("delta").unwrap_or(Json::NULL));
             if let Some(reason) = delta.get("stop_reason") {
                 let reason = corrected_reason(
                     Api::Messages,

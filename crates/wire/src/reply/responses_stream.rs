@@ -1,8 +1,9 @@
 //! A streamed Responses reply.
 
-use std::collections::BTreeMap;
-
-use super::{Outcome, Reader, Round, State, Usage, awaits_client, is_stored, outcome_of, spoken};
+use super::{
+    Outcome, Reader, Round, State, Usage, outcome_of, replay,
+    responses_items::{Item, Items, Stage},
+};
 use crate::{Api, Call, Json, sse};
 
 #[derive(Default)]
@@ -20,19 +21,13 @@ pub(super) struct ResponsesStream {
 
 #[derive(Default)]
 struct Incoming {
-    items: BTreeMap<u64, Item>,
+    items: Items,
     has_held: bool,
     /// The event that ends the round.
     ending: Option<Json>,
     has_failed: bool,
     /// Whether the server added Chat's closing line, as some do.
     has_done: bool,
-}
-
-struct Item {
-    json: Json,
-    /// Its index in the client's reply; `None` while it is held.
-    shown_as: Option<u64>,
 }
 
 impl ResponsesStream {
@@ -59,31 +54,93 @@ impl ResponsesStream {
         }
     }
 
-    fn note_item(&mut self, state: &mut State, index: u64, item: &Json) {
+    /// Files an item that the stream gives whole, and returns its position.
+    fn note_item(
+        &mut self,
+        state: &mut State,
+        item: &Json,
+        index: Option<u64>,
+        stage: Stage,
+    ) -> usize {
         state.retained += item.bytes().len() + size_of::<Item>();
-        if let Some(known) = self.round.items.get_mut(&index) {
-            known.json = item.detached();
-            return;
+        let known = self.round.items.same_as(item, index, stage);
+        if let Some(position) = known.filter(|_| stage != Stage::Unannounced) {
+            self.round.items.update(position, item, stage);
+            return position;
         }
         let call = Call::read(Api::Responses, item);
         let is_held = call.is_some_and(|call| self.round.has_held || state.holds(&call.name));
         self.round.has_held |= is_held;
-        self.round.items.insert(
-            index,
-            Item {
-                json: item.detached(),
-                shown_as: (!is_held).then_some(self.items_shown),
-            },
-        );
+        let shown_as = (!is_held).then_some(self.items_shown);
         self.items_shown += u64::from(!is_held);
+        self.round.items.add(item, index, stage, shown_as)
     }
 
-    fn shown(&self) -> impl Iterator<Item = &Json> {
-        self.round
-            .items
-            .values()
-            .filter(|item| item.shown_as.is_some())
-            .map(|item| &item.json)
+    /// Files what an event says of an item, and returns the item's position.
+    fn note_event(
+        &mut self,
+        state: &mut State,
+        kind: &str,
+        members: [Option<Json>; 4],
+    ) -> Option<usize> {
+        let [index, id, item, delta] = members;
+        let index = index.and_then(|index| index.as_u64());
+        match (kind, item) {
+            ("response.output_item.added", Some(item)) => {
+                return Some(self.note_item(state, &item, index, Stage::Added));
+            }
+            ("response.output_item.done", Some(item)) => {
+                return Some(self.note_item(state, &item, index, Stage::Done));
+            }
+            _ => {}
+        }
+        let position = self.round.items.about(id.as_ref(), index)?;
+        let is_kept = state.intercepts()
+            && matches!(
+                kind,
+                "response.output_text.delta" | "response.function_call_arguments.delta"
+            );
+        if let Some(delta) = delta.filter(|_| is_kept) {
+            state.retained += delta.bytes().len();
+            self.round.items.get_mut(position)?.push_delta(&delta);
+        }
+        Some(position)
+    }
+
+    fn note_ending(&mut self, state: &mut State, event: &Json) {
+        self.round.ending = Some(event.detached());
+        let response = event.get("response").unwrap_or(Json::NULL);
+        let output = response.get("output").unwrap_or(Json::NULL);
+        for item in self.round.items.complete_from(&output) {
+            self.note_item(state, &item, None, Stage::Unannounced);
+        }
+    }
+
+    fn shown(&self) -> impl Iterator<Item = Json> {
+        let items = self.round.items.iter();
+        items.filter(|it| it.shown_as.is_some()).map(Item::to_json)
+    }
+
+    /// Announces and ends the items for which the server did not, before ours are put after them.
+    fn close_items(&mut self, state: &mut State, out: &mut Vec<u8>) {
+        let mut events = Vec::new();
+        for item in self.round.items.iter() {
+            let kinds: &[&str] = match item.stage {
+                Stage::Unannounced => &["response.output_item.added", "response.output_item.done"],
+                Stage::Added => &["response.output_item.done"],
+                Stage::Done => &[],
+            };
+            for kind in kinds.iter().filter(|_| item.shown_as.is_some()) {
+                events.push(Json::object([
+                    ("type", Json::of(kind)),
+                    ("output_index", Json::of(&item.shown_as)),
+                    ("item", item.to_json()),
+                ]));
+            }
+        }
+        for event in events {
+            self.write(state, &event, out);
+        }
     }
 
     fn write_call(&mut self, state: &mut State, index: u64, call: &Call, out: &mut Vec<u8>) {
@@ -114,36 +171,31 @@ impl ResponsesStream {
 
 impl Reader for ResponsesStream {
     fn read(&mut self, state: &mut State, event: Json, raw: &[u8], out: &mut Vec<u8>) {
-        if event.bytes() == "[DONE]" && state.intercepts() {
+        if event.bytes() == "[DONE]" {
             self.round.has_done = true;
-            return;
+            return out.extend_from_slice(if state.intercepts() { b"" } else { raw });
         }
-        let [kind, index, item, sequence, error] =
-            event.pick(["type", "output_index", "item", "sequence_number", "error"]);
-        let (kind, index) = (
-            kind.as_ref().and_then(Json::as_str).unwrap_or_default(),
-            index.and_then(|it| it.as_u64()),
-        );
+        let [kind, sequence, error, about_item @ ..] = event.pick([
+            "type",
+            "sequence_number",
+            "error",
+            "output_index",
+            "item_id",
+            "item",
+            "delta",
+        ]);
+        let kind = kind.as_ref().and_then(Json::as_str).unwrap_or_default();
         let is_ending = matches!(
             &*kind,
             "response.completed" | "response.incomplete" | "response.failed"
         );
-        if let Some(item) = item.filter(|_| kind.starts_with("response.output_item.")) {
-            self.note_item(state, index.unwrap_or(0), &item);
-        }
+        let position = self.note_event(state, &kind, about_item);
         self.round.has_failed |= kind == "error" || (kind.is_empty() && error.is_some());
-        if is_ending {
-            self.round.ending = Some(event.detached());
-            // Some servers announce no items, and give them only here.
-            let output = event
-                .get("response")
-                .and_then(|response| response.get("output"));
-            let unannounced = output
-                .filter(|_| self.round.items.is_empty())
-                .unwrap_or(Json::NULL);
-            (0..)
-                .zip(unannounced.items())
-                .for_each(|(index, item)| self.note_item(state, index, &item));
+        if is_ending && self.round.ending.is_none() {
+            self.note_ending(state, &event);
+            if self.round.has_held || (state.intercepts() && state.is_later_round()) {
+                self.close_items(state, out);
+            }
         }
         if !state.intercepts() || kind.is_empty() {
             if let Some(sequence) = sequence.and_then(|sequence| sequence.as_u64()) {
@@ -165,10 +217,8 @@ impl Reader for ResponsesStream {
                 .extend((!self.is_open && self.opening.len() < 8).then(|| event.detached()));
             return;
         }
-        match index
-            .and_then(|index| self.round.items.get(&index))
-            .map(|item| item.shown_as)
-        {
+        let item = position.and_then(|position| self.round.items.get_mut(position));
+        match item.map(|item| item.shown_as) {
             _ if is_ending => {}
             Some(None) => {}
             Some(Some(shown_as)) => {
@@ -182,6 +232,10 @@ impl Reader for ResponsesStream {
         self.round.ending.is_some()
     }
 
+    fn may_get_done(&self) -> bool {
+        !self.round.has_done
+    }
+
     fn end_round(&mut self, _: &State, _: &mut Vec<u8>) -> Round {
         let response = self
             .round
@@ -189,12 +243,7 @@ impl Reader for ResponsesStream {
             .as_ref()
             .and_then(|event| event.get("response"))
             .unwrap_or(Json::NULL);
-        let items: Vec<Json> = self
-            .round
-            .items
-            .values()
-            .map(|item| item.json.clone())
-            .collect();
+        let items: Vec<Json> = self.round.items.iter().map(Item::to_json).collect();
         let status = self
             .round
             .ending
@@ -210,23 +259,23 @@ impl Reader for ResponsesStream {
                 Some(status) => outcome_of(status.trim_start_matches("response.")),
                 None => Outcome::Cut,
             },
-            awaits_client: items.iter().any(awaits_client),
-            spoken: spoken(Api::Responses, &items, is_stored(&response)),
+            awaits_client: replay::awaits_client(&items),
+            spoken: replay::parts(Api::Responses, &items, replay::is_stored(&response)),
             ..Round::default()
         };
-        for item in self.round.items.values() {
+        for (item, json) in self.round.items.iter().zip(&items) {
             let list = if item.shown_as.is_some() {
                 &mut round.relayed
             } else {
                 &mut round.held
             };
-            list.extend(Call::read(Api::Responses, &item.json));
+            list.extend(Call::read(Api::Responses, json));
         }
         round
     }
 
     fn next_round(&mut self) {
-        let shown: Vec<Json> = self.shown().cloned().collect();
+        let shown: Vec<Json> = self.shown().collect();
         self.earlier.extend(shown);
         self.opening.clear();
         self.round = Incoming::default();
@@ -243,11 +292,9 @@ impl Reader for ResponsesStream {
             .ledger
             .settle(&event.get("response").unwrap_or(Json::NULL));
         if self.round.has_held || state.is_later_round() {
-            let output = self
-                .earlier
-                .iter()
-                .chain(self.shown())
-                .chain(calls.iter().map(|call| &call.raw));
+            let shown: Vec<Json> = self.shown().collect();
+            let delivered = calls.iter().map(|call| &call.raw);
+            let output = self.earlier.iter().chain(&shown).chain(delivered);
             response = response.with("output", Json::array(output));
         }
         self.write(state, &event.with("response", response), out);

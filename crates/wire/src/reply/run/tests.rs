@@ -67,6 +67,8 @@ fn outcome(
     events: &[Event],
     uses_runs: bool,
 ) -> (String, String) {
+    // Held calls without an id get a random one.
+    fastrand::seed(1);
     let (mut reply, mut out, mut rounds) = (
         Reply::new(api, true, interception),
         Vec::new(),

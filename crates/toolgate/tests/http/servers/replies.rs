@@ -1,0 +1,224 @@
+//! Replies in other shapes than OpenAI's and Anthropic's own.
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::scenes::*;
+use crate::support::{Api, Finish, Upstream, list, text_of};
+
+fn search() -> Value {
+    json!({"names": [REFUND]})
+}
+
+#[tokio::test]
+async fn content_in_chunks_is_joined_across_rounds_and_replayed_whole() {
+    let (upstream, gateway) = start(HIGH).await;
+    let text = |text: &str| json!({"type": "text", "text": text});
+    let thinking = |thought: &str| json!({"type": "thinking", "thinking": [text(thought)]});
+    let said = json!([thinking("Which?"), text("Let me look.")]);
+    let calls = json!([chat_call("find_tools", search())]);
+
+    let first = json!({"role": "assistant", "content": said, "tool_calls": calls});
+    upstream.script([completion(first), Reply::text("None.")]);
+    let answer = gateway.send(&forecast_chat(Api::Chat, false)).await;
+    assert_eq!(answer.text, "Let me look.\n\nNone.");
+    assert_eq!(upstream.last().messages()[1]["content"], said);
+
+    let contents = [
+        json!(""),
+        json!([thinking("Whi")]),
+        json!([thinking("ch?"), text("Let me")]),
+        json!(" look."),
+    ];
+    let first = contents.map(|content| json!({"content": content}));
+    upstream.script([
+        deltas(first.into_iter().chain([json!({"tool_calls": calls})])),
+        deltas([json!({"content": [text("None.")]})]),
+    ]);
+    let answer = gateway.send(&forecast_chat(Api::Chat, true)).await;
+    let contents = answer.events.iter();
+    let shown = contents.map(|event| text_of(&event["choices"][0]["delta"]["content"]));
+    assert_eq!(shown.collect::<String>(), "Let me look.\n\nNone.");
+    assert_eq!(upstream.last().messages()[1]["content"], said);
+}
+
+#[tokio::test]
+async fn members_that_only_a_reply_may_have_are_not_replayed() {
+    let (upstream, gateway) = start(HIGH).await;
+    let message = json!({
+        "role": "assistant", "reasoning": "A tool.", "thought_signature": "s", "channel": "analysis",
+        "executed_tools": [{"index": 0}], "tool_calls": [chat_call("find_tools", search())],
+    });
+    for (streamed, reply) in [
+        (false, completion(message.clone())),
+        (true, deltas([message])),
+    ] {
+        upstream.script([reply]);
+        gateway.send(&forecast_chat(Api::Chat, streamed)).await.ok();
+        let replayed = &upstream.last().messages()[1];
+        let keys: Vec<&String> = replayed.as_object().unwrap().keys().collect();
+        assert_eq!(
+            keys,
+            [
+                "role",
+                "content",
+                "reasoning",
+                "thought_signature",
+                "tool_calls"
+            ]
+        );
+        assert_eq!(replayed["tool_calls"][0].get("index"), None);
+    }
+}
+
+#[tokio::test]
+async fn calls_without_ids_or_indexes_stay_apart_and_get_ids() {
+    let (upstream, gateway) = start(HIGH).await;
+    let refund = |id: &str| wrapped(REFUND, json!({"payment_id": id})).to_string();
+    for marks in [json!({}), json!({"id": ""}), json!({"id": "", "index": 0})] {
+        let fragment = |function: Value| {
+            let mut fragment = marks.clone();
+            fragment["function"] = function;
+            json!({"tool_calls": [fragment]})
+        };
+        let whole = |name, arguments: &str| fragment(json!({"name": name, "arguments": arguments}));
+        let more = |arguments: &str| fragment(json!({"arguments": arguments}));
+        upstream.script([
+            deltas([
+                whole("find_tools", &search().to_string()),
+                whole("find_tools", "{}"),
+            ]),
+            deltas([
+                whole("call_tool", &refund("p1")),
+                whole("call_tool", &refund("p2")[..9]),
+                more(&refund("p2")[9..]),
+                whole("call_tool", ""),
+                more(&refund("p3")),
+            ]),
+        ]);
+        let answer = gateway.send(&forecast_chat(Api::Chat, true)).await;
+        let paid = answer
+            .ok()
+            .calls
+            .iter()
+            .map(|call| call.json()["payment_id"].clone());
+        assert_eq!(paid.collect::<Vec<_>>(), ["p1", "p2", "p3"], "{marks}");
+        let searches = upstream.last().calls();
+        assert!(!searches[0].id.is_empty() && searches[0].id != searches[1].id);
+    }
+}
+
+#[tokio::test]
+async fn a_block_that_opens_empty_is_filled_from_its_deltas() {
+    let (upstream, gateway) = start(HIGH).await;
+    let call = |name: &str, input: Value| {
+        let delta = json!({"type": "input_json_delta", "partial_json": input.to_string()});
+        (
+            json!({"type": "tool_use", "id": name, "name": name}),
+            vec![delta],
+        )
+    };
+    let summary = json!({"type": "compaction", "content": "So far.", "encrypted_content": "e"});
+    let compaction = (
+        json!({"type": "compaction", "content": null, "encrypted_content": null}),
+        vec![json!({"type": "compaction_delta", "content": "So far.", "encrypted_content": "e"})],
+    );
+    let ending = json!({"stop_reason": "tool_use"});
+    upstream.script([
+        message_stream(&[compaction, call("find_tools", search())], ending.clone()),
+        message_stream(&[call(REFUND, refund_arguments())], ending),
+    ]);
+    let answer = gateway.send(&forecast_chat(Api::Messages, true)).await;
+    assert_eq!(answer.call(), (REFUND, refund_arguments()));
+    let seen = upstream.last();
+    assert_eq!(seen.messages()[1]["content"][0], summary);
+    assert_eq!(seen.calls()[0].json(), search());
+}
+
+#[tokio::test]
+async fn items_are_told_apart_whatever_their_indexes_and_ids() {
+    let (upstream, gateway) = start(HIGH).await;
+    let call = call_item("find_tools", search());
+    let part = json!({"type": "output_text", "text": "", "annotations": []});
+    let message = json!({"type": "message", "id": "msg", "role": "assistant", "content": []});
+    let mut said = message.clone();
+    said["content"] = json!([{"type": "output_text", "text": "Wait.", "annotations": []}]);
+    let events = [
+        json!({"type": "response.output_item.added", "item": message}),
+        json!({"type": "response.content_part.added", "item_id": "msg", "content_index": 0, "part": part}),
+        json!({"type": "response.output_text.delta", "item_id": "msg", "content_index": 0, "delta": "Wait."}),
+        json!({"type": "response.output_item.added", "item": call}),
+        json!({"type": "response.function_call_arguments.done", "item_id": "other", "name": "find_tools"}),
+        json!({"type": "response.output_item.done", "item": call}),
+    ];
+    let at_zero = events.clone().map(|mut event| {
+        event["output_index"] = 0.into();
+        event
+    });
+    for (events, output) in [
+        (&at_zero[..], vec![call.clone(), said.clone()]),
+        (&at_zero[..], vec![call.clone()]),
+        (&events[..], vec![said.clone(), call.clone()]),
+        (&events[..3], vec![said.clone(), call.clone()]),
+    ] {
+        upstream.script([
+            response_stream("r", events.to_vec(), &output),
+            call_refund(),
+        ]);
+        let answer = gateway.send(&forecast_chat(Api::Responses, true)).await;
+        assert_eq!((&*answer.text, answer.call().0), ("Wait.", REFUND));
+        assert!(!answer.body.contains("find_tools"), "{}", answer.body);
+        assert_eq!(upstream.last().texts("assistant"), ["Wait."]);
+    }
+}
+
+#[tokio::test]
+async fn only_a_call_that_the_provider_leaves_open_waits_for_the_client() {
+    let upstream = Upstream::start().await.lenient();
+    let gateway = Gateway::start(&upstream, HIGH).await;
+    let item = |kind: &str| json!({"type": kind, "id": kind, "call_id": "h", "created_by": "x"});
+    for (kinds, goes_on) in [
+        (&["shell_call", "shell_call_output"][..], true),
+        (&["program", "program_output"], true),
+        (&["shell_call"], false),
+        (&["computer_call"], false),
+    ] {
+        let mut output: Vec<Value> = kinds.iter().map(|kind| item(kind)).collect();
+        output.push(call_item("find_tools", search()));
+        let response = json!({"id": "r", "status": "completed", "output": output});
+        upstream.script([Reply::json(200, &response)]);
+        let answer = gateway.send(&forecast_chat(Api::Responses, false)).await;
+        assert_eq!(
+            list(&answer.json["output"])[..kinds.len()],
+            output[..kinds.len()]
+        );
+        assert_eq!(answer.text == Upstream::DEFAULT_TEXT, goes_on, "{kinds:?}");
+        assert!(!upstream.last().text().contains("created_by"));
+    }
+}
+
+#[tokio::test]
+async fn a_finish_reason_on_every_chunk_ends_the_reply_once() {
+    let (upstream, gateway) =
+        start("model_groups: {g: {models: ['*'], tool_format: prompt}}").await;
+    let call = wrapped(REFUND, refund_arguments()).to_string();
+    let pieces = ["", "Now.", "<tool_", "call>", &call, "</tool_call> <"];
+    let chunks = pieces.map(|text| chunk(json!({"content": text}), Some("stop")));
+    upstream.script([stream(chunks.into_iter().chain([json!("[DONE]")]))]);
+    let answer = gateway.send(&forecast_chat(Api::Chat, true)).await;
+    assert_eq!(
+        (&*answer.text, answer.call().0, answer.finish),
+        ("Now. <", REFUND, Some(Finish::Calls))
+    );
+}
+
+#[tokio::test]
+async fn a_reply_that_holds_nothing_of_ours_keeps_its_odd_shape() {
+    let (upstream, gateway) = start(HIGH).await;
+    let call = json!({"id": "", "function": {"name": FORECAST, "arguments": "{}"}});
+    let mut events = vec![chunk(json!({"tool_calls": [call]}), Some("stop")); 2];
+    events.push(json!("[DONE]"));
+    upstream.script([stream(events.clone())]);
+    let body = raw_body(&gateway, &forecast_chat(Api::Chat, true)).await;
+    assert_eq!(body, events.into_iter().map(frame).collect::<String>());
+}

@@ -1,0 +1,127 @@
+//! The `content` of a Chat reply: a string, or from Mistral a list of text and thinking chunks. One
+//! stream may switch between the two.
+
+use crate::{Json, json::Growing};
+
+/// Content that grows by deltas. It stays a string unless one of them was a list.
+#[derive(Default)]
+pub(super) struct Content {
+    chunks: Vec<Chunk>,
+    is_list: bool,
+}
+
+enum Chunk {
+    Text(Growing),
+    /// The chunk less its thinking, and that thinking.
+    Thinking(Json, Content),
+    Other(Json),
+}
+
+impl Content {
+    pub(super) fn push(&mut self, delta: &Json) {
+        self.push_at(delta, true);
+    }
+
+    fn push_at(&mut self, delta: &Json, is_top: bool) {
+        if delta.is_string() {
+            return self.push_text(delta);
+        }
+        for chunk in delta.items() {
+            self.is_list = true;
+            match chunk.pick(["text", "thinking"]) {
+                [Some(text), _] if text.is_string() && chunk.edit().members().count() <= 2 => {
+                    self.push_text(&text);
+                }
+                [None, Some(thinking)] if is_top => self.push_thinking(&chunk, &thinking),
+                _ => self.chunks.push(Chunk::Other(chunk.detached())),
+            }
+        }
+    }
+
+    fn push_text(&mut self, text: &Json) {
+        if !text.is("") && !matches!(self.chunks.last(), Some(Chunk::Text(_))) {
+            self.chunks.push(Chunk::Text(Growing::default()));
+        }
+        if let Some(Chunk::Text(last)) = self.chunks.last_mut() {
+            last.push(text);
+        }
+    }
+
+    fn push_thinking(&mut self, chunk: &Json, thinking: &Json) {
+        let continues = matches!(
+            self.chunks.last(),
+            Some(Chunk::Thinking(shell, _)) if shell.get("signature").is_none()
+        );
+        if !continues {
+            self.chunks
+                .push(Chunk::Thinking(Json::NULL, Content::default()));
+        }
+        if let Some(Chunk::Thinking(shell, so_far)) = self.chunks.last_mut() {
+            *shell = chunk.with("thinking", Json::NULL);
+            so_far.push_at(thinking, false);
+        }
+    }
+
+    pub(super) fn to_json(&self) -> Json {
+        if !self.is_list {
+            return match self.chunks.first() {
+                Some(Chunk::Text(text)) => text.to_json(),
+                _ => Json::of(""),
+            };
+        }
+        let chunks = self.chunks.iter().map(|chunk| match chunk {
+            Chunk::Text(text) => text_chunk(text.to_json()),
+            Chunk::Thinking(shell, thinking) => shell.with("thinking", thinking.to_json()),
+            Chunk::Other(other) => other.clone(),
+        });
+        Json::array(&chunks.collect::<Vec<_>>())
+    }
+}
+
+fn text_chunk(text: Json) -> Json {
+    Json::object([("type", Json::of("text")), ("text", text)])
+}
+
+/// The text in the `content` of a message or a delta.
+pub(crate) fn text(content: &Json) -> String {
+    match content.as_str() {
+        Some(text) => text.into_owned(),
+        None => content.items().filter_map(|it| it.string("text")).collect(),
+    }
+}
+
+/// The text of its thinking chunks.
+pub(super) fn thinking(content: &Json) -> String {
+    let thoughts = content.items().filter_map(|chunk| chunk.get("thinking"));
+    thoughts.map(|thinking| text(&thinking)).collect()
+}
+
+/// `content` with `text` in place of its own. Chunks of other kinds stay.
+pub(crate) fn with_text(content: &Json, text: &str) -> Json {
+    let mut chunks: Vec<Json> = content
+        .items()
+        .filter(|chunk| chunk.get("text").is_none())
+        .collect();
+    if chunks.is_empty() {
+        return Json::of(text);
+    }
+    if !text.is_empty() {
+        chunks.push(text_chunk(Json::of(text)));
+    }
+    Json::array(&chunks)
+}
+
+/// `content` with `gap` before its first text.
+pub(super) fn with_gap(content: &Json, gap: &str) -> Json {
+    if content.is_string() {
+        return Json::of(gap).concat(content);
+    }
+    let mut chunks: Vec<Json> = content.items().collect();
+    for chunk in &mut chunks {
+        if let Some(text) = chunk.get("text") {
+            *chunk = chunk.with("text", Json::of(gap).concat(&text));
+            break;
+        }
+    }
+    Json::array(&chunks)
+}
