@@ -10,6 +10,7 @@ use toolgate_decide::{RoutingSettings, TriageSettings};
 
 use crate::file::service::{Admin, Log, Metrics, Server, State, Trace};
 use crate::group::Group;
+use crate::overridden::Overridden;
 use crate::problems::{Origin, Problems, Report};
 use crate::provider::Provider;
 
@@ -42,6 +43,7 @@ pub struct Config {
     pub files: Vec<PathBuf>,
     pub(crate) default_group: Arc<Group>,
     pub(crate) tool_compression: Value,
+    pub(crate) overridden: Overridden,
     pub(crate) file_is_empty: bool,
     /// Inherited through accepted reloads. Unset, this config is the one the process started with.
     pub(crate) started_with: OnceLock<Startup>,

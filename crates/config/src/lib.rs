@@ -22,6 +22,7 @@ mod group;
 mod level;
 mod load;
 mod namespaces;
+mod overridden;
 mod problems;
 mod profile;
 mod provider;
@@ -37,6 +38,8 @@ pub use group::{DescriptionWriter, Embeddings, Feedback, Group};
 pub use level::Level;
 pub use load::Sources;
 pub use namespaces::NamespaceMappings;
+#[doc(hidden)]
+pub use overridden::Overridden;
 pub use problems::{Origin, Problem, Problems};
 pub use profile::{Capabilities, Disclosure, Grouping, LateTools, Profile, Prune, Retrieve};
 pub use provider::{InvalidUrl, Provider};

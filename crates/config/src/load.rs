@@ -16,6 +16,7 @@ use toolgate_decide::TriageSettings;
 
 use crate::config::Config;
 use crate::level::Level;
+use crate::overridden::Overridden;
 use crate::problems::{Origin, Problems, Report, fold};
 use crate::provider::BaseUrl;
 use crate::resolve;
@@ -78,7 +79,10 @@ impl Sources {
         let mut merged = merge(&[&file, &overrides, &env, &flags], &mut report);
         self.point_first_provider(&mut merged, &mut report);
         let file_is_empty = self.file.is_some() && file == json!({});
-        let config = resolve::config(&merged, self, file_is_empty, &mut report);
+        let mut config = resolve::config(&merged, self, file_is_empty, &mut report);
+        if let Some(config) = &mut config {
+            config.overridden = Overridden::new(&file, &overrides, [&env, &flags], &mut report);
+        }
         report.finish(config)
     }
 

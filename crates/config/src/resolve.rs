@@ -59,6 +59,7 @@ pub(crate) fn config(
         warnings: std::mem::take(&mut report.warnings),
         files: std::mem::take(&mut report.files),
         default_group,
+        overridden: Default::default(),
         file_is_empty,
         started_with: OnceLock::new(),
     };

@@ -1,6 +1,9 @@
 //! Shows and changes the `tool_compression` block. Changes go to the overrides file, never to the user's own.
 
-use std::sync::{Arc, PoisonError};
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, PoisonError},
+};
 
 use axum::{Json, body::Body, extract::State, http::StatusCode};
 use serde::Deserialize;
@@ -8,8 +11,6 @@ use serde_json::{Map, Value, json};
 use toolgate_config::{Problems, Sources};
 
 use super::{Admin, Refusal};
-
-const VARIABLE_PREFIX: &str = "TOOLGATE_TOOL_COMPRESSION__";
 
 /// Keys of `semantic_retrieval` that cannot be overridden, and are not shown: a URL may hold a key.
 const WITHHELD: [&str; 2] = ["embedding_url", "embedding_api_key_env"];
@@ -31,69 +32,94 @@ pub(super) async fn save(
     body: Body,
 ) -> Result<Json<Value>, Refusal> {
     let (change, _permit) = admin.read(body).await?;
-    admin.blocking(|admin| apply(admin, change)).await
+    admin.blocking(|admin| apply_change(admin, change)).await
 }
 
 pub(super) async fn reset(State(admin): State<Arc<Admin>>) -> Result<Json<Value>, Refusal> {
-    admin
-        .blocking(|admin| {
-            apply(
-                admin,
-                Change {
-                    overrides: Map::new(),
-                    revision: None,
-                },
-            )
-        })
-        .await
+    admin.blocking(remove_overrides).await
 }
 
-fn apply(admin: &Admin, change: Change) -> Result<Json<Value>, Refusal> {
-    let (gateway, _alone) = (
-        &admin.gateway,
-        admin.saving.lock().unwrap_or_else(PoisonError::into_inner),
-    );
-    let (sources, overrides) = (&gateway.sources, Value::Object(change.overrides));
-    let Some(path) = sources.overrides_path() else {
-        let message =
-            "settings are saved beside the config file; start the gateway with --config FILE";
-        return Err(Refusal::new(
-            StatusCode::CONFLICT,
-            "no_config_file",
-            message,
-        ));
-    };
-    let previous = sources.read_overrides();
-    if change
-        .revision
-        .is_some_and(|revision| revision != revision_of(&previous))
-    {
+fn apply_change(admin: &Admin, change: Change) -> Result<Json<Value>, Refusal> {
+    let _alone = admin.saving.lock().unwrap_or_else(PoisonError::into_inner);
+    let saved = admin.gateway.sources.read_overrides();
+    if let Err(problems) = &saved {
+        let message = format!(
+            "the saved settings cannot be read, and saving would replace them; \
+             correct the file, or reset all\n{problems}"
+        );
+        return Err(conflict("unreadable_overrides", message));
+    }
+    if change.revision.is_some_and(|it| it != revision_of(&saved)) {
         let message = "the settings were changed elsewhere since they were read; load them again";
-        return Err(Refusal::new(
-            StatusCode::CONFLICT,
-            "stale_revision",
-            message,
-        ));
+        return Err(conflict("stale_revision", message));
     }
-    gateway
-        .engine
-        .load()
-        .config
-        .accepts_reload(&sources.load_with_overrides(&overrides)?)?;
-    let unwritable = |error| Refusal::internal(format!("cannot write {}: {error}", path.display()));
-    sources.save_overrides(&overrides).map_err(unwritable)?;
-    if let Err(error) = gateway.reload() {
-        // What cannot be applied now would stop the next start.
-        sources
-            .save_overrides(&previous.unwrap_or_default())
-            .map_err(unwritable)?;
-        return Err(Refusal::new(
-            StatusCode::UNPROCESSABLE_ENTITY,
-            "invalid_settings",
-            format!("{error:#}"),
-        ));
-    }
+    let overrides = Value::Object(change.overrides);
+    check(admin, &overrides)?;
+    replace(admin, &overrides, &saved.unwrap_or_default())?;
     Ok(describe(admin))
+}
+
+/// A file that cannot be read may hold settings that the page never showed, so a copy is kept.
+fn remove_overrides(admin: &Admin) -> Result<Json<Value>, Refusal> {
+    let _alone = admin.saving.lock().unwrap_or_else(PoisonError::into_inner);
+    let (sources, nothing) = (&admin.gateway.sources, json!({}));
+    check(admin, &nothing)?;
+    let saved = sources.read_overrides();
+    let mut backup = None;
+    if saved.is_err() {
+        let path = overrides_path(sources)?;
+        let copy = path.with_extension("yaml.bak");
+        std::fs::copy(&path, &copy).map_err(|error| unwritable(&copy, &error))?;
+        backup = Some(copy.display().to_string());
+    }
+    replace(admin, &nothing, &saved.unwrap_or_default())?;
+    let mut settings = describe(admin);
+    settings["backup"] = backup.into();
+    Ok(settings)
+}
+
+/// Refuses overrides that cannot be saved, or that a reload would not take.
+fn check(admin: &Admin, overrides: &Value) -> Result<(), Refusal> {
+    let gateway = &admin.gateway;
+    overrides_path(&gateway.sources)?;
+    let next = gateway.sources.load_with_overrides(overrides)?;
+    Ok(gateway.engine.load().config.accepts_reload(&next)?)
+}
+
+fn replace(admin: &Admin, overrides: &Value, previous: &Value) -> Result<(), Refusal> {
+    let sources = &admin.gateway.sources;
+    let path = overrides_path(sources)?;
+    let write = |block| {
+        sources
+            .save_overrides(block)
+            .map_err(|error| unwritable(&path, &error))
+    };
+    write(overrides)?;
+    let Err(error) = admin.gateway.reload() else {
+        return Ok(());
+    };
+    // What cannot be applied now would stop the next start.
+    write(previous)?;
+    Err(Refusal::new(
+        StatusCode::UNPROCESSABLE_ENTITY,
+        "invalid_settings",
+        format!("{error:#}"),
+    ))
+}
+
+fn overrides_path(sources: &Sources) -> Result<PathBuf, Refusal> {
+    let message = "settings are saved beside the config file; start the gateway with --config FILE";
+    sources
+        .overrides_path()
+        .ok_or_else(|| conflict("no_config_file", message))
+}
+
+fn conflict(code: &'static str, message: impl Into<String>) -> Refusal {
+    Refusal::new(StatusCode::CONFLICT, code, message)
+}
+
+fn unwritable(path: &Path, error: &std::io::Error) -> Refusal {
+    Refusal::internal(format!("cannot write {}: {error}", path.display()))
 }
 
 fn revision_of(overrides: &Result<Value, Problems>) -> String {
@@ -117,13 +143,17 @@ fn describe(admin: &Admin) -> Json<Value> {
         .into_iter()
         .flatten()
         .flat_map(Problems::list);
+    // Where a file cannot be read, what was last read from it stands in.
+    let in_force = engine.config.overridden();
+    let under = base.as_ref().map_or(in_force, |config| config.overridden());
     Json(json!({
         "file": sources.overrides_path().map(|path| path.display().to_string()),
         "revision": revision_of(&overrides),
         "effective": withhold(engine.config.tool_compression()),
-        "base": withhold(base.as_ref().unwrap_or(&engine.config).tool_compression()),
-        "overrides": withhold(overrides.clone().unwrap_or_else(|_| json!({}))),
-        "locked": locked(sources),
+        "base": withhold(under.base.clone()),
+        "overrides": withhold(overrides.as_ref().unwrap_or(&in_force.overrides).clone()),
+        "locked": Value::from_iter(in_force.locked.clone()),
+        "without_effect": Value::from_iter(engine.config.overrides_without_effect()),
         "warnings": engine.config.warnings,
         "problems": problems.map(ToString::to_string).collect::<Value>(),
         "schema": schema(),
@@ -146,25 +176,6 @@ fn withhold(mut block: Value) -> Value {
             .for_each(|group| *group = withhold(group.take()));
     }
     block
-}
-
-/// The keys that a variable or a flag sets, each with its name. Those beat the overrides.
-fn locked(sources: &Sources) -> Value {
-    let variables = sources
-        .env
-        .iter()
-        .filter(|(_, value)| !value.trim().is_empty())
-        .filter_map(|(name, _)| {
-            let path = name
-                .to_uppercase()
-                .strip_prefix(VARIABLE_PREFIX)?
-                .to_lowercase()
-                .replace("__", ".");
-            Some((path, name.as_str()))
-        });
-    variables
-        .chain(sources.level.map(|_| ("level".to_owned(), "--level")))
-        .collect()
 }
 
 /// The schema of the block, from which the page makes its form.

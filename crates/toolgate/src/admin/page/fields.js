@@ -99,6 +99,17 @@ function number(entered) {
   return entered === "" ? null : Number(entered);
 }
 
+/**
+ * Line breaks and commas part the items, but for the commas of a `{a,b}` or `[a,b]` glob or of a `/regex/`.
+ * @param {string} entered
+ */
+function list(entered) {
+  const item = /(?:\{[^}]*\}|\[[^\]]*\]|\\.|[^,])+/g;
+  const lines = entered.split("\n").map((line) => line.trim());
+  const items = lines.flatMap((line) => (line.startsWith("/") ? line : (line.match(item) ?? [])));
+  return items.map((each) => each.trim()).filter(Boolean);
+}
+
 /** @param {string} entered */
 function object(entered) {
   const value = JSON.parse(entered || "{}");
@@ -129,12 +140,10 @@ export function control(schema, base) {
       ]),
     );
   if (types.includes("array")) {
-    const list = (/** @type {string} */ entered) =>
-      entered
-        .split("\n")
-        .map((line) => line.trim())
-        .filter(Boolean);
-    const area = h("textarea", { rows: 3, placeholder: `${base === null ? "unset; " : ""}one pattern a line` });
+    const area = h("textarea", {
+      rows: 3,
+      placeholder: `${base === null ? "unset; " : ""}patterns, on lines or with commas`,
+    });
     return text(
       area,
       (entered) => (entered === "" && base === null ? null : list(entered)),

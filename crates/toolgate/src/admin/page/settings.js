@@ -10,7 +10,8 @@ import { badge, card, heading } from "./parts.js";
 
 /**
  * @typedef {Record<"effective" | "base" | "overrides", Block> & {file: string | null, revision: string,
- *   locked: Record<string, string>, warnings: string[], problems: string[], schema: import("./fields.js").Schema}} Settings
+ *   locked: Record<string, string>, without_effect: Record<string, string>, warnings: string[], problems: string[],
+ *   backup?: string | null, schema: import("./fields.js").Schema}} Settings
  */
 
 /**
@@ -46,6 +47,37 @@ function difference(value, base) {
 }
 
 /**
+ * The value that an override makes of `base`.
+ * @param {unknown} base
+ * @param {unknown} override
+ * @returns {unknown}
+ */
+function overlay(base, override) {
+  if (!isBlock(base) || !isBlock(override)) return override === undefined ? base : override;
+  const keys = Object.keys({ ...base, ...override });
+  return Object.fromEntries(keys.map((key) => [key, overlay(at(base, [key]), at(override, [key]))]));
+}
+
+/**
+ * Makes the edit from `was` to `mine` again on `theirs`. In a table, entries that it did not touch stay theirs.
+ * @type {(was: unknown, mine: unknown, theirs: unknown) => unknown}
+ */
+function redo(was, mine, theirs) {
+  if (same(was, mine)) return theirs;
+  if (!isBlock(theirs) || !isBlock(mine ?? was)) return mine;
+  const keys = Object.keys({ ...theirs, ...(isBlock(mine) && mine) });
+  const entries = keys.map((key) => [key, redo(at(was, [key]), at(mine, [key]), at(theirs, [key]))]);
+  const kept = entries.filter(([, value]) => value !== undefined);
+  return kept.length > 0 ? Object.fromEntries(kept) : undefined;
+}
+
+/**
+ * What a table by dotted keys says of one key, and of the entries within it.
+ * @type {(table: Record<string, string>, name: string) => [string, string][]}
+ */
+const within = (table, name) => Object.entries(table).filter(([key]) => `${key}.`.startsWith(`${name}.`));
+
+/**
  * Overrides are merged into the config, so they cannot take an entry out of one of its tables.
  * @param {unknown} value
  * @param {unknown} base
@@ -73,7 +105,16 @@ function field({ path, schema }, settings, changed) {
     fill(error, message);
     element.setAttribute("aria-invalid", String(message !== ""));
   };
-  const state = { name, path, element, complain, override: saved, isUnreadable: false, isEdited: false };
+  const state = { name, path, element, complain, saved, override: saved, isUnreadable: false, isEdited: false };
+  const entry = (/** @type {string} */ key) => (key === name ? "" : `\`${key.slice(name.length + 1)}\`: `);
+  const lockedEntries = within(settings.locked, name).filter(([key]) => key !== name);
+  const idle = within(settings.without_effect, name);
+  const notes = h(
+    "div",
+    "notes",
+    lockedEntries.map(([key, by]) => h("p", "muted", prose(`${entry(key)}set by \`${by}\`.`))),
+    idle.map(([key, why]) => h("p", "caution", prose(`${entry(key)}No effect: ${why}.`))),
+  );
 
   function mark() {
     const isSet = state.override !== undefined;
@@ -109,20 +150,35 @@ function field({ path, schema }, settings, changed) {
     element.focus();
   }
 
+  /**
+   * Takes over the edit that was made to this key in an older form.
+   * @param {typeof state} old
+   */
+  function resume(old) {
+    if (old.isUnreadable) element.value = old.element.value;
+    else show(overlay(base, redo(old.saved, old.override, saved)));
+    edit();
+    if (same(old.saved, saved) || !state.isEdited) return;
+    const theirs = saved === undefined ? "Reset elsewhere." : `Set elsewhere to \`${JSON.stringify(saved)}\`.`;
+    notes.append(h("p", "caution", prose(theirs)));
+  }
+
   Object.assign(element, { id, name, disabled: lock !== undefined || settings.file === null });
   element.setAttribute("aria-describedby", `${id}-help ${error.id}`);
   element.addEventListener("input", edit);
-  show(at(settings.effective, path));
+  // Not the value in force, which lacks what is saved while a reload is refused.
+  show(lock === undefined ? overlay(base, saved) : base);
   mark();
   const help = h("p", { id: `${id}-help`, class: "muted" }, prose(schema.description ?? ""));
   const label = h("div", "field-name", h("label", { for: id }, title(path[path.length - 1])), marks);
   return Object.assign(state, {
-    row: h("div", "field", h("div", {}, label, help), h("div", "control", element, hint, error)),
+    resume,
+    row: h("div", "field", h("div", {}, label, help), h("div", "control", element, hint, notes, error)),
   });
 }
 
 /** @param {Settings} settings */
-function notices({ file, problems, warnings }) {
+function notices({ file, problems, warnings, backup }) {
   const start = h("code", {}, "toolgate serve --config FILE");
   return [
     file === null &&
@@ -133,6 +189,7 @@ function notices({ file, problems, warnings }) {
         start,
         ".",
       ),
+    !!backup && h("p", "notice", prose(`The file that could not be read is kept as \`${backup}\`.`)),
     ...problems.map((problem) => h("p", "notice bad", prose(problem))),
     ...warnings.map((warning) => h("p", "notice", prose(warning))),
   ];
@@ -144,6 +201,7 @@ export function settingsView() {
   let settings;
   /** @type {ReturnType<typeof field>[]} */
   let fields = [];
+  let isSending = false;
   const [top, index, body] = [
     h("div"),
     h("nav", { class: "index wide-only", "aria-label": "Sections" }),
@@ -169,9 +227,8 @@ export function settingsView() {
   }
 
   /** @param {Settings} next */
-  function show(next, prefix = "") {
+  function show(next, prefix = "", focused = document.activeElement?.id) {
     [settings, fields] = [next, []];
-    const focused = document.activeElement?.id;
     const cards = sections(next.schema).map(({ name, description, keys }) => {
       const own = keys.filter(({ path }) => at(next.base, path) !== undefined).map((key) => field(key, next, tell));
       fields.push(...own);
@@ -193,18 +250,53 @@ export function settingsView() {
     (focused ? document.getElementById(focused) : prefix ? status : null)?.focus({ preventScroll: true });
   }
 
+  /**
+   * Shows what was saved, and calls it applied only if it all does something.
+   * @type {(next: Settings, focused?: string) => void}
+   */
+  function showSaved(next, focused) {
+    const changed = fields.filter(({ isEdited }) => isEdited);
+    const idle = changed.filter(({ name }) => within(next.without_effect, name).length > 0);
+    const isWarned = next.warnings.some((warning) => !settings?.warnings.includes(warning));
+    const names = idle.map(({ name }) => name).join(", ");
+    if (idle.length > 0) show(next, `Saved, but with no effect: ${names}. `, focused);
+    else show(next, isWarned ? "Saved, with a warning at the top of the page. " : "Applied. ", focused);
+  }
+
+  /** Takes in a change made elsewhere, and keeps the edits on top of it. */
+  async function catchUp() {
+    const edits = fields.filter(({ isEdited }) => isEdited);
+    show(await api("settings"));
+    for (const old of edits) fields.find(({ name }) => name === old.name)?.resume(old);
+    tell("The settings were changed elsewhere. Your edits are kept: check them and save again. ");
+  }
+
+  /** @param {unknown} failure */
+  function showFailure(failure) {
+    fill(status, h("span", "error", h("strong", {}, "Not saved. "), prose(explain(failure))));
+    for (const { path, message } of (failure instanceof ApiError && failure.fault.problems) || []) {
+      const faulty = fields.find(({ name }) => `${path.replace("[", ".")}.`.startsWith(`tool_compression.${name}.`));
+      faulty?.complain(message);
+      faulty?.element.focus();
+    }
+  }
+
   /** @type {(method: string, change?: unknown) => Promise<void>} */
   async function send(method, change) {
+    if (isSending) return;
+    const focused = document.activeElement?.id;
+    // The answer redraws the form, which would lose what is typed meanwhile.
+    isSending = body.inert = true;
     try {
-      show(await api("settings", method, change), "Applied. ");
+      /** @type {Settings} */
+      const next = await api("settings", method, change).finally(() => (body.inert = false));
+      showSaved(next, focused);
     } catch (failure) {
-      fill(status, h("span", "error", h("strong", {}, "Not saved. "), prose(explain(failure))));
-      for (const { path, message } of (failure instanceof ApiError && failure.fault.problems) || []) {
-        const faulty = fields.find(({ name }) => `${path.replace("[", ".")}.`.startsWith(`tool_compression.${name}.`));
-        faulty?.complain(message);
-        faulty?.element.focus();
-      }
+      const isStale = failure instanceof ApiError && failure.fault.code === "stale_revision";
+      if (isStale) await catchUp().catch(showFailure);
+      else showFailure(failure);
     }
+    isSending = false;
   }
 
   form.addEventListener("submit", (event) => {
@@ -221,7 +313,10 @@ export function settingsView() {
     const before = settings;
     /** @type {Settings} */
     const next = await api("settings");
-    if (edited() === 0 && settings === before && !same(next, settings)) show(next);
+    const isNews = !same(next, { ...settings, backup: undefined });
+    if (settings !== before || isSending || !isNews) return;
+    if (edited() === 0) show(next);
+    else fill(top, notices(next));
   }
 
   const intro = heading(
