@@ -7,6 +7,13 @@ use url::{Host, Url};
 
 use crate::file::models::ProviderBlock;
 
+/// The hosts whose users know them by an `azure_endpoint` with no path.
+const AZURE_HOSTS: [&str; 3] = [
+    ".openai.azure.com",
+    ".cognitiveservices.azure.com",
+    ".services.ai.azure.com",
+];
+
 /// An upstream server.
 #[derive(Clone)]
 pub struct Provider {
@@ -59,7 +66,27 @@ impl Provider {
     /// The URL of a route such as `/chat/completions`. The base URL's own query comes first, and its parameters
     /// replace those of the same name in `query`.
     pub fn url(&self, path_after_v1: &str, query: Option<&str>) -> String {
+        if path_after_v1.starts_with("/messages") {
+            return self.anthropic_url(path_after_v1, query);
+        }
         self.base.join(path_after_v1, query)
+    }
+
+    /// Like [`url`](Self::url), for any route that Anthropic's SDKs ask for. They add `/v1`, so
+    /// providers publish base URLs without it.
+    #[doc(hidden)]
+    pub fn anthropic_url(&self, path_after_v1: &str, query: Option<&str>) -> String {
+        let version = if self.base.is_versioned { "" } else { "/v1" };
+        self.base.join(&format!("{version}{path_after_v1}"), query)
+    }
+
+    /// The URL of one of Azure's dated routes, such as `/deployments/x/chat/completions`. `None`
+    /// unless the base URL is laid out as Azure's.
+    #[doc(hidden)]
+    pub fn azure_url(&self, path_after_openai: &str, query: Option<&str>) -> Option<String> {
+        let (root, rest) = self.base.prefix.rsplit_once("/openai/")?;
+        let url = format!("{root}/openai{path_after_openai}");
+        (rest == "v1" || rest.starts_with("deployments/")).then(|| self.base.with_query(url, query))
     }
 
     /// The URL that routes are appended to: no trailing slash, and no query.
@@ -87,6 +114,8 @@ pub(crate) struct BaseUrl {
     /// Scheme, host and port: who receives a key.
     pub origin: String,
     prefix: String,
+    /// Whether routes of every API go right after `prefix`.
+    is_versioned: bool,
     query: String,
 }
 
@@ -111,32 +140,48 @@ impl BaseUrl {
             );
         }
         let path = url.path().trim_end_matches('/');
-        let path = path.strip_suffix("/chat/completions").unwrap_or(path);
-        let version = if matches!(path, "" | "/api" | "/openai") {
-            "/v1"
-        } else {
-            ""
+        let root = ["/chat/completions", "/responses", "/messages"]
+            .into_iter()
+            .find_map(|route| path.strip_suffix(route));
+        let path = root.unwrap_or(path);
+        let host = url.host_str().unwrap_or_default();
+        let version = match path {
+            "" if AZURE_HOSTS.iter().any(|azure| host.ends_with(azure)) => "/openai/v1",
+            "" | "/api" | "/openai" => "/v1",
+            _ => "",
         };
+        let is_versioned = root.is_some() || !version.is_empty() || ends_with_version(path);
         let origin = url.origin().ascii_serialization();
         let query = url.query().unwrap_or_default().to_owned();
         Ok(Self {
             prefix: format!("{origin}{path}{version}"),
+            is_versioned,
             origin,
             query,
         })
     }
 
     pub fn join(&self, path: &str, query: Option<&str>) -> String {
+        self.with_query(format!("{}{path}", self.prefix), query)
+    }
+
+    fn with_query(&self, mut url: String, query: Option<&str>) -> String {
         let own = || self.query.split('&');
         let is_new = |pair: &&str| own().all(|own| own.split('=').next() != pair.split('=').next());
         let pairs = own().chain(query.unwrap_or_default().split('&').filter(is_new));
-        let mut url = format!("{}{path}", self.prefix);
         for (index, pair) in pairs.filter(|pair| !pair.is_empty()).enumerate() {
             url.push(if index == 0 { '?' } else { '&' });
             url.push_str(pair);
         }
         url
     }
+}
+
+/// Whether a path ends as `/v1`, `/v4`, `/v1beta` and `/v1beta/openai` do.
+fn ends_with_version(path: &str) -> bool {
+    let last = path.trim_end_matches("/openai").rsplit('/').next();
+    let number = last.and_then(|segment| segment.strip_prefix('v'));
+    number.is_some_and(|number| number.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 fn is_loopback(url: &Url) -> bool {

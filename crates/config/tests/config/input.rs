@@ -252,6 +252,11 @@ fn base_urls_are_completed_only_where_the_path_is_known() {
         ("https://h/api", "https://h/api/v1"),
         ("https://h/openai/", "https://h/openai/v1"),
         ("https://h/v1beta/openai", "https://h/v1beta/openai"),
+        ("https://h/v1/responses", "https://h/v1"),
+        (
+            "https://x.openai.azure.com/",
+            "https://x.openai.azure.com/openai/v1",
+        ),
         ("localhost:11434", "http://localhost:11434/v1"),
     ] {
         assert_eq!(
@@ -265,4 +270,24 @@ fn base_urls_are_completed_only_where_the_path_is_known() {
         azure.url("/embeddings", Some("api-version=1&b")),
         "https://h/openai/deployments/x/embeddings?api-version=2&b"
     );
+}
+
+#[test]
+fn messages_go_where_anthropics_sdks_would_send_them() {
+    for (written, path) in [
+        ("", "/v1/messages"),
+        ("/anthropic/", "/anthropic/v1/messages"),
+        (
+            "/v1/account/gateway/anthropic",
+            "/v1/account/gateway/anthropic/v1/messages",
+        ),
+        ("/vertex", "/vertex/v1/messages"),
+        ("/anthropic/v1", "/anthropic/v1/messages"),
+        ("/api/v2", "/api/v2/messages"),
+        ("/v1beta/openai", "/v1beta/openai/messages"),
+        ("/exact/messages", "/exact/messages"),
+    ] {
+        let provider = Provider::at(&format!("https://h{written}")).unwrap();
+        assert_eq!(provider.url("/messages", None), format!("https://h{path}"));
+    }
 }
