@@ -9,6 +9,7 @@ mod chat_fragments;
 mod chat_message;
 mod chat_stream;
 mod chat_whole;
+mod follow_up;
 mod listed_whole;
 mod messages_stream;
 mod replay;
