@@ -99,6 +99,11 @@ impl Decider {
             .join(", then ")
     }
 
+    /// Each model, with its input and output tokens since the last call of this.
+    pub(crate) fn take_usage(&self) -> Vec<(String, [u64; 2])> {
+        self.0.endpoints.iter().map(Endpoint::take_usage).collect()
+    }
+
     /// Asks one small question, so that the server loads its model before a user waits on it.
     pub(crate) async fn warm(&self) {
         let question = Question {

@@ -125,6 +125,12 @@ impl Triage {
         })
     }
 
+    /// Each of the decider's models, with its input and output tokens since the last call of this.
+    #[doc(hidden)]
+    pub fn take_usage(&self) -> Vec<(String, [u64; 2])> {
+        self.decider.iter().flat_map(Decider::take_usage).collect()
+    }
+
     /// Has the decider load its model. This can take as long as its `decision.timeout`.
     pub async fn warm(&self) {
         if let Some(decider) = &self.decider {

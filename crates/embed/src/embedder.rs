@@ -49,6 +49,15 @@ impl Embedder {
         self.loading.borrow().is_some()
     }
 
+    /// An endpoint's model, and the tokens that it was sent since the last call of this.
+    #[doc(hidden)]
+    pub fn take_usage(&self) -> Option<(String, u64)> {
+        match &*self.loading.borrow() {
+            Some(Ok(Backend::Endpoint(endpoint))) => Some(endpoint.take_usage()),
+            _ => None,
+        }
+    }
+
     /// One unit vector for each text, or [`Error::TimedOut`] after `wait`, in which case the work goes on.
     pub async fn embed(&self, texts: &[String], wait: Duration) -> Result<Vec<Arc<[f32]>>, Error> {
         if let Some(Err(error)) = &*self.loading.borrow() {

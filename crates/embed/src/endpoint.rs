@@ -1,5 +1,6 @@
 //! The client of an OpenAI-style `/v1/embeddings`.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -16,11 +17,15 @@ pub(crate) struct Endpoint {
     url: String,
     model: String,
     api_key: Option<String>,
+    /// The tokens used since they were last taken.
+    used: AtomicU64,
 }
 
 #[derive(Deserialize)]
 struct Reply {
     data: Vec<Item>,
+    #[serde(default)]
+    usage: serde_json::Value,
 }
 
 #[derive(Deserialize)]
@@ -43,12 +48,24 @@ impl Endpoint {
             url: format!("{}/embeddings{query}", base.trim_end_matches('/')),
             model,
             api_key,
+            used: AtomicU64::new(0),
         }
     }
 
     pub(crate) async fn embed(&self, texts: &[String]) -> Result<Vec<Vector>, Error> {
         let reply = self.post(texts).await.map_err(Error::Endpoint)?;
-        vectors(&reply, texts.len()).map_err(Error::Endpoint)
+        let Reply { data, usage } = serde_json::from_slice(&reply)
+            .map_err(|_| Error::Endpoint("its reply is not a list of embeddings".to_owned()))?;
+        // With no usage reported, four bytes to a token is near enough.
+        let estimate = texts.iter().map(String::len).sum::<usize>() as u64 / 4;
+        let reported = usage["prompt_tokens"].as_u64();
+        let tokens = reported.or(usage["total_tokens"].as_u64());
+        self.used.fetch_add(tokens.unwrap_or(estimate), Relaxed);
+        vectors(data, texts.len()).map_err(Error::Endpoint)
+    }
+
+    pub(crate) fn take_usage(&self) -> (String, u64) {
+        (self.model.clone(), self.used.swap(0, Relaxed))
     }
 
     async fn post(&self, texts: &[String]) -> Result<Vec<u8>, String> {
@@ -78,9 +95,7 @@ impl Endpoint {
     }
 }
 
-fn vectors(reply: &[u8], expected: usize) -> Result<Vec<Vector>, String> {
-    let Reply { mut data } =
-        serde_json::from_slice(reply).map_err(|_| "its reply is not a list of embeddings")?;
+fn vectors(mut data: Vec<Item>, expected: usize) -> Result<Vec<Vector>, String> {
     if data.len() != expected {
         return Err(format!(
             "it sent {} embeddings for {expected} texts",

@@ -34,5 +34,7 @@ pub use index::Index;
 pub use namespaces::Namespaces;
 pub use query::Query;
 pub use relevance::Vectors;
+#[doc(hidden)]
+pub use selection::Scored;
 pub use selection::{Limit, Pick, Selection, default_budget};
 pub use terms::Terms;

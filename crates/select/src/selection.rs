@@ -49,6 +49,18 @@ pub struct Pick {
     pub score: f32,
 }
 
+/// How a tool fared in a ranking, whether or not it was chosen.
+#[doc(hidden)]
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Scored {
+    /// Its position in the catalogue.
+    pub tool: usize,
+    /// From 0 to 1.
+    pub score: f32,
+    /// Whether it reached the threshold, so that only the limit could keep it out.
+    pub passes: bool,
+}
+
 /// The token budget of a turn, for a catalogue of `catalog_tokens` original tokens.
 ///
 /// A base buys the tools of a typical task; a larger catalogue has more look-alikes to cover. Later turns get a
@@ -67,6 +79,12 @@ pub fn default_budget(catalog_tokens: u32, first_turn: bool) -> u32 {
 impl Index {
     /// The tools to add to the conversation at this turn, best first.
     pub fn select(&self, request: &Selection) -> Vec<Pick> {
+        self.select_with_scores(request).0
+    }
+
+    /// The same, and how every tool of the index fared.
+    #[doc(hidden)]
+    pub fn select_with_scores(&self, request: &Selection) -> (Vec<Pick>, Vec<Scored>) {
         let relevance = self.relevance(request.query, request.vectors, request.called);
         let weight = if request.frequency_weight > 0.0 {
             request.frequency_weight.min(1.0)
@@ -105,7 +123,12 @@ impl Index {
             }),
         }
         ranked.retain(|pick| request.offered.get(pick.tool) != Some(&true));
-        ranked
+        let scored = (0..scores.len()).map(|slot| Scored {
+            tool: self.positions[slot],
+            score: scores[slot],
+            passes: passes(slot),
+        });
+        (ranked, scored.collect())
     }
 
     /// The best `limit` tools for the model's own search. `vectors.query` is for `Query::new(&[query])`.

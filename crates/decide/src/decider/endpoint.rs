@@ -1,6 +1,6 @@
 //! One decider's server: its address, key, limits and health.
 
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use reqwest::Url;
@@ -29,6 +29,8 @@ pub(super) struct Endpoint {
     pub(super) breaker: Breaker,
     /// Lowered when the server refuses a batch and then takes a smaller one.
     pub(super) max_questions: AtomicUsize,
+    /// The input and output tokens used since they were last taken.
+    used: [AtomicU64; 2],
     url: Url,
     api_key: Option<String>,
     http: reqwest::Client,
@@ -59,6 +61,7 @@ impl Endpoint {
                     .unwrap_or(DEFAULT_MAX_QUESTIONS)
                     .into(),
                 breaker: Breaker::default(),
+                used: Default::default(),
                 http: http.clone(),
                 settings,
             });
@@ -138,7 +141,25 @@ impl Endpoint {
             }
             reply.extend_from_slice(&chunk);
         }
-        serde_json::from_slice(&reply).map_err(|_| Failure::Unreadable)
+        let reply: Value = serde_json::from_slice(&reply).map_err(|_| Failure::Unreadable)?;
+        self.count_usage(&body, &reply["usage"]);
+        Ok(reply)
+    }
+
+    fn count_usage(&self, request: &Value, usage: &Value) {
+        let reported = |key: &str, chat_key: &str| usage[key].as_u64().or(usage[chat_key].as_u64());
+        // With no usage reported, four bytes to a token is near enough.
+        let input = reported("input_tokens", "prompt_tokens")
+            .unwrap_or_else(|| request.to_string().len() as u64 / 4);
+        let output = reported("output_tokens", "completion_tokens").unwrap_or(0);
+        self.used[0].fetch_add(input, Relaxed);
+        self.used[1].fetch_add(output, Relaxed);
+    }
+
+    pub(super) fn take_usage(&self) -> (String, [u64; 2]) {
+        let model = self.settings.model.as_deref().unwrap_or("decider");
+        let tokens = self.used.each_ref().map(|used| used.swap(0, Relaxed));
+        (model.to_owned(), tokens)
     }
 }
 
