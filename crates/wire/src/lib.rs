@@ -30,11 +30,14 @@ mod text_format;
 mod tools;
 #[doc(hidden)]
 pub mod translate;
+mod withdrawals;
 
 pub use api::{Api, error_message};
 pub use call::Call;
 pub use history::{Entry, Hidden, History, Role};
 pub use json::{Json, Object};
+#[doc(hidden)]
+pub use reply::refuses_unlisted_call;
 pub use reply::{Interception, Outcome, Reply, Round, TextCalls, Usage};
 pub use request::{BadRequest, Request, ToolChoice};
 pub use sse::{Event, EventTooLarge, Framer};

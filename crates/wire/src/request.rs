@@ -260,6 +260,10 @@ impl Request {
             .get("thinking")
             .cloned()
             .unwrap_or(Json::literal(r#"{"type":"adaptive"}"#));
+        // This mode refuses `block_binding`.
+        if thinking.has_type("between_tools") {
+            return self.leave_out_thinking();
+        }
         let binding = Json::literal(r#"{"prefix_mismatch_behavior":"drop_block"}"#);
         self.set("thinking", thinking.with("block_binding", binding));
     }

@@ -2,6 +2,7 @@
 
 mod dialects;
 mod replies;
+mod state;
 
 use serde_json::{Value, json};
 

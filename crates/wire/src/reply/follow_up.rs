@@ -3,8 +3,6 @@
 use super::Round;
 use crate::{Api, Json, Request};
 
-const UNVALIDATED: &str = "disable_tool_validation";
-
 impl Request {
     /// Makes this the request that follows `round`: code runs on in the same container.
     #[doc(hidden)]
@@ -23,7 +21,23 @@ impl Request {
     /// Tells Groq to let the model call tools that are not in `tools`.
     #[doc(hidden)]
     pub fn allow_unlisted_calls(&mut self) {
-        self.set(UNVALIDATED, Json::of(&true));
+        self.set("disable_tool_validation", Json::of(&true));
+    }
+
+    /// Takes the thinking blocks out of a Messages history.
+    pub(crate) fn leave_out_thinking(&mut self) {
+        let is_thinking = |it: &Json| it.has_type("thinking") || it.has_type("redacted_thinking");
+        let mut messages = Vec::new();
+        for message in self.get("messages").into_iter().flat_map(Json::items) {
+            let content = message.get("content").unwrap_or(Json::NULL);
+            let (thinking, rest): (Vec<Json>, Vec<Json>) = content.items().partition(is_thinking);
+            if thinking.is_empty() {
+                messages.push(message);
+            } else if !rest.is_empty() {
+                messages.push(message.with("content", Json::array(&rest)));
+            }
+        }
+        self.set("messages", Json::array(&messages));
     }
 
     /// Whether the provider keeps the tools, and the requests that continue this one carry none.
