@@ -11,10 +11,11 @@ use crate::stages::{Plan, Reason, Stage};
 impl Config {
     /// For each model group, which stages run and why. It holds no key and none of the warnings.
     pub fn explain(&self) -> String {
+        let routes = !self.routing.groups.0.is_empty();
         let mut lines: Vec<String> = self
             .groups
             .iter()
-            .flat_map(|group| explain_group(group))
+            .flat_map(|group| explain_group(group, routes))
             .collect();
         let decider = |is_set: bool| if is_set { "a decider" } else { "no decider" };
         let groups: Vec<_> = self
@@ -44,7 +45,7 @@ impl Config {
     }
 }
 
-fn explain_group(group: &Group) -> Vec<String> {
+fn explain_group(group: &Group, routes: bool) -> Vec<String> {
     let mut models = group.models.patterns().to_vec();
     models.extend((group.name == DEFAULT_GROUP).then(|| "any model in no other group".to_owned()));
     let provider = group.provider.as_ref().map(|provider| {
@@ -79,7 +80,7 @@ fn explain_group(group: &Group) -> Vec<String> {
         (true, true) => "the group's override",
         (true, false) => "the global level",
     };
-    lines.extend(explain_level(group, group.base_level(), source));
+    lines.extend(explain_level(group, group.base_level(), source, routes));
     for level in Level::ALL {
         let in_tier = group
             .tiers
@@ -92,6 +93,7 @@ fn explain_group(group: &Group) -> Vec<String> {
                 group,
                 level,
                 &format!("the tier of {}", models.join(", ")),
+                routes,
             ));
         }
     }
@@ -99,7 +101,7 @@ fn explain_group(group: &Group) -> Vec<String> {
     lines
 }
 
-fn explain_level(group: &Group, level: Level, source: &str) -> Vec<String> {
+fn explain_level(group: &Group, level: Level, source: &str, routes: bool) -> Vec<String> {
     let mut lines = vec![format!("  level {level} ({source})")];
     if level == Level::Off {
         lines.push(
@@ -111,47 +113,43 @@ fn explain_level(group: &Group, level: Level, source: &str) -> Vec<String> {
     let row = |name: &str, runs: bool, why: &str| {
         format!("    {name:<13}{:<5}{why}", if runs { "on" } else { "off" })
     };
+    let why = |reason: Reason, key: &str, from: Level| match reason {
+        Reason::SwitchedOff => format!("`{key}` is false"),
+        Reason::AboveLevel => format!("starts at {from}"),
+        Reason::InLevel => format!("part of {from}"),
+        Reason::SwitchedOn => format!("`{key}` is true"),
+    };
     for stage in Stage::ALL {
         let (key, _) = stage.switch(plan.settings);
         let reason = plan.reason(stage);
-        let for_no_model =
-            stage == Stage::Rewrite && plan.settings.canonical_rewriting.allowed_models.is_empty();
-        let runs = reason.runs() && !for_no_model;
-        let why = match reason {
-            Reason::SwitchedOff if stage == Stage::Truncate => format!("`{key}` keeps all text"),
-            Reason::SwitchedOff => format!("`{key}` is false"),
-            Reason::AboveLevel => format!("starts at {}", stage.level()),
-            _ if for_no_model => {
-                "`canonical_rewriting.allowed_models` is empty, which allows no model".to_owned()
+        let allows_no_model = plan.settings.canonical_rewriting.allowed_models.is_empty();
+        let (runs, mut why) = match (stage, reason.runs()) {
+            (Stage::Route, _) => (routes, format!("as `{key}` says")),
+            (Stage::Truncate, _) if reason == Reason::SwitchedOff => {
+                (false, format!("`{key}` keeps all text"))
             }
-            Reason::InLevel => format!("part of {}", stage.level()),
-            Reason::SwitchedOn => format!("`{key}` is true"),
+            (Stage::Rewrite, true) if allows_no_model => {
+                let why = "`canonical_rewriting.allowed_models` is empty, which allows no model";
+                (false, why.to_owned())
+            }
+            (_, runs) => (runs, why(reason, key, stage.level())),
         };
-        let how = detail(stage, group, plan)
-            .filter(|_| runs)
-            .map(|how| format!("; {how}"))
-            .unwrap_or_default();
-        lines.push(row(name(stage), runs, &(why + &how)));
+        if let Some(how) = detail(stage, group, plan).filter(|_| runs) {
+            why = format!("{why}; {how}");
+        }
+        lines.push(row(stage.as_str(), runs, &why));
     }
+    let reason = plan.disclosure_reason();
+    let mut why = why(reason, "progressive_disclosure", Level::High);
+    if plan.disclosure() == Disclosure::IndexOnly {
+        why.push_str("; tools are shown by index only");
+    }
+    lines.push(row("disclosure", reason.runs(), &why));
     let precomputed = plan
         .descriptions()
         .map(|method| format!("`precomputed_descriptions`, method {}", word(method)));
     lines.extend(precomputed.map(|why| row("descriptions", true, &why)));
     lines
-}
-
-fn name(stage: Stage) -> &'static str {
-    match stage {
-        Stage::Minify => "minify",
-        Stage::Truncate => "truncate",
-        Stage::Retrieve => "retrieve",
-        Stage::Dedupe => "dedupe",
-        Stage::Prune => "prune",
-        Stage::Group => "group",
-        Stage::CacheOrder => "cache-order",
-        Stage::Rewrite => "rewrite",
-        Stage::Disclosure => "disclosure",
-    }
 }
 
 fn detail(stage: Stage, group: &Group, plan: Plan<'_>) -> Option<String> {
@@ -183,10 +181,7 @@ fn detail(stage: Stage, group: &Group, plan: Plan<'_>) -> Option<String> {
                 .patterns()
                 .join(", ")
         ),
-        Stage::Disclosure if plan.disclosure() == Disclosure::IndexOnly => {
-            "tools are shown by index only".to_owned()
-        }
-        Stage::Minify | Stage::Dedupe | Stage::CacheOrder | Stage::Disclosure => return None,
+        Stage::Minify | Stage::Dedupe | Stage::CacheOrder | Stage::Route => return None,
     })
 }
 

@@ -44,3 +44,5 @@ pub use problems::{Origin, Problem, Problems};
 pub use profile::{Capabilities, Disclosure, Grouping, LateTools, Profile, Prune, Retrieve};
 pub use provider::{InvalidUrl, Provider};
 pub use schema::schema;
+#[doc(hidden)]
+pub use stages::Stage;

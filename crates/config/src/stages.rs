@@ -7,44 +7,61 @@ use crate::level::Level;
 use crate::namespaces::NamespaceMappings;
 use crate::profile::{Disclosure, Grouping, LateTools, Profile, Prune, Retrieve};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Stage {
+/// The stages, in the order in which they run.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
     Minify,
     Truncate,
+    Route,
     Retrieve,
     Dedupe,
     Prune,
     Group,
     CacheOrder,
     Rewrite,
-    Disclosure,
 }
 
 impl Stage {
     pub const ALL: [Self; 9] = [
         Self::Minify,
         Self::Truncate,
+        Self::Route,
         Self::Retrieve,
         Self::Dedupe,
         Self::Prune,
         Self::Group,
         Self::CacheOrder,
         Self::Rewrite,
-        Self::Disclosure,
     ];
 
-    /// The level that adds this stage.
-    pub fn level(self) -> Level {
+    pub fn as_str(self) -> &'static str {
         match self {
+            Self::Minify => "minify",
+            Self::Truncate => "truncate",
+            Self::Route => "route",
+            Self::Retrieve => "retrieve",
+            Self::Dedupe => "dedupe",
+            Self::Prune => "prune",
+            Self::Group => "group",
+            Self::CacheOrder => "cache-order",
+            Self::Rewrite => "rewrite",
+        }
+    }
+
+    /// The level that adds this stage. Routing runs at any, where it is configured.
+    pub(crate) fn level(self) -> Level {
+        match self {
+            Self::Route => Level::Off,
             Self::Minify | Self::Dedupe => Level::Low,
             Self::Truncate | Self::CacheOrder => Level::Medium,
-            Self::Retrieve | Self::Prune | Self::Group | Self::Disclosure => Level::High,
+            Self::Retrieve | Self::Prune | Self::Group => Level::High,
             Self::Rewrite => Level::Max,
         }
     }
 
     /// The key that switches this stage, and its value.
-    pub fn switch(self, settings: &Compression) -> (&'static str, Option<bool>) {
+    pub(crate) fn switch(self, settings: &Compression) -> (&'static str, Option<bool>) {
         let truncation = &settings.description_truncation;
         let keeps_all_text = truncation.tool_level == Some(ToolLevel::None)
             && truncation.parameter_level == Some(ParameterLevel::None)
@@ -67,7 +84,7 @@ impl Stage {
                 "canonical_rewriting.enabled",
                 settings.canonical_rewriting.enabled,
             ),
-            Self::Disclosure => ("progressive_disclosure", settings.progressive_disclosure),
+            Self::Route => ("tool_routing", None),
         }
     }
 }
@@ -97,9 +114,18 @@ pub(crate) struct Plan<'a> {
 
 impl Plan<'_> {
     pub fn reason(self, stage: Stage) -> Reason {
-        match stage.switch(self.settings).1 {
+        self.reason_from(stage.level(), stage.switch(self.settings).1)
+    }
+
+    /// Disclosure is no stage, but is switched as one is.
+    pub fn disclosure_reason(self) -> Reason {
+        self.reason_from(Level::High, self.settings.progressive_disclosure)
+    }
+
+    fn reason_from(self, level: Level, switch: Option<bool>) -> Reason {
+        match switch {
             Some(false) => Reason::SwitchedOff,
-            _ if self.level >= stage.level() => Reason::InLevel,
+            _ if self.level >= level => Reason::InLevel,
             Some(true) if self.level >= Level::Medium && !self.lowered => Reason::SwitchedOn,
             _ => Reason::AboveLevel,
         }
@@ -158,7 +184,7 @@ impl Plan<'_> {
     }
 
     pub fn disclosure(self) -> Disclosure {
-        if !self.runs(Stage::Disclosure) {
+        if !self.disclosure_reason().runs() {
             Disclosure::Off
         } else if self.settings.progressive_disclosure == Some(true) && !self.runs(Stage::Retrieve)
         {

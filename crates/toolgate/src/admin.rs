@@ -25,7 +25,7 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use crate::gateway::Gateway;
+use crate::{input, runtime::Gateway};
 use refusal::Refusal;
 
 const MAX_BODY_BYTES: usize = 8 << 20;
@@ -83,7 +83,7 @@ pub fn routes(gateway: Arc<Gateway>) -> Router {
 async fn metrics(State(admin): State<Arc<Admin>>) -> impl IntoResponse {
     (
         [(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)],
-        admin.gateway.telemetry.metrics.render(&admin.gateway),
+        admin.gateway.metrics(),
     )
 }
 
@@ -119,9 +119,7 @@ impl Admin {
             }
             Err(error) => return Err(Refusal::bad_request(format!("the body broke off: {error}"))),
         };
-        let text = std::str::from_utf8(&bytes)
-            .map_err(|_| Refusal::bad_request("the body is not UTF-8"))?;
-        let text = text.trim_start_matches('\u{feff}');
+        let text = &*input::decode(&bytes).ok_or(Refusal::bad_request("the body is not UTF-8"))?;
         Ok((
             serde_json::from_str(text)
                 .map_err(|error| Refusal::bad_json("the body", text, &error))?,

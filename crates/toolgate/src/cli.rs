@@ -4,15 +4,16 @@ mod check;
 mod compress;
 mod eval;
 mod init;
-mod input;
-mod remote;
+
 mod serve;
 mod triage;
 
-use std::{io::Write, path::PathBuf, process::ExitCode};
+use std::{path::PathBuf, process::ExitCode};
 
 use clap::{Args, Parser, Subcommand};
 use toolgate_config::{Config, Level, Sources};
+
+use crate::terminal::{note, print};
 
 /// An OpenAI-compatible proxy that shrinks and selects the tool definitions in each request.
 #[derive(Parser)]
@@ -85,19 +86,6 @@ fn load(sources: &Sources) -> anyhow::Result<Config> {
         ..config.log.clone()
     });
     Ok(config)
-}
-
-/// Writes to stdout. A reader that has had enough, such as `head`, is not an error.
-fn print(text: &str) -> anyhow::Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
-}
-
-/// Writes to stderr.
-fn note(text: &str) {
-    drop(std::io::stderr().write_all(text.as_bytes()));
 }
 
 fn block_on(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {

@@ -1,28 +1,23 @@
-//! Toolgate: an OpenAI-compatible proxy that shrinks and selects the tool definitions in each request.
+//! Toolgate: an OpenAI-compatible proxy that shrinks and selects the tool definitions in requests.
 //!
-//! `server::completions` shows a request's phases in order. `plan` decides what goes upstream, from a compiled
-//! `catalog` and the remembered `state`; `exchange` talks to the upstream and makes the client's reply.
+//! A request flows one way, and `server::completions` shows it: the `pipeline` makes a plan of it
+//! and of what the `store` recalls, `rounds` carry the plan out against the `upstream`, and their
+//! outcome goes to the store and to `telemetry`. `tests/http/layers.rs` holds imports to that flow.
 
 mod admin;
-mod catalog;
 mod cli;
-mod descriptions;
-mod disclosure;
-mod encoding;
-mod engine;
-mod error;
-mod exchange;
-mod feedback;
-mod gateway;
-mod plan;
-mod preview;
-mod reload;
+mod eval;
+mod input;
+mod pipeline;
+mod rounds;
+mod runtime;
 mod server;
-mod state;
+mod store;
 mod telemetry;
+mod terminal;
 mod upstream;
 
-// The system allocator returns each request's large buffers to the kernel and faults them in again for the next.
+// The system allocator returns each request's large buffers to the kernel, and faults them in again.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

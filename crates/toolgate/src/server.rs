@@ -4,12 +4,12 @@ mod body;
 mod browsers;
 mod completions;
 mod dry_run;
-mod limits;
+mod error;
+mod events;
 mod listen;
 mod models;
 mod relay;
-pub mod report;
-mod socket;
+mod reporting;
 mod triage;
 
 use std::sync::Arc;
@@ -27,15 +27,15 @@ use toolgate_config::Config;
 use toolgate_wire::Api;
 
 use crate::{
-    engine::Engine,
-    error::Error,
-    gateway::Gateway,
-    telemetry::{Recording, Side, Trace},
-    upstream::presented_keys,
+    rounds::{Side, Transcript},
+    runtime::{Admission, Engine, Gateway},
+    store::Identity,
+    upstream::{self, KEY_HEADERS, presented_keys},
 };
 use completions::Purpose;
+use error::{Error, json_response};
+use reporting::OpenRequest;
 
-pub use limits::{Admission, Limits};
 pub use listen::listen;
 
 pub fn routes(gateway: Arc<Gateway>) -> Router {
@@ -67,6 +67,7 @@ async fn readiness(State(gateway): State<Arc<Gateway>>) -> Response {
     if gateway
         .engine
         .load()
+        .planner
         .running_embedders()
         .all(|embedder| embedder.is_settled())
     {
@@ -81,11 +82,7 @@ async fn readiness(State(gateway): State<Arc<Gateway>>) -> Response {
 }
 
 async fn post_only(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
-    conclude(
-        start(gateway, &request, None),
-        Api::Chat,
-        Err(Error::WrongMethod("POST")),
-    )
+    OpenRequest::new(gateway, &request, None).answer(Api::Chat, Err(Error::WrongMethod("POST")))
 }
 
 /// A request that has been let in and read.
@@ -96,35 +93,26 @@ struct Arrival {
     admission: Admission,
 }
 
-/// Starts a request's record. `api` is `None` for one whose body is not ours to read.
-fn start(gateway: Arc<Gateway>, request: &Request, api: Option<Api>) -> Recording {
-    let own = request
-        .headers()
-        .get("x-request-id")
-        .and_then(|id| id.to_str().ok())
-        .filter(|id| id.len() <= 128);
-    let id = own.map_or_else(|| format!("req_{:032x}", fastrand::u128(..)), str::to_owned);
-    Recording::start(gateway, id, api)
-}
-
 /// Checks the key and the limits, and reads the body.
-async fn admit(record: &mut Recording, request: Request) -> Result<Arrival, Error> {
-    let (engine, (parts, body)) = (record.gateway.engine.load_full(), request.into_parts());
+async fn admit(open: &mut OpenRequest, request: Request) -> Result<Arrival, Error> {
+    let engine = open.gateway.engine.load_full();
+    let (parts, body) = request.into_parts();
     let settings = &engine.config.server;
     let admitted = authorize(&engine.config, &parts.headers)
-        .and_then(|()| record.gateway.limits.admit(settings));
+        .and_then(|()| Ok(open.gateway.limits.admit(settings)?));
     let mut admission = match admitted {
         Ok(admission) => admission,
         Err(error) => return Err(body::discard(body, &parts.headers, error).await),
     };
     let body = body::read(body, &parts.headers, settings, &mut admission).await?;
-    if record.api.is_some() {
-        record.trace = Trace::start(&engine.config, &parts.headers);
-        record.trace_head(
+    if open.outcome.api.is_some() {
+        let mut transcript = Transcript::start(&engine.config, &parts.headers);
+        transcript.head(
             Side::ClientIn,
-            || format!("{} {}", parts.method, parts.uri),
+            format_args!("{} {}", parts.method, parts.uri),
             &parts.headers,
         );
+        open.outcome.transcript = transcript;
     }
     Ok(Arrival {
         engine,
@@ -132,6 +120,10 @@ async fn admit(record: &mut Recording, request: Request) -> Result<Arrival, Erro
         body,
         admission,
     })
+}
+
+pub fn identity(headers: &HeaderMap) -> Identity {
+    Identity::of(headers, &KEY_HEADERS)
 }
 
 fn authorize(config: &Config, headers: &HeaderMap) -> Result<(), Error> {
@@ -158,20 +150,11 @@ fn authorize(config: &Config, headers: &HeaderMap) -> Result<(), Error> {
         .ok_or(Error::Unauthorized)
 }
 
-/// The response to a request that the gateway answers or fails itself.
-fn conclude(mut record: Recording, api: Api, result: Result<Response, Error>) -> Response {
-    let mut response = result.unwrap_or_else(|error| {
-        record.fail(&error);
-        record.trace_head(
-            Side::ClientOut,
-            || error.classify().0.to_string(),
-            &HeaderMap::new(),
-        );
-        record.trace_body(Side::ClientOut, error.body(api).bytes());
-        error.response(api)
-    });
-    record.status = response.status().as_u16();
-    report::add_headers(&mut record, response.headers_mut(), false);
+/// A response with the upstream's status and headers, and no body yet.
+fn upstream_response(status: StatusCode, headers: &HeaderMap) -> Response {
+    let mut response = Response::default();
+    *response.status_mut() = status;
+    *response.headers_mut() = upstream::for_client(headers);
     response
 }
 

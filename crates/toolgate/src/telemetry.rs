@@ -1,20 +1,18 @@
-//! Tells what happened: metrics, logs, traces and the dashboard, all fed by one record for each request.
+//! Tells what happened: metrics, logs, traces and the dashboard, all read from an outcome.
 
 mod activity;
 mod logging;
 mod metrics;
-mod record;
+
 mod trace;
 
 use toolgate_config::Config;
 
-use crate::gateway::Gateway;
+use crate::{pipeline::Component, rounds::Outcome};
 
-pub use activity::{COUNTS, RoutingVerdict, STAGE_COUNTS};
-pub use logging::start_logging;
+pub use activity::{COUNTS, RoutingVerdict, counts, stage_total};
+pub use logging::{start_logging, start_server_log};
 pub use metrics::Metrics;
-pub use record::{CacheBreak, CallCheck, Component, Record, Recording, Retry};
-pub use trace::{Side, Trace};
 
 pub struct Telemetry {
     pub activity: activity::Activity,
@@ -32,13 +30,10 @@ impl Telemetry {
         })
     }
 
-    fn observe(&self, gateway: &Gateway, record: &mut Record) {
-        self.metrics.observe(record);
-        logging::log_request(record);
-        if let Some(trace) = record.trace.take() {
-            self.traces.write(trace);
-        }
-        gateway.store.totals.add(&activity::counts(record));
-        self.activity.observe(record);
+    pub fn observe(&self, outcome: &mut Outcome) {
+        self.metrics.observe(outcome);
+        logging::log_request(outcome);
+        self.traces.write(std::mem::take(&mut outcome.transcript));
+        self.activity.observe(outcome);
     }
 }

@@ -1,6 +1,9 @@
 //! Sends requests to providers and reads their replies, within each provider's time limits.
 
 mod clients;
+pub mod direct;
+mod encoding;
+mod error;
 mod headers;
 
 use std::{pin::Pin, time::Duration};
@@ -10,10 +13,10 @@ use bytes::Bytes;
 use tokio::time::{Instant, Sleep};
 use toolgate_config::Provider;
 
-use crate::error::{Error, root_cause};
-
 pub use clients::Clients;
-pub use headers::{for_client, for_provider, presented_keys};
+pub use encoding::Decoder;
+pub use error::{Error, root_cause};
+pub use headers::{KEY_HEADERS, for_client, for_provider, presented_keys};
 
 const TIMER_STEP: Duration = Duration::from_millis(1);
 
@@ -122,9 +125,7 @@ impl Received {
         while let Some(piece) = self.piece().await? {
             size += piece.len();
             if size > limit {
-                return Err(Error::BadReply(format!(
-                    "the upstream's reply is larger than server.max_body_size ({limit} bytes)"
-                )));
+                return Err(Error::TooLarge(limit));
             }
             pieces.push(piece);
         }
@@ -133,6 +134,19 @@ impl Received {
         } else {
             pieces.concat().into()
         })
+    }
+
+    /// The rest of the body. We ask for no encoding; a body that has one anyway is decoded, or else
+    /// keeps its label.
+    pub async fn whole_decoded(&mut self, limit: usize) -> Result<Bytes, Error> {
+        let body = self.whole(limit).await?;
+        if let Ok(mut decoder) = Decoder::new(&self.headers, limit)
+            && let Ok(decoded) = decoder.decode(body.clone(), true)
+        {
+            self.headers.remove(header::CONTENT_ENCODING);
+            return Ok(decoded);
+        }
+        Ok(body)
     }
 
     /// How much of the body is still to come, if the upstream has said.

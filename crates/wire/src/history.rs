@@ -1,5 +1,6 @@
 //! The conversation so far, as entries that can be read and edited without knowing the API.
 
+mod content;
 mod hidden;
 mod query;
 

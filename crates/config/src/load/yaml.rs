@@ -105,64 +105,35 @@ fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 fn decode(bytes: &[u8]) -> Result<String, Malformed> {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(
-            &bytes
-                .as_chunks()
-                .0
-                .iter()
-                .copied()
-                .map(unit)
-                .collect::<Vec<_>>(),
-        )
-    };
-    let text = match bytes {
-        [0xFF, 0xFE, ..] | [1..=255, 0, ..] => utf16(u16::from_le_bytes),
-        [0xFE, 0xFF, ..] | [0, 1..=255, ..] => utf16(u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes).into_owned(),
-    };
-    let text = text
-        .trim_start_matches('\u{FEFF}')
-        .replace("\r\n", "\n")
-        .replace('\r', "\n");
-    // A legacy encoding does no harm in a comment.
-    let garbled = |line: &str| {
-        let code = line.split(" #").next().unwrap_or_default();
-        !line.starts_with('#') && code.contains(char::REPLACEMENT_CHARACTER)
-    };
-    if let Some(line) = line_where(&text, garbled) {
-        return Err(Malformed {
-            line: Some(line),
-            message: "this line is not UTF-8; save the file as UTF-8".to_owned(),
-        });
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    for (line, number) in text.lines().zip(1..) {
+        if let Some(message) = stray_text(line) {
+            return Err(Malformed {
+                line: Some(number),
+                message: message.to_owned(),
+            });
+        }
     }
-    Ok(undo_pasting(&text))
+    Ok(text)
 }
 
-/// Removes what comes along when YAML is copied from a web page or a chat, and keeps every line's number.
-fn undo_pasting(text: &str) -> String {
-    // A document marker at the very end would open a second, empty document.
-    let text = text
-        .trim_end()
-        .strip_suffix("---")
-        .filter(|body| body.ends_with('\n'))
-        .unwrap_or(text);
-    let lines = text.split_inclusive('\n').map(|line| {
-        // At the margin, a code fence is never valid YAML.
-        if line.starts_with("```") {
-            return "\n".to_owned();
-        }
-        let (lead, rest) =
-            line.split_at(line.len() - line.trim_start_matches([' ', '\u{A0}', '-']).len());
-        let lead = lead.replace('\u{A0}', " ");
-        match rest.split_once(':') {
-            Some((key, value)) if value.starts_with('\u{A0}') => {
-                format!("{lead}{key}: {}", value.trim_start_matches('\u{A0}'))
-            }
-            _ => lead + rest,
-        }
-    });
-    lines.collect()
+/// What is wrong with a line that YAML would misread or refuse in words of its own.
+fn stray_text(line: &str) -> Option<&'static str> {
+    let code = line.split(" #").next().unwrap_or_default();
+    if line.starts_with('#') {
+        // A legacy encoding does no harm in a comment.
+        None
+    } else if code.contains([char::REPLACEMENT_CHARACTER, '\0']) {
+        Some("this line is not UTF-8; save the file as UTF-8")
+    } else if code.starts_with("```") {
+        Some("a Markdown fence is not YAML; remove it")
+    } else if code.trim_start_matches([' ', '-']).starts_with('\u{A0}') || code.contains(":\u{A0}")
+    {
+        Some("a no-break space is not a space in YAML; type the line again")
+    } else {
+        None
+    }
 }
 
 fn line_where(text: &str, test: impl Fn(&str) -> bool) -> Option<u64> {

@@ -55,9 +55,13 @@ fn on_level(group: &Group, level: Level, report: &mut Report) {
         let wanted = |stage: &Stage| {
             stage.level() >= Level::High && stage.switch(&group.settings).1 == Some(true)
         };
-        for stage in Stage::ALL.into_iter().filter(wanted) {
+        let mut keys: Vec<_> = Stage::ALL.into_iter().filter(wanted).map(key).collect();
+        if group.settings.progressive_disclosure == Some(true) {
+            keys.push("progressive_disclosure");
+        }
+        for key in keys {
             warn(
-                key(stage),
+                key,
                 "has no effect at level `low`, which is only minify and dedupe".to_owned(),
             );
         }

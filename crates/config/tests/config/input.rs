@@ -17,13 +17,9 @@ fn every_encoding_and_line_ending_reads_alike() {
     for bytes in [
         utf16(&marked, u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
-        utf16(text, u16::to_le_bytes),
         marked.into_bytes(),
         text.replace('\n', "\r").into_bytes(),
-        text.replace("  ", "\u{A0}\u{A0}").into_bytes(),
-        text.replace(": ", ":\u{A0}").into_bytes(),
-        format!("```yaml\n{text}```\n").into_bytes(),
-        format!("---\n{text}---\n").into_bytes(),
+        format!("---\n{text}").into_bytes(),
         text.chars().map(|c| c as u8).collect(),
     ] {
         assert_eq!(Setup::new(bytes).load().group("m").level("m"), Level::High);
@@ -32,6 +28,29 @@ fn every_encoding_and_line_ending_reads_alike() {
         &Setup::new(b"trace:\n  dir: caf\xE9\n").refusal(),
         "line 2: this line is not UTF-8",
     );
+}
+
+#[test]
+fn text_that_is_not_quite_yaml_is_refused_with_its_line() {
+    let text = "tool_compression:\n  level: high\n";
+    let unmarked: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (bytes, cause) in [
+        (unmarked, "line 1: this line is not UTF-8"),
+        (
+            format!("```yaml\n{text}```\n").into(),
+            "line 1: a Markdown fence",
+        ),
+        (
+            text.replace("  ", "\u{A0}\u{A0}").into(),
+            "line 2: a no-break space",
+        ),
+        (
+            text.replace(": ", ":\u{A0}").into(),
+            "line 2: a no-break space",
+        ),
+    ] {
+        assert_holds(&Setup::new(bytes).refusal(), cause);
+    }
 }
 
 #[test]

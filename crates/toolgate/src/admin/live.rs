@@ -12,8 +12,9 @@ use toolgate_config::Group;
 
 use super::{Admin, Refusal};
 use crate::{
-    gateway::Gateway,
-    telemetry::{COUNTS, STAGE_COUNTS},
+    pipeline::Stage,
+    runtime::Gateway,
+    telemetry::{COUNTS, stage_total},
 };
 
 const MAX_LISTED_TOOLS: usize = 200;
@@ -70,6 +71,8 @@ pub(super) async fn overview(State(admin): State<Arc<Admin>>) -> Json<Value> {
         counts["group"] = name.as_str().into();
         counts
     });
+    let saved_by =
+        |stage: Stage| json!({"stage": stage.as_str(), "saved": totals.get(stage_total(stage))});
     Json(json!({
         "version": env!("CARGO_PKG_VERSION"),
         "time": SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
@@ -78,7 +81,7 @@ pub(super) async fn overview(State(admin): State<Arc<Admin>>) -> Json<Value> {
         "needs_key": !config.server.api_keys.is_empty(),
         "shared": config.state.redis_url.is_some(),
         "totals": totals.in_full(),
-        "stages": STAGE_COUNTS.map(|(stage, name)| json!({"stage": stage, "saved": totals.get(name)})),
+        "stages": Stage::ALL.map(saved_by),
         "history": snapshot.buckets.iter().map(|(time, counts)| Totals(counts).as_step(*time)).collect::<Value>(),
         "groups": config.groups.iter().map(|group| standing(gateway, group)).collect::<Value>(),
         "conversations": {
@@ -92,7 +95,7 @@ pub(super) async fn overview(State(admin): State<Arc<Admin>>) -> Json<Value> {
 }
 
 fn standing(gateway: &Gateway, group: &Group) -> Value {
-    let standing = gateway.feedback.standing(group);
+    let standing = gateway.store.feedback.standing(group);
     json!({
         "name": group.name,
         "provider": group.provider.as_ref().map(|provider| &provider.name),

@@ -27,7 +27,7 @@ pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
         "welcome.js",
     ];
     let index = ("/", include_str!("page/index.html"));
-    let example = ("/example.json", include_str!("../cli/example_tools.json"));
+    let example = ("/example.json", crate::pipeline::EXAMPLE_TOOLS);
     files
         .into_iter()
         .chain([index, example])

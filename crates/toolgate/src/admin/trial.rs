@@ -6,12 +6,14 @@ use std::sync::Arc;
 use axum::{Json, body::Body, extract::State};
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
-use toolgate_config::{Group, Level, Sources};
+use toolgate_config::Level;
+
+use toolgate_wire::Request;
 
 use super::{Admin, Refusal};
 use crate::{
-    plan::{Asked, Place, Tools},
-    preview::{Preview, read_request},
+    input,
+    pipeline::{Place, Plan, Tools, read_request},
     telemetry::RoutingVerdict,
 };
 
@@ -39,69 +41,52 @@ pub(super) async fn run(
     let (trial, _permit) = admin.read::<Trial>(body).await?;
     let level = given(&trial.level).map(str::parse::<Level>).transpose();
     let level = level.map_err(|error| Refusal::bad_request(format!("level: {error}")))?;
+    let request = admin.blocking(move |_| request_of(&trial)).await?;
     let engine = admin.gateway.engine.load_full();
-    let reader = engine.clone();
-    let (asked, skips_writing) = admin
-        .blocking(move |admin| {
-            let pasted = serde_json::from_str::<String>(trial.tools.get());
-            let text = pasted
-                .as_deref()
-                .unwrap_or(trial.tools.get())
-                .trim_start_matches('\u{feff}');
-            let request = read_request(text, given(&trial.message), given(&trial.model)).map_err(
-                |error| {
-                    let unusable =
-                        || Refusal::bad_request(format!("the input cannot be used: {error:#}"));
-                    error.downcast_ref().map_or_else(unusable, |error| {
-                        Refusal::bad_json("the input", text, error)
-                    })
-                },
-            )?;
-            let mut asked = Asked::new(&reader, request, None);
-            let has_writer = asked.group.description_writer().is_some();
-            if has_writer {
-                asked.group =
-                    without_writer(&admin.gateway.sources, &asked.group, &asked.request.model())?;
-            }
-            Ok((asked, has_writer))
-        })
-        .await?;
-    let preview = Preview::of(&engine, asked, level).await;
-    admin
-        .blocking(move |_| report(&preview, skips_writing).map(Json))
+    let plan = engine
+        .planner
+        .preview(&request, level)
         .await
+        .map_err(unusable)?;
+    admin.blocking(move |_| report(&plan).map(Json)).await
 }
 
-/// The group with no model to write descriptions, which would be sent the pasted tools and have its answers saved.
-fn without_writer(sources: &Sources, group: &Group, model: &str) -> Result<Arc<Group>, Refusal> {
-    let mut overrides = sources.read_overrides()?;
-    overrides["model_group_overrides"][&group.name]["precomputed_descriptions"]["method"] =
-        "manual".into();
-    Ok(sources
-        .load_with_overrides(&overrides)?
-        .group(model)
-        .clone())
+fn request_of(trial: &Trial) -> Result<Request, Refusal> {
+    let pasted = serde_json::from_str::<String>(trial.tools.get());
+    let text = pasted.as_deref().unwrap_or(trial.tools.get());
+    let text = input::decode(text.as_bytes()).unwrap_or(text.into());
+    let request = read_request(&text, given(&trial.message), given(&trial.model));
+    request.map_err(|error| match error.downcast_ref() {
+        Some(error) => Refusal::bad_json("the input", &text, error),
+        None => unusable(error),
+    })
 }
 
-fn report(preview: &Preview, skips_writing: bool) -> Result<Value, Refusal> {
-    let plan = &preview.plan;
-    let Some((tools, tally)) = plan.tools.as_ref().zip(preview.tally.as_ref()) else {
+fn unusable(error: anyhow::Error) -> Refusal {
+    Refusal::bad_request(format!("the input cannot be used: {error:#}"))
+}
+
+fn report(plan: &Plan) -> Result<Value, Refusal> {
+    let Some((tools, tally)) = plan.tools.as_ref().zip(plan.tally.as_ref()) else {
         let cause = "the input has no tools, or more than server.max_tools, so it would be forwarded as it is";
         return Err(Refusal::bad_request(cause));
     };
+    // A test has none written for it: the writing model would be sent the pasted tools.
+    let descriptions = &tools.compiled.profile.recipe.descriptions;
+    let lacks_descriptions = plan.group().description_writer().is_some() && descriptions.is_empty();
     Ok(json!({
         "level": plan.level,
-        "group": plan.group.name,
+        "group": plan.group().name,
         "tools_received": tally.tools_received,
         "tools_sent": tally.tools_sent,
         "tokens_received": tally.tokens_received,
         "tokens_sent": tally.tokens_sent,
-        "stages": tally.stages.map(|(stage, saved)| json!({"stage": stage, "saved": saved})),
+        "stages": tally.stages.to_json(),
         "routing": RoutingVerdict::list(plan.routing.as_ref()),
         "failed_open": plan.failed_open.iter().map(|component| component.as_str()).collect::<Value>(),
-        "skips_written_descriptions": skips_writing,
-        "before": tools.compiled.catalog.raw.text(),
-        "after": preview.tools_sent().text(),
+        "skips_written_descriptions": lacks_descriptions,
+        "before": tools.compiled.catalogue.raw.text(),
+        "after": plan.tools_sent().text(),
         "tools": (0..tools.offer.slots.len()).filter_map(|tool| compare(tools, tool)).collect::<Value>(),
     }))
 }
@@ -110,7 +95,7 @@ fn report(preview: &Preview, skips_writing: bool) -> Result<Value, Refusal> {
 fn compare(tools: &Tools, tool: usize) -> Option<Value> {
     let ((original, entry), slot) = (tools.compiled.get(tool)?, tools.offer.slots.get(tool)?);
     let (signature, signature_tokens) = entry.shrunk.signature();
-    let is_signature = if tools.delivery.is_text {
+    let is_signature = if tools.is_text() {
         tools.compiled.profile.rewrite
     } else {
         !tools.is_native(tool)

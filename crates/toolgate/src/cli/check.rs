@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::engine::Engine;
+use crate::runtime::Engine;
 
 #[derive(clap::Args)]
 pub(super) struct Check {

@@ -4,13 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 
-use super::{Settings, input::read_text};
+use super::Settings;
 use crate::{
-    engine::Engine,
-    preview::{Preview, read_request},
+    input::read_text,
+    pipeline::{EXAMPLE_TOOLS, read_request},
+    runtime::Engine,
 };
-
-const EXAMPLE: &str = include_str!("example_tools.json");
 
 #[derive(clap::Args)]
 pub(super) struct Compress {
@@ -26,28 +25,10 @@ pub(super) struct Compress {
     settings: Settings,
 }
 
-/// The JSON in a Markdown fence, or in the event with which an MCP server answers over HTTP. Any other text as it is.
+/// The JSON in the event with which an MCP server answers over HTTP. Any other text as it is.
 fn unwrapped(text: &str) -> &str {
-    let trimmed = text.trim();
-    let fenced = || {
-        Some(
-            trimmed
-                .strip_prefix("```")?
-                .strip_suffix("```")?
-                .split_once('\n')?
-                .1,
-        )
-    };
-    let is_stream = ["event:", "data:", "id:", ":"]
-        .iter()
-        .any(|field| trimmed.starts_with(field));
-    let last_event = || {
-        trimmed
-            .lines()
-            .rev()
-            .find_map(|line| line.strip_prefix("data:"))
-    };
-    if is_stream { last_event() } else { fenced() }.unwrap_or(text)
+    let mut data = text.lines().filter_map(|line| line.strip_prefix("data:"));
+    data.next_back().unwrap_or(text)
 }
 
 impl Compress {
@@ -56,7 +37,7 @@ impl Compress {
         let text = self
             .file
             .as_deref()
-            .map_or_else(|| Ok(EXAMPLE.to_owned()), read_text)?;
+            .map_or_else(|| Ok(EXAMPLE_TOOLS.to_owned()), read_text)?;
         let name = self
             .file
             .as_ref()
@@ -69,17 +50,17 @@ impl Compress {
         )
         .with_context(|| format!("cannot use {name}"))?;
         engine.settle().await;
-        let preview = Preview::new(&engine, request, self.settings.level).await;
-        super::print(&format!("{}\n", preview.tools_sent().text()))?;
+        let plan = engine
+            .planner
+            .preview(&request, self.settings.level)
+            .await?;
+        super::print(&format!("{}\n", plan.tools_sent().text()))?;
         if self.file.is_none() {
             super::note(
                 "\nThese are the built-in example's tools; give a file to compress your own.\n",
             );
         }
-        super::note(&format!(
-            "\n{}",
-            preview.plan.explain(preview.tally.as_ref())
-        ));
+        super::note(&format!("\n{}", plan.explain()));
         Ok(())
     }
 }

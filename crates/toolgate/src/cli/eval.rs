@@ -1,26 +1,9 @@
-//! `toolgate eval`. It reads `data`, runs the gateway's own planner over it (`replay`), and prints a `report`.
+//! `toolgate eval`.
 
-mod billing;
-mod calls;
-mod commands;
-mod data;
-mod replay;
-mod report;
-mod rows;
-mod savings;
-mod selection;
-
-use std::{path::PathBuf, sync::Arc};
-
-use anyhow::ensure;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use toolgate_config::Level;
-use toolgate_wire::Api;
+use std::sync::Arc;
 
 use super::Settings;
-use crate::gateway::Gateway;
-use data::Data;
-use replay::Planner;
+use crate::{eval, runtime::Gateway};
 
 /// A server ranks by words while its embeddings are late. A measurement waits for them instead.
 const EMBEDDING_WAIT: (&str, &str) = (
@@ -30,110 +13,24 @@ const EMBEDDING_WAIT: (&str, &str) = (
 
 #[derive(clap::Args)]
 pub(super) struct Eval {
-    /// Catalogues, and JSON Lines of selection, call or command rows; `-` for stdin
-    #[arg(required = true, value_name = "FILE_OR_FOLDER")]
-    paths: Vec<PathBuf>,
     #[command(flatten)]
     settings: Settings,
-    /// The model, which picks the model group and the tier, and is the one asked at --endpoint
-    #[arg(long, short)]
-    model: Option<String>,
-    /// Where the catalogues that rows name are [default: `catalogs` beside the rows or their folder]
-    #[arg(long, value_name = "FOLDER")]
-    catalogs: Option<PathBuf>,
-    /// Convert catalogues to this API's shape before measuring their savings: chat, responses or messages
-    #[arg(long, value_parser = api)]
-    api: Option<Api>,
-    /// Use only this many rows of each file, taken from each category in turn
-    #[arg(long, value_name = "ROWS", value_parser = clap::value_parser!(u32).range(1..))]
-    limit: Option<u32>,
-    /// Print JSON, which also lists the rows that failed
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
-    calls: calls::Options,
-}
-
-fn api(name: &str) -> Result<Api, &'static str> {
-    Api::ALL
-        .into_iter()
-        .find(|api| api.as_str().eq_ignore_ascii_case(name))
-        .ok_or("expected chat, responses or messages")
+    options: eval::Options,
 }
 
 impl Eval {
+    /// Measures on a gateway that listens nowhere, and shares no state with a running one.
     pub(super) async fn run(self) -> anyhow::Result<()> {
-        let data = Data::read(
-            &self.paths,
-            self.catalogs.as_deref(),
-            self.limit.map(|limit| limit as usize),
-        )?;
-        let gateway = self.gateway()?;
-        let (engine, model) = (
-            gateway.engine.load_full(),
-            self.model.as_deref().unwrap_or_default(),
-        );
-        let group = engine.config.group(model);
-        let configured = Planner {
-            engine: &engine,
-            model,
-            level: self.settings.level.unwrap_or(group.level(model)),
-        };
-        // Selection rows say nothing of a setting that hides no tool.
-        let selects = self.settings.level.is_some() || group.retrieves() || engine.router.is_some();
-        let selecting = Planner {
-            level: if selects {
-                configured.level
-            } else {
-                Level::High
-            },
-            ..configured
-        };
-        let endpoint = calls::Endpoint::open(&self.calls, &gateway, model)?;
-
-        let mut tables = vec![
-            savings::measure(configured, &data.catalogs, self.api).await?,
-            selection::measure(selecting, &data.selections).await?,
-            billing::measure(selecting, &data.selections).await?,
-            commands::measure(&engine.triage, &data.commands).await,
-        ];
-        if let Some(mut endpoint) = endpoint {
-            tables.push(endpoint.measure(&data, configured, selecting).await?);
-        } else if !data.calls.is_empty() {
-            let advice = "call rows need a model to ask: give --endpoint URL and --model NAME";
-            ensure!(tables.iter().any(|table| !table.rows.is_empty()), advice);
-            super::note(&format!("warning: {advice}\n"));
-        }
-        tables.retain(|table| !table.rows.is_empty());
-        super::print(&if self.json {
-            report::json(&tables)
-        } else {
-            report::text(&tables)
-        })
-    }
-
-    /// A gateway that listens nowhere, and shares no state with a running one.
-    fn gateway(&self) -> anyhow::Result<Arc<Gateway>> {
         let mut sources = self.settings.sources();
-        sources.upstream.clone_from(&self.calls.endpoint);
+        sources.upstream.clone_from(&self.options.calls.endpoint);
         sources
             .env
             .push((EMBEDDING_WAIT.0.to_owned(), EMBEDDING_WAIT.1.to_owned()));
         let mut config = super::load(&sources)?;
         config.state = toolgate_config::State::default();
         config.server.api_keys.clear();
-        Ok(Arc::new(Gateway::new(sources, config)?))
+        let gateway = Arc::new(Gateway::new(sources, config)?);
+        self.options.run(&gateway, self.settings.level).await
     }
-}
-
-/// A bar on stderr if that is a terminal, which goes when it is dropped.
-fn progress(what: &str, steps: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}, {eta} left");
-    let bar = ProgressBar::new(steps as u64)
-        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-    let bar = bar
-        .with_message(what.to_owned())
-        .with_finish(ProgressFinish::AndClear);
-    bar.tick();
-    bar
 }

@@ -7,8 +7,7 @@ use axum::http::StatusCode;
 use toolgate_config::{Provider, ToolFormat};
 use toolgate_wire::{Json, error_message};
 
-use super::remote;
-use crate::upstream::Clients;
+use crate::upstream::{Clients, direct};
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -63,7 +62,7 @@ impl Init {
         provider.api_key = self
             .api_key_env
             .as_deref()
-            .map(remote::key_in)
+            .map(direct::key_in)
             .transpose()?;
         (provider.first_token_timeout, provider.idle_timeout) = (PATIENCE, PATIENCE);
         let server = Server::ask(&provider)
@@ -148,7 +147,7 @@ impl Server {
     async fn ask(provider: &Provider) -> anyhow::Result<Server> {
         let clients = Clients::default();
         let (status, body) =
-            remote::fetch(&clients, provider, provider.url("/models", None), None).await?;
+            direct::fetch(&clients, provider, provider.url("/models", None), None).await?;
         match status {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
                 bail!(
@@ -179,7 +178,7 @@ impl Server {
             .base_url()
             .strip_suffix("/v1")
             .unwrap_or(provider.base_url());
-        let props = remote::fetch(&clients, provider, format!("{root}/props"), None)
+        let props = direct::fetch(&clients, provider, format!("{root}/props"), None)
             .await
             .ok();
         let props = props

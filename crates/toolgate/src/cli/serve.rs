@@ -11,7 +11,11 @@ use tokio_util::sync::CancellationToken;
 use toolgate_config::{Server, Sources};
 
 use super::Settings;
-use crate::{admin, engine::Engine, gateway::Gateway, reload, server, telemetry::Telemetry};
+use crate::{
+    admin,
+    runtime::{Engine, Gateway, reload},
+    server, telemetry,
+};
 
 const BACKLOG: u32 = 4096;
 
@@ -74,7 +78,7 @@ impl Serve {
             ..self.settings.sources()
         };
         let config = sources.load()?;
-        let _log = Telemetry::start_log(&config.log)?;
+        let _log = telemetry::start_server_log(&config.log);
         let (client, admin) = (
             bind(config.server.listen, "server.listen")?,
             bind(config.admin.listen, "admin.listen")?,
@@ -144,7 +148,7 @@ fn announce(engine: &Engine, client: SocketAddr, admin: SocketAddr) {
             "model group"
         );
     }
-    if let Some(router) = &engine.router {
+    if let Some(router) = &engine.planner.router {
         tracing::info!("{}", router.banner());
     }
     if engine.config.providers.is_empty() {

@@ -5,8 +5,7 @@ use std::{io::IsTerminal, path::PathBuf};
 use anyhow::{anyhow, bail};
 use toolgate_decide::{Hook, Judgement};
 
-use super::input::read_text;
-use crate::upstream::Clients;
+use crate::{input::read_text, upstream::Clients};
 
 #[derive(clap::Args)]
 pub(super) struct Triage {

@@ -12,10 +12,10 @@ use http_body_util::BodyExt;
 use tokio::sync::Semaphore;
 use toolgate_config::Server;
 
-use super::Admission;
+use super::{Arrival, Error};
 use crate::{
-    encoding::Decoder,
-    error::{Error, root_cause},
+    runtime::{Admission, OverLimit},
+    upstream::{Decoder, root_cause},
 };
 
 /// How much is set aside on a client's word alone.
@@ -24,10 +24,11 @@ const MAX_RESERVED: usize = 1 << 20;
 const DISCARD_TIME: Duration = Duration::from_secs(5);
 
 fn too_large(limit: usize) -> Error {
-    Error::BodyTooLarge {
+    OverLimit::TooLarge {
         key: "server.max_body_size",
         limit,
     }
+    .into()
 }
 
 pub(super) async fn read(
@@ -83,14 +84,10 @@ pub(super) async fn discard(mut body: Body, headers: &HeaderMap, error: Error) -
     error
 }
 
-/// The body less its `Content-Encoding`.
-pub(super) async fn decode(
-    body: Bytes,
-    headers: &HeaderMap,
-    settings: &Server,
-    admission: &mut Admission,
-) -> Result<Bytes, Error> {
-    let limit = settings.max_body_size;
+/// Takes the body, less its `Content-Encoding`.
+pub(super) async fn decode(arrival: &mut Arrival) -> Result<Bytes, Error> {
+    let (body, headers) = (std::mem::take(&mut arrival.body), &arrival.parts.headers);
+    let limit = arrival.engine.config.server.max_body_size;
     let mut decoder = Decoder::new(headers, limit).map_err(Error::UnknownEncoding)?;
     if decoder.is_identity() {
         return Ok(body);
@@ -109,6 +106,6 @@ pub(super) async fn decode(
                 "the request body does not match its content-encoding: {error}"
             )),
         })?;
-    admission.add_bytes(decoded.len())?;
+    arrival.admission.add_bytes(decoded.len())?;
     Ok(decoded)
 }

@@ -1,24 +1,30 @@
-//! A request with tools, in any of the three APIs. [`prepare`] shows its phases in order.
+//! A request with tools, in any of the three APIs. [`handle`] shows its path from end to end.
 
 use std::{sync::Arc, time::Instant};
 
 use axum::{
-    extract::{Request as HttpRequest, State},
+    body::Body,
+    extract::{Request, State},
     http::{HeaderMap, HeaderValue, header},
     response::Response,
 };
-use toolgate_config::{Level, ToolFormat};
-use toolgate_wire::{Api, Hidden, Request};
+use toolgate_config::{Provider, ToolFormat};
+use toolgate_wire::Api;
 
-use super::{Arrival, admit, body, conclude, dry_run, relay, report, start};
-use crate::{
-    error::Error,
-    exchange::{Exchange, Route},
-    gateway::Gateway,
-    plan::{Asked, Levels, Plan},
-    state::{Identity, Key},
-    telemetry::{Recording, Side},
+use super::{
+    Arrival, Error, OpenRequest, admit, body, dry_run,
+    events::{self, KeepAlive},
+    identity, relay, upstream_response,
 };
+use crate::{
+    pipeline::{ClientRequest, Plan},
+    rounds::{self, Answer, Route, Side},
+    runtime::Gateway,
+    upstream::Target,
+};
+
+const LEVEL_HEADER: &str = "x-toolgate-level";
+const GROUPS_HEADER: &str = "x-toolgate-groups";
 
 /// What the client wants for its request.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,178 +34,143 @@ pub(super) enum Purpose {
     Count,
 }
 
-struct Prepared {
-    arrival: Arrival,
-    plan: Plan,
-    identity: Identity,
-    conversation: Key,
-    received: Instant,
-}
-
 pub(super) async fn handle(
     State(gateway): State<Arc<Gateway>>,
-    request: HttpRequest,
+    request: Request,
     api: Api,
     purpose: Purpose,
 ) -> Response {
-    let mut record = start(gateway, &request, Some(api));
-    let Prepared {
-        arrival,
-        plan,
-        identity,
-        conversation,
-        received,
-    } = match prepare(&mut record, request, api).await {
-        Ok(prepared) => prepared,
-        Err(error) => return conclude(record, api, Err(error)),
+    // 1. Read the request, recall its conversation, and plan it.
+    let mut open = OpenRequest::new(gateway, &request, Some(api));
+    let (arrival, plan) = match plan(&mut open, request, api).await {
+        Ok(planned) => planned,
+        Err(error) => return open.answer(api, Err(error)),
     };
-    let Some(provider) = plan.group.provider.clone() else {
-        let response = dry_run::answer(&mut record, &plan, purpose);
-        return conclude(record, api, Ok(response));
+    let Some(provider) = plan.group().provider.clone() else {
+        return dry_run::answer(open, plan, purpose);
     };
-    let mut target = relay::target(&arrival, &provider, api);
-    target.headers.remove(header::CONTENT_ENCODING);
-    target.headers.insert(
-        header::ACCEPT_ENCODING,
-        HeaderValue::from_static("identity"),
-    );
-    // `curl -d` labels JSON as a form, and we have just read it as JSON.
-    if !target
-        .headers
-        .get(header::CONTENT_TYPE)
-        .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"))
-    {
-        target.headers.insert(
-            header::CONTENT_TYPE,
-            HeaderValue::from_static("application/json"),
-        );
-    }
+    let target = target(&arrival, &provider, api);
     if purpose == Purpose::Count {
-        let outgoing = plan.outgoing(&Hidden::default());
-        report::note_plan(&mut record, &plan, None);
-        record.trace_head(
-            Side::UpstreamOut,
-            || format!("POST {}", target.url),
-            &target.headers,
-        );
-        record.trace_body(Side::UpstreamOut, &outgoing.body);
+        let body = open.outcome.follow(plan).body_to_count();
+        open.outcome.transcript.request(&target, &body);
         return relay::respond(
-            record,
+            open,
             api,
-            relay::forward(&provider, &target, outgoing.body, arrival).await,
+            relay::forward(&provider, &target, body, arrival).await,
         );
     }
-    let is_level_requested = arrival.parts.headers.contains_key(LEVEL_HEADER);
-    let route = Route {
-        provider,
-        target,
-        identity,
-        conversation,
-        is_level_requested,
-        received,
-    };
+
+    // 2. Run the rounds. The headers go first, since they keep the connection's read buffer alive.
     let Arrival {
         engine,
         admission,
         parts,
         body,
     } = arrival;
-    // The headers are slices of the connection's read buffer, which they would keep alive for the whole reply.
     drop((parts, body));
-    Exchange::new(engine, plan, route, record, admission)
-        .run()
-        .await
+    let route = Route {
+        config: engine.config.clone(),
+        clients: engine.clients.clone(),
+        triage: engine.triage.clone(),
+        provider,
+        target,
+    };
+    let answer = rounds::run(plan, route, &mut open.outcome).await;
+
+    // 3. Reply. The outcome is committed and reported before the client hears the end.
+    match answer {
+        Ok(Answer::Whole(whole)) => {
+            let mut response = upstream_response(whole.status, &whole.headers);
+            open.add_headers(&mut response);
+            open.outcome.status = whole.status.as_u16();
+            open.outcome.transcript.body(Side::ClientOut, &whole.body);
+            open.close().await;
+            response.map(|_| Body::from(whole.body))
+        }
+        Ok(Answer::Stream(stream)) => {
+            let mut response = upstream_response(stream.status, &stream.headers);
+            open.add_headers(&mut response);
+            let keep_alive = KeepAlive::new(api, engine.config.server.keep_alive_interval);
+            response.map(|_| events::body(stream, open, admission, keep_alive))
+        }
+        Err(error) => open.answer(api, Err(error.into())),
+    }
 }
 
-const LEVEL_HEADER: &str = "x-toolgate-level";
-const GROUPS_HEADER: &str = "x-toolgate-groups";
-
-async fn prepare(
-    record: &mut Recording,
-    request: HttpRequest,
+async fn plan(
+    open: &mut OpenRequest,
+    request: Request,
     api: Api,
-) -> Result<Prepared, Error> {
-    // 1. Let it in, and read it.
-    let mut arrival = admit(record, request).await?;
-    let (engine, headers, received) = (&arrival.engine, &arrival.parts.headers, Instant::now());
-    let body = body::decode(
-        std::mem::take(&mut arrival.body),
-        headers,
-        &engine.config.server,
-        &mut arrival.admission,
-    )
-    .await?;
-    record.trace_body(Side::ClientIn, &body);
+) -> Result<(Arrival, Plan), Error> {
+    let mut arrival = admit(open, request).await?;
+    open.outcome.received = Instant::now();
+    let body = body::decode(&mut arrival).await?;
+    open.outcome.transcript.body(Side::ClientIn, &body);
 
-    // 2. Parse it, less any catalogue that is already known.
-    let mut catalog = None;
-    let request = Request::parse(api, body, |text| {
-        catalog = engine.catalogs.recognise(api, text);
-        catalog.as_ref().map(|known| known.raw.bytes().len())
-    })?;
-    let mut asked = Asked::new(engine, request, catalog);
-    record.model = asked.request.model().chars().take(128).collect();
-    record.group = Some(asked.group.clone());
-    if api != Api::Chat && asked.group.tool_format != ToolFormat::Native {
-        let (group, format) = (&asked.group.name, asked.group.tool_format.as_str());
-        let advice =
-            "which works only on /v1/chat/completions; use that API, or tool_format: native";
-        return Err(Error::BadRequest(format!(
-            "model group {group:?} has tool_format: {format}, {advice}"
-        )));
+    let planner = &arrival.engine.planner;
+    let mut client = planner.read(api, body, identity(&arrival.parts.headers))?;
+    open.outcome.model = client.request.model().chars().take(128).collect();
+    open.outcome.group = Some(client.group.clone());
+    refuse_text_outside_chat(&client)?;
+    if let Some(level) = text_of(&arrival.parts.headers, LEVEL_HEADER) {
+        client.level = Some(
+            level
+                .parse()
+                .map_err(|error| bad_header(LEVEL_HEADER, error))?,
+        );
+    }
+    if let Some(groups) = text_of(&arrival.parts.headers, GROUPS_HEADER) {
+        let picked = planner.pick_groups(&groups);
+        client.picked_groups = picked.map_err(|error| bad_header(GROUPS_HEADER, error))?;
     }
 
-    // 3. Recall its conversation and its caller.
-    let (gateway, identity) = (&record.gateway, Identity::of(headers));
-    let conversation = identity.conversation(
-        &asked.request,
-        &asked.history,
-        asked.outline.opening_query(),
+    let recalled = open
+        .gateway
+        .store
+        .recall(&client.lookup(), &client.group)
+        .await;
+    let plan = planner.plan(client, &recalled).await;
+    Ok((arrival, plan))
+}
+
+fn refuse_text_outside_chat(client: &ClientRequest) -> Result<(), Error> {
+    let group = &client.group;
+    if client.request.api() == Api::Chat || group.tool_format == ToolFormat::Native {
+        return Ok(());
+    }
+    Err(Error::BadRequest(format!(
+        "model group {:?} has tool_format: {}, which works only on /v1/chat/completions; \
+         use that API, or tool_format: native",
+        group.name,
+        group.tool_format.as_str()
+    )))
+}
+
+/// The same route at `provider`, for a body that has been decoded and a reply that is to be read.
+fn target(arrival: &Arrival, provider: &Provider, api: Api) -> Target {
+    let mut target = relay::target(arrival, provider, api);
+    let headers = &mut target.headers;
+    headers.remove(header::CONTENT_ENCODING);
+    headers.insert(
+        header::ACCEPT_ENCODING,
+        HeaderValue::from_static("identity"),
     );
-    let recalled = gateway.store.recall(&conversation, &identity.caller).await;
-
-    // 4. Take in what its headers and the feedback loop say.
-    let bad_header = |name: &str, error: String| Error::BadRequest(format!("{name}: {error}"));
-    let requested = text_of(headers, LEVEL_HEADER)
-        .map(|level| level.parse::<Level>())
-        .transpose();
-    let requested = requested.map_err(|error| bad_header(LEVEL_HEADER, error.to_string()))?;
-    asked.levels = Levels {
-        requested,
-        ceiling: gateway.feedback.standing(&asked.group).ceiling,
-    };
-    if let Some(groups) = text_of(headers, GROUPS_HEADER) {
-        asked.picked_groups = engine
-            .pick_groups(&groups)
-            .map_err(|error| bad_header(GROUPS_HEADER, error))?;
+    // `curl -d` labels JSON as a form, and we have just read it as JSON.
+    let kind = headers.get(header::CONTENT_TYPE).map(HeaderValue::as_bytes);
+    if !kind.unwrap_or_default().starts_with(b"application/json") {
+        headers.insert(
+            header::CONTENT_TYPE,
+            HeaderValue::from_static("application/json"),
+        );
     }
-
-    // 5. Run the stages. The exchange then sends the result, and makes the reply.
-    let plan = Plan::new(engine, asked, &recalled).await;
-    if let Some(catalog) = plan
-        .tools
-        .as_ref()
-        .map(|tools| &tools.compiled.catalog)
-        .filter(|it| !recalled.caller.knows(it))
-    {
-        gateway
-            .store
-            .update_caller(identity.caller, |caller| caller.note_catalog(catalog));
-    }
-    Ok(Prepared {
-        arrival,
-        plan,
-        identity,
-        conversation,
-        received,
-    })
+    target
 }
 
 fn text_of(headers: &HeaderMap, name: &str) -> Option<String> {
-    Some(
-        String::from_utf8_lossy(headers.get(name)?.as_bytes())
-            .trim()
-            .to_owned(),
-    )
-    .filter(|text| !text.is_empty())
+    let text = String::from_utf8_lossy(headers.get(name)?.as_bytes().trim_ascii());
+    (!text.is_empty()).then(|| text.into_owned())
+}
+
+fn bad_header(name: &str, error: impl std::fmt::Display) -> Error {
+    Error::BadRequest(format!("{name}: {error}"))
 }

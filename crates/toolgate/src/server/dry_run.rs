@@ -8,40 +8,39 @@ use axum::{
 };
 use toolgate_wire::Hidden;
 
-use super::{completions::Purpose, report};
+use super::{OpenRequest, completions::Purpose, json_response};
 use crate::{
-    catalog::tokens,
-    error::json_response,
-    plan::Plan,
-    telemetry::{Record, Side},
+    pipeline::{Plan, tokens},
+    rounds::Side,
 };
 
 const NOTICE: &str = "This is a Toolgate dry run: no provider is configured, so no model saw this request. \
     Start with `toolgate serve --upstream URL` to forward it.";
 
-pub(super) fn answer(record: &mut Record, plan: &Plan, purpose: Purpose) -> Response {
-    let outgoing = plan.outgoing(&Hidden::default());
+pub(super) fn answer(mut open: OpenRequest, plan: Plan, purpose: Purpose) -> Response {
+    let api = plan.request().api();
     if purpose == Purpose::Count {
-        let count = tokens(&String::from_utf8_lossy(&outgoing.body));
-        return json_response(StatusCode::OK, format!(r#"{{"input_tokens":{count}}}"#));
+        let count = tokens(&String::from_utf8_lossy(&plan.body_to_count()));
+        let response = json_response(StatusCode::OK, format!(r#"{{"input_tokens":{count}}}"#));
+        return open.answer(api, Ok(response));
     }
-    let text = format!("{NOTICE}\n\n{}", plan.explain(outgoing.tally.as_ref()));
-    report::note_plan(record, plan, outgoing.tally);
+    let plan = open.outcome.follow(plan);
+    let id = format!("dry-run-{:016x}", fastrand::u64(..));
     let now = SystemTime::UNIX_EPOCH
         .elapsed()
         .unwrap_or_default()
         .as_secs();
     let body = plan
-        .request
-        .answer(&format!("dry-run-{:016x}", fastrand::u64(..)), now, &text);
-    record.trace_body(Side::UpstreamOut, &outgoing.body);
-    record.trace_body(Side::ClientOut, &body);
+        .request()
+        .answer(&id, now, &format!("{NOTICE}\n\n{}", plan.explain()));
+    open.outcome
+        .transcript
+        .body(Side::UpstreamOut, &plan.body(&Hidden::default()));
+    open.outcome.transcript.body(Side::ClientOut, &body);
     let mut response = json_response(StatusCode::OK, body);
-    if plan.request.is_streamed() {
-        response.headers_mut().insert(
-            header::CONTENT_TYPE,
-            HeaderValue::from_static("text/event-stream"),
-        );
+    if plan.request().is_streamed() {
+        let kind = HeaderValue::from_static("text/event-stream");
+        response.headers_mut().insert(header::CONTENT_TYPE, kind);
     }
-    response
+    open.answer(api, Ok(response))
 }

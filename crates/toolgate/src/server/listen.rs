@@ -1,6 +1,6 @@
 //! Accepts connections until told to stop, then lets the open ones finish.
 
-use std::{convert::Infallible, panic::AssertUnwindSafe, time::Duration};
+use std::{convert::Infallible, io, panic::AssertUnwindSafe, time::Duration};
 
 use axum::{Router, body::Body, extract::Request, response::Response};
 use futures_util::FutureExt;
@@ -10,11 +10,11 @@ use hyper_util::{
     server::graceful::GracefulShutdown,
 };
 use tokio::net::TcpListener;
+use tokio_io_timeout::TimeoutStream;
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
-use super::{dialect, socket::Socket};
-use crate::error::Error;
+use super::{Error, dialect};
 
 /// A connection keeps its read buffer for life, so this is what each open stream costs.
 const MAX_BUFFER: usize = 64 << 10;
@@ -38,13 +38,14 @@ pub async fn listen(
                 let (routes, patience) = (routes.clone(), patience());
                 let service =
                     service_fn(move |request: Request<Incoming>| answer(routes.clone(), request));
-                let socket = TokioIo::new(Socket::new(stream, patience));
-                tokio::spawn(
-                    open.watch(
-                        http.header_read_timeout(patience)
-                            .serve_connection(socket, service),
-                    ),
-                );
+                drop(stream.set_nodelay(true));
+                let mut socket = TimeoutStream::new(stream);
+                socket.set_write_timeout(Some(patience));
+                let socket = TokioIo::new(Box::pin(socket));
+                let connection = http
+                    .header_read_timeout(patience)
+                    .serve_connection(socket, service);
+                tokio::spawn(open.watch(connection).map(report_stalled_client));
             }
             Err(error) => {
                 // Usually the process is out of file descriptors, which only closing connections can mend.
@@ -57,6 +58,16 @@ pub async fn listen(
     }
     drop(listener);
     open.shutdown().await;
+}
+
+fn report_stalled_client(ending: hyper::Result<()>) {
+    let cause = ending.as_ref().err().and_then(std::error::Error::source);
+    let cause = cause.and_then(|cause| cause.downcast_ref::<io::Error>());
+    if cause.is_some_and(|cause| cause.kind() == io::ErrorKind::TimedOut) {
+        tracing::warn!(
+            "a client took none of its reply within server.read_timeout, and was disconnected"
+        );
+    }
 }
 
 /// A panic before the headers becomes a 500. One after them ends this connection's task, and so cuts only its reply.

@@ -13,16 +13,10 @@ use toolgate_config::Provider;
 use toolgate_wire::{Api, Json};
 
 use super::{
-    Arrival, admit, dialect,
+    Arrival, Error, OpenRequest, admit, dialect, json_response,
     relay::{self, Answer},
-    start,
 };
-use crate::{
-    error::{Error, json_response},
-    gateway::Gateway,
-    telemetry::Recording,
-    upstream,
-};
+use crate::{runtime::Gateway, upstream};
 
 /// One slow provider must not hold up the list of the others.
 const LIST_TIMEOUT: Duration = Duration::from_secs(10);
@@ -30,13 +24,13 @@ const LIST_TIMEOUT: Duration = Duration::from_secs(10);
 const DRY_RUN_LIST: &str = r#"{"object":"list","data":[{"id":"dry-run","object":"model","created":0,"owned_by":"toolgate"}]}"#;
 
 pub(super) async fn handle(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
-    let (api, mut record) = (dialect(&request), start(gateway, &request, None));
-    let result = merged(&mut record, request, api).await;
-    relay::respond(record, api, result)
+    let (api, mut open) = (dialect(&request), OpenRequest::new(gateway, &request, None));
+    let result = merged(&mut open, request, api).await;
+    relay::respond(open, api, result)
 }
 
-async fn merged(record: &mut Recording, request: Request, api: Api) -> Result<Answer, Error> {
-    let arrival = admit(record, request).await?;
+async fn merged(open: &mut OpenRequest, request: Request, api: Api) -> Result<Answer, Error> {
+    let arrival = admit(open, request).await?;
     let providers = &arrival.engine.config.providers;
     let Some(first) = providers.first().cloned() else {
         return Ok(Answer::Ready(json_response(StatusCode::OK, DRY_RUN_LIST)));

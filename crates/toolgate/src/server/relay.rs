@@ -12,31 +12,23 @@ use bytes::Bytes;
 use toolgate_config::Provider;
 use toolgate_wire::{Api, Json};
 
-use super::{Admission, Arrival, admit, browsers, conclude, dialect, report, start};
+use super::{Arrival, Error, OpenRequest, admit, browsers, dialect, identity, upstream_response};
 use crate::{
-    error::Error,
-    gateway::Gateway,
-    state::{Conversation, Identity},
-    telemetry::{Recording, Side},
+    rounds::Side,
+    runtime::{Admission, Gateway},
+    store::Commit,
     upstream::{self, Received, Target},
 };
 
 pub(super) async fn handle(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
-    let (api, mut record) = (dialect(&request), start(gateway, &request, None));
+    let (api, mut open) = (dialect(&request), OpenRequest::new(gateway, &request, None));
     // A preflight carries no key. The request that follows it has to.
-    let has_keys = !record
-        .gateway
-        .engine
-        .load()
-        .config
-        .server
-        .api_keys
-        .is_empty();
+    let has_keys = !open.gateway.engine.load().config.server.api_keys.is_empty();
     if let Some(allowed) = browsers::allow_preflight(&request).filter(|_| has_keys) {
-        return conclude(record, api, Ok(allowed));
+        return open.answer(api, Ok(allowed));
     }
-    let result = relay(&mut record, request, api).await;
-    respond(record, api, result)
+    let result = relay(&mut open, request, api).await;
+    respond(open, api, result)
 }
 
 /// What a client is answered with.
@@ -56,8 +48,8 @@ fn is_api_path(path: &str) -> bool {
     path.starts_with("/v1/") && !plain.split(['/', '\\']).any(|segment| segment == "..")
 }
 
-async fn relay(record: &mut Recording, request: Request, api: Api) -> Result<Answer, Error> {
-    let arrival = admit(record, request).await?;
+async fn relay(open: &mut OpenRequest, request: Request, api: Api) -> Result<Answer, Error> {
+    let arrival = admit(open, request).await?;
     let path = arrival.parts.uri.path();
     if !is_api_path(path) {
         let advice =
@@ -71,7 +63,7 @@ async fn relay(record: &mut Recording, request: Request, api: Api) -> Result<Ans
         path.strip_prefix("/v1/models/")
             .map(|name| name.replace("%2F", "/"))
     });
-    let group = record.group.insert(
+    let group = open.outcome.group.insert(
         arrival
             .engine
             .config
@@ -97,19 +89,15 @@ async fn relay(record: &mut Recording, request: Request, api: Api) -> Result<Ans
         .ok()
         .and_then(|created| created.string("id"))
     {
-        record
-            .gateway
-            .store
-            .keep(
-                Identity::of(&arrival.parts.headers).stored(&id),
-                Conversation::default(),
-            )
-            .await;
+        let (store, key) = (
+            &open.gateway.store,
+            identity(&arrival.parts.headers).stored(&id),
+        );
+        store.commit(Commit::of_new_conversation(key));
+        store.settle().await;
     }
-    let mut response = Response::new(Body::from(body));
-    (*response.status_mut(), *response.headers_mut()) =
-        (received.status, upstream::for_client(&received.headers));
-    Ok(Answer::Ready(response))
+    let response = upstream_response(received.status, &received.headers);
+    Ok(Answer::Ready(response.map(|_| Body::from(body))))
 }
 
 /// The same request, to `provider`.
@@ -131,83 +119,72 @@ pub(super) async fn forward(
     body: Bytes,
     arrival: Arrival,
 ) -> Result<Answer, Error> {
-    let mut received = upstream::send(&arrival.engine.clients, provider, target, body).await?;
-    if target.headers.contains_key("x-request-id") {
-        // The client's own id stands.
-        received.headers.remove("x-request-id");
-    }
+    let received = upstream::send(&arrival.engine.clients, provider, target, body).await?;
     Ok(Answer::Relayed(Box::new(received), arrival.admission))
 }
 
 /// The client's response. A relayed request is in flight, and is not reported, until its reply has ended.
-pub(super) fn respond(mut record: Recording, api: Api, answer: Result<Answer, Error>) -> Response {
+pub(super) fn respond(mut open: OpenRequest, api: Api, answer: Result<Answer, Error>) -> Response {
     let (received, admission) = match answer {
         Ok(Answer::Relayed(received, admission)) => (received, admission),
-        Ok(Answer::Ready(response)) => return conclude(record, api, Ok(response)),
-        Err(error) => return conclude(record, api, Err(error)),
+        Ok(Answer::Ready(response)) => return open.answer(api, Ok(response)),
+        Err(error) => return open.answer(api, Err(error)),
     };
-    let mut response = Response::new(Body::empty());
-    (*response.status_mut(), *response.headers_mut()) =
-        (received.status, upstream::for_client(&received.headers));
+    let mut response = upstream_response(received.status, &received.headers);
     if let Some(length) = received.headers.get(header::CONTENT_LENGTH) {
         response
             .headers_mut()
             .insert(header::CONTENT_LENGTH, length.clone());
     }
-    record.trace_head(
-        Side::UpstreamIn,
-        || received.status.to_string(),
-        &received.headers,
-    );
+    open.outcome
+        .transcript
+        .head(Side::UpstreamIn, received.status, &received.headers);
     if received.bytes_left() == Some(0) {
-        return conclude(record, api, Ok(response));
+        return open.answer(api, Ok(response));
     }
-    report::add_headers(&mut record, response.headers_mut(), false);
-    record.trace_head(
-        Side::ClientOut,
-        || received.status.to_string(),
-        response.headers(),
-    );
-    let passage = Passage {
+    open.add_headers(&mut response);
+    let relayed = RelayedReply {
         received,
-        record,
+        open,
         _admission: admission,
     };
     response.map(|_| {
         Body::from_stream(futures_util::stream::try_unfold(
-            Some(passage),
-            Passage::next,
+            Some(relayed),
+            RelayedReply::next,
         ))
     })
 }
 
 /// A reply on its way through. Dropped before its end, it is reported as a client that hung up.
-struct Passage {
+struct RelayedReply {
     received: Box<Received>,
-    record: Recording,
+    open: OpenRequest,
     _admission: Admission,
 }
 
-impl Passage {
-    async fn next(passage: Option<Passage>) -> Result<Option<(Bytes, Option<Passage>)>, Error> {
-        let Some(mut passage) = passage else {
+impl RelayedReply {
+    async fn next(
+        relayed: Option<RelayedReply>,
+    ) -> Result<Option<(Bytes, Option<RelayedReply>)>, Error> {
+        let Some(mut relayed) = relayed else {
             return Ok(None);
         };
-        let Passage {
-            received, record, ..
-        } = &mut passage;
+        let RelayedReply { received, open, .. } = &mut relayed;
         let piece = received
             .piece()
             .await
-            .inspect_err(|error| record.fail(error))?;
+            .inspect_err(|error| open.outcome.fail(error.classify(), error.to_string()))?;
         for side in [Side::UpstreamIn, Side::ClientOut] {
-            record.trace_body(side, piece.as_deref().unwrap_or_default());
+            open.outcome
+                .transcript
+                .body(side, piece.as_deref().unwrap_or_default());
         }
         // The server asks for nothing more once a stated length has been sent.
         let is_over = piece.is_none() || received.bytes_left() == Some(0);
         if is_over {
-            record.status = received.status.as_u16();
+            open.outcome.status = received.status.as_u16();
         }
-        Ok(piece.map(|piece| (piece, (!is_over).then_some(passage))))
+        Ok(piece.map(|piece| (piece, (!is_over).then_some(relayed))))
     }
 }

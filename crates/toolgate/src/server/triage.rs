@@ -10,12 +10,8 @@ use axum::{
 use serde::Deserialize;
 use toolgate_wire::{Api, Json};
 
-use super::{admit, body, conclude, start};
-use crate::{
-    error::{Error, json_response},
-    gateway::Gateway,
-    telemetry::{Component, Recording},
-};
+use super::{Error, OpenRequest, admit, body, json_response};
+use crate::{input, pipeline::Component, runtime::Gateway};
 
 #[derive(Deserialize)]
 struct Question {
@@ -24,26 +20,21 @@ struct Question {
 }
 
 pub(super) async fn handle(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
-    let mut record = start(gateway, &request, None);
-    let result = judge(&mut record, request).await;
-    conclude(record, Api::Chat, result)
+    let mut open = OpenRequest::new(gateway, &request, None);
+    let result = judge(&mut open, request).await;
+    open.answer(Api::Chat, result)
 }
 
-async fn judge(record: &mut Recording, request: Request) -> Result<Response, Error> {
-    let mut arrival = admit(record, request).await?;
-    let body = body::decode(
-        arrival.body,
-        &arrival.parts.headers,
-        &arrival.engine.config.server,
-        &mut arrival.admission,
-    )
-    .await?;
+async fn judge(open: &mut OpenRequest, request: Request) -> Result<Response, Error> {
+    let mut arrival = admit(open, request).await?;
+    let body = body::decode(&mut arrival).await?;
     // serde's own message may quote the command, and errors are logged.
-    let question: Question = serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body))
+    let question: Question = serde_json::from_str(&input::decode(&body).unwrap_or_default())
         .map_err(|error| {
             let place = format!("line {}, column {}", error.line(), error.column());
             Error::BadRequest(format!(
-                "the body must be a JSON object with a string `command` and, optionally, `cwd` ({place})"
+                "the body must be a JSON object with a string `command` \
+             and, optionally, `cwd` ({place})"
             ))
         })?;
     let judgement = arrival
@@ -51,8 +42,8 @@ async fn judge(record: &mut Recording, request: Request) -> Result<Response, Err
         .triage
         .judge(&question.command, question.cwd.as_deref())
         .await;
-    record.verdicts.push(judgement.verdict);
-    record
+    open.outcome.verdicts.push(judgement.verdict);
+    open.outcome
         .failed_open
         .extend(judgement.failed().then_some(Component::Decider));
     Ok(json_response(

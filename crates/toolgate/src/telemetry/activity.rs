@@ -14,19 +14,19 @@ use std::{
 
 use serde::Serialize;
 
-use super::Record;
+use crate::rounds::Outcome;
 pub use costs::ToolCost;
 pub use recent::{PastRequest, RoutingVerdict};
-pub use totals::{COUNTS, STAGE_COUNTS, counts};
+pub use totals::{COUNTS, counts, stage_total};
 
 /// Routing groups come from the config, but reloads could name new ones for ever.
 const MAX_ROUTING_GROUPS: usize = 1024;
 
 #[derive(Default)]
-pub struct Activity(Mutex<Books>);
+pub struct Activity(Mutex<Traffic>);
 
 #[derive(Default)]
-struct Books {
+struct Traffic {
     costs: costs::Costs,
     recent: recent::Recent,
     routing: BTreeMap<String, RoutingCount>,
@@ -40,23 +40,22 @@ pub struct RoutingCount {
 }
 
 impl Activity {
-    /// Files a request to a model. It takes parts out of the record, so it is the last to see it.
-    pub(super) fn observe(&self, record: &mut Record) {
-        let Some(api) = record.api else { return };
-        let mut books = self.books();
-        let sheet = record
-            .tools
-            .as_ref()
-            .map(|(tools, _)| books.costs.count(tools, &record.calls));
-        for verdict in record.routing_verdicts() {
-            if !books.routing.contains_key(&verdict.name)
-                && books.routing.len() < MAX_ROUTING_GROUPS
+    /// Files a request to a model.
+    pub(super) fn observe(&self, outcome: &Outcome) {
+        let Some(api) = outcome.api else { return };
+        let mut traffic = self.traffic();
+        let sizes = outcome
+            .tools()
+            .map(|tools| traffic.costs.count(tools, &outcome.calls));
+        for verdict in outcome.routing_verdicts() {
+            if !traffic.routing.contains_key(&verdict.name)
+                && traffic.routing.len() < MAX_ROUTING_GROUPS
             {
-                books
+                traffic
                     .routing
                     .insert(verdict.name.clone(), RoutingCount::default());
             }
-            if let Some(count) = books.routing.get_mut(&verdict.name) {
+            if let Some(count) = traffic.routing.get_mut(&verdict.name) {
                 *if verdict.kept {
                     &mut count.kept
                 } else {
@@ -64,26 +63,30 @@ impl Activity {
                 } += 1;
             }
         }
-        books.recent.push(api, record, sheet);
+        traffic.recent.push(api, outcome, sizes);
     }
 
     /// The latest requests, newest first.
     pub fn requests(&self) -> Vec<Arc<PastRequest>> {
-        self.books().recent.newest_first()
+        self.traffic().recent.newest_first()
     }
 
     /// Every tool that is remembered, costliest first.
     pub fn tools(&self) -> Vec<ToolCost> {
         // The copy shares its names, so the lock is not held while they are expanded.
-        let costs = self.books().costs.clone();
+        let costs = self.traffic().costs.clone();
         costs.by_name()
     }
 
     pub fn routing(&self, group: &str) -> RoutingCount {
-        self.books().routing.get(group).copied().unwrap_or_default()
+        self.traffic()
+            .routing
+            .get(group)
+            .copied()
+            .unwrap_or_default()
     }
 
-    fn books(&self) -> MutexGuard<'_, Books> {
+    fn traffic(&self) -> MutexGuard<'_, Traffic> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,25 +1,64 @@
 //! Structured logs on stderr.
 
-mod queue;
-
-use std::io::{self, IsTerminal};
+use std::{
+    io::{self, BufWriter, IsTerminal, Stderr, Write},
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use toolgate_config::{Log, LogFormat};
+use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::{EnvFilter, fmt::MakeWriter};
 
-use super::{Record, Telemetry};
+use crate::{pipeline::Tally, rounds::Outcome};
+
+const MAX_WAITING_LINES: usize = 8192;
+const GATHER_TIME: Duration = Duration::from_millis(5);
 
 /// For a command that runs and ends, whose log lines belong in order with its other output.
 pub fn start_logging(settings: &Log) {
     install(settings, io::stderr);
 }
 
-impl Telemetry {
-    /// Starts a server's log, which never waits for its reader. The result is to be kept until the server ends.
-    pub fn start_log(settings: &Log) -> io::Result<queue::Flush> {
-        let (queue, flush) = queue::start()?;
-        install(settings, move || queue.clone());
-        Ok(flush)
+/// Starts a server's log, which never waits for its reader. Dropping the result flushes it.
+pub fn start_server_log(settings: &Log) -> WorkerGuard {
+    let dropped = Arc::new(OnceLock::new());
+    let batches = Batches {
+        stderr: BufWriter::new(io::stderr()),
+        dropped: dropped.clone(),
+        reported: 0,
+    };
+    let (queue, guard) = NonBlockingBuilder::default()
+        .buffered_lines_limit(MAX_WAITING_LINES)
+        .finish(batches);
+    dropped.get_or_init(|| queue.error_counter());
+    install(settings, queue);
+    guard
+}
+
+/// Stderr as the log's own thread sees it, which flushes whenever its queue is empty.
+struct Batches {
+    stderr: BufWriter<Stderr>,
+    dropped: Arc<OnceLock<ErrorCounter>>,
+    reported: usize,
+}
+
+impl Write for Batches {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        self.stderr.write(line)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        // The queue's thread would report a failure on the same stderr, and panic.
+        drop(self.stderr.flush());
+        // Waking this thread for each line would be a tenth of a request's cost.
+        std::thread::sleep(GATHER_TIME);
+        let dropped = self.dropped.get().map_or(0, ErrorCounter::dropped_lines);
+        let lines = dropped - std::mem::replace(&mut self.reported, dropped);
+        if lines > 0 {
+            tracing::warn!(lines, "the log was not read fast enough, and lost lines");
+        }
+        Ok(())
     }
 }
 
@@ -44,25 +83,25 @@ fn install(settings: &Log, writer: impl for<'a> MakeWriter<'a> + Send + Sync + '
     }
 }
 
-pub(super) fn log_request(record: &Record) {
-    let tally = record.tools.as_ref().map(|(_, tally)| tally);
+pub(super) fn log_request(outcome: &Outcome) {
+    let tally = outcome.tally();
     tracing::info!(
-        id = record.id,
-        api = record.api.map_or("relay", |api| api.as_str()),
-        group = record.group.as_ref().map(|group| group.name.as_str()),
-        model = record.api.map(|_| record.model.as_str()),
-        status = record.status,
-        compression = tally.map(|_| record.level.as_str()),
-        tools = tally.map(|tally| format!("{}/{}", tally.tools_sent, tally.tools_received)),
-        tokens = tally.map(|tally| format!("{}/{}", tally.tokens_sent, tally.tokens_received)),
-        routing = record.routing.as_ref().map(|routing| routing.summary()),
-        hidden_rounds = Some(record.hidden_rounds).filter(|rounds| *rounds > 0),
-        failed_open = record
+        id = outcome.id,
+        api = outcome.api.map_or("relay", |api| api.as_str()),
+        group = outcome.group.as_ref().map(|group| group.name.as_str()),
+        model = outcome.api.map(|_| outcome.model.as_str()),
+        status = outcome.status,
+        compression = tally.map(|_| outcome.level().as_str()),
+        tools = tally.map(Tally::tools_fraction),
+        tokens = tally.map(Tally::tokens_fraction),
+        routing = outcome.routing().map(|routing| routing.summary()),
+        hidden_rounds = Some(outcome.hidden_rounds).filter(|rounds| *rounds > 0),
+        failed_open = outcome
             .failed_open
             .first()
             .map(|component| component.as_str()),
-        error = record.error.as_ref().map(|(_, message)| message.as_str()),
-        ms = record.started.elapsed().as_millis() as u64,
+        error = outcome.error.as_ref().map(|(_, message)| message.as_str()),
+        ms = outcome.started.elapsed().as_millis() as u64,
         "request"
     );
 }

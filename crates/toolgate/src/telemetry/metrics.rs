@@ -10,8 +10,7 @@ use prometheus::{IntCounter, TextEncoder};
 use toolgate_config::{Config, Group, Level};
 use toolgate_decide::Verdict;
 
-use super::{Component, Record};
-use crate::{feedback::Adjustment, gateway::Gateway};
+use crate::{pipeline::Component, rounds::Outcome};
 use families::Families;
 use series::Series;
 
@@ -72,20 +71,23 @@ impl Metrics {
         }
     }
 
-    pub(super) fn observe(&self, record: &Record) {
-        let group = record.group.as_ref().map_or("default", |group| &group.name);
+    pub(super) fn observe(&self, outcome: &Outcome) {
+        let group = outcome
+            .group
+            .as_ref()
+            .map_or("default", |group| &group.name);
         if let Some(series) = self.groups.load().get(group) {
-            series.observe(record, &self.families, group);
+            series.observe(outcome, &self.families, group);
         }
-        record
+        outcome
             .failed_open
             .iter()
             .for_each(|component| self.failures_of(*component).inc());
-        record
+        outcome
             .verdicts
             .iter()
             .for_each(|verdict| self.count_verdict(*verdict));
-        for verdict in record.routing_verdicts() {
+        for verdict in outcome.routing_verdicts() {
             let outcome = if verdict.kept { "kept" } else { "dropped" };
             self.families
                 .routing
@@ -114,43 +116,32 @@ impl Metrics {
             .inc();
     }
 
-    pub fn count_adjustment(&self, group: &Group, adjustment: Adjustment) {
-        let direction = if adjustment == Adjustment::Up {
-            "up"
-        } else {
-            "down"
-        };
+    pub fn count_adjustment(&self, group: &Group, direction: &str) {
         self.families
             .feedback_adjustments
             .with_label_values(&[group.name.as_str(), direction])
             .inc();
     }
 
-    /// The text for a scrape, with the gauges that mirror the gateway's state brought up to date.
-    pub fn render(&self, gateway: &Gateway) -> String {
+    pub fn set_feedback(&self, group: &Group, level: Level, error_rate: f64) {
+        let (families, labels) = (&self.families, [&group.name]);
+        // `off` is -1.
+        families
+            .feedback_level
+            .with_label_values(&labels)
+            .set(f64::from(level as i8 - 1));
+        families
+            .feedback_error_rate
+            .with_label_values(&labels)
+            .set(error_rate);
+    }
+
+    /// The text for a scrape.
+    pub fn render(&self, in_flight: usize) -> String {
         let families = &self.families;
-        for group in &gateway.engine.load().config.groups {
-            let standing = gateway.feedback.standing(group);
-            let rank = Level::ALL
-                .iter()
-                .take_while(|level| **level < standing.level(group))
-                .count();
-            families
-                .feedback_level
-                .with_label_values(&[&group.name])
-                .set(rank as f64 - 1.0);
-            families
-                .feedback_error_rate
-                .with_label_values(&[&group.name])
-                .set(standing.error_rate);
-        }
-        families.in_flight.set(
-            gateway
-                .limits
-                .requests_in_flight()
-                .try_into()
-                .unwrap_or(i64::MAX),
-        );
+        families
+            .in_flight
+            .set(in_flight.try_into().unwrap_or(i64::MAX));
         TextEncoder::new()
             .encode_to_string(&families.registry.gather())
             .unwrap_or_default()

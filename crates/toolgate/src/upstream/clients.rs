@@ -9,7 +9,7 @@ use std::{
 use reqwest::{NoProxy, Proxy, redirect::Policy};
 use toolgate_config::Provider;
 
-use crate::error::root_cause;
+use super::root_cause;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -3,7 +3,8 @@
 use axum::http::{HeaderMap, HeaderName, HeaderValue, header};
 use toolgate_config::{Provider, Server};
 
-use crate::state::KEY_HEADERS;
+/// The headers in which clients carry a key.
+pub const KEY_HEADERS: [&str; 4] = ["authorization", "x-api-key", "api-key", "x-goog-api-key"];
 
 fn is_hop_by_hop(name: &HeaderName, headers: &HeaderMap) -> bool {
     let listed = headers

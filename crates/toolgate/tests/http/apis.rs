@@ -422,3 +422,58 @@ async fn a_hidden_round_with_server_tools_is_replayed_once() {
         [1, 1]
     );
 }
+
+#[tokio::test]
+async fn a_stored_history_still_has_its_calls_unwrapped_once_compression_is_switched_off() {
+    let (upstream, mut gateway) = start(HIGH).await;
+    let mut chat = forecast_chat(Api::Responses, false).chained();
+    upstream.script([find(REFUND), call_refund()]);
+    gateway.turn(&mut chat).await;
+    assert!(gateway.reload("tool_compression: {enabled: false}").await);
+    for is_state_lost in [false, true] {
+        if is_state_lost {
+            gateway.restart().await;
+        }
+        chat.answer_calls("ok");
+        upstream.script([call_refund()]);
+        assert_eq!(gateway.turn(&mut chat).await.call().0, REFUND);
+    }
+}
+
+#[tokio::test]
+async fn under_signed_thinking_a_tool_that_joins_is_sent_the_same_way_after_a_restart() {
+    for yaml in ["", HIGH] {
+        let (upstream, mut gateway) = start(yaml).await;
+        let mut chat = thinking_chat(false);
+        gateway.turn(&mut chat).await;
+        chat.tools
+            .push(tools::described("archive", "Files a letter.", "id"));
+        chat.user("Go on.");
+        gateway.turn(&mut chat).await;
+        gateway.restart().await;
+        chat.user("Thanks.");
+        gateway.turn(&mut chat).await;
+        let [before, after] = latest(&upstream);
+        assert_extends(&before, &after);
+    }
+}
+
+#[tokio::test]
+async fn a_groups_sampling_is_not_sent_to_the_routes_that_count_tokens() {
+    let (upstream, gateway) =
+        start("model_groups: {all: {models: ['*'], sampling: {top_p: 0.5}}}").await;
+    for (api, route) in [
+        (Api::Messages, "count_tokens"),
+        (Api::Responses, "input_tokens"),
+    ] {
+        let chat = forecast_chat(api, false);
+        upstream.script([Reply::json(200, &json!({"input_tokens": 7}))]);
+        let count = gateway
+            .post(&format!("{}/{route}", api.path()))
+            .json(&chat.body());
+        assert_eq!(count.send().await.unwrap().status(), 200);
+        gateway.send(&chat).await.ok();
+        let [counted, sent] = latest(&upstream);
+        assert!(counted.json.get("top_p").is_none() && sent.json["top_p"] == 0.5);
+    }
+}

@@ -132,11 +132,9 @@ async fn compress_prints_what_serve_sends_for_every_form_of_input() {
         listed.to_string().into(),
         reply.to_string().into(),
         format!("event: message\r\ndata: {reply}\r\n\r\n").into(),
-        format!("```json\n{array}\n```\n").into(),
         format!("\u{feff}{}\r\n", array.replace('\n', "\r\n")).into(),
         utf16(&format!("\u{feff}{array}"), u16::to_le_bytes),
         utf16(&format!("\u{feff}{array}"), u16::to_be_bytes),
-        utf16(&array, u16::to_le_bytes),
     ] {
         let output = Gateway::builder()
             .file("in.json", input)

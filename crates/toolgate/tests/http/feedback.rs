@@ -193,7 +193,7 @@ async fn a_call_cut_short_by_the_token_limit_is_no_error() {
 }
 
 #[tokio::test]
-async fn refused_tools_are_sent_once_more_as_they_came_and_count_as_one_error() {
+async fn refused_tools_are_sent_once_more_as_they_came_and_count_only_if_that_helps() {
     let rig = Rig::with("tool_compression: {feedback_loop: {error_threshold: 1}}").await;
     rig.play("o").await;
     let (refusal, mut errors) = (
@@ -210,7 +210,7 @@ async fn refused_tools_are_sent_once_more_as_they_came_and_count_as_one_error() 
             };
             assert_ne!(first.json["tools"], chat.body()["tools"]);
             assert_eq!(retry.text(), chat.body().to_string());
-            errors += 1.0;
+            errors += f64::from(status == 200);
             assert_eq!(rig.metric(RATE).await, errors / (errors + 1.0));
         }
     }
@@ -218,7 +218,7 @@ async fn refused_tools_are_sent_once_more_as_they_came_and_count_as_one_error() 
         rig.gateway
             .metric("toolgate_retries_total", &[("reason", "original_tools")])
             .await,
-        errors
+        2.0 * errors
     );
 }
 
@@ -416,5 +416,26 @@ async fn a_reload_keeps_the_lowered_level_but_never_above_the_new_one() {
     assert_eq!(
         (rig.play("oooo").await.as_str(), rig.adjustments("up").await),
         ("mmmm", 0.0)
+    );
+}
+
+#[tokio::test]
+async fn a_refusal_that_the_original_tools_get_too_is_the_clients_own() {
+    let rig = Rig::at("high").await;
+    for message in [
+        "Invalid sampling parameters",
+        "Invalid schema for function 'get_weather'",
+    ] {
+        rig.upstream.otherwise(Reply::error(400, message));
+        for (api, streamed) in Api::modes() {
+            assert_eq!(
+                rig.gateway.send(&chat(api).streamed(streamed)).await.status,
+                400
+            );
+        }
+    }
+    assert_eq!(
+        (rig.metric(RATE).await, rig.metric(LEVEL).await),
+        (0.0, 2.0)
     );
 }

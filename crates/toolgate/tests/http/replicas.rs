@@ -2,6 +2,7 @@
 
 mod outages;
 mod redis;
+mod released;
 
 use std::time::Duration;
 
@@ -423,5 +424,30 @@ async fn every_key_expires_carries_the_version_and_holds_no_client_key() {
             !stored.contains("sk-private") && !stored.contains("Oslo"),
             "{stored}"
         );
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn branches_that_run_at_once_on_two_replicas_are_both_kept() {
+    let (upstream, redis) = (Upstream::start().await, Redis::running().await);
+    let ([first, second], gate) = (replicas(&upstream, &redis, HIGH).await, Gate::default());
+    let mut slow = chat(Api::Chat).streamed(true);
+    first.turn(&mut slow).await;
+    let mut quick = slow.clone();
+    slow.user("One way.");
+    quick.user("Another way.");
+    let find = Reply::call("find_tools", json!({"names": [SEND_EMAIL]}));
+    upstream.script([find.clone(), Reply::text("Slow").and_wait(&gate), find]);
+    let mut open = first.open(&slow).await;
+    open.until_text("Slow").await;
+    second.turn(&mut quick).await;
+    gate.open();
+    slow.record(&open.finish().await);
+    let third = replica(&upstream, &redis, HIGH).await;
+    for mut branch in [slow, quick] {
+        branch.user("Thanks.");
+        third.send(&branch).await.ok();
+        assert_eq!(upstream.last().calls().len(), 1);
     }
 }

@@ -6,18 +6,17 @@ use std::{cmp::Reverse, collections::HashMap, sync::Arc};
 use serde::Serialize;
 
 use crate::{
-    catalog::{Compiled, Digest},
-    plan::{Place, Reason, Tools},
-    telemetry::CallCheck,
+    pipeline::{Compiled, Digest, Place, Reason, Tools},
+    rounds::CallCheck,
 };
 
-const MAX_CATALOGS: usize = 64;
-const MAX_CATALOG_BYTES: usize = 4 << 20;
+const MAX_CATALOGUES: usize = 64;
+const MAX_CATALOGUE_BYTES: usize = 4 << 20;
 const MAX_NAMES: usize = 8192;
 const MAX_NAME_BYTES: usize = 128;
 
 /// The little that is kept of a compiled catalogue: a row for each tool.
-pub(super) struct Sheet {
+pub(super) struct ToolSizes {
     pub rows: Vec<Row>,
     pub weight: usize,
 }
@@ -32,16 +31,16 @@ pub(super) struct Row {
 #[derive(Clone, Default)]
 pub(super) struct Costs {
     /// The most recently used comes last.
-    catalogs: Vec<Ledger>,
+    catalogues: Vec<CatalogueCounts>,
     retired: Arc<HashMap<Arc<str>, ToolCost>>,
     clock: u64,
 }
 
 #[derive(Clone)]
-struct Ledger {
+struct CatalogueCounts {
     /// The catalogue and its profile.
     key: (Digest, Digest),
-    sheet: Arc<Sheet>,
+    sizes: Arc<ToolSizes>,
     requests: u64,
     hidden: Vec<u64>,
     calls: Vec<u64>,
@@ -70,14 +69,14 @@ pub(super) fn short_name(name: &str) -> &str {
         .unwrap_or_default()
 }
 
-impl Sheet {
-    fn of(tools: &Tools) -> Sheet {
+impl ToolSizes {
+    fn of(tools: &Tools) -> ToolSizes {
         let Compiled {
-            catalog,
+            catalogue,
             tools: entries,
             ..
         } = &*tools.compiled;
-        let rows = catalog
+        let rows = catalogue
             .tools
             .iter()
             .zip(entries)
@@ -88,12 +87,12 @@ impl Sheet {
                 compressed_tokens: entry.shrunk.tokens,
                 is_duplicate: slot.reason == Reason::Duplicate,
             });
-        Sheet::new(rows.collect())
+        ToolSizes::new(rows.collect())
     }
 
-    fn new(rows: Vec<Row>) -> Sheet {
-        // Besides the row: the name's reference counts, and the ledger's two counters.
-        Sheet {
+    fn new(rows: Vec<Row>) -> ToolSizes {
+        // Besides the row: the name's reference counts, and the counts's two counters.
+        ToolSizes {
             weight: rows
                 .iter()
                 .map(|row| size_of::<Row>() + 32 + row.name.len())
@@ -104,58 +103,65 @@ impl Sheet {
 }
 
 impl Costs {
-    /// Counts a request, and returns the sheet of its catalogue.
-    pub fn count(&mut self, tools: &Tools, calls: &[(String, CallCheck)]) -> Arc<Sheet> {
-        let catalog = &tools.compiled.catalog;
-        let mut ledger = self.take((catalog.id, tools.compiled.profile.fingerprint()), || {
-            Sheet::of(tools)
+    /// Counts a request, and returns the sizes of its catalogue.
+    pub fn count(&mut self, tools: &Tools, calls: &[(String, CallCheck)]) -> Arc<ToolSizes> {
+        let catalogue = &tools.compiled.catalogue;
+        let mut counts = self.take((catalogue.id, tools.compiled.profile.fingerprint()), || {
+            ToolSizes::of(tools)
         });
         if !tools.offer.is_whole {
-            for (hidden, slot) in ledger.hidden.iter_mut().zip(&tools.offer.slots) {
+            for (hidden, slot) in counts.hidden.iter_mut().zip(&tools.offer.slots) {
                 *hidden += u64::from(slot.place == Place::Hidden);
             }
         }
-        for tool in calls.iter().filter_map(|(name, _)| catalog.position(name)) {
-            ledger
+        for tool in calls
+            .iter()
+            .filter_map(|(name, _)| catalogue.position(name))
+        {
+            counts
                 .calls
                 .get_mut(tool)
                 .into_iter()
                 .for_each(|calls| *calls += 1);
         }
-        let sheet = ledger.sheet.clone();
-        self.catalogs.push(ledger);
-        sheet
+        let sizes = counts.sizes.clone();
+        self.catalogues.push(counts);
+        sizes
     }
 
-    /// Takes out a catalogue's ledger with one more request in it, or makes room for a new one.
-    fn take(&mut self, key: (Digest, Digest), sheet: impl FnOnce() -> Sheet) -> Ledger {
+    /// Takes out a catalogue's counts with one more request in it, or makes room for a new one.
+    fn take(
+        &mut self,
+        key: (Digest, Digest),
+        sizes: impl FnOnce() -> ToolSizes,
+    ) -> CatalogueCounts {
         self.clock += 1;
-        if let Some(position) = self.catalogs.iter().rposition(|ledger| ledger.key == key) {
-            let ledger = self.catalogs.remove(position);
-            return Ledger {
-                requests: ledger.requests + 1,
+        if let Some(position) = self.catalogues.iter().rposition(|counts| counts.key == key) {
+            let counts = self.catalogues.remove(position);
+            return CatalogueCounts {
+                requests: counts.requests + 1,
                 last_seen: self.clock,
-                ..ledger
+                ..counts
             };
         }
-        let sheet = Arc::new(sheet());
-        let mut weight = sheet.weight
+        let sizes = Arc::new(sizes());
+        let mut weight = sizes.weight
             + self
-                .catalogs
+                .catalogues
                 .iter()
-                .map(|ledger| ledger.sheet.weight)
+                .map(|counts| counts.sizes.weight)
                 .sum::<usize>();
-        while self.catalogs.len() >= MAX_CATALOGS
-            || (weight > MAX_CATALOG_BYTES && !self.catalogs.is_empty())
+        while self.catalogues.len() >= MAX_CATALOGUES
+            || (weight > MAX_CATALOGUE_BYTES && !self.catalogues.is_empty())
         {
-            let oldest = self.catalogs.remove(0);
-            weight -= oldest.sheet.weight;
+            let oldest = self.catalogues.remove(0);
+            weight -= oldest.sizes.weight;
             self.retire(&oldest);
         }
-        let zeros = vec![0; sheet.rows.len()];
-        Ledger {
+        let zeros = vec![0; sizes.rows.len()];
+        CatalogueCounts {
             key,
-            sheet,
+            sizes,
             requests: 1,
             hidden: zeros.clone(),
             calls: zeros,
@@ -163,9 +169,9 @@ impl Costs {
         }
     }
 
-    fn retire(&mut self, ledger: &Ledger) {
+    fn retire(&mut self, counts: &CatalogueCounts) {
         let retired = Arc::make_mut(&mut self.retired);
-        ledger.file_under_names(retired);
+        counts.file_under_names(retired);
         if retired.len() > MAX_NAMES {
             let mut tools: Vec<_> = std::mem::take(retired).into_iter().collect();
             tools.select_nth_unstable_by_key(MAX_NAMES / 2, |(_, tool)| Reverse(tool.last_seen));
@@ -176,9 +182,9 @@ impl Costs {
     /// The costliest come first.
     pub fn by_name(self) -> Vec<ToolCost> {
         let mut tools = Arc::unwrap_or_clone(self.retired);
-        self.catalogs
+        self.catalogues
             .iter()
-            .for_each(|ledger| ledger.file_under_names(&mut tools));
+            .for_each(|counts| counts.file_under_names(&mut tools));
         let mut tools: Vec<ToolCost> = tools.into_values().collect();
         let cost = |tool: &ToolCost| (tool.tokens_sent, tool.tokens_received);
         tools.sort_unstable_by(|a, b| cost(b).cmp(&cost(a)).then_with(|| a.name.cmp(&b.name)));
@@ -186,9 +192,9 @@ impl Costs {
     }
 }
 
-impl Ledger {
+impl CatalogueCounts {
     fn file_under_names(&self, tools: &mut HashMap<Arc<str>, ToolCost>) {
-        let rows = self.sheet.rows.iter().zip(&self.hidden).zip(&self.calls);
+        let rows = self.sizes.rows.iter().zip(&self.hidden).zip(&self.calls);
         for ((row, hidden), calls) in rows.filter(|((row, _), _)| !row.name.is_empty()) {
             let new = || ToolCost {
                 name: row.name.clone(),
@@ -213,33 +219,33 @@ impl Ledger {
 mod tests {
     use super::*;
 
-    fn count(costs: &mut Costs, catalog: u32, names: impl Iterator<Item = String>) {
+    fn count(costs: &mut Costs, catalogue: u32, names: impl Iterator<Item = String>) {
         let row = |name: String| Row {
             name: name.into(),
             tokens: 10,
             compressed_tokens: 4,
             is_duplicate: false,
         };
-        let key = crate::catalog::digest([&catalog.to_le_bytes()[..]]);
-        let ledger = costs.take((key, key), || Sheet::new(names.map(row).collect()));
-        costs.catalogs.push(ledger);
+        let key = blake3::hash(&catalogue.to_le_bytes()).into();
+        let counts = costs.take((key, key), || ToolSizes::new(names.map(row).collect()));
+        costs.catalogues.push(counts);
     }
 
     #[test]
     fn ever_new_catalogues_take_bounded_memory_and_a_shared_tool_keeps_its_count() {
         let mut costs = Costs::default();
-        for catalog in 0..300 {
-            let own = (0..if catalog < 200 { 100 } else { 1000 })
-                .map(|tool| format!("{catalog:050}_{tool}"));
-            count(&mut costs, catalog, own.chain(["shared".to_owned()]));
-            assert!(costs.catalogs.len() <= MAX_CATALOGS && costs.retired.len() <= MAX_NAMES);
+        for catalogue in 0..300 {
+            let own = (0..if catalogue < 200 { 100 } else { 1000 })
+                .map(|tool| format!("{catalogue:050}_{tool}"));
+            count(&mut costs, catalogue, own.chain(["shared".to_owned()]));
+            assert!(costs.catalogues.len() <= MAX_CATALOGUES && costs.retired.len() <= MAX_NAMES);
             assert!(
                 costs
-                    .catalogs
+                    .catalogues
                     .iter()
-                    .map(|ledger| ledger.sheet.weight)
+                    .map(|counts| counts.sizes.weight)
                     .sum::<usize>()
-                    <= MAX_CATALOG_BYTES
+                    <= MAX_CATALOGUE_BYTES
             );
         }
         let costliest = &costs.by_name()[0];

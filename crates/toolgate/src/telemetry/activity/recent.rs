@@ -2,7 +2,6 @@
 
 use std::{
     collections::VecDeque,
-    mem::take,
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -13,10 +12,10 @@ use toolgate_config::{Group, Level};
 use toolgate_decide::{Routing, Verdict, Why};
 use toolgate_wire::{Api, Usage};
 
-use super::costs::{Sheet, short_name};
+use super::costs::{ToolSizes, short_name};
 use crate::{
-    plan::{Offer, Place, StageSavings},
-    telemetry::{CacheBreak, CallCheck, Component, Record, Retry},
+    pipeline::{CacheBreak, Component, Offer, Place, Reason, StageSavings},
+    rounds::{CallCheck, Outcome, Retry},
 };
 
 const MAX_REQUESTS: usize = 100;
@@ -57,7 +56,7 @@ pub struct PastRequest {
 }
 
 struct PastTools {
-    sheet: Arc<Sheet>,
+    sizes: Arc<ToolSizes>,
     offer: Offer,
     tokens_received: u32,
     tokens_sent: u32,
@@ -89,50 +88,63 @@ impl RoutingVerdict<'_> {
     }
 }
 
+impl PastTools {
+    fn of(outcome: &Outcome, sizes: Arc<ToolSizes>) -> Option<PastTools> {
+        let (plan, tally) = (outcome.plan.as_ref()?, outcome.tally()?);
+        let mut offer = plan.tools.as_ref()?.offer.clone();
+        for &tool in outcome.replied.iter().flat_map(|replied| &replied.found) {
+            offer.add(
+                tool,
+                Place::Found,
+                plan.current_turn(),
+                Reason::Searched,
+                None,
+            );
+        }
+        Some(PastTools {
+            sizes,
+            offer,
+            tokens_received: tally.tokens_received,
+            tokens_sent: tally.tokens_sent,
+            stages: tally.stages,
+        })
+    }
+}
+
 impl Recent {
-    pub fn push(&mut self, api: Api, record: &mut Record, sheet: Option<Arc<Sheet>>) {
+    pub fn push(&mut self, api: Api, outcome: &Outcome, sizes: Option<Arc<ToolSizes>>) {
         self.count += 1;
-        let tools = record
-            .tools
-            .as_mut()
-            .zip(sheet)
-            .map(|((tools, tally), sheet)| PastTools {
-                sheet,
-                offer: Offer {
-                    slots: take(&mut tools.offer.slots),
-                    appended: Vec::new(),
-                    ..tools.offer
-                },
-                tokens_received: tally.tokens_received,
-                tokens_sent: tally.tokens_sent,
-                stages: tally.stages,
-            });
+        let tools = sizes.and_then(|sizes| PastTools::of(outcome, sizes));
         let request = PastRequest {
             number: self.count,
-            id: take(&mut record.id),
+            id: outcome.id.clone(),
             ended: SystemTime::now(),
-            duration: record.started.elapsed(),
+            duration: outcome.started.elapsed(),
             api,
-            model: take(&mut record.model),
-            group: record.group.take(),
-            level: record.level,
-            status: record.status,
-            error: record.error.as_ref().map(|(code, _)| *code),
+            model: outcome.model.clone(),
+            group: outcome.group.clone(),
+            level: outcome.level(),
+            status: outcome.status,
+            error: outcome.error.as_ref().map(|(code, _)| *code),
             tools,
-            routing: record.routing.take(),
-            calls: record
+            routing: outcome.routing().cloned(),
+            calls: outcome
                 .calls
                 .iter()
                 .take(MAX_CALLS)
                 .map(|(name, it)| (short_name(name).to_owned(), *it))
                 .collect(),
-            verdicts: record.verdicts.iter().take(MAX_CALLS).copied().collect(),
-            hidden_rounds: record.hidden_rounds,
-            hidden_tokens: record.hidden_tokens,
-            usage: record.usage,
-            retries: take(&mut record.retries),
-            failed_open: take(&mut record.failed_open),
-            cache_breaks: take(&mut record.cache_breaks),
+            verdicts: outcome.verdicts.iter().take(MAX_CALLS).copied().collect(),
+            hidden_rounds: outcome.hidden_rounds,
+            hidden_tokens: outcome.hidden_tokens,
+            usage: outcome.usage,
+            retries: outcome.retries.clone(),
+            failed_open: outcome.failed_open.clone(),
+            cache_breaks: outcome
+                .plan
+                .iter()
+                .flat_map(|plan| plan.cache_breaks.clone())
+                .collect(),
         };
         self.weight += request.weight();
         while (self.requests.len() >= MAX_REQUESTS || self.weight > MAX_BYTES)
@@ -149,10 +161,10 @@ impl Recent {
 }
 
 impl PastRequest {
-    /// The memory that grows with the catalogue. The sheet counts in full, since this may be its last holder.
+    /// The memory that grows with the catalogue. The sizes counts in full, since this may be its last holder.
     fn weight(&self) -> usize {
         self.tools.as_ref().map_or(0, |tools| {
-            tools.sheet.weight + size_of_val(tools.offer.slots.as_slice())
+            tools.sizes.weight + size_of_val(tools.offer.slots.as_slice())
         })
     }
 
@@ -198,7 +210,7 @@ impl PastRequest {
         let tools = self
             .tools
             .iter()
-            .flat_map(|tools| tools.sheet.rows.iter().zip(&tools.offer.slots));
+            .flat_map(|tools| tools.sizes.rows.iter().zip(&tools.offer.slots));
         let tools = tools.map(|(row, slot)| {
             json!({
                 "name": row.name,
@@ -210,12 +222,12 @@ impl PastRequest {
                 "compressed_tokens": row.compressed_tokens,
             })
         });
-        let stages = self.tools.iter().flat_map(|tools| tools.stages);
         let mut detail = self.summary();
         detail["tools"] = tools.collect();
-        detail["stages"] = stages
-            .map(|(stage, saved)| json!({"stage": stage, "saved": saved}))
-            .collect();
+        detail["stages"] = self
+            .tools
+            .as_ref()
+            .map_or(json!([]), |tools| tools.stages.to_json());
         detail["routing"] = json!(RoutingVerdict::list(self.routing.as_ref()));
         detail["calls"] = self
             .calls

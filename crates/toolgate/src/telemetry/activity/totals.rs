@@ -1,9 +1,11 @@
 //! What one request adds to the dashboard's totals, which replicas share.
 
+use std::sync::LazyLock;
+
 use toolgate_config::Level;
 use toolgate_decide::Verdict;
 
-use crate::telemetry::{CallCheck, Record};
+use crate::{pipeline::Stage, rounds::Outcome};
 
 /// The name of every total, but for those of the stages.
 pub const COUNTS: [&str; 17] = [
@@ -26,17 +28,12 @@ pub const COUNTS: [&str; 17] = [
     "triage_deny",
 ];
 
-/// Each stage, and the name of the total of the tokens that it saved.
-pub const STAGE_COUNTS: [(&str, &str); 8] = [
-    ("minify", "stage_minify"),
-    ("truncate", "stage_truncate"),
-    ("route", "stage_route"),
-    ("retrieve", "stage_retrieve"),
-    ("dedupe", "stage_dedupe"),
-    ("prune", "stage_prune"),
-    ("group", "stage_group"),
-    ("rewrite", "stage_rewrite"),
-];
+/// The name of the total of the tokens that a stage saved.
+pub fn stage_total(stage: Stage) -> &'static str {
+    static NAMES: LazyLock<[String; Stage::ALL.len()]> =
+        LazyLock::new(|| Stage::ALL.map(|stage| format!("stage_{}", stage.as_str())));
+    &NAMES[stage as usize]
+}
 
 struct Counts(Vec<(&'static str, i64)>);
 
@@ -48,13 +45,13 @@ impl Counts {
     }
 }
 
-/// The totals that `record` changes, and by how much.
-pub fn counts(record: &Record) -> Vec<(&'static str, i64)> {
+/// The totals that `outcome` changes, and by how much.
+pub fn counts(outcome: &Outcome) -> Vec<(&'static str, i64)> {
     let mut counts = Counts(Vec::with_capacity(16));
-    counts.add("requests", record.api.is_some());
-    let tally = record.tools.as_ref().map(|(_, tally)| tally);
+    counts.add("requests", outcome.api.is_some());
+    let tally = outcome.tally();
     if let Some(tally) =
-        tally.filter(|it| record.level != Level::Off || it.tokens_sent < it.tokens_received)
+        tally.filter(|it| outcome.level() != Level::Off || it.tokens_sent < it.tokens_received)
     {
         counts.add("compressed", 1);
         counts.add("tokens_received", tally.tokens_received);
@@ -64,29 +61,17 @@ pub fn counts(record: &Record) -> Vec<(&'static str, i64)> {
             "tools_pruned",
             tally.tools_received.saturating_sub(tally.tools_sent),
         );
-        for (stage, saved) in tally.stages.into_iter().filter(|(_, saved)| *saved != 0) {
-            counts.0.extend(
-                STAGE_COUNTS
-                    .iter()
-                    .find(|(known, _)| *known == stage)
-                    .map(|(_, name)| (*name, saved)),
-            );
+        for (stage, saved) in tally.stages.iter().filter(|(_, saved)| *saved != 0) {
+            counts.0.push((stage_total(stage), saved));
         }
     }
-    counts.add("hidden_rounds", record.hidden_rounds);
-    counts.add("hidden_tokens", record.hidden_tokens);
-    counts.add("prompt_tokens", record.usage.input);
-    counts.add("cached_tokens", record.usage.cached);
-    counts.add("calls", record.calls.len());
-    counts.add(
-        "bad_calls",
-        record
-            .calls
-            .iter()
-            .filter(|(_, check)| *check != CallCheck::Valid)
-            .count(),
-    );
-    for verdict in record.routing_verdicts() {
+    counts.add("hidden_rounds", outcome.hidden_rounds);
+    counts.add("hidden_tokens", outcome.hidden_tokens);
+    counts.add("prompt_tokens", outcome.usage.input);
+    counts.add("cached_tokens", outcome.usage.cached);
+    counts.add("calls", outcome.calls.len());
+    counts.add("bad_calls", outcome.bad_calls());
+    for verdict in outcome.routing_verdicts() {
         counts.add(
             if verdict.kept {
                 "routing_kept"
@@ -103,7 +88,7 @@ pub fn counts(record: &Record) -> Vec<(&'static str, i64)> {
     ] {
         counts.add(
             name,
-            record
+            outcome
                 .verdicts
                 .iter()
                 .filter(|verdict| **verdict == wanted)

@@ -8,13 +8,9 @@ use toolgate_wire::Api;
 
 use super::Families;
 use crate::{
-    plan::Tally,
-    telemetry::{CacheBreak, CallCheck, Record, Retry},
+    pipeline::{CacheBreak, Stage, Tally},
+    rounds::{CallCheck, Outcome, Retry},
 };
-
-const STAGES: &[&str] = &[
-    "minify", "truncate", "route", "retrieve", "dedupe", "prune", "group", "rewrite",
-];
 
 /// The statuses that are there from the start. An upstream may send any other.
 const USUAL_STATUSES: [u16; 11] = [200, 400, 401, 404, 413, 429, 499, 500, 502, 503, 504];
@@ -37,18 +33,18 @@ pub(super) struct Series {
     retries: Labelled,
 }
 
-fn times(record: &Record) -> [Option<Duration>; 3] {
-    [record.overhead, record.first_token, record.upstream_time]
+fn times(outcome: &Outcome) -> [Option<Duration>; 3] {
+    [outcome.overhead, outcome.first_token, outcome.upstream_time]
 }
 
-fn counts(record: &Record) -> [u64; 6] {
-    let Record {
+fn counts(outcome: &Outcome) -> [u64; 6] {
+    let Outcome {
         usage,
         hidden_rounds,
         hidden_tokens,
         calls_in_reasoning,
         ..
-    } = *record;
+    } = *outcome;
     [
         usage.input,
         usage.cached,
@@ -102,8 +98,16 @@ impl Series {
             tokens_received: counter(&families.tokens_received),
             ratio: families.ratio.with_label_values(&[group]),
             tools_pruned: families.tools_pruned.with_label_values(&[group]),
-            stage_saved: Labelled::new(&families.stage_saved, group, STAGES),
-            stage_added: Labelled::new(&families.stage_added, group, STAGES),
+            stage_saved: Labelled::new(
+                &families.stage_saved,
+                group,
+                &Stage::ALL.map(Stage::as_str),
+            ),
+            stage_added: Labelled::new(
+                &families.stage_added,
+                group,
+                &Stage::ALL.map(Stage::as_str),
+            ),
             times: [
                 &families.overhead,
                 &families.first_token,
@@ -125,35 +129,36 @@ impl Series {
         }
     }
 
-    pub fn observe(&self, record: &Record, families: &Families, group: &str) {
-        let ending = (record.api, record.status);
+    pub fn observe(&self, outcome: &Outcome, families: &Families, group: &str) {
+        let ending = (outcome.api, outcome.status);
         match self.requests.iter().find(|(known, _)| *known == ending) {
             Some((_, counter)) => counter.inc(),
             None => requests(families, group, ending).inc(),
         }
-        if let Some((_, tally)) = &record.tools {
-            self.observe_savings(record.level, tally);
+        if let Some(tally) = outcome.tally() {
+            self.observe_savings(outcome.level(), tally);
         }
-        for (histogram, time) in self.times.iter().zip(times(record)) {
+        for (histogram, time) in self.times.iter().zip(times(outcome)) {
             time.inspect(|time| histogram.observe(time.as_secs_f64()));
         }
         for (counter, count) in self
             .counts
             .iter()
-            .zip(counts(record))
+            .zip(counts(outcome))
             .filter(|(_, count)| *count > 0)
         {
             counter.inc_by(count);
         }
-        record
+        outcome
             .calls
             .iter()
             .for_each(|(_, check)| self.calls.add(check.as_str(), 1));
-        record
-            .cache_breaks
+        outcome
+            .plan
             .iter()
+            .flat_map(|plan| &plan.cache_breaks)
             .for_each(|reason| self.cache_breaks.add(reason.as_str(), 1));
-        record
+        outcome
             .retries
             .iter()
             .for_each(|reason| self.retries.add(reason.as_str(), 1));
@@ -171,13 +176,13 @@ impl Series {
             .set(f64::from(saved) / f64::from(tally.tokens_received.max(1)));
         self.tools_pruned
             .set(tally.tools_received.saturating_sub(tally.tools_sent) as f64);
-        for (stage, saved) in tally.stages.into_iter().filter(|(_, saved)| *saved != 0) {
+        for (stage, saved) in tally.stages.iter().filter(|(_, saved)| *saved != 0) {
             let counters = if saved > 0 {
                 &self.stage_saved
             } else {
                 &self.stage_added
             };
-            counters.add(stage, saved.unsigned_abs());
+            counters.add(stage.as_str(), saved.unsigned_abs());
         }
     }
 }

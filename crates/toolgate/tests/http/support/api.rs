@@ -92,7 +92,7 @@ impl Api {
         }
     }
 
-    pub(super) fn history_key(self) -> &'static str {
+    pub fn history_key(self) -> &'static str {
         if self == Self::Responses {
             "input"
         } else {

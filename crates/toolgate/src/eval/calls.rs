@@ -1,0 +1,308 @@
+//! Whether a real model makes the right calls, through the gateway or without it.
+
+mod answers;
+mod score;
+
+use std::{path::PathBuf, sync::Arc, time::Instant};
+
+use anyhow::{Context, ensure};
+use axum::{
+    body::{Body, to_bytes},
+    http::{Request, StatusCode},
+};
+use bytes::Bytes;
+use serde_json::{Value, json};
+use toolgate_config::Provider;
+use toolgate_wire::{Api, Hidden, Json, error_message};
+use tower::ServiceExt;
+
+use super::{
+    data::Data,
+    progress,
+    replay::Player,
+    report::{Cell, Table, by_category, mean},
+    rows::Tools,
+};
+use crate::{
+    pipeline::tokens, runtime::Gateway, server, store::digest, terminal::note, upstream::direct,
+};
+use answers::{Answer, Answers};
+use score::Goal;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Asking a model")]
+pub struct Options {
+    /// An OpenAI-compatible base URL, at which call rows and selection rows are put to --model
+    #[arg(long, value_name = "URL", requires = "model")]
+    pub endpoint: Option<String>,
+    /// The environment variable that holds the endpoint's key
+    #[arg(long, value_name = "NAME", requires = "endpoint")]
+    api_key_env: Option<String>,
+    /// Send the requests as they are, with no gateway between
+    #[arg(long, requires = "endpoint")]
+    direct: bool,
+    /// Keep the answers in this file, and ask nothing that it already answers
+    #[arg(long, value_name = "FILE", requires = "endpoint")]
+    results: Option<PathBuf>,
+}
+
+/// A model to ask, and what it has answered.
+pub(super) struct Endpoint {
+    gateway: Arc<Gateway>,
+    provider: Provider,
+    is_direct: bool,
+    answers: Answers,
+}
+
+struct Case<'a> {
+    id: &'a str,
+    category: Option<&'a str>,
+    tools: &'a Tools,
+    messages: &'a [Json],
+    goal: Goal<'a>,
+}
+
+struct Outcome<'a> {
+    case: Case<'a>,
+    tool_tokens: u32,
+    /// Or why the endpoint refused this request.
+    answer: Result<Answer, String>,
+}
+
+impl Endpoint {
+    pub(super) fn open(
+        options: &Options,
+        gateway: &Arc<Gateway>,
+        model: &str,
+    ) -> anyhow::Result<Option<Endpoint>> {
+        let Some(url) = &options.endpoint else {
+            return Ok(None);
+        };
+        let (wanted, group) = (
+            Provider::at(url)?,
+            gateway.engine.load().config.group(model).clone(),
+        );
+        let provider = group
+            .provider
+            .as_deref()
+            .filter(|provider| provider.base_url() == wanted.base_url());
+        let mut provider = provider.cloned().with_context(|| {
+            format!("model group {:?} has a provider of its own; give that provider's URL as --endpoint", group.name)
+        })?;
+        if let Some(name) = &options.api_key_env {
+            provider.api_key = Some(direct::key_in(name)?);
+        }
+        let answers = Answers::open(options.results.as_deref())?;
+        Ok(Some(Endpoint {
+            gateway: gateway.clone(),
+            provider,
+            is_direct: options.direct,
+            answers,
+        }))
+    }
+
+    pub(super) async fn measure(
+        &mut self,
+        data: &Data,
+        for_calls: Player<'_>,
+        for_selection: Player<'_>,
+    ) -> anyhow::Result<Table> {
+        let mut rows = Vec::new();
+        for set in &data.calls {
+            let cases = set.rows.iter().map(|row| {
+                let (category, goal) = (row.category.as_deref(), Goal::Calls(&row.answer));
+                Case {
+                    id: &row.id,
+                    category,
+                    tools: &row.tools,
+                    messages: &row.messages,
+                    goal,
+                }
+            });
+            rows.extend(self.measure_set(for_calls, &set.name, cases).await?);
+        }
+        for set in &data.selections {
+            let cases = set.rows.iter().map(|row| {
+                let goal = Goal::Tools(&row.needed);
+                Case {
+                    id: &row.id,
+                    category: None,
+                    tools: &row.tools,
+                    messages: &row.messages,
+                    goal,
+                }
+            });
+            rows.extend(self.measure_set(for_selection, &set.name, cases).await?);
+        }
+        let title = format!(
+            "Calls by {}, with 95% intervals; tokens and seconds are means",
+            for_calls.model
+        );
+        Ok(Table {
+            key: "calls",
+            title,
+            rows,
+        })
+    }
+
+    async fn measure_set<'a>(
+        &mut self,
+        player: Player<'_>,
+        name: &str,
+        cases: impl ExactSizeIterator<Item = Case<'a>>,
+    ) -> anyhow::Result<Vec<Vec<(&'static str, Cell)>>> {
+        let mut outcomes = Vec::new();
+        for case in progress(name, cases.len()).wrap_iter(cases) {
+            let id = case.id;
+            outcomes.push(
+                self.outcome(player, case)
+                    .await
+                    .with_context(|| format!("stopped at {id} of {name}"))?,
+            );
+        }
+        let refusals: Vec<&String> = outcomes
+            .iter()
+            .filter_map(|it| it.answer.as_ref().err())
+            .collect();
+        if let Some(first) = refusals.first() {
+            ensure!(
+                refusals.len() < outcomes.len(),
+                "the endpoint refused every row of {name}: {first}"
+            );
+            note(&format!(
+                "warning: {} rows of {name} were refused, and count as wrong: {first}\n",
+                refusals.len()
+            ));
+        }
+        let level = if self.is_direct {
+            "no gateway"
+        } else {
+            player.level.as_str()
+        };
+        let groups = by_category(name, &outcomes, |it| it.case.category);
+        Ok(groups
+            .into_iter()
+            .map(|(name, outcomes)| row(name, level, &outcomes))
+            .collect())
+    }
+
+    async fn outcome<'a>(
+        &mut self,
+        player: Player<'_>,
+        case: Case<'a>,
+    ) -> anyhow::Result<Outcome<'a>> {
+        // The group's sampling applies with no gateway too, so that the tools are all that differs.
+        let mut body = player
+            .body(Api::Chat, &case.tools.json, case.messages)
+            .with("temperature", Json::of(&0));
+        for (key, value) in &player.engine.config.group(player.model).sampling {
+            body = body.with(key, Json::of(value));
+        }
+        let (sent, tally) = if self.is_direct {
+            (body.bytes().clone(), None)
+        } else {
+            let plan = player.plan(Api::Chat, body.clone(), None).await?;
+            (plan.body(&Hidden::default()), plan.tally)
+        };
+        let as_given = || tokens(&toolgate_compress::compact(&case.tools.json.text()));
+        let tool_tokens = tally.map_or_else(as_given, |tally| tally.tokens_sent);
+
+        // Filed under what the model is sent, an answer outlives every change of settings that leaves that the same.
+        let key = digest([
+            self.provider.base_url().as_bytes(),
+            &[u8::from(self.is_direct)],
+            &sent,
+        ]);
+        let key = blake3::Hash::from(key).to_string();
+        if let Some(answer) = self.answers.get(&key) {
+            return Ok(Outcome {
+                case,
+                tool_tokens,
+                answer: Ok(answer.clone()),
+            });
+        }
+        let started = Instant::now();
+        let (status, reply) = self.send(player, body.bytes().clone()).await?;
+        let refusal = || format!("{status}: {:.300}", error_message(&reply));
+        // These are about one request, such as a prompt that is too long. Anything else would meet the next one too.
+        if matches!(status.as_u16(), 400 | 413 | 422) {
+            return Ok(Outcome {
+                case,
+                tool_tokens,
+                answer: Err(refusal()),
+            });
+        }
+        ensure!(status.is_success(), "the endpoint answered {}", refusal());
+        let answer = Answer::read(key, case.id, &reply, started.elapsed())?;
+        self.answers.keep(answer.clone())?;
+        Ok(Outcome {
+            case,
+            tool_tokens,
+            answer: Ok(answer),
+        })
+    }
+
+    async fn send(&self, player: Player<'_>, body: Bytes) -> anyhow::Result<(StatusCode, Bytes)> {
+        if self.is_direct {
+            let url = self.provider.url("/chat/completions", None);
+            return direct::fetch(&player.engine.clients, &self.provider, url, Some(body)).await;
+        }
+        let mut request = Request::post("/v1/chat/completions").body(Body::from(body))?;
+        *request.headers_mut() = direct::headers(self.provider.api_key.as_deref())?;
+        // No row may depend on those before it: a requested level is out of feedback's reach, and usage starts empty.
+        request
+            .headers_mut()
+            .insert("x-toolgate-level", player.level.as_str().parse()?);
+        self.gateway
+            .store
+            .forget_caller(&server::identity(request.headers()).caller);
+        let response = server::routes(self.gateway.clone())
+            .oneshot(request)
+            .await?;
+        Ok((
+            response.status(),
+            to_bytes(response.into_body(), direct::MAX_REPLY_BYTES).await?,
+        ))
+    }
+}
+
+fn row(name: String, level: &str, outcomes: &[&Outcome]) -> Vec<(&'static str, Cell)> {
+    let fault = |it: &Outcome| match &it.answer {
+        Ok(answer) => it.case.goal.fault(&answer.calls),
+        Err(refusal) => Some(refusal.clone()),
+    };
+    let failure = |it: &&Outcome| -> Option<Value> {
+        let (calls, text) = it
+            .answer
+            .as_ref()
+            .ok()
+            .map(|answer| (&answer.calls, &answer.text))
+            .unzip();
+        Some(json!({"id": it.case.id, "fault": fault(it)?, "calls": calls, "text": text}))
+    };
+    let answers = || outcomes.iter().filter_map(|it| it.answer.as_ref().ok());
+    vec![
+        ("set", Cell::Text(name)),
+        ("level", Cell::Text(level.to_owned())),
+        (
+            "right",
+            Cell::Estimate(outcomes.iter().map(|it| fault(it).is_none()).collect()),
+        ),
+        (
+            "tool_tokens",
+            Cell::Mean(mean(outcomes.iter().map(|it| it.tool_tokens.into()))),
+        ),
+        (
+            "prompt_tokens",
+            Cell::Mean(mean(answers().filter_map(|answer| answer.prompt_tokens))),
+        ),
+        (
+            "seconds",
+            Cell::Mean(mean(answers().map(|answer| answer.seconds))),
+        ),
+        (
+            "failures",
+            Cell::Detail(outcomes.iter().filter_map(failure).collect()),
+        ),
+    ]
+}

@@ -1,0 +1,116 @@
+//! Judges a model's calls, by the rules of the Berkeley Function Calling Leaderboard.
+
+use serde_json::Value;
+
+use super::answers::MadeCall;
+use crate::eval::rows::Expected;
+
+/// What a reply must hold to be right.
+pub(super) enum Goal<'a> {
+    /// These calls and no others, in any order.
+    Calls(&'a [Expected]),
+    /// A call to one of the needed tools, with any arguments; no call if none is needed.
+    Tools(&'a [Vec<String>]),
+}
+
+impl Goal<'_> {
+    /// What is wrong with `calls`, if anything.
+    pub(super) fn fault(&self, calls: &[MadeCall]) -> Option<String> {
+        match *self {
+            Goal::Tools([]) => (!calls.is_empty()).then(|| "no call was needed".to_owned()),
+            Goal::Tools(needed) => {
+                let is_needed =
+                    |call: &MadeCall| needed.iter().flatten().any(|name| *name == call.name);
+                (!calls.iter().any(is_needed)).then(|| "no needed tool was called".to_owned())
+            }
+            Goal::Calls(expected) if expected.len() != calls.len() => Some(format!(
+                "{} calls instead of {}",
+                calls.len(),
+                expected.len()
+            )),
+            Goal::Calls(expected) => {
+                let mut left: Vec<&MadeCall> = calls.iter().collect();
+                for expected in expected {
+                    match left
+                        .iter()
+                        .position(|call| call_fault(expected, call).is_none())
+                    {
+                        Some(matching) => drop(left.remove(matching)),
+                        None => return left.first().and_then(|call| call_fault(expected, call)),
+                    }
+                }
+                None
+            }
+        }
+    }
+}
+
+fn call_fault((tool, parameters): &Expected, call: &MadeCall) -> Option<String> {
+    if call.name != *tool {
+        return Some(format!("{} was called instead of {tool}", call.name));
+    }
+    members_fault(
+        parameters
+            .iter()
+            .map(|(name, accepted)| (name, accepted.as_slice()))
+            .collect(),
+        &call.arguments,
+    )
+}
+
+/// Compares an object with the accepted values of each member, among which `""` lets it be left out.
+fn members_fault(expected: Vec<(&String, &[Value])>, given: &Value) -> Option<String> {
+    let Some(given) = given.as_object() else {
+        return Some("the arguments are not a JSON object".to_owned());
+    };
+    if let Some(name) = given
+        .keys()
+        .find(|name| expected.iter().all(|(known, _)| known != name))
+    {
+        return Some(format!("`{name}` is not expected"));
+    }
+    expected
+        .into_iter()
+        .find_map(|(name, accepted)| match given.get(name) {
+            None => accepted
+                .iter()
+                .all(|value| value != "")
+                .then(|| format!("`{name}` is missing")),
+            Some(value) => (!accepted.iter().any(|it| is_same(it, value)))
+                .then(|| format!("`{name}` has a wrong value")),
+        })
+}
+
+fn is_same(accepted: &Value, given: &Value) -> bool {
+    match (accepted, given) {
+        (Value::String(accepted), Value::String(given)) => plain(accepted) == plain(given),
+        (Value::Number(accepted), Value::Number(given)) => accepted.as_f64() == given.as_f64(),
+        (Value::Array(accepted), Value::Array(given)) => {
+            accepted.len() == given.len()
+                && accepted
+                    .iter()
+                    .zip(given)
+                    .all(|(accepted, given)| is_same(accepted, given))
+        }
+        (Value::Object(members), _) => {
+            members_fault(members.iter().map(choices).collect(), given).is_none()
+        }
+        _ => accepted == given,
+    }
+}
+
+fn choices<'a>((name, accepted): (&'a String, &'a Value)) -> (&'a String, &'a [Value]) {
+    (
+        name,
+        accepted
+            .as_array()
+            .map_or(std::slice::from_ref(accepted), Vec::as_slice),
+    )
+}
+
+/// Text without the letter case, spacing and punctuation in which right answers differ.
+fn plain(text: &str) -> String {
+    text.to_lowercase()
+        .replace([' ', ',', '.', '/', '-', '_', '*', '^'], "")
+        .replace('\'', "\"")
+}

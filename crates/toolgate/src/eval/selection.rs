@@ -1,0 +1,143 @@
+//! Whether a turn is offered the tools that it needs, what that saves, and whether the others can be had by name.
+
+use std::collections::HashMap;
+
+use serde_json::json;
+
+use super::{
+    data::Set,
+    progress,
+    replay::{Player, Replay, is_offered, search},
+    report::{Cell, Table, mean},
+    rows::SelectionRow,
+    savings::saved,
+};
+use crate::{
+    pipeline::{Component, Plan, tokens},
+    terminal::note,
+};
+
+/// What became of one row.
+struct Outcome<'a> {
+    row: &'a SelectionRow,
+    /// The needed tools of which no alternative was offered either.
+    missing: Vec<&'a str>,
+    offered: usize,
+    saved: f64,
+    decider_failed: bool,
+}
+
+/// For each tool of each catalogue that was ever hidden, whether asking for it by name gave its definition.
+type Recovered<'a> = HashMap<(&'a str, usize), bool>;
+
+pub(super) async fn measure(
+    player: Player<'_>,
+    sets: &[Set<SelectionRow>],
+) -> anyhow::Result<Table> {
+    let mut rows = Vec::new();
+    for set in sets {
+        let (mut outcomes, mut recovered) = (Vec::new(), Recovered::new());
+        for row in progress(&set.name, set.rows.len()).wrap_iter(set.rows.iter()) {
+            outcomes.push(outcome(player, row, &mut recovered).await?);
+        }
+        let undecided = outcomes.iter().filter(|it| it.decider_failed).count();
+        if undecided > 0 {
+            note(&format!(
+                "warning: the decider failed on {undecided} rows of {}, which kept their tools\n",
+                set.name
+            ));
+        }
+        let labelled = outcomes.iter().filter(|it| !it.row.needed.is_empty());
+        let misses = outcomes.iter().filter(|it| !it.missing.is_empty());
+        rows.push(vec![
+            ("set", Cell::Text(set.name.clone())),
+            ("level", Cell::Text(player.level.to_string())),
+            ("rows", Cell::Count(outcomes.len())),
+            (
+                "all_needed_offered",
+                Cell::Rate(labelled.map(|it| it.missing.is_empty()).collect()),
+            ),
+            (
+                "tools_offered",
+                Cell::Mean(mean(outcomes.iter().map(|it| it.offered as f64))),
+            ),
+            (
+                "tokens_saved",
+                Cell::Share(mean(outcomes.iter().map(|it| it.saved))),
+            ),
+            (
+                "recoverable_by_name",
+                Cell::Rate(recovered.into_values().collect()),
+            ),
+            (
+                "misses",
+                Cell::Detail(
+                    misses
+                        .map(|it| json!({"id": it.row.id, "missing": it.missing}))
+                        .collect(),
+                ),
+            ),
+        ]);
+    }
+    let title =
+        "Selection (the index, late tools and the search for each missing tool count as sent)"
+            .to_owned();
+    Ok(Table {
+        key: "selection",
+        title,
+        rows,
+    })
+}
+
+async fn outcome<'a>(
+    player: Player<'_>,
+    row: &'a SelectionRow,
+    recovered: &mut Recovered<'a>,
+) -> anyhow::Result<Outcome<'a>> {
+    let mut replay = Replay::new(player, &row.tools.json);
+    replay.play(&row.messages).await?;
+    let plan = replay.plan(&row.messages).await?;
+    let unmet = row
+        .needed
+        .iter()
+        .filter(|step| !step.iter().any(|name| is_offered(&plan, name)));
+    let missing: Vec<&str> = unmet
+        .filter_map(|step| step.first())
+        .map(String::as_str)
+        .collect();
+    let answer = if missing.is_empty() {
+        None
+    } else {
+        search(&plan, &missing).await
+    };
+    let found_tokens = replay
+        .found_tokens
+        .saturating_add(answer.map_or(0, |(answer, _)| tokens(&answer)));
+    recover(&plan, &row.tools.catalogue, recovered).await;
+    let tally = plan.tally.as_ref();
+    Ok(Outcome {
+        row,
+        missing,
+        offered: tally.map_or_else(|| row.tools.json.items().count(), |tally| tally.tools_sent),
+        saved: tally.map_or(0.0, |tally| saved(tally, found_tokens)),
+        decider_failed: plan.failed_open.contains(&Component::Decider),
+    })
+}
+
+/// Asks for each hidden tool by name. A tool counts as recoverable only if it was in every request that hid it.
+async fn recover<'a>(plan: &Plan, catalogue: &'a str, recovered: &mut Recovered<'a>) {
+    let Some(tools) = &plan.tools else { return };
+    for &tool in &tools.compiled.order {
+        let name = tools.compiled.name(tool);
+        // The answer depends on the catalogue alone, so a tool that was found once need not be asked for again.
+        let is_settled = recovered
+            .get(&(catalogue, tool))
+            .is_some_and(|was| !was || tools.searches());
+        if !is_settled && !is_offered(plan, name) {
+            let is_found = search(plan, &[name])
+                .await
+                .is_some_and(|(_, found)| found.contains(&tool));
+            recovered.insert((catalogue, tool), is_found);
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Turns a client's request, and what is recalled of its conversation, into a [`Plan`].
+//!
+//! Planning changes no state but its caches, so the command line and the dashboard plan as the
+//! server does. [`Planner::plan`] shows the steps in order.
+
+mod catalogue;
+mod commit;
+mod descriptions;
+mod explain;
+mod filing;
+mod listing;
+mod offer;
+mod outgoing;
+mod outline;
+mod own_tools;
+mod plan;
+mod planner;
+mod preview;
+mod request;
+mod required;
+mod resume;
+mod stages;
+mod tally;
+mod tools;
+
+pub use catalogue::{Catalogue, Compiled, Tool, tokens};
+pub use commit::Replied;
+pub use descriptions::{Descriptions, Unwritten};
+pub use offer::{Offer, Place, Reason};
+pub use own_tools::{FIND_PARAMETERS, call_tool_name, find_tools_name};
+pub use plan::{CacheBreak, Component, Plan};
+pub use planner::Planner;
+pub use preview::{EXAMPLE_TOOLS, read_request};
+pub use request::ClientRequest;
+pub use tally::{StageSavings, Tally};
+pub use toolgate_config::Stage;
+pub use tools::{Notation, Tools};
+
+// The values of the store that a plan shows to the steps after it.
+pub use crate::store::{Digest, Sample};
+
+/// Declares an enum whose variants are the values of a metric's label.
+macro_rules! label {
+    ($(#[$doc:meta])* $name:ident { $($variant:ident = $text:literal),+ $(,)? }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $name { $($variant),+ }
+
+        impl $name {
+            pub const LABELS: &[&str] = &[$($text),+];
+
+            pub fn as_str(self) -> &'static str {
+                match self { $($name::$variant => $text),+ }
+            }
+        }
+    };
+}
+pub(crate) use label;

@@ -1,0 +1,298 @@
+//! A catalogue with one profile's stages applied to each of its tools.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, OnceLock},
+};
+
+use toolgate_compress::{Compressed, Compressor, Problem, Stage, compact, signature};
+use toolgate_config::{Disclosure, Profile};
+use toolgate_decide::{Membership, Router};
+use toolgate_wire::Json;
+
+use super::{Catalogue, Digest, Finder, Tool, digest, tokens, tokens_in_list};
+use crate::pipeline::listing::Listing;
+
+/// Everything about a catalogue that does not depend on the conversation.
+pub struct Compiled {
+    pub catalogue: Arc<Catalogue>,
+    pub profile: Arc<Profile>,
+    /// One for each tool of the catalogue.
+    pub tools: Vec<Entry>,
+    /// The tools in the order to send them, less exact duplicates.
+    pub order: Vec<usize>,
+    /// Each tool's routing groups; empty if there is no routing.
+    pub memberships: Vec<Membership>,
+    /// Set if the profile may hide tools.
+    pub finder: Option<Finder>,
+    /// The listing of all the tools, in each notation, which most requests send.
+    pub whole: [OnceLock<Arc<Listing>>; 3],
+}
+
+/// A tool's place in a compiled catalogue.
+pub struct Entry {
+    pub shrunk: Arc<Shrunk>,
+    /// It cannot be hidden: it is not a function, is already deferred, or shares its name with another.
+    pub is_fixed: bool,
+    pub is_core: bool,
+    /// Retrieval always offers it.
+    pub is_always_offered: bool,
+    /// How many cache markers precede it, which is also the first marker that covers it.
+    pub segment: usize,
+}
+
+/// One tool after minify, truncate and dedupe.
+pub struct Shrunk {
+    pub json: Json,
+    pub tokens: u32,
+    /// The tokens that minify, truncate and dedupe each saved.
+    pub saved: [u32; 3],
+    pub parts: toolgate_compress::Tool,
+    problem: Option<Problem>,
+    signature: OnceLock<(String, u32)>,
+}
+
+impl Shrunk {
+    fn new(
+        tool: &Tool,
+        original: &toolgate_compress::Tool,
+        compressed: Compressed,
+        minifies: bool,
+    ) -> Shrunk {
+        let raw = &tool.definition.raw;
+        let is_left_alone =
+            !minifies || tool.definition.function.is_none() || compressed.problem.is_some();
+        let mut shrunk = Shrunk {
+            json: if is_left_alone {
+                raw.clone()
+            } else {
+                compacted(raw)
+            },
+            tokens: tool.tokens,
+            saved: [0; 3],
+            parts: original.clone(),
+            problem: compressed.problem,
+            signature: OnceLock::new(),
+        };
+        for (stage, parts) in compressed.steps {
+            let Ok(parameters) = parts.parameters.clone().map(Json::parse).transpose() else {
+                break;
+            };
+            let json = compacted(
+                &tool
+                    .definition
+                    .rewritten(parts.description.as_deref(), parameters.as_ref()),
+            );
+            let tokens = tokens_in_list(&json.text());
+            let [minify, truncate, dedupe] = &mut shrunk.saved;
+            *match stage {
+                Stage::Minify => minify,
+                Stage::Truncate => truncate,
+                Stage::Dedupe => dedupe,
+            } += shrunk.tokens.saturating_sub(tokens);
+            (shrunk.json, shrunk.tokens, shrunk.parts) = (json, tokens, parts);
+        }
+        shrunk
+    }
+
+    /// The tool as a signature line, and that line's tokens.
+    pub fn signature(&self) -> &(String, u32) {
+        self.signature.get_or_init(|| {
+            let line = signature(&self.parts);
+            let tokens = tokens(&line).saturating_add(1);
+            (line, tokens)
+        })
+    }
+
+    pub(super) fn weight(&self) -> usize {
+        512 + 3 * self.json.bytes().len()
+    }
+}
+
+fn compacted(json: &Json) -> Json {
+    match compact(&json.text()) {
+        std::borrow::Cow::Borrowed(_) => json.clone(),
+        std::borrow::Cow::Owned(text) => Json::parse(text).unwrap_or_else(|_| json.clone()),
+    }
+}
+
+fn parts_of(tool: &Tool, profile: &Profile) -> toolgate_compress::Tool {
+    let function = tool.definition.function.as_ref();
+    toolgate_compress::Tool {
+        name: tool.name().to_owned(),
+        description: function.and_then(|function| function.description.clone()),
+        parameters: tool.parameters().map(str::to_owned),
+        strict: function.is_some_and(|function| function.strict),
+        // The provider's tool search reads a deferred tool's text, and bills for it only once it is found.
+        preserve: tool.definition.deferred || profile.preserve.matches(tool.name()),
+    }
+}
+
+impl Compiled {
+    pub(super) fn new(
+        catalogue: Arc<Catalogue>,
+        profile: Arc<Profile>,
+        router: Option<&Router>,
+        cached: impl Fn(Digest, &dyn Fn() -> Shrunk) -> Arc<Shrunk>,
+    ) -> Compiled {
+        let mut seen = HashSet::new();
+        let is_kept = |tool: &Tool| {
+            !profile.recipe.dedupe || tool.name().is_empty() || seen.insert(tool.digest)
+        };
+        let is_kept: Vec<bool> = catalogue
+            .tools
+            .iter()
+            .map(Arc::as_ref)
+            .map(is_kept)
+            .collect();
+        let mut order: Vec<usize> = (0..)
+            .zip(&is_kept)
+            .filter(|(_, kept)| **kept)
+            .map(|(tool, _)| tool)
+            .collect();
+        let mut uses: HashMap<&str, usize> = HashMap::new();
+        for tool in order.iter().filter_map(|&tool| catalogue.tools.get(tool)) {
+            *uses.entry(tool.name()).or_default() += 1;
+        }
+
+        let parts: Vec<_> = catalogue
+            .tools
+            .iter()
+            .map(|tool| parts_of(tool, &profile))
+            .collect();
+        let compressor = Compressor::new(&parts, &profile.recipe);
+        let entry = |(position, (tool, parts)): (usize, (&Arc<Tool>, &toolgate_compress::Tool))| {
+            let shrunk = cached(
+                digest([&tool.digest[..], &compressor.key(position)]),
+                &|| {
+                    let untouched = || Compressed {
+                        steps: Vec::new(),
+                        problem: None,
+                    };
+                    let compressed = tool
+                        .definition
+                        .function
+                        .as_ref()
+                        .map_or_else(untouched, |_| compressor.compress(position));
+                    Shrunk::new(tool, parts, compressed, profile.recipe.minify.is_some())
+                },
+            );
+            let is_core = profile.core_tools.matches(tool.name());
+            let is_listed = profile
+                .retrieve
+                .as_ref()
+                .is_some_and(|it| it.always_include.matches(tool.name()));
+            let is_ambiguous = uses.get(tool.name()).is_some_and(|uses| *uses > 1);
+            Entry {
+                is_fixed: tool.definition.function.is_none()
+                    || tool.definition.deferred
+                    || is_ambiguous,
+                is_core,
+                is_always_offered: is_core || is_listed,
+                segment: catalogue
+                    .markers
+                    .partition_point(|(marked, _)| *marked < position),
+                shrunk,
+            }
+        };
+        let tools: Vec<Entry> = catalogue
+            .tools
+            .iter()
+            .zip(&parts)
+            .enumerate()
+            .map(entry)
+            .collect();
+        if profile.cache_order {
+            let key = |&tool: &usize| {
+                tools
+                    .get(tool)
+                    .zip(catalogue.tools.get(tool))
+                    .map(|(entry, tool)| sort_key(entry, tool))
+            };
+            order.sort_by_key(key);
+        }
+
+        let memberships = router.iter().flat_map(|router| {
+            catalogue
+                .tools
+                .iter()
+                .map(|it| router.membership(it.name()))
+        });
+        let memberships = memberships.collect();
+        let mut compiled = Compiled {
+            catalogue,
+            profile,
+            tools,
+            order,
+            memberships,
+            finder: None,
+            whole: Default::default(),
+        };
+        let profile = &compiled.profile;
+        if profile.retrieve.is_some()
+            || profile.disclosure != Disclosure::Off
+            || compiled.is_over_tool_limit()
+        {
+            compiled.finder = Some(Finder::new(&compiled));
+        }
+        compiled.report_problems();
+        compiled
+    }
+
+    /// A tool as it came and as it is sent.
+    pub fn get(&self, tool: usize) -> Option<(&Tool, &Entry)> {
+        Some((self.catalogue.tools.get(tool)?, self.tools.get(tool)?))
+    }
+
+    pub fn name(&self, tool: usize) -> &str {
+        self.catalogue
+            .tools
+            .get(tool)
+            .map_or("", |tool| tool.name())
+    }
+
+    pub fn is_over_tool_limit(&self) -> bool {
+        let is_on = self.profile.level != toolgate_config::Level::Off;
+        is_on
+            && self
+                .profile
+                .provider
+                .max_tools
+                .is_some_and(|limit| self.order.len() > limit)
+    }
+
+    /// Whether a stage gave up on some tool.
+    pub fn has_problems(&self) -> bool {
+        self.tools
+            .iter()
+            .any(|entry| entry.shrunk.problem.is_some())
+    }
+
+    fn report_problems(&self) {
+        let problems = self
+            .tools
+            .iter()
+            .filter_map(|it| Some((&it.shrunk.parts.name, it.shrunk.problem.as_ref()?)));
+        for (name, problem) in problems.take(5) {
+            let tool: String = name.chars().take(80).collect();
+            tracing::warn!(?tool, "a tool is forwarded as it came: {problem}");
+        }
+    }
+
+    pub(super) fn weight(&self) -> usize {
+        let tools = self.catalogue.tools.iter().map(|tool| tool.weight());
+        let shrunk = self.tools.iter().map(|entry| entry.shrunk.weight());
+        let finder = self.finder.as_ref().map_or(0, Finder::weight);
+        2 * self.catalogue.raw.bytes().len() + tools.chain(shrunk).sum::<usize>() + finder
+    }
+}
+
+/// The cache order: by name within what each marker covers. Tools that share a name keep the client's order, which
+/// decides the one that a provider uses; tools with no name go by their content.
+fn sort_key<'a>(entry: &Entry, tool: &'a Tool) -> (usize, &'a str, Option<&'a Digest>) {
+    (
+        entry.segment,
+        tool.name(),
+        tool.name().is_empty().then_some(&tool.digest),
+    )
+}

@@ -1,0 +1,98 @@
+//! What it takes to hide a catalogue's tools and find them again: the search index and the model's directory.
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::{Duration, Instant},
+};
+
+use toolgate_compress::count_tokens;
+use toolgate_embed::Embedder;
+use toolgate_select::{Index, Listed, Namespaces, default_directory_budget, directory};
+
+use super::Compiled;
+use crate::pipeline::own_tools::OwnTools;
+
+/// A vector of MiniLM's size, for weighing vectors that come later.
+const VECTOR_BYTES: usize = 384 * 4;
+
+pub struct Finder {
+    pub index: Index,
+    pub namespaces: Namespaces,
+    pub own_tools: OwnTools,
+    /// The tokens that each tool takes natively, and as a signature line.
+    pub native_costs: Vec<u32>,
+    pub signature_costs: Vec<u32>,
+    vectors: OnceLock<Vec<Arc<[f32]>>>,
+    first_embedded: OnceLock<Instant>,
+}
+
+impl Finder {
+    pub(super) fn new(compiled: &Compiled) -> Finder {
+        let (catalogue, profile) = (&compiled.catalogue, &compiled.profile);
+        let names: Vec<&str> = catalogue.tools.iter().map(|tool| tool.name()).collect();
+        let namespaces =
+            Namespaces::find(&names, |name| profile.namespace_mappings.namespace_of(name));
+        let terms: Vec<_> = catalogue.tools.iter().map(|tool| tool.terms()).collect();
+
+        // The directory names every tool that may be hidden, not only those that are. It is then the same in every
+        // conversation, and the provider can cache it.
+        let may_be_hidden = |&tool: &usize| {
+            let (original, entry) = compiled.get(tool)?;
+            let is_routed = !compiled.memberships.is_empty();
+            let listed = Listed {
+                tool,
+                name: original.name(),
+                description: original.description(),
+            };
+            (!entry.is_fixed && (is_routed || !entry.is_core)).then_some(listed)
+        };
+        let listed: Vec<Listed> = compiled.order.iter().filter_map(may_be_hidden).collect();
+        let grouping = profile.grouping.as_ref();
+        let budget = grouping
+            .and_then(|it| it.index_token_budget)
+            .unwrap_or(default_directory_budget(catalogue.tokens));
+        let is_grouped = grouping.is_some_and(|grouping| listed.len() > grouping.min_tools);
+        let directory = directory(
+            &listed,
+            is_grouped.then_some(&namespaces),
+            budget,
+            count_tokens,
+        );
+
+        Finder {
+            index: Index::new(&terms, &namespaces),
+            own_tools: OwnTools::new(catalogue, &directory),
+            namespaces,
+            native_costs: compiled
+                .tools
+                .iter()
+                .map(|entry| entry.shrunk.tokens)
+                .collect(),
+            signature_costs: compiled
+                .tools
+                .iter()
+                .map(|entry| entry.shrunk.signature().1)
+                .collect(),
+            vectors: OnceLock::new(),
+            first_embedded: OnceLock::new(),
+        }
+    }
+
+    /// The tools' embeddings. Requests wait for them until `wait` after the first one asked, and no longer.
+    pub async fn vectors(
+        &self,
+        embedder: &Embedder,
+        wait: Duration,
+    ) -> Result<&[Arc<[f32]>], toolgate_embed::Error> {
+        if let Some(vectors) = self.vectors.get() {
+            return Ok(vectors);
+        }
+        let wait = wait.saturating_sub(self.first_embedded.get_or_init(Instant::now).elapsed());
+        let vectors = embedder.embed(&self.index.embedding_texts(), wait).await?;
+        Ok(self.vectors.get_or_init(|| vectors))
+    }
+
+    pub(super) fn weight(&self) -> usize {
+        self.index.weight() + self.native_costs.len() * VECTOR_BYTES
+    }
+}

@@ -1,0 +1,113 @@
+//! Where a request's conversation is filed in the store.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use toolgate_wire::{History, Request};
+
+use super::{ClientRequest, outline::Outline};
+use crate::store::{Identity, Key, Lookup, RecordKey};
+
+/// Times, dates and timestamps, which some clients renew in the system text for each request.
+static CLOCK: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new("[0-9]+(?:[-:/.T][0-9]+)+|[0-9]{10,}").ok());
+
+#[derive(Clone)]
+pub(super) struct Filing {
+    pub identity: Identity,
+    /// Stands for the caller and how the conversation opens, or for the id that it continues.
+    pub opening: Key,
+    /// The first release's key, which differs where the system text has a clock.
+    released: Key,
+}
+
+impl Filing {
+    pub fn new(
+        identity: Identity,
+        request: &Request,
+        history: &History,
+        outline: &Outline,
+    ) -> Filing {
+        if let Some(id) = request
+            .previous_response()
+            .or_else(|| request.stored_conversation())
+        {
+            let opening = identity.stored(&id);
+            return Filing {
+                identity,
+                opening,
+                released: opening,
+            };
+        }
+        let (model, user) = (request.model(), request.end_user().unwrap_or_default());
+        let own = [
+            request.api().as_str(),
+            &model,
+            &user,
+            outline.opening_query(),
+        ];
+        let key = |system: &[String]| {
+            identity.opening(own.into_iter().chain(system.iter().map(String::as_str)))
+        };
+        let mut system = history.opening_system_text();
+        let released = key(&system);
+        let opening = if remove_clocks(&mut system) {
+            key(&system)
+        } else {
+            released
+        };
+        Filing {
+            identity,
+            opening,
+            released,
+        }
+    }
+
+    /// Where a conversation with this trail is filed: under its 1st, 2nd, 4th, 8th… step, the
+    /// latest first.
+    pub fn checkpoints(&self, trail: &[u64]) -> Vec<Key> {
+        let counts = (0..usize::BITS).rev().map(|power| 1 << power);
+        let steps = counts.filter_map(|count: usize| trail.get(count - 1));
+        steps.map(|step| self.opening.at(*step)).collect()
+    }
+}
+
+/// Returns whether there were any.
+fn remove_clocks(texts: &mut [String]) -> bool {
+    let mut has_clock = false;
+    for text in texts {
+        if let Some(clock) = CLOCK.as_ref().filter(|clock| clock.is_match(text)) {
+            *text = clock.replace_all(text, "").into_owned();
+            has_clock = true;
+        }
+    }
+    has_clock
+}
+
+impl ClientRequest {
+    /// A request with no reply in it begins afresh, and recalls only its caller.
+    pub fn lookup(&self) -> Lookup {
+        let (filing, trail) = (&self.filing, &self.outline.trail);
+        let mut places = Vec::new();
+        if self.request.has_stored_history() {
+            places.push(vec![RecordKey::Conversation(filing.opening)]);
+        } else if !trail.is_empty() {
+            for key in filing.checkpoints(trail) {
+                places.push(vec![RecordKey::Conversation(key)]);
+            }
+            places.push(vec![
+                RecordKey::Conversation(filing.released),
+                RecordKey::Opening(filing.opening),
+            ]);
+            if trail.len().is_power_of_two() {
+                // It is only now moving to its latest record, which another may have reached first.
+                let latest = places.remove(0);
+                places[0].extend(latest);
+            }
+        }
+        Lookup {
+            caller: filing.identity.caller,
+            places,
+        }
+    }
+}

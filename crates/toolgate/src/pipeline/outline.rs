@@ -1,0 +1,255 @@
+//! The shape of a conversation: its user turns, the model's replies and the tools that were called.
+
+use std::collections::HashSet;
+
+use toolgate_wire::{Call, History, Role};
+
+use crate::store::{Mark, Past, digest, short_hash};
+
+/// How much of a stored history's queries is kept, for ranking follow-ups.
+pub(super) const KEPT_QUERIES: usize = 3;
+const KEPT_QUERY_CHARS: usize = 2000;
+
+/// How many letters and digits from its end stand for a reply.
+const REPLY_TAIL: usize = 256;
+
+#[derive(Clone)]
+pub struct Outline {
+    /// Never empty. The first holds all that the user said before the first reply.
+    pub turns: Vec<UserTurn>,
+    /// The replies that this request holds.
+    pub replies: Vec<Reply>,
+    /// A running hash of the queries and replies, after each reply, stored ones included.
+    pub trail: Vec<u64>,
+    /// How many replies the conversation has had, stored ones included.
+    pub reply_count: usize,
+    /// Each tool that was called, with the first turn that called it, in that order.
+    pub called: Vec<(usize, String)>,
+    /// The anchor of the reply that this request asks for.
+    pub end: u64,
+    /// The last turn that has a reply.
+    pub last_answered: Option<usize>,
+}
+
+#[derive(Clone)]
+pub struct UserTurn {
+    pub anchor: u64,
+    pub query: String,
+    /// The entry that takes its late tools; none if the provider stores it.
+    pub entry: Option<usize>,
+}
+
+#[derive(Clone)]
+pub struct Reply {
+    pub anchor: u64,
+    pub entry: usize,
+    pub first_call: Option<Call>,
+}
+
+/// How well a reply in a client's history fits a [`Mark`].
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    No,
+    /// Both have calls, and some clients give calls ids of their own.
+    Possible,
+    Certain,
+}
+
+impl Reply {
+    pub fn fit(&self, history: &History, mark: &Mark) -> Fit {
+        match (&self.first_call, &mark.first_call) {
+            (Some(own), Some(marked)) if own.id == *marked => Fit::Certain,
+            (Some(_), Some(_)) => Fit::Possible,
+            (None, None) if history.reply_says(self.entry, &mark.last_words) => Fit::Certain,
+            _ => Fit::No,
+        }
+    }
+}
+
+/// An anchor covers only what decides a turn, and what clients leave alone: the queries, and the
+/// names of the tools that were called.
+fn advance(anchor: u64, kind: u8, text: &str) -> u64 {
+    let mut hasher = blake3::Hasher::new();
+    hasher
+        .update(&anchor.to_le_bytes())
+        .update(&[kind])
+        .update(text.as_bytes());
+    short_hash(hasher.finalize().as_bytes())
+}
+
+/// The trail's step for the reply at `anchor`, by its first call or else by its text. Clients
+/// respace and requote both, so only letters and digits count.
+fn step(trail: &[u64], anchor: u64, first_call: Option<&Call>, text: &str) -> u64 {
+    let arguments = first_call.map(Call::arguments);
+    let backwards = arguments.as_deref().unwrap_or(text).chars().rev();
+    let tail: String = backwards
+        .filter(|it| it.is_alphanumeric())
+        .take(REPLY_TAIL)
+        .collect();
+    let (id, name) = first_call.map_or(("", ""), |call| (&call.id, &call.name));
+    let place = [trail.last().copied().unwrap_or(0), anchor].map(u64::to_le_bytes);
+    short_hash(&digest([
+        place.as_flattened(),
+        id.as_bytes(),
+        name.as_bytes(),
+        tail.as_bytes(),
+    ]))
+}
+
+impl Outline {
+    /// `past` is what the provider stores before `history`, and `trail` the trail of that.
+    pub fn of(history: &History, past: &Past, trail: Vec<u64>) -> Outline {
+        let mut outline = Outline {
+            turns: Vec::new(),
+            replies: Vec::new(),
+            trail,
+            reply_count: past.replies,
+            called: past.called.clone(),
+            end: past.anchor,
+            last_answered: past.turns.len().checked_sub(1),
+        };
+        for (anchor, query) in past.turns.iter().cloned() {
+            outline.turns.push(UserTurn {
+                anchor,
+                query,
+                entry: None,
+            });
+        }
+        if outline.turns.is_empty() {
+            outline.turns.push(UserTurn {
+                anchor: 0,
+                query: String::new(),
+                entry: None,
+            });
+        }
+        let mut called: HashSet<&str> = past.called.iter().map(|(_, name)| name.as_str()).collect();
+        let (mut in_reply, mut has_user_spoken) = (false, past.replies > 0);
+        for (index, entry) in history.entries().iter().enumerate() {
+            let was_in_reply = std::mem::replace(&mut in_reply, entry.role == Role::Assistant);
+            if let Some(query) = entry.query() {
+                outline.add_query(index, query, !has_user_spoken);
+            } else if in_reply && !was_in_reply {
+                outline.add_reply(history, index);
+            }
+            has_user_spoken |= entry.role == Role::User;
+            for call in &entry.calls {
+                outline.end = advance(outline.end, b'c', &call.name);
+                if called.insert(&call.name) {
+                    outline
+                        .called
+                        .push((outline.current_turn(), call.name.clone()));
+                }
+            }
+        }
+        outline
+    }
+
+    fn add_query(&mut self, entry: usize, query: String, is_first_user_entry: bool) {
+        self.end = advance(self.end, b'q', &query);
+        // A greeting that the client put in the assistant's mouth does not end the opening.
+        let is_opening = self.reply_count == 0 || is_first_user_entry;
+        match self.turns.last_mut() {
+            Some(opening) if is_opening => {
+                if !opening.query.is_empty() {
+                    opening.query.push('\n');
+                }
+                opening.query.push_str(&query);
+                (opening.anchor, opening.entry) = (self.end, Some(entry));
+            }
+            _ => self.turns.push(UserTurn {
+                anchor: self.end,
+                query,
+                entry: Some(entry),
+            }),
+        }
+    }
+
+    fn add_reply(&mut self, history: &History, entry: usize) {
+        let entries = history.entries().iter().skip(entry);
+        let mut reply = entries.take_while(|entry| entry.role == Role::Assistant);
+        let first_call = reply.find_map(|entry| entry.calls.first());
+        let text = if first_call.is_none() {
+            history.reply_text(entry)
+        } else {
+            String::new()
+        };
+        self.trail.push(self.next_step(first_call, &text));
+        self.replies.push(Reply {
+            anchor: self.end,
+            entry,
+            first_call: first_call.cloned(),
+        });
+        self.reply_count += 1;
+        self.last_answered = Some(self.current_turn());
+        self.end = advance(self.end, b'r', "");
+    }
+
+    /// The trail's step for a reply to this request.
+    pub fn next_step(&self, first_call: Option<&Call>, text: &str) -> u64 {
+        step(&self.trail, self.end, first_call, text)
+    }
+
+    /// A hash of the whole history before each reply, tool results included, and then one of all.
+    pub fn exact_histories(&self, history: &History) -> Vec<u64> {
+        let mut hasher = blake3::Hasher::new();
+        let mut replies = self.replies.iter().zip(&self.trail).peekable();
+        let mut hashes = Vec::with_capacity(self.replies.len() + 1);
+        let hash_at = |hasher: &mut blake3::Hasher, anchor: u64| {
+            short_hash(hasher.update(&anchor.to_le_bytes()).finalize().as_bytes())
+        };
+        for (index, entry) in history.entries().iter().enumerate() {
+            if let Some((reply, step)) = replies.next_if(|(reply, _)| reply.entry == index) {
+                hashes.push(hash_at(&mut hasher, reply.anchor));
+                hasher.update(&step.to_le_bytes());
+            }
+            for result in entry.results() {
+                hasher.update(result.as_bytes()).update(&[0xff]);
+            }
+        }
+        hashes.push(hash_at(&mut hasher, self.end));
+        hashes
+    }
+
+    pub fn opening_query(&self) -> &str {
+        self.turns.first().map_or("", |turn| &turn.query)
+    }
+
+    pub fn current_turn(&self) -> usize {
+        self.turns.len() - 1
+    }
+
+    pub fn current_anchor(&self) -> u64 {
+        self.turns.last().map_or(0, |turn| turn.anchor)
+    }
+
+    /// The tools that were first called in these turns.
+    pub fn called_in(&self, turns: std::ops::Range<usize>) -> impl Iterator<Item = &str> {
+        let start = self.called.partition_point(|(turn, _)| *turn < turns.start);
+        let within = self.called[start..]
+            .iter()
+            .take_while(move |(turn, _)| *turn < turns.end);
+        within.map(|(_, name)| name.as_str())
+    }
+
+    /// What to remember once the provider has stored this request and a reply with `calls`.
+    pub fn to_past(&self, calls: &[Call]) -> Past {
+        let mut past = Past {
+            called: self.called.clone(),
+            replies: self.reply_count + 1,
+            anchor: advance(self.end, b'r', ""),
+            ..Past::default()
+        };
+        for (index, turn) in self.turns.iter().enumerate() {
+            let is_kept = index + KEPT_QUERIES >= self.turns.len();
+            let length = if is_kept { KEPT_QUERY_CHARS } else { 0 };
+            past.turns
+                .push((turn.anchor, turn.query.chars().take(length).collect()));
+        }
+        for call in calls {
+            if past.called.iter().all(|(_, known)| *known != call.name) {
+                past.called.push((self.current_turn(), call.name.clone()));
+            }
+        }
+        past
+    }
+}

@@ -1,0 +1,135 @@
+//! The gateway's own tools, with which a model finds and calls the tools that it was not given.
+
+use toolgate_compress::{NOTATION, signature};
+use toolgate_wire::Json;
+
+use super::catalogue::{Catalogue, tokens_in_list};
+
+pub const FIND_PARAMETERS: &str = r#"{"type":"object","properties":{"query":{"type":"string"},"names":{"type":"array","items":{"type":"string"}},"namespace":{"type":"string"}}}"#;
+
+// Servers that build a grammar from the schema allow no members in an object unless it says so.
+pub const CALL_PARAMETERS: &str = r#"{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object","additionalProperties":true}},"required":["name","arguments"]}"#;
+
+/// `find_tools` and `call_tool`, for one catalogue.
+pub struct OwnTools {
+    pub find: OwnTool,
+    pub call: OwnTool,
+}
+
+/// A tool that the client did not send.
+pub struct OwnTool {
+    pub json: Json,
+    pub tokens: u32,
+    parts: Option<toolgate_compress::Tool>,
+}
+
+/// `name`, or the first variant of it that the client has not taken.
+fn free_name(catalogue: &Catalogue, name: &str) -> String {
+    let variants = (1..).map(|number| {
+        if number == 1 {
+            format!("toolgate_{name}")
+        } else {
+            format!("toolgate{number}_{name}")
+        }
+    });
+    [name.to_owned()]
+        .into_iter()
+        .chain(variants)
+        .find(|name| catalogue.position(name).is_none())
+        .unwrap_or_default()
+}
+
+pub fn find_tools_name(catalogue: &Catalogue) -> String {
+    free_name(catalogue, "find_tools")
+}
+
+pub fn call_tool_name(catalogue: &Catalogue) -> String {
+    free_name(catalogue, "call_tool")
+}
+
+/// The line above a turn's late tools.
+pub fn late_heading(catalogue: &Catalogue, is_text: bool) -> String {
+    if is_text {
+        "More tools that you can call:".to_owned()
+    } else {
+        format!("More tools, for {}:", call_tool_name(catalogue))
+    }
+}
+
+/// `call_tool`, with the signatures of the tools that it stands for.
+pub fn bundle(catalogue: &Catalogue, signatures: &str) -> OwnTool {
+    let description = format!("Calls one of these tools. {NOTATION}\n{signatures}");
+    OwnTool::new(
+        catalogue,
+        call_tool_name(catalogue),
+        description,
+        CALL_PARAMETERS,
+    )
+}
+
+impl OwnTools {
+    pub fn new(catalogue: &Catalogue, directory: &str) -> OwnTools {
+        let find = format!(
+            "Gets the definitions of more tools, by names, by namespace or by a query that says what you need. \
+             Use it before you give up on a task. The tools:\n{directory}"
+        );
+        let call = format!(
+            "Calls a tool that {} or a message described. {NOTATION}",
+            find_tools_name(catalogue)
+        );
+        OwnTools {
+            find: OwnTool::new(catalogue, find_tools_name(catalogue), find, FIND_PARAMETERS),
+            call: OwnTool::new(catalogue, call_tool_name(catalogue), call, CALL_PARAMETERS),
+        }
+    }
+
+    pub fn tokens(&self) -> u32 {
+        self.find.tokens + self.call.tokens
+    }
+}
+
+impl OwnTool {
+    fn new(
+        catalogue: &Catalogue,
+        name: String,
+        description: String,
+        parameters: &'static str,
+    ) -> OwnTool {
+        let json = catalogue
+            .api
+            .function_tool(&name, &description, Json::literal(parameters));
+        let (description, parameters) = (Some(description), Some(parameters.to_owned()));
+        let parts = toolgate_compress::Tool {
+            name,
+            description,
+            parameters,
+            strict: false,
+            preserve: true,
+        };
+        OwnTool {
+            parts: Some(parts),
+            ..OwnTool::of_provider(json)
+        }
+    }
+
+    pub fn of_provider(json: Json) -> OwnTool {
+        OwnTool {
+            tokens: tokens_in_list(&json.text()),
+            json,
+            parts: None,
+        }
+    }
+
+    /// The tool as a text format lists it.
+    pub fn as_line(&self, as_signature: bool) -> String {
+        match self.parts.as_ref().filter(|_| as_signature) {
+            Some(parts) => signature(parts),
+            None => self
+                .json
+                .get("function")
+                .unwrap_or_else(|| self.json.clone())
+                .text()
+                .into_owned(),
+        }
+    }
+}

@@ -1,0 +1,299 @@
+//! Reads requests and plans them, under one config.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+    time::{Duration, SystemTime},
+};
+
+use bytes::Bytes;
+use toolgate_config::{Config, Embeddings, Group, Level, Profile};
+use toolgate_decide::{Router, Routing};
+use toolgate_embed::{Embedder, Source as Model};
+use toolgate_wire::{Api, BadRequest, Request};
+
+use super::{
+    CacheBreak, ClientRequest, Compiled, Component, Descriptions, Plan,
+    catalogue::{Catalogues, Source},
+    commit,
+    filing::Filing,
+    outline::Outline,
+    resume,
+    stages::Draft,
+};
+use crate::store::{Digest, Identity, Past, Recalled, digest};
+
+/// Compiling takes about ten times a catalogue's size in memory.
+const MAX_CATALOGUE_BYTES: usize = 16 << 20;
+
+pub struct Planner {
+    config: Arc<Config>,
+    pub router: Option<Arc<Router>>,
+    pub descriptions: Arc<Descriptions>,
+    catalogues: Arc<Catalogues>,
+    /// Each is started when it is first needed, and shared by the groups that use its model.
+    embedders: HashMap<Embeddings, Arc<OnceLock<Embedder>>>,
+    http: reqwest::Client,
+    /// Stands for the routing settings, on which a compiled catalogue depends.
+    routing: Digest,
+}
+
+impl Planner {
+    /// Takes over the caches and loaded models of the `previous` one.
+    pub fn new(
+        config: Arc<Config>,
+        router: Option<Arc<Router>>,
+        http: reqwest::Client,
+        previous: Option<&Planner>,
+    ) -> Planner {
+        let mut embedders = HashMap::new();
+        for model in config.groups.iter().filter_map(|group| group.embeddings()) {
+            let started = previous.and_then(|previous| previous.embedders.get(model));
+            embedders.insert(model.clone(), started.cloned().unwrap_or_default());
+        }
+        let routing = serde_json::to_vec(&config.routing).unwrap_or_default();
+        Planner {
+            routing: digest([&routing[..]]),
+            descriptions: previous
+                .map(|it| it.descriptions.clone())
+                .unwrap_or_default(),
+            catalogues: previous.map(|it| it.catalogues.clone()).unwrap_or_default(),
+            config,
+            router,
+            embedders,
+            http,
+        }
+    }
+
+    /// Parses a body, less any catalogue that is already known.
+    pub fn read(
+        &self,
+        api: Api,
+        body: Bytes,
+        identity: Identity,
+    ) -> Result<ClientRequest, BadRequest> {
+        let mut known = None;
+        let request = Request::parse(api, body, |text| {
+            known = self.catalogues.recognise(api, text);
+            known.as_ref().map(|known| known.raw.bytes().len())
+        })?;
+        let history = request.history();
+        let outline = Outline::of(&history, &Past::default(), Vec::new());
+        Ok(ClientRequest {
+            group: self.config.group(&request.model()).clone(),
+            level: None,
+            picked_groups: None,
+            filing: Filing::new(identity, &request, &history, &outline),
+            catalogue: request.tools().map(|tools| Source::new(api, tools, known)),
+            request,
+            history,
+            outline,
+        })
+    }
+
+    /// The routing that an `x-toolgate-groups` header asks for.
+    pub fn pick_groups(&self, header: &str) -> Result<Option<Routing>, String> {
+        match &self.router {
+            Some(router) => router
+                .choose(header)
+                .map(Some)
+                .map_err(|error| error.to_string()),
+            None if ["all", "none"]
+                .iter()
+                .any(|word| header.eq_ignore_ascii_case(word)) =>
+            {
+                Ok(None)
+            }
+            None => {
+                Err("there are no known groups, since the config has no tool_routing.groups".into())
+            }
+        }
+    }
+
+    pub async fn plan(&self, mut client: ClientRequest, recalled: &Recalled) -> Plan {
+        // 1. Take up the conversation, and the settings that it has or now gets.
+        let mut conversation = resume::conversation(&mut client, recalled);
+        let idle = idle_since(&mut conversation.last_request);
+        let mut plan = Plan {
+            level: Level::Off,
+            tools: None,
+            tally: None,
+            routing: None,
+            routed_now: false,
+            failed_open: Vec::new(),
+            cache_breaks: Vec::new(),
+            client,
+            conversation,
+            hidden: Vec::new(),
+            stored_home: recalled.bookmark.as_ref().map(|bookmark| bookmark.home),
+            new_catalogue: None,
+        };
+        let pinned = plan.pinned_profile(recalled.ceiling);
+        let profile = pinned
+            .clone()
+            .unwrap_or_else(|| plan.new_profile(recalled.ceiling));
+        plan.level = profile.level;
+
+        // 2. Compile the catalogue, which the cache has usually done.
+        let Some(source) = plan.client.catalogue.clone() else {
+            return plan;
+        };
+        let compiled = self
+            .compile(plan.group(), source, &profile, pinned.is_none())
+            .await;
+        if compiled.as_ref().is_none_or(|it| it.has_problems()) {
+            plan.failed_open.push(Component::Stage);
+        }
+        let Some(compiled) = compiled else {
+            return plan;
+        };
+        plan.new_catalogue = commit::new_catalogue(&recalled.caller, &compiled.catalogue);
+        let caller = (!plan.client.is_signed()).then_some(&*recalled.caller);
+        if pinned.is_none() {
+            plan.pin(&compiled.profile);
+            plan.conversation.usage = caller.map(|it| it.usage.clone()).unwrap_or_default();
+        }
+        plan.hidden = resume::hidden_rounds(&plan.client, &mut plan.conversation);
+
+        // 3. Run the stages.
+        let is_semantic = profile.retrieve.as_ref().is_some_and(|it| it.semantic);
+        let embedder = if is_semantic {
+            self.embedder(plan.group()).cloned()
+        } else {
+            None
+        };
+        Draft::new(
+            plan,
+            compiled,
+            embedder,
+            self.router.as_deref(),
+            caller,
+            idle,
+        )
+        .run()
+        .await
+    }
+
+    /// `None` means that the tools are to be forwarded as they came.
+    async fn compile(
+        &self,
+        group: &Group,
+        source: Source,
+        profile: &Arc<Profile>,
+        is_new: bool,
+    ) -> Option<Arc<Compiled>> {
+        let limit = self.config.server.max_tools;
+        if source.size() > MAX_CATALOGUE_BYTES || source.count(limit + 1) > limit {
+            tracing::warn!(
+                "the tools are forwarded as they came: \
+                 they are over 16 MiB or server.max_tools ({limit})"
+            );
+            return None;
+        }
+        // Its embeddings are kept with a compiled catalogue.
+        let model = group
+            .embeddings()
+            .map(|it| format!("{:?}", model_of(it)))
+            .unwrap_or_default();
+        let setting = digest([&self.routing[..], model.as_bytes()]);
+        let router = self.router.as_ref();
+        let plain = self
+            .catalogues
+            .compile(source, profile, router, &setting)
+            .await?;
+        let writer = group
+            .description_writer()
+            .filter(|_| is_new && profile.written_descriptions);
+        let Some(written) = writer.and_then(|model| self.descriptions.profile(model, &plain))
+        else {
+            return Some(plain);
+        };
+        let source = Source::Known(plain.catalogue.clone());
+        self.catalogues
+            .compile(source, &written, router, &setting)
+            .await
+    }
+
+    /// The embedders that a configured level uses.
+    pub fn running_embedders(&self) -> impl Iterator<Item = &Embedder> {
+        let groups = self.config.groups.iter().filter(|group| group.retrieves());
+        groups.filter_map(|group| self.embedder(group))
+    }
+
+    fn embedder(&self, group: &Group) -> Option<&Embedder> {
+        let (model, started) = self.embedders.get_key_value(group.embeddings()?)?;
+        Some(started.get_or_init(|| Embedder::start(model_of(model), self.http.clone())))
+    }
+}
+
+fn model_of(embeddings: &Embeddings) -> Model {
+    match embeddings.clone() {
+        Embeddings::MiniLm { folder } => Model::MiniLm { folder },
+        Embeddings::Endpoint {
+            base_url,
+            model,
+            api_key,
+        } => Model::Endpoint {
+            base_url,
+            model,
+            api_key,
+        },
+    }
+}
+
+/// How long ago the last request was, if there was one. It is now this one.
+fn idle_since(last_request: &mut u64) -> Option<Duration> {
+    let now = SystemTime::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default()
+        .as_millis() as u64;
+    let before = std::mem::replace(last_request, now);
+    (before > 0).then_some(Duration::from_millis(now.saturating_sub(before)))
+}
+
+impl Plan {
+    /// The settings that the conversation has, unless the config, a header or feedback ends them.
+    fn pinned_profile(&self, ceiling: Option<Level>) -> Option<Arc<Profile>> {
+        if !self.group().enabled {
+            return Some(self.new_profile(None));
+        }
+        let pinned = self.conversation.profile.as_ref()?;
+        let holds = match self.client.level {
+            Some(level) => level == pinned.level || pinned.level == Level::Off,
+            None => {
+                let is_lowered = ceiling.is_some_and(|ceiling| ceiling < pinned.level);
+                let is_failing = self.conversation.made_bad_call && is_lowered;
+                !self.conversation.is_level_requested && !is_failing
+            }
+        };
+        holds.then(|| pinned.clone())
+    }
+
+    fn new_profile(&self, ceiling: Option<Level>) -> Arc<Profile> {
+        let (group, model) = (self.group(), self.request().model());
+        match (self.client.level, ceiling) {
+            (Some(level), _) => group.profile(&model, level, false),
+            (None, Some(ceiling)) if ceiling < group.level(&model) => {
+                group.profile(&model, ceiling, true)
+            }
+            (None, _) => group.profile(&model, group.level(&model), false),
+        }
+    }
+
+    /// Starts the conversation's selection afresh under `profile`.
+    fn pin(&mut self, profile: &Arc<Profile>) {
+        let conversation = &mut self.conversation;
+        conversation.knows_own_tools = conversation.may_know_own_tools();
+        if conversation.profile.is_some() {
+            self.cache_breaks.push(CacheBreak::Level);
+            // What the provider has stored cannot be taken back or added to.
+            conversation.hides_nothing |= conversation.past.is_some();
+
+            conversation.hidden.clear();
+        }
+        conversation.profile = Some(profile.clone());
+        conversation.is_level_requested = self.client.level.is_some();
+        (conversation.delivery, conversation.pruning) = (None, None);
+        conversation.turns.clear();
+    }
+}

@@ -1,0 +1,31 @@
+//! A client's request, read and ready to be planned.
+
+use std::sync::Arc;
+
+use toolgate_config::{Group, Level};
+use toolgate_decide::Routing;
+use toolgate_wire::{History, Request};
+
+use super::{catalogue::Source, filing::Filing, outline::Outline};
+
+#[derive(Clone)]
+pub struct ClientRequest {
+    pub request: Request,
+    pub group: Arc<Group>,
+    /// The level that its header asks for.
+    pub level: Option<Level>,
+    /// The routing groups that its header picks.
+    pub picked_groups: Option<Routing>,
+    pub(super) history: History,
+    pub(super) outline: Outline,
+    pub(super) filing: Filing,
+    pub(super) catalogue: Option<Source>,
+}
+
+impl ClientRequest {
+    /// Signed reasoning must meet the same prompt after a restart, so what was learnt from other
+    /// requests goes unused.
+    pub(super) fn is_signed(&self) -> bool {
+        self.request.asks_for_signed_reasoning() || self.history.has_signed_reasoning()
+    }
+}

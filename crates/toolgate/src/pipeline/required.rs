@@ -1,0 +1,118 @@
+//! What the client and the provider insist on, whatever was selected: named tools, a call, and a
+//! limit on tools.
+
+use std::cmp::Reverse;
+
+use toolgate_config::Level;
+
+use super::{CacheBreak, ClientRequest, Place, Plan, Reason, Tools};
+use crate::store::{Appended, Delivery};
+
+/// How many tools are offered when a call is required and nothing matched.
+const FALLBACK_TOOLS: usize = 20;
+
+impl Plan {
+    /// Lists the tools that `tool_choice` names, and those of the history if the model has no
+    /// other way to call them.
+    pub(super) fn list_required(&mut self, tools: &mut Tools) {
+        let (choice, outline) = (self.request().tool_choice(), &self.client.outline);
+        let mut required = Vec::new();
+        for name in choice.names() {
+            required.extend(
+                tools
+                    .catalogue()
+                    .position(name)
+                    .map(|tool| (tool, Reason::ToolChoice)),
+            );
+        }
+        if !tools.describes_late_tools() {
+            let called = outline
+                .called
+                .iter()
+                .filter_map(|(_, name)| tools.catalogue().position(name));
+            let hidden = called.filter(|&tool| tools.offer.place(tool) == Place::Hidden);
+            required.extend(hidden.map(|tool| (tool, Reason::Needed)));
+        }
+        let mut is_longer = false;
+        for (tool, reason) in required {
+            is_longer |= self.append(tools, tool, reason);
+        }
+        if is_longer && self.client.outline.reply_count > 0 {
+            self.cache_breaks.push(CacheBreak::ToolChoice);
+        }
+        if choice.requires_call() && !tools.searches() && tools.offer.offered().next().is_none() {
+            for &tool in tools.compiled.order.iter().take(FALLBACK_TOOLS) {
+                tools
+                    .offer
+                    .add(tool, Place::Opening, 0, Reason::ToolChoice, None);
+            }
+        }
+    }
+
+    /// Adds a tool to the end of `tools` for the rest of the conversation, unless the model can
+    /// already call it by its own name. Returns whether it did.
+    pub(super) fn append(&mut self, tools: &mut Tools, tool: usize, reason: Reason) -> bool {
+        if tools.is_native(tool) || (tools.is_text() && tools.offer.place(tool) == Place::Late) {
+            return false;
+        }
+        let outline = &self.client.outline;
+        let stays_wrapped = outline.reply_count > 0 && tools.is_wrapped(tool);
+        tools.offer.append(tool, reason, stays_wrapped);
+        if let Some(turn) = self.conversation.turn_mut(outline.current_anchor()) {
+            let tool = tools.compiled.name(tool).to_owned();
+            turn.appended.push(Appended {
+                tool,
+                stays_wrapped,
+            });
+        }
+        true
+    }
+}
+
+/// Hides the least needed tools until the provider takes the list: first the oldest turn's weakest.
+pub(super) fn respect_limit(tools: &mut Tools, client: &ClientRequest) {
+    let (compiled, offer) = (&tools.compiled, &tools.offer);
+    let Some(limit) = compiled.profile.provider.max_tools else {
+        return;
+    };
+    if tools.is_text()
+        || tools.delivery == Delivery::Deferred
+        || compiled.profile.level == Level::Off
+    {
+        return;
+    }
+    let room = limit.saturating_sub(tools.own_tool_count());
+    let mut listed: Vec<usize> = (0..offer.slots.len())
+        .filter(|&tool| tools.is_native(tool))
+        .collect();
+    if listed.len() <= room {
+        return;
+    }
+    let choice = client.request.tool_choice();
+    listed.sort_by_cached_key(|&tool| {
+        let (name, entry, slot) = (
+            compiled.name(tool),
+            &compiled.tools[tool],
+            offer.slots[tool],
+        );
+        Reverse((
+            choice.names().iter().any(|named| named == name),
+            entry.is_fixed,
+            client
+                .outline
+                .called
+                .iter()
+                .any(|(_, called)| called == name),
+            entry.is_always_offered,
+            (
+                slot.score.is_none(),
+                slot.turn,
+                slot.score.map(f32::to_bits),
+            ),
+            Reverse(name),
+        ))
+    });
+    for tool in listed.into_iter().skip(room) {
+        tools.offer.hide(tool, Reason::OverToolLimit);
+    }
+}

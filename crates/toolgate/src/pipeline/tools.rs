@@ -1,0 +1,132 @@
+//! A request's tools once they are chosen, and the way in which each reaches the model.
+
+use std::sync::Arc;
+
+use toolgate_config::ToolFormat;
+use toolgate_embed::Embedder;
+
+use super::{Catalogue, Compiled, Offer, Place, listing::Listing, own_tools::OwnTool};
+use crate::store::Delivery;
+
+/// How the listed tools are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Notation {
+    /// As the API's own definitions.
+    Native,
+    /// As signatures in the description of `call_tool`.
+    Bundled,
+    /// As lines of text, for a model that writes its calls as text.
+    Text,
+}
+
+impl Notation {
+    pub(super) fn of(format: ToolFormat) -> Notation {
+        match format {
+            ToolFormat::Native => Notation::Native,
+            ToolFormat::XmlTools | ToolFormat::Prompt => Notation::Text,
+        }
+    }
+}
+
+/// The tools of one request.
+#[derive(Clone)]
+pub struct Tools {
+    pub compiled: Arc<Compiled>,
+    /// What ranks them by meaning, if anything does.
+    pub embedder: Option<Embedder>,
+    pub offer: Offer,
+    /// The conversation's, or `Listed` where this request has nothing to find.
+    pub delivery: Delivery,
+    pub notation: Notation,
+}
+
+impl Tools {
+    pub fn catalogue(&self) -> &Arc<Catalogue> {
+        &self.compiled.catalogue
+    }
+
+    pub fn is_text(&self) -> bool {
+        self.notation == Notation::Text
+    }
+
+    /// Whether the model gets `find_tools`.
+    pub fn searches(&self) -> bool {
+        matches!(self.delivery, Delivery::Appended | Delivery::Described)
+    }
+
+    /// Whether the model can come by a tool without a change to `tools`.
+    pub(super) fn describes_late_tools(&self) -> bool {
+        matches!(self.delivery, Delivery::Described | Delivery::Deferred)
+    }
+
+    /// Whether the tool with this name is listed as a tool of its own.
+    pub fn lists(&self, name: &str) -> bool {
+        self.catalogue()
+            .position(name)
+            .is_some_and(|tool| self.is_native(tool))
+    }
+
+    /// Whether it is listed as a tool of its own.
+    pub fn is_native(&self, tool: usize) -> bool {
+        let is_opening = self.offer.place(tool) == Place::Opening;
+        (is_opening && !self.is_bundled(tool)) || self.offer.appended.contains(&tool)
+    }
+
+    /// Whether it is a signature in the description of `call_tool`. Tools whose text is preserved
+    /// and tools that the provider is to enforce are worth their native form.
+    pub(super) fn is_bundled(&self, tool: usize) -> bool {
+        if self.notation != Notation::Bundled || self.offer.place(tool) != Place::Opening {
+            return false;
+        }
+        self.compiled.get(tool).is_some_and(|(original, entry)| {
+            !entry.is_fixed && !entry.shrunk.parts.preserve && !original.definition.demands_strict()
+        })
+    }
+
+    /// Whether its calls go through `call_tool`.
+    pub(super) fn is_wrapped(&self, tool: usize) -> bool {
+        self.has_call_tool() && (self.offer.slots[tool].stays_wrapped || !self.is_native(tool))
+    }
+
+    /// In text a model can name any tool, so it needs no `call_tool`.
+    pub fn has_call_tool(&self) -> bool {
+        match self.notation {
+            Notation::Native => self.delivery == Delivery::Described,
+            Notation::Bundled => true,
+            Notation::Text => false,
+        }
+    }
+
+    pub(super) fn find_tools(&self) -> Option<&OwnTool> {
+        let finder = self.compiled.finder.as_ref()?;
+        self.searches().then_some(&finder.own_tools.find)
+    }
+
+    /// `call_tool` for late tools.
+    pub(super) fn call_tool(&self) -> Option<&OwnTool> {
+        let finder = self.compiled.finder.as_ref()?;
+        let is_needed = self.delivery == Delivery::Described && !self.is_text();
+        is_needed.then_some(&finder.own_tools.call)
+    }
+
+    pub(super) fn own_tool_count(&self) -> usize {
+        usize::from(self.searches()) + usize::from(self.has_call_tool())
+    }
+
+    /// The listing, from the catalogue's cache if it is of all the tools.
+    pub(super) fn listing(&self, sent_last: &[String]) -> Arc<Listing> {
+        if !self.offer.is_whole || !sent_last.is_empty() || self.searches() {
+            return Arc::new(self.list(sent_last));
+        }
+        let whole = &self.compiled.whole[self.notation as usize];
+        whole.get_or_init(|| Arc::new(self.list(&[]))).clone()
+    }
+
+    /// The tokens that the tools in `tools` take as native definitions.
+    pub(super) fn listed_tokens(&self) -> u32 {
+        let listed = (0..self.offer.slots.len()).filter(|&tool| self.offer.is_listed(tool));
+        listed
+            .map(|tool| self.compiled.tools[tool].shrunk.tokens)
+            .sum()
+    }
+}

@@ -1,0 +1,297 @@
+//! Decides what becomes of the calls that were held back, and whether another round follows.
+
+use std::{collections::HashSet, sync::Arc};
+
+use toolgate_compress::BadArguments;
+use toolgate_decide::{OnReply, Triage, Verdict};
+use toolgate_wire::{
+    Call, Interception, Json, Outcome as Ending, Round, TextCalls, ToolChoice, dialect::Schemas,
+};
+
+use super::{
+    CallCheck, Outcome, Rounds,
+    own_calls::{self, Meaning},
+    search,
+};
+use crate::pipeline::{Catalogue, Component, FIND_PARAMETERS, Tools, find_tools_name};
+
+/// After this many rounds without the client, the model has to answer.
+const MAX_HIDDEN_ROUNDS: u32 = 4;
+
+/// How many searches one round may ask for, which bounds the size of what is added to the prompt.
+const MAX_SEARCHES: usize = 8;
+
+const CALL_REQUIRED: &str = "You must answer with a <tool_call>. Make the call now.";
+
+pub(super) enum Next {
+    Round,
+    /// The reply ends, with these in place of the held calls.
+    Finish(Vec<Call>),
+}
+
+/// What is done with a held call.
+enum Handling {
+    Deliver(Call),
+    /// We answer it ourselves.
+    Answer(String),
+    /// It was written wrongly, and the model is told so.
+    Repair(String),
+}
+
+/// The schemas by which calls written as text get their types.
+struct CallSchemas {
+    catalogue: Arc<Catalogue>,
+    find_tools: String,
+}
+
+impl Schemas for CallSchemas {
+    fn parameters(&self, tool: &str) -> Option<&str> {
+        if tool == self.find_tools {
+            return Some(FIND_PARAMETERS);
+        }
+        self.catalogue.tool(tool)?.parameters()
+    }
+}
+
+impl Rounds {
+    /// What to hold back from the client; `None` if the reply only needs to be watched.
+    pub(super) fn interception(&self) -> Option<Interception> {
+        let (plan, request) = (self.plan.clone(), self.plan.request());
+        let triage = self.triage().cloned();
+        let text_calls = self.text_calls();
+        let answers_own_tools = plan.answers_own_tools();
+        if triage.is_none() && !answers_own_tools && text_calls.is_none() {
+            return None;
+        }
+        let choice = request
+            .get("tool_choice")
+            .cloned()
+            .unwrap_or(Json::of("auto"));
+        let echoed = vec![("tools", request.tools()?.clone()), ("tool_choice", choice)];
+        let holds = move |name: &str| {
+            let is_watched = triage.as_ref().is_some_and(|triage| triage.watches(name));
+            let is_listed = plan.tools.as_ref().is_some_and(|tools| tools.lists(name));
+            is_watched || (answers_own_tools && !is_listed)
+        };
+        Some(Interception {
+            holds: Arc::new(holds),
+            text_calls,
+            echoed,
+        })
+    }
+
+    fn triage(&self) -> Option<&Arc<Triage>> {
+        let judges_replies = self.route.config.triage.on_reply != OnReply::Ignore;
+        judges_replies.then_some(&self.route.triage)
+    }
+
+    fn text_calls(&self) -> Option<TextCalls> {
+        if !self.plan.is_text() || self.plan.request().tool_choice() == ToolChoice::None {
+            return None;
+        }
+        let catalogue = self.plan.tools.as_ref()?.catalogue().clone();
+        let schemas = CallSchemas {
+            find_tools: find_tools_name(&catalogue),
+            catalogue,
+        };
+        Some(TextCalls {
+            schemas: Arc::new(schemas),
+            in_reasoning: self.plan.group().calls_in_reasoning,
+        })
+    }
+
+    pub(super) async fn judge(&mut self, round: &Round, outcome: &mut Outcome) -> Next {
+        outcome.usage = outcome.usage.plus(round.usage.unwrap_or_default());
+        outcome.calls_in_reasoning += u32::from(round.call_in_reasoning);
+        if round.outcome >= Ending::Failed {
+            return Next::Finish(Vec::new());
+        }
+        if let Some(text) = round.text() {
+            self.replied.text.get_or_insert_default().push_str(&text);
+        }
+        for call in &round.relayed {
+            self.check(call, round, outcome);
+        }
+        let (mut handlings, mut searches) = (Vec::new(), 0);
+        for call in &round.held {
+            handlings.push(self.handle(call, round, &mut searches, outcome).await);
+        }
+        let delivers = handlings
+            .iter()
+            .any(|it| matches!(it, Handling::Deliver(_)));
+        let client_acts = delivers || !round.relayed.is_empty() || round.awaits_client;
+        let can_continue = self.plan.request().can_continue();
+        if !client_acts && can_continue && self.go_on(round, &handlings, outcome) {
+            return Next::Round;
+        }
+
+        let mut delivered = Vec::new();
+        let positions = round.relayed.len()..;
+        for (position, (call, handling)) in positions.zip(round.held.iter().zip(handlings)) {
+            match handling {
+                Handling::Deliver(call) => delivered.push(call),
+                Handling::Repair(_) if !client_acts || !can_continue => match call.broken {
+                    Some(_) => delivered.push(call.clone()),
+                    None => delivered.push(call.as_text()),
+                },
+                // The answer waits for the client's next request, to go beside its own results.
+                Handling::Answer(text) | Handling::Repair(text) if client_acts => {
+                    self.hidden().push_aside(position, call, &text);
+                }
+                _ => {}
+            }
+        }
+        if self.plan.is_text() && !self.plan.request().allows_parallel_calls() {
+            let mut choices = HashSet::new();
+            delivered.retain(|call| choices.insert(call.choice()));
+        }
+        Next::Finish(delivered)
+    }
+
+    /// Sets up another round in which the model gets our answers, unless it has had too many.
+    fn go_on(&mut self, round: &Round, handlings: &[Handling], outcome: &mut Outcome) -> bool {
+        let (plan, request) = (self.plan.clone(), self.plan.request());
+        // A native call that ran into the token limit would again, and the client should know.
+        if round.outcome == Ending::Truncated && !plan.is_text() {
+            return false;
+        }
+        let lacks_call = handlings.is_empty()
+            && plan.is_text()
+            && request.tool_choice().requires_call()
+            && round.outcome == Ending::Finished;
+        let answers_some = handlings.iter().any(|it| matches!(it, Handling::Answer(_)));
+        let repairs_some = handlings.iter().any(|it| matches!(it, Handling::Repair(_)));
+        if answers_some && self.searches < MAX_HIDDEN_ROUNDS {
+            self.searches += 1;
+            if self.searches == MAX_HIDDEN_ROUNDS {
+                self.plan = Arc::new(plan.with_forced_answer());
+            }
+        } else if (lacks_call || repairs_some) && self.repairs < plan.group().broken_call_retries {
+            self.repairs += 1;
+        } else {
+            return false;
+        }
+        let mut answers = Vec::new();
+        for (call, handling) in round.held.iter().zip(handlings) {
+            if let Handling::Answer(text) | Handling::Repair(text) = handling {
+                answers.push((call, text.clone()));
+            }
+        }
+        if plan.request().stored_conversation().is_some() {
+            self.hidden().keep_only_answers(&answers);
+        } else {
+            let remark = lacks_call.then_some(CALL_REQUIRED);
+            self.hidden()
+                .push_round(plan.request().api(), round, &answers, remark);
+        }
+        // With no usage reported, four bytes to a token is near enough to net the savings.
+        let estimate = self.last_request_bytes as u64 / 4;
+        let input = round.usage.map_or(estimate, |usage| usage.input);
+        outcome.hidden_tokens = outcome.hidden_tokens.saturating_add(input);
+        outcome.hidden_rounds += 1;
+        true
+    }
+
+    async fn handle(
+        &mut self,
+        call: &Call,
+        round: &Round,
+        searches: &mut usize,
+        outcome: &mut Outcome,
+    ) -> Handling {
+        let plan = self.plan.clone();
+        let Some(tools) = &plan.tools else {
+            return self.triaged(call.clone(), outcome).await;
+        };
+        if let Some(why) = call.broken {
+            self.check(call, round, outcome);
+            let advice = "Write it again, whole and as valid JSON.";
+            return Handling::Repair(format!("Error: the call was not run: {why}. {advice}"));
+        }
+        let meaning = if plan.answers_own_tools() {
+            own_calls::read(tools, call)
+        } else {
+            own_calls::as_listed(tools, call)
+        };
+        match meaning {
+            Meaning::Search(_) if *searches >= MAX_SEARCHES => {
+                Handling::Answer("Error: too many searches at once.".to_owned())
+            }
+            Meaning::Search(arguments) => {
+                *searches += 1;
+                Handling::Answer(self.search(tools, &arguments, outcome).await)
+            }
+            Meaning::Refused(answer, tool) => {
+                outcome.calls.push(match tool {
+                    Some(tool) => (tools.compiled.name(tool).to_owned(), CallCheck::Invalid),
+                    None => (String::new(), CallCheck::UnknownTool),
+                });
+                Handling::Answer(answer)
+            }
+            Meaning::Call(call) => {
+                self.check(&call, round, outcome);
+                if let ToolChoice::Among { names, .. } = plan.request().tool_choice()
+                    && tools.is_text()
+                    && !names.contains(&call.name)
+                {
+                    let names = names.join(" or ");
+                    return Handling::Repair(format!(
+                        "Error: the call was not run. Call only {names}."
+                    ));
+                }
+                self.triaged(call, outcome).await
+            }
+        }
+    }
+
+    async fn search(&mut self, tools: &Tools, arguments: &str, outcome: &mut Outcome) -> String {
+        let (answer, found) = search::find(tools, arguments).await;
+        if let Some(longer) = self.plan.with_found(&found) {
+            self.plan = outcome.plan.insert(Arc::new(longer)).clone();
+        }
+        self.replied.found.extend(found);
+        answer
+    }
+
+    async fn triaged(&self, call: Call, outcome: &mut Outcome) -> Handling {
+        let Some(triage) = self.triage().filter(|triage| triage.watches(&call.name)) else {
+            return Handling::Deliver(call);
+        };
+        let Some((command, folder)) = Triage::command_in(&call.arguments()) else {
+            return Handling::Deliver(call);
+        };
+        let judgement = triage.judge(&command, folder.as_deref()).await;
+        outcome.verdicts.push(judgement.verdict);
+        if judgement.failed() {
+            outcome.failed_open.push(Component::Decider);
+        }
+        match (self.route.config.triage.on_reply, judgement.verdict) {
+            (OnReply::Block, Verdict::Deny) => Handling::Answer(format!(
+                "Error: the command was denied and not run: {}. \
+                 Find a safer way, or tell the user.",
+                judgement.reason
+            )),
+            (OnReply::Block, _) => Handling::Deliver(call),
+            _ => Handling::Deliver(call.annotated(Json::of(&judgement))),
+        }
+    }
+
+    /// Compares a call with the client's own definition.
+    fn check(&self, call: &Call, round: &Round, outcome: &mut Outcome) {
+        let Some(tools) = &self.plan.tools else {
+            return;
+        };
+        let Some(tool) = tools.catalogue().tool(&call.name) else {
+            return outcome.calls.push((String::new(), CallCheck::UnknownTool));
+        };
+        let check = match tool.validator().check(&call.arguments()) {
+            _ if tool.definition.function.is_none() => CallCheck::Valid,
+            Ok(()) => CallCheck::Valid,
+            Err(BadArguments::Invalid(_)) => CallCheck::Invalid,
+            // A call that a token limit cut short is no fault of the tools.
+            Err(_) if round.outcome == Ending::Truncated => return,
+            Err(_) => CallCheck::Unparsable,
+        };
+        outcome.calls.push((tool.name().to_owned(), check));
+    }
+}

@@ -1,0 +1,153 @@
+//! What happened to one request. The store's commit and all of telemetry are read from it.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use axum::http::StatusCode;
+use toolgate_config::{Group, Level};
+use toolgate_decide::{GroupVerdict, Routing, Verdict, Why};
+use toolgate_wire::{Api, Usage};
+
+use super::Transcript;
+use crate::pipeline::{Component, Plan, Replied, Sample, Tally, Tools, label};
+
+/// The status that nginx made customary for a client that hung up.
+const CLIENT_CLOSED: u16 = 499;
+
+label! {
+    /// Why a request that the upstream refused was sent again.
+    Retry { OriginalTools = "original_tools", UnboundReasoning = "unbound_reasoning" }
+}
+
+label! {
+    /// How a call compares with the client's own definition.
+    CallCheck {
+        Valid = "valid",
+        UnknownTool = "unknown_tool",
+        Unparsable = "unparsable",
+        Invalid = "invalid",
+    }
+}
+
+pub struct Outcome {
+    pub id: String,
+    /// `None` for a request that is only relayed.
+    pub api: Option<Api>,
+    pub group: Option<Arc<Group>>,
+    pub model: String,
+    pub status: u16,
+    /// The code and message of an error of the gateway's own.
+    pub error: Option<(&'static str, String)>,
+    /// The plan of the last round, and the counts of the first.
+    pub plan: Option<Arc<Plan>>,
+    tally: Option<Tally>,
+    /// Set once the reply has reached its end.
+    pub replied: Option<Replied>,
+    /// What the feedback loop learns.
+    pub sample: Option<Sample>,
+    /// The calls that the model made to the client's tools; the name is empty for an unknown tool.
+    pub calls: Vec<(String, CallCheck)>,
+    pub calls_in_reasoning: u32,
+    pub verdicts: Vec<Verdict>,
+    pub hidden_rounds: u32,
+    /// The input tokens of the hidden rounds.
+    pub hidden_tokens: u64,
+    /// The sum over all rounds, as the upstream reported it.
+    pub usage: Usage,
+    pub retries: Vec<Retry>,
+    pub failed_open: Vec<Component>,
+    /// When the client's request began to arrive, and when it had in full.
+    pub started: Instant,
+    pub received: Instant,
+    /// From then until ours was ready.
+    pub overhead: Option<Duration>,
+    /// From our request until the upstream's first byte of body, and until its last.
+    pub first_token: Option<Duration>,
+    pub upstream_time: Option<Duration>,
+    pub transcript: Transcript,
+}
+
+impl Outcome {
+    /// Until it is told otherwise, that of a client that hung up.
+    pub fn new(id: String, api: Option<Api>) -> Outcome {
+        let now = Instant::now();
+        Outcome {
+            id,
+            api,
+            group: None,
+            model: String::new(),
+            status: CLIENT_CLOSED,
+            error: None,
+            plan: None,
+            tally: None,
+            replied: None,
+            sample: None,
+            calls: Vec::new(),
+            calls_in_reasoning: 0,
+            verdicts: Vec::new(),
+            hidden_rounds: 0,
+            hidden_tokens: 0,
+            usage: Usage::default(),
+            retries: Vec::new(),
+            failed_open: Vec::new(),
+            started: now,
+            received: now,
+            overhead: None,
+            first_token: None,
+            upstream_time: None,
+            transcript: Transcript::default(),
+        }
+    }
+
+    /// Notes the plan of a first round.
+    pub fn follow(&mut self, plan: Plan) -> Arc<Plan> {
+        if self.plan.is_none() {
+            self.failed_open.extend(&plan.failed_open);
+        }
+        self.tally.clone_from(&plan.tally);
+        self.plan.insert(Arc::new(plan)).clone()
+    }
+
+    pub fn fail(&mut self, (status, code): (StatusCode, &'static str), message: String) {
+        (self.status, self.error) = (status.as_u16(), Some((code, message)));
+    }
+
+    /// Whether the upstream took the request, and so may have cached its prompt.
+    pub fn was_served(&self) -> bool {
+        self.replied.is_some() || (self.status == CLIENT_CLOSED && self.overhead.is_some())
+    }
+
+    pub fn level(&self) -> Level {
+        self.plan.as_ref().map_or(Level::Off, |plan| plan.level)
+    }
+
+    pub fn tools(&self) -> Option<&Tools> {
+        self.plan.as_ref()?.tools.as_ref()
+    }
+
+    pub fn tally(&self) -> Option<&Tally> {
+        self.tally.as_ref()
+    }
+
+    pub fn routing(&self) -> Option<&Routing> {
+        self.plan.as_ref()?.routing.as_ref()
+    }
+
+    /// The verdicts that this request reached on groups that have a tool in it.
+    pub fn routing_verdicts(&self) -> impl Iterator<Item = &GroupVerdict> {
+        let routed = self.plan.iter().filter(|plan| plan.routed_now);
+        let verdicts = routed
+            .flat_map(|plan| &plan.routing)
+            .flat_map(Routing::verdicts);
+        verdicts.filter(|verdict| verdict.why != Why::NoTools)
+    }
+
+    pub fn bad_calls(&self) -> usize {
+        self.calls
+            .iter()
+            .filter(|(_, check)| *check != CallCheck::Valid)
+            .count()
+    }
+}

@@ -1,0 +1,118 @@
+//! The first round, and the remedies for the refusals that our own changes can cause.
+
+use axum::http::StatusCode;
+use bytes::Bytes;
+use toolgate_wire::{Api, error_message};
+
+use super::{Outcome, Retry, RoundAnswer, Rounds, Whole};
+use crate::{pipeline::Plan, upstream::Error};
+
+const TOOL_WORDS: [&str; 9] = [
+    "tool",
+    "function",
+    "schema",
+    "parameters",
+    "properties",
+    "$ref",
+    "$defs",
+    "grammar",
+    "defer_loading",
+];
+
+/// A prompt that is too long is often described with the share of its functions, and the
+/// originals are longer still.
+const LENGTH_WORDS: [&str; 5] = [
+    "context length",
+    "context_length",
+    "context window",
+    "context size",
+    "too long",
+];
+
+/// A call and its result that do not pair up. The originals are worth a try, but no level causes
+/// or cures it.
+const PAIRING_WORDS: [&str; 5] = [
+    "tool_call_id",
+    "tool_use_id",
+    "tool_result",
+    "call_id",
+    "role 'tool'",
+];
+
+impl Whole {
+    fn says_any(&self, words: &[&str]) -> bool {
+        let start = self.body.get(..8 << 10).unwrap_or(&self.body);
+        let text = String::from_utf8_lossy(start).to_ascii_lowercase();
+        words.iter().any(|word| text.contains(word))
+    }
+
+    /// Whether this is a 400 that may be about tools, or the 422 that some servers give instead.
+    fn may_refuse_tools(&self) -> bool {
+        matches!(self.status.as_u16(), 400 | 422)
+            && self.says_any(&TOOL_WORDS)
+            && (!self.says_any(&LENGTH_WORDS) || self.says_any(&["above_max_length"]))
+    }
+
+    fn refuses_reasoning(&self) -> bool {
+        let message = error_message(&self.body).to_ascii_lowercase();
+        let names_binding = ["signature", "bound", "prefix"]
+            .iter()
+            .any(|it| message.contains(it));
+        self.status == StatusCode::BAD_REQUEST && message.contains("thinking") && names_binding
+    }
+}
+
+impl Rounds {
+    /// Sends the first round, and again with a remedy if the upstream refuses what we changed.
+    pub(super) async fn first_round(
+        &mut self,
+        body: Bytes,
+        outcome: &mut Outcome,
+    ) -> Result<RoundAnswer, Error> {
+        let mut answer = self.send(body, outcome).await?;
+        let mut suspicion = None;
+        while let RoundAnswer::Whole(refusal) = &answer
+            && let Some((retry, plan)) = self.remedy(refusal)
+        {
+            let (id, remedy) = (&outcome.id, retry.as_str());
+            tracing::warn!(
+                id,
+                remedy,
+                "the upstream refused the request; trying once more"
+            );
+            if retry == Retry::OriginalTools && !refusal.says_any(&PAIRING_WORDS) {
+                suspicion = self.plan.sample(true);
+            }
+            outcome.retries.push(retry);
+            self.plan = outcome.follow(plan);
+            answer = self.next_round(outcome).await?;
+        }
+        // A refusal's words prove nothing. It was our doing only if the originals get through.
+        if !matches!(&answer, RoundAnswer::Whole(last) if !last.status.is_success()) {
+            outcome.sample = suspicion;
+        }
+        Ok(answer)
+    }
+
+    /// A plan that the upstream may accept, if there is one that has not been tried.
+    fn remedy(&self, refusal: &Whole) -> Option<(Retry, Plan)> {
+        let request = self.plan.request();
+        if !refusal.status.is_client_error() || request.tools().is_none() {
+            None
+        } else if request.api() == Api::Messages && refusal.refuses_reasoning() {
+            Some((Retry::UnboundReasoning, self.plan.with_unbound_reasoning()?))
+        } else if refusal.may_refuse_tools() {
+            Some((Retry::OriginalTools, self.plan.with_original_tools()?))
+        } else {
+            None
+        }
+    }
+
+    /// The client's part of the request passed in the first round, so what a later one is refused
+    /// for is ours.
+    pub(super) fn note_later_refusal(&self, answer: &Whole, outcome: &mut Outcome) {
+        if answer.may_refuse_tools() && !answer.says_any(&PAIRING_WORDS) {
+            outcome.sample = self.plan.sample(true);
+        }
+    }
+}

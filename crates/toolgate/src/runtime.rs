@@ -1,0 +1,82 @@
+//! Everything that a running gateway holds: the engine of the loaded config, and what outlives it.
+
+mod descriptions;
+mod engine;
+mod limits;
+pub mod reload;
+
+use std::sync::{Arc, Mutex};
+
+use arc_swap::ArcSwap;
+use toolgate_config::{Config, Sources};
+
+use crate::{
+    pipeline::Component,
+    rounds::Outcome,
+    store::{Commit, Store},
+    telemetry::{self, Telemetry},
+};
+
+pub use engine::Engine;
+pub use limits::{Admission, Limits, OverLimit};
+
+pub struct Gateway {
+    /// Where the config comes from, to load it again.
+    pub sources: Sources,
+    pub engine: ArcSwap<Engine>,
+    pub store: Store,
+    pub limits: Arc<Limits>,
+    pub telemetry: Telemetry,
+    /// Held while the config is loaded and swapped, so that an older load cannot overtake a newer.
+    reloading: Mutex<()>,
+}
+
+impl Gateway {
+    pub fn new(sources: Sources, config: Config) -> anyhow::Result<Gateway> {
+        let telemetry = Telemetry::new(&config)?;
+        let store = Store::new(
+            &config.state,
+            telemetry.metrics.failures_of(Component::State),
+        )?;
+        let engine = Engine::new(config, None)?;
+        engine.warm();
+        Ok(Gateway {
+            sources,
+            engine: ArcSwap::from_pointee(engine),
+            store,
+            limits: Arc::default(),
+            telemetry,
+            reloading: Mutex::default(),
+        })
+    }
+
+    /// Commits and reports a request that has ended, in whatever way.
+    pub fn conclude(&self, outcome: &mut Outcome) {
+        if let Some(plan) = &outcome.plan {
+            let changes = if outcome.was_served() {
+                plan.commit(outcome.replied.as_ref())
+            } else {
+                Commit::default()
+            };
+            let sample = outcome.sample.take();
+            if let Some(adjustment) = self.store.commit(Commit { sample, ..changes }) {
+                self.telemetry
+                    .metrics
+                    .count_adjustment(plan.group(), adjustment.as_str());
+            }
+            self.engine.load().write_descriptions(plan);
+        }
+        self.store.totals.add(&telemetry::counts(outcome));
+        self.telemetry.observe(outcome);
+    }
+
+    /// The text for a scrape, with the gauges that mirror the gateway's state brought up to date.
+    pub fn metrics(&self) -> String {
+        let metrics = &self.telemetry.metrics;
+        for group in &self.engine.load().config.groups {
+            let standing = self.store.feedback.standing(group);
+            metrics.set_feedback(group, standing.level(group), standing.error_rate);
+        }
+        metrics.render(self.limits.requests_in_flight())
+    }
+}

@@ -1,0 +1,91 @@
+//! One config, with the parts that are built from it. A request keeps the one that it started with.
+
+use std::sync::Arc;
+
+use anyhow::anyhow;
+use toolgate_config::Config;
+use toolgate_decide::{Router, Triage};
+
+use super::descriptions::Writer;
+use crate::{
+    pipeline::{Plan, Planner},
+    upstream::Clients,
+};
+
+pub struct Engine {
+    pub config: Arc<Config>,
+    pub planner: Planner,
+    pub triage: Arc<Triage>,
+    pub clients: Arc<Clients>,
+    writer: Arc<Writer>,
+}
+
+impl Engine {
+    /// Takes over the caches, connections and loaded models of the `previous` one.
+    pub fn new(config: Config, previous: Option<&Engine>) -> anyhow::Result<Engine> {
+        let config = Arc::new(config);
+        let clients = previous.map(|it| it.clients.clone()).unwrap_or_default();
+        let http = clients.general().map_err(anyhow::Error::msg)?;
+        let router = match previous {
+            Some(previous) if previous.config.routing == config.routing => {
+                previous.planner.router.clone()
+            }
+            _ => Router::new(&config.routing, || http.clone())
+                .map_err(|invalid| anyhow!("tool_routing.{invalid}"))?
+                .map(Arc::new),
+        };
+        let triage = match previous {
+            Some(previous) if previous.config.triage == config.triage => previous.triage.clone(),
+            _ => Triage::new(&config.triage, || http.clone())
+                .map_err(|invalid| anyhow!("triage.{invalid}"))?
+                .into(),
+        };
+        let planner = Planner::new(config.clone(), router, http, previous.map(|it| &it.planner));
+        let writer = match previous {
+            Some(previous) => previous.writer.clone(),
+            None => Arc::new(Writer::new(planner.descriptions.clone(), clients.clone())),
+        };
+        if config
+            .groups
+            .iter()
+            .any(|group| group.description_writer().is_some())
+        {
+            writer.load_saved();
+        }
+        Ok(Engine {
+            config,
+            planner,
+            triage,
+            clients,
+            writer,
+        })
+    }
+
+    /// Starts loading models and warming deciders, in the background.
+    pub fn warm(&self) {
+        self.planner.running_embedders().for_each(drop);
+        let (router, triage) = (self.planner.router.clone(), self.triage.clone());
+        tokio::spawn(async move {
+            if let Some(router) = router {
+                router.warm().await;
+            }
+            triage.warm().await;
+        });
+    }
+
+    /// Waits until the config's embedding models have loaded or failed, for a command that ranks.
+    pub async fn settle(&self) {
+        for embedder in self.planner.running_embedders() {
+            drop(embedder.settled().await);
+        }
+    }
+
+    /// Starts on the descriptions that a plan had to do without.
+    pub(super) fn write_descriptions(&self, plan: &Plan) {
+        if let (Some(model), Some(tools)) = (plan.group().description_writer(), &plan.tools)
+            && tools.compiled.profile.written_descriptions
+        {
+            self.writer.start(model, &tools.compiled);
+        }
+    }
+}

@@ -1,0 +1,238 @@
+//! Lowers a model group's level when its calls go wrong, and raises it again when they have long gone right.
+//!
+//! Each gateway judges by the requests that it serves. Its rulings go to the store, where other replicas find them.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use toolgate_config::{Feedback, Group, Level};
+
+use super::{Levels, Ruling};
+
+/// How many times the recovery window may double for a group that keeps falling back.
+const MAX_BACKOFF: u32 = 5;
+
+pub struct Loops {
+    levels: Arc<Levels>,
+    loops: Mutex<HashMap<String, Loop>>,
+}
+
+/// What a group's requests have shown since its level last changed.
+#[derive(Default)]
+struct Loop {
+    ruling: Option<Ruling>,
+    /// The level of a model in no tier.
+    base: Option<Level>,
+    /// The highest level that the config has given to a request since `base` changed.
+    top: Option<Level>,
+    window: VecDeque<bool>,
+    errors: usize,
+    requests: usize,
+    calm_requests: usize,
+}
+
+/// A request whose calls were checked.
+pub struct Sample {
+    pub group: Arc<Group>,
+    pub configured: Level,
+    pub level: Level,
+    pub is_error: bool,
+}
+
+/// Where a group stands.
+#[derive(Clone, Copy, Default)]
+pub struct Standing {
+    /// The highest level that it may use, if it is lowered.
+    pub ceiling: Option<Level>,
+    pub error_rate: f64,
+    top: Option<Level>,
+}
+
+impl Standing {
+    /// The level that the group's new conversations get; the highest, if its models are in several tiers.
+    pub fn level(self, group: &Group) -> Level {
+        self.ceiling.or(self.top).unwrap_or_else(|| group.level(""))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Adjustment {
+    Down,
+    Up,
+}
+
+impl Adjustment {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Adjustment::Down => "down",
+            Adjustment::Up => "up",
+        }
+    }
+}
+
+fn step(level: Level, by: isize) -> Level {
+    let position = Level::ALL
+        .iter()
+        .position(|known| *known == level)
+        .and_then(|it| it.checked_add_signed(by));
+    position
+        .and_then(|position| Level::ALL.get(position).copied())
+        .unwrap_or(level)
+        .max(Level::Low)
+}
+
+impl Loops {
+    pub(super) fn new(levels: Arc<Levels>) -> Loops {
+        Loops {
+            levels,
+            loops: Mutex::default(),
+        }
+    }
+
+    pub fn standing(&self, group: &Group) -> Standing {
+        let standing = |known: &mut Loop, _: &Feedback| {
+            Some(Standing {
+                ceiling: known.ceiling(),
+                error_rate: known.error_rate(),
+                top: known.top,
+            })
+        };
+        self.with_loop(group, standing).unwrap_or_default()
+    }
+
+    pub(super) fn observe(&self, sample: &Sample) -> Option<Adjustment> {
+        let group = &sample.group;
+        self.with_loop(group, |known, settings| {
+            let ruling = known.observe(&group.name, settings, sample)?;
+            self.levels.set(&group.name, ruling);
+            Some(if ruling.is_raise {
+                Adjustment::Up
+            } else {
+                Adjustment::Down
+            })
+        })
+    }
+
+    fn with_loop<T>(
+        &self,
+        group: &Group,
+        act: impl FnOnce(&mut Loop, &Feedback) -> Option<T>,
+    ) -> Option<T> {
+        let (settings, base) = (group.feedback.as_ref()?, group.level(""));
+        let mut loops = self.loops.lock().unwrap_or_else(PoisonError::into_inner);
+        if !loops.contains_key(&group.name) {
+            loops.insert(group.name.clone(), Loop::default());
+        }
+        let known = loops.get_mut(&group.name)?;
+        known.follow(self.levels.get(&group.name), base);
+        act(known, settings)
+    }
+}
+
+impl Loop {
+    /// Starts a new window if the level has changed, by any replica's ruling or by the config.
+    fn follow(&mut self, ruling: Option<Ruling>, base: Level) {
+        if (self.ruling, self.base) != (ruling, Some(base)) {
+            let seen = self.top.filter(|_| self.base == Some(base));
+            let ruled = ruling
+                .filter(|ruling| ruling.base == base)
+                .map(|ruling| ruling.top);
+            *self = Loop {
+                ruling,
+                base: Some(base),
+                top: seen.max(ruled),
+                ..Loop::default()
+            };
+        }
+    }
+
+    fn ceiling(&self) -> Option<Level> {
+        let ceiling = self.ruling?.ceiling?.max(Level::Low);
+        (Some(ceiling) < self.top.or(self.base)).then_some(ceiling)
+    }
+
+    fn error_rate(&self) -> f64 {
+        self.errors as f64 / self.window.len().max(1) as f64
+    }
+
+    fn observe(&mut self, group: &str, settings: &Feedback, sample: &Sample) -> Option<Ruling> {
+        self.top = self.top.max(Some(sample.configured));
+        let level = self
+            .ceiling()
+            .map_or(sample.configured, |ceiling| ceiling.min(sample.configured));
+        // A conversation that is still pinned to a higher level says nothing about the level in force.
+        if sample.level > level {
+            return None;
+        }
+        self.window.push_back(sample.is_error);
+        self.errors += usize::from(sample.is_error);
+        while self.window.len() > settings.rolling_window {
+            self.errors -= usize::from(self.window.pop_front() == Some(true));
+        }
+        let is_high = self.error_rate() > settings.error_threshold;
+        self.requests = self.requests.saturating_add(1);
+        self.calm_requests = if is_high {
+            0
+        } else {
+            self.calm_requests.saturating_add(1)
+        };
+
+        let backoff = self
+            .ruling
+            .map_or(0, |ruling| ruling.backoff.min(MAX_BACKOFF));
+        let needed = settings.recovery_window.saturating_mul(1 << backoff);
+        let is_on_probation = self.requests <= needed.max(settings.rolling_window);
+        let ruling = Ruling {
+            revision: 0,
+            ceiling: None,
+            base: self.base?,
+            top: self.top?,
+            backoff,
+            is_raise: false,
+        };
+        if is_high && self.window.len() >= settings.min_samples && level > Level::Low {
+            let backoff = match self.ruling {
+                Some(last) if last.is_raise && is_on_probation => (backoff + 1).min(MAX_BACKOFF),
+                Some(last) if !last.is_raise => backoff,
+                _ => 0,
+            };
+            let to = step(level, -1);
+            let cause = format!(
+                "{} of the last {} requests had a bad tool call",
+                self.errors,
+                self.window.len()
+            );
+            tracing::warn!(
+                group,
+                from = level.as_str(),
+                to = to.as_str(),
+                cause,
+                "feedback lowered the level"
+            );
+            return Some(Ruling {
+                ceiling: Some(to),
+                backoff,
+                ..ruling
+            });
+        }
+        let from = self.ceiling().filter(|_| self.calm_requests >= needed)?;
+        let (to, cause) = (
+            step(from, 1),
+            format!("{needed} requests in a row with few bad tool calls"),
+        );
+        tracing::info!(
+            group,
+            from = from.as_str(),
+            to = to.as_str(),
+            cause,
+            "feedback raised the level"
+        );
+        Some(Ruling {
+            ceiling: Some(to).filter(|to| *to < ruling.top),
+            is_raise: true,
+            ..ruling
+        })
+    }
+}

@@ -1,0 +1,43 @@
+//! The ways in which an upstream fails to give a reply.
+
+use std::time::Duration;
+
+use axum::http::StatusCode;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("provider {provider:?} at {address} could not be reached: {cause}")]
+    Unreachable {
+        provider: String,
+        address: String,
+        cause: String,
+    },
+    #[error(
+        "the upstream sent nothing for {}, which is the provider's {key}",
+        humantime::format_duration(*.after)
+    )]
+    Timeout { key: &'static str, after: Duration },
+    #[error("the upstream's reply is larger than server.max_body_size ({0} bytes)")]
+    TooLarge(usize),
+    #[error("{0}")]
+    BadReply(String),
+}
+
+impl Error {
+    /// The status that the client gets, and the code by which programs tell errors apart.
+    pub fn classify(&self) -> (StatusCode, &'static str) {
+        match self {
+            Error::Unreachable { .. } => (StatusCode::BAD_GATEWAY, "upstream_unreachable"),
+            Error::Timeout { .. } => (StatusCode::GATEWAY_TIMEOUT, "upstream_timeout"),
+            Error::TooLarge(_) | Error::BadReply(_) => (StatusCode::BAD_GATEWAY, "upstream_error"),
+        }
+    }
+}
+
+/// The innermost cause of an error, which is the one that tells a user what to fix.
+pub fn root_cause(mut error: &dyn std::error::Error) -> String {
+    while let Some(cause) = error.source() {
+        error = cause;
+    }
+    error.to_string()
+}
