@@ -4,8 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use crate::Tool;
 use crate::json::MAX_BYTES;
-use crate::text::sentences::{self, Kind, Sentence};
-use crate::text::words;
+use crate::text::lexicon::IDLE;
+use crate::text::reading::Reading;
+use crate::text::sentences::{self, Sentence};
+use crate::text::words::Stem;
 
 /// A sentence in this many different descriptions is boilerplate.
 const BOILERPLATE_USES: usize = 5;
@@ -16,7 +18,7 @@ pub struct Catalogue<'a> {
     /// In how many different descriptions each sentence stands.
     sentence_uses: HashMap<&'a str, usize>,
     /// The same for words. Only counted for tf-idf.
-    word_uses: Option<HashMap<String, usize>>,
+    word_uses: Option<HashMap<Stem, usize>>,
 }
 
 impl<'a> Catalogue<'a> {
@@ -42,7 +44,7 @@ impl<'a> Catalogue<'a> {
                     .into_iter()
                     .for_each(|text| *catalogue.sentence_uses.entry(text).or_default() += 1);
                 if let Some(uses) = &mut catalogue.word_uses {
-                    words::stems(text)
+                    distinct_words(text)
                         .into_iter()
                         .for_each(|stem| *uses.entry(stem).or_default() += 1);
                 }
@@ -52,17 +54,22 @@ impl<'a> Catalogue<'a> {
         catalogue
     }
 
+    pub fn sentences(&self, index: usize) -> &[Sentence<'a>] {
+        self.descriptions.get(index).map_or(&[], Vec::as_slice)
+    }
+
     /// The positions of the sentences that say what the tool at `index` does.
     ///
-    /// That is its first sentence, past headings and boilerplate. When another tool opens the same way, the first
-    /// sentence of its own is added; with tf-idf, so is the one whose words are rarest in the catalogue.
+    /// That is its first sentence, past headings and boilerplate. When another tool opens the same
+    /// way, the first sentence of its own is added; with tf-idf, so is the one whose words are
+    /// rarest in the catalogue.
     pub fn leading_sentences(&self, index: usize) -> Vec<usize> {
         let Some(sentences) = self.descriptions.get(index) else {
             return Vec::new();
         };
         let prose = || {
             let all = sentences.iter().enumerate();
-            all.filter(|(_, sentence)| sentence.kind != Kind::Fence && !sentence.is_label())
+            all.filter(|(_, sentence)| !sentence.is_verbatim() && !sentence.is_label())
         };
         let first_used_by_under = |limit: usize| {
             let uses =
@@ -88,11 +95,24 @@ impl<'a> Catalogue<'a> {
         leading
     }
 
-    /// The summed inverse document frequency of a sentence's words, damped so that length alone does not win.
-    fn distinctiveness(&self, sentence: &str, uses: &HashMap<String, usize>) -> f64 {
-        let stems = words::stems(sentence);
+    /// The summed inverse document frequency of a sentence's words, damped so that length alone
+    /// does not win.
+    fn distinctiveness(&self, sentence: &str, uses: &HashMap<Stem, usize>) -> f64 {
+        let stems = distinct_words(sentence);
         let tools = self.descriptions.len() as f64;
         let idf = |stem| (tools / uses.get(stem).copied().unwrap_or(1) as f64).ln();
         stems.iter().map(idf).sum::<f64>() / (stems.len().max(1) as f64).sqrt()
     }
+}
+
+/// The words of `text` that could tell one tool from another, each once.
+fn distinct_words(text: &str) -> Vec<Stem> {
+    let words = Reading::of(text).words.into_iter();
+    let mut stems: Vec<_> = words
+        .filter(|word| !word.has(IDLE))
+        .map(|word| word.stem)
+        .collect();
+    stems.sort_unstable();
+    stems.dedup();
+    stems
 }

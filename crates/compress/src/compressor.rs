@@ -1,9 +1,12 @@
-//! Runs the stages over one tool, in order, keeping only the results that are no longer than their input.
+//! Runs the stages over one tool, in order, keeping only the results that are no longer than their
+//! input.
 
 use crate::catalogue::Catalogue;
+use crate::cuts::Cuts;
 use crate::json::{Json, MAX_BYTES, Object};
 use crate::text::whitespace;
-use crate::{Recipe, dedupe, minify, probe, truncate};
+use crate::truncate::Truncation;
+use crate::{Cut, Reason, Recipe, dedupe, minify, probe};
 
 /// A function tool, apart from the API that carried it.
 #[derive(Clone, Debug, PartialEq)]
@@ -63,6 +66,7 @@ pub struct Compressor<'a> {
     recipe: &'a Recipe,
     catalogue: Catalogue<'a>,
     settings: blake3::Hasher,
+    core: &'a [bool],
 }
 
 impl<'a> Compressor<'a> {
@@ -102,14 +106,25 @@ impl<'a> Compressor<'a> {
             recipe,
             catalogue: Catalogue::new(compared, *tfidf),
             settings,
+            core: &[],
         }
+    }
+
+    /// Marks, by position, an agent's own tools. Every fenced block in their texts stays.
+    #[must_use]
+    pub fn with_core_tools(self, core: &'a [bool]) -> Self {
+        Self { core, ..self }
+    }
+
+    fn is_core(&self, index: usize) -> bool {
+        self.core.get(index) == Some(&true)
     }
 
     /// A hash of everything that decides `compress(index)`, to cache that result under.
     pub fn key(&self, index: usize) -> [u8; 32] {
         let mut hasher = self.settings.clone();
         if let Some(tool) = self.tools.get(index) {
-            hasher.update(&[u8::from(tool.strict), u8::from(tool.preserve)]);
+            hasher.update(&[tool.strict, tool.preserve, self.is_core(index)].map(u8::from));
             for text in [
                 Some(&*tool.name),
                 tool.description.as_deref(),
@@ -132,11 +147,9 @@ impl<'a> Compressor<'a> {
 
     /// Compresses the tool at `index`. An index past the end gives no steps.
     pub fn compress(&self, index: usize) -> Compressed {
-        match self
-            .tools
-            .get(index)
-            .map_or(Ok(Vec::new()), |tool| self.run(index, tool))
-        {
+        match self.tools.get(index).map_or(Ok(Vec::new()), |tool| {
+            self.run(index, tool, &mut Cuts::default())
+        }) {
             Ok(steps) => Compressed {
                 steps,
                 problem: None,
@@ -148,6 +161,20 @@ impl<'a> Compressor<'a> {
         }
     }
 
+    /// The text that `compress(index)` takes from the tool, and why. Whitespace, decoration and
+    /// keywords that are not text are left out.
+    pub fn cuts(&self, index: usize) -> Vec<Cut> {
+        let mut cuts = Cuts::collected();
+        match self
+            .tools
+            .get(index)
+            .map(|tool| self.run(index, tool, &mut cuts))
+        {
+            Some(Ok(steps)) if !steps.is_empty() => cuts.into_list(),
+            _ => Vec::new(),
+        }
+    }
+
     fn given(&self, tool: &Tool) -> Option<&'a str> {
         self.recipe
             .descriptions
@@ -156,7 +183,12 @@ impl<'a> Compressor<'a> {
             .filter(|text| !text.trim().is_empty())
     }
 
-    fn run(&self, index: usize, tool: &Tool) -> Result<Vec<(Stage, Tool)>, Problem> {
+    fn run(
+        &self,
+        index: usize,
+        tool: &Tool,
+        cuts: &mut Cuts,
+    ) -> Result<Vec<(Stage, Tool)>, Problem> {
         let recipe = self.recipe;
         let shortens = !tool.preserve && (recipe.truncate.is_some() || recipe.tfidf);
         if recipe.minify.is_none() && !shortens && !recipe.dedupe && self.given(tool).is_none() {
@@ -170,29 +202,11 @@ impl<'a> Compressor<'a> {
                 .filter(|_| !tool.preserve)
                 .and_then(whitespace::tidy);
             draft.apply(Stage::Minify, text, |root| {
-                minify::minify(root, tool, settings, recipe.supports_nullable)
+                minify::minify(root, tool, settings, recipe.supports_nullable, cuts)
             });
         }
         if shortens || self.given(tool).is_some() {
-            let room = draft
-                .current()
-                .description
-                .as_deref()
-                .map_or(0, json_length);
-            let shorter =
-                || truncate::description(tool, &self.catalogue.leading_sentences(index), recipe);
-            let text = shortens
-                .then(shorter)
-                .flatten()
-                .filter(|text| json_length(text) < room);
-            draft.apply(Stage::Truncate, text, |root| {
-                if let Some(settings) = recipe.truncate.as_ref().filter(|_| shortens) {
-                    truncate::parameters(root, &tool.name, settings);
-                }
-            });
-            if let Some(given) = self.given(tool) {
-                draft.describe(given);
-            }
+            self.truncate(index, &mut draft, cuts);
         }
         if recipe.dedupe {
             draft.apply(Stage::Dedupe, None, |root| {
@@ -212,6 +226,38 @@ impl<'a> Compressor<'a> {
             }
         }
         Ok(draft.steps)
+    }
+
+    fn truncate(&self, index: usize, draft: &mut Draft, cuts: &mut Cuts) {
+        let tool = draft.original;
+        let mut truncation = Truncation {
+            tool,
+            sentences: self.catalogue.sentences(index),
+            leading: &self.catalogue.leading_sentences(index),
+            is_core: self.is_core(index),
+            is_replaced: true,
+            recipe: self.recipe,
+        };
+        let shortens = !tool.preserve && (self.recipe.truncate.is_some() || self.recipe.tfidf);
+        if let Some(given) = self.given(tool) {
+            let (mut trial, mark) = (draft.clone(), cuts.mark());
+            if shortens {
+                trial.shorten(&truncation, cuts);
+            }
+            if trial.describe(given) {
+                cuts.add(
+                    tool.description.as_deref().unwrap_or_default(),
+                    Reason::Replaced,
+                );
+                *draft = trial;
+                return;
+            }
+            cuts.undo_since(mark);
+        }
+        if shortens {
+            truncation.is_replaced = false;
+            draft.shorten(&truncation, cuts);
+        }
     }
 }
 
@@ -234,6 +280,7 @@ fn size(tool: &Tool) -> usize {
 }
 
 /// A tool on its way through the stages.
+#[derive(Clone)]
 struct Draft<'t> {
     original: &'t Tool,
     schema: Option<Object<'t>>,
@@ -270,18 +317,51 @@ impl<'t> Draft<'t> {
         self.steps.last().map_or(self.original, |(_, tool)| tool)
     }
 
-    /// Makes `text` part of the truncate step, unless the tool would then be longer than the client's.
-    fn describe(&mut self, text: &str) {
+    /// Text may move from the description to the schema, so the two are measured together.
+    fn shorten(&mut self, truncation: &Truncation, cuts: &mut Cuts) {
+        let mark = cuts.mark();
+        let description = truncation.run(self.schema.as_mut(), cuts);
+        let current = self.current();
+        let schema = self.schema.as_ref().map(Object::to_string);
+        let is_new = |schema: &String| {
+            current
+                .parameters
+                .as_deref()
+                .is_some_and(|it| crate::compact(it) != *schema)
+        };
+        let next = Tool {
+            name: current.name.clone(),
+            description: description.or_else(|| current.description.clone()),
+            parameters: schema.filter(is_new).or_else(|| current.parameters.clone()),
+            ..*current
+        };
+        if size(&next) < size(current) {
+            self.steps.push((Stage::Truncate, next));
+            return;
+        }
+        // After a result that grew, the tree is no longer the tool's, so later stages leave the
+        // schema alone.
+        if next.parameters != current.parameters {
+            self.schema = None;
+        }
+        cuts.undo_since(mark);
+    }
+
+    /// Makes `text` part of the truncate step, unless the tool would then be longer than the
+    /// client's.
+    fn describe(&mut self, text: &str) -> bool {
         let next = Tool {
             description: Some(text.to_owned()),
             ..self.current().clone()
         };
-        if size(&next) <= size(self.original) {
+        let fits = size(&next) <= size(self.original);
+        if fits {
             self.steps.pop_if(|(stage, _)| *stage == Stage::Truncate);
             if next != *self.current() {
                 self.steps.push((Stage::Truncate, next));
             }
         }
+        fits
     }
 
     fn apply(
@@ -303,7 +383,8 @@ impl<'t> Draft<'t> {
             } else {
                 crate::compact(before).len()
             };
-            // After a result that grew, the tree is no longer the tool's, so later stages leave the schema alone.
+            // After a result that grew, the tree is no longer the tool's, so later stages leave the
+            // schema alone.
             self.schema = (after.len() <= length).then_some(root);
             parameters = (after.len() < length).then_some(after);
         }

@@ -1,4 +1,5 @@
-//! The dedupe stage: states once what one tool's schema repeats, and writes in place what it refers to only once.
+//! The dedupe stage: states once what one tool's schema repeats, and writes in place what it refers
+//! to only once.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,7 +7,8 @@ use crate::json::{Json, Object};
 use crate::references::{self, Freedom, Pointer};
 use crate::schema::{self, DEFINITIONS};
 
-/// About what `{"$ref":"#/$defs/name"}` costs, in bytes of ordinary schema: its punctuation takes many tokens.
+/// About what `{"$ref":"#/$defs/name"}` costs, in bytes of ordinary schema: its punctuation takes
+/// many tokens.
 const REFERENCE_COST: usize = 48;
 const MAX_NEW_DEFINITIONS: usize = 64;
 /// Each round writes out one more level of definitions that refer to others.
@@ -114,7 +116,8 @@ impl<'a> Factoring<'a> {
     }
 }
 
-/// Writes in place each definition that is used once and refers to no other. Returns whether there was one.
+/// Writes in place each definition that is used once and refers to no other. Returns whether there
+/// was one.
 fn inline_single_uses(root: &mut Object) -> bool {
     let mut uses: HashMap<Pointer, usize> = HashMap::new();
     for path in references::all(root)

@@ -1,4 +1,5 @@
-//! A JSON tree that writes back what it read: key order, number text and the escapes of untouched strings.
+//! A JSON tree that writes back what it read: key order, number text and the escapes of untouched
+//! strings.
 //!
 //! What it could not edit faithfully (duplicate keys, lone surrogates) it refuses to read.
 

@@ -1,8 +1,9 @@
 //! Shrinks tool definitions without changing what they accept.
 //!
-//! A [`Compressor`] applies a [`Recipe`] to each [`Tool`] of a catalogue. [`signature`] and [`signatures`] write tools
-//! in a compact notation for prompts, a [`Validator`] checks a call's arguments, and [`count_tokens`] measures it all.
-//! Everything is synchronous and free of I/O, and the same input always gives the same bytes.
+//! A [`Compressor`] applies a [`Recipe`] to each [`Tool`] of a catalogue. [`signature`] and
+//! [`signatures`] write tools in a compact notation for prompts, a [`Validator`] checks a call's
+//! arguments, and [`count_tokens`] measures it all. Everything is synchronous and free of I/O, and
+//! the same input always gives the same bytes.
 //!
 //! ```
 //! use toolgate_compress::{Tool, signature};
@@ -19,6 +20,7 @@
 
 mod catalogue;
 mod compressor;
+mod cuts;
 mod dedupe;
 mod json;
 mod minify;
@@ -26,15 +28,19 @@ mod probe;
 mod recipe;
 mod references;
 mod schema;
+mod share;
 mod signature;
 mod text;
+mod titles;
 mod tokens;
 mod truncate;
 mod validate;
 
 pub use compressor::{Compressed, Compressor, Problem, Stage, Tool};
+pub use cuts::{Cut, Reason};
 pub use json::compact;
 pub use recipe::{Minify, ParameterLevel, Recipe, ToolLevel, Truncate};
+pub use share::{Form, Shared, share_text};
 pub use signature::{NOTATION, Signatures, signature, signatures};
 pub use tokens::count_tokens;
 pub use validate::{BadArguments, Validator};

@@ -1,14 +1,22 @@
 //! The minify stage: removes what tells a model nothing.
 //!
-//! The schema accepts the same arguments afterwards, except that removing `additionalProperties: false` accepts more.
+//! The schema accepts the same arguments afterwards, except that removing `additionalProperties:
+//! false` accepts more.
 
+use crate::cuts::Cuts;
 use crate::json::{Json, Object};
 use crate::references::{self, Freedom};
 use crate::schema::{self, DEFINITIONS, UNIONS};
 use crate::text::whitespace;
-use crate::{Minify, Tool};
+use crate::{Minify, Tool, titles};
 
-pub fn minify(root: &mut Object, tool: &Tool, settings: &Minify, supports_nullable: bool) {
+pub fn minify(
+    root: &mut Object,
+    tool: &Tool,
+    settings: &Minify,
+    supports_nullable: bool,
+    cuts: &mut Cuts,
+) {
     let mut freedom = references::freedom(root);
     if freedom == Freedom::None {
         return;
@@ -19,6 +27,9 @@ pub fn minify(root: &mut Object, tool: &Tool, settings: &Minify, supports_nullab
     }
     if !references::needs_its_draft(root) {
         root.remove("$schema");
+    }
+    if settings.remove_titles {
+        titles::remove_idle(root, cuts);
     }
     schema::edit_all(root, &mut |node| strip(node, tool, settings));
     if freedom == Freedom::Full {
@@ -48,7 +59,6 @@ pub fn minify(root: &mut Object, tool: &Tool, settings: &Minify, supports_nullab
 fn strip(node: &mut Object, tool: &Tool, settings: &Minify) {
     node.0
         .retain_mut(|(key, value)| match (&*key.value, &*value) {
-            ("title", Json::String(_)) => !settings.remove_titles,
             ("$comment", Json::String(_)) => false,
             ("minLength" | "minItems", Json::Literal("0")) => false,
             ("required", Json::Array(names)) => tool.strict || !names.is_empty(),

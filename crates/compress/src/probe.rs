@@ -12,7 +12,8 @@ const MAX_PROBES: usize = 512;
 /// How many schemas are visited for one tool, however its references multiply.
 const MAX_VISITS: usize = 400;
 
-/// Whether both schemas judge every probe alike. With `may_loosen`, the compressed one may accept more.
+/// Whether both schemas judge every probe alike. With `may_loosen`, the compressed one may accept
+/// more.
 pub fn agree(original: &str, compressed: &str, may_loosen: bool) -> bool {
     let (Ok(Json::Object(root)), Ok(_)) = (Json::parse(original), Json::parse(compressed)) else {
         return false;

@@ -44,7 +44,8 @@ fn percent_decoded(text: &str) -> Option<String> {
     String::from_utf8(bytes).ok()
 }
 
-/// The value that `pointer` names. The root itself is not a `Json`, so the empty pointer gives none.
+/// The value that `pointer` names. The root itself is not a `Json`, so the empty pointer gives
+/// none.
 pub fn resolve<'s, 'a>(root: &'s Object<'a>, pointer: &[String]) -> Option<&'s Json<'a>> {
     let (first, rest) = pointer.split_first()?;
     rest.iter()
@@ -54,7 +55,8 @@ pub fn resolve<'s, 'a>(root: &'s Object<'a>, pointer: &[String]) -> Option<&'s J
         })
 }
 
-/// Every `$ref` under `object`. Data and unknown keywords are searched too: a false find only keeps more.
+/// Every `$ref` under `object`. Data and unknown keywords are searched too: a false find only keeps
+/// more.
 pub fn all<'s>(object: &'s Object) -> Vec<&'s str> {
     let mut found = Vec::new();
     object

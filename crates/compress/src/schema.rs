@@ -1,5 +1,6 @@
-//! Where schemas stand inside a schema. A node's role comes from its position, never from its keys, so a property
-//! named `title` and the data in `default`, `const` and `enum` are never taken for keywords.
+//! Where schemas stand inside a schema. A node's role comes from its position, never from its keys,
+//! so a property named `title` and the data in `default`, `const` and `enum` are never taken for
+//! keywords.
 
 use crate::json::{Json, Object};
 
@@ -36,6 +37,11 @@ fn holds_schemas(keyword: &str) -> bool {
         )
 }
 
+/// A name is compared with every text under it, so only its start is used.
+pub fn clipped(name: &str) -> &str {
+    &name[..name.floor_char_boundary(128)]
+}
+
 /// Whether a keyword only describes, and has no say in what is accepted.
 pub fn is_annotation(keyword: &str) -> bool {
     matches!(
@@ -44,7 +50,8 @@ pub fn is_annotation(keyword: &str) -> bool {
     ) || keyword.starts_with("x-")
 }
 
-/// Whether `inner` can take the place of `keyword` in `outer` with nothing lost and nothing newly interacting.
+/// Whether `inner` can take the place of `keyword` in `outer` with nothing lost and nothing newly
+/// interacting.
 pub fn can_absorb(outer: &Object, keyword: &str, inner: &Object) -> bool {
     const MAX_SIBLINGS: usize = 16;
     // Strict modes refuse keywords beside `$ref`, and old drafts ignore them.
@@ -139,7 +146,8 @@ pub fn edit_all<'a>(schema: &mut Object<'a>, edit: &mut impl FnMut(&mut Object<'
     edit(schema);
 }
 
-/// Whether a pointer's segments lead from schema to schema, and never into data or an unknown keyword.
+/// Whether a pointer's segments lead from schema to schema, and never into data or an unknown
+/// keyword.
 pub fn is_schema_path(mut path: &[String]) -> bool {
     loop {
         path = match path {

@@ -1,14 +1,16 @@
 //! Writes tools as TypeScript-like signatures, which say what a schema says in far fewer tokens.
 //!
-//! `reader` turns schemas into a `graph` in which equal types are one node; this module names the nodes that are
-//! worth stating once, and prints.
+//! `reader` turns schemas into a `graph` in which equal types are one node; this module names the
+//! nodes that are worth stating once, and prints.
 
 mod graph;
 mod reader;
 mod syntax;
 
 use crate::json::Json;
-use crate::text::{clauses, cues, words};
+use crate::text::lexicon::{EFFECT, IDLE, KIND, LISTED, TERM};
+use crate::text::reading::{Reading, Word};
+use crate::text::{articles, words};
 use crate::{Tool, compact};
 use graph::{Graph, Printed, TypeId};
 
@@ -32,7 +34,8 @@ pub fn signature(tool: &Tool) -> String {
 
 /// The signatures of `tools`, with the types that they share stated once.
 ///
-/// Descriptions that are not preserved lose their articles, and go when the signature already has all their words.
+/// Descriptions that are not preserved lose their articles, and go when the signature already has
+/// all their words.
 pub fn signatures(tools: &[&Tool]) -> Signatures {
     write(tools, true)
 }
@@ -41,7 +44,7 @@ fn write(tools: &[&Tool], terse: bool) -> Signatures {
     let mut graph = Graph::default();
     let arguments: Vec<Arguments> = tools
         .iter()
-        .map(|tool| arguments(tool, &mut graph))
+        .map(|tool| arguments(tool, terse, &mut graph))
         .collect();
     let roots: Vec<Option<TypeId>> = arguments
         .iter()
@@ -71,15 +74,14 @@ enum Arguments<'t> {
     Verbatim(&'t str),
 }
 
-fn arguments<'t>(tool: &'t Tool, graph: &mut Graph) -> Arguments<'t> {
+fn arguments<'t>(tool: &'t Tool, terse: bool, graph: &mut Graph) -> Arguments<'t> {
     let Some(text) = &tool.parameters else {
         return Arguments::None;
     };
     match Json::parse(text) {
         Ok(Json::Literal("null" | "true")) => Arguments::None,
-        Ok(Json::Object(root)) => {
-            reader::read(&root, tool, graph).map_or(Arguments::Verbatim(text), Arguments::Typed)
-        }
+        Ok(Json::Object(root)) => reader::read(&root, tool, terse, graph)
+            .map_or(Arguments::Verbatim(text), Arguments::Typed),
         _ => Arguments::Verbatim(text),
     }
 }
@@ -112,7 +114,7 @@ fn line(
         line
     } else {
         line + &syntax::closing_comment(
-            &clauses::without_articles(syntax::without_stop(description)),
+            &articles::remove_from_text(syntax::without_stop(description)),
             false,
         )
     }
@@ -122,14 +124,15 @@ fn line(
 fn only_restates(description: &str, signature: &str) -> bool {
     const MAX_DESCRIPTION_BYTES: usize = 100;
     const MAX_SIGNATURE_BYTES: usize = 400;
-    description.len() <= MAX_DESCRIPTION_BYTES
-        && signature.len() <= MAX_SIGNATURE_BYTES
-        && !cues::find(description).any()
-        && {
-            let (shown, said) = (words::stems(signature), words::stems(description));
-            !said.is_empty()
-                && said
-                    .iter()
-                    .all(|stem| shown.contains(stem) || matches!(stem.as_str(), "new" | "exist"))
-        }
+    if description.len() > MAX_DESCRIPTION_BYTES || signature.len() > MAX_SIGNATURE_BYTES {
+        return false;
+    }
+    let shown: Vec<_> = words::stems(signature)
+        .chain(["new", "existing"].map(words::stem))
+        .collect();
+    let reading = Reading::of(description);
+    let is_shown = |word: &Word| word.is_filler() || shown.contains(&word.stem);
+    !reading.has(!(IDLE | LISTED | TERM | KIND | EFFECT))
+        && !reading.words.is_empty()
+        && reading.words.iter().all(is_shown)
 }

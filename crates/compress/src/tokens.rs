@@ -1,13 +1,15 @@
 //! Exact `o200k_base` token counts.
 //!
-//! Tool definitions repeat a few short runs (`":{"`, `type`, ` the`) thousands of times. The text is cut where the
-//! tokenizer would cut it too, and each short run is tokenized once and then looked up.
+//! Tool definitions repeat a few short runs (`":{"`, `type`, ` the`) thousands of times. The text
+//! is cut where the tokenizer would cut it too, and each short run is tokenized once and then
+//! looked up.
 
 use std::{cell::RefCell, ops::Range};
 
 const SET_BITS: u32 = 12;
 
-/// A run of up to 15 bytes, padded with zeros. The top byte has its length in one half and its count in the other.
+/// A run of up to 15 bytes, padded with zeros. The top byte has its length in one half and its
+/// count in the other.
 type Slot = u128;
 const LENGTH_AT: u32 = 120;
 const COUNT_AT: u32 = 124;
@@ -36,7 +38,8 @@ fn is_cut(earlier: u8, before: u8, after: u8) -> bool {
     match (before.is_ascii_alphabetic(), after.is_ascii_alphabetic()) {
         // A letter goes on only into another letter, a combining mark or a contraction.
         (true, false) => after.is_ascii() && after != b'\'',
-        // A word takes the mark before it only if that stands alone. A slash may belong to a line break instead.
+        // A word takes the mark before it only if that stands alone. A slash may belong to a line
+        // break instead.
         (false, true) => {
             before.is_ascii_punctuation() && earlier.is_ascii_punctuation() && earlier != b'/'
         }

@@ -1,4 +1,5 @@
-//! Checks a call's arguments against the tool's schema. In doubt it accepts: a wrong refusal would lose a call.
+//! Checks a call's arguments against the tool's schema. In doubt it accepts: a wrong refusal would
+//! lose a call.
 
 use jsonschema::{Draft, PatternOptions};
 use serde::de::IgnoredAny;
@@ -29,7 +30,8 @@ pub enum BadArguments {
 pub struct Validator(Option<jsonschema::Validator>);
 
 impl Validator {
-    /// Compiles a schema, fetching nothing. One that is absent or cannot be compiled accepts any JSON object.
+    /// Compiles a schema, fetching nothing. One that is absent or cannot be compiled accepts any
+    /// JSON object.
     pub fn new(parameters: Option<&str>) -> Self {
         Self(parameters.and_then(compile))
     }

@@ -1,10 +1,12 @@
-//! Types as a graph in which equal types are one node, so that references never multiply what is printed.
+//! Types as a graph in which equal types are one node, so that references never multiply what is
+//! printed.
 
 use std::collections::{HashMap, HashSet};
 
 use crate::text::words;
 
-/// A name makes the reader look elsewhere, so a type gets one only when it is long and naming it saves this much.
+/// A name makes the reader look elsewhere, so a type gets one only when it is long and naming it
+/// saves this much.
 const MIN_NAMED_BYTES: usize = 60;
 const MIN_NOTED_BYTES: usize = 30;
 const MIN_SAVED_BYTES: usize = 60;
@@ -19,8 +21,11 @@ pub enum Piece {
     Type(TypeId),
     /// A type beside `[]` or `&`, where a union needs brackets.
     Operand(TypeId),
-    /// A property's type that goes without saying: only its text is written, or its name if it has one.
+    /// A property's type that goes without saying: only its text is written, or its name if it has
+    /// one.
     Implied(TypeId),
+    /// Not written. It keeps apart the types that are equal but should not share a name.
+    Owner(String),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -45,7 +50,7 @@ struct Node {
 impl Node {
     fn parts(&self) -> impl Iterator<Item = TypeId> {
         self.pieces.iter().filter_map(|piece| match piece {
-            Piece::Text(_) => None,
+            Piece::Text(_) | Piece::Owner(_) => None,
             Piece::Type(id) | Piece::Operand(id) | Piece::Implied(id) => Some(*id),
         })
     }
@@ -92,6 +97,7 @@ impl Printed {
         for piece in &node.pieces {
             match piece {
                 Piece::Text(text) => out.push_str(text),
+                Piece::Owner(_) => {}
                 Piece::Operand(id) if self.uses[*id].1 == Shape::Compound => {
                     out.extend(["(", self.text(*id), ")"])
                 }

@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use super::graph::{Graph, Piece, Shape, TypeId};
 use super::syntax;
 use crate::json::{Json, Object};
-use crate::{Tool, references, schema};
+use crate::text::articles;
+use crate::{Tool, references, schema, titles};
 
 /// How deep schemas and references together may nest.
 const MAX_DEPTH: usize = 64;
@@ -13,11 +14,13 @@ const MAX_TARGETS: usize = 2_000;
 /// A shorter text follows its property's default, and so is not shared.
 const MIN_SHARED_TEXT_BYTES: usize = 50;
 
-/// The type of the tool's arguments; none when the schema nests too deep or refers to what is not in it.
-pub fn read(root: &Object, tool: &Tool, graph: &mut Graph) -> Option<TypeId> {
+/// The type of the tool's arguments; none when the schema nests too deep or refers to what is not
+/// in it.
+pub fn read(root: &Object, tool: &Tool, terse: bool, graph: &mut Graph) -> Option<TypeId> {
     let mut reader = Reader {
         root,
         tool,
+        terse,
         graph,
         targets: HashMap::new(),
         depth: 0,
@@ -34,6 +37,8 @@ enum Target {
 struct Reader<'r> {
     root: &'r Object<'r>,
     tool: &'r Tool,
+    /// Whether texts lose their articles.
+    terse: bool,
     graph: &'r mut Graph,
     targets: HashMap<references::Pointer, Target>,
     depth: usize,
@@ -111,20 +116,26 @@ impl Reader<'_> {
             })]);
         };
         let mut pieces = vec![Piece::Type(self.bare(node, hint)?)];
-        pieces.extend(default(node).into_iter().chain(self.comment(node)));
+        pieces.extend(default(node).into_iter().chain(self.comment(node, hint)));
         Some(pieces)
     }
 
-    fn comment(&self, node: &Object) -> Option<Piece> {
-        let (description, preserve) = (node.text("description")?, self.tool.preserve);
-        let comment = syntax::comment(
-            if preserve {
-                description
-            } else {
-                syntax::without_stop(description)
-            },
-            preserve,
-        );
+    fn comment(&self, node: &Object, name: &str) -> Option<Piece> {
+        let note = match (
+            titles::telling(node, schema::clipped(name)),
+            node.text("description"),
+        ) {
+            (Some(title), Some(description)) => format!("{title}. {description}"),
+            (title, description) => title.or(description)?.to_owned(),
+        };
+        let comment = match (self.tool.preserve, self.terse) {
+            (true, _) => syntax::comment(&note, true),
+            (_, true) => syntax::comment(
+                &articles::remove_from_text(syntax::without_stop(&note)),
+                false,
+            ),
+            _ => syntax::comment(syntax::without_stop(&note), false),
+        };
         (!comment.is_empty()).then(|| text(comment))
     }
 
@@ -134,10 +145,14 @@ impl Reader<'_> {
         let Json::Object(node) = schema else {
             return Some([vec![label, text(": ")], self.with_notes(schema, name)?].concat());
         };
-        let (mut id, default, comment) =
-            (self.bare(node, name)?, default(node), self.comment(node));
+        let (mut id, default, comment) = (
+            self.bare(node, name)?,
+            default(node),
+            self.comment(node, name),
+        );
         let description = node.text("description").unwrap_or_default();
-        // Null is one more way to leave an argument out, unless a default or the text sets it apart.
+        // Null is one more way to leave an argument out, unless a default or the text sets it
+        // apart.
         if !is_required && default.is_none() && !description.contains("null") {
             let null = self.word("null", name);
             id = self.graph.without_last(id, null, name);
@@ -155,15 +170,23 @@ impl Reader<'_> {
         };
         let mut pieces = vec![label];
         match comment {
-            // As one node, a type and its text are stated once for all the properties that have both.
+            // As one node, a type and its text are stated once for all the properties that have
+            // both.
             Some(comment)
                 if default.is_none()
                     || (description.len() >= MIN_SHARED_TEXT_BYTES
                         && !description.contains("*/")) =>
             {
-                let noted = self
-                    .graph
-                    .add(vec![Piece::Type(id), comment], Shape::Noted, name);
+                // A type is named after its first property. A short text fits too many others.
+                let is_short = description.len() < MIN_SHARED_TEXT_BYTES;
+                let owner = Piece::Owner(if is_short {
+                    name.to_owned()
+                } else {
+                    String::new()
+                });
+                let noted =
+                    self.graph
+                        .add(vec![Piece::Type(id), comment, owner], Shape::Noted, name);
                 pieces.extend(typed(noted).into_iter().chain(default));
             }
             comment => pieces.extend(typed(id).into_iter().chain(default).chain(comment)),

@@ -18,7 +18,8 @@ pub fn name(name: &str) -> String {
     }
 }
 
-/// Whether a reader could take a string of this name for a number, a flag or a list, were its type left out.
+/// Whether a reader could take a string of this name for a number, a flag or a list, were its type
+/// left out.
 #[rustfmt::skip]
 pub fn suggests_other_type(name: &str) -> bool {
     let last = words::split(name).last().unwrap_or_default().to_ascii_lowercase();
@@ -33,7 +34,8 @@ pub fn suggests_other_type(name: &str) -> bool {
         )
 }
 
-/// A value as JSON, but with plain strings in single quotes, which need no escaping inside a JSON message.
+/// A value as JSON, but with plain strings in single quotes, which need no escaping inside a JSON
+/// message.
 pub fn value(value: &Json) -> String {
     match value.as_str() {
         Some(text) if !text.contains(|c: char| c == '\'' || c == '\\' || c.is_control()) => {
@@ -148,7 +150,8 @@ pub fn without_stop(text: &str) -> &str {
         .unwrap_or(text)
 }
 
-/// A comment inside a signature. Text that would close a block comment, as the glob `**/*.rs` does, gets line comments.
+/// A comment inside a signature. Text that would close a block comment, as the glob `**/*.rs` does,
+/// gets line comments.
 pub fn comment(text: &str, preserve: bool) -> String {
     let text = laid_out(text, preserve);
     if text.is_empty() {

@@ -2,6 +2,10 @@
 
 use std::borrow::Cow;
 
+use super::known;
+use super::lexicon::{BINDING, UNABLE};
+use super::reading::Reading;
+
 const MARKERS: [&str; 7] = [
     "e.g.",
     "e.g",
@@ -19,8 +23,10 @@ const MAX_RUNS: usize = 8;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Keep {
     All,
-    /// Those that name keywords, or else one that shows a format.
+    /// Those that may be keywords or show a format. Of several in the same format, the first.
     Telling,
+    /// As `Telling`, but not a mere name or key such as `OPS-12`.
+    Spelled,
     Nothing,
 }
 
@@ -49,7 +55,7 @@ pub fn marker(sentence: &str) -> Option<(usize, usize)> {
 pub fn trim(sentence: &str, keep: Keep) -> Cow<'_, str> {
     let runs = match keep {
         Keep::All => 0,
-        Keep::Telling => 1,
+        Keep::Telling | Keep::Spelled => 1,
         Keep::Nothing => MAX_RUNS,
     };
     let mut text = Cow::Borrowed(sentence);
@@ -76,28 +82,26 @@ fn trim_first(sentence: &str, keep: Keep) -> Option<String> {
     });
     let (run, after) = list.split_at(length);
     let first = items.first().filter(|first| !first.trim().is_empty())?;
-    let cues = super::cues::find(run);
-    if (bracketed && !after.starts_with(')')) || cues.rule || cues.default || run.ends_with(':') {
+    // Without brackets, "Use a unit, e.g. metres, to scale it" goes on after its examples.
+    let is_mid_sentence =
+        !bracketed && !head.is_empty() && !head.ends_with([',', ';', ':', '-', '—']);
+    if (bracketed && !after.starts_with(')'))
+        || run.ends_with(':')
+        || (is_mid_sentence && !items.iter().all(|item| is_bare_value(item)))
+        || Reading::of(run).has(BINDING | UNABLE)
+    {
         return None;
     }
-    if keep == Keep::Telling {
-        // Unquoted and unbracketed, words in lower case may be keywords, or the rest of the sentence.
-        let is_prose = !bracketed && !is_quoted(first) && first.starts_with(char::is_lowercase);
-        if is_prose
-            || items
-                .iter()
-                .any(|item| is_keyword(item) && !bare_item(item).starts_with("etc"))
-        {
-            return None;
-        }
-        if let Some(shown) = items.iter().find(|item| shows_format(item)) {
-            let shown = if std::ptr::eq(shown, first) {
-                shown
-            } else {
-                bare_item(shown)
-            };
-            return Some(format!("{before_list}{shown}{after}"));
-        }
+    let is_one_format = items
+        .iter()
+        .all(|item| is_bare_value(item) && !is_keyword(item) && format(item) == format(first));
+    let is_key =
+        keep == Keep::Spelled && (is_one_format || items.len() == 1) && is_plain_key(first);
+    if keep != Keep::Nothing && (known::names_a_choice(head) || !(is_key || are_free_text(&items)))
+    {
+        let stop = if run.ends_with('.') { "." } else { "" };
+        return (is_one_format && items.len() > 1)
+            .then(|| format!("{before_list}{first}{stop}{after}"));
     }
     let head = head.trim_end_matches(['(', ',', ';', ':', ' ', '-', '—']);
     let after = if bracketed { &after[1..] } else { after };
@@ -109,7 +113,8 @@ fn trim_first(sentence: &str, keep: Keep) -> Option<String> {
     Some(format!("{head}{}", if lost_its_stop { "." } else { after }))
 }
 
-/// Examples without brackets, up to where their sentence goes on: "Markdown" of "Markdown, with the API".
+/// Examples without brackets, up to where their sentence goes on: "Markdown" of "Markdown, with the
+/// API".
 fn before_next_clause(list: &str) -> &str {
     let mut quote = None;
     let goes_on = |&(at, mark): &(usize, char)| {
@@ -181,26 +186,73 @@ fn unquoted(item: &str) -> &str {
         .unwrap_or(item)
 }
 
-/// Whether an example is one word of a vocabulary, which the caller has to spell the same way.
+/// Whether an example is a value alone, with no words on what it means.
+fn is_bare_value(item: &str) -> bool {
+    let item = bare_item(item).trim_end_matches('.');
+    let is_enclosed = is_quoted(item) && item.ends_with(['\'', '"', '`', ']', '}']);
+    !item.contains(' ') || (is_enclosed && unquoted(item).len() + 4 >= item.len())
+}
+
+/// Whether an example may be one word of a vocabulary, which the caller has to spell the same way.
 fn is_keyword(item: &str) -> bool {
-    let word = unquoted(item);
-    word.bytes()
-        .all(|byte| byte.is_ascii_alphabetic() || byte == b'_')
-        && !is_proper_name(word)
+    !unquoted(item).contains(|c: char| c.is_ascii_digit())
 }
 
-/// Whether a word is written like "Paris": a sample of free text.
-fn is_proper_name(word: &str) -> bool {
-    let rest = word.strip_prefix(char::is_uppercase);
-    rest.is_some_and(|rest| !rest.is_empty() && rest.chars().all(char::is_lowercase))
-}
-
-/// Whether an example is more than ordinary words or a plain number.
-fn shows_format(item: &str) -> bool {
+fn is_plain_key(item: &str) -> bool {
     let value = unquoted(item);
-    let is_number = value.bytes().all(|byte| byte.is_ascii_digit());
-    let is_phrase = value.contains(' ')
-        && value.starts_with(char::is_alphabetic)
-        && value.chars().all(|c| c.is_alphanumeric() || c == ' ');
-    !is_number && !is_phrase && !is_proper_name(value)
+    value.starts_with(char::is_alphabetic)
+        && value
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_".contains(c))
+}
+
+/// Whether examples are only samples of a name, a phrase or a number. Three words in a row are more
+/// likely a vocabulary.
+fn are_free_text(items: &[&str]) -> bool {
+    let is_free = |item: &&str| {
+        let value = unquoted(item);
+        let is_number = value.len() > 1 && value.bytes().all(|byte| byte.is_ascii_digit());
+        let is_capitalised =
+            value.starts_with(char::is_uppercase) && value.contains(char::is_lowercase);
+        let is_words = value
+            .chars()
+            .all(|c| c.is_alphabetic() || " ?!".contains(c));
+        let is_name =
+            is_capitalised && !value.contains(" or ") && (value.contains(' ') || items.len() < 3);
+        let is_phrase = is_quoted(item) && value.split(' ').nth(2).is_some();
+        (is_bare_value(item) || !is_quoted(item))
+            && (is_number || is_stand_in(value) || (is_words && (is_name || is_phrase)))
+    };
+    items.iter().all(is_free)
+}
+
+/// Whether a value is a made-up address, path or hash, which shows no form but the usual one.
+fn is_stand_in(value: &str) -> bool {
+    const MARKS: [&str; 5] = ["example.com", "/path/to/", "/home/user/", "/Users/", "my-"];
+    let plain = value
+        .trim_start_matches("https://")
+        .trim_start_matches("http://");
+    let is_plain = plain
+        .chars()
+        .all(|c| c.is_alphanumeric() || "./-_".contains(c));
+    let is_address = plain.len() < value.len() || value.starts_with('/');
+    let is_hash = value.len() >= 24 && value.bytes().all(|byte| byte.is_ascii_hexdigit());
+    is_hash || (is_plain && is_address && MARKS.iter().any(|mark| value.contains(mark)))
+}
+
+/// An example with each run of digits or capitals as one mark: `AB-1` and `CDE-23` are alike.
+fn format(item: &str) -> Vec<char> {
+    let class = |c: char| match c {
+        '0'..='9' => '9',
+        'A'..='Z' => 'A',
+        other => other,
+    };
+    let value = unquoted(item);
+    // The letters of `5M` and `1H` are units.
+    if value.starts_with(|c: char| c.is_ascii_digit()) && value.ends_with(char::is_alphabetic) {
+        return value.chars().filter(|c| !c.is_ascii_digit()).collect();
+    }
+    let mut marks: Vec<char> = value.chars().map(class).collect();
+    marks.dedup_by(|next, last| next == last || (*last == 'A' && *next == '9'));
+    marks
 }

@@ -1,6 +1,7 @@
-//! Splits a description into sentences, list items and fenced blocks, and joins chosen ones again.
+//! Splits a description into sentences, list items and blocks of code.
 //!
-//! A sentence does not end at an abbreviation, inside a version or URL, or within brackets or inline code.
+//! A sentence does not end at an abbreviation, inside a version or URL, or within brackets or
+//! inline code.
 
 use super::whitespace::indent;
 
@@ -10,10 +11,12 @@ const WRAPPED_LINE_BYTES: usize = 60;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Prose,
-    /// The opening sentence of a list item or table row.
+    /// The opening sentence of a list item.
     Item,
     Heading,
     Fence,
+    /// Code, a grammar or a table without a fence.
+    Code,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -24,13 +27,47 @@ pub struct Sentence<'t> {
     pub kind: Kind,
 }
 
-impl Sentence<'_> {
+impl<'t> Sentence<'t> {
     pub fn opens_line(&self) -> bool {
         self.gap.contains('\n')
     }
 
     pub fn opens_paragraph(&self) -> bool {
         self.gap.matches('\n').nth(1).is_some()
+    }
+
+    /// The indentation of the line that it opens.
+    pub fn indent(&self) -> usize {
+        self.gap.rsplit('\n').next().map_or(0, str::len)
+    }
+
+    /// Whether its every character may matter.
+    pub fn is_verbatim(&self) -> bool {
+        matches!(self.kind, Kind::Fence | Kind::Code)
+    }
+
+    /// Its bullet, number or heading mark with the space after that, and the rest.
+    pub fn marker_and_body(&self) -> (&'t str, &'t str) {
+        let body = match (self.kind, self.text.split_once(' ')) {
+            (Kind::Item | Kind::Heading, Some((_, body))) => body,
+            _ => self.text,
+        };
+        (
+            &self.text[..self.text.len() - body.len()],
+            body.trim_start(),
+        )
+    }
+
+    /// Whether it is a bullet that makes a statement, and not a step or an entry such as `fast: …`.
+    pub fn is_remark(&self) -> bool {
+        let (marker, body) = self.marker_and_body();
+        let is_step = marker.starts_with(|c: char| c.is_ascii_digit());
+        let is_keyed = body
+            .split(' ')
+            .take(3)
+            .any(|word| word.ends_with(':') || word == "-");
+        let is_sentence = body.split(' ').nth(3).is_some() && body.starts_with(char::is_uppercase);
+        self.kind == Kind::Item && is_sentence && !is_step && !is_keyed
     }
 
     /// Whether it announces what follows, as a heading or with a closing colon.
@@ -40,14 +77,49 @@ impl Sentence<'_> {
 
     /// Whether it only names a section, like `Usage:`, or is only markup.
     pub fn is_label(&self) -> bool {
-        let is_tag =
-            self.text.starts_with('<') && self.text.ends_with('>') && !self.text.contains(' ');
-        let is_short = self.text.is_ascii() && self.text.split_whitespace().nth(2).is_none();
+        let name = self.text.trim_start_matches(|c: char| !c.is_alphanumeric());
+        let is_short = || name.is_ascii() && name.split_whitespace().nth(2).is_none();
+        let is_decorated = !self
+            .text
+            .starts_with(|c: char| c.is_ascii() || c.is_alphanumeric())
+            && self.kind == Kind::Prose
+            && name.ends_with(char::is_alphabetic);
         self.kind == Kind::Heading
-            || is_tag
-            || (self.introduces() && is_short)
+            || is_tag(self.text)
+            || ((self.introduces() || is_decorated) && is_short())
             || !self.text.contains(char::is_alphanumeric)
     }
+}
+
+fn is_tag(line: &str) -> bool {
+    line.starts_with('<') && line.ends_with('>') && !line.contains(' ')
+}
+
+/// Whether a trimmed line is code, a rule of a grammar, a line of a patch or a table's row.
+fn is_code(line: &str) -> bool {
+    const OPENINGS: [&str; 10] = [
+        "*** ", "@@", "// ", ">>", "<<<", "$ ", "|", "const ", "{\"", "=====",
+    ];
+    OPENINGS.iter().any(|opening| line.starts_with(opening))
+        || line.ends_with(['{', '['])
+        || is_call(line)
+        || line
+            .split(' ')
+            .nth(1)
+            .is_some_and(|word| matches!(word, ":=" | "::="))
+}
+
+fn is_call(line: &str) -> bool {
+    let is_name = |name: &str| {
+        !name.is_empty()
+            && name
+                .bytes()
+                .all(|b| b.is_ascii_alphanumeric() || b"_.".contains(&b))
+    };
+    line.trim_end_matches(';').ends_with([')', '('])
+        && line.split_once('(').is_some_and(|(name, _)| is_name(name))
+        && !line.contains("(s) ")
+        && !line.contains("): ")
 }
 
 /// Whether a line opens or closes a fenced block.
@@ -96,8 +168,8 @@ fn block(text: &str) -> (Kind, usize) {
         }
         return (Kind::Fence, length);
     }
-    if last.trim_end().ends_with('{') {
-        return (Kind::Fence, code_length(text));
+    if is_code(last.trim()) {
+        return (Kind::Code, code_length(text));
     }
     let kind = line_kind(last);
     for line in lines {
@@ -110,13 +182,19 @@ fn block(text: &str) -> (Kind, usize) {
     (kind, length)
 }
 
-/// The length of the lines of unfenced code or JSON that open `text`: up to the one where its braces balance.
+/// The length of the unfenced code that opens `text`: up to the end of its JSON value, or else to a
+/// blank line or a closing tag outside braces.
 fn code_length(text: &str) -> usize {
     let (mut length, mut open) = (0, 0);
     for line in text.split_inclusive('\n') {
+        let is_outside = line.trim().is_empty() || line.trim().starts_with("</") || is_fence(line);
+        if open == 0 && length > 0 && is_outside {
+            break;
+        }
         length += line.len();
-        open = (open + line.matches('{').count()).saturating_sub(line.matches('}').count());
-        if open == 0 {
+        let (opened, closed) = (line.matches(['{', '[']), line.matches(['}', ']']));
+        open = (open + opened.count()).saturating_sub(closed.count());
+        if open == 0 && text.starts_with(['{', '[']) {
             break;
         }
     }
@@ -132,7 +210,7 @@ fn line_kind(line: &str) -> Kind {
         (1..=2).contains(&number.len()) && number.bytes().all(|byte| byte.is_ascii_digit());
     if marker.bytes().all(|byte| byte == b'#') {
         Kind::Heading
-    } else if is_numbered || matches!(marker, "-" | "*" | "+" | "•" | "|") {
+    } else if is_numbered || matches!(marker, "-" | "*" | "+" | "•") {
         Kind::Item
     } else {
         Kind::Prose
@@ -141,13 +219,18 @@ fn line_kind(line: &str) -> Kind {
 
 fn continues(last: &str, line: &str) -> bool {
     let next = line.trim();
-    let is_labelled =
-        next.split(' ').take(2).any(|word| word.ends_with(':')) && !last.ends_with(',');
+    let is_typed = next.split_once("): ").is_some_and(|(name, _)| {
+        name.split_whitespace()
+            .nth(1)
+            .is_some_and(|kind| kind.starts_with('('))
+    });
+    let is_labelled = is_typed || next.split(' ').take(2).any(|word| word.ends_with(':'));
     if next.is_empty()
         || is_fence(next)
         || line_kind(next) != Kind::Prose
-        || is_labelled
-        || next.ends_with('{')
+        || (is_labelled && !last.ends_with(','))
+        || is_code(next)
+        || next.starts_with(['<', ':'])
     {
         return false;
     }
@@ -157,8 +240,19 @@ fn continues(last: &str, line: &str) -> bool {
         return false;
     }
     next.starts_with(char::is_lowercase)
-        || last.ends_with(',')
+        || breaks_off(last)
+        || (next.starts_with(['`', '(']) && last.ends_with(char::is_alphabetic))
         || last.len() + indent(line) >= WRAPPED_LINE_BYTES
+}
+
+/// Whether a line ends where no sentence can.
+#[rustfmt::skip]
+pub fn breaks_off(line: &str) -> bool {
+    line.ends_with(',') || matches!(
+        line.rsplit(' ').next().unwrap_or_default(),
+        "the" | "a" | "an" | "and" | "or" | "of" | "to" | "in" | "for" | "with" | "by" | "from"
+            | "is" | "are" | "be" | "as" | "that" | "use" | "Use" | "The"
+    )
 }
 
 fn sentence_length(block: &str) -> usize {
@@ -235,24 +329,4 @@ fn is_abbreviation(before: &str) -> bool {
             && SHORT_FORMS
                 .iter()
                 .any(|form| form.eq_ignore_ascii_case(word)))
-}
-
-/// Appends `text` in the place of `sentence`, on a new line if the sentence or one skipped before it opened one.
-pub fn push(out: &mut String, sentence: &Sentence, text: &str, new_line: bool) {
-    if !out.is_empty() {
-        if new_line {
-            out.push('\n');
-        } else if !sentence.gap.is_empty() {
-            out.push(' ');
-        }
-    }
-    if sentence.kind == Kind::Fence || !text.contains('\n') {
-        return out.push_str(text);
-    }
-    for (number, line) in text.lines().enumerate() {
-        if number > 0 {
-            out.push(' ');
-        }
-        out.push_str(line.trim());
-    }
 }

@@ -1,4 +1,5 @@
-//! Removes whitespace that means nothing. Line breaks, relative indentation and fenced or quoted text stay.
+//! Removes whitespace that means nothing. Line breaks, relative indentation and fenced or quoted
+//! text stay.
 
 use super::sentences::is_fence;
 
@@ -34,7 +35,8 @@ pub fn indent(line: &str) -> usize {
 /// The indentation that a docstring gave to every line.
 fn margin(text: &str) -> usize {
     let mut lines = text.lines();
-    // Under a first line that ends in a colon, indentation marks a block; beside a fence, it is the fence's own.
+    // Under a first line that ends in a colon, indentation marks a block; beside a fence, it is the
+    // fence's own.
     if lines
         .next()
         .is_some_and(|first| first.trim_end().ends_with(':'))

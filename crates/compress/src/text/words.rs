@@ -1,4 +1,8 @@
-//! The words of names and sentences, reduced so that `pageSize`, `page_sizes` and "page size" compare equal.
+//! The words of names and sentences, reduced so that `pageSize`, `page_sizes` and "page size"
+//! compare equal.
+
+/// A word in lower case and less its ending: its first 16 bytes, the first in the lowest place.
+pub type Stem = u128;
 
 /// Splits at anything but letters and digits, and inside `camelCase`.
 pub fn split(text: &str) -> impl Iterator<Item = &str> {
@@ -17,52 +21,40 @@ pub fn split(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// The distinct stems of the words that carry meaning, sorted.
-pub fn stems(text: &str) -> Vec<String> {
-    let mut stems: Vec<_> = split(text)
-        .map(str::to_lowercase)
-        .filter(|word| !is_filler(word))
-        .map(stem)
-        .collect();
-    stems.sort_unstable();
-    stems.dedup();
-    stems
+pub fn stems(text: &str) -> impl Iterator<Item = Stem> {
+    split(text).map(stem)
 }
 
-fn stem(mut word: String) -> String {
-    let kept = ["ies", "ing", "ed", "es", "s", "e", "y"]
-        .iter()
-        .find_map(|ending| {
-            word.strip_suffix(ending)
-                .filter(|root| root.len() >= 3 || *root == "id")
-        })
-        .map_or(word.len(), str::len);
-    word.truncate(kept);
-    word
+pub const fn stem(word: &str) -> Stem {
+    let (word, mut letters, mut length) = (word.as_bytes(), [0; size_of::<Stem>()], 0);
+    while length < word.len() && length < letters.len() {
+        letters[length] = word[length].to_ascii_lowercase();
+        length += 1;
+    }
+    let ending = match letters.split_at(length).0 {
+        [_, _, _, _, .., b'i', b'n', b'g', b's'] => 4,
+        [_, _, _, .., b'i', b'n', b'g'] | [_, _, _, _, .., b'i', b'e', b's' | b'd'] => 3,
+        [_, _, _, _, .., b'e', b's' | b'd'] => 2,
+        [.., b's' | b'u', b's'] => 0,
+        // A short word keeps its last vowel, or "note" would be "not".
+        [_, _, _, .., b's'] | [b'i', b'd', b's'] | [_, _, _, _, .., b'e' | b'y'] => 1,
+        [_, _, _, b'e', b'd'] => 1,
+        _ => 0,
+    };
+    let whole = Stem::from_le_bytes(letters);
+    if ending == 0 {
+        whole
+    } else {
+        whole & ((1 << (8 * (length - ending))) - 1)
+    }
 }
 
 /// Whether two stems are the same word, or one abbreviates the other (`repo`, `repositor`).
-pub fn are_alike(left: &str, right: &str) -> bool {
-    let (short, long) = if left.len() <= right.len() {
-        (left, right)
-    } else {
-        (right, left)
-    };
-    short == long
-        || (short.len() >= 3 && long.starts_with(short))
-        || (short == "id" && long.starts_with("identif"))
-}
-
-/// Words that say nothing about one parameter rather than another. Negations are not among them.
-#[rustfmt::skip]
-fn is_filler(word: &str) -> bool {
-    matches!(
-        word,
-        "a" | "an" | "the" | "of" | "to" | "for" | "in" | "on" | "at" | "by" | "with" | "from" | "as" | "and" | "or"
-            | "is" | "are" | "be" | "it" | "its" | "this" | "that" | "these" | "which" | "whose" | "will" | "can"
-            | "s" | "you" | "your" | "if" | "whether" | "use" | "used" | "using" | "given" | "specified" | "specific"
-            | "specify" | "specifies" | "provided" | "optional" | "optionally" | "parameter" | "value" | "values"
-            | "string" | "array" | "list" | "object" | "boolean" | "integer" | "number" | "unique" | "want"
-            | "such"
-    )
+pub fn are_alike(left: Stem, right: Stem) -> bool {
+    let (short, long) = (left.min(right), left.max(right));
+    if short == long || short < 1 << 16 {
+        return short == long;
+    }
+    let spare_bits = short.leading_zeros() / 8 * 8;
+    (long << spare_bits) >> spare_bits == short
 }

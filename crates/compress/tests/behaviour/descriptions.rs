@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 use toolgate_compress::{
-    Compressor, ParameterLevel, Recipe, Tool, ToolLevel, count_tokens, signature,
+    Compressor, Form, ParameterLevel, Recipe, Tool, ToolLevel, count_tokens, share_text, signature,
+    signatures,
 };
 
 use crate::{compressed, recipe, tool};
@@ -147,14 +148,14 @@ fn parameters_keep_what_cannot_be_guessed() {
 }
 
 #[test]
-fn parameters_keep_only_the_clause_with_the_fact() {
+fn parameters_keep_the_fact_and_no_fragment() {
     let number = || json!({"type": "number"});
     for (name, schema, text, kept) in [
         (
             "timeout",
             number(),
             "The timeout in milliseconds",
-            "in milliseconds",
+            "timeout in milliseconds",
         ),
         (
             "initial_speed",
@@ -178,7 +179,7 @@ fn parameters_keep_only_the_clause_with_the_fact() {
             "end_date",
             json!({}),
             "The end date, in the format 'DD.MM.YY'.",
-            "in the format 'DD.MM.YY'.",
+            "end date, in the format 'DD.MM.YY'.",
         ),
         (
             "button",
@@ -190,7 +191,7 @@ fn parameters_keep_only_the_clause_with_the_fact() {
             "field_names",
             json!({}),
             "(Optional) A comma-separated list to return",
-            "comma-separated list",
+            "comma-separated list to return",
         ),
         (
             "relative_path",
@@ -232,7 +233,7 @@ fn parameters_keep_only_the_clause_with_the_fact() {
             "field_names",
             json!({}),
             "The names. Use this to skip 'body'.",
-            "",
+            "Use this to skip 'body'.",
         ),
     ] {
         assert_eq!(parameter(name, schema, text), kept, "{text}");
@@ -493,7 +494,7 @@ fn a_removed_description_is_not_empty() {
 
 #[test]
 fn random_text_never_grows_vanishes_or_miscounts() {
-    let parts: Vec<_> = "説明|。|．| (| as |output|é|\u{301}|\u{a0}|\u{3000}|İ|. |.|\n|\r\n|  | |```|`|(|)|[|](http|'|'s|\"|e.g.|Examples:|- |1. |# |:|,|must| in | the | because |; | to use|ms|Word|AB|x|123|/|*/".split('|').collect();
+    let parts: Vec<_> = "説明|。|．| (| as |output|é|\u{301}|\u{a0}|\u{3000}|İ|. |.|\n|\r\n|  | |```|`|(|)|[|](http|'|'s|\"|e.g.|Examples:|- |1. |# |:|,|must| in | the | because |; | to use|ms|Word|AB|x|123|/|*/|**|Args:|p: |<example>|</example>|user: |Returns:|🎯 |Note: |Use this to |, including |{|}|=|“|”| (optional)|default ".split('|').collect();
     for seed in 0..3000 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let text: String = (0..rng.usize(1..40))
@@ -517,6 +518,13 @@ fn random_text_never_grows_vanishes_or_miscounts() {
         ] {
             let after = compressed(&tools, &at(level)).remove(0);
             assert!(signature(&after).starts_with("t("));
+            Compressor::new(&tools, &at(level)).cuts(0);
+            signatures(&[&after]);
+            share_text(
+                &[&after, &tools[0], &after, &after],
+                &at(level),
+                Form::Definitions,
+            );
             let shorter = after.description.unwrap();
             assert!(
                 shorter.len() <= text.len() && shorter.trim().is_empty() == text.trim().is_empty(),

@@ -5,9 +5,13 @@ mod arguments;
 mod catalogues;
 mod descriptions;
 mod equivalence;
+mod facts;
 mod notation;
+mod redundancy;
 mod schemas;
+mod sharing;
 
+use serde_json::{Value, json};
 use toolgate_compress::{Compressor, Minify, ParameterLevel, Recipe, Tool, ToolLevel, Truncate};
 
 fn tool(name: &str, description: &str, parameters: &str) -> Tool {
@@ -53,4 +57,24 @@ fn compressed(tools: &[Tool], recipe: &Recipe) -> Vec<Tool> {
             .map_or_else(|| tool.clone(), |(_, tool)| tool)
     };
     tools.iter().enumerate().map(last).collect()
+}
+
+fn medium() -> Recipe {
+    recipe(Some((ToolLevel::Essential, ParameterLevel::Essential)))
+}
+
+fn taking(name: &str, description: &str, properties: Value) -> Tool {
+    let schema = json!({"type": "object", "properties": properties});
+    tool(name, description, &schema.to_string())
+}
+
+fn shortened(tool: Tool) -> Tool {
+    compressed(&[tool], &medium()).remove(0)
+}
+
+/// The description of a tool's parameter, or nothing.
+fn text_of(tool: &Tool, parameter: &str) -> String {
+    let schema: Value = serde_json::from_str(tool.parameters.as_ref().unwrap()).unwrap();
+    let text = schema["properties"][parameter]["description"].as_str();
+    text.unwrap_or_default().into()
 }
