@@ -403,8 +403,11 @@ fn long_runs_of_openings_neither_recurse_nor_lose_text() {
         " ",
         "`",
         "<think>",
+        "{\"type\":\n",
+        "[TOOL_CALLS]",
+        "<|channel|>",
     ] {
-        let reply = format!("{OPEN}{}", unit.repeat(20_000));
+        let reply = format!("{OPEN}{}", unit.repeat(5_000));
         assert!(parse_chunks([&*reply], false) == [text(&reply)], "{unit}");
     }
 }

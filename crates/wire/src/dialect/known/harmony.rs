@@ -22,6 +22,11 @@ fn head(head: &mut Head) -> Result<Opening, Miss> {
             return Ok(Opening::Markup);
         }
     }
+    // A template may open the first message itself, so that its end is the first mark of the reply.
+    if head.skip(END)? {
+        require(head.sees(DIALECT.openers)?)?;
+        return Ok(Opening::Markup);
+    }
     // The prompt ends with the first message's opener, so the reply starts within its header.
     require(head.is_announced || head.place.starts_answer || head.sees(&[CHANNEL])?)?;
     require(head.sees(&[CHANNEL, "to="])?)?;

@@ -215,6 +215,8 @@ fn harmony_reasoning_is_set_apart_and_its_marks_are_dropped() {
     let mut parser = parser(false);
     parser.push(reply, &mut Vec::new());
     assert_eq!(parser.take_reasoning(), "a <|b");
+    let opened = "Hi.<|end|><|start|>assistant<|channel|>final<|message|>";
+    assert_eq!(parse(opened), [text("Hi.")]);
     assert_eq!(
         read(&format!(
             " to=functions.bash<|channel|>commentary<|message|>{JSON}"
