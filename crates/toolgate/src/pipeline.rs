@@ -16,12 +16,14 @@ mod own_tools;
 mod plan;
 mod planner;
 mod preview;
+mod quirks;
 mod request;
 mod required;
 mod resume;
 mod stages;
 mod tally;
 mod tools;
+mod withdrawn;
 
 pub use catalogue::{Catalogue, Compiled, Tool, tokens};
 pub use commit::Replied;
@@ -37,7 +39,7 @@ pub use toolgate_config::Stage;
 pub use tools::{Notation, Tools};
 
 // The values of the store that a plan shows to the steps after it.
-pub use crate::store::{Digest, Sample};
+pub use crate::store::{Digest, Quirk, Sample};
 
 /// Declares an enum whose variants are the values of a metric's label.
 macro_rules! label {

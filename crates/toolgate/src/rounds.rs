@@ -11,6 +11,7 @@ mod own_calls;
 mod refusal;
 mod search;
 mod stream;
+mod trailer;
 mod transcript;
 
 use std::{sync::Arc, time::Instant};
@@ -98,7 +99,7 @@ pub async fn run(plan: Plan, route: Route, outcome: &mut Outcome) -> Result<Answ
 
 impl Rounds {
     async fn next_round(&mut self, outcome: &mut Outcome) -> Result<RoundAnswer, Error> {
-        self.send(self.plan.body(&self.replied.hidden), outcome)
+        self.send_round(self.plan.body(&self.replied.hidden), outcome)
             .await
     }
 
@@ -122,7 +123,8 @@ impl Rounds {
         outcome
             .transcript
             .head(Side::UpstreamIn, received.status, &received.headers);
-        if received.status.is_success() && received.is_event_stream() {
+        let expects_events = self.plan.request().is_streamed();
+        if received.status.is_success() && received.holds_events(expects_events).await? {
             return Ok(RoundAnswer::Events(received));
         }
         let body = received.whole_decoded(config.server.max_body_size).await?;
@@ -142,15 +144,24 @@ impl Rounds {
         while answer.status.is_success() {
             reply.body(&answer.body);
             let round = reply.end_round(&mut out);
-            if let Next::Finish(calls) = self.judge(&round, outcome).await {
-                reply.finish(&calls, &mut out);
-                self.finish(reply.id(), &round, calls, outcome);
-                return Ok(Whole {
-                    body: out.into(),
-                    ..answer
-                });
+            let said_before = self.replied.text.clone();
+            match self.judge(&round, outcome).await {
+                Next::Finish(calls) => {
+                    reply.finish(&calls, &mut out);
+                    self.finish(reply.id(), &round, calls, outcome);
+                    return Ok(Whole {
+                        body: out.into(),
+                        ..answer
+                    });
+                }
+                Next::Round => reply.next_round(&round),
+                // The client has seen nothing yet, and need not see the same said twice.
+                Next::Attempt => {
+                    reply.repeat_round(&round);
+                    self.hidden().mark_last_unshown();
+                    self.replied.text = said_before;
+                }
             }
-            reply.next_round(&round);
             let RoundAnswer::Whole(next) = self.next_round(outcome).await? else {
                 let cause = "the upstream streamed a reply that was asked for whole";
                 return Err(Error::BadReply(cause.into()));

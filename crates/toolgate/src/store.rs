@@ -29,7 +29,8 @@ use toolgate_config::{Group, Level};
 pub use caller::{Caller, SeenCatalogue};
 pub use census::Census;
 pub use conversation::{
-    Appended, Conversation, Delivery, HiddenRounds, Mark, Past, Pick, Position, Pruning, Turn,
+    Appended, Conversation, Delivery, HiddenRounds, Mark, Past, Pick, Position, Pruning, Quirk,
+    Turn,
 };
 pub use digest::{Digest, digest, short_hash};
 pub use feedback::{Adjustment, Sample};

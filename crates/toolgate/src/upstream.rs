@@ -8,7 +8,7 @@ mod headers;
 
 use std::{pin::Pin, time::Duration};
 
-use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use bytes::Bytes;
 use tokio::time::{Instant, Sleep};
 use toolgate_config::Provider;
@@ -20,11 +20,16 @@ pub use headers::{KEY_HEADERS, for_client, for_provider, presented_keys};
 
 const TIMER_STEP: Duration = Duration::from_millis(1);
 
+/// Some servers send white space while a reply is made. That much of it is no event stream.
+const MAX_LEADING_SPACE: usize = 1024;
+
 /// A reply whose headers have arrived.
 pub struct Received {
     pub status: StatusCode,
     pub headers: HeaderMap,
     response: reqwest::Response,
+    /// The start of the body, if it was read to see what it is.
+    peeked: Option<Bytes>,
     /// Some servers send headers at once and then take minutes over the first token.
     patience: (&'static str, Duration),
     idle_timeout: Duration,
@@ -82,6 +87,7 @@ pub async fn send(
         status: response.status(),
         headers: std::mem::take(response.headers_mut()),
         response,
+        peeked: None,
         patience: (key, after),
         idle_timeout: provider.idle_timeout,
         timer: Box::pin(tokio::time::sleep(after)),
@@ -89,7 +95,38 @@ pub async fn send(
 }
 
 impl Received {
-    pub fn is_event_stream(&self) -> bool {
+    /// Whether the body is an event stream. Where one `is_expected`, its first bytes count for more
+    /// than a missing or wrong label, which is then put right.
+    pub async fn holds_events(&mut self, is_expected: bool) -> Result<bool, Error> {
+        if self.is_event_stream() || !is_expected {
+            return Ok(self.is_event_stream());
+        }
+        let mut start = Vec::new();
+        while start.trim_ascii().is_empty() && start.len() < MAX_LEADING_SPACE {
+            let Some(piece) = self.piece().await? else {
+                break;
+            };
+            start.extend_from_slice(&piece);
+        }
+        let text = start
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(&start)
+            .trim_ascii();
+        let opens =
+            |field: &str| text.starts_with(field.as_bytes()) || field.as_bytes().starts_with(text);
+        let is_events = !text.is_empty()
+            && ["data:", "event:", "id:", "retry:", ":"]
+                .into_iter()
+                .any(opens);
+        if is_events {
+            let label = HeaderValue::from_static("text/event-stream");
+            self.headers.insert(header::CONTENT_TYPE, label);
+        }
+        self.peeked = Some(start.into());
+        Ok(is_events)
+    }
+
+    fn is_event_stream(&self) -> bool {
         let kind = self
             .headers
             .get(header::CONTENT_TYPE)
@@ -99,6 +136,9 @@ impl Received {
 
     /// The next piece of the body.
     pub async fn piece(&mut self) -> Result<Option<Bytes>, Error> {
+        if let Some(peeked) = self.peeked.take() {
+            return Ok(Some(peeked));
+        }
         let (key, after) =
             std::mem::replace(&mut self.patience, ("idle_timeout", self.idle_timeout));
         let deadline = Instant::now() + after;

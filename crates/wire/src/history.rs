@@ -50,13 +50,7 @@ impl Entry {
             Some("user") => Role::User,
             Some("assistant") => Role::Assistant,
             _ => match kind.as_ref().and_then(Json::as_str) {
-                Some(kind)
-                    if kind == "reasoning"
-                        || kind == "item_reference"
-                        || kind.ends_with("_call") =>
-                {
-                    Role::Assistant
-                }
+                Some(kind) if is_providers_item(&kind, &json) => Role::Assistant,
                 _ => Role::Other,
             },
         };
@@ -105,6 +99,17 @@ impl Entry {
             Some(parts) => parts.items().collect(),
             None => Vec::new(),
         }
+    }
+}
+
+/// Whether a Responses item with no role is part of a reply.
+fn is_providers_item(kind: &str, item: &Json) -> bool {
+    match kind {
+        "reasoning" | "item_reference" | "compaction" | "mcp_list_tools" => true,
+        "program" | "program_output" | "clock_call_output" => true,
+        // A client that runs the shell itself has no id to give.
+        "shell_call_output" => item.get("id").is_some(),
+        _ => kind.ends_with("_call"),
     }
 }
 

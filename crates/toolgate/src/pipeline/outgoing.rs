@@ -4,7 +4,7 @@ use bytes::Bytes;
 use toolgate_config::ToolFormat;
 use toolgate_wire::{Call, Hidden, History, Json, Placement, Request, TextFormat};
 
-use super::{Plan, call_tool_name, listing::Form};
+use super::{Plan, Quirk, call_tool_name, listing::Form};
 
 impl Plan {
     /// The body of the next round, after the hidden `rounds` so far.
@@ -58,6 +58,10 @@ impl Plan {
             (Some(format), _) => format.apply(&mut request, &history, &[]),
             (None, _) => request.set_history(&history),
         }
+        if let Some(tools) = &self.tools {
+            tools.spell_out_changes(&mut request);
+        }
+        self.allow_for_quirks(&mut request);
         if self.drops_reasoning() {
             request.drop_unbound_reasoning();
         }
@@ -91,7 +95,10 @@ impl Plan {
             return None;
         }
         let arguments = call.arguments();
-        let arguments = Json::parse(arguments.clone()).unwrap_or_else(|_| Json::of(&arguments));
+        let arguments = match Json::parse(arguments.clone()) {
+            Ok(object) if !self.has_quirk(Quirk::NoOpenObjects) => object,
+            _ => Json::of(&arguments),
+        };
         let wrapper = Json::object([("name", Json::of(&call.name)), ("arguments", arguments)]);
         Some(call.redirected(None, &call_tool_name(tools.catalogue()), &wrapper))
     }

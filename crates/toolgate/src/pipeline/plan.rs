@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use toolgate_config::{Group, Level};
 use toolgate_decide::Routing;
-use toolgate_wire::{Request, ToolChoice};
+use toolgate_wire::{Request, Round, ToolChoice};
 
 use super::{ClientRequest, Reason, Tally, Tools, call_tool_name, label, required};
 use crate::store::{Conversation, HiddenRounds, Key, SeenCatalogue};
@@ -74,6 +74,12 @@ impl Plan {
         tools.is_some_and(|tools| is_stored || tools.own_tool_count() > 0)
     }
 
+    /// Whether a hidden round may follow. In a thread it would be a request that the client's next
+    /// one does not continue.
+    pub fn can_continue(&self) -> bool {
+        self.request().can_continue() && !self.request().is_in_thread()
+    }
+
     pub fn drops_reasoning(&self) -> bool {
         self.conversation.drops_reasoning
     }
@@ -96,6 +102,13 @@ impl Plan {
         required::respect_limit(&mut tools, &plan.client);
         plan.cache_breaks.push(CacheBreak::Append);
         is_longer.then(|| plan.with_tools(tools))
+    }
+
+    /// The plan for the round after `round`, with the state that the provider wants back.
+    pub fn following(&self, round: &Round) -> Plan {
+        let mut plan = self.clone();
+        plan.client.request.follow(round);
+        plan
     }
 
     /// The plan that ends the searching: the model answers in text or, if the client demands a

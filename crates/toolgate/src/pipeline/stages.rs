@@ -139,6 +139,7 @@ impl<'a> Draft<'a> {
             mut tools,
             ..
         } = self;
+        plan.leave_out_withdrawn(&mut tools);
         plan.list_required(&mut tools);
         required::respect_limit(&mut tools, &plan.client);
         if tools.own_tool_count() == 0 && !plan.hidden.is_empty() {
@@ -152,10 +153,12 @@ impl<'a> Draft<'a> {
     }
 
     /// A reply with several choices, or one that is fetched later, has no second round in which
-    /// the model could find a tool.
+    /// the model could find a tool. A thread keeps the tools of its first request.
     fn may_hide(&self) -> bool {
         let could_lose_calls = self.tools.searches() && !self.plan.request().can_continue();
-        !self.plan.conversation.hides_nothing && !could_lose_calls
+        !self.plan.conversation.hides_nothing
+            && !could_lose_calls
+            && !self.plan.request().is_in_thread()
     }
 
     fn recorded_turns(&self) -> Vec<DraftTurn> {

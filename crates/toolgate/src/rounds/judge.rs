@@ -13,7 +13,7 @@ use super::{
     own_calls::{self, Meaning},
     search,
 };
-use crate::pipeline::{Catalogue, Component, FIND_PARAMETERS, Tools, find_tools_name};
+use crate::pipeline::{Catalogue, Component, FIND_PARAMETERS, find_tools_name};
 
 /// After this many rounds without the client, the model has to answer.
 const MAX_HIDDEN_ROUNDS: u32 = 4;
@@ -25,6 +25,8 @@ const CALL_REQUIRED: &str = "You must answer with a <tool_call>. Make the call n
 
 pub(super) enum Next {
     Round,
+    /// The model got a call wrong, and tries again.
+    Attempt,
     /// The reply ends, with these in place of the held calls.
     Finish(Vec<Call>),
 }
@@ -49,7 +51,12 @@ impl Schemas for CallSchemas {
         if tool == self.find_tools {
             return Some(FIND_PARAMETERS);
         }
-        self.catalogue.tool(tool)?.parameters()
+        Some(self.catalogue.tool(tool)?.parameters().unwrap_or("{}"))
+    }
+
+    fn has_name_starting(&self, start: &str) -> bool {
+        let mut names = self.catalogue.tools.iter().map(|tool| tool.name());
+        self.find_tools.starts_with(start) || names.any(|name| name.starts_with(start))
     }
 }
 
@@ -120,9 +127,15 @@ impl Rounds {
             .iter()
             .any(|it| matches!(it, Handling::Deliver(_)));
         let client_acts = delivers || !round.relayed.is_empty() || round.awaits_client;
-        let can_continue = self.plan.request().can_continue();
+        let can_continue = self.plan.can_continue();
         if !client_acts && can_continue && self.go_on(round, &handlings, outcome) {
-            return Next::Round;
+            self.plan = Arc::new(self.plan.following(round));
+            let is_answered = handlings.iter().any(|it| matches!(it, Handling::Answer(_)));
+            return if is_answered {
+                Next::Round
+            } else {
+                Next::Attempt
+            };
         }
 
         let mut delivered = Vec::new();
@@ -200,7 +213,7 @@ impl Rounds {
         outcome: &mut Outcome,
     ) -> Handling {
         let plan = self.plan.clone();
-        let Some(tools) = &plan.tools else {
+        let Some(tools) = plan.tools.as_ref().filter(|_| !call.is_to_toolset()) else {
             return self.triaged(call.clone(), outcome).await;
         };
         if let Some(why) = call.broken {
@@ -213,13 +226,23 @@ impl Rounds {
         } else {
             own_calls::as_listed(tools, call)
         };
+        let withdrawn = Vec::from_iter(plan.withdrawn(tools).into_keys());
+        let meant = match &meaning {
+            Meaning::Call(call) => tools.catalogue().position(&call.name),
+            Meaning::Refused(_, tool) => *tool,
+            Meaning::Search(_) => None,
+        };
+        if let Some(tool) = meant.filter(|tool| withdrawn.contains(tool)) {
+            return Handling::Answer(search::unavailable(tools, tool));
+        }
         match meaning {
             Meaning::Search(_) if *searches >= MAX_SEARCHES => {
                 Handling::Answer("Error: too many searches at once.".to_owned())
             }
             Meaning::Search(arguments) => {
                 *searches += 1;
-                Handling::Answer(self.search(tools, &arguments, outcome).await)
+                let result = search::find_except(tools, &arguments, &withdrawn).await;
+                Handling::Answer(self.note_search(result, outcome))
             }
             Meaning::Refused(answer, tool) => {
                 outcome.calls.push(match tool {
@@ -244,8 +267,11 @@ impl Rounds {
         }
     }
 
-    async fn search(&mut self, tools: &Tools, arguments: &str, outcome: &mut Outcome) -> String {
-        let (answer, found) = search::find(tools, arguments).await;
+    fn note_search(
+        &mut self,
+        (answer, found): (String, Vec<usize>),
+        outcome: &mut Outcome,
+    ) -> String {
         if let Some(longer) = self.plan.with_found(&found) {
             self.plan = outcome.plan.insert(Arc::new(longer)).clone();
         }
@@ -278,7 +304,7 @@ impl Rounds {
 
     /// Compares a call with the client's own definition.
     fn check(&self, call: &Call, round: &Round, outcome: &mut Outcome) {
-        let Some(tools) = &self.plan.tools else {
+        let Some(tools) = self.plan.tools.as_ref().filter(|_| !call.is_to_toolset()) else {
             return;
         };
         let Some(tool) = tools.catalogue().tool(&call.name) else {

@@ -18,7 +18,11 @@ const CLIENT_CLOSED: u16 = 499;
 
 label! {
     /// Why a request that the upstream refused was sent again.
-    Retry { OriginalTools = "original_tools", UnboundReasoning = "unbound_reasoning" }
+    Retry {
+        OriginalTools = "original_tools",
+        UnboundReasoning = "unbound_reasoning",
+        OwnTools = "own_tools",
+    }
 }
 
 label! {

@@ -1,11 +1,16 @@
 //! The first round, and the remedies for the refusals that our own changes can cause.
 
+use std::sync::Arc;
+
 use axum::http::StatusCode;
 use bytes::Bytes;
-use toolgate_wire::{Api, error_message};
+use toolgate_wire::{Api, error_message, refuses_unlisted_call};
 
 use super::{Outcome, Retry, RoundAnswer, Rounds, Whole};
-use crate::{pipeline::Plan, upstream::Error};
+use crate::{
+    pipeline::{Plan, Quirk},
+    upstream::Error,
+};
 
 const TOOL_WORDS: [&str; 9] = [
     "tool",
@@ -39,6 +44,9 @@ const PAIRING_WORDS: [&str; 5] = [
     "role 'tool'",
 ];
 
+const DESCRIPTION_WORDS: [&str; 4] = ["above_max_length", "too long", "1024", "1,024"];
+const OPEN_OBJECT_WORDS: [&str; 2] = ["non-empty for object", "additionalproperties"];
+
 impl Whole {
     fn says_any(&self, words: &[&str]) -> bool {
         let start = self.body.get(..8 << 10).unwrap_or(&self.body);
@@ -51,6 +59,21 @@ impl Whole {
         matches!(self.status.as_u16(), 400 | 422)
             && self.says_any(&TOOL_WORDS)
             && (!self.says_any(&LENGTH_WORDS) || self.says_any(&["above_max_length"]))
+    }
+
+    /// The rule that our own tools may have broken.
+    fn quirk(&self) -> Option<Quirk> {
+        if !matches!(self.status.as_u16(), 400 | 422) {
+            None
+        } else if refuses_unlisted_call(&self.body) {
+            Some(Quirk::NoUnlistedCalls)
+        } else if self.says_any(&["description"]) && self.says_any(&DESCRIPTION_WORDS) {
+            Some(Quirk::ShortDescriptions)
+        } else if self.says_any(&OPEN_OBJECT_WORDS) {
+            Some(Quirk::NoOpenObjects)
+        } else {
+            None
+        }
     }
 
     fn refuses_reasoning(&self) -> bool {
@@ -69,7 +92,7 @@ impl Rounds {
         body: Bytes,
         outcome: &mut Outcome,
     ) -> Result<RoundAnswer, Error> {
-        let mut answer = self.send(body, outcome).await?;
+        let mut answer = self.send_round(body, outcome).await?;
         let mut suspicion = None;
         while let RoundAnswer::Whole(refusal) = &answer
             && let Some((retry, plan)) = self.remedy(refusal)
@@ -92,6 +115,41 @@ impl Rounds {
             outcome.sample = suspicion;
         }
         Ok(answer)
+    }
+
+    /// Sends any round, and again if the upstream shows a quirk that our own tools can allow for.
+    pub(super) async fn send_round(
+        &mut self,
+        body: Bytes,
+        outcome: &mut Outcome,
+    ) -> Result<RoundAnswer, Error> {
+        let mut answer = self.send(body, outcome).await?;
+        while let RoundAnswer::Whole(refusal) = &answer
+            && refusal
+                .quirk()
+                .is_some_and(|it| self.allow_for(it, outcome))
+        {
+            answer = self
+                .send(self.plan.body(&self.replied.hidden), outcome)
+                .await?;
+        }
+        Ok(answer)
+    }
+
+    /// Returns whether that changed the plan.
+    pub(super) fn allow_for(&mut self, quirk: Quirk, outcome: &mut Outcome) -> bool {
+        let Some(plan) = self.plan.with_quirk(quirk) else {
+            return false;
+        };
+        let id = &outcome.id;
+        tracing::info!(
+            id,
+            ?quirk,
+            "the upstream refused our own tools; adapting them"
+        );
+        outcome.retries.push(Retry::OwnTools);
+        self.plan = outcome.plan.insert(Arc::new(plan)).clone();
+        true
     }
 
     /// A plan that the upstream may accept, if there is one that has not been tried.

@@ -61,6 +61,15 @@ pub(super) fn resolve(tools: &Tools, name: &str) -> Vec<usize> {
 
 /// The answer to a `find_tools` call, and the tools that it defines.
 pub async fn find(tools: &Tools, arguments: &str) -> (String, Vec<usize>) {
+    find_except(tools, arguments, &[]).await
+}
+
+/// The same, for a history that has `withdrawn` some tools.
+pub(super) async fn find_except(
+    tools: &Tools,
+    arguments: &str,
+    withdrawn: &[usize],
+) -> (String, Vec<usize>) {
     let arguments = Json::parse(arguments.to_owned()).unwrap_or(Json::literal("{}"));
     let text = |key: &str| arguments.string(key).filter(|text| !text.trim().is_empty());
     let namespace = text("namespace");
@@ -93,7 +102,18 @@ pub async fn find(tools: &Tools, arguments: &str) -> (String, Vec<usize>) {
         ));
         found = ranked(tools, &namespace, &[], QUERY_RESULTS).await;
     }
+    for &tool in withdrawn.iter().filter(|tool| found.contains(tool)) {
+        notes.push(unavailable(tools, tool));
+    }
+    found.retain(|tool| !withdrawn.contains(tool));
     describe(tools, found, notes)
+}
+
+pub(super) fn unavailable(tools: &Tools, tool: usize) -> String {
+    format!(
+        "The tool {} is no longer available.",
+        tools.compiled.name(tool)
+    )
 }
 
 fn names_in(arguments: &Json) -> Vec<String> {

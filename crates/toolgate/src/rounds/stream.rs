@@ -8,8 +8,11 @@ use bytes::Bytes;
 use tokio::{sync::mpsc, time::Instant};
 use toolgate_wire::{Framer, Outcome as Ending, Reply, Round, error_message};
 
-use super::{Next, Outcome, RoundAnswer, Rounds, Side, Whole};
-use crate::upstream::{Decoder, Error, Received};
+use super::{Next, Outcome, RoundAnswer, Rounds, Side, Whole, trailer::Trailer};
+use crate::{
+    pipeline::Quirk,
+    upstream::{Decoder, Error, Received},
+};
 
 /// Events that follow each other faster than this are written together, up to [`MAX_BATCH`] bytes.
 /// A write costs far more than an event, and no reader can tell.
@@ -32,6 +35,7 @@ struct Output<'a> {
     reply: Reply,
     ready: Vec<u8>,
     client: &'a mpsc::Sender<Bytes>,
+    trailer: Option<Trailer>,
 }
 
 /// Why a stream ends early.
@@ -63,12 +67,17 @@ impl Stream {
     }
 
     /// Sends the reply to `client` in batches of whole events, but for the last, which it returns:
-    /// the client's next request may follow that at once.
-    pub async fn relay(mut self, client: &mpsc::Sender<Bytes>, outcome: &mut Outcome) -> Bytes {
+    /// the client's next request may follow that at once. A closing line may come after even that.
+    pub async fn relay(
+        mut self,
+        client: &mpsc::Sender<Bytes>,
+        outcome: &mut Outcome,
+    ) -> (Bytes, Option<Trailer>) {
         let mut output = Output {
             reply: self.reply,
             ready: Vec::new(),
             client,
+            trailer: None,
         };
         let result = self.rounds.stream(self.first, &mut output, outcome).await;
         outcome.upstream_time = Some(self.rounds.first_sent.elapsed());
@@ -97,7 +106,7 @@ impl Stream {
             output.reply.fail(&error, &mut output.ready);
         }
         outcome.transcript.body(Side::ClientOut, &output.ready);
-        output.ready.into()
+        (output.ready.into(), output.trailer)
     }
 }
 
@@ -113,10 +122,16 @@ impl Rounds {
             if !round.held.is_empty() {
                 output.flush(outcome).await;
             }
-            if let Next::Finish(calls) = self.judge(&round, outcome).await {
+            let is_asked_again = round.refused_unlisted_call()
+                && round.relayed.is_empty()
+                && self.allow_for(Quirk::NoUnlistedCalls, outcome);
+            if !is_asked_again && let Next::Finish(calls) = self.judge(&round, outcome).await {
                 output.reply.finish(&calls, &mut output.ready);
                 self.finish(output.reply.id(), &round, calls, outcome);
                 return Ok(round.outcome);
+            }
+            if let Some(trailer) = output.trailer.take() {
+                trailer.received.release();
             }
             output.reply.next_round(&round);
             output.flush(outcome).await;
@@ -174,7 +189,15 @@ impl Rounds {
                 return Err(Error::TooLarge(limits.max_body_size));
             }
             if output.reply.is_round_over() {
-                received.release();
+                if output.reply.may_get_done() {
+                    output.trailer = Some(Trailer {
+                        received,
+                        decoder,
+                        framer,
+                    });
+                } else {
+                    received.release();
+                }
                 break;
             }
             let is_full = output.ready.len() >= MAX_BATCH;

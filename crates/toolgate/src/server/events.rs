@@ -31,10 +31,15 @@ pub(super) fn body(
     let (client, events) = mpsc::channel(1);
     // In a task of its own, a piece from the upstream does not wake the connection until it is due.
     let producer = tokio::spawn(async move {
-        let ending = stream.relay(&client, &mut open.outcome).await;
+        let (ending, trailer) = stream.relay(&client, &mut open.outcome).await;
         open.close().await;
         drop(admission);
         drop(client.send(ending).await);
+        if let Some(trailer) = trailer
+            && let Some(line) = trailer.done_line().await
+        {
+            drop(client.send(line).await);
+        }
     });
     Body::new(Events {
         producer: Some(AbortOnDropHandle::new(producer)),

@@ -48,6 +48,9 @@ pub struct Conversation {
     pub knows_own_tools: bool,
     /// The provider refused its signed reasoning once, and would again.
     pub drops_reasoning: bool,
+    /// What the provider has refused of our own tools.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub quirks: Vec<Quirk>,
     /// Its last reply had a bad call.
     pub made_bad_call: bool,
     /// When its last request came, in milliseconds of Unix time.
@@ -83,6 +86,18 @@ pub enum Delivery {
     Described,
     /// It is left to the provider's own tool search.
     Deferred,
+}
+
+/// A rule of some providers that our own tools break unless they allow for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Quirk {
+    /// Azure limits the length of a tool's description.
+    ShortDescriptions,
+    /// Gemini wants an object's properties listed.
+    NoOpenObjects,
+    /// Groq refuses a reply that calls a tool which is not in `tools`.
+    NoUnlistedCalls,
 }
 
 /// What was decided for one user turn.

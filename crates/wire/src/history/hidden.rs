@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{History, Role, call_list, message};
 use crate::{
     Api, Call, Json, Request,
-    reply::{ROUND_SEPARATOR, Round},
+    reply::{ROUND_SEPARATOR, Round, chat_content},
     text_format,
 };
 
@@ -19,6 +19,9 @@ pub struct Hidden {
     rounds: Vec<Json>,
     /// Calls of the last round that we answered ourselves, while the client got the others.
     asides: Vec<Aside>,
+    /// The places in `rounds` of the messages whose text the client was not given.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unshown: Vec<usize>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,6 +55,13 @@ impl Hidden {
             .extend(remark.map(|remark| message("user", Json::of(remark))));
     }
 
+    /// Notes that the client's reply leaves out what the model said in the last round.
+    #[doc(hidden)]
+    pub fn mark_last_unshown(&mut self) {
+        let is_models = |item: &Json| item.get("role").is_some_and(|role| role.is("assistant"));
+        self.unshown.extend(self.rounds.iter().rposition(is_models));
+    }
+
     /// Keeps only our answers to `calls`, for a provider that has stored everything before them.
     pub fn keep_only_answers(&mut self, answers: &[(&Call, String)]) {
         self.rounds = answers
@@ -63,8 +73,8 @@ impl Hidden {
     /// Only the calls of the last round that we answered.
     pub fn asides(&self) -> Hidden {
         Hidden {
-            rounds: Vec::new(),
             asides: self.asides.clone(),
+            ..Hidden::default()
         }
     }
 
@@ -129,8 +139,10 @@ impl History {
 
     /// Puts `hidden` back around the reply that starts at entry `at`. Entries before `at` keep their index.
     pub fn restore(&mut self, at: usize, hidden: &Hidden) {
-        for item in &hidden.rounds {
-            self.take_back(at, item);
+        for (place, item) in hidden.rounds.iter().enumerate() {
+            if !hidden.unshown.contains(&place) {
+                self.take_back(at, item);
+            }
         }
         for aside in &hidden.asides {
             self.restore_aside(at, aside);
@@ -261,7 +273,9 @@ fn without_leading_message(message: &Json, earlier: &Json) -> Json {
         let Some(whole) = rest.get(&key).cloned() else {
             continue;
         };
-        if let Some(said) = said.as_str().filter(|said| !said.trim().is_empty()) {
+        if key == "content" && (said.is_array() || whole.is_array()) {
+            rest.set(&key, chat_content::without_leading(&whole, said));
+        } else if let Some(said) = said.as_str().filter(|said| !said.trim().is_empty()) {
             let whole = super::text_of(&whole);
             let after = whole
                 .strip_prefix(&*said)

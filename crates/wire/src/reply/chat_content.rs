@@ -1,6 +1,7 @@
 //! The `content` of a Chat reply: a string, or from Mistral a list of text and thinking chunks. One
 //! stream may switch between the two.
 
+use super::ROUND_SEPARATOR;
 use crate::{Json, json::Growing};
 
 /// Content that grows by deltas. It stays a string unless one of them was a list.
@@ -83,7 +84,7 @@ fn text_chunk(text: Json) -> Json {
 }
 
 /// The text in the `content` of a message or a delta.
-pub(crate) fn text(content: &Json) -> String {
+pub(super) fn text(content: &Json) -> String {
     match content.as_str() {
         Some(text) => text.into_owned(),
         None => content.items().filter_map(|it| it.string("text")).collect(),
@@ -97,7 +98,7 @@ pub(super) fn thinking(content: &Json) -> String {
 }
 
 /// `content` with `text` in place of its own. Chunks of other kinds stay.
-pub(crate) fn with_text(content: &Json, text: &str) -> Json {
+pub(super) fn with_text(content: &Json, text: &str) -> Json {
     let mut chunks: Vec<Json> = content
         .items()
         .filter(|chunk| chunk.get("text").is_none())
@@ -109,6 +110,18 @@ pub(crate) fn with_text(content: &Json, text: &str) -> Json {
         chunks.push(text_chunk(Json::of(text)));
     }
     Json::array(&chunks)
+}
+
+/// `content` less the text and the chunks of an `earlier` round that it starts with.
+pub(crate) fn without_leading(content: &Json, earlier: &Json) -> Json {
+    let (whole, said) = (text(content), text(earlier));
+    let Some(rest) = whole.trim_start().strip_prefix(said.trim()) else {
+        return content.clone();
+    };
+    let rest = rest.strip_prefix(ROUND_SEPARATOR).unwrap_or(rest);
+    let earlier: Vec<Json> = earlier.items().collect();
+    let later: Vec<Json> = content.items().filter(|it| !earlier.contains(it)).collect();
+    with_text(&Json::array(&later), rest)
 }
 
 /// `content` with `gap` before its first text.

@@ -32,7 +32,8 @@ pub struct Compiled {
 /// A tool's place in a compiled catalogue.
 pub struct Entry {
     pub shrunk: Arc<Shrunk>,
-    /// It cannot be hidden: it is not a function, is already deferred, or shares its name with another.
+    /// It cannot be hidden: it is not a function, is already deferred, shares its name with
+    /// another, or may be called from code.
     pub is_fixed: bool,
     pub is_core: bool,
     /// Retrieval always offers it.
@@ -107,6 +108,12 @@ impl Shrunk {
     pub(super) fn weight(&self) -> usize {
         512 + 3 * self.json.bytes().len()
     }
+}
+
+/// The model's code reaches only the tools that the provider was given.
+fn is_called_from_code(tool: &Json) -> bool {
+    let callers = tool.get("allowed_callers");
+    callers.is_some_and(|it| it.items().any(|caller| caller != Json::of("direct")))
 }
 
 fn compacted(json: &Json) -> Json {
@@ -186,7 +193,8 @@ impl Compiled {
             Entry {
                 is_fixed: tool.definition.function.is_none()
                     || tool.definition.deferred
-                    || is_ambiguous,
+                    || is_ambiguous
+                    || is_called_from_code(&tool.definition.raw),
                 is_core,
                 is_always_offered: is_core || is_listed,
                 segment: catalogue

@@ -10,7 +10,7 @@ pub(super) fn run(draft: &mut Draft) {
     let is_allowed = tools.compiled.profile.rewrite
         && !tools.is_text()
         && !defers(&tools.compiled.profile, &plan.client)
-        && plan.request().can_continue();
+        && plan.can_continue();
     if !is_allowed {
         return;
     }

@@ -126,3 +126,35 @@ async fn roles_alternate_whatever_the_history_and_nothing_is_lost() {
     assert!(string(&messages[5]["content"][0]["text"]).contains("six"));
     assert_eq!(messages[5]["content"][1], image);
 }
+
+#[tokio::test]
+async fn a_call_that_lacks_its_opener_is_found_by_the_tools_name() {
+    let (upstream, gateway) = start(PROMPT).await;
+    upstream.script([Reply::text(
+        "Listing.\nbash<arg_key>command</arg_key><arg_value>ls</arg_value></tool_call>",
+    )]);
+    let answer = gateway.send(&chat(true)).await;
+    assert_eq!((&*answer.text, answer.call().0), ("Listing.", "bash"));
+}
+
+#[tokio::test]
+async fn a_whole_reply_leaves_out_the_text_of_failed_attempts() {
+    let (upstream, gateway) = start(PROMPT).await;
+    let said = |call: &str| Reply::text(&format!("Listing.\n{call}"));
+    for (choice, attempt) in [
+        (
+            "auto",
+            r#"<tool_call>{"name": "bash", "arguments": }</tool_call>"#,
+        ),
+        ("required", ""),
+        ("bash", r#"<tool_call>{"name": "get_time"}</tool_call>"#),
+    ] {
+        let mut chat = chat(false).system(choice).tool_choice(choice);
+        upstream.script([said(attempt), said(attempt), said(&hermes("ls"))]);
+        assert_eq!(gateway.turn(&mut chat).await.text, "Listing.");
+        chat.answer_calls("a.txt");
+        gateway.send(&chat.tool_choice("auto")).await.ok();
+        // The model is shown each of its attempts as it wrote it.
+        assert_eq!(upstream.last().text().matches("Listing.").count(), 3);
+    }
+}

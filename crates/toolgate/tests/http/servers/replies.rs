@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::scenes::*;
-use crate::support::{Api, Finish, Upstream, list, text_of};
+use crate::support::{Api, Finish, Gate, Upstream, list, text_of};
 
 fn search() -> Value {
     json!({"names": [REFUND]})
@@ -221,4 +221,53 @@ async fn a_reply_that_holds_nothing_of_ours_keeps_its_odd_shape() {
     upstream.script([stream(events.clone())]);
     let body = raw_body(&gateway, &forecast_chat(Api::Chat, true)).await;
     assert_eq!(body, events.into_iter().map(frame).collect::<String>());
+}
+
+#[tokio::test]
+async fn a_stream_is_known_by_its_bytes_whatever_its_content_type() {
+    let (upstream, gateway) = start(HIGH).await;
+    let calls = json!({"tool_calls": [chat_call("find_tools", search())]});
+    for kind in [None, Some("text/plain"), Some("application/json")] {
+        let gate = Gate::default();
+        let labelled = kind.map_or(Reply::raw(200), |it| {
+            Reply::raw(200).header("content-type", it)
+        });
+        let text = frame(chunk(json!({"content": "Wait."}), None));
+        let reply = labelled.and_chunk("\n").and_chunk(text).and_wait(&gate);
+        let end = frame(chunk(calls.clone(), Some("stop"))) + &frame(json!("[DONE]"));
+        upstream.script([reply.and_chunk(end), call_refund()]);
+        let mut live = gateway.open(&forecast_chat(Api::Chat, true)).await;
+        live.until_text("Wait.").await;
+        gate.open();
+        assert_eq!(live.finish().await.call().0, REFUND);
+    }
+    let whole = json!({"choices": [{"message": {"content": "Whole."}}]});
+    upstream.script([Reply::raw(200).and_chunk(" ").and_chunk(whole.to_string())]);
+    let body = raw_body(&gateway, &forecast_chat(Api::Chat, true)).await;
+    assert_eq!(body, format!(" {whole}"));
+}
+
+#[tokio::test]
+async fn a_responses_stream_keeps_a_done_line_that_comes_late() {
+    let (upstream, gateway) = start("").await;
+    for level in ["off", "medium", "high"] {
+        let gate = Gate::default();
+        let reply = response_stream("r", [], &[]).and_wait(&gate);
+        upstream.script([reply.and_chunk("data: [DO").and_chunk("NE]\n\n")]);
+        let request = gateway
+            .post(Api::Responses.path())
+            .header("x-toolgate-level", level);
+        let body = forecast_chat(Api::Responses, true).body();
+        let (mut response, mut body) = (request.json(&body).send().await.unwrap(), String::new());
+        while let Some(piece) = response.chunk().await.unwrap() {
+            body.push_str(str::from_utf8(&piece).unwrap());
+            if body.contains("response.completed") {
+                gate.open();
+            }
+        }
+        assert!(body.ends_with("}\n\ndata: [DONE]\n\n"), "{level}: {body}");
+    }
+    upstream.script([response_stream("r", [], &[]).and_stall()]);
+    let body = raw_body(&gateway, &forecast_chat(Api::Responses, true)).await;
+    assert!(body.contains("response.completed") && !body.contains("DONE"));
 }
