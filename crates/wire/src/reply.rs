@@ -87,6 +87,8 @@ pub struct Round {
     /// The Messages container that its code ran in.
     pub(crate) container: Option<Json>,
     refused_unlisted_call: bool,
+    /// `usage` as the upstream wrote it.
+    written_usage: Option<Json>,
 }
 
 impl Round {
@@ -260,6 +262,12 @@ impl Reply {
         }
     }
 
+    /// Makes the reply's `usage` the sum of all rounds, in place of the last round's input.
+    #[doc(hidden)]
+    pub fn sum_usage(&mut self) {
+        self.state.ledger.shows_sum = true;
+    }
+
     /// Reads the next event of a streamed round.
     pub fn event(&mut self, event: &Event, out: &mut Vec<u8>) {
         if self.run.as_mut().is_some_and(|run| run.extend(event)) {
@@ -320,7 +328,7 @@ impl Reply {
 
     /// Drops the held calls and the ending of `round`, and expects another.
     pub fn next_round(&mut self, round: &Round) {
-        self.state.ledger.add(round.usage.unwrap_or_default());
+        self.state.ledger.add(round);
         self.state.container = round.container.clone().or(self.state.container.take());
         self.reader.next_round();
     }

@@ -28,7 +28,7 @@ struct Incoming {
     template: Option<Json>,
     /// The chunks that end the round, held until it is known to be the last.
     ending: Vec<Json>,
-    usage: Option<Usage>,
+    usage: Option<Json>,
     id: Option<String>,
     has_failed: bool,
     /// An error event that another request may avoid, held until it is known that none follows.
@@ -270,7 +270,7 @@ impl Reader for ChatStream {
             state.id.get_or_insert_with(|| id.detached());
         }
         if let Some(usage) = &usage {
-            self.round.usage = Some(Usage::read(Api::Chat, usage));
+            self.round.usage = Some(usage.detached());
         }
         let choices = choices.unwrap_or(Json::NULL);
         if !state.intercepts() || error.is_some() {
@@ -326,7 +326,12 @@ impl Reader for ChatStream {
 
     fn end_round(&mut self, state: &State, out: &mut Vec<u8>) -> Round {
         let mut round = Round {
-            usage: self.round.usage,
+            usage: self
+                .round
+                .usage
+                .as_ref()
+                .map(|usage| Usage::read(Api::Chat, usage)),
+            written_usage: self.round.usage.clone(),
             id: self.round.id.clone(),
             refused_unlisted_call: self.round.refusal.is_some(),
             ..Round::default()

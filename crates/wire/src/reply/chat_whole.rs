@@ -89,7 +89,8 @@ impl Reader for ChatWhole {
             .pick(["id", "choices", "usage"]);
         let mut round = Round {
             id: id.and_then(|id| id.as_str().map(String::from)),
-            usage: usage.map(|usage| Usage::read(Api::Chat, &usage)),
+            usage: usage.as_ref().map(|usage| Usage::read(Api::Chat, usage)),
+            written_usage: usage,
             outcome: Outcome::Failed,
             ..Round::default()
         };

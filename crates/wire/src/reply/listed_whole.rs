@@ -39,7 +39,8 @@ impl Reader for ListedWhole {
         let parts: Vec<Json> = list.iter().flat_map(Json::items).collect();
         let mut round = Round {
             id: body.string("id"),
-            usage: usage.map(|usage| Usage::read(api, &usage)),
+            usage: usage.as_ref().map(|usage| Usage::read(api, usage)),
+            written_usage: usage,
             outcome: match list {
                 Some(_) => outcome_of(
                     &reason

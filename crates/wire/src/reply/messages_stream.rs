@@ -249,6 +249,7 @@ impl Reader for MessagesStream {
                 .usage
                 .as_ref()
                 .map(|usage| Usage::read(Api::Messages, usage)),
+            written_usage: self.round.usage.clone(),
             outcome: self.round.outcome.unwrap_or(Outcome::Cut),
             spoken: replay::parts(Api::Messages, &blocks, true),
             container: self.round.container.clone(),

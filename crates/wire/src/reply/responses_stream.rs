@@ -254,6 +254,7 @@ impl Reader for ResponsesStream {
             usage: response
                 .get("usage")
                 .map(|usage| Usage::read(Api::Responses, &usage)),
+            written_usage: response.get("usage"),
             outcome: match status {
                 _ if self.round.has_failed => Outcome::Failed,
                 Some(status) => outcome_of(status.trim_start_matches("response.")),
