@@ -3,12 +3,13 @@
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use axum::{
-    extract::{Request, State},
+    extract::{Query, Request, State},
     http::{StatusCode, header},
     response::Response,
 };
 use bytes::Bytes;
 use futures_util::future::join_all;
+use serde::Deserialize;
 use toolgate_config::Provider;
 use toolgate_wire::{Api, Json};
 
@@ -20,6 +21,55 @@ use crate::{runtime::Gateway, upstream};
 
 /// One slow provider must not hold up the list of the others.
 const LIST_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// At Anthropic's 20 models to a page, far more than any provider has.
+const MAX_PAGES: usize = 100;
+
+/// The page that a client asks for, in Anthropic's terms. With none, it gets all the models.
+#[derive(Deserialize)]
+struct Page {
+    limit: Option<usize>,
+    after_id: Option<String>,
+    before_id: Option<String>,
+}
+
+impl Page {
+    const KEYS: [&str; 3] = ["limit", "after_id", "before_id"];
+
+    fn of(&self, models: &[Json]) -> Result<Json, Error> {
+        let place = |id: &String| {
+            let place = models
+                .iter()
+                .position(|it| it.string("id").as_ref() == Some(id));
+            place.ok_or(Error::BadRequest(
+                "after_id or before_id names no listed model".into(),
+            ))
+        };
+        let start = self
+            .after_id
+            .as_ref()
+            .map(place)
+            .transpose()?
+            .map_or(0, |it| it + 1);
+        let end = self.before_id.as_ref().map(place).transpose()?;
+        let all = models
+            .get(start..end.unwrap_or(models.len()))
+            .unwrap_or_default();
+        let size = self.limit.unwrap_or(usize::MAX).max(1).min(all.len());
+        let page = match end {
+            Some(_) => &all[all.len() - size..],
+            None => &all[..size],
+        };
+        let id = |model: Option<&Json>| Json::of(&model.and_then(|it| it.string("id")));
+        Ok(Json::object([
+            ("object", Json::of("list")),
+            ("data", Json::array(page)),
+            ("has_more", Json::of(&(size < all.len()))),
+            ("first_id", id(page.first())),
+            ("last_id", id(page.last())),
+        ]))
+    }
+}
 
 const DRY_RUN_LIST: &str = r#"{"object":"list","data":[{"id":"dry-run","object":"model","created":0,"owned_by":"toolgate"}]}"#;
 
@@ -36,7 +86,9 @@ async fn merged(open: &mut OpenRequest, request: Request, api: Api) -> Result<An
         return Ok(Answer::Ready(json_response(StatusCode::OK, DRY_RUN_LIST)));
     };
     if providers.len() > 1 {
-        let lists: Vec<Json> = join_all(providers.iter().map(|it| list(&arrival, it, api)))
+        let Query(page) = Query::<Page>::try_from_uri(&arrival.parts.uri)
+            .map_err(|error| Error::BadRequest(error.body_text()))?;
+        let lists: Vec<Vec<Json>> = join_all(providers.iter().map(|it| list(&arrival, it, api)))
             .await
             .into_iter()
             .flatten()
@@ -44,11 +96,11 @@ async fn merged(open: &mut OpenRequest, request: Request, api: Api) -> Result<An
         if !lists.is_empty() {
             let mut seen = HashSet::new();
             let models: Vec<Json> = lists
-                .iter()
-                .flat_map(Json::items)
+                .into_iter()
+                .flatten()
                 .filter(|model| seen.insert(model.string("id")))
                 .collect();
-            let body = Json::object([("object", Json::of("list")), ("data", Json::array(&models))]);
+            let body = page.of(&models)?;
             return Ok(Answer::Ready(json_response(
                 StatusCode::OK,
                 body.bytes().clone(),
@@ -60,27 +112,11 @@ async fn merged(open: &mut OpenRequest, request: Request, api: Api) -> Result<An
     relay::forward(&first, &target, Bytes::new(), arrival).await
 }
 
-async fn list(arrival: &Arrival, provider: &Provider, api: Api) -> Option<Json> {
-    let mut target = relay::target(arrival, provider, api);
-    target.headers.remove(header::ACCEPT_ENCODING);
-    let fetching = async {
-        let mut received = upstream::send(&arrival.engine.clients, provider, &target, Bytes::new())
-            .await
-            .ok()?;
-        let body = Json::parse(
-            received
-                .whole(arrival.engine.config.server.max_body_size)
-                .await
-                .ok()?,
-        )
-        .ok()?;
-        Some(body.get("data").unwrap_or(body))
-            .filter(|models| received.status.is_success() && models.is_array())
-    };
-    let models = tokio::time::timeout(LIST_TIMEOUT, fetching)
-        .await
-        .ok()
-        .flatten();
+/// A provider's models, from as many of its pages as it gives in time.
+async fn list(arrival: &Arrival, provider: &Provider, api: Api) -> Option<Vec<Json>> {
+    let mut models = None;
+    let fetching = fetch_pages(arrival, provider, api, &mut models);
+    drop(tokio::time::timeout(LIST_TIMEOUT, fetching).await);
     if models.is_none() {
         tracing::warn!(
             provider = provider.name,
@@ -88,4 +124,44 @@ async fn list(arrival: &Arrival, provider: &Provider, api: Api) -> Option<Json> 
         );
     }
     models
+}
+
+async fn fetch_pages(
+    arrival: &Arrival,
+    provider: &Provider,
+    api: Api,
+    models: &mut Option<Vec<Json>>,
+) -> Option<()> {
+    let mut target = relay::target(arrival, provider, api);
+    target.headers.remove(header::ACCEPT_ENCODING);
+    // The client's page is one of the merged list, and means nothing to a provider.
+    let asked = reqwest::Url::parse(&target.url).ok()?;
+    let mut first = asked.clone();
+    first.set_query(None);
+    for (key, value) in asked
+        .query_pairs()
+        .filter(|(key, _)| !Page::KEYS.contains(&&**key))
+    {
+        first.query_pairs_mut().append_pair(&key, &value);
+    }
+    let (mut url, mut room) = (first.clone(), arrival.engine.config.server.max_body_size);
+    for _ in 0..MAX_PAGES {
+        target.url = url.into();
+        let sent = upstream::send(&arrival.engine.clients, provider, &target, Bytes::new()).await;
+        let mut received = sent.ok().filter(|it| it.status.is_success())?;
+        let body = received.whole(room).await.ok()?;
+        room -= body.len();
+        let body = Json::parse(body).ok()?;
+        let [data, has_more] = body.pick(["data", "has_more"]);
+        let page = Some(data.unwrap_or(body.clone())).filter(Json::is_array)?;
+        models.get_or_insert_default().extend(page.items());
+
+        url = first.clone();
+        url.query_pairs_mut()
+            .append_pair("after_id", &body.string("last_id")?);
+        if !has_more?.is_true() || url.as_str() == target.url {
+            break;
+        }
+    }
+    Some(())
 }

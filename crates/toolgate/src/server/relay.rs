@@ -5,14 +5,17 @@ use std::sync::Arc;
 use axum::{
     body::Body,
     extract::{Request, State},
-    http::{Method, header},
+    http::{Method, StatusCode, header},
     response::Response,
 };
 use bytes::Bytes;
 use toolgate_config::Provider;
 use toolgate_wire::{Api, Json};
 
-use super::{Arrival, Error, OpenRequest, admit, browsers, dialect, identity, upstream_response};
+use super::{
+    Arrival, Error, OpenRequest, admit, browsers, dialect, identity, json_response,
+    upstream_response,
+};
 use crate::{
     rounds::Side,
     runtime::{Admission, Gateway},
@@ -27,8 +30,23 @@ pub(super) async fn handle(State(gateway): State<Arc<Gateway>>, request: Request
     if let Some(allowed) = browsers::allow_preflight(&request).filter(|_| has_keys) {
         return open.answer(api, Ok(allowed));
     }
+    if request
+        .headers()
+        .get(header::UPGRADE)
+        .is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"websocket"))
+    {
+        return open.answer(api, Ok(refuse_websocket(api)));
+    }
     let result = relay(&mut open, request, api).await;
     respond(open, api, result)
+}
+
+/// Codex falls back to HTTP at once on this status, and on any other only after five retries.
+fn refuse_websocket(api: Api) -> Response {
+    let status = StatusCode::UPGRADE_REQUIRED;
+    let message = "this gateway relays no WebSocket; send the request over HTTP";
+    let body = api.error_body(status.as_u16(), "websocket_unsupported", message);
+    json_response(status, body.bytes().clone())
 }
 
 /// What a client is answered with.
@@ -103,12 +121,13 @@ async fn relay(open: &mut OpenRequest, request: Request, api: Api) -> Result<Ans
 /// The same request, to `provider`.
 pub(super) fn target(arrival: &Arrival, provider: &Provider, api: Api) -> Target {
     let (parts, server) = (&arrival.parts, &arrival.engine.config.server);
+    let path = parts.uri.path().strip_prefix("/v1").unwrap_or_default();
     Target {
         method: parts.method.clone(),
-        url: provider.url(
-            parts.uri.path().strip_prefix("/v1").unwrap_or_default(),
-            parts.uri.query(),
-        ),
+        url: match api {
+            Api::Messages => provider.anthropic_url(path, parts.uri.query()),
+            _ => provider.url(path, parts.uri.query()),
+        },
         headers: upstream::for_provider(&parts.headers, provider, server, api == Api::Messages),
     }
 }
