@@ -13,7 +13,7 @@ use toolgate_wire::{
 /// Stands in for input that is no request, so that the replies are tried all the same.
 const REQUEST: &str = r#"{"stream":true,"messages":[],"tools":[{"type":"custom","name":"a"}]}"#;
 
-fn translate(request: &Request) -> Option<(Request, Translation)> {
+fn translate(request: &Request) -> Option<(Request, Arc<Translation>)> {
     let toolbox = Arc::new(Toolbox::read(request.api(), request.tools()));
     to_chat(request, toolbox, &mut |_| None).ok()
 }
@@ -49,7 +49,7 @@ fn check_request(chat: &Request, upstream: &[u8]) {
         assert!((1..=64).contains(&tool.name.len()) && tool.name.bytes().all(is_allowed));
     }
     Countable::of(chat.to_bytes());
-    Concession::asked_by(400, upstream, chat);
+    Concession::asked_by(400, upstream, &chat.to_bytes());
 }
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {

@@ -31,7 +31,7 @@ mod schema;
 mod stages;
 
 pub use config::Config;
-pub use file::models::ToolFormat;
+pub use file::models::{ToolFormat, UpstreamApi};
 pub use file::service::{Admin, Log, LogFormat, Metrics, Server, State, Trace};
 pub use globs::Globs;
 pub use group::{DescriptionWriter, Embeddings, Feedback, Group};

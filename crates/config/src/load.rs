@@ -25,6 +25,10 @@ use merge::merge;
 use normalise::Normaliser;
 use yaml::{Kind, Node};
 
+/// The flag is kept among the variables, under its own name, because callers build [`Sources`]
+/// field by field and another field would break them.
+const UPSTREAM_API: &str = "--upstream-api";
+
 /// Where a config comes from. Each layer beats those before it: defaults, the file, the overrides file beside it,
 /// `TOOLGATE_*` variables, flags.
 #[derive(Clone, Default)]
@@ -42,6 +46,11 @@ pub struct Sources {
 }
 
 impl Sources {
+    /// `--upstream-api`: the `api` of the first provider, as a config file would give it.
+    pub fn set_upstream_api(&mut self, api: &str) {
+        self.env.push((UPSTREAM_API.to_owned(), api.to_owned()));
+    }
+
     /// Reads and checks every layer.
     pub fn load(&self) -> Result<Config, Problems> {
         self.load_layers(None)
@@ -78,6 +87,7 @@ impl Sources {
         let flags = self.flag_layer(&mut report);
         let mut merged = merge(&[&file, &overrides, &env, &flags], &mut report);
         self.point_first_provider(&mut merged, &mut report);
+        self.apply_upstream_api(&mut merged, &mut report);
         let file_is_empty = self.file.is_some() && file == json!({});
         let mut config = resolve::config(&merged, self, file_is_empty, &mut report);
         if let Some(config) = &mut config {
@@ -156,6 +166,18 @@ impl Sources {
                 "its key belongs to another host, so the client's own key is passed on instead";
             report.warn_at(flag, &format!("providers.{name}"), message);
         }
+    }
+
+    fn apply_upstream_api(&self, merged: &mut Value, report: &mut Report) {
+        let Some(api) = self.variable(UPSTREAM_API) else {
+            return;
+        };
+        let providers = merged.get_mut("providers").and_then(Value::as_object_mut);
+        let Some(Value::Object(first)) = providers.and_then(|it| it.values_mut().next()) else {
+            let message = "there is no provider: give --upstream as well";
+            return report.error_at(Origin::Flag(UPSTREAM_API), "", message);
+        };
+        first.insert("api".to_owned(), api.into());
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<&str> {

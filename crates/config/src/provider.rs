@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use url::{Host, Url};
 
-use crate::file::models::ProviderBlock;
+use crate::file::models::{ProviderBlock, UpstreamApi};
 
 /// The hosts whose users know them by an `azure_endpoint` with no path.
 const AZURE_HOSTS: [&str; 3] = [
@@ -19,6 +19,8 @@ const AZURE_HOSTS: [&str; 3] = [
 pub struct Provider {
     /// Its key under `providers`.
     pub name: String,
+    /// What it speaks.
+    pub api: UpstreamApi,
     /// The key sent to it. With none, the client's own is passed on.
     pub api_key: Option<String>,
     /// How long a connection may take to open.
@@ -55,6 +57,7 @@ impl Provider {
         } = *block;
         Self {
             name: name.to_owned(),
+            api: block.api,
             api_key,
             connect_timeout,
             first_token_timeout,

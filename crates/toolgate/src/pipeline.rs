@@ -22,6 +22,7 @@ mod required;
 mod resume;
 mod stages;
 mod tally;
+mod toolboxes;
 mod tools;
 mod withdrawn;
 
@@ -31,7 +32,7 @@ pub use descriptions::{Descriptions, Unwritten};
 pub use offer::{Offer, Place, Reason};
 pub use own_tools::{FIND_PARAMETERS, call_tool_name, find_tools_name};
 pub use plan::{CacheBreak, Component, Plan};
-pub use planner::Planner;
+pub use planner::{Planner, Unreadable};
 pub use preview::{EXAMPLE_TOOLS, read_request};
 pub use request::ClientRequest;
 pub use tally::{StageSavings, Tally};

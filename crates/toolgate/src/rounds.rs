@@ -5,6 +5,7 @@
 //! Rounds change no state. They write what happens into an [`Outcome`] as it happens, so that one
 //! is there too when the client hangs up and they are dropped.
 
+mod adapter;
 mod judge;
 mod outcome;
 mod own_calls;
@@ -28,6 +29,7 @@ use crate::{
 };
 use judge::Next;
 
+pub use adapter::Adapter;
 pub use outcome::{CallCheck, Outcome, Retry};
 pub use search::find;
 pub use stream::Stream;
@@ -62,6 +64,7 @@ enum RoundAnswer {
 
 struct Rounds {
     route: Route,
+    adapter: Option<Adapter>,
     plan: Arc<Plan>,
     /// What the reply holds so far.
     replied: Replied,
@@ -73,7 +76,12 @@ struct Rounds {
 }
 
 /// Runs until the reply is whole or has begun to stream. Dropping the future cancels the request.
-pub async fn run(plan: Plan, route: Route, outcome: &mut Outcome) -> Result<Answer, Error> {
+pub async fn run(
+    plan: Plan,
+    route: Route,
+    adapter: Option<Adapter>,
+    outcome: &mut Outcome,
+) -> Result<Answer, Error> {
     let mut replied = Replied::default();
     if plan.is_text() {
         replied.hidden.push_demand(plan.request());
@@ -84,6 +92,7 @@ pub async fn run(plan: Plan, route: Route, outcome: &mut Outcome) -> Result<Answ
     let first_sent = Instant::now();
     let mut rounds = Rounds {
         route,
+        adapter,
         plan,
         replied,
         searches: 0,
@@ -103,7 +112,11 @@ impl Rounds {
             .await
     }
 
-    async fn send(&mut self, body: Bytes, outcome: &mut Outcome) -> Result<RoundAnswer, Error> {
+    async fn send_once(
+        &mut self,
+        body: Bytes,
+        outcome: &mut Outcome,
+    ) -> Result<RoundAnswer, Error> {
         if self.plan.drops_reasoning() {
             declare_beta(
                 &mut self.route.target.headers,

@@ -10,6 +10,7 @@ mod listen;
 mod models;
 mod relay;
 mod reporting;
+mod translated;
 mod triage;
 
 use std::sync::Arc;

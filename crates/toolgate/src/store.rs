@@ -13,6 +13,7 @@ mod feedback;
 mod key;
 mod levels;
 mod record;
+mod responses;
 mod shared;
 mod tool_hashes;
 mod totals;
@@ -96,6 +97,7 @@ pub struct Store {
     shared: Option<Arc<Shared>>,
     levels: Arc<Levels>,
     pub feedback: feedback::Loops,
+    pub responses: responses::Responses,
     pub totals: Arc<Totals>,
 }
 
@@ -123,6 +125,7 @@ impl Store {
                 .time_to_idle(settings.ttl)
                 .build(),
             census: Cache::builder().time_to_live(CENSUS_LIFETIME).build(),
+            responses: responses::Responses::default(),
             feedback: feedback::Loops::new(levels.clone()),
             levels,
             totals: Totals::start(shared.clone()),

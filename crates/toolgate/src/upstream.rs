@@ -1,5 +1,6 @@
 //! Sends requests to providers and reads their replies, within each provider's time limits.
 
+mod adaptations;
 mod clients;
 pub mod direct;
 mod encoding;
@@ -13,10 +14,11 @@ use bytes::Bytes;
 use tokio::time::{Instant, Sleep};
 use toolgate_config::Provider;
 
+pub use adaptations::{Adaptations, Learnt};
 pub use clients::Clients;
 pub use encoding::Decoder;
 pub use error::{Error, root_cause};
-pub use headers::{KEY_HEADERS, for_client, for_provider, presented_keys};
+pub use headers::{KEY_HEADERS, for_client, for_provider, presented_keys, without_anthropics};
 
 const TIMER_STEP: Duration = Duration::from_millis(1);
 

@@ -65,7 +65,7 @@ pub fn to_chat(
     request: &Request,
     toolbox: Arc<Toolbox>,
     recall: Recall,
-) -> Result<(Request, Translation), Untranslatable> {
+) -> Result<(Request, Arc<Translation>), Untranslatable> {
     let mut draft = Draft {
         transcript: Transcript::new(toolbox.notes()),
         left_out: toolbox.left_out().clone(),
@@ -114,13 +114,16 @@ pub fn to_chat(
         echoed: responses::echoed(request),
         to_store: Stored::begin(request),
     };
-    Ok((chat, translation))
+    Ok((chat, Arc::new(translation)))
 }
 
 impl Translation {
-    /// The client's API.
-    pub fn api(&self) -> Api {
-        self.api
+    /// The client's request as far as a reply of the gateway's own depends on it.
+    pub fn bare_request(&self) -> Request {
+        let mut request = Request::empty(self.api);
+        request.set("model", self.model.clone());
+        request.set("stream", Json::of(&self.is_streamed));
+        request
     }
 
     /// The kinds of tools and content that Chat has no place for, and that the model will not see.

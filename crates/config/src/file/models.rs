@@ -16,6 +16,9 @@ pub(crate) struct ProviderBlock {
     /// The server's URL, with or without `/v1`. Every provider needs one.
     #[schemars(extend("format" = "base-url"))]
     pub base_url: Option<String>,
+    /// What the server speaks: `native` is each client's own API, `chat` has Messages and
+    /// Responses translated to Chat Completions, and `flat` has Responses tools made plain functions.
+    pub api: UpstreamApi,
     /// An environment variable that holds the provider's key. With no key, the client's own is passed on.
     pub api_key_env: Option<String>,
     /// The key itself, where a variable will not do.
@@ -38,6 +41,7 @@ impl Default for ProviderBlock {
     fn default() -> Self {
         Self {
             base_url: None,
+            api: UpstreamApi::Native,
             api_key_env: None,
             api_key: None,
             connect_timeout: Duration::from_secs(10),
@@ -45,6 +49,19 @@ impl Default for ProviderBlock {
             idle_timeout: Duration::from_secs(300),
         }
     }
+}
+
+/// What an upstream speaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum UpstreamApi {
+    /// The API of each client.
+    Native,
+    /// Only Chat Completions.
+    Chat,
+    /// The API of each client, but Responses only with plain functions.
+    Flat,
 }
 
 /// Models that are treated alike.

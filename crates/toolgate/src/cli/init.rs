@@ -37,6 +37,9 @@ pub(super) struct Init {
 struct Server {
     models: Vec<String>,
     is_ollama: bool,
+    is_llama_cpp: bool,
+    has_messages: bool,
+    has_responses: bool,
     /// From llama-server's `/props`, which describes the one model that it has loaded.
     template: Option<String>,
     template_ignores_tools: bool,
@@ -106,6 +109,7 @@ impl Init {
             Some(name) => format!("    api_key_env: {}", quoted(name)),
             None => "    # api_key_env: UPSTREAM_KEY   # without a key here, the client's own is passed on".to_owned(),
         });
+        lines.extend(server.api_lines().map(str::to_owned));
         if let Some(TextGroup {
             name,
             patterns,
@@ -129,6 +133,13 @@ impl Init {
         lines.join("\n")
     }
 }
+
+const CHAT: &str = "    # Messages and Responses requests are translated to Chat Completions.
+    api: chat";
+
+const FLAT: &str =
+    "    # This server takes only plain functions in Responses, and Codex sends namespaces.
+    api: flat";
 
 const NO_THINKING: &str =
     "    # It thinks at length before every call unless told not to. A client's own value wins.
@@ -188,21 +199,36 @@ impl Server {
         let reads_tools = props
             .get("chat_template_caps")
             .and_then(|caps| caps.get("supports_tools"));
+        let is_owner = |name| {
+            list.items()
+                .any(|it| it.string("owned_by").as_deref() == Some(name))
+        };
         Ok(Server {
+            has_messages: has_route(&clients, provider, "/messages").await,
+            has_responses: has_route(&clients, provider, "/responses").await,
+            is_llama_cpp: is_owner("llamacpp"),
             models: names
                 .filter(|name| !name.trim().is_empty() && name.len() <= MAX_NAME_BYTES)
                 .collect(),
             // Ollama names the registry's namespace as a model's owner.
-            is_ollama: list.items().any(|model| {
-                model
-                    .string("owned_by")
-                    .is_some_and(|owner| owner == "library")
-            }),
+            is_ollama: is_owner("library"),
             template: props
                 .string("chat_template")
                 .filter(|template| !template.is_empty()),
             template_ignores_tools: reads_tools.is_some_and(|reads| !reads.is_true()),
         })
+    }
+
+    /// A provider that has one of the two APIs has more there than translation could carry.
+    fn api_lines(&self) -> Option<&'static str> {
+        let is_local = self.is_llama_cpp || self.is_ollama;
+        match (self.has_messages, self.has_responses) {
+            (true, true) => is_local.then_some(FLAT),
+            (false, false) => Some(CHAT),
+            _ if is_local => Some(CHAT),
+            (true, false) => Some("    # api: chat   # for Responses clients, such as Codex"),
+            (false, true) => Some("    # api: chat   # for Messages clients, such as Claude Code"),
+        }
     }
 
     fn text_group(&self) -> Option<TextGroup> {
@@ -260,6 +286,22 @@ impl Server {
             stops_thinking: true,
         })
     }
+}
+
+/// Posts an empty object, which no model gets to see. Only a clear "no such route" counts as one.
+async fn has_route(clients: &Clients, provider: &Provider, path: &str) -> bool {
+    let posted = direct::fetch(
+        clients,
+        provider,
+        provider.url(path, None),
+        Some("{}".into()),
+    );
+    let Ok((status, body)) = posted.await else {
+        return true;
+    };
+    // LM Studio says so with a 200.
+    !matches!(status.as_u16(), 404 | 405 | 501)
+        && !error_message(&body).contains("Unexpected endpoint")
 }
 
 /// The glob that matches `name` alone.

@@ -26,6 +26,10 @@ pub(super) struct Serve {
     /// The provider's base URL, such as http://127.0.0.1:8080/v1
     #[arg(long, short, value_name = "URL")]
     upstream: Option<String>,
+    /// What the provider speaks: `chat` translates Messages and Responses requests for it, and
+    /// `flat` gives it Responses tools as plain functions [default: native]
+    #[arg(long, value_name = "API", value_parser = ["native", "chat", "flat"])]
+    upstream_api: Option<String>,
     /// The address for clients [default: 127.0.0.1:8700]
     #[arg(long, value_name = "ADDRESS", value_parser = address)]
     listen: Option<SocketAddr>,
@@ -72,11 +76,14 @@ fn raise_open_file_limit(settings: &Server) {
 
 impl Serve {
     pub(super) async fn run(self) -> anyhow::Result<()> {
-        let sources = Sources {
+        let mut sources = Sources {
             upstream: self.upstream,
             listen: self.listen,
             ..self.settings.sources()
         };
+        if let Some(api) = &self.upstream_api {
+            sources.set_upstream_api(api);
+        }
         let config = sources.load()?;
         let _log = telemetry::start_server_log(&config.log);
         let (client, admin) = (

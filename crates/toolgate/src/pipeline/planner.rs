@@ -7,10 +7,13 @@ use std::{
 };
 
 use bytes::Bytes;
-use toolgate_config::{Config, Embeddings, Group, Level, Profile};
+use toolgate_config::{Config, Embeddings, Group, Level, Profile, ToolFormat, UpstreamApi};
 use toolgate_decide::{Router, Routing};
 use toolgate_embed::{Embedder, Source as Model};
-use toolgate_wire::{Api, BadRequest, Request};
+use toolgate_wire::{
+    Api, BadRequest, Request,
+    translate::{Recall, Untranslatable, to_chat},
+};
 
 use super::{
     CacheBreak, ClientRequest, Compiled, Component, Descriptions, Plan,
@@ -20,17 +23,28 @@ use super::{
     outline::Outline,
     resume,
     stages::Draft,
+    toolboxes::Toolboxes,
 };
 use crate::store::{Digest, Identity, Past, Recalled, digest};
 
 /// Compiling takes about ten times a catalogue's size in memory.
 const MAX_CATALOGUE_BYTES: usize = 16 << 20;
 
+/// Why a body cannot be planned.
+#[derive(Debug, thiserror::Error)]
+pub enum Unreadable {
+    #[error(transparent)]
+    BadJson(#[from] BadRequest),
+    #[error(transparent)]
+    Untranslatable(#[from] Untranslatable),
+}
+
 pub struct Planner {
     config: Arc<Config>,
     pub router: Option<Arc<Router>>,
     pub descriptions: Arc<Descriptions>,
     catalogues: Arc<Catalogues>,
+    toolboxes: Toolboxes,
     /// Each is started when it is first needed, and shared by the groups that use its model.
     embedders: HashMap<Embeddings, Arc<OnceLock<Embedder>>>,
     http: reqwest::Client,
@@ -58,6 +72,7 @@ impl Planner {
                 .map(|it| it.descriptions.clone())
                 .unwrap_or_default(),
             catalogues: previous.map(|it| it.catalogues.clone()).unwrap_or_default(),
+            toolboxes: Toolboxes::default(),
             config,
             router,
             embedders,
@@ -65,26 +80,53 @@ impl Planner {
         }
     }
 
-    /// Parses a body, less any catalogue that is already known.
+    /// Reads a request that continues no response of ours.
     pub fn read(
         &self,
         api: Api,
         body: Bytes,
         identity: Identity,
-    ) -> Result<ClientRequest, BadRequest> {
-        let mut known = None;
-        let request = Request::parse(api, body, |text| {
+    ) -> Result<ClientRequest, Unreadable> {
+        self.read_after(api, body, identity, &mut |_| None)
+    }
+
+    /// Parses a body, less any tools that are already known. If its model takes only Chat, all
+    /// that follows is of the Chat request that it translates to.
+    pub fn read_after(
+        &self,
+        api: Api,
+        body: Bytes,
+        identity: Identity,
+        stored: Recall,
+    ) -> Result<ClientRequest, Unreadable> {
+        let (mut known, mut toolbox) = (None, None);
+        let mut request = Request::parse(api, body, |text| {
             known = self.catalogues.recognise(api, text);
-            known.as_ref().map(|known| known.raw.bytes().len())
+            toolbox = self.toolboxes.recognise(api, text);
+            let length = known.as_ref().map(|known| known.raw.bytes().len());
+            length.or(toolbox.as_ref().map(|(_, length)| *length))
         })?;
+        let group = self.config.group(&request.model()).clone();
+        let mut translation = None;
+        if api != Api::Chat && takes_only_chat(&group) {
+            let toolbox = toolbox.map_or_else(|| self.toolboxes.read(&request), |(known, _)| known);
+            let (chat, way_back) = to_chat(&request, toolbox, stored)?;
+            (request, translation) = (chat, Some(way_back));
+            known = request
+                .tools()
+                .and_then(|it| self.catalogues.recognise(Api::Chat, it.bytes()));
+        }
         let history = request.history();
         let outline = Outline::of(&history, &Past::default(), Vec::new());
         Ok(ClientRequest {
-            group: self.config.group(&request.model()).clone(),
+            group,
+            translation,
             level: None,
             picked_groups: None,
             filing: Filing::new(identity, &request, &history, &outline),
-            catalogue: request.tools().map(|tools| Source::new(api, tools, known)),
+            catalogue: request
+                .tools()
+                .map(|tools| Source::new(request.api(), tools, known)),
             request,
             history,
             outline,
@@ -224,6 +266,12 @@ impl Planner {
         let (model, started) = self.embedders.get_key_value(group.embeddings()?)?;
         Some(started.get_or_init(|| Embedder::start(model_of(model), self.http.clone())))
     }
+}
+
+/// Text formats are written only into Chat requests.
+fn takes_only_chat(group: &Group) -> bool {
+    let api = group.provider.as_ref().map(|provider| provider.api);
+    api == Some(UpstreamApi::Chat) || group.tool_format != ToolFormat::Native
 }
 
 fn model_of(embeddings: &Embeddings) -> Model {

@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use toolgate_config::{Group, Level};
 use toolgate_decide::Routing;
-use toolgate_wire::{History, Request};
+use toolgate_wire::{History, Request, translate::Translation};
 
-use super::{catalogue::Source, filing::Filing, outline::Outline};
+use super::{Plan, catalogue::Source, filing::Filing, outline::Outline};
 
 #[derive(Clone)]
 pub struct ClientRequest {
     pub request: Request,
+    /// Set if `request` is the Chat form of what the client sent.
+    pub translation: Option<Arc<Translation>>,
     pub group: Arc<Group>,
     /// The level that its header asks for.
     pub level: Option<Level>,
@@ -27,5 +29,11 @@ impl ClientRequest {
     /// requests goes unused.
     pub(super) fn is_signed(&self) -> bool {
         self.request.asks_for_signed_reasoning() || self.history.has_signed_reasoning()
+    }
+}
+
+impl Plan {
+    pub fn translation(&self) -> Option<&Arc<Translation>> {
+        self.client.translation.as_ref()
     }
 }

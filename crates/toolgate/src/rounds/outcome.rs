@@ -22,6 +22,8 @@ label! {
         OriginalTools = "original_tools",
         UnboundReasoning = "unbound_reasoning",
         OwnTools = "own_tools",
+        RefusedMember = "refused_member",
+        FlatNames = "flat_names",
     }
 }
 
@@ -61,6 +63,8 @@ pub struct Outcome {
     /// The sum over all rounds, as the upstream reported it.
     pub usage: Usage,
     pub retries: Vec<Retry>,
+    /// What the client sent and the upstream could not take.
+    left_out: Vec<String>,
     pub failed_open: Vec<Component>,
     /// When the client's request began to arrive, and when it had in full.
     pub started: Instant,
@@ -95,6 +99,7 @@ impl Outcome {
             hidden_tokens: 0,
             usage: Usage::default(),
             retries: Vec::new(),
+            left_out: Vec::new(),
             failed_open: Vec::new(),
             started: now,
             received: now,
@@ -112,6 +117,18 @@ impl Outcome {
         }
         self.tally.clone_from(&plan.tally);
         self.plan.insert(Arc::new(plan)).clone()
+    }
+
+    pub fn note_left_out(&mut self, names: &[String]) {
+        for name in names {
+            if !self.left_out.contains(name) {
+                self.left_out.push(name.clone());
+            }
+        }
+    }
+
+    pub fn left_out(&self) -> Option<String> {
+        (!self.left_out.is_empty()).then(|| self.left_out.join(", "))
     }
 
     pub fn fail(&mut self, (status, code): (StatusCode, &'static str), message: String) {

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use tokio::{sync::mpsc, time::Instant};
 use toolgate_wire::{Framer, Outcome as Ending, Reply, Round, error_message};
 
-use super::{Next, Outcome, RoundAnswer, Rounds, Side, Whole, trailer::Trailer};
+use super::{Adapter, Next, Outcome, RoundAnswer, Rounds, Side, Whole, trailer::Trailer};
 use crate::{
     pipeline::Quirk,
     upstream::{Decoder, Error, Received},
@@ -172,6 +172,7 @@ impl Rounds {
             let Ok(Some(piece)) = piece else {
                 broke_off = piece.err();
                 if let Some(event) = framer.finish() {
+                    let event = Adapter::restored(&mut self.adapter, event);
                     output.reply.event(&event, &mut output.ready);
                 }
                 break;
@@ -181,8 +182,11 @@ impl Rounds {
                 .first_token
                 .get_or_insert_with(|| self.first_sent.elapsed());
             outcome.transcript.body(Side::UpstreamIn, &piece);
-            if let Err(error) = framer.push(&piece, |it| output.reply.event(&it, &mut output.ready))
-            {
+            let framed = framer.push(&piece, |event| {
+                let event = Adapter::restored(&mut self.adapter, event);
+                output.reply.event(&event, &mut output.ready);
+            });
+            if let Err(error) = framed {
                 return Err(Error::BadReply(format!("{error} (server.max_event_size)")));
             }
             if output.reply.retained() > limits.max_body_size {

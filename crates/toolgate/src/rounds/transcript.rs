@@ -31,7 +31,7 @@ pub enum Side {
 }
 
 /// The default collects nothing.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Transcript {
     pub settings: Option<Trace>,
     sides: [Vec<u8>; 4],
@@ -117,6 +117,11 @@ impl Transcript {
         let limit = settings.max_file_size.saturating_add(longest_key + 1);
         let side = &mut self.sides[side as usize];
         side.extend(bytes.iter().take(limit.saturating_sub(side.len())));
+    }
+
+    /// Replaces one side by that of `other`.
+    pub fn take_side(&mut self, side: Side, mut other: Transcript) {
+        self.sides[side as usize] = std::mem::take(&mut other.sides[side as usize]);
     }
 
     /// The sides as they go to disk. Upstreams quote keys in errors, so bodies are searched too.

@@ -9,7 +9,7 @@ use toolgate_decide::{Router, Triage};
 use super::descriptions::Writer;
 use crate::{
     pipeline::{Plan, Planner},
-    upstream::Clients,
+    upstream::{Clients, Learnt},
 };
 
 pub struct Engine {
@@ -17,6 +17,7 @@ pub struct Engine {
     pub planner: Planner,
     pub triage: Arc<Triage>,
     pub clients: Arc<Clients>,
+    pub adaptations: Arc<Learnt>,
     writer: Arc<Writer>,
 }
 
@@ -57,6 +58,9 @@ impl Engine {
             planner,
             triage,
             clients,
+            adaptations: previous
+                .map(|it| it.adaptations.clone())
+                .unwrap_or_default(),
             writer,
         })
     }

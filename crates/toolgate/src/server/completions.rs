@@ -8,19 +8,22 @@ use axum::{
     http::{HeaderMap, HeaderValue, header},
     response::Response,
 };
-use toolgate_config::{Provider, ToolFormat};
+use toolgate_config::Provider;
 use toolgate_wire::Api;
 
 use super::{
     Arrival, Error, OpenRequest, admit, body, dry_run,
     events::{self, KeepAlive},
-    identity, relay, upstream_response,
+    identity, relay,
+    translated::{self, Translator},
+    upstream_response,
 };
 use crate::{
-    pipeline::{ClientRequest, Plan},
-    rounds::{self, Answer, Route, Side},
+    pipeline::Plan,
+    rounds::{self, Adapter, Answer, Route, Side},
     runtime::Gateway,
-    upstream::Target,
+    store::digest,
+    upstream::{self, Target},
 };
 
 const LEVEL_HEADER: &str = "x-toolgate-level";
@@ -46,10 +49,18 @@ pub(super) async fn handle(
         Ok(planned) => planned,
         Err(error) => return open.answer(api, Err(error)),
     };
+    let translation = plan.translation().cloned();
+    if let Some(translation) = &translation {
+        open.outcome.note_left_out(translation.left_out());
+        if purpose == Purpose::Count {
+            let count = translated::count(&open.outcome.follow(plan)).await;
+            return open.answer(api, count);
+        }
+    }
     let Some(provider) = plan.group().provider.clone() else {
         return dry_run::answer(open, plan, purpose);
     };
-    let target = target(&arrival, &provider, api);
+    let target = target(&arrival, &provider, &plan);
     if purpose == Purpose::Count {
         let body = open.outcome.follow(plan).body_to_count();
         open.outcome.transcript.request(&target, &body);
@@ -67,7 +78,13 @@ pub(super) async fn handle(
         parts,
         body,
     } = arrival;
+    let caller = identity(&parts.headers).caller;
     drop((parts, body));
+    let adaptations_key = || {
+        let model = open.outcome.model.as_bytes();
+        digest([&caller.0[..], provider.base_url().as_bytes(), model])
+    };
+    let adapter = Adapter::new(&plan, &provider, &engine.adaptations, adaptations_key);
     let route = Route {
         config: engine.config.clone(),
         clients: engine.clients.clone(),
@@ -75,11 +92,15 @@ pub(super) async fn handle(
         provider,
         target,
     };
-    let answer = rounds::run(plan, route, &mut open.outcome).await;
+    let answer = rounds::run(plan, route, adapter, &mut open.outcome).await;
 
     // 3. Reply. The outcome is committed and reported before the client hears the end.
-    match answer {
-        Ok(Answer::Whole(whole)) => {
+    match (answer, translation) {
+        (Ok(answer), Some(translation)) => {
+            let translator = Translator::new(translation, caller, &engine.config);
+            translator.respond(answer, open, admission).await
+        }
+        (Ok(Answer::Whole(whole)), None) => {
             let mut response = upstream_response(whole.status, &whole.headers);
             open.add_headers(&mut response);
             open.outcome.status = whole.status.as_u16();
@@ -87,13 +108,13 @@ pub(super) async fn handle(
             open.close().await;
             response.map(|_| Body::from(whole.body))
         }
-        Ok(Answer::Stream(stream)) => {
+        (Ok(Answer::Stream(stream)), None) => {
             let mut response = upstream_response(stream.status, &stream.headers);
             open.add_headers(&mut response);
             let keep_alive = KeepAlive::new(api, engine.config.server.keep_alive_interval);
             response.map(|_| events::body(stream, open, admission, keep_alive))
         }
-        Err(error) => open.answer(api, Err(error.into())),
+        (Err(error), _) => open.answer(api, Err(error.into())),
     }
 }
 
@@ -108,10 +129,16 @@ async fn plan(
     open.outcome.transcript.body(Side::ClientIn, &body);
 
     let planner = &arrival.engine.planner;
-    let mut client = planner.read(api, body, identity(&arrival.parts.headers))?;
+    let identity = identity(&arrival.parts.headers);
+    let (caller, mut room) = (identity.caller, arrival.engine.config.server.max_body_size);
+    let mut stored = |id: &str| {
+        let response = open.gateway.store.responses.get(caller, id)?;
+        room = room.checked_sub(response.size())?;
+        Some(response)
+    };
+    let mut client = planner.read_after(api, body, identity, &mut stored)?;
     open.outcome.model = client.request.model().chars().take(128).collect();
     open.outcome.group = Some(client.group.clone());
-    refuse_text_outside_chat(&client)?;
     if let Some(level) = text_of(&arrival.parts.headers, LEVEL_HEADER) {
         client.level = Some(
             level
@@ -133,22 +160,15 @@ async fn plan(
     Ok((arrival, plan))
 }
 
-fn refuse_text_outside_chat(client: &ClientRequest) -> Result<(), Error> {
-    let group = &client.group;
-    if client.request.api() == Api::Chat || group.tool_format == ToolFormat::Native {
-        return Ok(());
+/// The plan's route at `provider`, for a body that has been decoded and a reply that is to be read.
+fn target(arrival: &Arrival, provider: &Provider, plan: &Plan) -> Target {
+    let mut target = relay::target(arrival, provider, plan.request().api());
+    if plan.translation().is_some() {
+        let pairs = arrival.parts.uri.query().unwrap_or_default().split('&');
+        let query = Vec::from_iter(pairs.filter(|pair| *pair != "beta=true")).join("&");
+        target.url = provider.url("/chat/completions", Some(&query));
+        upstream::without_anthropics(&mut target.headers);
     }
-    Err(Error::BadRequest(format!(
-        "model group {:?} has tool_format: {}, which works only on /v1/chat/completions; \
-         use that API, or tool_format: native",
-        group.name,
-        group.tool_format.as_str()
-    )))
-}
-
-/// The same route at `provider`, for a body that has been decoded and a reply that is to be read.
-fn target(arrival: &Arrival, provider: &Provider, api: Api) -> Target {
-    let mut target = relay::target(arrival, provider, api);
     let headers = &mut target.headers;
     headers.remove(header::CONTENT_ENCODING);
     headers.insert(

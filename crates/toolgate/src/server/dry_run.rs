@@ -18,7 +18,8 @@ const NOTICE: &str = "This is a Toolgate dry run: no provider is configured, so 
     Start with `toolgate serve --upstream URL` to forward it.";
 
 pub(super) fn answer(mut open: OpenRequest, plan: Plan, purpose: Purpose) -> Response {
-    let api = plan.request().api();
+    let bare = plan.translation().map(|it| it.bare_request());
+    let api = bare.as_ref().unwrap_or(plan.request()).api();
     if purpose == Purpose::Count {
         let count = tokens(&String::from_utf8_lossy(&plan.body_to_count()));
         let response = json_response(StatusCode::OK, format!(r#"{{"input_tokens":{count}}}"#));
@@ -30,9 +31,11 @@ pub(super) fn answer(mut open: OpenRequest, plan: Plan, purpose: Purpose) -> Res
         .elapsed()
         .unwrap_or_default()
         .as_secs();
-    let body = plan
-        .request()
-        .answer(&id, now, &format!("{NOTICE}\n\n{}", plan.explain()));
+    let body = bare.as_ref().unwrap_or(plan.request()).answer(
+        &id,
+        now,
+        &format!("{NOTICE}\n\n{}", plan.explain()),
+    );
     open.outcome
         .transcript
         .body(Side::UpstreamOut, &plan.body(&Hidden::default()));

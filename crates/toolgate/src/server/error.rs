@@ -5,9 +5,9 @@ use axum::{
     http::{HeaderValue, StatusCode, header},
     response::Response,
 };
-use toolgate_wire::{Api, BadRequest, Json};
+use toolgate_wire::{Api, Json};
 
-use crate::{runtime::OverLimit, upstream};
+use crate::{pipeline::Unreadable, runtime::OverLimit, upstream};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -18,7 +18,7 @@ pub enum Error {
     )]
     WebPage,
     #[error(transparent)]
-    BadJson(#[from] BadRequest),
+    Unreadable(#[from] Unreadable),
     #[error("{0}")]
     BadRequest(String),
     #[error(transparent)]
@@ -43,7 +43,10 @@ impl Error {
         match self {
             Error::Unauthorized => (StatusCode::UNAUTHORIZED, "invalid_api_key"),
             Error::WebPage => (StatusCode::FORBIDDEN, "origin_not_allowed"),
-            Error::BadJson(_) => (StatusCode::BAD_REQUEST, "invalid_json"),
+            Error::Unreadable(Unreadable::BadJson(_)) => (StatusCode::BAD_REQUEST, "invalid_json"),
+            Error::Unreadable(Unreadable::Untranslatable(why)) => {
+                (StatusCode::BAD_REQUEST, why.code())
+            }
             Error::BadRequest(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
             Error::OverLimit(OverLimit::TooLarge { .. }) => {
                 (StatusCode::PAYLOAD_TOO_LARGE, "request_too_large")
@@ -61,6 +64,9 @@ impl Error {
     }
 
     pub fn body(&self, api: Api) -> Json {
+        if let Error::Unreadable(Unreadable::Untranslatable(why)) = self {
+            return why.body(api);
+        }
         let (status, code) = self.classify();
         api.error_body(status.as_u16(), code, &self.to_string())
     }

@@ -29,8 +29,7 @@ pub(super) fn body(
 ) -> Body {
     let keep_alive = (!stream.is_only_watched).then_some(keep_alive);
     let (client, events) = mpsc::channel(1);
-    // In a task of its own, a piece from the upstream does not wake the connection until it is due.
-    let producer = tokio::spawn(async move {
+    let producer = async move {
         let (ending, trailer) = stream.relay(&client, &mut open.outcome).await;
         open.close().await;
         drop(admission);
@@ -40,9 +39,19 @@ pub(super) fn body(
         {
             drop(client.send(line).await);
         }
-    });
+    };
+    produced(producer, events, keep_alive)
+}
+
+/// The body of the `events` that `producer` sends. In a task of its own, a piece from the upstream
+/// does not wake the connection until it is due.
+pub(super) fn produced(
+    producer: impl Future<Output = ()> + Send + 'static,
+    events: mpsc::Receiver<Bytes>,
+    keep_alive: Option<KeepAlive>,
+) -> Body {
     Body::new(Events {
-        producer: Some(AbortOnDropHandle::new(producer)),
+        producer: Some(AbortOnDropHandle::new(tokio::spawn(producer))),
         events,
         keep_alive,
     })

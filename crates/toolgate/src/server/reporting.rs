@@ -90,6 +90,9 @@ impl OpenRequest {
         if let Some(routing) = outcome.routing() {
             set("x-toolgate-routing", &routing.summary());
         }
+        if let Some(names) = outcome.left_out() {
+            set("x-toolgate-left-out", &names);
+        }
         outcome.transcript.head(Side::ClientOut, status, headers);
     }
 }

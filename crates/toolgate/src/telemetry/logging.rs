@@ -100,6 +100,7 @@ pub(super) fn log_request(outcome: &Outcome) {
             .failed_open
             .first()
             .map(|component| component.as_str()),
+        left_out = outcome.left_out(),
         error = outcome.error.as_ref().map(|(_, message)| message.as_str()),
         ms = outcome.started.elapsed().as_millis() as u64,
         "request"

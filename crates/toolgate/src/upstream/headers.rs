@@ -93,3 +93,19 @@ pub fn for_provider(
 pub fn for_client(upstream: &HeaderMap) -> HeaderMap {
     keep(upstream, |name| name != "content-length")
 }
+
+/// Makes a Messages client's headers those of a Chat client.
+pub fn without_anthropics(headers: &mut HeaderMap) {
+    let key = headers.remove("x-api-key");
+    let bearer = key.map(|key| HeaderValue::from_bytes(&[b"Bearer ", key.as_bytes()].concat()));
+    if let Some(Ok(mut bearer)) = bearer {
+        bearer.set_sensitive(true);
+        headers.entry(header::AUTHORIZATION).or_insert(bearer);
+    }
+    let own = headers
+        .keys()
+        .filter(|it| it.as_str().starts_with("anthropic-"));
+    for name in Vec::from_iter(own.cloned()) {
+        headers.remove(name);
+    }
+}

@@ -305,20 +305,6 @@ async fn counting_tokens_counts_what_would_be_sent() {
 }
 
 #[tokio::test]
-async fn a_text_format_is_refused_outside_chat_in_that_apis_own_shape() {
-    let (_upstream, gateway) =
-        start("model_groups: {small: {models: ['*'], tool_format: xml_tools}}").await;
-    for api in [Api::Responses, Api::Messages] {
-        let answer = gateway.send(&forecast_chat(api, false)).await;
-        assert!(answer.status == 400 && answer.error.unwrap().contains("xml_tools"));
-        assert_eq!(
-            answer.body.starts_with(r#"{"type":"error""#),
-            api == Api::Messages
-        );
-    }
-}
-
-#[tokio::test]
 async fn tools_that_the_client_defers_stay_deferred_and_whole() {
     let (upstream, gateway) = start(HIGH).await;
     for api in [Api::Responses, Api::Messages] {

@@ -26,5 +26,6 @@ mod scenes;
 mod servers;
 mod support;
 mod text_formats;
+mod translation;
 mod triage;
 mod twins;

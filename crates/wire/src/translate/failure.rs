@@ -64,21 +64,26 @@ pub enum Untranslatable {
     Choice(String),
     /// It continues something that is not stored.
     #[error(
-        "{0:.80} was not found: it was not stored, has expired, or was made before a restart or \
-         by another replica. Send the whole conversation in `input`."
+        "{0:.80} was not found: it was not stored, has expired, was made before a restart or by \
+         another replica, or is further back than server.max_body_size. Send the whole \
+         conversation in `input`."
     )]
     NotFound(String),
 }
 
 impl Untranslatable {
-    /// The body of the 400.
-    pub fn body(&self, api: Api) -> Json {
-        let code = match self {
+    /// The code by which programs tell it from others.
+    pub fn code(&self) -> &'static str {
+        match self {
             Untranslatable::Invalid(_) | Untranslatable::Choice(_) => "invalid_request",
             Untranslatable::Unsupported(_) => "unsupported_parameter",
             Untranslatable::NotFound(_) => "previous_response_not_found",
-        };
-        let body = api.error_body(400, code, &self.to_string());
+        }
+    }
+
+    /// The body of the 400.
+    pub fn body(&self, api: Api) -> Json {
+        let body = api.error_body(400, self.code(), &self.to_string());
         if !matches!(self, Untranslatable::Unsupported("thread")) {
             return body;
         }
@@ -107,7 +112,7 @@ impl Failure {
         let named = named.and_then(|it| u16::try_from(it).ok());
         let status = match status {
             400.. => status,
-            _ if text(&code) == "rate_limit_exceeded" => 429,
+            _ if text(&code) == "rate_limit_exceeded" || text(&kind) == "rate_limit_error" => 429,
             _ => named.filter(|it| (400..600).contains(it)).unwrap_or(502),
         };
         let mut message: String = error_message(body)

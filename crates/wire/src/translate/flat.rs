@@ -147,18 +147,20 @@ impl Flat {
     /// A whole reply with the client's names.
     pub fn body(&self, body: Bytes) -> Bytes {
         match Json::parse(body.clone()) {
-            Ok(response) if response.is_object() => self.response(&response).bytes().clone(),
+            Ok(response) if response.get("output").is_some() => {
+                self.response(&response).bytes().clone()
+            }
             _ => body,
         }
     }
 
-    /// An event with the client's names; `None` for one that the client must not get.
-    pub fn event(&mut self, event: Event) -> Option<Event> {
+    /// An event with the client's names.
+    pub fn event(&mut self, event: Event) -> Event {
         const MAX_CALLS: usize = 4096;
         let has = |word: &str| memmem::find(&event.raw, word.as_bytes()).is_some();
         let may_change = has("function_call") || has(r#""tools""#);
         let Some(Ok(data)) = event.data().filter(|_| may_change).map(Json::parse) else {
-            return Some(event);
+            return event;
         };
         let [kind, item, response, item_id, name] =
             data.pick(["type", "item", "response", "item_id", "name"]);
@@ -172,17 +174,19 @@ impl Flat {
         } else if let Some(response) = response {
             data.with("response", self.response(&response))
         } else if !kind.starts_with("response.function_call_arguments") {
-            return Some(event);
+            return event;
         } else if self.converted.contains(&item_id) {
-            return None;
+            // An event that says nothing keeps its place in the sequence.
+            let number = ("sequence_number", data.get("sequence_number"));
+            present([("type", Some(Json::of("keepalive"))), number])
         } else if let Some(tool) = name.and_then(|it| self.toolbox.called(&it.as_str()?)) {
             data.with("name", Json::of(&tool.name))
         } else {
-            return Some(event);
+            return event;
         };
         let mut raw = Vec::new();
-        sse::write(&mut raw, Some(&kind), &data);
-        Some(Event { raw: raw.into() })
+        sse::write(&mut raw, data.string("type").as_deref(), &data);
+        Event { raw: raw.into() }
     }
 
     fn response(&self, response: &Json) -> Json {

@@ -1,7 +1,9 @@
 //! The members of a Chat request other than its messages and tools, and what to do when an upstream
 //! refuses one. Chat servers differ in which they take, and a translated client cannot know.
 
-use super::{Draft, Failure, Untranslatable, present};
+use bytes::Bytes;
+
+use super::{Draft, Failure, LeftOut, Untranslatable, present};
 use crate::{Json, Request};
 
 /// Without these the reply would not be what the client asked for.
@@ -103,6 +105,8 @@ impl Draft {
 pub enum Concession {
     /// The upstream does not take this member.
     Drop(String),
+    /// It does not take this `reasoning_effort`, but may take another.
+    DropEffort(Json),
     /// It calls `max_tokens` `max_completion_tokens`.
     RenameMaxTokens,
     /// `max_tokens` is more than it can give, so its own limit is the lower one.
@@ -111,10 +115,11 @@ pub enum Concession {
 
 impl Concession {
     /// What the error asks for, if the request has it to give.
-    pub fn asked_by(status: u16, error: &[u8], request: &Request) -> Option<Concession> {
+    pub fn asked_by(status: u16, error: &[u8], request: &Bytes) -> Option<Concession> {
         if !matches!(status, 400 | 422) {
             return None;
         }
+        let request = Json::unchecked(request.clone()).edit();
         let failure = Failure::read(status, error);
         let said = failure.message().to_ascii_lowercase();
         let names = |key: &str| {
@@ -134,10 +139,14 @@ impl Concession {
         }
         // Servers take different values of it, and Ollama speaks only of thinking.
         let is_about_effort = names(EFFORT) || said.contains("not support thinking");
-        if is_about_effort && request.get(EFFORT).is_some() {
-            return Some(Concession::Drop(EFFORT.to_owned()));
+        let effort = request.get(EFFORT).filter(|it| it.bytes().len() <= 64);
+        if let Some(effort) = effort.filter(|_| is_about_effort) {
+            return Some(Concession::DropEffort(effort.detached()));
         }
-        let mut keys = request.members().map(|(key, _)| key);
+        let mut keys = request
+            .members()
+            .filter(|it| *it.1 != Json::NULL)
+            .map(|it| it.0);
         keys.find(|key| {
             is_refusal && key != MAX_TOKENS && !ESSENTIAL.contains(&&**key) && names(key)
         })
@@ -149,18 +158,28 @@ impl Concession {
         *self != Concession::DropMaxTokens
     }
 
-    /// Changes the request, and returns the member that it lost, if any.
-    pub fn apply(&self, request: &mut Request) -> Option<&str> {
-        let key = match self {
-            Concession::Drop(key) => key,
-            _ => MAX_TOKENS,
-        };
-        let value = request.get(key)?.clone();
-        request.remove(key);
-        if *self == Concession::RenameMaxTokens {
-            request.set("max_completion_tokens", value);
-            return None;
+    /// The body of a Chat request with these changes, and the members that it lost.
+    pub fn apply_all(concessions: &[Concession], body: &Bytes) -> (Bytes, Vec<String>) {
+        if concessions.is_empty() {
+            return (body.clone(), Vec::new());
         }
-        Some(key)
+        let mut request = Json::unchecked(body.clone()).edit();
+        let mut lost = LeftOut::default();
+        for concession in concessions {
+            let key = match concession {
+                Concession::Drop(key) => key,
+                Concession::DropEffort(own) if request.get(EFFORT) == Some(own) => EFFORT,
+                Concession::DropEffort(_) => continue,
+                Concession::RenameMaxTokens | Concession::DropMaxTokens => MAX_TOKENS,
+            };
+            match request.remove(key) {
+                Some(limit) if *concession == Concession::RenameMaxTokens => {
+                    request.set("max_completion_tokens", limit);
+                }
+                Some(_) => lost.add(key),
+                None => {}
+            }
+        }
+        (request.to_json().bytes().clone(), lost.0)
     }
 }

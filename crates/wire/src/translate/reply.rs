@@ -86,8 +86,12 @@ pub struct TranslatedReply {
 
 impl TranslatedReply {
     /// `id` is unique, of letters and digits; `created` is in seconds; `limit` bounds what is kept.
-    pub fn new(translation: Translation, id: &str, created: u64, limit: usize) -> TranslatedReply {
-        let translation = Arc::new(translation);
+    pub fn new(
+        translation: Arc<Translation>,
+        id: &str,
+        created: u64,
+        limit: usize,
+    ) -> TranslatedReply {
         let writer: Box<dyn Writer> = match translation.api {
             Api::Responses => Box::new(ResponsesWriter::new(translation.clone(), id, created)),
             _ => Box::new(MessagesWriter::new(translation.clone(), id)),
@@ -105,6 +109,16 @@ impl TranslatedReply {
             room: limit,
             outcome: None,
         }
+    }
+
+    /// The client's API.
+    pub fn api(&self) -> Api {
+        self.translation.api
+    }
+
+    /// Why the reply ended early, if it did.
+    pub fn failure(&self) -> Option<&Failure> {
+        self.outcome.as_ref()?.as_ref().err()
     }
 
     /// Whether the client asked for a stream.
@@ -163,7 +177,7 @@ impl TranslatedReply {
             self.fail(failure, &mut out);
         }
         self.finish(&mut out);
-        let Some(Err(failure)) = &self.outcome else {
+        let Some(failure) = self.failure() else {
             return (200, out);
         };
         // OpenAI tells a stream of a full context within the stream, and Codex looks only there.

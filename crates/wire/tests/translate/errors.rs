@@ -1,10 +1,11 @@
 use serde_json::{Value, json};
 use toolgate_wire::{
-    Api::{self, Chat, Messages, Responses},
+    Api::{self, Messages, Responses},
+    Json,
     translate::Concession,
 };
 
-use crate::support::{events, parsed, question, reply_to, value};
+use crate::support::{events, question, reply_to, value};
 
 fn refused(api: Api, stream: bool, status: u16, body: &Value) -> (u16, Vec<u8>) {
     reply_to(api, &question(api, stream)).whole(status, &body.to_string().into())
@@ -116,7 +117,7 @@ fn only_a_refusal_of_an_optional_member_gets_a_concession() {
     for (message, expected) in [
         (
             "\"gemma\" does not support thinking",
-            drop("reasoning_effort"),
+            Some(Concession::DropEffort(Json::of("high"))),
         ),
         (
             "Unrecognized request argument supplied: stream_options",
@@ -142,11 +143,11 @@ fn only_a_refusal_of_an_optional_member_gets_a_concession() {
         ("\"gemma\" does not support tools", None),
     ] {
         let body = error(message).to_string();
-        let mut request = parsed(Chat, &request);
+        let request = request.to_string().into();
         let concession = Concession::asked_by(400, body.as_bytes(), &request);
         assert_eq!(concession, expected, "{message}");
         if let Some(concession) = concession {
-            concession.apply(&mut request);
+            let (request, _) = Concession::apply_all(&[concession], &request);
             assert_eq!(Concession::asked_by(400, body.as_bytes(), &request), None);
         }
     }

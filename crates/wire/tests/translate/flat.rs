@@ -69,7 +69,7 @@ fn calls_come_back_under_the_clients_names() {
     let mut pass = |data: Value| {
         let event = flat.event(Event {
             raw: format!("data: {data}\n\n").into(),
-        })?;
+        });
         Some(value(&event.data()?))
     };
     let added =
@@ -79,7 +79,7 @@ fn calls_come_back_under_the_clients_names() {
         |id| json!({"type": "response.function_call_arguments.delta", "item_id": id, "delta": "{"});
     assert_eq!(
         (pass(delta("1")), pass(delta("2"))),
-        (Some(delta("1")), None)
+        (Some(delta("1")), Some(json!({"type": "keepalive"})))
     );
     assert_eq!(
         pass(json!({"type": "response.completed", "response": response})).unwrap()["response"],

@@ -11,7 +11,7 @@ use toolgate_wire::{
 
 pub const CLIENTS: [Api; 2] = [Api::Messages, Api::Responses];
 
-pub fn parsed(api: Api, body: &Value) -> Request {
+fn parsed(api: Api, body: &Value) -> Request {
     // Clients may indent their JSON, and no line break may reach an event.
     Request::parse(api, format!("{body:#}").into(), |_| None).unwrap()
 }
@@ -20,14 +20,14 @@ pub fn try_translate(
     api: Api,
     body: &Value,
     recall: Recall,
-) -> Result<(Value, Translation), Untranslatable> {
+) -> Result<(Value, Arc<Translation>), Untranslatable> {
     let request = parsed(api, body);
     let toolbox = Arc::new(Toolbox::read(api, request.tools()));
     let (chat, translation) = to_chat(&request, toolbox, recall)?;
     Ok((value(&chat.to_bytes()), translation))
 }
 
-pub fn translate(api: Api, body: &Value) -> (Value, Translation) {
+pub fn translate(api: Api, body: &Value) -> (Value, Arc<Translation>) {
     try_translate(api, body, &mut |_| None).unwrap()
 }
 
