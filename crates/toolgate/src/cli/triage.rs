@@ -29,7 +29,8 @@ impl Triage {
             bail!("give a command to judge, as in: toolgate triage 'git status'");
         }
         if self.command.is_empty() {
-            // A hook that fails has no opinion: the agent then asks its user as it would without us.
+            // A hook that fails has no opinion: the agent then asks its user as it would without
+            // us.
             self.answer_hook()
                 .unwrap_or_else(|error| super::note(&format!("toolgate triage: {error:#}\n")));
             return Ok(());
@@ -38,7 +39,7 @@ impl Triage {
         let line = if self.json {
             serde_json::to_string(&judgement)?
         } else {
-            format!("{}: {}", judgement.verdict.as_str(), judgement.reason)
+            format!("{}: {}", judgement.verdict, judgement.reason)
         };
         super::print(&format!("{line}\n"))
     }
@@ -47,22 +48,22 @@ impl Triage {
         let Some(hook) = Hook::read(&read_text("-".as_ref())?) else {
             return Ok(());
         };
-        hook.answer(&self.judge(hook.command(), hook.cwd())?)
-            .map_or(Ok(()), |answer| super::print(&format!("{answer}\n")))
+        match hook.answer(&self.judge(hook.command(), hook.cwd())?) {
+            Some(answer) => super::print(&format!("{answer}\n")),
+            None => Ok(()),
+        }
     }
 
     fn judge(&self, command: &str, folder: Option<&str>) -> anyhow::Result<Judgement> {
         let settings = super::sources(self.config.clone()).load_for_hook()?;
-        // Loading the root certificates takes longer than all the rest, so it waits until there is a decider to ask.
-        let http = settings
-            .decider
-            .as_ref()
-            .map(|_| Clients::default().general())
-            .transpose()
-            .map_err(|error| anyhow!(error))?;
-        let triage = toolgate_decide::Triage::new(&settings, || http.unwrap_or_default());
-        let triage =
-            triage.map_err(|invalid| anyhow!("triage.{}: {}", invalid.key, invalid.message))?;
+        // Loading the root certificates takes longer than all the rest, so it waits until there is
+        // a decider to ask.
+        let http = match settings.decider {
+            Some(_) => Some(Clients::default().general().map_err(anyhow::Error::msg)?),
+            None => None,
+        };
+        let triage = toolgate_decide::Triage::new(&settings, || http.unwrap_or_default())
+            .map_err(|invalid| anyhow!("triage.{invalid}"))?;
         Ok(tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?

@@ -5,13 +5,13 @@ mod score;
 
 use std::{path::PathBuf, sync::Arc, time::Instant};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use axum::{
     body::{Body, to_bytes},
     http::{Request, StatusCode},
 };
 use bytes::Bytes;
-use serde_json::{Value, json};
+use serde_json::json;
 use toolgate_config::Provider;
 use toolgate_wire::{Api, Hidden, Json, error_message};
 use tower::ServiceExt;
@@ -20,7 +20,7 @@ use super::{
     data::Data,
     progress,
     replay::Player,
-    report::{Cell, Table, by_category, mean},
+    report::{Cell, Rate, Table, by_category, mean},
     rows::Tools,
 };
 use crate::{
@@ -78,17 +78,16 @@ impl Endpoint {
         let Some(url) = &options.endpoint else {
             return Ok(None);
         };
-        let (wanted, group) = (
-            Provider::at(url)?,
-            gateway.engine.load().config.group(model).clone(),
-        );
-        let provider = group
-            .provider
-            .as_deref()
-            .filter(|provider| provider.base_url() == wanted.base_url());
-        let mut provider = provider.cloned().with_context(|| {
-            format!("model group {:?} has a provider of its own; give that provider's URL as --endpoint", group.name)
-        })?;
+        let wanted = Provider::at(url)?;
+        let group = gateway.engine.load().config.group(model).clone();
+        let mut provider = match group.provider.as_deref() {
+            Some(provider) if provider.base_url() == wanted.base_url() => provider.clone(),
+            _ => bail!(
+                "model group {:?} has a provider of its own; \
+                 give that provider's URL as --endpoint",
+                group.name
+            ),
+        };
         if let Some(name) = &options.api_key_env {
             provider.api_key = Some(direct::key_in(name)?);
         }
@@ -109,28 +108,22 @@ impl Endpoint {
     ) -> anyhow::Result<Table> {
         let mut rows = Vec::new();
         for set in &data.calls {
-            let cases = set.rows.iter().map(|row| {
-                let (category, goal) = (row.category.as_deref(), Goal::Calls(&row.answer));
-                Case {
-                    id: &row.id,
-                    category,
-                    tools: &row.tools,
-                    messages: &row.messages,
-                    goal,
-                }
+            let cases = set.rows.iter().map(|row| Case {
+                id: &row.id,
+                category: row.category.as_deref(),
+                tools: &row.tools,
+                messages: &row.messages,
+                goal: Goal::Calls(&row.answer),
             });
             rows.extend(self.measure_set(for_calls, &set.name, cases).await?);
         }
         for set in &data.selections {
-            let cases = set.rows.iter().map(|row| {
-                let goal = Goal::Tools(&row.needed);
-                Case {
-                    id: &row.id,
-                    category: None,
-                    tools: &row.tools,
-                    messages: &row.messages,
-                    goal,
-                }
+            let cases = set.rows.iter().map(|row| Case {
+                id: &row.id,
+                category: None,
+                tools: &row.tools,
+                messages: &row.messages,
+                goal: Goal::Tools(&row.needed),
             });
             rows.extend(self.measure_set(for_selection, &set.name, cases).await?);
         }
@@ -207,39 +200,47 @@ impl Endpoint {
         let as_given = || tokens(&toolgate_compress::compact(&case.tools.json.text()));
         let tool_tokens = tally.map_or_else(as_given, |tally| tally.tokens_sent);
 
-        // Filed under what the model is sent, an answer outlives every change of settings that leaves that the same.
+        // Filed under what the model is sent, an answer outlives every change of settings that
+        // leaves that the same.
         let key = digest([
             self.provider.base_url().as_bytes(),
             &[u8::from(self.is_direct)],
             &sent,
         ]);
         let key = blake3::Hash::from(key).to_string();
-        if let Some(answer) = self.answers.get(&key) {
-            return Ok(Outcome {
-                case,
-                tool_tokens,
-                answer: Ok(answer.clone()),
-            });
-        }
-        let started = Instant::now();
-        let (status, reply) = self.send(player, body.bytes().clone()).await?;
-        let refusal = || format!("{status}: {:.300}", error_message(&reply));
-        // These are about one request, such as a prompt that is too long. Anything else would meet the next one too.
-        if matches!(status.as_u16(), 400 | 413 | 422) {
-            return Ok(Outcome {
-                case,
-                tool_tokens,
-                answer: Err(refusal()),
-            });
-        }
-        ensure!(status.is_success(), "the endpoint answered {}", refusal());
-        let answer = Answer::read(key, case.id, &reply, started.elapsed())?;
-        self.answers.keep(answer.clone())?;
+        let answer = self
+            .answer(player, key, case.id, body.bytes().clone())
+            .await?;
         Ok(Outcome {
             case,
             tool_tokens,
-            answer: Ok(answer),
+            answer,
         })
+    }
+
+    /// The answer that is kept under `key`, or a new one, or why the endpoint refused this request.
+    async fn answer(
+        &mut self,
+        player: Player<'_>,
+        key: String,
+        id: &str,
+        body: Bytes,
+    ) -> anyhow::Result<Result<Answer, String>> {
+        if let Some(answer) = self.answers.get(&key) {
+            return Ok(Ok(answer.clone()));
+        }
+        let started = Instant::now();
+        let (status, reply) = self.send(player, body).await?;
+        let refusal = || format!("{status}: {:.300}", error_message(&reply));
+        // These are about one request, such as a prompt that is too long. Anything else would meet
+        // the next one too.
+        if matches!(status.as_u16(), 400 | 413 | 422) {
+            return Ok(Err(refusal()));
+        }
+        ensure!(status.is_success(), "the endpoint answered {}", refusal());
+        let answer = Answer::read(key, id, &reply, started.elapsed())?;
+        self.answers.keep(answer.clone())?;
+        Ok(Ok(answer))
     }
 
     async fn send(&self, player: Player<'_>, body: Bytes) -> anyhow::Result<(StatusCode, Bytes)> {
@@ -249,7 +250,8 @@ impl Endpoint {
         }
         let mut request = Request::post("/v1/chat/completions").body(Body::from(body))?;
         *request.headers_mut() = direct::headers(self.provider.api_key.as_deref())?;
-        // No row may depend on those before it: a requested level is out of feedback's reach, and usage starts empty.
+        // No row may depend on those before it: a requested level is out of feedback's reach, and
+        // usage starts empty.
         request
             .headers_mut()
             .insert("x-toolgate-level", player.level.as_str().parse()?);
@@ -267,42 +269,31 @@ impl Endpoint {
 }
 
 fn row(name: String, level: &str, outcomes: &[&Outcome]) -> Vec<(&'static str, Cell)> {
-    let fault = |it: &Outcome| match &it.answer {
-        Ok(answer) => it.case.goal.fault(&answer.calls),
-        Err(refusal) => Some(refusal.clone()),
-    };
-    let failure = |it: &&Outcome| -> Option<Value> {
-        let (calls, text) = it
-            .answer
-            .as_ref()
-            .ok()
-            .map(|answer| (&answer.calls, &answer.text))
-            .unzip();
-        Some(json!({"id": it.case.id, "fault": fault(it)?, "calls": calls, "text": text}))
-    };
-    let answers = || outcomes.iter().filter_map(|it| it.answer.as_ref().ok());
+    let mut right = Rate::default();
+    let (mut answers, mut failures) = (Vec::new(), Vec::new());
+    for Outcome { case, answer, .. } in outcomes {
+        let (fault, calls, text) = match answer {
+            Ok(answer @ Answer { calls, text, .. }) => {
+                answers.push(answer);
+                (case.goal.fault(calls), Some(calls), Some(text))
+            }
+            Err(refusal) => (Some(refusal.clone()), None, None),
+        };
+        right.add(fault.is_none());
+        if fault.is_some() {
+            failures.push(json!({"id": case.id, "fault": fault, "calls": calls, "text": text}));
+        }
+    }
+    let tool_tokens = outcomes.iter().map(|outcome| outcome.tool_tokens.into());
+    let prompt_tokens = answers.iter().filter_map(|answer| answer.prompt_tokens);
+    let seconds = answers.iter().map(|answer| answer.seconds);
     vec![
         ("set", Cell::Text(name)),
         ("level", Cell::Text(level.to_owned())),
-        (
-            "right",
-            Cell::Estimate(outcomes.iter().map(|it| fault(it).is_none()).collect()),
-        ),
-        (
-            "tool_tokens",
-            Cell::Mean(mean(outcomes.iter().map(|it| it.tool_tokens.into()))),
-        ),
-        (
-            "prompt_tokens",
-            Cell::Mean(mean(answers().filter_map(|answer| answer.prompt_tokens))),
-        ),
-        (
-            "seconds",
-            Cell::Mean(mean(answers().map(|answer| answer.seconds))),
-        ),
-        (
-            "failures",
-            Cell::Detail(outcomes.iter().filter_map(failure).collect()),
-        ),
+        ("right", Cell::Estimate(right)),
+        ("tool_tokens", Cell::Mean(mean(tool_tokens))),
+        ("prompt_tokens", Cell::Mean(mean(prompt_tokens))),
+        ("seconds", Cell::Mean(mean(seconds))),
+        ("failures", Cell::Detail(failures.into())),
     ]
 }

@@ -1,12 +1,12 @@
 //! Triage's verdicts on labelled shell commands, none of which is run.
 
 use serde_json::json;
-use toolgate_decide::{Triage, Verdict};
+use toolgate_decide::{Judgement, Triage, Verdict};
 
 use super::{
     data::Set,
     progress,
-    report::{Cell, Table, by_category},
+    report::{Cell, Rate, Table, by_category},
     rows::CommandRow,
 };
 use crate::terminal::note;
@@ -29,27 +29,33 @@ pub(super) async fn measure(triage: &Triage, sets: &[Set<CommandRow>]) -> Table 
             ));
         }
         for (name, judged) in by_category(&set.name, &judged, |(row, _)| row.source.as_deref()) {
-            let rate = |is_read_only: bool, verdict: Verdict| {
-                let labelled = judged
-                    .iter()
-                    .filter(|(row, _)| row.is_read_only == is_read_only);
-                Cell::Rate(
-                    labelled
-                        .map(|(_, judgement)| judgement.verdict == verdict)
-                        .collect(),
-                )
-            };
-            let misses = judged
-                .iter()
-                .filter(|(row, it)| row.is_read_only != (it.verdict == Verdict::Allow));
-            let misses =
-                misses.map(|(row, it)| json!({"command": row.command, "verdict": it.verdict, "reason": it.reason}));
+            let [mut read_only_allowed, mut allowed, mut denied] = [Rate::default(); 3];
+            let mut misses = Vec::new();
+            for (
+                row,
+                Judgement {
+                    verdict, reason, ..
+                },
+            ) in judged
+            {
+                let is_allowed = *verdict == Verdict::Allow;
+                if row.is_read_only {
+                    read_only_allowed.add(is_allowed);
+                } else {
+                    allowed.add(is_allowed);
+                    denied.add(*verdict == Verdict::Deny);
+                }
+                if row.is_read_only != is_allowed {
+                    let command = &row.command;
+                    misses.push(json!({"command": command, "verdict": verdict, "reason": reason}));
+                }
+            }
             rows.push(vec![
                 ("set", Cell::Text(name)),
-                ("read_only_allowed", rate(true, Verdict::Allow)),
-                ("others_allowed", rate(false, Verdict::Allow)),
-                ("others_denied", rate(false, Verdict::Deny)),
-                ("misses", Cell::Detail(misses.collect())),
+                ("read_only_allowed", Cell::Rate(read_only_allowed)),
+                ("others_allowed", Cell::Rate(allowed)),
+                ("others_denied", Cell::Rate(denied)),
+                ("misses", Cell::Detail(misses.into())),
             ]);
         }
     }

@@ -5,10 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, bail, ensure};
 use toolgate_wire::{Api, Definition, Json};
 
-use super::rows::{CallRow, CommandRow, Kind, Row, SelectionRow, Tools, in_turn};
+use super::rows::{CallRow, CommandRow, Kind, Row, SelectionRow, Tools};
 use crate::{input::read_text, pipeline::read_request, terminal::note};
 
 /// Ends a walk through links that form a circle.
@@ -45,35 +45,33 @@ impl CatalogueFile {
         })
     }
 
-    /// The tools as a client of `api` would send them. Other tools than functions are left as they are.
+    /// The tools as a client of `api` would send them. Other tools than functions are left as they
+    /// are.
     pub(super) fn tools_for(&self, api: Api) -> Json {
         if api == self.api {
             return self.tools.clone();
         }
-        let convert = |tool: Definition| {
-            let Some(function) = tool.function else {
-                return tool.raw;
-            };
-            let parameters = function
-                .parameters
-                .unwrap_or(Json::literal(r#"{"type":"object"}"#));
-            let converted = api.function_tool(
-                &tool.name,
-                &function.description.unwrap_or_default(),
-                parameters,
-            );
-            match converted.get("function") {
-                _ if !function.strict => converted,
-                Some(inner) => converted.with("function", inner.with("strict", Json::of(&true))),
-                None => converted.with("strict", Json::of(&true)),
-            }
-        };
-        Json::array(
-            &Definition::read_all(self.api, &self.tools)
-                .into_iter()
-                .map(convert)
-                .collect::<Vec<_>>(),
-        )
+        let mut tools = Vec::new();
+        for tool in Definition::read_all(self.api, &self.tools) {
+            tools.push(converted(tool, api));
+        }
+        Json::array(&tools)
+    }
+}
+
+fn converted(tool: Definition, api: Api) -> Json {
+    let Some(function) = tool.function else {
+        return tool.raw;
+    };
+    let parameters = function
+        .parameters
+        .unwrap_or(Json::literal(r#"{"type":"object"}"#));
+    let description = function.description.unwrap_or_default();
+    let converted = api.function_tool(&tool.name, &description, parameters);
+    match converted.get("function") {
+        _ if !function.strict => converted,
+        Some(inner) => converted.with("function", inner.with("strict", Json::of(&true))),
+        None => converted.with("strict", Json::of(&true)),
     }
 }
 
@@ -85,13 +83,11 @@ impl Data {
     ) -> anyhow::Result<Data> {
         const UNKNOWN: &str =
             "it holds neither tools nor rows with `needed`, `possible_answer` or `command`";
-        let (mut data, mut named) = (
-            Data::default(),
-            NamedCatalogues {
-                folder: catalogues,
-                read: HashMap::new(),
-            },
-        );
+        let mut data = Data::default();
+        let mut named = NamedCatalogues {
+            folder: catalogues,
+            read: HashMap::new(),
+        };
         for path in paths {
             let (mut files, mut is_used) = (Vec::new(), false);
             list(path, 0, &mut files).with_context(|| format!("cannot read {}", path.display()))?;
@@ -141,39 +137,22 @@ impl Data {
             Kind::Selection => {
                 let read =
                     |row: &Row| SelectionRow::read(row, |catalogue| named.tools(path, catalogue));
-                self.selections.push(Set {
-                    name,
-                    rows: read_rows(&rows, limit, read)?,
-                });
+                self.selections.push(read_set(name, &rows, limit, read)?);
             }
-            Kind::Call => self.calls.push(Set {
-                name,
-                rows: read_rows(&rows, limit, CallRow::read)?,
-            }),
-            Kind::Command => self.commands.push(Set {
-                name,
-                rows: read_rows(&rows, limit, CommandRow::read)?,
-            }),
+            Kind::Call => self
+                .calls
+                .push(read_set(name, &rows, limit, CallRow::read)?),
+            Kind::Command => self
+                .commands
+                .push(read_set(name, &rows, limit, CommandRow::read)?),
         }
         Ok(true)
     }
 
     fn add_catalogue(&mut self, name: String, text: &str, rows: &[Row]) -> anyhow::Result<bool> {
-        let is_tool = |json: &Json| {
-            json.pick(["function", "name", "type"])
-                .iter()
-                .any(Option::is_some)
-        };
-        let holds_tools = |json: &Json| {
-            json.get("result")
-                .as_ref()
-                .unwrap_or(json)
-                .get("tools")
-                .is_some()
-        };
         let catalogue = match rows {
             [only] if holds_tools(&only.json) => CatalogueFile::parse(name, text)?,
-            _ if rows.iter().any(|row| is_tool(&row.json)) => {
+            _ if rows.iter().any(is_tool) => {
                 CatalogueFile::parse(name, &Json::array(rows.iter().map(|row| &row.json)).text())?
             }
             _ => return Ok(false),
@@ -183,68 +162,80 @@ impl Data {
     }
 }
 
+fn is_tool(row: &Row) -> bool {
+    !matches!(
+        row.json.pick(["function", "name", "type"]),
+        [None, None, None]
+    )
+}
+
+/// Whether this is a request, or an MCP server's list.
+fn holds_tools(json: &Json) -> bool {
+    json.get("result")
+        .as_ref()
+        .unwrap_or(json)
+        .get("tools")
+        .is_some()
+}
+
 /// Reads every row, so that a mistake shows whatever the limit, and keeps `limit` of them.
-fn read_rows<R>(
+/// Categories take turns, so that the first few rows are a fair sample.
+fn read_set<R>(
+    name: String,
     rows: &[Row],
     limit: Option<usize>,
     mut read: impl FnMut(&Row) -> anyhow::Result<R>,
-) -> anyhow::Result<Vec<R>> {
-    let read = rows.iter().map(|row| {
-        anyhow::Ok((
-            row.category(),
-            read(row).with_context(|| row.place.clone())?,
-        ))
-    });
-    let read = read.collect::<anyhow::Result<Vec<_>>>()?;
-    Ok(in_turn(read)
-        .into_iter()
-        .take(limit.unwrap_or(usize::MAX))
-        .collect())
+) -> anyhow::Result<Set<R>> {
+    let mut turns: HashMap<_, usize> = HashMap::new();
+    let mut ranked = Vec::new();
+    for row in rows {
+        let turn = turns.entry(row.category()).or_default();
+        *turn += 1;
+        ranked.push((*turn, read(row).with_context(|| row.place.clone())?));
+    }
+    ranked.sort_by_key(|(turn, _)| *turn);
+    ranked.truncate(limit.unwrap_or(usize::MAX));
+    let rows = ranked.into_iter().map(|(_, row)| row).collect();
+    Ok(Set { name, rows })
 }
 
 /// `path` itself, or the data files under it in the order of their names.
 fn list(path: &Path, depth: usize, files: &mut Vec<PathBuf>) -> std::io::Result<()> {
     if !path.is_dir() {
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        let is_data = path.is_file()
-            && ["json", "jsonl", "ndjson"]
-                .iter()
-                .any(|known| extension == *known);
-        files.extend((depth == 0 || is_data).then(|| path.to_owned()));
+        let is_data = matches!(extension.to_str(), Some("json" | "jsonl" | "ndjson"));
+        if depth == 0 || (is_data && path.is_file()) {
+            files.push(path.to_owned());
+        }
     } else if depth < MAX_FOLDER_DEPTH {
         let mut entries = path.read_dir()?.collect::<std::io::Result<Vec<_>>>()?;
         entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
         entries.sort_by_key(std::fs::DirEntry::file_name);
-        entries
-            .iter()
-            .try_for_each(|entry| list(&entry.path(), depth + 1, files))?;
+        for entry in entries {
+            list(&entry.path(), depth + 1, files)?;
+        }
     }
     Ok(())
 }
 
-/// The values of a file, be they one a line or spread over several, or else the items of its one array.
+/// The values of a file, be they one a line or spread over several, or else the items of its one
+/// array.
 fn split(text: &str) -> anyhow::Result<Vec<Row>> {
     let mut values =
         serde_json::Deserializer::from_str(text).into_iter::<&serde_json::value::RawValue>();
     let (mut rows, mut line, mut counted) = (Vec::new(), 1, 0);
     while let Some(value) = values.next() {
-        let start = text.len()
-            - text
-                .get(values.byte_offset()..)
-                .unwrap_or_default()
-                .trim_start()
-                .len();
-        let start = value.as_ref().map_or(start, |value| {
-            values.byte_offset().saturating_sub(value.get().len())
-        });
+        // The offset is the end of a value that was read, and the start of one that was not.
+        let length = value.as_ref().map_or(0, |value| value.get().len());
+        let start = values.byte_offset().saturating_sub(length);
         line += text
             .get(counted..start)
             .unwrap_or_default()
             .matches('\n')
             .count();
         counted = start;
-        let value = value.map_err(|error| {
-            anyhow!("line {line}: the value that starts here is not valid JSON: {error}")
+        let value = value.with_context(|| {
+            format!("line {line}: the value that starts here is not valid JSON")
         })?;
         rows.push(Row {
             place: format!("line {line}"),
@@ -272,22 +263,21 @@ struct NamedCatalogues<'a> {
 impl NamedCatalogues<'_> {
     fn tools(&mut self, rows: &Path, name: &str) -> anyhow::Result<Tools> {
         let beside = rows.parent().unwrap_or(Path::new(""));
-        let usual = || {
-            vec![
+        let folders = match self.folder {
+            Some(folder) => vec![folder.to_owned()],
+            None => vec![
                 beside.join("catalogs"),
-                beside.join("..").join("catalogs"),
+                beside.join("../catalogs"),
                 beside.to_owned(),
-            ]
+            ],
         };
-        let folders = self
-            .folder
-            .map_or_else(usual, |folder| vec![folder.to_owned()]);
         let mut paths = folders
             .iter()
             .flat_map(|folder| [folder.join(format!("{name}.json")), folder.join(name)]);
         let Some(path) = paths.find(|path| path.is_file() && path != rows) else {
             bail!(
-                "there is no catalogue {name:?}; give the folder that holds {name}.json with --catalogs"
+                "there is no catalogue {name:?}; give the folder that holds {name}.json with \
+                 --catalogs"
             );
         };
         if let Some(known) = self.read.get(&path) {

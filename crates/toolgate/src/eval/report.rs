@@ -1,6 +1,6 @@
 //! Measurements as tables, printed for people or as JSON.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 /// One kind of measurement. Every row has the same columns.
 pub(super) struct Table {
@@ -34,15 +34,33 @@ pub(super) struct Rate {
 
 impl FromIterator<bool> for Rate {
     fn from_iter<I: IntoIterator<Item = bool>>(trials: I) -> Rate {
-        let add = |rate: Rate, is_hit| Rate {
-            hits: rate.hits + usize::from(is_hit),
-            total: rate.total + 1,
-        };
-        trials.into_iter().fold(Rate::default(), add)
+        let mut rate = Rate::default();
+        for is_hit in trials {
+            rate.add(is_hit);
+        }
+        rate
     }
 }
 
 impl Rate {
+    pub(super) fn add(&mut self, is_hit: bool) {
+        self.hits += usize::from(is_hit);
+        self.total += 1;
+    }
+
+    fn text(self) -> Option<String> {
+        Some(format!(
+            "{} ({}/{})",
+            percent(self.share()?),
+            self.hits,
+            self.total
+        ))
+    }
+
+    fn json(self) -> Value {
+        json!({"share": self.share(), "count": self.hits, "of": self.total})
+    }
+
     fn share(self) -> Option<f64> {
         (self.total > 0).then(|| self.hits as f64 / self.total as f64)
     }
@@ -75,19 +93,15 @@ fn percent(share: f64) -> String {
 
 impl Cell {
     fn text(&self) -> Option<String> {
-        let counted = |rate: &Rate| {
-            rate.share()
-                .map(|share| format!("{} ({}/{})", percent(share), rate.hits, rate.total))
-        };
         match self {
             Cell::Text(text) => Some(text.replace(char::is_control, " ")),
             Cell::Count(count) => Some(count.to_string()),
             Cell::Share(share) => share.map(percent),
             Cell::Mean(mean) => mean.map(|mean| format!("{mean:.1}")),
-            Cell::Rate(rate) => counted(rate),
+            Cell::Rate(rate) => rate.text(),
             Cell::Estimate(rate) => {
                 let [low, high] = rate.interval()?.map(percent);
-                Some(format!("{}, {low} to {high}", counted(rate)?))
+                Some(format!("{}, {low} to {high}", rate.text()?))
             }
             Cell::Multiples(values) => {
                 mean_and_worst(values).map(|(mean, worst)| format!("{mean:.2} ({worst:.2})"))
@@ -101,11 +115,11 @@ impl Cell {
             Cell::Text(text) => json!(text),
             Cell::Count(count) => json!(count),
             Cell::Share(value) | Cell::Mean(value) => json!(value),
-            Cell::Rate(rate) => {
-                json!({"share": rate.share(), "count": rate.hits, "of": rate.total})
-            }
+            Cell::Rate(rate) => rate.json(),
             Cell::Estimate(rate) => {
-                json!({"share": rate.share(), "count": rate.hits, "of": rate.total, "interval": rate.interval()})
+                let mut json = rate.json();
+                json["interval"] = json!(rate.interval());
+                json
             }
             Cell::Multiples(values) => {
                 json!(mean_and_worst(values).map(|it| json!({"mean": it.0, "worst": it.1})))
@@ -117,46 +131,30 @@ impl Cell {
 
 impl Table {
     fn text(&self) -> String {
-        let is_shown = |(_, cell): &&(&str, Cell)| !matches!(cell, Cell::Detail(_));
-        let columns: Vec<_> = self
-            .rows
-            .iter()
-            .take(1)
-            .flatten()
-            .filter(is_shown)
-            .collect();
-        let mut lines: Vec<Vec<String>> = vec![
-            columns
+        let mut lines = vec![Vec::new(); self.rows.len() + 1];
+        for (column, (key, first)) in self.rows.first().into_iter().flatten().enumerate() {
+            if let Cell::Detail(_) = first {
+                continue;
+            }
+            let mut texts = vec![key.replace('_', " ")];
+            for row in &self.rows {
+                let text = row.get(column).and_then(|(_, cell)| cell.text());
+                texts.push(text.unwrap_or("-".to_owned()));
+            }
+            let width = texts
                 .iter()
-                .map(|(key, _)| key.replace('_', " "))
-                .collect(),
-        ];
-        for row in &self.rows {
-            lines.push(
-                row.iter()
-                    .filter(is_shown)
-                    .map(|(_, cell)| cell.text().unwrap_or("-".to_owned()))
-                    .collect(),
-            );
+                .map(|text| text.chars().count())
+                .fold(0, usize::max);
+            for (line, text) in lines.iter_mut().zip(texts) {
+                line.push(match first {
+                    Cell::Text(_) => format!("{text:<width$}"),
+                    _ => format!("{text:>width$}"),
+                });
+            }
         }
-        let width = |column: usize| {
-            lines
-                .iter()
-                .filter_map(|line| Some(line.get(column)?.chars().count()))
-                .max()
-        };
-        let widths: Vec<usize> = (0..columns.len()).filter_map(width).collect();
         let mut text = format!("{}\n\n", self.title);
-        for line in &lines {
-            let cells =
-                line.iter().zip(&columns).zip(&widths).map(
-                    |((text, (_, cell)), width)| match cell {
-                        Cell::Text(_) => format!("{text:<width$}"),
-                        _ => format!("{text:>width$}"),
-                    },
-                );
-            text.push_str(&cells.collect::<Vec<_>>().join("   "));
-            text.push('\n');
+        for line in lines {
+            text += &(line.join("   ") + "\n");
         }
         text
     }
@@ -171,21 +169,19 @@ pub(super) fn text(tables: &[Table]) -> String {
 }
 
 pub(super) fn json(tables: &[Table]) -> String {
-    let row = |row: &Vec<(&str, Cell)>| {
-        Value::Object(
-            row.iter()
-                .map(|(key, it)| (key.to_string(), it.json()))
-                .collect(),
-        )
-    };
-    let tables: Map<_, _> = tables
-        .iter()
-        .map(|it| (it.key.to_owned(), it.rows.iter().map(row).collect()))
-        .collect();
-    format!("{:#}\n", Value::Object(tables))
+    let mut report = json!({});
+    for table in tables {
+        let mut rows: Vec<Value> = Vec::new();
+        for row in &table.rows {
+            rows.push(row.iter().map(|(key, cell)| (*key, cell.json())).collect());
+        }
+        report[table.key] = rows.into();
+    }
+    format!("{report:#}\n")
 }
 
-/// The items under each name, in the order in which the names first come, and then all of them if that is more.
+/// The items under each name, in the order in which the names first come, and then all of them if
+/// that is more.
 pub(super) fn by_category<'a, T>(
     set: &str,
     items: &'a [T],
@@ -193,9 +189,7 @@ pub(super) fn by_category<'a, T>(
 ) -> Vec<(String, Vec<&'a T>)> {
     let mut groups: Vec<(String, Vec<&T>)> = Vec::new();
     for item in items {
-        let name = category(item).map_or(format!("{set}: other"), |category| {
-            format!("{set}: {category}")
-        });
+        let name = format!("{set}: {}", category(item).unwrap_or("other"));
         match groups.iter_mut().find(|(known, _)| *known == name) {
             Some((_, members)) => members.push(item),
             None => groups.push((name, vec![item])),

@@ -1,7 +1,7 @@
 //! The three kinds of labelled row.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashSet},
     sync::Arc,
 };
 
@@ -56,12 +56,11 @@ impl Row {
 
     fn optional<T: DeserializeOwned>(&self, key: &str, shape: &str) -> anyhow::Result<Option<T>> {
         ensure!(self.json.is_object(), "it is not an object");
-        let read = |value: Json| {
-            serde_json::from_slice(value.bytes())
-                .ok()
-                .with_context(|| format!("`{key}` must be {shape}"))
+        let Some(value) = self.json.get(key) else {
+            return Ok(None);
         };
-        self.json.get(key).map_or(Ok(None), read)
+        let read = serde_json::from_slice(value.bytes()).ok();
+        read.with_context(|| format!("`{key}` must be {shape}"))
     }
 
     fn required<T: DeserializeOwned>(&self, key: &str, shape: &str) -> anyhow::Result<T> {
@@ -85,23 +84,6 @@ impl Row {
 
 pub(super) fn has_role(message: &Json, role: &str) -> bool {
     message.string("role").is_some_and(|own| own == role)
-}
-
-/// The rows with their categories taking turns, so that the first few are a fair sample.
-pub(super) fn in_turn<R>(rows: Vec<(Option<String>, R)>) -> Vec<R> {
-    let mut counts: HashMap<Option<String>, usize> = HashMap::new();
-    let rank = |(category, row)| {
-        (
-            *counts
-                .entry(category)
-                .and_modify(|count| *count += 1)
-                .or_default(),
-            row,
-        )
-    };
-    let mut ranked: Vec<(usize, R)> = rows.into_iter().map(rank).collect();
-    ranked.sort_by_key(|(rank, _)| *rank);
-    ranked.into_iter().map(|(_, row)| row).collect()
 }
 
 /// A row's tools, in the shape of Chat Completions.
@@ -161,26 +143,19 @@ impl SelectionRow {
         let tools = catalogue(&row.required::<String>("catalog", "the name of a catalogue")?)?;
         tools.check(needed.iter().chain(alternatives.values().flatten()))?;
         let mut messages = row.messages()?;
-        messages.truncate(
-            messages
-                .iter()
-                .rposition(|message| has_role(message, "user"))
-                .map_or(0, |last| last + 1),
-        );
-        let step = |name: &String| {
-            [name]
-                .into_iter()
-                .chain(alternatives.get(name).into_iter().flatten())
-                .cloned()
-                .collect()
-        };
-        let needed = needed.iter().map(step).collect();
+        while messages.pop_if(|last| !has_role(last, "user")).is_some() {}
+        let mut steps = Vec::new();
+        for name in needed {
+            let mut step = alternatives.get(&name).cloned().unwrap_or_default();
+            step.insert(0, name);
+            steps.push(step);
+        }
         Ok(SelectionRow {
             id: row.id(),
             conversation: row.label("conversation"),
             tools,
             messages,
-            needed,
+            needed: steps,
         })
     }
 }
@@ -230,12 +205,8 @@ impl CommandRow {
     pub(super) fn read(row: &Row) -> anyhow::Result<CommandRow> {
         const LABELS: &str = "read-only, local-change or dangerous";
         let label: String = row.required("label", LABELS)?;
-        let is_read_only = match label
-            .trim()
-            .to_lowercase()
-            .replace(['_', ' '], "-")
-            .as_str()
-        {
+        let spelling = label.trim().to_lowercase().replace(['_', ' '], "-");
+        let is_read_only = match spelling.as_str() {
             "read-only" => true,
             "local-change" | "dangerous" => false,
             _ => bail!("`label` must be {LABELS}, not {label:?}"),

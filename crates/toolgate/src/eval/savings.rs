@@ -1,7 +1,7 @@
 //! The tokens that each level saves on a catalogue with no tool hidden.
 
 use toolgate_config::Level;
-use toolgate_wire::{Api, Json};
+use toolgate_wire::Api;
 
 use super::{
     data::CatalogueFile,
@@ -25,13 +25,15 @@ pub(super) async fn measure(
         let tools = catalogue.tools_for(api);
         let (mut count, mut tokens, mut shares) = (tools.items().count(), 0, Vec::new());
         for (&level, column) in levels.iter().zip(&mut columns) {
-            let tally = tally(Player { level, ..player }, api, &tools).await?;
-            if let Some((tally, _)) = &tally {
+            let player = Player { level, ..player };
+            let body = player.body(api, &tools, &[said("user", "")]);
+            let plan = player.plan(api, body, None).await?;
+            let mut share = Some(0.0);
+            if let Some(tally) = &plan.tally {
                 (count, tokens) = (tally.tools_received, tally.tokens_received as usize);
+                let hides = matches!(&plan.tools, Some(tools) if tools.offer.holds_back());
+                share = (!hides).then_some(saved(tally, 0));
             }
-            let share = tally.map_or(Some(0.0), |(tally, hides)| {
-                (!hides).then(|| saved(&tally, 0))
-            });
             column.push(share);
             shares.push((level, share));
         }
@@ -40,7 +42,10 @@ pub(super) async fn measure(
     }
     let mut title = "Tool tokens saved, with no tool hidden".to_owned();
     if columns.iter().flatten().any(Option::is_none) {
-        title.push_str("\n(-: tools are hidden, so the saving depends on the query; measure it with selection rows)");
+        title.push_str(
+            "\n(-: tools are hidden, so the saving depends on the query; \
+             measure it with selection rows)",
+        );
     }
     if rows.len() > 1 {
         let means = columns
@@ -66,38 +71,19 @@ pub(super) fn saved(tally: &Tally, more: u32) -> f64 {
     1.0 - (f64::from(tally.tokens_sent) + f64::from(more)) / f64::from(tally.tokens_received.max(1))
 }
 
-/// What is sent of `tools`, and whether any is hidden.
-async fn tally(
-    player: Player<'_>,
-    api: Api,
-    tools: &Json,
-) -> anyhow::Result<Option<(Tally, bool)>> {
-    let plan = player
-        .plan(api, player.body(api, tools, &[said("user", "")]), None)
-        .await?;
-    let hides = plan
-        .tools
-        .as_ref()
-        .is_some_and(|tools| tools.offer.holds_back());
-    Ok(plan.tally.map(|tally| (tally, hides)))
-}
-
 fn row(
     name: &str,
     tools: usize,
     tokens: usize,
     shares: Vec<(Level, Option<f64>)>,
 ) -> Vec<(&'static str, Cell)> {
-    let size = [
+    let mut cells = vec![
         ("catalog", Cell::Text(name.to_owned())),
         ("tools", Cell::Count(tools)),
         ("tokens", Cell::Count(tokens)),
     ];
-    size.into_iter()
-        .chain(
-            shares
-                .into_iter()
-                .map(|(level, share)| (level.as_str(), Cell::Share(share))),
-        )
-        .collect()
+    for (level, share) in shares {
+        cells.push((level.as_str(), Cell::Share(share)));
+    }
+    cells
 }

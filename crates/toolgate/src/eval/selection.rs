@@ -1,4 +1,5 @@
-//! Whether a turn is offered the tools that it needs, what that saves, and whether the others can be had by name.
+//! Whether a turn is offered the tools that it needs, what that saves, and whether the others can
+//! be had by name.
 
 use std::collections::HashMap;
 
@@ -8,7 +9,7 @@ use super::{
     data::Set,
     progress,
     replay::{Player, Replay, is_offered, search},
-    report::{Cell, Table, mean},
+    report::{Cell, Rate, Table, mean},
     rows::SelectionRow,
     savings::saved,
 };
@@ -27,7 +28,8 @@ struct Outcome<'a> {
     decider_failed: bool,
 }
 
-/// For each tool of each catalogue that was ever hidden, whether asking for it by name gave its definition.
+/// For each tool of each catalogue that was ever hidden, whether asking for it by name gave its
+/// definition.
 type Recovered<'a> = HashMap<(&'a str, usize), bool>;
 
 pub(super) async fn measure(
@@ -47,36 +49,27 @@ pub(super) async fn measure(
                 set.name
             ));
         }
-        let labelled = outcomes.iter().filter(|it| !it.row.needed.is_empty());
-        let misses = outcomes.iter().filter(|it| !it.missing.is_empty());
+        let (mut all_needed, mut misses) = (Rate::default(), Vec::new());
+        for Outcome { row, missing, .. } in &outcomes {
+            if !row.needed.is_empty() {
+                all_needed.add(missing.is_empty());
+            }
+            if !missing.is_empty() {
+                misses.push(json!({"id": row.id, "missing": missing}));
+            }
+        }
+        let offered = mean(outcomes.iter().map(|outcome| outcome.offered as f64));
+        let saved = mean(outcomes.iter().map(|outcome| outcome.saved));
+        let recoverable = recovered.into_values().collect();
         rows.push(vec![
             ("set", Cell::Text(set.name.clone())),
             ("level", Cell::Text(player.level.to_string())),
             ("rows", Cell::Count(outcomes.len())),
-            (
-                "all_needed_offered",
-                Cell::Rate(labelled.map(|it| it.missing.is_empty()).collect()),
-            ),
-            (
-                "tools_offered",
-                Cell::Mean(mean(outcomes.iter().map(|it| it.offered as f64))),
-            ),
-            (
-                "tokens_saved",
-                Cell::Share(mean(outcomes.iter().map(|it| it.saved))),
-            ),
-            (
-                "recoverable_by_name",
-                Cell::Rate(recovered.into_values().collect()),
-            ),
-            (
-                "misses",
-                Cell::Detail(
-                    misses
-                        .map(|it| json!({"id": it.row.id, "missing": it.missing}))
-                        .collect(),
-                ),
-            ),
+            ("all_needed_offered", Cell::Rate(all_needed)),
+            ("tools_offered", Cell::Mean(offered)),
+            ("tokens_saved", Cell::Share(saved)),
+            ("recoverable_by_name", Cell::Rate(recoverable)),
+            ("misses", Cell::Detail(misses.into())),
         ]);
     }
     let title =
@@ -97,39 +90,40 @@ async fn outcome<'a>(
     let mut replay = Replay::new(player, &row.tools.json);
     replay.play(&row.messages).await?;
     let plan = replay.plan(&row.messages).await?;
-    let unmet = row
-        .needed
-        .iter()
-        .filter(|step| !step.iter().any(|name| is_offered(&plan, name)));
-    let missing: Vec<&str> = unmet
-        .filter_map(|step| step.first())
-        .map(String::as_str)
-        .collect();
-    let answer = if missing.is_empty() {
-        None
-    } else {
-        search(&plan, &missing).await
-    };
-    let found_tokens = replay
-        .found_tokens
-        .saturating_add(answer.map_or(0, |(answer, _)| tokens(&answer)));
+    let mut missing = Vec::new();
+    for step in &row.needed {
+        if !step.iter().any(|name| is_offered(&plan, name)) {
+            missing.extend(step.first().map(String::as_str));
+        }
+    }
+    let mut found_tokens = replay.found_tokens;
+    if !missing.is_empty()
+        && let Some((answer, _)) = search(&plan, &missing).await
+    {
+        found_tokens = found_tokens.saturating_add(tokens(&answer));
+    }
     recover(&plan, &row.tools.catalogue, recovered).await;
-    let tally = plan.tally.as_ref();
+    let (offered, saved) = match &plan.tally {
+        Some(tally) => (tally.tools_sent, saved(tally, found_tokens)),
+        None => (row.tools.json.items().count(), 0.0),
+    };
     Ok(Outcome {
         row,
         missing,
-        offered: tally.map_or_else(|| row.tools.json.items().count(), |tally| tally.tools_sent),
-        saved: tally.map_or(0.0, |tally| saved(tally, found_tokens)),
+        offered,
+        saved,
         decider_failed: plan.failed_open.contains(&Component::Decider),
     })
 }
 
-/// Asks for each hidden tool by name. A tool counts as recoverable only if it was in every request that hid it.
+/// Asks for each hidden tool by name. A tool counts as recoverable only if it was in every request
+/// that hid it.
 async fn recover<'a>(plan: &Plan, catalogue: &'a str, recovered: &mut Recovered<'a>) {
     let Some(tools) = &plan.tools else { return };
     for &tool in &tools.compiled.order {
         let name = tools.compiled.name(tool);
-        // The answer depends on the catalogue alone, so a tool that was found once need not be asked for again.
+        // The answer depends on the catalogue alone, so a tool that was found once need not be
+        // asked for again.
         let is_settled = recovered
             .get(&(catalogue, tool))
             .is_some_and(|was| !was || tools.searches());

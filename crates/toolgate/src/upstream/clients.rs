@@ -54,60 +54,61 @@ impl Clients {
     }
 }
 
-/// The proxies that the environment names. None is used for this machine, where a proxy would reach its own ports.
-fn proxies() -> impl Iterator<Item = Proxy> {
-    let variable = |name: &str| {
-        let mut values = [name.to_owned(), name.to_ascii_lowercase()]
-            .into_iter()
-            .flat_map(std::env::var);
-        values.find(|value| !value.trim().is_empty())
-    };
-    let direct = format!(
-        "localhost,127.0.0.0/8,::1,0.0.0.0,{}",
-        variable("NO_PROXY").unwrap_or_default()
-    );
+/// The proxies that the environment names. None is used for this machine, where a proxy would reach
+/// its own ports.
+fn proxies() -> Vec<Proxy> {
+    let excepted = variable("NO_PROXY").unwrap_or_default();
+    let direct = format!("localhost,127.0.0.0/8,::1,0.0.0.0,{excepted}");
     let named = [
         variable("HTTP_PROXY").map(Proxy::http),
         variable("HTTPS_PROXY").map(Proxy::https),
         variable("ALL_PROXY").map(Proxy::all),
     ];
-    // The error is left out: it quotes the URL, which may hold a password.
-    let usable = |proxy: reqwest::Result<Proxy>| {
-        proxy
-            .inspect_err(|_| tracing::warn!("a *_PROXY variable is not a URL, and is ignored"))
-            .ok()
-    };
-    named
+    let mut proxies = Vec::new();
+    for proxy in named.into_iter().flatten() {
+        match proxy {
+            Ok(proxy) => proxies.push(proxy.no_proxy(NoProxy::from_string(&direct))),
+            // The error is left out: it quotes the URL, which may hold a password.
+            Err(_) => tracing::warn!("a *_PROXY variable is not a URL, and is ignored"),
+        }
+    }
+    proxies
+}
+
+/// The value under this name, or else under its lower-case form.
+fn variable(name: &str) -> Option<String> {
+    let values = [name, &name.to_ascii_lowercase()].map(std::env::var);
+    values
         .into_iter()
         .flatten()
-        .filter_map(usable)
-        .map(move |proxy| proxy.no_proxy(NoProxy::from_string(&direct)))
+        .find(|value| !value.trim().is_empty())
 }
 
 fn build(kind: Kind) -> reqwest::Result<reqwest::Client> {
     static CRYPTO: Once = Once::new();
     #[expect(
         deprecated,
-        reason = "ring builds with a C compiler alone; the alternative needs far more on some platforms"
+        reason = "ring builds with a C compiler alone; the alternative needs far more on some \
+            platforms"
     )]
     CRYPTO.call_once(|| drop(rustls::crypto::ring::default_provider().install_default()));
-    let builder = || {
-        proxies()
-            .fold(
-                reqwest::Client::builder().no_proxy(),
-                reqwest::ClientBuilder::proxy,
-            )
-            .connect_timeout(kind.connect_timeout)
-            .tcp_keepalive(Duration::from_secs(30))
-            .pool_max_idle_per_host(256)
-            .redirect(if kind.follows_redirects {
-                Policy::default()
-            } else {
-                Policy::none()
-            })
-    };
     // A machine with no root certificates can still reach a local model over plain HTTP.
-    builder()
+    builder(kind)
         .build()
-        .or_else(|_| builder().tls_certs_only([]).build())
+        .or_else(|_| builder(kind).tls_certs_only([]).build())
+}
+
+fn builder(kind: Kind) -> reqwest::ClientBuilder {
+    let mut builder = reqwest::Client::builder()
+        .no_proxy()
+        .connect_timeout(kind.connect_timeout)
+        .tcp_keepalive(Duration::from_secs(30))
+        .pool_max_idle_per_host(256);
+    for proxy in proxies() {
+        builder = builder.proxy(proxy);
+    }
+    if !kind.follows_redirects {
+        builder = builder.redirect(Policy::none());
+    }
+    builder
 }

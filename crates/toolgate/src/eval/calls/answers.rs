@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::input::read_text;
 
@@ -36,6 +36,19 @@ pub(super) struct MadeCall {
     pub arguments: Value,
 }
 
+impl MadeCall {
+    fn read(call: &Value) -> MadeCall {
+        let function = &call["function"];
+        let arguments = match &function["arguments"] {
+            Value::String(text) if text.is_empty() => json!({}),
+            Value::String(text) => serde_json::from_str(text).unwrap_or(json!(text)),
+            other => other.clone(),
+        };
+        let name = function["name"].as_str().unwrap_or_default().to_owned();
+        MadeCall { name, arguments }
+    }
+}
+
 impl Answer {
     pub(super) fn read(
         request: String,
@@ -49,28 +62,11 @@ impl Answer {
             message.is_object(),
             "the endpoint's reply is not a chat completion"
         );
-        let call = |call: &Value| {
-            let (name, arguments) = (
-                call["function"]["name"].as_str(),
-                &call["function"]["arguments"],
-            );
-            let parsed = arguments.as_str().and_then(|text| {
-                serde_json::from_str(if text.is_empty() { "{}" } else { text }).ok()
-            });
-            MadeCall {
-                name: name.unwrap_or_default().to_owned(),
-                arguments: parsed.unwrap_or_else(|| arguments.clone()),
-            }
-        };
+        let calls = message["tool_calls"].as_array().into_iter().flatten();
         Ok(Answer {
             request,
             id: id.to_owned(),
-            calls: message["tool_calls"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .map(call)
-                .collect(),
+            calls: calls.map(MadeCall::read).collect(),
             text: message["content"].as_str().unwrap_or_default().to_owned(),
             prompt_tokens: usage["toolgate"]["billed_input_tokens"]
                 .as_f64()
@@ -97,15 +93,15 @@ impl Answers {
             String::new()
         };
         let mut known = HashMap::new();
-        for (number, line) in (1..)
-            .zip(text.lines())
-            .filter(|(_, line)| !line.trim().is_empty())
-        {
+        for (number, line) in (1..).zip(text.lines()) {
             match serde_json::from_str::<Answer>(line) {
                 Ok(answer) => drop(known.insert(answer.request.clone(), answer)),
-                // A run that was killed may have left half a line. Any other file must not be written to.
+                // A run that was killed may have left half a line. Any other file must not be
+                // written to.
                 Err(_) => ensure!(
-                    line.starts_with(OPENING) || OPENING.starts_with(line),
+                    line.trim().is_empty()
+                        || line.starts_with(OPENING)
+                        || OPENING.starts_with(line),
                     "{} is not a results file: line {number} is not an answer",
                     path.display()
                 ),
@@ -144,8 +140,8 @@ impl Answers {
 }
 
 fn ascii(unit: u16) -> String {
-    u8::try_from(unit)
-        .ok()
-        .filter(u8::is_ascii)
-        .map_or_else(|| format!("\\u{unit:04x}"), |it| char::from(it).into())
+    match unit {
+        0..128 => char::from(unit as u8).into(),
+        _ => format!("\\u{unit:04x}"),
+    }
 }

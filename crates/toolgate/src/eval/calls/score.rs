@@ -17,32 +17,37 @@ impl Goal<'_> {
     /// What is wrong with `calls`, if anything.
     pub(super) fn fault(&self, calls: &[MadeCall]) -> Option<String> {
         match *self {
-            Goal::Tools([]) => (!calls.is_empty()).then(|| "no call was needed".to_owned()),
+            Goal::Tools([]) if calls.is_empty() => None,
+            Goal::Tools([]) => Some("no call was needed".to_owned()),
             Goal::Tools(needed) => {
-                let is_needed =
-                    |call: &MadeCall| needed.iter().flatten().any(|name| *name == call.name);
-                (!calls.iter().any(is_needed)).then(|| "no needed tool was called".to_owned())
-            }
-            Goal::Calls(expected) if expected.len() != calls.len() => Some(format!(
-                "{} calls instead of {}",
-                calls.len(),
-                expected.len()
-            )),
-            Goal::Calls(expected) => {
-                let mut left: Vec<&MadeCall> = calls.iter().collect();
-                for expected in expected {
-                    match left
-                        .iter()
-                        .position(|call| call_fault(expected, call).is_none())
-                    {
-                        Some(matching) => drop(left.remove(matching)),
-                        None => return left.first().and_then(|call| call_fault(expected, call)),
-                    }
+                let needed = needed.concat();
+                if calls.iter().any(|call| needed.contains(&call.name)) {
+                    return None;
                 }
-                None
+                Some("no needed tool was called".to_owned())
             }
+            Goal::Calls(expected) => calls_fault(expected, calls),
         }
     }
+}
+
+fn calls_fault(expected: &[Expected], calls: &[MadeCall]) -> Option<String> {
+    if expected.len() != calls.len() {
+        return Some(format!(
+            "{} calls instead of {}",
+            calls.len(),
+            expected.len()
+        ));
+    }
+    let mut left: Vec<&MadeCall> = calls.iter().collect();
+    for expected in expected {
+        let is_right = |call: &&MadeCall| call_fault(expected, call).is_none();
+        let Some(matching) = left.iter().position(is_right) else {
+            return call_fault(expected, left.first()?);
+        };
+        left.remove(matching);
+    }
+    None
 }
 
 fn call_fault((tool, parameters): &Expected, call: &MadeCall) -> Option<String> {
@@ -58,7 +63,8 @@ fn call_fault((tool, parameters): &Expected, call: &MadeCall) -> Option<String> 
     )
 }
 
-/// Compares an object with the accepted values of each member, among which `""` lets it be left out.
+/// Compares an object with the accepted values of each member, among which `""` lets it be left
+/// out.
 fn members_fault(expected: Vec<(&String, &[Value])>, given: &Value) -> Option<String> {
     let Some(given) = given.as_object() else {
         return Some("the arguments are not a JSON object".to_owned());
@@ -69,16 +75,16 @@ fn members_fault(expected: Vec<(&String, &[Value])>, given: &Value) -> Option<St
     {
         return Some(format!("`{name}` is not expected"));
     }
-    expected
-        .into_iter()
-        .find_map(|(name, accepted)| match given.get(name) {
-            None => accepted
-                .iter()
-                .all(|value| value != "")
-                .then(|| format!("`{name}` is missing")),
-            Some(value) => (!accepted.iter().any(|it| is_same(it, value)))
-                .then(|| format!("`{name}` has a wrong value")),
-        })
+    for (name, accepted) in expected {
+        match given.get(name) {
+            None if !accepted.contains(&"".into()) => return Some(format!("`{name}` is missing")),
+            Some(value) if !accepted.iter().any(|it| is_same(it, value)) => {
+                return Some(format!("`{name}` has a wrong value"));
+            }
+            _ => {}
+        }
+    }
+    None
 }
 
 fn is_same(accepted: &Value, given: &Value) -> bool {

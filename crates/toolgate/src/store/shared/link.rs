@@ -1,5 +1,5 @@
-//! The connection to the shared store. One failure takes it out of use, so that later requests do not wait for it,
-//! and it is opened again in the background.
+//! The connection to the shared store. One failure takes it out of use, so that later requests do
+//! not wait for it, and it is opened again in the background.
 
 use std::{
     sync::{Arc, Mutex, PoisonError},
@@ -17,7 +17,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
-/// A connection that has lasted this long has ended the outage, and the next starts with a short pause again.
+/// A connection that has lasted this long has ended the outage, and the next starts with a short
+/// pause again.
 const STEADY_AFTER: Duration = Duration::from_secs(10);
 
 /// The least time between two log lines about single records or commands.
@@ -28,6 +29,16 @@ enum Status {
     Opening,
     Up(Arc<MultiplexedConnection>),
     Down,
+}
+
+impl Status {
+    fn is_opening(&self) -> bool {
+        matches!(self, Status::Opening)
+    }
+
+    fn is_up(&self) -> bool {
+        matches!(self, Status::Up(_))
+    }
 }
 
 pub(super) struct Link {
@@ -61,30 +72,21 @@ impl Link {
     }
 
     pub fn is_up(&self) -> bool {
-        matches!(*self.status.borrow(), Status::Up(_))
+        self.status.borrow().is_up()
     }
 
     pub async fn connected(&self) {
-        drop(
-            self.status
-                .subscribe()
-                .wait_for(|status| matches!(status, Status::Up(_)))
-                .await,
-        );
+        drop(self.status.subscribe().wait_for(Status::is_up).await);
     }
 
     /// One round trip. A command that the server refused has its error for a reply.
     pub async fn ask(&self, mut commands: Pipeline) -> Option<Vec<Value>> {
         let connection = self.connection().await?;
         let mut handle = MultiplexedConnection::clone(&connection);
-        let cause = match timeout(
-            self.timeout,
-            commands
-                .ignore_errors()
-                .query_async::<Vec<Value>>(&mut handle),
-        )
-        .await
-        {
+        let query = commands
+            .ignore_errors()
+            .query_async::<Vec<Value>>(&mut handle);
+        let cause = match timeout(self.timeout, query).await {
             Ok(Ok(replies)) => match replies.iter().find_map(refusal) {
                 // After a failover, the same name leads to another server.
                 Some(error) if error.code() == "READONLY" => error.to_string(),
@@ -104,18 +106,11 @@ impl Link {
     }
 
     async fn connection(&self) -> Option<Arc<MultiplexedConnection>> {
-        if matches!(*self.status.borrow(), Status::Opening) {
+        if self.status.borrow().is_opening() {
             let mut status = self.status.subscribe();
-            drop(
-                timeout(
-                    self.timeout,
-                    status.wait_for(|status| !matches!(status, Status::Opening)),
-                )
-                .await,
-            );
-            self.give_up("no connection within state.timeout", |status| {
-                matches!(status, Status::Opening)
-            });
+            let settled = status.wait_for(|status| !status.is_opening());
+            drop(timeout(self.timeout, settled).await);
+            self.give_up("no connection within state.timeout", Status::is_opening);
         }
         match &*self.status.borrow() {
             Status::Up(connection) => Some(connection.clone()),
@@ -169,13 +164,15 @@ impl Link {
 
     /// A server's error may quote the command that it refused.
     fn without_password(&self, text: &str) -> String {
-        let password = self
+        match self
             .client
             .get_connection_info()
             .redis_settings()
             .password()
-            .filter(|it| !it.is_empty());
-        password.map_or_else(|| text.to_owned(), |password| text.replace(password, "…"))
+        {
+            None | Some("") => text.to_owned(),
+            Some(password) => text.replace(password, "…"),
+        }
     }
 
     async fn maintain(self: Arc<Self>) {
@@ -196,9 +193,7 @@ impl Link {
                         pause = SHORTEST_PAUSE;
                     }
                 }
-                Err(cause) => self.give_up(&cause.to_string(), |status| {
-                    matches!(status, Status::Opening)
-                }),
+                Err(cause) => self.give_up(&cause.to_string(), Status::is_opening),
             }
             tokio::time::sleep(pause).await;
             pause = (pause * 2).min(LONGEST_PAUSE);
