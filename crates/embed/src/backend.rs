@@ -25,7 +25,8 @@ pub(crate) enum Backend {
 }
 
 impl Backend {
-    /// Starts loading. A failure is retried, ever less often, for as long as anybody holds the result.
+    /// Starts loading. A failure is retried, ever less often, for as long as anybody holds the
+    /// result.
     pub(crate) fn load(source: Source, http: reqwest::Client) -> Loading {
         let folder = match source {
             Source::MiniLm { folder } => folder,
@@ -49,7 +50,11 @@ impl Backend {
                         }
                         Err(error) => error,
                     };
-                    tracing::warn!(%error, retry_in_seconds = pause.as_secs(), "the embedding model did not load");
+                    tracing::warn!(
+                        %error,
+                        retry_in_seconds = pause.as_secs(),
+                        "the embedding model did not load"
+                    );
                     state.send_replace(Some(Err(error)));
                     tokio::time::sleep(pause).await;
                     pause = LONGEST_RETRY.min(pause * 2);

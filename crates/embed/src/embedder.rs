@@ -1,4 +1,5 @@
-//! The handle that callers use: answers from the cache, queues what is missing, and waits for a bounded time.
+//! The handle that callers use: answers from the cache, queues what is missing, and waits for a
+//! bounded time.
 
 use std::collections::hash_map::Entry;
 use std::fmt;
@@ -9,13 +10,15 @@ use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{mpsc, watch};
 
 use crate::backend::{Backend, Loading, Vector};
-use crate::lane::{Job, Key, Lane, Promise, Store};
+use crate::lane::{Job, Key, Lane, PendingVector, Store};
 use crate::{Error, Source};
 
-/// Only this much of a text is embedded, in bytes. It bounds the queues, and stays within what small models accept.
+/// Only this much of a text is embedded, in bytes. It bounds the queues, and stays within what
+/// small models accept.
 const LONGEST_TEXT: usize = 2048;
 
-/// Embeds texts. Clones share one model, cache and queue; the background work ends with the last of them.
+/// Embeds texts. Clones share one model, cache and queue; the background work ends with the last of
+/// them.
 #[derive(Clone)]
 pub struct Embedder {
     loading: Loading,
@@ -25,7 +28,11 @@ pub struct Embedder {
 }
 
 impl Embedder {
-    /// Starts loading `source` in the background. A failed load is retried later. Call it inside a tokio runtime.
+    /// Starts loading `source` in the background. A failed load is retried later. Call it inside a
+    /// tokio runtime.
+    ///
+    /// The model hub redirects to its file servers, so to download MiniLM `http` must follow
+    /// redirects, as reqwest's clients do by default.
     pub fn start(source: Source, http: reqwest::Client) -> Embedder {
         let loading = Backend::load(source, http);
         let store = Arc::new(Store::new());
@@ -58,7 +65,8 @@ impl Embedder {
         }
     }
 
-    /// One unit vector for each text, or [`Error::TimedOut`] after `wait`, in which case the work goes on.
+    /// One unit vector for each text, or [`Error::TimedOut`] after `wait`, in which case the work
+    /// goes on.
     pub async fn embed(&self, texts: &[String], wait: Duration) -> Result<Vec<Arc<[f32]>>, Error> {
         if let Some(Err(error)) = &*self.loading.borrow() {
             return Err(error.clone());
@@ -76,17 +84,17 @@ impl Embedder {
         }
         if !missing.is_empty() {
             let lane = Lane::for_texts(missing.len());
-            let promises: Vec<_> = missing
+            let arrivals: Vec<_> = missing
                 .iter()
                 .map(|&(_, key, text)| self.request(lane, key, text))
                 .collect::<Result<_, _>>()?;
-            let arrivals = async {
-                for (&(position, ..), promise) in missing.iter().zip(promises) {
-                    vectors[position] = Some(kept(promise).await?);
+            let all_arrived = async {
+                for (&(position, ..), arrival) in missing.iter().zip(arrivals) {
+                    vectors[position] = Some(vector_of(arrival).await?);
                 }
                 Ok(())
             };
-            tokio::time::timeout(wait, arrivals)
+            tokio::time::timeout(wait, all_arrived)
                 .await
                 .unwrap_or(Err(Error::TimedOut))?;
         }
@@ -94,16 +102,16 @@ impl Embedder {
     }
 
     /// Queues a text, unless another caller has already done so.
-    fn request(&self, lane: Lane, key: Key, text: &str) -> Result<Promise, Error> {
+    fn request(&self, lane: Lane, key: Key, text: &str) -> Result<PendingVector, Error> {
         let mut pending = self.store.pending();
         // A query does not wait for its text in the bulk lane, where it may be last of thousands.
         let vacancy = match pending.entry((lane, key)) {
             Entry::Occupied(entry) => return Ok(entry.get().clone()),
             Entry::Vacant(vacancy) => vacancy,
         };
-        let (outcome, promise) = watch::channel(self.store.cache.get(&key).map(Ok));
-        if promise.borrow().is_some() {
-            return Ok(promise);
+        let (outcome, arrival) = watch::channel(self.store.cache.get(&key).map(Ok));
+        if arrival.borrow().is_some() {
+            return Ok(arrival);
         }
         let queue = if lane == Lane::Query {
             &self.queries
@@ -115,20 +123,18 @@ impl Embedder {
             text: text.to_owned(),
             outcome,
         }) {
-            Ok(()) => Ok(vacancy.insert(promise).clone()),
+            Ok(()) => Ok(vacancy.insert(arrival).clone()),
             Err(TrySendError::Full(_)) => Err(Error::Busy),
             Err(TrySendError::Closed(_)) => Err(Error::Stopped),
         }
     }
 }
 
-async fn kept(mut promise: Promise) -> Result<Vector, Error> {
-    let outcome = promise
-        .wait_for(Option::is_some)
-        .await
-        .ok()
-        .and_then(|outcome| outcome.clone());
-    outcome.unwrap_or(Err(Error::Stopped))
+async fn vector_of(mut arrival: PendingVector) -> Result<Vector, Error> {
+    let Ok(outcome) = arrival.wait_for(Option::is_some).await else {
+        return Err(Error::Stopped);
+    };
+    outcome.clone().unwrap_or(Err(Error::Stopped))
 }
 
 impl fmt::Debug for Embedder {

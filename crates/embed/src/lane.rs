@@ -1,4 +1,5 @@
-//! The background work: two queues, so that a catalogue's thousands of texts never hold up a query's few.
+//! The background work: two queues, so that a catalogue's thousands of texts never hold up a
+//! query's few.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -18,7 +19,7 @@ const ENTRY_BYTES: usize = 200;
 pub(crate) type Key = blake3::Hash;
 
 /// A vector to come.
-pub(crate) type Promise = watch::Receiver<Option<Result<Vector, Error>>>;
+pub(crate) type PendingVector = watch::Receiver<Option<Result<Vector, Error>>>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Lane {
@@ -35,7 +36,7 @@ pub(crate) struct Job {
 /// The vectors that are known, and those on their way.
 pub(crate) struct Store {
     pub(crate) cache: Cache<Key, Vector>,
-    pending: Mutex<HashMap<(Lane, Key), Promise>>,
+    pending: Mutex<HashMap<(Lane, Key), PendingVector>>,
 }
 
 impl Store {
@@ -54,7 +55,7 @@ impl Store {
         }
     }
 
-    pub(crate) fn pending(&self) -> MutexGuard<'_, HashMap<(Lane, Key), Promise>> {
+    pub(crate) fn pending(&self) -> MutexGuard<'_, HashMap<(Lane, Key), PendingVector>> {
         self.pending.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

@@ -1,7 +1,8 @@
 //! Text embeddings for Toolgate, from in-process all-MiniLM-L6-v2 or an OpenAI-style endpoint.
 //!
-//! An [`Embedder`] is started from a [`Source`]. It loads in the background, caches vectors by text, and goes on with
-//! a caller's texts after the caller has stopped waiting, so that a later request finds them ready.
+//! An [`Embedder`] is started from a [`Source`]. It loads in the background, caches vectors by
+//! text, and goes on with a caller's texts after the caller has stopped waiting, so that a later
+//! request finds them ready.
 
 mod backend;
 mod embedder;

@@ -48,13 +48,15 @@ impl MiniLm {
     fn read(folder: &Path) -> Result<MiniLm, Error> {
         let path = find(folder, &MODEL_FILES)?;
         let tokenizer = Tokenizer::read(&find(folder, &VOCABULARY_FILES)?)?;
-        let model = ModelOptions::with_all_ops().prepack_weights(true).load_file(&path).map_err(|error| {
-            Error::file(
-                &path,
-                format!("it is not a usable ONNX model; is it cut short, or a Git LFS pointer? ({error})"),
-            )
+        let loading = ModelOptions::with_all_ops()
+            .prepack_weights(true)
+            .load_file(&path);
+        let model = loading.map_err(|error| {
+            let advice = "it is not a usable ONNX model; is it cut short, or a Git LFS pointer?";
+            Error::file(&path, format!("{advice} ({error})"))
         })?;
-        // Half of the cores are left to serve requests; the model is too small to gain from more than four.
+        // Half of the cores are left to serve requests; the model is too small to gain from more
+        // than four.
         let threads =
             std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 4));
         let pool = || Arc::new(ThreadPool::with_num_threads(threads));
@@ -75,24 +77,20 @@ impl MiniLm {
     pub(crate) fn embed(&self, text: &str, lane: Lane) -> Result<Vector, Error> {
         let ids = self.tokenizer.encode(text);
         let length = ids.len();
-        let inputs = [
+        let rows = [
             ("input_ids", ids),
             ("attention_mask", vec![1; length]),
             ("token_type_ids", vec![0; length]),
-        ]
-        .into_iter()
-        .filter_map(|(name, row)| {
-            Some((
-                self.model.find_node(name)?,
-                NdTensor::from_data([1, length], row).into(),
-            ))
-        })
-        .collect();
-        let output = *self
-            .model
-            .output_ids()
-            .first()
-            .ok_or_else(|| failure("it has no output"))?;
+        ];
+        let mut inputs = Vec::new();
+        for (name, row) in rows {
+            if let Some(node) = self.model.find_node(name) {
+                inputs.push((node, NdTensor::from_data([1, length], row).into()));
+            }
+        }
+        let Some(&output) = self.model.output_ids().first() else {
+            return Err(failure("it has no output"));
+        };
         let threads = if lane == Lane::Query {
             &self.query_threads
         } else {
@@ -108,9 +106,9 @@ impl MiniLm {
         // Scaled to unit length, the sum over tokens equals their mean.
         let mut sum = vec![0.0; tokens.size(2)];
         for token in tokens.into_data().chunks(sum.len().max(1)) {
-            sum.iter_mut()
-                .zip(token)
-                .for_each(|(sum, value)| *sum += value);
+            for (sum, value) in sum.iter_mut().zip(token) {
+                *sum += value;
+            }
         }
         unit(&sum).ok_or_else(|| failure("its output is not a vector"))
     }

@@ -8,8 +8,8 @@ use std::path::PathBuf;
 pub enum Source {
     /// all-MiniLM-L6-v2, run in this process.
     MiniLm {
-        /// A folder that holds the ONNX model and its vocabulary. Without one they are downloaded once, into
-        /// `$TOOLGATE_CACHE_DIR` or the user's cache folder.
+        /// A folder that holds the ONNX model and its vocabulary. Without one they are downloaded
+        /// once, into `$TOOLGATE_CACHE_DIR` or the user's cache folder.
         folder: Option<PathBuf>,
     },
     /// A server with an OpenAI-style `/v1/embeddings`.

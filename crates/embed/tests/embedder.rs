@@ -1,4 +1,5 @@
-//! The embedder as its callers see it: against a local endpoint, broken model folders and the real MiniLM.
+//! The embedder as its callers see it: against a local endpoint, broken model folders and the real
+//! MiniLM.
 #![cfg(test)]
 
 use std::sync::{Arc, Mutex};
@@ -26,8 +27,8 @@ fn slow_texts(count: usize) -> Vec<String> {
     (0..count).map(|number| format!("slow {number}")).collect()
 }
 
-/// An endpoint that embeds a text as `[its length, 4]` and answers in reverse order. Texts that start with `slow`
-/// wait for the gate; `refuse` and `drop` provoke faults.
+/// An endpoint that embeds a text as `[its length, 4]` and answers in reverse order. Texts that
+/// start with `slow` wait for the gate; `refuse` and `drop` provoke faults.
 struct Endpoint {
     embedder: Embedder,
     received: Arc<Mutex<Vec<String>>>,

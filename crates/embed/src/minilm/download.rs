@@ -16,13 +16,13 @@ const HUB: &str = "https://huggingface.co";
 const REPOSITORY: &str = "Xenova/all-MiniLM-L6-v2/resolve/main";
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 
-const FILES: [Pinned; 2] = [
-    Pinned {
+const FILES: [ModelFile; 2] = [
+    ModelFile {
         path: "vocab.txt",
         bytes: 231_508,
         sha256: "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3",
     },
-    Pinned {
+    ModelFile {
         path: "onnx/model_quantized.onnx",
         bytes: 22_972_370,
         sha256: "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
@@ -31,7 +31,7 @@ const FILES: [Pinned; 2] = [
 
 /// A file of the repository and what it must contain.
 #[derive(Clone, Copy)]
-struct Pinned {
+struct ModelFile {
     path: &'static str,
     bytes: usize,
     sha256: &'static str,
@@ -39,29 +39,31 @@ struct Pinned {
 
 /// The folder that holds the model, after fetching whatever is missing from it or damaged.
 pub(super) async fn cached_model(http: &reqwest::Client) -> Result<PathBuf, Error> {
-    let chosen = std::env::var_os("TOOLGATE_CACHE_DIR")
-        .filter(|folder| !folder.is_empty())
-        .map(PathBuf::from);
-    let folder = chosen
-        .or_else(|| Some(dirs::cache_dir()?.join("toolgate")))
-        .ok_or_else(|| {
-            Error::Download("this user has no cache folder; set TOOLGATE_CACHE_DIR".to_owned())
-        })?
-        .join("all-MiniLM-L6-v2");
-    let hub = std::env::var("HF_ENDPOINT")
-        .ok()
-        .filter(|hub| !hub.is_empty());
-    let repository = format!(
-        "{}/{REPOSITORY}",
-        hub.as_deref().unwrap_or(HUB).trim_end_matches('/')
-    );
+    let folder = cache_folder()?.join("all-MiniLM-L6-v2");
+    let hub = match std::env::var("HF_ENDPOINT") {
+        Ok(hub) if !hub.is_empty() => hub,
+        _ => HUB.to_owned(),
+    };
+    let repository = format!("{}/{REPOSITORY}", hub.trim_end_matches('/'));
     for file in FILES {
         file.ensure(http, &repository, &folder).await?;
     }
     Ok(folder)
 }
 
-impl Pinned {
+fn cache_folder() -> Result<PathBuf, Error> {
+    let chosen = std::env::var_os("TOOLGATE_CACHE_DIR").unwrap_or_default();
+    if !chosen.is_empty() {
+        return Ok(chosen.into());
+    }
+    let Some(cache) = dirs::cache_dir() else {
+        let reason = "this user has no cache folder; set TOOLGATE_CACHE_DIR";
+        return Err(Error::Download(reason.to_owned()));
+    };
+    Ok(cache.join("toolgate"))
+}
+
+impl ModelFile {
     async fn ensure(
         self,
         http: &reqwest::Client,
@@ -81,21 +83,23 @@ impl Pinned {
             staged.write_all(&content)?;
             staged.as_file().sync_all()?;
             // A rename, so that no process ever reads half a file.
-            staged
-                .persist(target)
-                .map(drop)
-                .map_err(|failure| failure.error)
+            staged.persist(target)?;
+            Ok(())
         })
         .await
     }
 
-    /// A file to download into, or `None` if `path` is already right. Making it first finds a read-only folder early.
+    /// A file to download into, or `None` if `path` is already right. Making it first finds a
+    /// read-only folder early.
     fn stage(self, path: &Path) -> std::io::Result<Option<NamedTempFile>> {
         if let Ok(metadata) = path.metadata() {
             if metadata.len() == self.bytes as u64 && self.matches(&std::fs::read(path)?) {
                 return Ok(None);
             }
-            tracing::warn!(file = %path.display(), "the cached model file is corrupt; downloading it again");
+            tracing::warn!(
+                file = %path.display(),
+                "the cached model file is corrupt; downloading it again"
+            );
         }
         let folder = path.parent().unwrap_or(path);
         std::fs::create_dir_all(folder)?;
@@ -116,7 +120,11 @@ impl Pinned {
             bytes = self.bytes,
             "downloading the embedding model"
         );
-        let mut response = follow(http, &format!("{repository}/{}", self.path)).await?;
+        let request = http.get(format!("{repository}/{}", self.path));
+        let mut response = unless_silent(request.send()).await?;
+        if !response.status().is_success() {
+            return Err(format!("the server answered {}", response.status()));
+        }
         let bar = std::io::stderr().is_terminal().then(|| self.progress_bar());
         let mut content = Vec::with_capacity(self.bytes);
         while content.len() <= self.bytes
@@ -152,24 +160,6 @@ impl Pinned {
     }
 }
 
-/// Gets `url`. The hub redirects to its file servers, and a proxy's HTTP client is usually set not to follow.
-async fn follow(http: &reqwest::Client, url: &str) -> Result<reqwest::Response, String> {
-    let mut request = http.get(url);
-    for _ in 0..5 {
-        let response = unless_silent(request.send()).await?;
-        let location = response
-            .headers()
-            .get(reqwest::header::LOCATION)
-            .and_then(|value| value.to_str().ok());
-        match location.and_then(|location| response.url().join(location).ok()) {
-            Some(next) if response.status().is_redirection() => request = http.get(next),
-            _ if response.status().is_success() => return Ok(response),
-            _ => return Err(format!("the server answered {}", response.status())),
-        }
-    }
-    Err("too many redirects".to_owned())
-}
-
 async fn unless_silent<T>(step: impl Future<Output = reqwest::Result<T>>) -> Result<T, String> {
     timeout(LONGEST_SILENCE, step)
         .await
@@ -195,7 +185,7 @@ mod tests {
     use super::*;
 
     /// The SHA-256 standard's own example.
-    const ABC: Pinned = Pinned {
+    const ABC: ModelFile = ModelFile {
         path: "onnx/abc",
         bytes: 3,
         sha256: "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad",
@@ -215,11 +205,7 @@ mod tests {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}/{repository}", listener.local_addr().unwrap());
         tokio::spawn(axum::serve(listener, hub).into_future());
-        let http = reqwest::Client::builder()
-            .no_proxy()
-            .redirect(reqwest::redirect::Policy::none())
-            .build()
-            .unwrap();
+        let http = reqwest::Client::builder().no_proxy().build().unwrap();
         ABC.ensure(&http, &url, folder).await
     }
 

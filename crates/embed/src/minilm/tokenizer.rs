@@ -32,27 +32,24 @@ struct ModelJson {
 
 impl Tokenizer {
     pub(super) fn read(path: &Path) -> Result<Tokenizer, Error> {
-        let text = std::fs::read_to_string(path).map_err(|error| Error::file(path, error))?;
-        let text = text.trim_start_matches('\u{feff}');
-        let vocabulary: HashMap<String, u32> = if path
-            .extension()
-            .is_some_and(|extension| extension == "json")
-        {
-            serde_json::from_str::<TokenizerJson>(text)
-                .map_err(|error| Error::file(path, error))?
-                .model
-                .vocab
+        let bytes = std::fs::read(path).map_err(|error| Error::file(path, error))?;
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if is_malformed {
+            return Err(Error::file(path, "it is not UTF-8"));
+        }
+        let vocabulary = if path.extension() == Some("json".as_ref()) {
+            let json: TokenizerJson =
+                serde_json::from_str(&text).map_err(|error| Error::file(path, error))?;
+            json.model.vocab
         } else {
             text.lines().map(str::to_owned).zip(0..).collect()
         };
-        let id = |token: &str| {
-            let missing = || {
-                Error::file(
-                    path,
-                    format!("it is not a BERT vocabulary: {token} is missing"),
-                )
-            };
-            vocabulary.get(token).copied().ok_or_else(missing)
+        let id = |token: &str| match vocabulary.get(token) {
+            Some(id) => Ok(*id),
+            None => Err(Error::file(
+                path,
+                format!("it is not a BERT vocabulary: {token} is missing"),
+            )),
         };
         let (opening, closing, unknown) = (id("[CLS]")?, id("[SEP]")?, id("[UNK]")?);
         let pieces = WordPiece::from_vocab(vocabulary, WordPieceOptions::default());
@@ -94,17 +91,16 @@ impl Tokenizer {
     }
 }
 
-/// The two steps of BERT's normalizer that rten-text lacks: control characters go, and each ideograph is a word.
+/// The two steps of BERT's normalizer that rten-text lacks: control characters go, and each
+/// ideograph is a word.
 fn cleaned(text: &str) -> String {
     let mut cleaned = String::with_capacity(text.len());
-    for c in text
-        .chars()
-        .filter(|c| c.is_whitespace() || !c.is_control())
-    {
+    for c in text.chars() {
         match c {
             '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{2fa1f}' => {
                 cleaned.extend([' ', c, ' '])
             }
+            _ if c.is_control() && !c.is_whitespace() => {}
             _ => cleaned.push(c),
         }
     }
