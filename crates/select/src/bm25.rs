@@ -46,18 +46,14 @@ impl Bm25 {
                 let length = tool.lengths[field] as f32 / usual[field];
                 FIELD_WEIGHTS[field] / (1.0 - LENGTH_PENALTY + LENGTH_PENALTY * length)
             });
-            postings.extend(tool.counts.iter().map(|&(term, counts)| {
-                let frequency: f32 = counts
-                    .iter()
-                    .zip(weights)
-                    .map(|(&count, weight)| f32::from(count) * weight)
-                    .sum();
-                Posting {
-                    term,
-                    slot,
-                    score: frequency / (frequency + SATURATION),
+            for &(term, counts) in &tool.counts {
+                let mut frequency = 0.0;
+                for (count, weight) in counts.into_iter().zip(weights) {
+                    frequency += f32::from(count) * weight;
                 }
-            }));
+                let score = frequency / (frequency + SATURATION);
+                postings.push(Posting { term, slot, score });
+            }
         }
         postings.sort_unstable_by_key(|posting| posting.term);
 
@@ -66,7 +62,9 @@ impl Bm25 {
         let greatest = rarity(1.0);
         for same in postings.chunk_by_mut(|a, b| a.term == b.term) {
             let rarity = rarity(same.len() as f32) / greatest;
-            same.iter_mut().for_each(|posting| posting.score *= rarity);
+            for posting in same {
+                posting.score *= rarity;
+            }
         }
         Bm25 {
             postings,

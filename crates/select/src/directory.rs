@@ -8,8 +8,8 @@ use crate::words::{head, is_stop_word};
 
 /// Namespaces smaller than this are described well enough by their names.
 const SUMMARISED_SIZE: usize = 4;
-/// A smaller namespace whose names already show it gets its own line only if that saves this many bytes. Names written
-/// in full are harder to get wrong.
+/// A smaller namespace whose names already show it gets its own line only if that saves this many
+/// bytes. Names written in full are harder to get wrong.
 const WORTHWHILE_SAVING: usize = 24;
 /// Words that tool descriptions use whatever they are about.
 const FILLER: [&str; 16] = [
@@ -33,7 +33,8 @@ const FILLER: [&str; 16] = [
 const SUMMARY_WORDS: usize = 3;
 /// How much of each description is read for the summary, in bytes.
 const SUMMARY_SOURCE: usize = 200;
-/// Text with more bytes than this for each token of the budget is too long, and is not worth counting.
+/// Text with more bytes than this for each token of the budget is too long, and is not worth
+/// counting.
 const MOST_BYTES_A_TOKEN: usize = 16;
 
 /// A tool to show in the directory.
@@ -69,9 +70,11 @@ pub fn default_directory_budget(catalog_tokens: u32) -> usize {
     (catalog_tokens as usize / 25).clamp(600, 4000)
 }
 
-/// Lists `tools`, a line for each namespace (or flat without `namespaces`), in at most `budget` tokens.
+/// Lists `tools`, a line for each namespace (or flat without `namespaces`), in at most `budget`
+/// tokens.
 ///
-/// Over budget, the largest namespaces lose names first; then the smallest namespaces go. What is left out is counted.
+/// Over budget, the largest namespaces lose names first; then the smallest namespaces go. What is
+/// left out is counted.
 pub fn directory(
     tools: &[Listed],
     namespaces: Option<&Namespaces>,
@@ -94,31 +97,30 @@ pub fn directory(
         names_a_group: largest,
         groups: groups.len(),
     };
-    fitting(full)
-        .or_else(|| {
-            fitting(Detail {
-                summaries: false,
-                ..full
-            })
+    let plain = Detail {
+        summaries: false,
+        ..full
+    };
+    if let Some(text) = fitting(full).or_else(|| fitting(plain)) {
+        return text;
+    }
+    let with_fewer_names = |names_a_group| {
+        fitting(Detail {
+            names_a_group,
+            ..full
         })
-        .or_else(|| {
-            most(largest, |names_a_group| {
-                fitting(Detail {
-                    names_a_group,
-                    ..full
-                })
-            })
+    };
+    if let Some(text) = most(largest, with_fewer_names) {
+        return text;
+    }
+    let with_fewer_groups = |groups| {
+        fitting(Detail {
+            summaries: false,
+            names_a_group: 0,
+            groups,
         })
-        .or_else(|| {
-            most(groups.len(), |groups| {
-                fitting(Detail {
-                    summaries: false,
-                    names_a_group: 0,
-                    groups,
-                })
-            })
-        })
-        .unwrap_or_default()
+    };
+    most(groups.len(), with_fewer_groups).unwrap_or_default()
 }
 
 /// The text for the largest amount in `0..=limit` that fits, by bisection.
@@ -137,32 +139,18 @@ fn most(limit: usize, fitting: impl Fn(usize) -> Option<String>) -> Option<Strin
 
 /// Groups the tools, largest group first.
 fn group<'a>(tools: &[Listed<'a>], namespaces: Option<&Namespaces>) -> Vec<Group<'a>> {
-    let mut members = BTreeMap::<Option<&str>, Vec<Listed>>::new();
-    for listed in tools {
-        members
-            .entry(namespaces.and_then(|namespaces| namespaces.of(listed.tool)))
-            .or_default()
-            .push(*listed);
-    }
-    let needs_no_line = |namespace: &str, tools: &[Listed]| {
-        tools.len() < SUMMARISED_SIZE
-            && (tools.len() - 1) * shared_prefix(tools).len() < WORTHWHILE_SAVING
-            && tools.iter().all(|tool| tool.name.starts_with(namespace))
-    };
-    let small = members.extract_if(.., |namespace, tools| {
-        namespace.is_some_and(|name| needs_no_line(name, tools))
-    });
-    for tool in small.flat_map(|(_, tools)| tools).collect::<Vec<_>>() {
-        members.entry(None).or_default().push(tool);
-    }
+    let members = by_namespace(tools, namespaces);
     let loose_heading = if members.len() > 1 { "other" } else { "" };
-    let vocabularies: Vec<_> = members
-        .iter()
-        .map(|(namespace, tools)| namespace.map(|_| vocabulary(tools)).unwrap_or_default())
-        .collect();
-    let mut spread = HashMap::<&str, usize>::new();
+    let mut vocabularies = Vec::new();
+    for (namespace, tools) in &members {
+        vocabularies.push(match namespace {
+            Some(_) if tools.len() >= SUMMARISED_SIZE => vocabulary(tools),
+            _ => BTreeMap::new(),
+        });
+    }
+    let mut namespaces_using = HashMap::<&str, usize>::new();
     for word in vocabularies.iter().flat_map(BTreeMap::keys) {
-        *spread.entry(word).or_default() += 1;
+        *namespaces_using.entry(word).or_default() += 1;
     }
 
     let mut groups = Vec::new();
@@ -186,7 +174,7 @@ fn group<'a>(tools: &[Listed<'a>], namespaces: Option<&Namespaces>) -> Vec<Group
             .collect();
         names.sort_unstable();
         groups.push(Group {
-            summary: summary(vocabulary, &spread, &heading),
+            summary: summary(vocabulary, &namespaces_using, &heading),
             heading,
             names,
         });
@@ -195,26 +183,48 @@ fn group<'a>(tools: &[Listed<'a>], namespaces: Option<&Namespaces>) -> Vec<Group
     groups
 }
 
-/// The longest start of all the names that ends in a separator and leaves something of each. One name has none.
+/// The tools of each namespace that gets a line, and under `None` all the others.
+fn by_namespace<'a, 'n>(
+    tools: &[Listed<'a>],
+    namespaces: Option<&'n Namespaces>,
+) -> BTreeMap<Option<&'n str>, Vec<Listed<'a>>> {
+    let mut all = BTreeMap::<_, Vec<Listed>>::new();
+    for listed in tools {
+        let namespace = namespaces.and_then(|namespaces| namespaces.of(listed.tool));
+        all.entry(namespace).or_default().push(*listed);
+    }
+    let mut lines = BTreeMap::<_, Vec<Listed>>::new();
+    for (namespace, tools) in all {
+        let line = namespace.filter(|namespace| needs_line(namespace, &tools));
+        lines.entry(line).or_default().extend(tools);
+    }
+    lines
+}
+
+fn needs_line(namespace: &str, tools: &[Listed]) -> bool {
+    tools.len() >= SUMMARISED_SIZE
+        || (tools.len() - 1) * shared_prefix(tools).len() >= WORTHWHILE_SAVING
+        || !tools.iter().all(|tool| tool.name.starts_with(namespace))
+}
+
+/// The longest start of all the names that ends in a separator and leaves something of each. One
+/// name has none.
 fn shared_prefix<'a>(tools: &[Listed<'a>]) -> &'a str {
     let [first, _, ..] = tools else { return "" };
-    let shared = |tool: &Listed| {
-        let same = first
-            .name
-            .bytes()
-            .zip(tool.name.bytes())
-            .take_while(|(a, b)| a == b)
-            .count();
-        same.min(tool.name.len().saturating_sub(1))
-    };
-    let common = head(first.name, tools.iter().map(shared).min().unwrap_or(0));
+    let mut length = first.name.len();
+    for tool in tools {
+        let pairs = first.name.bytes().zip(tool.name.bytes());
+        let same = pairs.take_while(|(a, b)| a == b).count();
+        length = length.min(same).min(tool.name.len().saturating_sub(1));
+    }
+    let common = head(first.name, length);
     common.trim_end_matches(|c| !SEPARATORS.contains(&c))
 }
 
 /// For each plain word, the number of these tools whose description uses it.
 fn vocabulary(tools: &[Listed]) -> BTreeMap<String, usize> {
     let mut counts = BTreeMap::<String, usize>::new();
-    for tool in tools.iter().filter(|_| tools.len() >= SUMMARISED_SIZE) {
+    for tool in tools {
         let text = head(tool.description, SUMMARY_SOURCE).to_lowercase();
         let words = text.split(|c: char| !c.is_alphabetic());
         let words: BTreeSet<_> = words
@@ -231,7 +241,7 @@ fn vocabulary(tools: &[Listed]) -> BTreeMap<String, usize> {
 /// The words that many of a namespace's tools use and few other namespaces do.
 fn summary(
     vocabulary: &BTreeMap<String, usize>,
-    spread: &HashMap<&str, usize>,
+    namespaces_using: &HashMap<&str, usize>,
     heading: &str,
 ) -> Vec<String> {
     let heading = heading.to_lowercase();
@@ -240,7 +250,7 @@ fn summary(
         .filter(|(word, _)| !heading.contains(word.as_str()))
         .collect();
     words.sort_by_key(|&(word, count)| {
-        Reverse(count * 100 / (1 + spread.get(word.as_str()).unwrap_or(&0)))
+        Reverse(count * 100 / (1 + namespaces_using.get(word.as_str()).unwrap_or(&0)))
     });
     words
         .into_iter()
@@ -253,13 +263,8 @@ fn write(groups: &[Group], detail: Detail) -> String {
     let (shown, left_out) = groups.split_at(detail.groups.min(groups.len()));
     let mut lines: Vec<_> = shown.iter().map(|group| group.line(detail)).collect();
     if !left_out.is_empty() {
-        lines.push(format!(
-            "(+{} more tools)",
-            left_out
-                .iter()
-                .map(|group| group.names.len())
-                .sum::<usize>()
-        ));
+        let more: usize = left_out.iter().map(|group| group.names.len()).sum();
+        lines.push(format!("(+{more} more tools)"));
     }
     lines.join("\n")
 }
@@ -270,10 +275,10 @@ impl Group<'_> {
         if detail.summaries && !self.summary.is_empty() {
             label = format!("{label} ({})", self.summary.join(", "));
         }
-        let mut parts: Vec<_> = (!label.is_empty())
-            .then(|| label + ":")
-            .into_iter()
-            .collect();
+        let mut parts = Vec::new();
+        if !label.is_empty() {
+            parts.push(label + ":");
+        }
         // An even sample says more about a namespace than the names that begin with "a".
         let (total, shown) = (self.names.len(), self.names.len().min(detail.names_a_group));
         parts.extend((0..shown).map(|nth| one_word(self.names[nth * total / shown])));

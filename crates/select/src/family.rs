@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crate::terms::Terms;
 use crate::words::head;
 
-/// A preamble is a run of whole sentences that at least `PREAMBLE_TOOLS` descriptions open with, where they agree for
-/// at least `PREAMBLE_BYTES`.
+/// A preamble is a run of whole sentences that at least `PREAMBLE_TOOLS` descriptions open with,
+/// where they agree for at least `PREAMBLE_BYTES`.
 const PREAMBLE_BYTES: usize = 48;
 const PREAMBLE_TOOLS: usize = 3;
 
@@ -46,7 +46,8 @@ pub(crate) fn preambles(tools: &[Arc<Terms>]) -> Vec<&str> {
     preambles
 }
 
-/// Numbers the families: for each tool, the first tool with the same key, or itself if it has no key.
+/// Numbers the families: for each tool, the first tool with the same key, or itself if it has no
+/// key.
 pub(crate) fn families<'a>(keys: impl Iterator<Item = Option<&'a str>>) -> Vec<usize> {
     let mut first = HashMap::new();
     keys.enumerate()

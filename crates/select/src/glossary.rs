@@ -1,7 +1,8 @@
-//! Other words for what tools commonly do and act on. Most tools are described in English, and many users write in
-//! another language, which neither BM25 nor MiniLM can bridge.
+//! Other words for what tools commonly do and act on. Most tools are described in English, and many
+//! users write in another language, which neither BM25 nor MiniLM can bridge.
 //!
-//! Each line of `glossary.txt` is `English synonyms = translations`. Any word of a line suggests its English ones.
+//! Each line of `glossary.txt` is `English synonyms = translations`. Any word of a line suggests
+//! its English ones.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;

@@ -1,4 +1,5 @@
-//! What a request implies without saying it: a path calls for file tools, a URL for web tools, "tomorrow" for a clock.
+//! What a request implies without saying it: a path calls for file tools, a URL for web tools,
+//! "tomorrow" for a clock.
 
 const FILE: &str = "read write file";
 const FOLDER: &str = "file directory";

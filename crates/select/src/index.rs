@@ -10,8 +10,8 @@ use crate::{Namespaces, Terms};
 
 /// A catalogue made ready for ranking.
 ///
-/// Inside, tools stand in slots in the order of their names, so that neither a tie nor the rounding of a sum can
-/// depend on the order in which a client lists them.
+/// Inside, tools stand in slots in the order of their names, so that neither a tie nor the rounding
+/// of a sum can depend on the order in which a client lists them.
 #[derive(Debug)]
 pub struct Index {
     pub(crate) tools: Vec<Arc<Terms>>,
@@ -24,7 +24,8 @@ pub struct Index {
     pub(crate) families: Vec<usize>,
     /// The hashes of each slot's name and short name.
     pub(crate) names: Vec<[u64; 2]>,
-    /// Pairs of slots where the first tool's text names the second, as in "call `resolve_id` first".
+    /// Pairs of slots where the first tool's text names the second, as in "call `resolve_id`
+    /// first".
     pub(crate) references: Vec<(usize, usize)>,
     /// The length of each slot's preamble.
     preambles: Vec<usize>,
@@ -45,23 +46,20 @@ impl Index {
             .collect();
 
         let preambles = preambles(&tools);
-        let families = families(preambles.iter().zip(&positions).map(|(&preamble, &tool)| {
-            if preamble.is_empty() {
-                namespaces.of(tool)
-            } else {
-                Some(preamble)
-            }
-        }));
-        let names: Vec<_> = (tools.iter().zip(&positions))
-            .map(|(terms, &tool)| {
-                [
-                    &terms.name,
-                    namespaces.short_name(tool).unwrap_or(&terms.name),
-                ]
-                .map(hash)
-            })
-            .collect();
-        let scopes: Vec<_> = positions.iter().map(|&tool| namespaces.of(tool)).collect();
+        let (mut family_keys, mut names, mut scopes) = (Vec::new(), Vec::new(), Vec::new());
+        for (slot, &tool) in positions.iter().enumerate() {
+            let (name, namespace) = (&tools[slot].name, namespaces.of(tool));
+            family_keys.push(match preambles[slot] {
+                "" => namespace,
+                preamble => Some(preamble),
+            });
+            names.push([
+                hash(name),
+                hash(namespaces.short_name(tool).unwrap_or(name)),
+            ]);
+            scopes.push(namespace);
+        }
+        let families = families(family_keys.into_iter());
         Index {
             references: references(&tools, &names, &scopes),
             preambles: preambles.iter().map(|preamble| preamble.len()).collect(),
@@ -105,18 +103,16 @@ fn references(
     }
     let mut references = Vec::new();
     for (slot, (tool, &namespace)) in tools.iter().zip(namespaces).enumerate() {
-        let meant = |&mention: &u64| {
-            named
+        for &mention in &tool.mentions {
+            let meant = named
                 .get(&(namespace, mention))
-                .or_else(|| named.get(&(None, mention)))
-        };
-        references.extend(
-            tool.mentions
-                .iter()
-                .filter_map(meant)
-                .filter(|&&to| to != slot)
-                .map(|&to| (slot, to)),
-        );
+                .or_else(|| named.get(&(None, mention)));
+            if let Some(&to) = meant
+                && to != slot
+            {
+                references.push((slot, to));
+            }
+        }
     }
     references
 }

@@ -1,10 +1,13 @@
-//! Ranks a catalogue's tools for a request, and writes the directory that tells the model about the rest.
+//! Ranks a catalogue's tools for a request, and writes the directory that tells the model about the
+//! rest.
 //!
-//! Each tool's text becomes [`Terms`]; a catalogue's terms and [`Namespaces`] become an [`Index`]; a conversation's
-//! user turns become a [`Query`]. [`Index::select`] then picks the tools for a turn. Everything is synchronous and
-//! free of I/O: embeddings, where there are any, come from the caller as [`Vectors`].
+//! Each tool's text becomes [`Terms`]; a catalogue's terms and [`Namespaces`] become an [`Index`];
+//! a conversation's user turns become a [`Query`]. [`Index::select`] then picks the tools for a
+//! turn. Everything is synchronous and free of I/O: embeddings, where there are any, come from the
+//! caller as [`Vectors`].
 //!
-//! A tool is its position in the catalogue. No result depends on the order of the catalogue: ties go by name.
+//! A tool is its position in the catalogue. No result depends on the order of the catalogue: ties
+//! go by name.
 //!
 //! ```
 //! use std::sync::Arc;

@@ -1,14 +1,16 @@
-//! Which server or API each tool belongs to, judged from its name, and the way back from a written name to a tool.
+//! Which server or API each tool belongs to, judged from its name, and the way back from a written
+//! name to a tool.
 
 use std::collections::{BTreeMap, HashMap};
 
 /// First words that say what a tool does rather than where it comes from.
-const ACTIONS: &str = "add analyze append apply assign authenticate book build calc calculate call cancel change \
-    check clear close compare compute convert copy count create delete describe disable display download edit enable \
-    estimate execute export extract fetch filter find generate get import insert install is list load make manage \
-    mark merge modify move new open play post predict push put query read register remove rename replace request \
-    reset resolve retrieve run save search select send set show start stop submit sync update upload validate verify \
-    view write";
+const ACTIONS: &str = "add analyze append apply assign authenticate book build calc calculate call \
+    cancel change check clear close compare compute convert copy count create delete describe \
+    disable display download edit enable estimate execute export extract fetch filter find \
+    generate get import insert install is list load make manage mark merge modify move new open \
+    play post predict push put query read register remove rename replace request reset resolve \
+    retrieve run save search select send set show start stop submit sync update upload validate \
+    verify view write";
 
 /// The characters that join the parts of a tool's name.
 pub(crate) const SEPARATORS: [char; 5] = ['_', '-', '.', '/', ':'];
@@ -29,6 +31,16 @@ struct Member {
     short: String,
 }
 
+impl Member {
+    /// Whether it has a namespace, and these are the last parts of its name.
+    fn ends_in(&self, parts: &str) -> bool {
+        let Some(head) = self.name.strip_suffix(parts) else {
+            return false;
+        };
+        self.namespace.is_some() && head.ends_with(SEPARATORS)
+    }
+}
+
 /// A name taken apart.
 struct Parts<'a> {
     server: &'a str,
@@ -38,31 +50,32 @@ struct Parts<'a> {
 }
 
 impl Namespaces {
-    /// Finds namespaces in `mcp__server__tool`, `mcp_server_tool`, `server.tool` and `server_tool`. `mapped` gives the
-    /// namespace that the user chose for a tool name, and comes first.
+    /// Finds namespaces in `mcp__server__tool`, `mcp_server_tool`, `server.tool` and `server_tool`.
+    /// `mapped` gives the namespace that the user chose for a tool name, and comes first.
     pub fn find(names: &[&str], mapped: impl Fn(&str) -> Option<String>) -> Namespaces {
         let parts: Vec<_> = names.iter().map(|name| split(name)).collect();
         let mut sizes = HashMap::<&str, usize>::new();
         for part in parts.iter().flatten() {
             *sizes.entry(part.server).or_default() += 1;
         }
-        let confirmed =
-            |part: &&Parts| part.marked || sizes.get(part.server).is_some_and(|&size| size > 1);
-        let member = |(&name, parts): (&&str, &Option<Parts>)| {
-            let parts = parts.as_ref().filter(confirmed);
-            Member {
-                name: name.to_owned(),
-                namespace: mapped(name).or_else(|| parts.map(|parts| parts.server.to_owned())),
-                short: parts.map_or(name, |parts| parts.short).to_owned(),
-            }
-        };
-        let tools: Vec<_> = names.iter().zip(&parts).map(member).collect();
-
+        let mut tools = Vec::new();
         let mut groups = BTreeMap::<String, Vec<usize>>::new();
-        for (tool, member) in tools.iter().enumerate() {
-            if let Some(namespace) = &member.namespace {
+        for (tool, (&name, parts)) in names.iter().zip(&parts).enumerate() {
+            let (server, short) = match parts {
+                Some(parts) if parts.marked || sizes.get(parts.server) > Some(&1) => {
+                    (Some(parts.server), parts.short)
+                }
+                _ => (None, name),
+            };
+            let namespace = mapped(name).or(server.map(str::to_owned));
+            if let Some(namespace) = &namespace {
                 groups.entry(namespace.clone()).or_default().push(tool);
             }
+            tools.push(Member {
+                name: name.to_owned(),
+                namespace,
+                short: short.to_owned(),
+            });
         }
         for members in groups.values_mut() {
             members.sort_by_key(|&tool| names[tool]);
@@ -70,8 +83,8 @@ impl Namespaces {
         Namespaces { tools, groups }
     }
 
-    /// The tools of a namespace, by name. Letter case, punctuation and a leading `mcp` are forgiven, and so is a
-    /// heading copied from the directory, such as `mcp__github__*`.
+    /// The tools of a namespace, by name. Letter case, punctuation and a leading `mcp` are
+    /// forgiven, and so is a heading copied from the directory, such as `mcp__github__*`.
     pub fn members(&self, namespace: &str) -> Vec<usize> {
         if let Some(members) = self.groups.get(namespace) {
             return members.clone();
@@ -82,15 +95,10 @@ impl Namespaces {
         }
         let bare = written.strip_prefix("mcp").unwrap_or(&written);
         let named = |member: &Member| {
-            member
-                .namespace
-                .as_deref()
-                .map(folded)
-                .is_some_and(|known| {
-                    known == written
-                        || known == bare
-                        || known.strip_prefix("mcp") == Some(written.as_str())
-                })
+            let Some(known) = member.namespace.as_deref().map(folded) else {
+                return false;
+            };
+            known == written || known == bare || known.strip_prefix("mcp") == Some(&written)
         };
         let heading = namespace.trim().trim_end_matches('*');
         let headed = |member: &Member| {
@@ -111,8 +119,9 @@ impl Namespaces {
         self.groups.keys().map(String::as_str).collect()
     }
 
-    /// The tools that a name copied from the directory may mean, by name. Only the most exact reading that matches
-    /// counts: the name itself, a short name, either with other case or punctuation, then the end of a name.
+    /// The tools that a name copied from the directory may mean, by name. Only the most exact
+    /// reading that matches counts: the name itself, a short name, either with other case or
+    /// punctuation, then the end of a name.
     pub fn resolve(&self, written: &str) -> Vec<usize> {
         let exact = self.first_matching(&[&|member| member.name == written]);
         let written = written.trim().trim_matches(['`', '"', '\'', '(', ')', ',']);
@@ -134,13 +143,7 @@ impl Namespaces {
             &|member| folded(&member.name) == loose,
             &qualified,
             &|member| folded(&member.short) == loose,
-            &|member| {
-                member.namespace.is_some()
-                    && member
-                        .name
-                        .strip_suffix(written)
-                        .is_some_and(|head| head.ends_with(SEPARATORS))
-            },
+            &|member| member.ends_in(written),
         ])
     }
 
@@ -150,18 +153,16 @@ impl Namespaces {
 
     /// The tools that pass the first test that any tool passes.
     fn first_matching(&self, tests: &[&dyn Fn(&Member) -> bool]) -> Vec<usize> {
-        let passing = |test: &&dyn Fn(&Member) -> bool| -> Vec<usize> {
-            (0..self.tools.len())
+        for test in tests {
+            let mut tools: Vec<usize> = (0..self.tools.len())
                 .filter(|&tool| test(&self.tools[tool]))
-                .collect()
-        };
-        let mut tools = tests
-            .iter()
-            .map(passing)
-            .find(|tools| !tools.is_empty())
-            .unwrap_or_default();
-        tools.sort_by_key(|&tool| &self.tools[tool].name);
-        tools
+                .collect();
+            if !tools.is_empty() {
+                tools.sort_by_key(|&tool| &self.tools[tool].name);
+                return tools;
+            }
+        }
+        Vec::new()
     }
 }
 

@@ -1,17 +1,20 @@
-//! What a conversation asks for: the current turn, its clauses, what it implies, and the turns just before it.
+//! What a conversation asks for: the current turn, its clauses, what it implies, and the turns just
+//! before it.
 
 use crate::glossary::suggested;
 use crate::hints::hints;
 use crate::words::{Term, distinct_terms, head, mentions, tail};
 
-/// How much of each end of a turn is read, in bytes. People put the request before or after what they paste.
+/// How much of each end of a turn is read, in bytes. People put the request before or after what
+/// they paste.
 const READ_BYTES: usize = 2000;
 /// How much of each end of a passage is embedded.
 const EMBEDDED_BYTES: usize = 350;
 const MOST_CLAUSES: usize = 6;
 const EARLIER_TURNS: usize = 2;
 
-/// What a conversation asks for at one turn. The work of making it is bounded, whatever the history's size.
+/// What a conversation asks for at one turn. The work of making it is bounded, whatever the
+/// history's size.
 #[derive(Debug, Clone)]
 pub struct Query {
     pub(crate) passages: Vec<Passage>,
@@ -33,7 +36,8 @@ pub(crate) struct Passage {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Role {
     Current,
-    /// A part of the current turn. A request with several steps needs tools that match only one of them.
+    /// A part of the current turn. A request with several steps needs tools that match only one of
+    /// them.
     Clause,
     /// An earlier turn, with how much it counts.
     Earlier(f32),
@@ -65,8 +69,8 @@ impl Query {
         }
     }
 
-    /// The texts to embed: at most nine, and none for a turn that is all courtesy. An earlier turn gives the same
-    /// text as it did when it was current, so a cache by text embeds it once.
+    /// The texts to embed: at most nine, and none for a turn that is all courtesy. An earlier turn
+    /// gives the same text as it did when it was current, so a cache by text embeds it once.
     pub fn embedding_texts(&self) -> Vec<String> {
         self.passages
             .iter()
@@ -96,7 +100,8 @@ fn ends(text: &str, bytes: usize) -> String {
     }
 }
 
-/// Splits at punctuation, "and" and "then". A text with one clause gives none: it is matched whole anyway.
+/// Splits at punctuation, "and" and "then". A text with one clause gives none: it is matched whole
+/// anyway.
 fn clauses(text: &str) -> Vec<String> {
     let mut clauses = Vec::new();
     let (mut start, mut end) = (0, 0);

@@ -1,4 +1,5 @@
-//! How relevant each tool is to a query, from 0 to 1: words, meaning, hints and related tools, combined.
+//! How relevant each tool is to a query, from 0 to 1: words, meaning, hints and related tools,
+//! combined.
 
 use std::sync::Arc;
 
@@ -6,9 +7,9 @@ use crate::query::Role;
 use crate::words::Term;
 use crate::{Index, Query};
 
-/// Scores are relative to the best tool's, or to these if the best is weaker, so that small talk makes nothing
-/// relevant. The first is about one rare word of a tool's name; the second is a share of the way from the mean
-/// cosine to 1.
+/// Scores are relative to the best tool's, or to these if the best is weaker, so that small talk
+/// makes nothing relevant. The first is about one rare word of a tool's name; the second is a share
+/// of the way from the mean cosine to 1.
 const CONVINCING_BM25: f32 = 1.0;
 const CONVINCING_COSINE: f32 = 0.4;
 
@@ -21,11 +22,12 @@ const REFERENCE: f32 = 0.3;
 const SIBLING: f32 = 0.3;
 const SIBLING_OF_CALLED: f32 = 0.05;
 
-/// Spreads out the low scores, where the cut falls, so that a threshold of 0.3 drops little more than noise.
+/// Spreads out the low scores, where the cut falls, so that a threshold of 0.3 drops little more
+/// than noise.
 const SCALE: f32 = 0.45;
 
-/// Unit vectors for [`Index::embedding_texts`] and [`Query::embedding_texts`]. They are ignored if they do not match
-/// those in number, or each other in length.
+/// Unit vectors for [`Index::embedding_texts`] and [`Query::embedding_texts`]. They are ignored if
+/// they do not match those in number, or each other in length.
 #[derive(Debug, Clone, Copy)]
 pub struct Vectors<'a> {
     /// One for each tool, in the catalogue's order.
@@ -47,21 +49,18 @@ impl Index {
         for hint in &query.hints {
             raise(&mut scores, HINT, self.hinted(hint));
         }
-        let named = |names: &[u64; 2]| {
-            names
-                .iter()
-                .any(|name| query.mentions.binary_search(name).is_ok())
-        };
-        raise(
-            &mut scores,
-            1.0,
-            self.names.iter().map(|names| f32::from(named(names))),
-        );
+        let is_mentioned = |name: &u64| query.mentions.binary_search(name).is_ok();
+        let named = self
+            .names
+            .iter()
+            .map(|names| names.iter().any(is_mentioned));
+        raise(&mut scores, 1.0, named.map(f32::from));
         self.raise_related(&mut scores, called);
-        scores
-            .iter_mut()
-            .filter(|score| **score > 0.0)
-            .for_each(|score| *score = score.powf(SCALE));
+        for score in &mut scores {
+            if *score > 0.0 {
+                *score = score.powf(SCALE);
+            }
+        }
         scores
     }
 
@@ -78,27 +77,34 @@ impl Index {
 
     /// The mean of the whole turn's score and the best clause's, raised by earlier turns.
     fn direct_scores(&self, query: &Query, vectors: Option<Vectors>) -> Vec<f32> {
-        let matched = |nth: usize| self.matched(query, nth, vectors);
-        let best = |role: Role| {
-            let passages =
-                (0..query.passages.len()).filter(|&nth| query.passages[nth].role == role);
-            passages
-                .map(matched)
-                .reduce(|a, b| a.into_iter().zip(b).map(|(a, b)| a.max(b)).collect())
-        };
-        let mut scores = best(Role::Current).unwrap_or_else(|| vec![0.0; self.tools.len()]);
-        for (score, clause) in scores
-            .iter_mut()
-            .zip(best(Role::Clause).unwrap_or_default())
-        {
+        let mut scores = self.best_in(Role::Current, query, vectors);
+        scores.resize(self.tools.len(), 0.0);
+        let clauses = self.best_in(Role::Clause, query, vectors);
+        for (score, clause) in scores.iter_mut().zip(clauses) {
             *score = (*score + clause) / 2.0;
         }
         for (nth, passage) in query.passages.iter().enumerate() {
             if let Role::Earlier(weight) = passage.role {
-                raise(&mut scores, weight, matched(nth));
+                raise(&mut scores, weight, self.matched(query, nth, vectors));
             }
         }
         scores
+    }
+
+    /// Each tool's best score among the passages of this role. Empty if there is no such passage.
+    fn best_in(&self, role: Role, query: &Query, vectors: Option<Vectors>) -> Vec<f32> {
+        let mut best = Vec::new();
+        for (nth, passage) in query.passages.iter().enumerate() {
+            if passage.role != role {
+                continue;
+            }
+            let mut scores = self.matched(query, nth, vectors);
+            for (score, before) in scores.iter_mut().zip(best) {
+                *score = score.max(before);
+            }
+            best = scores;
+        }
+        best
     }
 
     /// The `nth` passage's scores: lexical, or the mean of lexical and semantic.
@@ -113,34 +119,43 @@ impl Index {
             .min(1.0)
             .sqrt();
         let mut scores = relative(scores, CONVINCING_BM25);
-        scores.iter_mut().for_each(|score| *score *= confidence);
+        for score in &mut scores {
+            *score *= confidence;
+        }
         if let Some(Vectors { tools, query }) = vectors {
-            let mut cosines: Vec<_> = self
-                .positions
-                .iter()
-                .map(|&tool| dot(&tools[tool], &query[nth]))
-                .collect();
-            // Models differ in the cosine that they give unrelated texts; the catalogue's mean stands in for it.
-            let mean = cosines.iter().sum::<f32>() / cosines.len() as f32;
-            cosines
-                .iter_mut()
-                .for_each(|cosine| *cosine = ((*cosine - mean) / (1.0 - mean).max(0.01)).max(0.0));
             // Half of all tools lie above the mean. Squaring sinks those that are there by chance.
-            for (score, semantic) in scores.iter_mut().zip(relative(cosines, CONVINCING_COSINE)) {
+            for (score, semantic) in scores.iter_mut().zip(self.semantic(tools, &query[nth])) {
                 *score = (*score + semantic * semantic) / 2.0;
             }
         }
         scores
     }
 
-    /// Squared, so that a hint raises the few tools that match it well, not all that share one of its words.
+    /// How far above the catalogue's mean each tool's cosine with a passage is. Models differ in
+    /// the cosine that they give unrelated texts; the mean stands in for it.
+    fn semantic(&self, tools: &[Arc<[f32]>], passage: &[f32]) -> Vec<f32> {
+        let mut cosines: Vec<_> = self
+            .positions
+            .iter()
+            .map(|&tool| dot(&tools[tool], passage))
+            .collect();
+        let mean = cosines.iter().sum::<f32>() / cosines.len() as f32;
+        for cosine in &mut cosines {
+            *cosine = ((*cosine - mean) / (1.0 - mean).max(0.01)).max(0.0);
+        }
+        relative(cosines, CONVINCING_COSINE)
+    }
+
+    /// Squared, so that a hint raises the few tools that match it well, not all that share one of
+    /// its words.
     fn hinted(&self, hint: &[Term]) -> impl Iterator<Item = f32> {
         relative(self.bm25.scores(hint), CONVINCING_BM25 / 2.0)
             .into_iter()
             .map(|score| score * score)
     }
 
-    /// Users rarely name the steps on the way (log in, look up an id), but those tools stand near the ones they name.
+    /// Users rarely name the steps on the way (log in, look up an id), but those tools stand near
+    /// the ones they name.
     fn raise_related(&self, scores: &mut [f32], called: &[usize]) {
         let mut family_best = vec![0.0_f32; scores.len()];
         for (&family, &score) in self.families.iter().zip(&*scores) {
@@ -179,7 +194,9 @@ fn raise(scores: &mut [f32], weight: f32, evidence: impl IntoIterator<Item = f32
 
 fn relative(mut scores: Vec<f32>, convincing: f32) -> Vec<f32> {
     let best = scores.iter().copied().fold(convincing, f32::max);
-    scores.iter_mut().for_each(|score| *score /= best);
+    for score in &mut scores {
+        *score /= best;
+    }
     scores
 }
 

@@ -2,10 +2,12 @@
 
 use crate::{Index, Query, Vectors};
 
-/// A search is an explicit request, so it takes weak matches too, down to this share of the best one's relevance.
+/// A search is an explicit request, so it takes weak matches too, down to this share of the best
+/// one's relevance.
 const SEARCH_THRESHOLD: f32 = 0.3;
 
-/// Everything that decides one turn's tools. The slices of flags and costs have an entry for each tool.
+/// Everything that decides one turn's tools. The slices of flags and costs have an entry for each
+/// tool.
 #[derive(Debug, Clone, Copy)]
 pub struct Selection<'a> {
     /// What the user asks for.
@@ -30,8 +32,8 @@ pub struct Selection<'a> {
     pub frequency_weight: f32,
 }
 
-/// What a turn's best tools may add up to. Those already offered count, so a conversation that stays on one subject
-/// stops growing.
+/// What a turn's best tools may add up to. Those already offered count, so a conversation that
+/// stays on one subject stops growing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Limit {
     /// A number of tools.
@@ -63,8 +65,9 @@ pub struct Scored {
 
 /// The token budget of a turn, for a catalogue of `catalog_tokens` original tokens.
 ///
-/// A base buys the tools of a typical task; a larger catalogue has more look-alikes to cover. Later turns get a
-/// third: their tools come as signature lines, and each one is paid for again in every request that follows.
+/// A base buys the tools of a typical task; a larger catalogue has more look-alikes to cover. Later
+/// turns get a third: their tools come as signature lines, and each one is paid for again in every
+/// request that follows.
 pub fn default_budget(catalog_tokens: u32, first_turn: bool) -> u32 {
     let budget = (750 + catalog_tokens / 20)
         .min(catalog_tokens / 4)
@@ -109,7 +112,8 @@ impl Index {
             scores[slot] = (1.0 - weight) * relevance[slot] + weight * calls.ln_1p() / most;
         }
 
-        // Relevance alone can pass the threshold: otherwise the weight of usage would push out every unused tool.
+        // Relevance alone can pass the threshold: otherwise the weight of usage would push out
+        // every unused tool.
         let passes =
             |slot: usize| relevance[slot].max(scores[slot]) >= request.similarity_threshold;
         let mut ranked = self.ranked(&scores, |slot| {
@@ -131,7 +135,8 @@ impl Index {
         (ranked, scored.collect())
     }
 
-    /// The best `limit` tools for the model's own search. `vectors.query` is for `Query::new(&[query])`.
+    /// The best `limit` tools for the model's own search. `vectors.query` is for
+    /// `Query::new(&[query])`.
     pub fn search(&self, query: &str, vectors: Option<Vectors>, limit: usize) -> Vec<Pick> {
         let scores = self.relevance(&Query::new(&[query]), vectors, &[]);
         // A name may be a word that is otherwise ignored, such as `help`.
@@ -154,7 +159,8 @@ impl Index {
         ranked
     }
 
-    /// The wanted slots' tools, best first. The sort is stable, so ties stay in the order of their names.
+    /// The wanted slots' tools, best first. The sort is stable, so ties stay in the order of their
+    /// names.
     fn ranked(&self, scores: &[f32], wanted: impl Fn(usize) -> bool) -> Vec<Pick> {
         let slots = (0..scores.len()).filter(|&slot| wanted(slot));
         let mut ranked: Vec<_> = slots

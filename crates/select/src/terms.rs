@@ -99,7 +99,8 @@ impl Terms {
         size_of::<Terms>() + text + size_of_val(&*self.counts) + size_of_val(&*self.mentions)
     }
 
-    /// The text to embed. The description's first `preamble` bytes are shared with other tools and would blur it.
+    /// The text to embed. The description's first `preamble` bytes are shared with other tools and
+    /// would blur it.
     pub(crate) fn embedding_text(&self, preamble: usize) -> String {
         const DESCRIPTION_BYTES: usize = 320;
         let name = spaced(head(without_mcp(&self.name), NAME_BYTES));

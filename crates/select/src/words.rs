@@ -1,12 +1,13 @@
-//! Turns text into terms: identifiers split, words lower-cased and stemmed, unspaced scripts cut into pairs.
+//! Turns text into terms: identifiers split, words lower-cased and stemmed, unspaced scripts cut
+//! into pairs.
 
 use std::cell::RefCell;
 use std::sync::LazyLock;
 
 use rust_stemmers::{Algorithm, Stemmer};
 
-/// A stemmed word: the hash of its first letters, then the hash of all of it, so that words of one root
-/// (`multiply`, `multiplication`) sort together. A collision can only add a false match.
+/// A stemmed word: the hash of its first letters, then the hash of all of it, so that words of one
+/// root (`multiply`, `multiplication`) sort together. A collision can only add a false match.
 pub(crate) type Term = u64;
 
 const ROOT_LETTERS: usize = 5;
@@ -15,8 +16,10 @@ const LONGEST_WORD: usize = 64;
 const REMEMBERED_STEMS: usize = 4096;
 
 thread_local! {
-    /// Stemming costs more than all the rest, and a catalogue repeats its words. Slots hold (hash of a word, its term).
-    static STEMS: RefCell<Vec<(u64, Option<Term>)>> = RefCell::new(vec![(0, None); REMEMBERED_STEMS]);
+    /// Stemming costs more than all the rest, and a catalogue repeats its words. Slots hold (hash
+    /// of a word, its term).
+    static STEMS: RefCell<Vec<(u64, Option<Term>)>> =
+        RefCell::new(vec![(0, None); REMEMBERED_STEMS]);
 }
 
 /// Calls `found` with each term of `text`, in order.
@@ -63,7 +66,8 @@ pub(crate) fn root(term: Term) -> u64 {
     term >> 32
 }
 
-/// The hashes of what may be tool names in `text`: the words with a joint or an inner capital. Sorted, each once.
+/// The hashes of what may be tool names in `text`: the words with a joint or an inner capital.
+/// Sorted, each once.
 pub(crate) fn mentions(text: &str) -> Vec<u64> {
     let words = text.split(|c: char| !(c.is_ascii_alphanumeric() || c == '_' || c == '-'));
     let joined = |word: &&str| word.bytes().skip(1).any(|byte| !byte.is_ascii_lowercase());
@@ -101,19 +105,21 @@ pub(crate) fn hash(text: &str) -> u64 {
 
 /// English function words and courtesies, in lower case.
 pub(crate) fn is_stop_word(word: &str) -> bool {
-    const WORDS: &str = "a about also am an and any are as at be been being but by can could d did do does doing for \
-        from had has have he hello help her here hers hey hi him his how i if in into is it its just kindly let like \
-        ll m me might my need of on or our ours please re s shall she should so some such t than thank thanks that the \
-        their them then there these they this those to us ve very want was we were what when where which while who \
-        whom why will with would you your";
+    const WORDS: &str = "a about also am an and any are as at be been being but by can could d did \
+        do does doing for from had has have he hello help her here hers hey hi him his how i if in \
+        into is it its just kindly let like ll m me might my need of on or our ours please re s \
+        shall she should so some such t than thank thanks that the their them then there these \
+        they this those to us ve very want was we were what when where which while who whom why \
+        will with would you your";
     static SORTED: LazyLock<Vec<&str>> = LazyLock::new(|| WORDS.split(' ').collect());
     SORTED.binary_search(&word).is_ok()
 }
 
-/// Thai, kana, Han and Hangul: scripts whose words have no spaces between them, or carry attached particles.
+/// Thai, kana, Han and Hangul: scripts whose words have no spaces between them, or carry attached
+/// particles.
 fn is_unspaced(c: char) -> bool {
-    matches!(c, '\u{e00}'..='\u{e7f}' | '\u{3040}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}'
-        | '\u{20000}'..='\u{323af}')
+    matches!(c, '\u{e00}'..='\u{e7f}' | '\u{3040}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}'
+        | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')
 }
 
 fn each_pair(run: &str, found: &mut impl FnMut(Term)) {
@@ -125,30 +131,31 @@ fn each_pair(run: &str, found: &mut impl FnMut(Term)) {
     }
 }
 
-/// Splits at changes of case and between letters and digits: `HTTPServer2` gives `HTTP`, `Server`, `2`.
+/// Splits at changes of case and between letters and digits: `HTTPServer2` gives `HTTP`, `Server`,
+/// `2`.
 fn identifier_parts(mut rest: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
-        // Two lower-case letters must follow an acronym's last capital, so that `URLs` stays whole.
-        let opens_word = |at: usize| {
-            rest[at..]
-                .chars()
-                .skip(1)
-                .take(2)
-                .filter(|c| c.is_lowercase())
-                .count()
-                == 2
-        };
-        let boundary = rest
-            .chars()
-            .zip(rest.char_indices().skip(1))
-            .find(|&(before, (at, c))| {
-                before.is_numeric() != c.is_numeric()
-                    || (c.is_uppercase() && (before.is_lowercase() || opens_word(at)))
-            });
-        let (part, after) = rest.split_at(boundary.map_or(rest.len(), |(_, (at, _))| at));
+        let (part, after) = rest.split_at(first_part_length(rest));
         rest = after;
         (!part.is_empty()).then_some(part)
     })
+}
+
+fn first_part_length(identifier: &str) -> usize {
+    for (before, (at, c)) in identifier.chars().zip(identifier.char_indices().skip(1)) {
+        let opens_word =
+            c.is_uppercase() && (before.is_lowercase() || follows_acronym(&identifier[at..]));
+        if opens_word || before.is_numeric() != c.is_numeric() {
+            return at;
+        }
+    }
+    identifier.len()
+}
+
+/// Two lower-case letters must follow a capital to part it from an acronym, so `URLs` stays whole.
+fn follows_acronym(word: &str) -> bool {
+    let next_two = word.chars().skip(1).take(2);
+    next_two.filter(|c| c.is_lowercase()).count() == 2
 }
 
 fn term(word: &str) -> Option<Term> {

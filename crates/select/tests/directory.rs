@@ -83,10 +83,9 @@ fn a_written_name_resolves_by_its_most_exact_reading() {
 
 #[test]
 fn a_namespace_shows_its_prefix_once_with_a_summary() {
-    let expected = "other: browser_click browser_type get_date get_time jira.search lonely_tool mcp_ping\n\
-        mcp__github__* (repository): create_issue list_issues merge search\n\
-        billing: charge\n\
-        slack: mcp_slack_post";
+    let expected = "other: browser_click browser_type get_date get_time jira.search lonely_tool \
+        mcp_ping\nmcp__github__* (repository): create_issue list_issues merge search\nbilling: \
+        charge\nslack: mcp_slack_post";
     assert_eq!(write(&NAMES, Some(&namespaces()), 1000), expected);
 }
 
