@@ -1,4 +1,5 @@
-//! The layer of `TOOLGATE_*` variables. `__` separates keys, and so does `_` where only one reading names a key.
+//! The layer of `TOOLGATE_*` variables. `__` separates keys, and so does `_` where only one reading
+//! names a key.
 
 use serde_json::{Value, json};
 
@@ -30,35 +31,37 @@ pub(super) fn layer(
         .iter()
         .filter(|(name, value)| is_setting(name, value, below, env))
         .collect();
-    // Sorted, so that a whole block comes before its keys and the environment's order does not matter.
+    // Sorted, so that a whole block comes before its keys and the environment's order does not
+    // matter.
     variables.sort_by_key(|(name, _)| name);
     let mut layers = Vec::new();
     for (name, text) in variables {
         let origin = Origin::Variable(name.clone());
         let Reading { keys, shape } = match choose(name, text.trim(), below) {
-            Ok(reading)
-                if only
-                    .is_none_or(|block| reading.keys.first().is_some_and(|key| key == block)) =>
-            {
-                reading
-            }
-            Ok(_) => continue,
+            Ok(reading) => reading,
             Err(message) => {
                 report.warn_at(origin, "", message);
                 continue;
             }
         };
+        if only.is_some() && only != keys.first().map(String::as_str) {
+            continue;
+        }
         let path = keys.join(".");
-        let node = parse(text.trim(), shape)
-            .map_err(|message| report.error_at(origin.clone(), &path, message));
-        let value = node
-            .ok()
-            .and_then(|node| Normaliser::new(origin, report).value(&node, shape, &path));
-        layers.extend(value.map(|value| {
-            keys.iter()
-                .rev()
-                .fold(value, |inner, key| json!({ key: inner }))
-        }));
+        let node = match parse(text.trim(), shape) {
+            Ok(node) => node,
+            Err(message) => {
+                report.error_at(origin, &path, message);
+                continue;
+            }
+        };
+        let Some(mut value) = Normaliser::new(origin, report).value(&node, shape, &path) else {
+            continue;
+        };
+        for key in keys.iter().rev() {
+            value = json!({ key: value });
+        }
+        layers.push(value);
     }
     merge(&layers.iter().collect::<Vec<_>>(), report)
 }
@@ -95,11 +98,9 @@ fn choose(name: &str, text: &str, below: &Value) -> Result<Reading, String> {
     found.retain(|reading| text.starts_with('{') || !takes_only_blocks(reading.shape));
     // The reading with the fewest keys splits at the fewest single underscores.
     let separators = rest.matches("__").count();
-    if found
-        .iter()
-        .any(|reading| reading.keys.len() == separators + 1)
-    {
-        found.retain(|reading| reading.keys.len() == separators + 1);
+    let is_shortest = |reading: &Reading| reading.keys.len() == separators + 1;
+    if found.iter().any(is_shortest) {
+        found.retain(is_shortest);
     }
     match (found.pop(), found.pop()) {
         (Some(reading), None) => Ok(reading),
@@ -125,21 +126,21 @@ fn readings(rest: &str, shape: Shape, below: &Value) -> Vec<Reading> {
     let limit = rest.find("__").unwrap_or(rest.len());
     // In free JSON no schema says where a key ends.
     let may_cut_early = !entries.is_some_and(Shape::is_free);
-    let cuts = rest
-        .match_indices('_')
-        .map(|(at, _)| at)
-        .filter(|at| may_cut_early && *at < limit)
-        .chain([limit]);
+    let mut cuts = Vec::new();
+    if may_cut_early {
+        cuts.extend(rest[..limit].match_indices('_').map(|(at, _)| at));
+    }
+    cuts.push(limit);
     let mut found = Vec::new();
-    for (head, tail) in cuts
-        .filter_map(|at| rest.split_at_checked(at))
-        .filter(|(head, _)| !head.is_empty())
-    {
-        let known = block
-            .and_then(|block| block.key(head))
-            .map(|(key, inner)| (key.to_owned(), inner));
-        let Some((key, inner)) = known.or_else(|| Some((entry_name(head, below), entries?))) else {
+    for cut in cuts {
+        let (head, tail) = rest.split_at(cut);
+        if head.is_empty() {
             continue;
+        }
+        let (key, inner) = match (block.and_then(|block| block.key(head)), entries) {
+            (Some((key, inner)), _) => (key.to_owned(), inner),
+            (None, Some(inner)) => (entry_name(head, below), inner),
+            (None, None) => continue,
         };
         let deeper = match tail.trim_start_matches('_') {
             "" => vec![Reading {
@@ -148,49 +149,43 @@ fn readings(rest: &str, shape: Shape, below: &Value) -> Vec<Reading> {
             }],
             tail => readings(tail, inner, &below[&key]),
         };
-        found.extend(deeper.into_iter().map(|mut reading| {
+        for mut reading in deeper {
             reading.keys.insert(0, key.clone());
-            reading
-        }));
+            found.push(reading);
+        }
     }
     found
 }
 
 /// `MY_LOCAL` means the `my-local` of an earlier layer, if there is one.
 fn entry_name(written: &str, below: &Value) -> String {
-    let mut known = below
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(name, _)| name);
-    known
-        .find(|name| fold(name) == fold(written))
-        .cloned()
-        .unwrap_or_else(|| written.to_lowercase())
+    for (name, _) in below.as_object().into_iter().flatten() {
+        if fold(name) == fold(written) {
+            return name.clone();
+        }
+    }
+    written.to_lowercase()
 }
 
 /// Looks one block deep, where the settings that people put in variables are.
 fn suggestion(rest: &str) -> Option<String> {
-    let mut candidates = Vec::new();
+    let written = format!("{PREFIX}{rest}");
+    let (mut same_key, mut close) = (Vec::new(), Vec::new());
     for block in Shape::root().keys() {
         for key in Shape::at(&[block])?.as_type("object")?.keys() {
-            candidates.push((format!("{PREFIX}{block}__{key}").to_uppercase(), key));
+            let name = format!("{PREFIX}{block}__{key}").to_uppercase();
+            if fold(key) == fold(rest) {
+                same_key.push(format!("`{name}`"));
+            } else if strsim::levenshtein(&name, &written) <= 3 {
+                close.push(name);
+            }
         }
     }
-    let same_key = candidates
-        .iter()
-        .filter(|(_, key)| fold(key) == fold(rest))
-        .map(|(name, _)| format!("`{name}`"));
-    let same_key: Vec<_> = same_key.collect();
     if !same_key.is_empty() {
         return Some(format!("; did you mean {}?", same_key.join(" or ")));
     }
-    let name = format!("{PREFIX}{rest}");
-    let close = candidates
-        .iter()
-        .map(|(own, _)| own.as_str())
-        .filter(|own| strsim::levenshtein(own, &name) <= 3);
-    did_you_mean(&name, &close.collect::<Vec<_>>())
+    let close: Vec<&str> = close.iter().map(String::as_str).collect();
+    did_you_mean(&written, &close)
 }
 
 /// Text is taken as it is, unless the key takes a list or a block.

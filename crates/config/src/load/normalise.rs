@@ -1,7 +1,7 @@
 //! Turns what a user wrote into the one form that the config types read, steered by the schema.
 //!
-//! Every kindness to input is here, and every check of a key's name, type or range. A value at fault is reported and
-//! left out, so that one run finds every mistake.
+//! Every kindness to input is here, and every check of a key's name, type or range. A value at
+//! fault is reported and left out, so that one run finds every mistake.
 
 use std::collections::HashSet;
 
@@ -157,34 +157,31 @@ fn home_of(key: &str, block: Shape, parent: &str) -> Option<String> {
     });
     let mut homes: Vec<String> = inside.collect();
     if homes.is_empty() {
-        let outer: Vec<&str> = parent
-            .rsplit_once('.')
-            .map(|(outer, _)| outer.split('.').collect())
-            .unwrap_or_default();
+        let mut outer: Vec<&str> = parent.split('.').collect();
+        outer.pop();
         let (key, _) = Shape::at(&outer)?.as_type("object")?.key(key)?;
         homes.push(format!("`{}`", child_path(&outer.join("."), key)));
     }
     Some(format!("; did you mean {}?", homes.join(" or ")))
 }
 
-/// A list written without brackets. Commas separate its items, except in a `{a,b}` glob or a `/regex/`.
+/// A list written without brackets. Commas separate its items, except in a `{a,b}` glob or a
+/// `/regex/`.
 fn bare_list(written: &Scalar, items: Shape) -> Result<Value, String> {
     let splits = !written.text.contains('{') && !written.text.starts_with('/');
-    let parts = written
-        .text
-        .split(|c| splits && c == ',')
-        .filter(|part| !part.trim().is_empty());
-    let item = |part: &str| {
-        scalar(
-            &Scalar {
-                value: part.into(),
-                text: part.to_owned(),
-                bare: written.bare,
-            },
-            items,
-        )
-    };
-    parts.map(item).collect()
+    let mut list = Vec::new();
+    for part in written.text.split(|c| splits && c == ',') {
+        if part.trim().is_empty() {
+            continue;
+        }
+        let item = Scalar {
+            value: part.into(),
+            text: part.to_owned(),
+            bare: written.bare,
+        };
+        list.push(scalar(&item, items)?);
+    }
+    Ok(list.into())
 }
 
 fn scalar(written: &Scalar, shape: Shape) -> Result<Value, String> {
@@ -197,10 +194,10 @@ fn scalar(written: &Scalar, shape: Shape) -> Result<Value, String> {
         } else {
             fold(text)
         };
-        let found = words.iter().find(|own| fold(own) == word);
-        found
-            .map(|word| Value::from(*word))
-            .ok_or_else(|| not_one_of(text, &words))
+        match words.iter().find(|own| fold(own) == word) {
+            Some(word) => Ok(Value::from(*word)),
+            None => Err(not_one_of(text, &words)),
+        }
     } else if let Some(form) = shape.as_type("string") {
         scalars::check(form.text("format").unwrap_or_default(), text)?;
         Ok(text.into())
@@ -234,24 +231,20 @@ fn number(
     is_of_kind: fn(f64) -> bool,
 ) -> Result<f64, String> {
     let (least, most) = (form.number("minimum"), form.number("maximum"));
-    let fits = |n: &f64| {
-        is_of_kind(*n)
-            && least.is_none_or(|least| *n >= least)
-            && most.is_none_or(|most| *n <= most)
+    let spelled = written.text.trim().parse().ok();
+    if let Some(number) = written.value.as_f64().or(spelled)
+        && is_of_kind(number)
+        && (least.unwrap_or(f64::MIN)..=most.unwrap_or(f64::MAX)).contains(&number)
+    {
+        return Ok(number);
+    }
+    let range = match (least, most) {
+        (Some(least), Some(most)) => format!(" from {least} to {most}"),
+        (Some(least), None) => format!(" of at least {least}"),
+        _ => String::new(),
     };
-    written
-        .value
-        .as_f64()
-        .or_else(|| written.text.trim().parse().ok())
-        .filter(fits)
-        .ok_or_else(|| {
-            let range = match (least, most) {
-                (Some(least), Some(most)) => format!(" from {least} to {most}"),
-                (Some(least), None) => format!(" of at least {least}"),
-                _ => String::new(),
-            };
-            format!("expected {noun}{range}, found `{}`", excerpt(&written.text))
-        })
+    let found = excerpt(&written.text);
+    Err(format!("expected {noun}{range}, found `{found}`"))
 }
 
 fn expectation(shape: Shape) -> String {
@@ -266,9 +259,10 @@ fn expectation(shape: Shape) -> String {
         ("boolean", "true or false"),
         ("string", "a single value"),
     ];
-    kinds
-        .iter()
-        .find(|(name, _)| shape.as_type(name).is_some())
-        .map_or("a number", |(_, noun)| noun)
-        .to_owned()
+    for (kind, noun) in kinds {
+        if shape.as_type(kind).is_some() {
+            return noun.to_owned();
+        }
+    }
+    "a number".to_owned()
 }

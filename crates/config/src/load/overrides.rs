@@ -1,4 +1,5 @@
-//! The overrides file, where the dashboard saves its changes so that the user's own YAML is never rewritten.
+//! The overrides file, where the dashboard saves its changes so that the user's own YAML is never
+//! rewritten.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -31,24 +32,18 @@ impl Sources {
         report.finish(Some(overrides))
     }
 
-    /// Replaces the saved overrides atomically with a partial `tool_compression` block. One that sets nothing
-    /// removes the file. Check it with [`Sources::load_with_overrides`] first.
+    /// Replaces the saved overrides atomically with a partial `tool_compression` block. One that
+    /// sets nothing removes the file. Check it with [`Sources::load_with_overrides`] first.
     pub fn save_overrides(&self, overrides: &Value) -> io::Result<()> {
-        let no_file = || {
-            io::Error::new(
-                io::ErrorKind::Unsupported,
-                "settings are saved beside a config file, and none is in use",
-            )
+        let Some(path) = self.overrides_path() else {
+            let reason = "settings are saved beside a config file, and none is in use";
+            return Err(io::Error::new(io::ErrorKind::Unsupported, reason));
         };
-        let path = self.overrides_path().ok_or_else(no_file)?;
         let Some(block) = without_unset(overrides) else {
-            return std::fs::remove_file(path).or_else(|e| {
-                if e.kind() == io::ErrorKind::NotFound {
-                    Ok(())
-                } else {
-                    Err(e)
-                }
-            });
+            return match std::fs::remove_file(path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+                removed => removed,
+            };
         };
         let document = json!({ "format_version": FORMAT_VERSION, BLOCK: block });
         let text = serde_saphyr::to_string(&document).map_err(io::Error::other)?;
@@ -118,8 +113,8 @@ pub(super) fn normalise(block: &Node, origin: Origin, report: &mut Report) -> Va
     value.unwrap_or_else(|| json!({}))
 }
 
-/// Refuses overrides that say which variable is sent to which host: the dashboard could then read any secret.
-/// They may repeat what the `trusted` layers say.
+/// Refuses overrides that say which variable is sent to which host: the dashboard could then read
+/// any secret. They may repeat what the `trusted` layers say.
 pub(super) fn keep_secrets_in_place(overrides: &Value, trusted: [&Value; 2], report: &mut Report) {
     fn visit(overrides: &Value, trusted: [&Value; 2], parent: &str, report: &mut Report) {
         for (key, value) in overrides.as_object().into_iter().flatten() {
@@ -129,8 +124,9 @@ pub(super) fn keep_secrets_in_place(overrides: &Value, trusted: [&Value; 2], rep
                 ".semantic_retrieval.embedding_api_key_env",
             ];
             if guarded.iter().any(|suffix| path.ends_with(suffix)) && !trusted.contains(&value) {
-                report
-                    .error(&path, "decides where a key is sent, so only the config file or the environment can set it");
+                let message = "decides where a key is sent, \
+                    so only the config file or the environment can set it";
+                report.error(&path, message);
             }
             visit(value, trusted, &path, report);
         }

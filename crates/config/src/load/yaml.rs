@@ -1,4 +1,5 @@
-//! Reads a YAML file, however an editor saved it, into a tree that remembers lines and how scalars were spelled.
+//! Reads a YAML file, however an editor saved it, into a tree that remembers lines and how scalars
+//! were spelled.
 
 use std::fmt;
 use std::fs::File;
@@ -72,24 +73,22 @@ pub(super) fn read(path: &Path, report: &mut Report) -> Option<Node> {
     if !report.files.iter().any(|known| known == path) {
         report.files.push(path.to_owned());
     }
+    match parse_file(path) {
+        Ok(node) => Some(node),
+        Err(Malformed { line, message }) => {
+            let path = path.to_owned();
+            report.error_at(Origin::File { path, line }, "", message);
+            None
+        }
+    }
+}
+
+fn parse_file(path: &Path) -> Result<Node, Malformed> {
     let bytes = read_bytes(path).map_err(|error| Malformed {
         line: None,
         message: format!("cannot be read: {error}"),
-    });
-    let node = bytes
-        .and_then(|bytes| decode(&bytes))
-        .and_then(|text| parse(&text));
-    node.map_err(|Malformed { line, message }| {
-        report.error_at(
-            Origin::File {
-                path: path.to_owned(),
-                line,
-            },
-            "",
-            message,
-        )
-    })
-    .ok()
+    })?;
+    parse(&decode(&bytes)?)
 }
 
 fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
@@ -195,14 +194,11 @@ fn to_node(parsed: Spanned<Parsed>, source: &str) -> Node {
         Parsed::Scalar(Value::Null) => Kind::Null,
         Parsed::Scalar(value) => {
             let span = parsed.defined.span();
-            let range = span
-                .byte_offset()
-                .zip(span.byte_len())
-                .map(|(at, len)| at as usize..(at + len) as usize);
-            let spelled = range
-                .and_then(|range| source.get(range))
-                .map(str::trim)
-                .unwrap_or_default();
+            let spelled = match (span.byte_offset(), span.byte_len()) {
+                (Some(at), Some(len)) => source.get(at as usize..(at + len) as usize),
+                _ => None,
+            };
+            let spelled = spelled.unwrap_or_default().trim();
             let bare = !spelled.is_empty() && !spelled.starts_with(['"', '\'']);
             let text = match &value {
                 // YAML reads a key such as `12e999` as a number too large to hold.
@@ -223,16 +219,13 @@ fn to_node(parsed: Spanned<Parsed>, source: &str) -> Node {
                 .collect(),
         ),
         Parsed::Map(entries) => {
-            let entry = |(key, value): (Spanned<String>, _)| {
-                (
-                    key.value,
-                    Node {
-                        line: Some(key.defined.line()),
-                        ..to_node(value, source)
-                    },
-                )
-            };
-            Kind::Map(entries.into_iter().map(entry).collect())
+            let mut nodes = Vec::new();
+            for (key, value) in entries {
+                let mut node = to_node(value, source);
+                node.line = Some(key.defined.line());
+                nodes.push((key.value, node));
+            }
+            Kind::Map(nodes)
         }
     };
     Node {
@@ -295,14 +288,18 @@ impl<'de> Visitor<'de> for AnyValue {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Parsed, A::Error> {
-        std::iter::from_fn(|| list.next_element().transpose())
-            .collect::<Result<_, _>>()
-            .map(Parsed::List)
+        let mut items = Vec::new();
+        while let Some(item) = list.next_element()? {
+            items.push(item);
+        }
+        Ok(Parsed::List(items))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Parsed, A::Error> {
-        std::iter::from_fn(|| map.next_entry().transpose())
-            .collect::<Result<_, _>>()
-            .map(Parsed::Map)
+        let mut entries = Vec::new();
+        while let Some(entry) = map.next_entry()? {
+            entries.push(entry);
+        }
+        Ok(Parsed::Map(entries))
     }
 }

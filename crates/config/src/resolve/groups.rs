@@ -54,21 +54,15 @@ impl Resolver<'_> {
             .get(DEFAULT_GROUP)
             .is_none()
             .then_some((DEFAULT_GROUP, &unwritten));
-        let blocks = file.model_groups.iter().chain(implied);
-        let groups = blocks.map(|(name, block)| {
-            self.group(
-                Draft {
-                    name,
-                    file,
-                    providers,
-                },
-                block,
-                &global,
-            )
-        });
-        let groups: Vec<_> = groups
-            .map(|group| group.map(Arc::new))
-            .collect::<Option<_>>()?;
+        let mut groups = Vec::new();
+        for (name, block) in file.model_groups.iter().chain(implied) {
+            let draft = Draft {
+                name,
+                file,
+                providers,
+            };
+            groups.push(Arc::new(self.group(draft, block, &global)?));
+        }
         let default = groups
             .iter()
             .find(|group| group.name == DEFAULT_GROUP)
@@ -224,7 +218,8 @@ impl Resolver<'_> {
         );
         match (&provider, &retrieval.embedding_provider, misspelt) {
             (None, None, hint) => {
-                let message = "is not built in, and there is no provider or `embedding_url` to ask, so ranking is lexical";
+                let message = "is not built in, and there is no provider or `embedding_url` to \
+                    ask, so ranking is lexical";
                 self.report.warn(
                     &model_path,
                     format!("{message}{}", hint.unwrap_or_default()),
