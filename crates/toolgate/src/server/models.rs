@@ -10,14 +10,17 @@ use axum::{
 use bytes::Bytes;
 use futures_util::future::join_all;
 use serde::Deserialize;
-use toolgate_config::Provider;
-use toolgate_wire::{Api, Json};
+use toolgate_config::{Config, Provider, ToolFormat, UpstreamApi};
+use toolgate_wire::{Api, Json, translate::model_entry};
 
 use super::{
     Arrival, Error, OpenRequest, admit, dialect, json_response,
     relay::{self, Answer},
 };
-use crate::{runtime::Gateway, upstream};
+use crate::{
+    runtime::Gateway,
+    upstream::{self, Target},
+};
 
 /// One slow provider must not hold up the list of the others.
 const LIST_TIMEOUT: Duration = Duration::from_secs(10);
@@ -85,7 +88,7 @@ async fn merged(open: &mut OpenRequest, request: Request, api: Api) -> Result<An
     let Some(first) = providers.first().cloned() else {
         return Ok(Answer::Ready(json_response(StatusCode::OK, DRY_RUN_LIST)));
     };
-    if providers.len() > 1 {
+    if providers.len() > 1 || is_translated(&arrival.engine.config, &first, api) {
         let Query(page) = Query::<Page>::try_from_uri(&arrival.parts.uri)
             .map_err(|error| Error::BadRequest(error.body_text()))?;
         let lists: Vec<Vec<Json>> = join_all(providers.iter().map(|it| list(&arrival, it, api)))
@@ -108,8 +111,59 @@ async fn merged(open: &mut OpenRequest, request: Request, api: Api) -> Result<An
         }
     }
     // With one provider, or when all fail, the first one's own answer says the most.
-    let target = relay::target(&arrival, &first, api);
+    let target = target(&arrival, &first, api);
     relay::forward(&first, &target, Bytes::new(), arrival).await
+}
+
+/// Whether a client of `api` needs the provider's models in another shape than it has them.
+pub(super) fn is_translated(config: &Config, provider: &Provider, api: Api) -> bool {
+    let has_text_format = config.groups.iter().any(|group| {
+        let is_served = group
+            .provider
+            .as_ref()
+            .is_some_and(|it| it.name == provider.name);
+        is_served && group.tool_format != ToolFormat::Native
+    });
+    api == Api::Messages && (provider.api == UpstreamApi::Chat || has_text_format)
+}
+
+/// One model for a Messages client. It is taken from the list, since many Chat servers have no
+/// route for one.
+pub(super) async fn translated(
+    arrival: &Arrival,
+    provider: &Provider,
+    id: &str,
+) -> Result<Answer, Error> {
+    let mut models = list(arrival, provider, Api::Messages)
+        .await
+        .into_iter()
+        .flatten();
+    let Some(model) = models.find(|model| model.string("id").as_deref() == Some(id)) else {
+        return Err(Error::NotFound("the provider lists no such model".into()));
+    };
+    Ok(Answer::Ready(json_response(
+        StatusCode::OK,
+        model.bytes().clone(),
+    )))
+}
+
+fn target(arrival: &Arrival, provider: &Provider, api: Api) -> Target {
+    if !is_translated(&arrival.engine.config, provider, api) {
+        return relay::target(arrival, provider, api);
+    }
+    let mut target = relay::target(arrival, provider, Api::Chat);
+    target.url = provider.url("/models", arrival.parts.uri.query());
+    upstream::without_anthropics(&mut target.headers);
+    target
+}
+
+fn for_messages(model: &Json) -> Json {
+    // The formatter fails past the year 9999, which is where milliseconds would lead.
+    const LAST_SECOND: u64 = 253_402_300_799;
+    let created = model.get("created").and_then(|it| it.as_u64());
+    let created = Duration::from_secs(created.filter(|it| *it <= LAST_SECOND).unwrap_or(0));
+    let created = humantime::format_rfc3339_seconds(std::time::UNIX_EPOCH + created);
+    model_entry(model, &created.to_string())
 }
 
 /// A provider's models, from as many of its pages as it gives in time.
@@ -123,6 +177,9 @@ async fn list(arrival: &Arrival, provider: &Provider, api: Api) -> Option<Vec<Js
             "a provider gave no list of models"
         );
     }
+    if is_translated(&arrival.engine.config, provider, api) {
+        return models.map(|models| models.iter().map(for_messages).collect());
+    }
     models
 }
 
@@ -132,7 +189,7 @@ async fn fetch_pages(
     api: Api,
     models: &mut Option<Vec<Json>>,
 ) -> Option<()> {
-    let mut target = relay::target(arrival, provider, api);
+    let mut target = target(arrival, provider, api);
     target.headers.remove(header::ACCEPT_ENCODING);
     // The client's page is one of the merged list, and means nothing to a provider.
     let asked = reqwest::Url::parse(&target.url).ok()?;

@@ -13,7 +13,7 @@ use toolgate_config::Provider;
 use toolgate_wire::{Api, Json};
 
 use super::{
-    Arrival, Error, OpenRequest, admit, browsers, dialect, identity, json_response,
+    Arrival, Error, OpenRequest, admit, browsers, dialect, identity, json_response, models,
     upstream_response,
 };
 use crate::{
@@ -85,12 +85,18 @@ async fn relay(open: &mut OpenRequest, request: Request, api: Api) -> Result<Ans
         arrival
             .engine
             .config
-            .group(&model.unwrap_or_default())
+            .group(model.as_deref().unwrap_or_default())
             .clone(),
     );
     let no_provider =
         || Error::NotFound("this is a dry run, with no provider to relay the request to".into());
     let provider = group.provider.clone().ok_or_else(no_provider)?;
+    if let Some(id) = model.filter(|_| path.starts_with("/v1/models/"))
+        && arrival.parts.method == Method::GET
+        && models::is_translated(&arrival.engine.config, &provider, api)
+    {
+        return models::translated(&arrival, &provider, &id).await;
+    }
     let mut target = target(&arrival, &provider, api);
     if path != "/v1/conversations" || arrival.parts.method != Method::POST {
         return forward(&provider, &target, arrival.body.clone(), arrival).await;

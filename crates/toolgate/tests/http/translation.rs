@@ -303,6 +303,39 @@ async fn a_count_is_of_what_would_be_sent_and_asks_no_upstream() {
 }
 
 #[tokio::test]
+async fn a_messages_client_gets_models_in_its_own_shape() {
+    let (upstream, gateway) = chat_only("").await;
+    let model =
+        json!({"id": "small", "object": "model", "created": 86400, "meta": {"n_ctx": 4096}});
+    let list = json!({"object": "list", "data": [model]});
+    upstream.otherwise(Reply::json(200, &list));
+    let get = async |path, header| {
+        let request = gateway
+            .get(path)
+            .header(header, "2023-06-01")
+            .header("x-api-key", "own");
+        request.send().await.unwrap().json::<Value>().await.unwrap()
+    };
+    let page = get("/v1/models", "anthropic-version").await;
+    assert_eq!(upstream.last().header("authorization"), Some("Bearer own"));
+    assert_eq!(
+        (&page["has_more"], &page["last_id"]),
+        (&json!(false), &json!("small"))
+    );
+    for entry in [
+        &page["data"][0],
+        &get("/v1/models/small", "anthropic-version").await,
+    ] {
+        assert_eq!(
+            [&entry["type"], &entry["display_name"], &entry["created_at"]],
+            ["model", "small", "1970-01-02T00:00:00Z"]
+        );
+        assert_eq!(entry["max_input_tokens"], 4096);
+    }
+    assert_eq!(get("/v1/models", "x-other").await, list);
+}
+
+#[tokio::test]
 async fn a_dry_run_answers_a_translated_request() {
     let gateway = Gateway::builder()
         .start("model_groups: {small: {models: ['*'], tool_format: prompt}}")
