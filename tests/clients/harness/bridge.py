@@ -1,8 +1,8 @@
 """Lends the harness to the Node tests: one JSON line in on stdin, one out on stdout.
 
-The first line names a config, a catalogue and whether there is an upstream, and is answered with the gateway's origin
-and the task. Each further line adds replies to the script, and is answered with what the upstream has seen. The
-gateway stops when stdin closes.
+The first line names a config, a catalogue and the kind of upstream, and is answered with the gateway's origin and the
+task. Each further line adds replies to the script, and is answered with what the upstream has seen. The gateway stops
+when stdin closes.
 """
 
 import json
@@ -12,7 +12,7 @@ from dataclasses import asdict
 from . import catalog
 from .gateway import serving
 from .reply import Reply
-from .upstream import Upstream
+from .upstream import ROUTES, Upstream
 
 
 def main() -> None:
@@ -21,8 +21,11 @@ def main() -> None:
     if task is None:
         sys.exit("this catalogue needs TOOLGATE_TEST_SHARED")
     upstream = Upstream()
+    if setup["chatOnly"]:
+        upstream.serve_only_chat()
+        setup["config"]["providers"] = {"main": {"base_url": upstream.url, "api": "chat"}}
     with serving(setup["config"], None if setup["dryRun"] else upstream.url, sys.stderr) as origin:
-        tools = {"chat": task.tools("chat"), "responses": task.tools("responses")}
+        tools = {api: task.tools(api) for api in ROUTES.values()}
         calls = [asdict(call) for call in task.calls]
         print(json.dumps({"origin": origin, "tools": tools, "question": task.question, "calls": calls}), flush=True)
         for line in sys.stdin:

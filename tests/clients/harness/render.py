@@ -18,7 +18,11 @@ def _chat(prompt: Prompt, reply: Reply) -> Rendered:
     usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
     finish = "tool_calls" if reply.calls else "stop"
     message: Json = {"role": "assistant", "content": reply.text or None}
-    deltas: list[Json] = [{"role": "assistant"}, *({"content": piece} for piece in _pieces(reply.text))]
+    deltas: list[Json] = [{"role": "assistant"}]
+    if reply.thinking:
+        message["reasoning_content"] = reply.thinking
+        deltas += [{"reasoning_content": piece} for piece in _pieces(reply.thinking)]
+    deltas += [{"content": piece} for piece in _pieces(reply.text)]
     for index, call in enumerate(reply.calls):
         arguments, label = json.dumps(call.arguments), {"id": call.id, "type": "function"}
         message.setdefault("tool_calls", []).append({**label, "function": {"name": call.name, "arguments": arguments}})

@@ -30,6 +30,8 @@ class Reply:
     status: int = 200
     # A recorded body, sent in place of a rendered one.
     recorded: bytes | None = None
+    # The silence after a stream's first chunk.
+    pause_seconds: float = 0
 
     @staticmethod
     def parse(fields: Json) -> "Reply":

@@ -18,7 +18,7 @@ def violations(prompt: Prompt, previous: Prompt | None, reply: Reply) -> Iterato
     yield from _thinking(prompt)
     yield from _reachable(prompt, reply)
     if previous:
-        yield from _prefix(prompt, previous)
+        yield from prefix_changes(prompt, previous)
 
 
 def _tools(prompt: Prompt) -> Iterator[str]:
@@ -93,7 +93,7 @@ def _reachable(prompt: Prompt, reply: Reply) -> Iterator[str]:
                 yield f"the script calls {words[0]}, which was not described"
 
 
-def _prefix(prompt: Prompt, previous: Prompt) -> Iterator[str]:
+def prefix_changes(prompt: Prompt, previous: Prompt) -> Iterator[str]:
     now = prompt.parts()
     for position, before in enumerate(previous.parts()):
         after = now[position] if position < len(now) else "nothing"

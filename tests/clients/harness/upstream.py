@@ -5,6 +5,7 @@ It holds one conversation: each request must extend the one before it.
 
 import json
 import threading
+import time
 from collections import deque
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -20,14 +21,19 @@ class Upstream(ThreadingHTTPServer):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.routes = dict(ROUTES)
         self.replies: deque[Reply] = deque()
         self.prompts: list[Prompt] = []
         self.violations: list[str] = []
+        self.allowed_prefix_changes = 0
         self.stored: dict[str, list[Json]] = {}
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def script(self, *replies: Reply) -> None:
         self.replies.extend(replies)
+
+    def serve_only_chat(self) -> None:
+        self.routes = {path: api for path, api in ROUTES.items() if api == "chat"}
 
     def stop(self) -> None:
         self.shutdown()
@@ -43,7 +49,11 @@ class Upstream(ThreadingHTTPServer):
             problems += [] if earlier in self.stored else [f"there is no response {earlier}"]
             history = self.stored.get(earlier, []) + history
         prompt = Prompt(api, body, headers, history)
-        problems += rules.violations(prompt, self.prompts[-1] if self.prompts else None, reply)
+        previous = self.prompts[-1] if self.prompts else None
+        if previous and self.allowed_prefix_changes and any(rules.prefix_changes(prompt, previous)):
+            self.allowed_prefix_changes -= 1
+            previous = None
+        problems += rules.violations(prompt, previous, reply)
         self.prompts.append(prompt)
         self.violations += problems
         return prompt, Reply("; ".join(problems), status=400) if problems else reply
@@ -56,7 +66,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         content = self.rfile.read(int(self.headers["content-length"]))
-        api = ROUTES.get(self.path.partition("?")[0])
+        api = self.server.routes.get(self.path.partition("?")[0])
         if api is None:
             self.send_error(404)
             return
@@ -82,8 +92,10 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("transfer-encoding", "chunked")
         self.send_header("connection", "close")
         self.end_headers()
-        for chunk in chunks + ([] if reply.fault == "disconnect" else [b""]):
+        for position, chunk in enumerate(chunks + ([] if reply.fault == "disconnect" else [b""])):
             self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+            if position == 0:
+                time.sleep(reply.pause_seconds)
 
     def log_message(self, format: str, *args: object) -> None:
         """Stays quiet: `Upstream.prompts` is the record."""

@@ -8,7 +8,8 @@ import { createInterface } from "node:readline";
 import OpenAI from "openai";
 
 /** The task of the catalogue, a client, and the upstream's controls. All of it ends with the test `t`. */
-export async function start(t, { level = "medium", catalog = "generated", dryRun = false, server = {} } = {}) {
+export async function start(t, options = {}) {
+  const { level = "medium", catalog = "generated", dryRun = false, chatOnly = false, server = {} } = options;
   const bridge = spawn("python3", ["-m", "harness.bridge"], { cwd: new URL("..", import.meta.url) });
   const closed = once(bridge, "close");
   const lines = createInterface({ input: bridge.stdout })[Symbol.asyncIterator]();
@@ -22,7 +23,8 @@ export async function start(t, { level = "medium", catalog = "generated", dryRun
     return JSON.parse(value);
   }
 
-  const { origin, ...task } = await exchange({ config: { server, tool_compression: { level } }, catalog, dryRun });
+  const config = { server, tool_compression: { level } };
+  const { origin, ...task } = await exchange({ config, catalog, dryRun, chatOnly });
   t.after(async () => {
     const { violations, unused } = await exchange([]).finally(() => bridge.stdin.end());
     await closed;
@@ -30,6 +32,7 @@ export async function start(t, { level = "medium", catalog = "generated", dryRun
   });
   return {
     ...task,
+    origin,
     client: new OpenAI({ baseURL: `${origin}/v1`, apiKey: "test-key", maxRetries: 0, timeout: 60_000 }),
     script: (...replies) => exchange(replies),
     requests: async () => (await exchange([])).requests,
