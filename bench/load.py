@@ -46,13 +46,13 @@ def changed(tool: Tool, name_suffix: str = "") -> Tool:
     return tool | {"function": function | {"name": function["name"] + name_suffix, "description": description}}
 
 
-def wrk(server: Server, text: str, seconds: int, connections: int) -> Run:
+def wrk(server: Server, text: str, seconds: int, connections: int, path: str = PATH) -> Run:
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
         file.write(text)
         file.flush()
         script = str(Path(__file__).with_name("post.lua"))
         options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "60s", "-s", script]
-        command = ["wrk", *options, f"http://127.0.0.1:{server.port}{PATH}", "--", file.name, str(next(starts)), KEY]
+        command = ["wrk", *options, f"http://127.0.0.1:{server.port}{path}", "--", file.name, str(next(starts)), KEY]
         before = server.cpu_seconds()
         output = subprocess.run(command, check=True, capture_output=True, text=True, timeout=seconds + 60).stdout
         cpu = server.cpu_seconds() - before

@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from excess import MAX_BYTES, MAX_SECONDS, cases
-from load import NEW, Run, Tool, body, changed, open_stream, post, wrk
+from load import NEW, PATH, Run, Tool, body, changed, open_stream, post, wrk
 from proxies import Rig, Server, rig
+from translated import as_messages, as_responses
 
 CONNECTIONS = 8
 REPEATS = 3
@@ -149,6 +150,23 @@ def scaling(bench: Bench) -> None:
         )
 
 
+def translation(bench: Bench) -> None:
+    table("Translated, at medium", "Chat CPU ms", "Messages CPU ms", "Times Chat", "Responses CPU ms", "Times Chat")
+    with bench.rig.toolgate("medium", "providers: {main: {api: chat}}") as server:
+        for title, text in (
+            ("A first turn", body(bench.tools)),
+            ("200 messages", body(bench.tools, history=history(200))),
+            ("1,000 chunks at once", body(bench.tools, "burst")),
+        ):
+            requests = {PATH: text, "/v1/messages": as_messages(text), "/v1/responses": as_responses(text)}
+            costs: dict[str, list[float]] = {path: [] for path in requests}
+            for _ in range(REPEATS):
+                for path, request in requests.items():
+                    costs[path].append(wrk(server, request, bench.seconds, CONNECTIONS, path).cpu_ms)
+            chat, messages, responses = map(statistics.median, costs.values())
+            row(title, chat, messages, messages / chat, responses, responses / chat)
+
+
 def memory(bench: Bench) -> None:
     table("Memory, at high", "MB")
     with bench.rig.toolgate("high") as server, ExitStack() as stack:
@@ -181,7 +199,7 @@ def limits(bench: Bench) -> None:
 
 
 PARTS: dict[str, Callable[[Bench], None]] = {
-    part.__name__: part for part in (known, streams, first_sight, scaling, memory, limits)
+    part.__name__: part for part in (known, streams, first_sight, scaling, translation, memory, limits)
 }
 
 
