@@ -110,7 +110,8 @@ impl<'a> Compressor<'a> {
         }
     }
 
-    /// Marks, by position, an agent's own tools. Every fenced block in their texts stays.
+    /// Marks, by position, an agent's own tools. Every fenced block in their texts stays, and
+    /// `Explicit` treats them as `Essential` does.
     #[must_use]
     pub fn with_core_tools(self, core: &'a [bool]) -> Self {
         Self { core, ..self }
@@ -322,26 +323,30 @@ impl<'t> Draft<'t> {
         let mark = cuts.mark();
         let description = truncation.run(self.schema.as_mut(), cuts);
         let current = self.current();
+        let before = crate::compact(current.parameters.as_deref().unwrap_or_default());
         let schema = self.schema.as_ref().map(Object::to_string);
-        let is_new = |schema: &String| {
-            current
-                .parameters
-                .as_deref()
-                .is_some_and(|it| crate::compact(it) != *schema)
-        };
-        let next = Tool {
-            name: current.name.clone(),
-            description: description.or_else(|| current.description.clone()),
-            parameters: schema.filter(is_new).or_else(|| current.parameters.clone()),
-            ..*current
-        };
-        if size(&next) < size(current) {
+        let schema = schema.filter(|after| *after != before);
+        let (mut old_bytes, mut new_bytes) = (0, 0);
+        if let (Some(old), Some(new)) = (&current.description, &description) {
+            (old_bytes, new_bytes) = (json_length(old), json_length(new));
+        }
+        if let Some(schema) = &schema {
+            (old_bytes, new_bytes) = (old_bytes + before.len(), new_bytes + schema.len());
+        }
+        let has_new_schema = schema.is_some();
+        if new_bytes < old_bytes {
+            let next = Tool {
+                name: current.name.clone(),
+                description: description.or_else(|| current.description.clone()),
+                parameters: schema.or_else(|| current.parameters.clone()),
+                ..*current
+            };
             self.steps.push((Stage::Truncate, next));
             return;
         }
         // After a result that grew, the tree is no longer the tool's, so later stages leave the
         // schema alone.
-        if next.parameters != current.parameters {
+        if has_new_schema {
             self.schema = None;
         }
         cuts.undo_since(mark);

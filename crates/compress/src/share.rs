@@ -74,7 +74,7 @@ fn editable<'t>(tool: &'t Tool, recipe: &Recipe) -> Option<Object<'t>> {
     if tool.preserve
         || !recipe.dedupe
         || level == ParameterLevel::None
-        || !text.contains("\"description\"")
+        || !has_long_description(text)
     {
         return None;
     }
@@ -82,6 +82,18 @@ fn editable<'t>(tool: &'t Tool, recipe: &Recipe) -> Option<Object<'t>> {
         Ok(Json::Object(root)) if references::freedom(&root) != Freedom::None => Some(root),
         _ => None,
     }
+}
+
+/// Whether a schema is worth parsing. It may say so of one that is not.
+fn has_long_description(schema: &str) -> bool {
+    schema.split("\"description\"").skip(1).any(|rest| {
+        let value = rest
+            .trim_start_matches([':', ' '])
+            .strip_prefix('"')
+            .unwrap_or(rest);
+        let end = value.find(['"', '\\']).unwrap_or(value.len());
+        end >= MIN_PASSAGE_BYTES || !value[end..].starts_with('"')
+    })
 }
 
 fn gather<'t>(tools: &[&'t Tool], schemas: &'t [Option<Object>], recipe: &Recipe) -> Vec<Text<'t>> {

@@ -114,7 +114,7 @@ impl Truncation<'_> {
                 cuts.add(text, Reason::Level);
                 Some(words::split(&self.tool.name).collect::<Vec<_>>().join(" "))
             }
-            ToolLevel::None if settings.remove_examples => {
+            ToolLevel::None if settings.remove_examples && !self.is_core => {
                 sections::without_examples(self.sentences, cuts)
             }
             ToolLevel::None | ToolLevel::Essential => None,
@@ -310,7 +310,7 @@ impl Parameters<'_> {
                 Some(String::new())
             }
             _ if is_blank => None,
-            ParameterLevel::None if settings.remove_examples => {
+            ParameterLevel::None if settings.remove_examples && !self.facts.is_core => {
                 sections::without_examples(&sentences::split(text), cuts)
             }
             level if judges(level) && language::is_english(text) => {

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use crate::json::{Json, Object};
+use crate::text::sentences::{self, Sentence};
 use crate::text::words;
 
 /// A property name, quoted unless it is an identifier.
@@ -133,7 +134,9 @@ fn range(label: &str, low: Bound, high: Bound) -> Option<String> {
 
 /// `text` on one line, unless its layout may matter.
 fn laid_out(text: &str, preserve: bool) -> String {
-    if preserve || text.contains("```") || text.contains("~~~") {
+    let has_code =
+        || text.contains('\n') && sentences::split(text).iter().any(Sentence::is_verbatim);
+    if preserve || text.contains("```") || text.contains("~~~") || has_code() {
         return text.trim().to_owned();
     }
     text.split(['\n', '\r'])

@@ -44,16 +44,28 @@ pub fn joints<'m>(text: &str, marks: &[&'m str]) -> Vec<(usize, &'m str)> {
     if text.len() > MAX_BYTES {
         return found;
     }
-    for (at, mark) in text
-        .char_indices()
-        .filter(|(_, c)| !c.is_ascii_alphanumeric())
-    {
+    // Most spaces open no mark, which their next two bytes show.
+    let mut openings = [0_u128; 2];
+    for mark in marks {
+        for (bits, byte) in openings.iter_mut().zip(mark.bytes().skip(1)) {
+            *bits |= 1 << (byte & 0x7F);
+        }
+        openings[1] |= if mark.len() <= 2 { u128::MAX } else { 0 };
+    }
+    let may_open = |at: usize| {
+        let mut next = openings.iter().zip(&text.as_bytes()[at + 1..]);
+        next.all(|(bits, byte)| bits >> (byte & 0x7F) & 1 == 1)
+    };
+    for (at, mark) in text.char_indices() {
+        if mark.is_ascii_alphanumeric() {
+            continue;
+        }
         quotes.pass(text, at, mark);
         match mark {
             _ if quotes.is_open() => {}
             '(' | '[' | '{' => depth += 1,
             ')' | ']' | '}' => depth = depth.saturating_sub(1),
-            ' ' | ',' | ';' if depth == 0 => {
+            ' ' | ',' | ';' if depth == 0 && may_open(at) => {
                 let here = marks.iter().find(|mark| text[at..].starts_with(**mark));
                 found.extend(here.map(|mark| (at, *mark)));
             }

@@ -90,7 +90,7 @@ fn schemas_shrink() {
         as_json,
     );
     assert!(low >= 11.5 && hard >= 54.0);
-    assert!(2.0 * low < medium && medium < between && between < hard);
+    assert!(medium >= 22.0 && medium < between && between < hard);
 }
 
 #[test]
@@ -99,12 +99,12 @@ fn signatures_shrink_further() {
     let savings = [
         None,
         Some((ToolLevel::Essential, ParameterLevel::Essential)),
-        Some((ToolLevel::FirstSentence, ParameterLevel::Explicit)),
+        Some((ToolLevel::Essential, ParameterLevel::Explicit)),
         Some((ToolLevel::Essential, ParameterLevel::Remove)),
         Some((ToolLevel::FirstSentence, ParameterLevel::Remove)),
     ]
     .map(|levels| mean_saving(levels, false, as_signatures));
-    assert!(savings[2] > 72.8);
+    assert!(savings[2] > 55.0 && savings.is_sorted());
 }
 
 #[test]

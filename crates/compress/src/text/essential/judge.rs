@@ -166,6 +166,10 @@ fn of_label(label: &Reading, section: Topic, is_short: bool) -> Option<Reason> {
 
 /// Whether `sentence` closes each bracket that it opens. If not, the next one is a part of it.
 fn is_balanced(sentence: &str) -> bool {
-    let count = |marks: &[u8]| sentence.bytes().filter(|byte| marks.contains(byte)).count();
-    count(b"([{") == count(b")]}")
+    let mut open = 0_isize;
+    for byte in sentence.bytes() {
+        open += isize::from(matches!(byte, b'(' | b'[' | b'{'));
+        open -= isize::from(matches!(byte, b')' | b']' | b'}'));
+    }
+    open == 0
 }
