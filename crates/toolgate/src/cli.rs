@@ -4,7 +4,6 @@ mod check;
 mod compress;
 mod eval;
 mod init;
-
 mod serve;
 mod triage;
 
@@ -25,7 +24,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the gateway. With no provider, it answers each request with a report of what it would have sent
+    /// Run the gateway. With no provider, it answers each request with a report of what it would
+    /// have sent
     Serve(serve::Serve),
     /// Print compressed tools, and a table of the savings by stage
     Compress(compress::Compress),
@@ -77,10 +77,9 @@ fn sources(file: Option<PathBuf>) -> Sources {
 /// Loads the config for a command that runs and ends, whose warnings go to the terminal.
 fn load(sources: &Sources) -> anyhow::Result<Config> {
     let config = sources.load()?;
-    config
-        .warnings
-        .iter()
-        .for_each(|warning| note(&format!("warning: {warning}\n")));
+    for warning in &config.warnings {
+        note(&format!("warning: {warning}\n"));
+    }
     crate::telemetry::start_logging(&toolgate_config::Log {
         level: "warn".to_owned(),
         ..config.log.clone()
@@ -99,12 +98,9 @@ fn block_on(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result
 pub fn run() -> ExitCode {
     let command = match Cli::try_parse() {
         Ok(cli) => cli.command,
-        // Agents take a hook's exit code 2, which is what bad arguments give, as a refusal of the command.
-        Err(error)
-            if std::env::args_os()
-                .nth(1)
-                .is_some_and(|command| command == "triage") =>
-        {
+        // Agents take a hook's exit code 2, which is what bad arguments give, as a refusal of the
+        // command.
+        Err(error) if std::env::args_os().nth(1) == Some("triage".into()) => {
             drop(error.print());
             return ExitCode::SUCCESS;
         }
@@ -118,11 +114,9 @@ pub fn run() -> ExitCode {
         Command::Eval(eval) => block_on(eval.run()),
         Command::Triage(triage) => triage.run(),
     };
-    result.map_or_else(
-        |error| {
-            note(&format!("error: {error:#}\n"));
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    if let Err(error) = result {
+        note(&format!("error: {error:#}\n"));
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
 }

@@ -93,6 +93,8 @@ impl Framer {
 impl Event {
     /// The `data` lines, joined; `None` for a comment.
     pub fn data(&self) -> Option<Bytes> {
+        // The event-stream format lets a stream open with a byte order mark. Decoding would read
+        // every event once more, and accept UTF-16, which the format forbids.
         let text = self
             .raw
             .strip_prefix("\u{feff}".as_bytes())

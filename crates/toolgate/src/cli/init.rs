@@ -62,11 +62,9 @@ impl Init {
             "{path} exists; give --force to replace it, or --output for another file"
         );
         let mut provider = Provider::at(&self.upstream).context("--upstream")?;
-        provider.api_key = self
-            .api_key_env
-            .as_deref()
-            .map(direct::key_in)
-            .transpose()?;
+        if let Some(name) = &self.api_key_env {
+            provider.api_key = Some(direct::key_in(name)?);
+        }
         (provider.first_token_timeout, provider.idle_timeout) = (PATIENCE, PATIENCE);
         let server = Server::ask(&provider)
             .await
@@ -93,21 +91,19 @@ impl Init {
             "# Written by `toolgate init`. Models on the server: {}",
             server.models.len()
         )];
-        lines.extend(
-            server
-                .models
-                .iter()
-                .take(MAX_NAMED_MODELS)
-                .map(|model| format!("#   {}", quoted(model))),
-        );
-        lines.extend((server.models.len() > MAX_NAMED_MODELS).then(|| "#   and more".to_owned()));
+        for model in server.models.iter().take(MAX_NAMED_MODELS) {
+            lines.push(format!("#   {}", quoted(model)));
+        }
+        if server.models.len() > MAX_NAMED_MODELS {
+            lines.push("#   and more".to_owned());
+        }
         lines.push(format!(
             "\nproviders:\n  upstream:\n    base_url: {}",
             quoted(&provider.url("", None))
         ));
         lines.push(match &self.api_key_env {
             Some(name) => format!("    api_key_env: {}", quoted(name)),
-            None => "    # api_key_env: UPSTREAM_KEY   # without a key here, the client's own is passed on".to_owned(),
+            None => NO_KEY.to_owned(),
         });
         lines.extend(server.api_lines().map(str::to_owned));
         if let Some(TextGroup {
@@ -127,12 +123,17 @@ impl Init {
                 "    # {reason}\n    # The gateway turns the calls that it writes into tool calls."
             ));
             lines.push(format!("    tool_format: {}", format.as_str()));
-            lines.extend(stops_thinking.then(|| NO_THINKING.to_owned()));
+            if stops_thinking {
+                lines.push(NO_THINKING.to_owned());
+            }
         }
         lines.push(COMPRESSION.to_owned());
         lines.join("\n")
     }
 }
+
+const NO_KEY: &str =
+    "    # api_key_env: UPSTREAM_KEY   # without a key here, the client's own is passed on";
 
 const CHAT: &str = "    # Messages and Responses requests are translated to Chat Completions.
     api: chat";
@@ -162,7 +163,8 @@ impl Server {
         match status {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
                 bail!(
-                    "it answered {status}; name the variable that holds a valid key with --api-key-env"
+                    "it answered {status}; name the variable that holds a valid key with \
+                     --api-key-env"
                 )
             }
             _ => ensure!(
@@ -189,12 +191,10 @@ impl Server {
             .base_url()
             .strip_suffix("/v1")
             .unwrap_or(provider.base_url());
-        let props = direct::fetch(&clients, provider, format!("{root}/props"), None)
-            .await
-            .ok();
-        let props = props
-            .filter(|(status, _)| status.is_success())
-            .and_then(|(_, body)| Json::parse(body).ok());
+        let props = match direct::fetch(&clients, provider, format!("{root}/props"), None).await {
+            Ok((status, body)) if status.is_success() => Json::parse(body).ok(),
+            _ => None,
+        };
         let props = props.unwrap_or(Json::literal("null"));
         let reads_tools = props
             .get("chat_template_caps")
@@ -236,24 +236,23 @@ impl Server {
             .template
             .as_ref()
             .map(|template| template.contains("xml_tools"));
-        let is_family = |name: &&String| {
-            name.to_lowercase()
-                .replace(['-', '_', ' '], "")
-                .contains(SMOLLM3)
-        };
+        let mut members = self.models.clone();
         // A template is the loaded model's, whatever that is called.
-        let members: Vec<&String> = self
-            .models
-            .iter()
-            .filter(|it| reads_xml_tools == Some(true) || is_family(it))
-            .collect();
+        if reads_xml_tools != Some(true) {
+            members.retain(|name| {
+                name.to_lowercase()
+                    .replace(['-', '_', ' '], "")
+                    .contains(SMOLLM3)
+            });
+        }
         if members.is_empty() {
             let patterns: Vec<String> = self.models.iter().map(|name| literal(name)).collect();
             return (self.template_ignores_tools && !patterns.is_empty()).then_some(TextGroup {
                 name: "text_only",
                 patterns,
                 format: ToolFormat::Prompt,
-                reason: "The model's chat template reads no tools, so they go in the system message.",
+                reason: "The model's chat template reads no tools, \
+                    so they go in the system message.",
                 stops_thinking: false,
             });
         }
@@ -264,20 +263,20 @@ impl Server {
             ),
             Some(false) => (
                 ToolFormat::Prompt,
-                "This SmolLM3 template reads no `xml_tools`, so the tools go in the system message.",
+                "This SmolLM3 template reads no `xml_tools`, \
+                 so the tools go in the system message.",
             ),
             _ => (
                 ToolFormat::XmlTools,
                 "SmolLM3's template reads `xml_tools`, and its server returns calls as plain text.",
             ),
         };
-        let aliases = members
-            .into_iter()
-            .filter(|name| !name.to_lowercase().contains(SMOLLM3));
-        let patterns = [format!("*{SMOLLM3}*")]
-            .into_iter()
-            .chain(aliases.map(|name| literal(name)))
-            .collect();
+        let mut patterns = vec![format!("*{SMOLLM3}*")];
+        for name in members {
+            if !name.to_lowercase().contains(SMOLLM3) {
+                patterns.push(literal(&name));
+            }
+        }
         Some(TextGroup {
             name: SMOLLM3,
             patterns,
@@ -306,15 +305,14 @@ async fn has_route(clients: &Clients, provider: &Provider, path: &str) -> bool {
 
 /// The glob that matches `name` alone.
 fn literal(name: &str) -> String {
-    name.chars()
-        .flat_map(|c| {
-            "*?[]{},\\"
-                .contains(c)
-                .then_some('\\')
-                .into_iter()
-                .chain([c])
-        })
-        .collect()
+    let mut glob = String::new();
+    for c in name.chars() {
+        if "*?[]{},\\".contains(c) {
+            glob.push('\\');
+        }
+        glob.push(c);
+    }
+    glob
 }
 
 /// `text` as a YAML string of printable ASCII, which is also safe in a comment.

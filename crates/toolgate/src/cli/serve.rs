@@ -36,14 +36,16 @@ pub(super) struct Serve {
 }
 
 /// An address, or a port on loopback.
-fn address(text: &str) -> Result<SocketAddr, String> {
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let port = text
         .trim_start_matches("localhost")
         .trim_start_matches(':')
         .parse::<u16>();
-    port.map(|port| SocketAddr::from(([127, 0, 0, 1], port)))
-        .or_else(|_| text.parse())
-        .map_err(|_| "expected an address such as 127.0.0.1:8700".to_owned())
+    if let Ok(port) = port {
+        return Ok(([127, 0, 0, 1], port).into());
+    }
+    text.parse()
+        .or(Err("expected an address such as 127.0.0.1:8700"))
 }
 
 fn bind(address: SocketAddr, key: &str) -> anyhow::Result<TcpListener> {
@@ -129,8 +131,12 @@ impl Serve {
         let grace = gateway.engine.load().config.server.shutdown_timeout;
         tokio::select! {
             _ = serving => tracing::info!("stopped"),
-            () = tokio::time::sleep(grace) => tracing::warn!("stopped with requests still open, after server.shutdown_timeout"),
-            () = asked_to_stop.notified() => tracing::warn!("stopped with requests still open, on a second signal"),
+            () = tokio::time::sleep(grace) => {
+                tracing::warn!("stopped with requests still open, after server.shutdown_timeout");
+            }
+            () = asked_to_stop.notified() => {
+                tracing::warn!("stopped with requests still open, on a second signal");
+            }
         }
         drop(tokio::time::timeout(Duration::from_secs(5), gateway.telemetry.traces.flush()).await);
         Ok(())
@@ -160,7 +166,8 @@ fn announce(engine: &Engine, client: SocketAddr, admin: SocketAddr) {
     }
     if engine.config.providers.is_empty() {
         tracing::warn!(
-            "dry run: no provider is configured, so each request is answered with a report; set --upstream URL to forward"
+            "dry run: no provider is configured, so each request is answered with a report; set \
+             --upstream URL to forward"
         );
     }
     tracing::info!(%client, %admin, "listening");
