@@ -57,11 +57,13 @@ impl Sources {
     }
 
     /// Loads as if `overrides`, a partial `tool_compression` block, were saved. Nothing is written.
+    #[doc(hidden)]
     pub fn load_with_overrides(&self, overrides: &Value) -> Result<Config, Problems> {
         self.load_layers(Some(overrides))
     }
 
     /// Loads the `triage` block alone, so that a hook needs no provider's key and survives a mistake in another block.
+    #[doc(hidden)]
     pub fn load_for_hook(&self) -> Result<TriageSettings, Problems> {
         let mut report = Report::default();
         let file = self.file_layer(Some("triage"), &mut report);

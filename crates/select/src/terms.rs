@@ -94,6 +94,7 @@ impl Terms {
     }
 
     /// The memory that this holds, in bytes.
+    #[doc(hidden)]
     pub fn weight(&self) -> usize {
         let text = self.name.len() + self.description.len() + self.parameters.len();
         size_of::<Terms>() + text + size_of_val(&*self.counts) + size_of_val(&*self.mentions)

@@ -79,6 +79,7 @@ impl Call {
     }
 
     /// Whether it calls a member of one of the provider's toolsets, which no request lists by name.
+    #[doc(hidden)]
     pub fn is_to_toolset(&self) -> bool {
         self.raw.get(TOOLSET).is_some()
     }

@@ -134,11 +134,13 @@ impl CallParser {
 
     /// How many of the first calls given out were only drafts: a `</think>` with no `<think>`
     /// followed them. Final after [`finish`](Self::finish).
+    #[doc(hidden)]
     pub fn drafts(&self) -> usize {
         self.drafts
     }
 
     /// The reasoning that was taken out of the text since the last call, as gpt-oss's is.
+    #[doc(hidden)]
     pub fn take_reasoning(&mut self) -> String {
         std::mem::take(&mut self.set_apart)
     }

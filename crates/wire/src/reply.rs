@@ -316,6 +316,7 @@ impl Reply {
     }
 
     /// Roughly how many bytes of the stream are being kept.
+    #[doc(hidden)]
     pub fn retained(&self) -> usize {
         self.state.retained + self.run.as_ref().map_or(0, Run::retained)
     }
