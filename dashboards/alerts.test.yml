@@ -23,6 +23,10 @@ tests:
       - {series: 'toolgate_hidden_round_tokens_total{model_group="good"}', values: 0+100x60}
       - {series: 'toolgate_tool_compression_tokens_saved_total{model_group="bad"}', values: 0+500x60}
       - {series: 'toolgate_tool_compression_tokens_saved_total{model_group="good"}', values: 0+500x60}
+      - {series: 'toolgate_bill_input_tokens_total{model_group="bad", side="actual"}', values: 0+120x60}
+      - {series: 'toolgate_bill_input_tokens_total{model_group="bad", side="baseline"}', values: 0+100x60}
+      - {series: 'toolgate_bill_input_tokens_total{model_group="good", side="actual"}', values: 0+70x54 3780+900x5}
+      - {series: 'toolgate_bill_input_tokens_total{model_group="good", side="baseline"}', values: 0+100x60}
       - {series: 'toolgate_overhead_seconds_bucket{model_group="bad", le="0.8192"}', values: 0+1x60}
       - {series: 'toolgate_overhead_seconds_bucket{model_group="bad", le="+Inf"}', values: 0+10x60}
       - {series: 'toolgate_overhead_seconds_bucket{model_group="good", le="0.0008"}', values: 0+10x60}
@@ -40,5 +44,6 @@ tests:
           - {labels: '{alertname="ToolgateToolsRefused", model_group="bad"}', value: 1}
           - {labels: '{alertname="ToolgateFailingOpen", component="state"}', value: 1}
           - {labels: '{alertname="ToolgateHiddenRoundsCostMore", model_group="bad"}', value: 1}
+          - {labels: '{alertname="ToolgateBillHigher", model_group="bad"}', value: 1}
           - {labels: '{alertname="ToolgateSlow", model_group="bad"}', value: 1}
           - {labels: '{alertname="ToolgateConfigRefused", instance="bad"}', value: 1}

@@ -64,6 +64,16 @@ groups:
           summary: "Hidden rounds of {{ $labels.model_group }} take more tokens than compression saves."
           description: Retrieval often misses the tool that is needed. Raise top_k, or use level medium.
 
+      - alert: ToolgateBillHigher
+        expr: >-
+          sum by (model_group) (increase(toolgate_bill_input_tokens_total{side="actual"}[1h]))
+          / (sum by (model_group) (increase(toolgate_bill_input_tokens_total{side="baseline"}[1h])) > 0) > 1.05
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.model_group }} costs {{ $value | humanizePercentage }} of what it would without the gateway."
+          description: The dashboard's requests show hidden rounds and cache misses. Lower the level, or use shadow mode.
+
       - alert: ToolgateSlow
         expr: histogram_quantile(0.9, sum by (le, model_group) (rate(toolgate_overhead_seconds_bucket[10m]))) > 0.5
         for: 15m

@@ -9,6 +9,7 @@ import { scenario } from "./scenario.js";
 const HIGH = "tool_compression: {level: high}";
 const VIEWS = {
   overview: ".headline",
+  bill: ".headline.four .bill",
   requests: ".requests table",
   tools: ".tool-cards table",
   test: ".trial",
@@ -24,7 +25,7 @@ scenario("the empty state gives way to live figures", null, async ({ gateway, pa
   const [sent, received] = (await gateway.ask("Hi", catalog)).headers.get("x-toolgate-tokens").split("/");
   await sees(`${((100 * (received - sent)) / received).toFixed(1)}%`);
   assert.match(
-    await page.locator(".headline").innerText(),
+    await page.locator(".headline").first().innerText(),
     new RegExp(`Tokens saved\\s+${(received - sent).toLocaleString("en")}`),
   );
   assert.equal(await page.locator(".plot .good").count(), 1);

@@ -24,16 +24,22 @@ export function launchBrowser() {
   return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
 }
 
-/** Answers each request with the next of `calls`, or else with text. Its cache holds the previous prompt. */
-async function startUpstream(calls) {
+/**
+ * Answers each request with the next of `refusals` or `calls`, or else with text. While `caches` is true, its cache
+ * holds the previous prompt.
+ */
+async function startUpstream(script) {
   let previous = "";
   const server = createServer(async (request, response) => {
     const { tools, messages } = await json(request);
+    response.setHeader("content-type", "application/json");
+    if (script.refusals.length > 0)
+      return response.writeHead(400).end(JSON.stringify({ error: { message: script.refusals.shift() } }));
     const prompt = JSON.stringify([tools, messages]);
     let shared = 0;
-    while (shared < prompt.length && prompt[shared] === previous[shared]) shared++;
+    while (script.caches && shared < prompt.length && prompt[shared] === previous[shared]) shared++;
     previous = prompt;
-    const call = calls.shift();
+    const call = script.calls.shift();
     const tool_calls = call && [
       {
         id: `call_${messages.length}`,
@@ -47,7 +53,6 @@ async function startUpstream(calls) {
       completion_tokens: 9,
       prompt_tokens_details: { cached_tokens: shared >> 2 },
     };
-    response.setHeader("content-type", "application/json");
     response.end(
       JSON.stringify({
         id: "reply",
@@ -73,8 +78,8 @@ function addresses(child) {
 
 /** With `yaml: null` the gateway has no config file and no provider. */
 export async function startGateway(yaml, variables = {}) {
-  const [folder, calls] = [mkdtempSync(join(tmpdir(), "toolgate-")), []];
-  const upstream = await startUpstream(calls);
+  const [folder, script] = [mkdtempSync(join(tmpdir(), "toolgate-")), { calls: [], refusals: [], caches: true }];
+  const upstream = await startUpstream(script);
   const config = join(folder, "toolgate.yaml");
   if (yaml !== null)
     writeFileSync(config, `${yaml}\nproviders: {main: {base_url: "http://127.0.0.1:${upstream.address().port}/v1"}}\n`);
@@ -90,12 +95,16 @@ export async function startGateway(yaml, variables = {}) {
     stop();
     throw error;
   });
-  const post = async (path, body) => {
-    const response = await fetch(`http://${client}/v1/${path}`, { method: "POST", body: JSON.stringify(body) });
+  const post = async (path, body, headers) => {
+    const response = await fetch(`http://${client}/v1/${path}`, {
+      method: "POST",
+      headers,
+      body: JSON.stringify(body),
+    });
     assert.equal(response.status, 200);
     return { headers: response.headers, body: await response.json() };
   };
   const ask = (text, tools, model = "test-model") =>
     post("chat/completions", { model, tools, messages: [{ role: "user", content: text }] });
-  return { url: `http://${admin}/`, folder, config, calls, post, ask, stop };
+  return Object.assign(script, { url: `http://${admin}/`, folder, config, post, ask, stop });
 }

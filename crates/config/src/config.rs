@@ -8,7 +8,9 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 use toolgate_decide::{RoutingSettings, TriageSettings};
 
+use crate::file::prices::Price;
 use crate::file::service::{Admin, Log, Metrics, Server, State, Trace};
+use crate::globs::Globs;
 use crate::group::Group;
 use crate::overridden::Overridden;
 use crate::problems::{Origin, Problems, Report};
@@ -37,6 +39,9 @@ pub struct Config {
     pub routing: RoutingSettings,
     /// Triage, with decider files and keys read.
     pub triage: TriageSettings,
+    /// What models cost, the most specific glob first.
+    #[doc(hidden)]
+    pub prices: Vec<(Globs, Price)>,
     /// Settings that are valid but will not do what they seem to.
     pub warnings: Vec<String>,
     /// Every file that was read or looked for: a change to one calls for a reload.

@@ -4,6 +4,7 @@ pub(crate) mod compression;
 pub(crate) mod core_tools;
 pub(crate) mod models;
 pub(crate) mod named;
+pub(crate) mod prices;
 pub(crate) mod scalars;
 pub(crate) mod service;
 
@@ -14,6 +15,7 @@ use toolgate_decide::{RoutingSettings, TriageSettings};
 use compression::ToolCompression;
 use models::{GroupBlock, ProviderBlock};
 use named::Named;
+use prices::Price;
 use service::{Admin, Log, Metrics, Server, State, Trace};
 
 /// Toolgate's configuration. Every key is optional.
@@ -35,6 +37,8 @@ pub(crate) struct File {
     pub tool_routing: RoutingSettings,
     /// How shell commands are judged.
     pub triage: TriageSettings,
+    /// What models cost, by glob. The most specific glob wins, and any beats the built-in prices.
+    pub prices: Named<Price>,
     /// Where conversations and counts are kept. A change needs a restart.
     pub state: State,
     /// The log, on standard error. A change needs a restart.

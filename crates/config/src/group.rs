@@ -10,7 +10,7 @@ use crate::file::compression::{Compression, ProviderOverride};
 use crate::file::models::ToolFormat;
 use crate::globs::Globs;
 use crate::level::Level;
-use crate::profile::Profile;
+use crate::profile::{Capabilities, Profile};
 use crate::provider::Provider;
 use crate::stages::{Plan, Stage};
 
@@ -73,6 +73,24 @@ impl Group {
             }
             _ => Arc::clone(&choice.plain),
         }
+    }
+
+    /// Whether requests are forwarded untouched, and only planned.
+    #[doc(hidden)]
+    pub fn is_shadow(&self) -> bool {
+        false
+    }
+
+    /// The share of conversations that go uncompressed. In shadow mode there is nothing to compare.
+    #[doc(hidden)]
+    pub fn holdout(&self) -> f64 {
+        0.0
+    }
+
+    /// What its provider supports, and what its prompt cache costs.
+    #[doc(hidden)]
+    pub fn capabilities(&self) -> &Capabilities {
+        &self.profiles.0[Level::Low as usize][0].plain.provider
     }
 
     /// The source of embeddings, whatever the level. `None` is lexical ranking.

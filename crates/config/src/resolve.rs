@@ -11,7 +11,7 @@ use serde_json::Value;
 use toolgate_decide::{Invalid, TriageSettings};
 
 use crate::config::Config;
-use crate::file::File;
+use crate::file::{File, prices};
 use crate::load::Sources;
 use crate::problems::{Origin, Report, child_path, excerpt, not_one_of};
 use crate::provider::{BaseUrl, Provider};
@@ -56,6 +56,7 @@ pub(crate) fn config(
         groups,
         routing: file.tool_routing,
         triage: file.triage,
+        prices: prices::by_specificity(&file.prices, report),
         warnings: std::mem::take(&mut report.warnings),
         files: std::mem::take(&mut report.files),
         default_group,

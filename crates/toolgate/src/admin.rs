@@ -1,5 +1,6 @@
 //! The admin listener: metrics, the dashboard's page, and the JSON API that the page reads.
 
+mod bill;
 mod guard;
 mod live;
 mod page;
@@ -56,6 +57,9 @@ pub fn routes(gateway: Arc<Gateway>) -> Router {
     Router::new()
         .route("/metrics", get(metrics))
         .route("/api/overview", get(live::overview))
+        .route("/api/health", get(live::health))
+        .route("/api/bill", get(bill::show))
+        .route("/api/bill.csv", get(bill::export))
         .route("/api/requests", get(live::requests))
         .route("/api/requests/{number}", get(live::request))
         .route("/api/tools", get(live::tools))

@@ -10,6 +10,7 @@ mod report;
 mod rows;
 mod savings;
 mod selection;
+mod traces;
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -29,8 +30,11 @@ use replay::Player;
 #[group(id = "measures")]
 pub struct Options {
     /// Catalogues, and JSON Lines of selection, call or command rows; `-` for stdin
-    #[arg(required = true, value_name = "FILE_OR_FOLDER")]
+    #[arg(required_unless_present = "traces", value_name = "FILE_OR_FOLDER")]
     paths: Vec<PathBuf>,
+    /// Replay a folder of wire traces at each level, and recommend one
+    #[arg(long, value_name = "FOLDER", conflicts_with_all = ["paths", "level", "model", "endpoint"])]
+    traces: Option<PathBuf>,
     /// The model, which picks the model group and the tier, and is the one asked at --endpoint
     #[arg(long, short)]
     model: Option<String>,
@@ -60,6 +64,9 @@ fn api(name: &str) -> Result<Api, &'static str> {
 impl Options {
     /// `level` is the one that the command line asks for.
     pub async fn run(self, gateway: &Arc<Gateway>, level: Option<Level>) -> anyhow::Result<()> {
+        if let Some(folder) = &self.traces {
+            return self.print(&traces::measure(gateway, folder).await?);
+        }
         let limit = self.limit.map(|limit| limit as usize);
         let data = Data::read(&self.paths, self.catalogs.as_deref(), limit)?;
         let (engine, model) = (
@@ -98,10 +105,14 @@ impl Options {
             note(&format!("warning: {advice}\n"));
         }
         tables.retain(|table| !table.rows.is_empty());
+        self.print(&tables)
+    }
+
+    fn print(&self, tables: &[report::Table]) -> anyhow::Result<()> {
         print(&if self.json {
-            report::json(&tables)
+            report::json(tables)
         } else {
-            report::text(&tables)
+            report::text(tables)
         })
     }
 }

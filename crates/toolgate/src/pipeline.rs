@@ -16,6 +16,7 @@ mod own_tools;
 mod plan;
 mod planner;
 mod preview;
+mod prompt;
 mod quirks;
 mod request;
 mod required;
@@ -24,6 +25,7 @@ mod stages;
 mod tally;
 mod toolboxes;
 mod tools;
+mod trial;
 mod withdrawn;
 
 pub use catalogue::{Catalogue, Compiled, Tool, tokens};
@@ -34,10 +36,12 @@ pub use own_tools::{FIND_PARAMETERS, call_tool_name, find_tools_name};
 pub use plan::{CacheBreak, Component, Plan};
 pub use planner::{Planner, Unreadable};
 pub use preview::{EXAMPLE_TOOLS, read_request};
+pub use prompt::{Lifetime, Part, Prompt};
 pub use request::ClientRequest;
 pub use tally::{StageSavings, Tally};
 pub use toolgate_config::Stage;
 pub use tools::{Notation, Tools};
+pub use trial::Holdout;
 
 // The values of the store that a plan shows to the steps after it.
 pub use crate::store::{Digest, Quirk, Sample};

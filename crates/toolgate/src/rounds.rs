@@ -6,6 +6,7 @@
 //! is there too when the client hangs up and they are dropped.
 
 mod adapter;
+mod billing;
 mod judge;
 mod outcome;
 mod own_calls;
@@ -30,6 +31,7 @@ use crate::{
 use judge::Next;
 
 pub use adapter::Adapter;
+pub use billing::{BilledRound, Billing, Shadow};
 pub use outcome::{CallCheck, Outcome, Retry};
 pub use search::find;
 pub use stream::Stream;
@@ -87,6 +89,7 @@ pub async fn run(
         replied.hidden.push_demand(plan.request());
     }
     let body = plan.body(&replied.hidden);
+    outcome.billing.client = plan.client_prompt();
     let plan = outcome.follow(plan.detached());
     outcome.overhead = Some(outcome.received.elapsed());
     let first_sent = Instant::now();
@@ -132,7 +135,11 @@ impl Rounds {
         } = &self.route;
         outcome.transcript.request(target, &body);
         self.last_request_bytes = body.len();
+        let prompt = self.plan.prompt_of(&body, &outcome.billing.client);
         let mut received = upstream::send(clients, provider, target, body).await?;
+        if received.status.is_success() {
+            outcome.billing.begin_round(prompt);
+        }
         outcome
             .transcript
             .head(Side::UpstreamIn, received.status, &received.headers);
@@ -157,6 +164,7 @@ impl Rounds {
         while answer.status.is_success() {
             reply.body(&answer.body);
             let round = reply.end_round(&mut out);
+            outcome.billing.end_round(&round);
             let said_before = self.replied.text.clone();
             match self.judge(&round, outcome).await {
                 Next::Finish(calls) => {

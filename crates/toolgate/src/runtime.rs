@@ -1,13 +1,17 @@
 //! Everything that a running gateway holds: the engine of the loaded config, and what outlives it.
 
+mod billing;
 mod descriptions;
 mod engine;
 mod limits;
 pub mod reload;
 
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{Arc, Mutex},
+    time::SystemTime,
+};
 
-use arc_swap::ArcSwap;
+use arc_swap::{ArcSwap, ArcSwapOption};
 use toolgate_config::{Config, Sources};
 
 use crate::{
@@ -27,6 +31,8 @@ pub struct Gateway {
     pub store: Store,
     pub limits: Arc<Limits>,
     pub telemetry: Telemetry,
+    /// Why the config on disk is not the one in force.
+    pub refused_reload: ArcSwapOption<reload::Refused>,
     /// Held while the config is loaded and swapped, so that an older load cannot overtake a newer.
     reloading: Mutex<()>,
 }
@@ -46,6 +52,7 @@ impl Gateway {
             store,
             limits: Arc::default(),
             telemetry,
+            refused_reload: ArcSwapOption::empty(),
             reloading: Mutex::default(),
         })
     }
@@ -67,11 +74,21 @@ impl Gateway {
             self.engine.load().write_descriptions(plan);
         }
         self.store.totals.add(&telemetry::counts(outcome));
-        self.telemetry.observe(outcome);
+        let engine = self.engine.load();
+        let bill = self
+            .telemetry
+            .estimator
+            .price(outcome, &engine.config, unix_time());
+        if let Some(bill) = &bill {
+            self.enter(outcome, bill);
+        }
+        self.telemetry
+            .observe(outcome, bill.as_ref(), &engine.config);
     }
 
     /// The text for a scrape, with the gauges that mirror the gateway's state brought up to date.
     pub fn metrics(&self) -> String {
+        self.bill_own_calls();
         let metrics = &self.telemetry.metrics;
         for group in &self.engine.load().config.groups {
             let standing = self.store.feedback.standing(group);
@@ -79,4 +96,11 @@ impl Gateway {
         }
         metrics.render(self.limits.requests_in_flight())
     }
+}
+
+fn unix_time() -> u64 {
+    SystemTime::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default()
+        .as_secs()
 }

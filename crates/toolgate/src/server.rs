@@ -107,6 +107,7 @@ async fn admit(open: &mut OpenRequest, request: Request) -> Result<Arrival, Erro
     };
     let body = body::read(body, &parts.headers, settings, &mut admission).await?;
     if open.outcome.api.is_some() {
+        open.outcome.billing.caller = caller_name(&engine.config, &parts.headers);
         let mut transcript = Transcript::start(&engine.config, &parts.headers);
         transcript.head(
             Side::ClientIn,
@@ -125,6 +126,13 @@ async fn admit(open: &mut OpenRequest, request: Request) -> Result<Arrival, Erro
 
 pub fn identity(headers: &HeaderMap) -> Identity {
     Identity::of(headers, &KEY_HEADERS)
+}
+
+fn caller_name(config: &Config, headers: &HeaderMap) -> Option<String> {
+    let is_presented =
+        |key: &str| presented_keys(headers).any(|(_, it)| key.as_bytes().ct_eq(it).into());
+    let (name, _) = config.server.callers().find(|(_, key)| is_presented(key))?;
+    Some(name.to_owned())
 }
 
 fn authorize(config: &Config, headers: &HeaderMap) -> Result<(), Error> {

@@ -8,6 +8,7 @@
 mod caller;
 mod census;
 mod conversation;
+mod daily;
 mod digest;
 mod feedback;
 mod key;
@@ -33,6 +34,7 @@ pub use conversation::{
     Appended, Conversation, Delivery, HiddenRounds, Mark, Past, Pick, Position, Pruning, Quirk,
     Turn,
 };
+pub use daily::{DAYS_KEPT, Daily, Table};
 pub use digest::{Digest, digest, short_hash};
 pub use feedback::{Adjustment, Sample};
 pub use key::{Identity, Key, RecordKey};
@@ -99,6 +101,7 @@ pub struct Store {
     pub feedback: feedback::Loops,
     pub responses: responses::Responses,
     pub totals: Arc<Totals>,
+    pub daily: Arc<Daily>,
 }
 
 impl Store {
@@ -129,6 +132,7 @@ impl Store {
             feedback: feedback::Loops::new(levels.clone()),
             levels,
             totals: Totals::start(shared.clone()),
+            daily: Daily::start(shared.clone()),
             shared,
         })
     }

@@ -1,21 +1,23 @@
 //! Tells what happened: metrics, logs, traces and the dashboard, all read from an outcome.
 
 mod activity;
+pub mod bill;
 mod logging;
 mod metrics;
-
 mod trace;
 
 use toolgate_config::Config;
 
 use crate::{pipeline::Component, rounds::Outcome};
 
-pub use activity::{COUNTS, RoutingVerdict, counts, stage_total};
+pub use activity::{COUNTS, PastRequest, RoutingVerdict, counts, stage_total};
 pub use logging::{start_logging, start_server_log};
 pub use metrics::Metrics;
+pub use trace::SUFFIXES as TRACE_SUFFIXES;
 
 pub struct Telemetry {
     pub activity: activity::Activity,
+    pub estimator: bill::Estimator,
     pub metrics: Metrics,
     pub traces: trace::Writer,
 }
@@ -25,15 +27,20 @@ impl Telemetry {
         let metrics = Metrics::new(config)?;
         Ok(Telemetry {
             activity: activity::Activity::default(),
+            estimator: bill::Estimator::default(),
             traces: trace::Writer::new(metrics.failures_of(Component::Trace)),
             metrics,
         })
     }
 
-    pub fn observe(&self, outcome: &mut Outcome) {
+    pub fn observe(&self, outcome: &mut Outcome, bill: Option<&bill::Bill>, config: &Config) {
         self.metrics.observe(outcome);
-        logging::log_request(outcome);
+        if let Some(bill) = bill {
+            self.metrics
+                .observe_bill(outcome, bill::price_entry(config, &outcome.model), bill);
+        }
+        logging::log_request(outcome, bill);
         self.traces.write(std::mem::take(&mut outcome.transcript));
-        self.activity.observe(outcome);
+        self.activity.observe(outcome, bill);
     }
 }

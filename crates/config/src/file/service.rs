@@ -8,6 +8,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::named::Named;
 use super::scalars::{
     address_schema, read_address, read_duration, read_size, size_schema, timeout_schema,
     wait_schema, write_duration, write_size,
@@ -27,6 +28,8 @@ pub struct Server {
     pub api_keys: Vec<String>,
     /// An environment variable that holds more client keys, separated by commas or spaces.
     pub(crate) api_keys_env: Option<String>,
+    /// Client keys by the name under which their bill is shown. Each is accepted as one of `api_keys`.
+    pub(crate) callers: Named<Caller>,
     /// The largest request body, also after decompression.
     #[serde(deserialize_with = "read_size", serialize_with = "write_size")]
     #[schemars(schema_with = "size_schema")]
@@ -65,6 +68,7 @@ impl Default for Server {
             listen: (Ipv4Addr::LOCALHOST, 8700).into(),
             api_keys: Vec::new(),
             api_keys_env: None,
+            callers: Named::default(),
             max_body_size: 64 * MB,
             max_requests_in_flight: 4096,
             max_bytes_in_flight: 1024 * MB,
@@ -74,6 +78,25 @@ impl Default for Server {
             shutdown_timeout: Duration::from_secs(120),
             keep_alive_interval: Duration::from_secs(10),
         }
+    }
+}
+
+/// A team or a program with a key of its own.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct Caller {
+    /// The key that it presents.
+    pub api_key: Option<String>,
+    /// An environment variable that holds the key.
+    pub api_key_env: Option<String>,
+}
+
+impl Server {
+    /// Each named caller, with its key.
+    #[doc(hidden)]
+    pub fn callers(&self) -> impl Iterator<Item = (&str, &str)> {
+        let callers = self.callers.iter();
+        callers.filter_map(|(name, caller)| Some((name, caller.api_key.as_deref()?)))
     }
 }
 

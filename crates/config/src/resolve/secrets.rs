@@ -4,7 +4,8 @@ use toolgate_decide::DeciderRef;
 
 use super::Resolver;
 use crate::file::File;
-use crate::problems::Origin;
+use crate::file::service::Server;
+use crate::problems::{Origin, excerpt};
 
 impl Resolver<'_> {
     pub(super) fn service_secrets(&mut self, file: &mut File) {
@@ -17,6 +18,7 @@ impl Resolver<'_> {
         for (index, key) in server.api_keys.iter().enumerate() {
             self.check_secret(&format!("server.api_keys[{index}]"), key);
         }
+        self.caller_keys(server);
         let Some(variable) = &server.api_keys_env else {
             return;
         };
@@ -32,6 +34,33 @@ impl Resolver<'_> {
             self.report
                 .error("server.api_keys_env", "the variable holds no key");
         }
+        server.api_keys.extend(keys);
+    }
+
+    fn caller_keys(&mut self, server: &mut Server) {
+        let mut owners: Vec<(String, &str)> = Vec::new();
+        for (name, caller) in server.callers.iter_mut() {
+            let path = format!("server.callers.{}", excerpt(name));
+            if name.trim().is_empty() || name != excerpt(name) {
+                let rule = "a caller's name is one line of 1 to 80 characters";
+                self.report.error(&path, rule);
+            }
+            let literal = caller.api_key.take().filter(|key| !key.is_empty());
+            let variable = caller.api_key_env.as_deref();
+            if literal.is_none() && variable.is_none() {
+                self.report.error(&path, "needs an `api_key_env`");
+            }
+            caller.api_key = self.secret(&format!("{path}.api_key"), literal.as_deref(), variable);
+            let Some(key) = caller.api_key.clone() else {
+                continue;
+            };
+            if let Some((_, owner)) = owners.iter().find(|(known, _)| *known == key) {
+                let message = format!("has the key of `{owner}`, so the two cannot be told apart");
+                self.report.error(&path, message);
+            }
+            owners.push((key, name));
+        }
+        let keys = owners.into_iter().map(|(key, _)| key);
         server.api_keys.extend(keys);
     }
 

@@ -4,20 +4,44 @@ use std::{collections::BTreeMap, sync::Arc, time::SystemTime};
 
 use axum::{
     Json,
-    extract::{Path, State},
+    extract::{Path, Query, State, rejection::QueryRejection},
     http::StatusCode,
 };
+use serde::Deserialize;
 use serde_json::{Value, json};
 use toolgate_config::Group;
 
-use super::{Admin, Refusal};
+use super::{Admin, Refusal, bill};
 use crate::{
     pipeline::Stage,
     runtime::Gateway,
-    telemetry::{COUNTS, stage_total},
+    store::Table,
+    telemetry::{
+        COUNTS, PastRequest,
+        bill::{ACTUAL, BASELINE, Unit, breakdown},
+        stage_total,
+    },
 };
 
-const MAX_LISTED_TOOLS: usize = 200;
+const USUAL_TOOLS: usize = 200;
+const USUAL_REQUESTS: usize = 100;
+const BAD_CALLS: usize = 10;
+
+/// What a list is to hold.
+#[derive(Deserialize)]
+pub(super) struct Search {
+    #[serde(default)]
+    q: String,
+    #[serde(default)]
+    only: String,
+    limit: Option<usize>,
+}
+
+fn search(query: Result<Query<Search>, QueryRejection>) -> Result<Search, Refusal> {
+    let Query(mut search) = query.map_err(|error| Refusal::bad_request(error.body_text()))?;
+    search.q = search.q.trim().to_lowercase();
+    Ok(search)
+}
 
 struct Totals<'a>(&'a BTreeMap<String, i64>);
 
@@ -51,18 +75,21 @@ impl Totals<'_> {
         totals
     }
 
-    fn as_step(&self, time: u64) -> Value {
+    fn as_step(&self, time: u64, unit: Unit) -> Value {
         json!({
             "time": time,
             "requests": self.get("requests"),
             "tokens_received": self.get("tokens_received"),
             "tokens_saved": self.saved(),
+            "bill_actual": ACTUAL.read(self.0, unit),
+            "bill_baseline": BASELINE.read(self.0, unit),
         })
     }
 }
 
 pub(super) async fn overview(State(admin): State<Arc<Admin>>) -> Json<Value> {
     let gateway = &admin.gateway;
+    gateway.bill_own_calls();
     let (snapshot, census) = (gateway.store.totals.read().await, gateway.store.census());
     let (engine, totals) = (gateway.engine.load_full(), Totals(&snapshot.all));
     let config = &engine.config;
@@ -73,6 +100,18 @@ pub(super) async fn overview(State(admin): State<Arc<Admin>>) -> Json<Value> {
     });
     let saved_by =
         |stage: Stage| json!({"stage": stage.as_str(), "saved": totals.get(stage_total(stage))});
+    let unit = Unit::of(&snapshot.all);
+    let steps = snapshot.buckets.iter();
+    let history: Value = steps
+        .map(|(time, counts)| Totals(counts).as_step(*time, unit))
+        .collect();
+    let mut shadow = Vec::new();
+    if config.groups.iter().any(|group| group.is_shadow()) {
+        let rows = gateway.store.daily.total(Table::Shadow, bill::USUAL_DAYS);
+        shadow = breakdown::projections(rows.await);
+    }
+    let requests = gateway.telemetry.activity.requests();
+    let bad_calls = requests.iter().flat_map(|request| request.bad_calls());
     Json(json!({
         "version": env!("CARGO_PKG_VERSION"),
         "time": SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
@@ -80,10 +119,14 @@ pub(super) async fn overview(State(admin): State<Arc<Admin>>) -> Json<Value> {
         "dry_run": config.providers.is_empty(),
         "needs_key": !config.server.api_keys.is_empty(),
         "shared": config.state.redis_url.is_some(),
+        "bill": bill::summary(&snapshot.all),
+        "shadow": shadow,
         "totals": totals.in_full(),
         "stages": Stage::ALL.map(saved_by),
-        "history": snapshot.buckets.iter().map(|(time, counts)| Totals(counts).as_step(*time)).collect::<Value>(),
+        "history": history,
         "groups": config.groups.iter().map(|group| standing(gateway, group)).collect::<Value>(),
+        "level_changes": gateway.store.feedback.changes(),
+        "bad_calls": bad_calls.take(BAD_CALLS).collect::<Value>(),
         "conversations": {
             "tracked": census.tracked,
             "pruned": census.pruned,
@@ -106,9 +149,38 @@ fn standing(gateway: &Gateway, group: &Group) -> Value {
     })
 }
 
-pub(super) async fn requests(State(admin): State<Arc<Admin>>) -> Json<Value> {
-    let requests = admin.gateway.telemetry.activity.requests();
-    Json(json!({"requests": requests.iter().map(|request| request.summary()).collect::<Value>()}))
+/// The faults that requests survive, and that would otherwise go unseen.
+pub(super) async fn health(State(admin): State<Arc<Admin>>) -> Json<Value> {
+    let (gateway, tables) = (&admin.gateway, &admin.gateway.store.daily);
+    let state = match tables.is_shared() {
+        false => "memory",
+        true if tables.is_cut_off() => "down",
+        true => "up",
+    };
+    Json(json!({"state": state, "refused_reload": gateway.refused_reload.load_full()}))
+}
+
+pub(super) async fn requests(
+    State(admin): State<Arc<Admin>>,
+    query: Result<Query<Search>, QueryRejection>,
+) -> Result<Json<Value>, Refusal> {
+    let search = search(query)?;
+    let is_of_kind: fn(&PastRequest) -> bool = match search.only.as_str() {
+        "" => |_| true,
+        "bad_calls" => |request| request.bad_calls().next().is_some(),
+        "cache_misses" => PastRequest::missed_the_cache,
+        "errors" => PastRequest::is_error,
+        _ => {
+            return Err(Refusal::bad_request(
+                "`only` is bad_calls, cache_misses or errors",
+            ));
+        }
+    };
+    let mut requests = admin.gateway.telemetry.activity.requests();
+    requests.retain(|request| is_of_kind(request) && request.mentions(&search.q));
+    let listed = requests.iter().take(search.limit.unwrap_or(USUAL_REQUESTS));
+    let listed: Value = listed.map(|request| request.summary()).collect();
+    Ok(Json(json!({"count": requests.len(), "requests": listed})))
 }
 
 pub(super) async fn request(
@@ -129,15 +201,29 @@ pub(super) async fn request(
     found.map(|request| Json(request.detail())).ok_or_else(gone)
 }
 
-pub(super) async fn tools(State(admin): State<Arc<Admin>>) -> Result<Json<Value>, Refusal> {
-    let tools = admin
+pub(super) async fn tools(
+    State(admin): State<Arc<Admin>>,
+    query: Result<Query<Search>, QueryRejection>,
+) -> Result<Json<Value>, Refusal> {
+    let (search, daily) = (search(query)?, &admin.gateway.store.daily);
+    let mut tools = admin
         .blocking(|admin| Ok(admin.gateway.telemetry.activity.tools()))
         .await?;
-    let uncalled = || tools.iter().filter(|tool| tool.calls == 0);
+    tools.retain(|tool| tool.name.to_lowercase().contains(&search.q));
+    if daily.is_shared() {
+        let called = daily.total(Table::Calls, bill::USUAL_DAYS).await;
+        for tool in &mut tools {
+            let sums = called.get(&*tool.name);
+            tool.calls_on_all_replicas = Some(sums.map_or(0, |sums| sums.values().sum()));
+        }
+    }
+    let (limit, mut uncalled) = (search.limit.unwrap_or(USUAL_TOOLS), tools.clone());
+    uncalled.retain(|tool| tool.calls == 0 && tool.calls_on_all_replicas.unwrap_or(0) == 0);
     Ok(Json(json!({
+        "shared": daily.is_shared(),
         "count": tools.len(),
-        "costliest": tools.iter().take(MAX_LISTED_TOOLS).collect::<Vec<_>>(),
-        "never_called_count": uncalled().count(),
-        "never_called": uncalled().take(MAX_LISTED_TOOLS).collect::<Vec<_>>(),
+        "costliest": tools[..limit.min(tools.len())],
+        "never_called_count": uncalled.len(),
+        "never_called": uncalled[..limit.min(uncalled.len())],
     })))
 }

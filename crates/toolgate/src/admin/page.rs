@@ -12,12 +12,14 @@ pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
         "base.css",
         "views.css",
         "api.js",
+        "bill.js",
         "chart.js",
         "compare.js",
         "dom.js",
         "fields.js",
         "format.js",
         "main.js",
+        "money.js",
         "overview.js",
         "parts.js",
         "requests.js",
@@ -25,6 +27,7 @@ pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
         "tools.js",
         "trial.js",
         "welcome.js",
+        "why.js",
     ];
     let index = ("/", include_str!("page/index.html"));
     let example = ("/example.json", crate::pipeline::EXAMPLE_TOOLS);

@@ -100,6 +100,7 @@ fn replace(admin: &Admin, overrides: &Value, previous: &Value) -> Result<(), Ref
     };
     // What cannot be applied now would stop the next start.
     write(previous)?;
+    drop(admin.gateway.reload());
     Err(Refusal::new(
         StatusCode::UNPROCESSABLE_ENTITY,
         "invalid_settings",

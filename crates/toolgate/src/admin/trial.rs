@@ -1,7 +1,7 @@
 //! Test Compression: runs pasted tools through the real pipeline, outside any conversation and unseen by metrics,
 //! usage counts and feedback.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use axum::{Json, body::Body, extract::State};
 use serde::Deserialize;
@@ -13,7 +13,7 @@ use toolgate_wire::Request;
 use super::{Admin, Refusal};
 use crate::{
     input,
-    pipeline::{Place, Plan, Tools, read_request},
+    pipeline::{Place, Plan, Tools, call_tool_name, read_request, tokens},
     telemetry::RoutingVerdict,
 };
 
@@ -74,6 +74,9 @@ fn report(plan: &Plan) -> Result<Value, Refusal> {
     // A test has none written for it: the writing model would be sent the pasted tools.
     let descriptions = &tools.compiled.profile.recipe.descriptions;
     let lacks_descriptions = plan.group().description_writer().is_some() && descriptions.is_empty();
+    let lines = lines_by_tool(plan, tools);
+    let slots = 0..tools.offer.slots.len();
+    let compared: Vec<Value> = slots.filter_map(|it| compare(tools, it, &lines)).collect();
     Ok(json!({
         "level": plan.level,
         "group": plan.group().name,
@@ -87,23 +90,40 @@ fn report(plan: &Plan) -> Result<Value, Refusal> {
         "skips_written_descriptions": lacks_descriptions,
         "before": tools.compiled.catalogue.raw.text(),
         "after": plan.tools_sent().text(),
-        "tools": (0..tools.offer.slots.len()).filter_map(|tool| compare(tools, tool)).collect::<Value>(),
+        "tools": compared,
     }))
 }
 
+/// The tools that are sent as a line of text, read back from what is sent: a line leaves out what
+/// it shares with other tools, so it cannot be made from its tool alone.
+fn lines_by_tool(plan: &Plan, tools: &Tools) -> HashMap<String, String> {
+    let call_tool = call_tool_name(tools.catalogue());
+    let mut lines: Vec<String> = Vec::new();
+    for item in plan.tools_sent().items() {
+        lines.extend(item.as_str().map(String::from));
+        let function = item.get("function").unwrap_or(item);
+        if function.string("name").as_ref() == Some(&call_tool) {
+            let description = function.string("description").unwrap_or_default();
+            lines.extend(description.lines().map(String::from));
+        }
+    }
+    let name = |line: &str| match toolgate_wire::Json::parse(line.to_owned()) {
+        Ok(function) => function.string("name"),
+        Err(_) => Some(line.split_once('(')?.0.to_owned()),
+    };
+    let named = lines.into_iter().map(|line| Some((name(&line)?, line)));
+    named.flatten().collect()
+}
+
 /// One tool as it came, and as the model gets it.
-fn compare(tools: &Tools, tool: usize) -> Option<Value> {
+fn compare(tools: &Tools, tool: usize, lines: &HashMap<String, String>) -> Option<Value> {
     let ((original, entry), slot) = (tools.compiled.get(tool)?, tools.offer.slots.get(tool)?);
     let (signature, signature_tokens) = entry.shrunk.signature();
-    let is_signature = if tools.is_text() {
-        tools.compiled.profile.rewrite
-    } else {
-        !tools.is_native(tool)
-    };
-    let (after, tokens) = match slot.place {
-        Place::Hidden => (None, 0),
-        _ if is_signature => (Some(signature.into()), *signature_tokens),
-        _ => (Some(entry.shrunk.json.text()), entry.shrunk.tokens),
+    let (after, tokens) = match lines.get(original.name()) {
+        _ if slot.place == Place::Hidden => (None, 0),
+        Some(line) => (Some(line.into()), tokens(line)),
+        None if !tools.is_native(tool) => (Some(signature.into()), *signature_tokens),
+        None => (Some(entry.shrunk.json.text()), entry.shrunk.tokens),
     };
     Some(json!({
         "name": original.name(),

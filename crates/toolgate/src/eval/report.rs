@@ -12,6 +12,7 @@ pub(super) struct Table {
 pub(super) enum Cell {
     Text(String),
     Count(usize),
+    Dollars(f64),
     /// From 0 to 1; none where there is nothing to measure.
     Share(Option<f64>),
     /// A mean of tokens or seconds.
@@ -96,6 +97,7 @@ impl Cell {
         match self {
             Cell::Text(text) => Some(text.replace(char::is_control, " ")),
             Cell::Count(count) => Some(count.to_string()),
+            Cell::Dollars(dollars) => Some(format!("{dollars:.4}")),
             Cell::Share(share) => share.map(percent),
             Cell::Mean(mean) => mean.map(|mean| format!("{mean:.1}")),
             Cell::Rate(rate) => rate.text(),
@@ -114,6 +116,7 @@ impl Cell {
         match self {
             Cell::Text(text) => json!(text),
             Cell::Count(count) => json!(count),
+            Cell::Dollars(dollars) => json!(dollars),
             Cell::Share(value) | Cell::Mean(value) => json!(value),
             Cell::Rate(rate) => rate.json(),
             Cell::Estimate(rate) => {

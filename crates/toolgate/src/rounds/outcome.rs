@@ -10,7 +10,7 @@ use toolgate_config::{Group, Level};
 use toolgate_decide::{GroupVerdict, Routing, Verdict, Why};
 use toolgate_wire::{Api, Usage};
 
-use super::Transcript;
+use super::{Billing, Transcript};
 use crate::pipeline::{Component, Plan, Replied, Sample, Tally, Tools, label};
 
 /// The status that nginx made customary for a client that hung up.
@@ -49,12 +49,16 @@ pub struct Outcome {
     /// The plan of the last round, and the counts of the first.
     pub plan: Option<Arc<Plan>>,
     tally: Option<Tally>,
+    /// The tools of a plan that the upstream refused, after which they went as they came.
+    refused_tools: Option<Tools>,
     /// Set once the reply has reached its end.
     pub replied: Option<Replied>,
     /// What the feedback loop learns.
     pub sample: Option<Sample>,
     /// The calls that the model made to the client's tools; the name is empty for an unknown tool.
     pub calls: Vec<(String, CallCheck)>,
+    /// What was wrong with each bad one, by its place among them. It quotes no argument's value.
+    pub faults: Vec<(usize, String)>,
     pub calls_in_reasoning: u32,
     pub verdicts: Vec<Verdict>,
     pub hidden_rounds: u32,
@@ -62,6 +66,7 @@ pub struct Outcome {
     pub hidden_tokens: u64,
     /// The sum over all rounds, as the upstream reported it.
     pub usage: Usage,
+    pub billing: Billing,
     pub retries: Vec<Retry>,
     /// What the client sent and the upstream could not take.
     left_out: Vec<String>,
@@ -90,6 +95,9 @@ impl Outcome {
             error: None,
             plan: None,
             tally: None,
+            refused_tools: None,
+            faults: Vec::new(),
+            billing: Billing::default(),
             replied: None,
             sample: None,
             calls: Vec::new(),
@@ -115,6 +123,9 @@ impl Outcome {
         if self.plan.is_none() {
             self.failed_open.extend(&plan.failed_open);
         }
+        if plan.tools.is_none() {
+            self.refused_tools = self.known_tools().cloned();
+        }
         self.tally.clone_from(&plan.tally);
         self.plan.insert(Arc::new(plan)).clone()
     }
@@ -138,6 +149,23 @@ impl Outcome {
     /// Whether the upstream took the request, and so may have cached its prompt.
     pub fn was_served(&self) -> bool {
         self.replied.is_some() || (self.status == CLIENT_CLOSED && self.overhead.is_some())
+    }
+
+    /// Whether the client got a reply, or left one that had begun. Only then is one charged for.
+    pub fn was_answered(&self) -> bool {
+        let has_begun = self.billing.rounds.len() > self.hidden_rounds as usize;
+        self.replied.is_some() || (self.status == CLIENT_CLOSED && has_begun)
+    }
+
+    /// The counts, unless the request failed and so saved nothing. A dry run's stand.
+    pub fn billed_tally(&self) -> Option<&Tally> {
+        let is_dry_run = self.group.as_ref()?.provider.is_none();
+        self.tally().filter(|_| is_dry_run || self.was_answered())
+    }
+
+    /// The request's tools, also if they were sent again as they came.
+    pub fn known_tools(&self) -> Option<&Tools> {
+        self.tools().or(self.refused_tools.as_ref())
     }
 
     pub fn level(&self) -> Level {

@@ -217,6 +217,7 @@ impl Rounds {
             }
         }
         let round = output.reply.end_round(&mut output.ready);
+        outcome.billing.end_round(&round);
         if round.outcome == Ending::Cut {
             let cause = "the upstream's stream ended before its reply did";
             return Err(broke_off.unwrap_or(Error::BadReply(cause.into())));

@@ -1,8 +1,9 @@
 //! Has a model write short tool descriptions: once, in the background, and kept across restarts.
 
 use std::{
+    collections::HashMap,
     path::PathBuf,
-    sync::{Arc, Once},
+    sync::{Arc, Mutex, Once, PoisonError},
     time::Duration,
 };
 
@@ -35,6 +36,8 @@ pub(super) struct Writer {
     waiting: Arc<Semaphore>,
     /// One catalogue at a time: the writing model may be the one that serves the clients.
     turn: Semaphore,
+    /// By model, the input and output tokens that have not been billed.
+    used: Mutex<HashMap<String, [u64; 2]>>,
 }
 
 fn file() -> Option<PathBuf> {
@@ -56,6 +59,19 @@ impl Writer {
                 .build(),
             waiting: Arc::new(Semaphore::new(MAX_WAITING_CATALOGUES)),
             turn: Semaphore::new(1),
+            used: Mutex::default(),
+        }
+    }
+
+    pub fn take_usage(&self) -> HashMap<String, [u64; 2]> {
+        std::mem::take(&mut self.used.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn count_usage(&self, model: &str, usage: &Value) {
+        let mut used = self.used.lock().unwrap_or_else(PoisonError::into_inner);
+        let sums = used.entry(model.to_owned()).or_default();
+        for (sum, key) in sums.iter_mut().zip(["prompt_tokens", "completion_tokens"]) {
+            *sum = sum.saturating_add(usage[key].as_u64().unwrap_or(0));
         }
     }
 
@@ -105,7 +121,9 @@ impl Writer {
         let missing = self.written.unwritten(model, compiled);
         let count = missing.len();
         for Unwritten { key, tool } in missing {
-            let text = ask(model, &tool, &self.clients).await?;
+            let reply = ask(model, &tool, &self.clients).await?;
+            self.count_usage(&model.model, &reply["usage"]);
+            let text = description_in(&reply, &tool);
             if let Err(error) = save(&key, &text).await {
                 tracing::warn!("a written description could not be saved: {error:#}");
             }
@@ -115,8 +133,7 @@ impl Writer {
     }
 }
 
-/// The model's description of `tool`; empty, which leaves the tool as it is, if the answer is of no use.
-async fn ask(model: &DescriptionWriter, tool: &Tool, clients: &Clients) -> anyhow::Result<String> {
+async fn ask(model: &DescriptionWriter, tool: &Tool, clients: &Clients) -> anyhow::Result<Value> {
     let question = format!("Tool: {}\nDescription: {}", tool.name(), tool.description());
     let messages =
         json!([{"role": "system", "content": INSTRUCTION}, {"role": "user", "content": question}]);
@@ -131,7 +148,11 @@ async fn ask(model: &DescriptionWriter, tool: &Tool, clients: &Clients) -> anyho
         "provider {:?} answered {status}",
         provider.name
     );
-    let reply: Value = serde_json::from_slice(&reply)?;
+    Ok(serde_json::from_slice(&reply)?)
+}
+
+/// Empty, which leaves the tool as it is, if the answer is of no use.
+fn description_in(reply: &Value, tool: &Tool) -> String {
     let text = reply
         .pointer("/choices/0/message/content")
         .and_then(Value::as_str)
@@ -143,11 +164,11 @@ async fn ask(model: &DescriptionWriter, tool: &Tool, clients: &Clients) -> anyho
             .is_some_and(|reason| reason == "length");
     let is_long =
         text.chars().count() > MAX_WRITTEN_CHARS || text.len() >= tool.description().len();
-    Ok(if is_cut || is_long {
+    if is_cut || is_long {
         String::new()
     } else {
         text.to_owned()
-    })
+    }
 }
 
 async fn save(key: &str, text: &str) -> anyhow::Result<()> {

@@ -18,7 +18,7 @@ pub struct Engine {
     pub triage: Arc<Triage>,
     pub clients: Arc<Clients>,
     pub adaptations: Arc<Learnt>,
-    writer: Arc<Writer>,
+    pub(super) writer: Arc<Writer>,
 }
 
 impl Engine {

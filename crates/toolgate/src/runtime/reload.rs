@@ -17,6 +17,12 @@ use crate::store::{Digest, digest};
 const POLL_INTERVAL: Duration = Duration::from_millis(300);
 const MAX_COMPARED_BYTES: u64 = 16 << 20;
 
+#[derive(serde::Serialize)]
+pub struct Refused {
+    time: u64,
+    problems: String,
+}
+
 fn contents(files: &[PathBuf]) -> Vec<Option<Digest>> {
     let read = |path: &PathBuf| {
         let mut bytes = Vec::new();
@@ -51,6 +57,8 @@ async fn poll(gateway: Arc<Gateway>, asked: Arc<Notify>, mut loaded: Vec<Option<
         let is_asked = tokio::time::timeout(POLL_INTERVAL, asked.notified())
             .await
             .is_ok();
+        // Other replicas show this one's own calls too, whether or not anybody asks it.
+        gateway.bill_own_calls();
         let seen = look(&gateway).await;
         // Two looks must agree, so that a file is not read in the middle of being saved.
         if is_asked || (seen != loaded && seen == last_seen) {
@@ -69,7 +77,13 @@ impl Gateway {
             .reloading
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
+        self.bill_own_calls();
         let result = self.swap_engine();
+        let refused = result.as_ref().err().map(|error| Refused {
+            time: super::unix_time(),
+            problems: format!("{error:#}"),
+        });
+        self.refused_reload.store(refused.map(Arc::new));
         self.telemetry.metrics.count_reload(result.is_ok());
         match &result {
             Ok(()) => tracing::info!("config reloaded"),

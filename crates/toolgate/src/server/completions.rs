@@ -151,12 +151,8 @@ async fn plan(
         client.picked_groups = picked.map_err(|error| bad_header(GROUPS_HEADER, error))?;
     }
 
-    let recalled = open
-        .gateway
-        .store
-        .recall(&client.lookup(), &client.group)
-        .await;
-    let plan = planner.plan(client, &recalled).await;
+    let billing = &mut open.outcome.billing;
+    let plan = open.gateway.plan(&arrival.engine, client, billing).await;
     Ok((arrival, plan))
 }
 

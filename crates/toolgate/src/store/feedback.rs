@@ -5,8 +5,10 @@
 use std::{
     collections::{HashMap, VecDeque},
     sync::{Arc, Mutex, PoisonError},
+    time::SystemTime,
 };
 
+use serde::Serialize;
 use toolgate_config::{Feedback, Group, Level};
 
 use super::{Levels, Ruling};
@@ -14,9 +16,24 @@ use super::{Levels, Ruling};
 /// How many times the recovery window may double for a group that keeps falling back.
 const MAX_BACKOFF: u32 = 5;
 
+const MAX_CHANGES: usize = 20;
+
+/// A change of level that this gateway made.
+#[derive(Clone, Serialize)]
+pub struct Change {
+    time: u64,
+    group: String,
+    from: Level,
+    to: Level,
+    is_raise: bool,
+    cause: String,
+}
+
 pub struct Loops {
     levels: Arc<Levels>,
     loops: Mutex<HashMap<String, Loop>>,
+    /// The latest first.
+    changes: Mutex<VecDeque<Change>>,
 }
 
 /// What a group's requests have shown since its level last changed.
@@ -88,6 +105,7 @@ impl Loops {
         Loops {
             levels,
             loops: Mutex::default(),
+            changes: Mutex::default(),
         }
     }
 
@@ -102,10 +120,18 @@ impl Loops {
         self.with_loop(group, standing).unwrap_or_default()
     }
 
+    pub fn changes(&self) -> VecDeque<Change> {
+        let changes = self.changes.lock();
+        changes.unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
     pub(super) fn observe(&self, sample: &Sample) -> Option<Adjustment> {
         let group = &sample.group;
         self.with_loop(group, |known, settings| {
-            let ruling = known.observe(&group.name, settings, sample)?;
+            let (ruling, change) = known.observe(&group.name, settings, sample)?;
+            let mut changes = self.changes.lock().unwrap_or_else(PoisonError::into_inner);
+            changes.push_front(change);
+            changes.truncate(MAX_CHANGES);
             self.levels.set(&group.name, ruling);
             Some(if ruling.is_raise {
                 Adjustment::Up
@@ -157,7 +183,12 @@ impl Loop {
         self.errors as f64 / self.window.len().max(1) as f64
     }
 
-    fn observe(&mut self, group: &str, settings: &Feedback, sample: &Sample) -> Option<Ruling> {
+    fn observe(
+        &mut self,
+        group: &str,
+        settings: &Feedback,
+        sample: &Sample,
+    ) -> Option<(Ruling, Change)> {
         self.top = self.top.max(Some(sample.configured));
         let level = self
             .ceiling()
@@ -204,35 +235,46 @@ impl Loop {
                 self.errors,
                 self.window.len()
             );
-            tracing::warn!(
-                group,
-                from = level.as_str(),
-                to = to.as_str(),
-                cause,
-                "feedback lowered the level"
-            );
-            return Some(Ruling {
+            let lowered = Ruling {
                 ceiling: Some(to),
                 backoff,
                 ..ruling
-            });
+            };
+            return Some((lowered, Change::logged(group, level, to, cause)));
         }
         let from = self.ceiling().filter(|_| self.calm_requests >= needed)?;
         let (to, cause) = (
             step(from, 1),
             format!("{needed} requests in a row with few bad tool calls"),
         );
-        tracing::info!(
-            group,
-            from = from.as_str(),
-            to = to.as_str(),
-            cause,
-            "feedback raised the level"
-        );
-        Some(Ruling {
+        let raised = Ruling {
             ceiling: Some(to).filter(|to| *to < ruling.top),
             is_raise: true,
             ..ruling
-        })
+        };
+        Some((raised, Change::logged(group, from, to, cause)))
+    }
+}
+
+impl Change {
+    fn logged(group: &str, from: Level, to: Level, cause: String) -> Change {
+        let change = Change {
+            time: SystemTime::UNIX_EPOCH
+                .elapsed()
+                .unwrap_or_default()
+                .as_secs(),
+            group: group.to_owned(),
+            from,
+            to,
+            is_raise: to > from,
+            cause,
+        };
+        let (from, to, cause) = (from.as_str(), to.as_str(), &change.cause);
+        if change.is_raise {
+            tracing::info!(group, from, to, cause, "feedback raised the level");
+        } else {
+            tracing::warn!(group, from, to, cause, "feedback lowered the level");
+        }
+        change
     }
 }

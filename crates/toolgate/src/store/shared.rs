@@ -4,13 +4,16 @@ mod format;
 mod link;
 mod outbox;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, ops::RangeInclusive, sync::Arc};
 
 use prometheus::IntCounter;
 use redis::Value;
 
 use super::{
-    Caller, Key, Record, RecordKey, Revised, Ruling, Snapshot, revision_after, totals::Amounts,
+    Caller, Key, Record, RecordKey, Revised, Ruling, Snapshot,
+    daily::{Pages, Table},
+    revision_after,
+    totals::Amounts,
 };
 use format::Format;
 pub(super) use format::Write;
@@ -104,6 +107,23 @@ impl Shared {
 
     pub async fn add_totals(&self, amounts: &Amounts) {
         self.send(self.format.add_totals(amounts)).await;
+    }
+
+    pub async fn daily(&self, table: Table, days: RangeInclusive<u64>) -> Option<Pages> {
+        let replies = self
+            .link
+            .ask(self.format.ask_for_days(table, days.clone()))
+            .await?;
+        let pages = days.map(|day| (table, day));
+        Some(pages.zip(replies.into_iter().map(format::rows)).collect())
+    }
+
+    pub async fn add_daily(&self, pages: &Pages) {
+        self.send(self.format.add_daily(pages)).await;
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.link.is_up()
     }
 
     pub fn queue(&self, write: Write) {

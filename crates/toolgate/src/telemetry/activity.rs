@@ -14,6 +14,7 @@ use std::{
 
 use serde::Serialize;
 
+use super::bill::Bill;
 use crate::rounds::Outcome;
 pub use costs::ToolCost;
 pub use recent::{PastRequest, RoutingVerdict};
@@ -41,12 +42,10 @@ pub struct RoutingCount {
 
 impl Activity {
     /// Files a request to a model.
-    pub(super) fn observe(&self, outcome: &Outcome) {
+    pub(super) fn observe(&self, outcome: &Outcome, bill: Option<&Bill>) {
         let Some(api) = outcome.api else { return };
         let mut traffic = self.traffic();
-        let sizes = outcome
-            .tools()
-            .map(|tools| traffic.costs.count(tools, &outcome.calls));
+        let sizes = traffic.costs.count(outcome);
         for verdict in outcome.routing_verdicts() {
             if !traffic.routing.contains_key(&verdict.name)
                 && traffic.routing.len() < MAX_ROUTING_GROUPS
@@ -63,7 +62,7 @@ impl Activity {
                 } += 1;
             }
         }
-        traffic.recent.push(api, outcome, sizes);
+        traffic.recent.push(api, outcome, bill, sizes);
     }
 
     /// The latest requests, newest first.

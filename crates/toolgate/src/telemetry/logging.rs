@@ -10,6 +10,7 @@ use toolgate_config::{Log, LogFormat};
 use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::{EnvFilter, fmt::MakeWriter};
 
+use super::bill::Bill;
 use crate::{pipeline::Tally, rounds::Outcome};
 
 const MAX_WAITING_LINES: usize = 8192;
@@ -83,8 +84,9 @@ fn install(settings: &Log, writer: impl for<'a> MakeWriter<'a> + Send + Sync + '
     }
 }
 
-pub(super) fn log_request(outcome: &Outcome) {
-    let tally = outcome.tally();
+pub(super) fn log_request(outcome: &Outcome, bill: Option<&Bill>) {
+    let (tally, costs) = (outcome.tally(), bill.map(Bill::comparison));
+    let cache_miss = bill.and_then(|bill| bill.cache_miss);
     tracing::info!(
         id = outcome.id,
         api = outcome.api.map_or("relay", |api| api.as_str()),
@@ -94,6 +96,11 @@ pub(super) fn log_request(outcome: &Outcome) {
         compression = tally.map(|_| outcome.level().as_str()),
         tools = tally.map(Tally::tools_fraction),
         tokens = tally.map(Tally::tokens_fraction),
+        caller = outcome.billing.caller,
+        bill_actual = costs.map(|costs| costs.actual),
+        bill_baseline = costs.map(|costs| costs.baseline),
+        bill_unit = costs.map(|costs| costs.unit.as_str()),
+        cache_miss = cache_miss.map(|miss| miss.labels().join(", ")),
         routing = outcome.routing().map(|routing| routing.summary()),
         hidden_rounds = Some(outcome.hidden_rounds).filter(|rounds| *rounds > 0),
         failed_open = outcome

@@ -1,5 +1,6 @@
 //! Prometheus metrics. Every label value comes from the config or from a fixed list, never from a client.
 
+mod bill;
 mod families;
 mod series;
 
@@ -10,6 +11,7 @@ use prometheus::{IntCounter, TextEncoder};
 use toolgate_config::{Config, Group, Level};
 use toolgate_decide::Verdict;
 
+use super::bill::Bill;
 use crate::{pipeline::Component, rounds::Outcome};
 use families::Families;
 use series::Series;
@@ -53,6 +55,9 @@ impl Metrics {
                 .map(|it| (it.name.clone(), Arc::new(Series::new(families, &it.name)))),
         );
         self.groups.store(Arc::new(groups));
+        for group in &config.groups {
+            families.bill.declare(&group.name);
+        }
         for (group, _) in &config.routing.groups.0 {
             for verdict in ["kept", "dropped"] {
                 families
@@ -94,6 +99,17 @@ impl Metrics {
                 .with_label_values(&[verdict.name.as_str(), outcome])
                 .inc();
         }
+    }
+
+    /// `model` is its entry among the prices.
+    pub(super) fn observe_bill(&self, outcome: &Outcome, model: Option<&str>, bill: &Bill) {
+        let group = outcome.group.as_ref().map_or("default", |it| &it.name);
+        let caller = outcome.billing.caller.as_deref().unwrap_or_default();
+        self.families.bill.observe(group, model, caller, bill);
+    }
+
+    pub fn count_own_calls(&self, model: Option<&str>, tokens: f64, dollars: Option<f64>) {
+        self.families.bill.observe_own_calls(model, tokens, dollars);
     }
 
     pub fn failures_of(&self, component: Component) -> IntCounter {

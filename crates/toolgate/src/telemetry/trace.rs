@@ -14,7 +14,7 @@ use toolgate_config::Trace;
 
 use crate::rounds::Transcript;
 
-const SUFFIXES: [&str; 4] = [
+pub const SUFFIXES: [&str; 4] = [
     "1-client-in.txt",
     "2-upstream-out.txt",
     "3-upstream-in.txt",

@@ -1,9 +1,12 @@
 //! The admin listener: what its API tells of traffic, Test Compression, settings, and who is let in.
 
+mod bill;
 mod guards;
 mod live;
+mod proof;
 mod settings;
 mod trial;
+mod why;
 
 use std::time::Duration;
 

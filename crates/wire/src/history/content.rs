@@ -4,6 +4,24 @@ use super::{Entry, History, Role, query::without_injected_blocks, text_of};
 use crate::{Json, Round};
 
 impl Entry {
+    /// Reads one message or input item.
+    #[doc(hidden)]
+    pub fn of(api: crate::Api, json: Json) -> Entry {
+        Entry::read(api, json)
+    }
+
+    /// The entry as it is written.
+    #[doc(hidden)]
+    pub fn json(&self) -> &Json {
+        &self.json
+    }
+
+    /// Its `content` member.
+    #[doc(hidden)]
+    pub fn content(&self) -> Option<&Json> {
+        self.content.as_ref()
+    }
+
     /// The tool results and attachments in it, less cache markers and the blocks that agents inject.
     #[doc(hidden)]
     pub fn results(&self) -> Vec<String> {

@@ -79,6 +79,23 @@ impl Usage {
     }
 }
 
+impl Round {
+    /// The part of its input that the upstream reported as written to the prompt cache.
+    #[doc(hidden)]
+    pub fn cache_written(&self) -> u64 {
+        let Some(usage) = &self.written_usage else {
+            return 0;
+        };
+        let [written, chat_details, details] = usage.pick([
+            "cache_creation_input_tokens",
+            "prompt_tokens_details",
+            "input_tokens_details",
+        ]);
+        let in_details = chat_details.or(details);
+        number(written.or(in_details.and_then(|it| it.get("cache_write_tokens"))))
+    }
+}
+
 /// Deeper and wider than any provider's `usage`.
 const MAX_DEPTH: usize = 4;
 const MAX_MEMBERS: usize = 64;

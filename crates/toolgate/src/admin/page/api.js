@@ -2,7 +2,17 @@
 
 /** @typedef {{stage: string, saved: number}} Stage */
 /** @typedef {{group: string, kept: boolean, why: string}} RoutingVerdict */
-/** @typedef {{time: number, requests: number, tokens_received: number, tokens_saved: number}} Step */
+/**
+ * @typedef {Record<"time" | "requests" | "tokens_received" | "tokens_saved" | "bill_actual" | "bill_baseline",
+ *   number>} Step
+ */
+
+/**
+ * @typedef {Record<"actual" | "baseline" | "own_calls" | "requests" | "unreported", number> & {unit: string,
+ *   priced?: {actual: number, baseline: number} | null}} Bill
+ */
+/** @typedef {Bill & {level: string, calls: number, hidden_calls: number}} Projection */
+/** @typedef {{state: "memory" | "up" | "down", refused_reload: {time: number, problems: string} | null}} Health */
 
 /**
  * @typedef {object} Overview
@@ -12,6 +22,10 @@
  * @property {boolean} needs_key
  * @property {boolean} shared
  * @property {Record<string, number> & {reduction: number | null, cache_hit_rate: number | null}} totals
+ * @property {Bill} bill
+ * @property {Projection[]} shadow
+ * @property {(Record<"group" | "from" | "to" | "cause", string> & {time: number, is_raise: boolean})[]} level_changes
+ * @property {(import("./why.js").Call & {time: number, group: string, request: {id: string, number: number}})[]} bad_calls
  * @property {Stage[]} stages
  * @property {Step[]} history
  * @property {{name: string, level: string, lowered: boolean, error_rate: number, error_threshold: number | null}[]} groups
@@ -28,8 +42,10 @@
  * @property {number | null} score
  * @property {number} tokens
  * @property {number} compressed_tokens
+ * @property {Exclusion | null} [excluded_by]
  */
 
+/** @typedef {{rule: "threshold" | "token_budget" | "top_k", limit: number, cut_off: number | null}} Exclusion */
 /** @typedef {{element: HTMLElement, refresh?: () => Promise<void>}} View */
 /** @typedef {{code: string, message: string, line?: number, column?: number, problems?: {path: string, message: string}[]}} Fault */
 
@@ -71,14 +87,22 @@ export function setToken(token) {
  * @param {unknown} [body]
  * @returns {Promise<T>}
  */
-export async function api(path, method = "GET", body) {
+export const api = async (path, method, body) => (await fetchApi(path, method, body)).json();
+
+/**
+ * A successful response, or else an `ApiError`.
+ * @param {string} path
+ * @param {string} [method]
+ * @param {unknown} [body]
+ */
+export async function fetchApi(path, method = "GET", body) {
   const headers = new Headers(body === undefined ? {} : { "content-type": "application/json" });
   if (hasToken()) headers.set("authorization", `Bearer ${sessionStorage.getItem(TOKEN_KEY)}`);
   const request = { method, headers, body: JSON.stringify(body), signal: AbortSignal.timeout(PATIENCE_MS) };
   const response = await fetch(`api/${path}`, request).catch(() => {
     throw new ApiError({ code: "unreachable", message: "The gateway does not answer." });
   });
-  if (response.ok) return response.json();
+  if (response.ok) return response;
   if (response.status === 401) tokenEvents.dispatchEvent(new Event("refused"));
   const answer = await response.json().catch(() => ({}));
   throw new ApiError(answer.error ?? { code: "unknown", message: `The gateway answered ${response.status}.` });

@@ -2,6 +2,7 @@
 
 import { fill, h } from "./dom.js";
 import { brief, clock, compact, percent, plural } from "./format.js";
+import { amount, change, cost } from "./money.js";
 import { card, choices } from "./parts.js";
 
 /** @typedef {import("./api.js").Step} Step */
@@ -25,6 +26,8 @@ function sum(steps, time) {
     requests: total("requests"),
     tokens_received: total("tokens_received"),
     tokens_saved: total("tokens_saved"),
+    bill_actual: total("bill_actual"),
+    bill_baseline: total("bill_baseline"),
   };
 }
 
@@ -33,26 +36,43 @@ function sum(steps, time) {
  * @param {number} value
  */
 function ceiling(value) {
-  const unit = 10 ** Math.floor(Math.log10(Math.max(value, 100)));
+  const unit = 10 ** Math.floor(Math.log10(value || 100));
   return unit * ([1, 1.2, 1.6, 2, 2.4, 3.2, 4, 6, 8].find((factor) => factor * unit >= value) ?? 10);
 }
 
-/** @param {Step} step What the upstream was sent for tools, hidden rounds included. */
-const spent = (step) => step.tokens_received - step.tokens_saved;
+/**
+ * What the bars measure. `amounts` gives what a step took, and what it would have taken without the gateway.
+ * @typedef {{amounts: (step: Step) => [number, number], describe: (step: Step) => string,
+ *   label: (value: number) => string, name: string}} Measure
+ */
 
-/** @param {Step} step */
-function describe({ requests, tokens_saved, tokens_received }) {
-  if (tokens_received === 0) return requests === 0 ? "no requests" : `${plural(requests, "request")}, none compressed`;
-  const share = percent(tokens_saved / tokens_received);
-  return `${brief(tokens_saved)} of ${brief(tokens_received)} tool tokens saved (${share}) in ${plural(requests, "request")}`;
-}
+/** @type {Measure} */
+const TOOL_TOKENS = {
+  name: "Tool tokens over time",
+  amounts: (step) => [step.tokens_received - step.tokens_saved, step.tokens_received],
+  label: compact,
+  describe({ requests, tokens_saved, tokens_received }) {
+    if (tokens_received === 0) return `${plural(requests, "request")}, none compressed`;
+    const share = percent(tokens_saved / tokens_received);
+    return `${brief(tokens_saved)} of ${brief(tokens_received)} tool tokens saved (${share}) in ${plural(requests, "request")}`;
+  },
+};
+
+/** @type {(unit: string) => Measure} */
+const billIn = (unit) => ({
+  name: "Input bill over time",
+  amounts: (step) => [step.bill_actual, step.bill_baseline],
+  label: (value) => (unit === "usd" ? amount(value, unit) : compact(value)),
+  describe: ({ requests, bill_actual: actual, bill_baseline: baseline }) =>
+    `${cost(actual, unit)} against ${amount(baseline, unit)} (${change({ actual, baseline })}) in ${plural(requests, "request")}`,
+});
 
 export function savingsChart() {
   /** @type {Step[]} */
   let history = [];
   /** @type {number | null} */
   let picked = null;
-  let range = RANGES[0];
+  let [range, measure] = [RANGES[0], TOOL_TOKENS];
   const readout = h("p", "readout");
   const axis = h("div", { class: "axis", "aria-hidden": "true" });
   const plot = h("div", { class: "plot", tabindex: 0, role: "slider", "aria-label": "Time", "aria-valuemin": 0 });
@@ -67,26 +87,27 @@ export function savingsChart() {
         start,
       ),
     );
-    const top = ceiling(Math.max(...steps.map((step) => Math.max(step.tokens_received, spent(step)))));
+    const top = ceiling(Math.max(...steps.flatMap(measure.amounts)));
     const part = (/** @type {number} */ tokens, /** @type {string} */ tone) =>
       tokens > 0 && h("i", { class: tone, "--share": (tokens / top).toFixed(4) });
     const column = (/** @type {Step} */ step, /** @type {number} */ index) => {
       const isLabelled = (step.time - new Date().getTimezoneOffset() * 60) % labels === 0;
+      const [spent, baseline] = measure.amounts(step);
       return h(
         "div",
         { class: index === picked ? "picked" : undefined, "data-label": isLabelled && clock(step.time) },
-        part(Math.abs(step.tokens_saved), step.tokens_saved < 0 ? "warn" : "good"),
-        part(Math.min(spent(step), step.tokens_received), "plain"),
+        part(Math.abs(baseline - spent), spent > baseline ? "bad" : "good"),
+        part(Math.min(spent, baseline), "plain"),
       );
     };
     fill(plot, steps.map(column));
     fill(
       axis,
-      [4, 3, 2, 1, 0].map((quarter) => h("span", {}, compact((top * quarter) / 4))),
+      [4, 3, 2, 1, 0].map((quarter) => h("span", {}, measure.label((top * quarter) / 4))),
     );
     const step = picked === null ? sum(steps, 0) : steps[picked];
     const period = picked === null ? `Last ${range.name}` : `${clock(step.time)}–${clock(step.time + width)}`;
-    fill(readout, h("strong", {}, `${period}: `), describe(step));
+    fill(readout, h("strong", {}, `${period}: `), step.requests === 0 ? "no requests" : measure.describe(step));
     plot.setAttribute("aria-valuemax", String(bars - 1));
     plot.setAttribute("aria-valuenow", String(picked ?? bars - 1));
     plot.setAttribute("aria-valuetext", readout.textContent);
@@ -119,12 +140,16 @@ export function savingsChart() {
       pick(null);
     },
   );
-  const legend = h("p", "legend", h("span", "good", "Saved"), h("span", "plain", "Sent"));
+  const legend = h("p", "legend", h("span", "good", "Saved"), h("span", "bad", "Lost"), h("span", "plain", "Spent"));
+  const element = card(measure.name, ranges, h("div", "chart-head", readout, legend), h("div", "chart", axis, plot));
   return {
-    element: card("Savings over time", ranges, h("div", "chart-head", readout, legend), h("div", "chart", axis, plot)),
-    /** @param {Step[]} steps */
-    show(steps) {
-      history = steps;
+    element,
+    /** @type {(steps: Step[], bill: import("./api.js").Bill) => void} */
+    show(steps, bill) {
+      // A dry run has no bill.
+      [history, measure] = [steps, bill.requests > 0 ? billIn(bill.unit) : TOOL_TOKENS];
+      element.ariaLabel = measure.name;
+      fill(/** @type {Element} */ (element.querySelector("h2")), measure.name);
       draw();
     },
   };

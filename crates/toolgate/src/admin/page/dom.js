@@ -26,11 +26,29 @@ export function h(tag, attributes = {}, ...children) {
 }
 
 /**
+ * What the pointer is pressing. A click is lost if its element is replaced between press and release.
+ * @type {Node | null}
+ */
+let pressed = null;
+/** @type {Map<Element, (Child | Child[])[]>} */
+const postponed = new Map();
+
+function release() {
+  pressed = null;
+  for (const [parent, children] of postponed) fill(parent, ...children);
+}
+
+addEventListener("pointerdown", ({ target, button }) => button === 0 && (pressed = /** @type {Node} */ (target)));
+for (const ending of ["pointerup", "pointercancel", "blur"]) addEventListener(ending, () => setTimeout(release));
+
+/**
  * Replaces what `parent` holds, unless it would look the same. The focus stays on the element with the same id.
  * @param {Element} parent
  * @param {(Child | Child[])[]} children
  */
 export function fill(parent, ...children) {
+  if (parent.contains(pressed)) return void postponed.set(parent, children);
+  postponed.delete(parent);
   const next = [...h("div", {}, ...children).childNodes];
   const old = parent.childNodes;
   if (next.length === old.length && next.every((node, index) => node.isEqualNode(old[index]))) return;

@@ -29,6 +29,14 @@ export const plural = (value, noun) => `${brief(value)} ${noun}${value === 1 ? "
 export const clock = (unixSeconds, timeStyle = "short") =>
   new Date(unixSeconds * 1000).toLocaleTimeString("en-GB", { timeStyle });
 
+/** @param {number} unixSeconds The time, with the date unless that is today's. */
+export function moment(unixSeconds) {
+  const date = new Date(unixSeconds * 1000);
+  const isToday = date.toDateString() === new Date().toDateString();
+  const day = isToday ? "" : `${date.toLocaleDateString("en-GB", { day: "numeric", month: "short" })} `;
+  return day + clock(unixSeconds, "medium");
+}
+
 /** @param {string} code Such as `unknown_tool`. */
 export const words = (code) => code.replaceAll("_", " ");
 
@@ -52,12 +60,19 @@ const REASONS = {
   over_tool_limit: "Over the provider’s limit on tools",
 };
 
+/** @param {import("./api.js").Exclusion} exclusion */
+function whyExcluded({ rule, limit, cut_off }) {
+  if (rule === "threshold") return `under the threshold of ${limit.toFixed(2)}`;
+  const bound = rule === "top_k" ? `not in the top ${limit}` : `did not fit the budget of ${count(limit)} tokens`;
+  return cut_off === null ? bound : `${bound}, whose lowest pick scored ${cut_off.toFixed(2)}`;
+}
+
 /** @param {import("./api.js").PlacedTool} tool */
-export function why({ reason, score, place, turn }) {
+export function why({ reason, score, place, turn, excluded_by }) {
   const when = fate(place) === "loaded" && `turn ${turn + 1}`;
-  return [REASONS[reason] ?? title(reason), when, score !== null && `score ${score.toFixed(2)}`]
-    .filter(Boolean)
-    .join(" · ");
+  const scored = score !== null && `score ${score.toFixed(2)}`;
+  const parts = [REASONS[reason] ?? title(reason), when, scored, excluded_by && whyExcluded(excluded_by)];
+  return parts.filter(Boolean).join(" · ");
 }
 
 /**

@@ -1,7 +1,9 @@
 // The frame of the page: which view shows, keeping it live, the theme, and asking for the token.
 
 import { api, ApiError, explain, hasToken, setToken, tokenEvents } from "./api.js";
-import { byId } from "./dom.js";
+import { billView } from "./bill.js";
+import { byId, fill, h } from "./dom.js";
+import { moment } from "./format.js";
 import { overviewView } from "./overview.js";
 import { requestsView } from "./requests.js";
 import { settingsView } from "./settings.js";
@@ -15,12 +17,13 @@ const THEME_KEY = "toolgate-theme";
 const overview = overviewView();
 const views = new Map([
   ["#overview", overview],
+  ["#bill", billView()],
   ["#requests", requestsView()],
   ["#tools", toolsView()],
   ["#test", trialView()],
   ["#settings", settingsView()],
 ]);
-const current = () => views.get(location.hash) ?? overview;
+const current = () => views.get(location.hash.split("?")[0]) ?? overview;
 const [live, trouble, signIn] = [byId("live"), byId("trouble"), byId("sign-in")];
 const token = /** @type {HTMLInputElement} */ (byId("token"));
 let isPaused = false;
@@ -31,9 +34,29 @@ function showState() {
   byId("views").hidden = !signIn.hidden;
 }
 
+/** @param {import("./api.js").Health} health Faults that requests survive, and that would otherwise go unseen. */
+function showHealth({ state, refused_reload: refused }) {
+  /** @type {(fault: string, ...more: import("./dom.js").Child[]) => HTMLElement} */
+  const notice = (fault, ...more) => h("div", "notice bad", h("strong", {}, `${fault} `), more);
+  fill(
+    byId("health"),
+    state === "down" &&
+      notice(
+        "Redis cannot be reached.",
+        "Requests go on from this replica’s memory, so a conversation that moves between replicas may miss the cache. Totals lack the other replicas’ latest figures.",
+      ),
+    refused &&
+      notice(
+        `The config was refused at ${moment(refused.time)}.`,
+        "The old one keeps serving, but the next start may fail until this is corrected.",
+        h("pre", {}, refused.problems),
+      ),
+  );
+}
+
 async function refresh() {
   try {
-    await (current().refresh ?? (() => api("overview")))();
+    await Promise.all([current().refresh?.(), api("health").then(showHealth)]);
     trouble.hidden = signIn.hidden = true;
   } catch (error) {
     trouble.hidden = error instanceof ApiError && error.fault.code === "invalid_token";

@@ -4,20 +4,22 @@ import { api } from "./api.js";
 import { savingsChart } from "./chart.js";
 import { fill, h } from "./dom.js";
 import { brief, percent, plural, title } from "./format.js";
+import { billFigure, shadowCard } from "./money.js";
 import { badge, bar, card, figure, nothing, stageBars, table } from "./parts.js";
 import { welcome } from "./welcome.js";
+import { levelHistory } from "./why.js";
 
 /** @typedef {import("./api.js").Overview} Overview */
 
 /** @param {Overview} overview */
-function headline({ totals }) {
+function headline({ totals, bill }) {
   const cached = totals.prompt_tokens > 0 ? `of ${brief(totals.prompt_tokens)} input tokens` : "no usage reported yet";
   return [
+    billFigure(bill),
     figure("Average reduction", percent(totals.reduction), `of ${brief(totals.tokens_received)} tool tokens`),
     figure("Tokens saved", brief(totals.tokens_saved), `net of ${plural(totals.hidden_rounds, "hidden round")}`),
     figure("Upstream cache hits", percent(totals.cache_hit_rate), cached),
     figure("Requests compressed", brief(totals.compressed), `of ${plural(totals.requests, "request")}`),
-    figure("Tools pruned", brief(totals.tools_pruned), `of ${brief(totals.tools_received)} received`),
   ];
 }
 
@@ -53,7 +55,7 @@ function feedback({ groups, totals }) {
 }
 
 /** @param {Overview} overview */
-function conversations({ conversations: census }) {
+function conversations({ conversations: census, totals }) {
   const figures = h(
     "dl",
     "pairs",
@@ -61,6 +63,8 @@ function conversations({ conversations: census }) {
     figure("With pruned tools", brief(census.pruned)),
     figure("Disclosure active", brief(census.disclosing)),
     figure("Tools disclosed", brief(census.disclosed_tools)),
+    figure("Tools pruned", brief(totals.tools_pruned)),
+    figure("Tools received", brief(totals.tools_received)),
   );
   return card("Conversations", "pruning and disclosure", figures);
 }
@@ -115,8 +119,8 @@ const dryRun = () =>
 export function overviewView() {
   const chart = savingsChart();
   const [notices, start, cards, footer] = [h("div"), h("div"), h("div", "cards"), h("p", "footer")];
-  const figures = h("dl", "headline");
-  const live = h("div", { class: "stack", hidden: true }, figures, chart.element, cards);
+  const [figures, shadows, history] = [h("dl", "headline"), h("div", "stack"), h("div", "stack")];
+  const live = h("div", { class: "stack", hidden: true }, figures, shadows, chart.element, cards, history);
   const element = h("div", {}, h("h1", "unseen", "Overview"), notices, start, live, footer);
 
   async function refresh() {
@@ -129,7 +133,9 @@ export function overviewView() {
     element.classList.toggle("is-empty", isEmpty);
     fill(notices, overview.dry_run && dryRun());
     fill(figures, headline(overview));
-    chart.show(overview.history);
+    fill(shadows, overview.shadow.map(shadowCard));
+    fill(history, levelHistory(overview));
+    chart.show(overview.history, overview.bill);
     const stages = stageBars(overview.stages, totals.tokens_received, totals.hidden_tokens);
     fill(
       cards,

@@ -3,6 +3,7 @@
 import { api, explain } from "./api.js";
 import { button, fill, h } from "./dom.js";
 import { brief, byFate, clock, count, fate, percent, plural, title, why, words } from "./format.js";
+import { amount, change, changeCell, cost } from "./money.js";
 import {
   abridged,
   badge,
@@ -17,18 +18,25 @@ import {
   table,
   toolName,
 } from "./parts.js";
+import { callLine, requestLink, whyMissed } from "./why.js";
+
+const PAGE = 100;
+
+/** Rows stand still for this long after the pointer moved over them, so that a click meets the row it was aimed at. */
+const STILL_MS = 1500;
 
 /**
  * @typedef {Record<"number" | "time" | "duration_ms" | "status" | "tools_sent" | "tools_loaded" | "tools_hidden"
  *   | "tokens_received" | "tokens_sent" | "tokens_saved" | "hidden_rounds" | "hidden_tokens" | "prompt_tokens"
- *   | "cached_tokens", number> & Record<"id" | "api" | "model" | "level", string>
- *   & Record<"group" | "error", string | null>} Summary
+ *   | "cached_tokens" | "bad_calls", number> & Record<"id" | "api" | "model" | "level", string>
+ *   & Record<"group" | "error" | "caller" | "trial", string | null>
+ *   & {bill: import("./api.js").Bill | null, cache_miss: import("./why.js").CacheMiss | null}} Summary
  */
 
 /**
  * @typedef {Summary & Record<"triage" | "retries" | "failed_open" | "cache_breaks", string[]> & {
  *   tools: import("./api.js").PlacedTool[], stages: import("./api.js").Stage[],
- *   routing: import("./api.js").RoutingVerdict[], calls: {name: string, check: string}[]}} Detail
+ *   routing: import("./api.js").RoutingVerdict[], calls: import("./why.js").Call[]}} Detail
  */
 
 /** @param {Summary} request */
@@ -44,7 +52,14 @@ function row(request) {
     h("button", open, time),
     h("bdi", {}, request.model || "–"),
     request.group === null ? "–" : request.level,
-    status(request),
+    h(
+      "span",
+      "tags",
+      status(request),
+      request.bad_calls > 0 && badge("bad call", "bad"),
+      request.cache_miss && badge("cache miss", "warn"),
+      request.trial !== null && badge(words(request.trial), "info"),
+    ),
     all === 0
       ? h("span", "muted", "–")
       : h(
@@ -54,7 +69,7 @@ function row(request) {
           `${sent + loaded} of ${all}`,
         ),
     all > 0 && `${count(received)} → ${count(request.tokens_sent)}`,
-    all > 0 && h("strong", request.tokens_saved < 0 ? "error" : "", percent(request.tokens_saved / received)),
+    request.bill ? changeCell(request.bill) : h("span", "muted", "–"),
   ];
 }
 
@@ -102,7 +117,7 @@ function toolList(tools) {
 
 /** @param {Detail} request */
 function details(request) {
-  const { tokens_received: received, calls, routing, tools } = request;
+  const { tokens_received: received, calls, routing, tools, bill } = request;
   const events = [
     request.error !== null && badge(words(request.error), "bad"),
     request.retries.map((reason) => badge(`retried with ${words(reason)}`, "warn")),
@@ -115,10 +130,10 @@ function details(request) {
     request.api,
     request.group && `group ${request.group}`,
     request.group && `level ${request.level}`,
+    request.caller && `caller ${request.caller}`,
+    request.trial && words(request.trial),
   ];
-  const called = calls.map(({ name, check }) =>
-    h("li", {}, toolName(name), badge(words(check), check === "valid" ? "good" : "bad")),
-  );
+  const called = calls.map((call) => h("li", {}, callLine(call)));
   return [
     h(
       "p",
@@ -130,6 +145,12 @@ function details(request) {
     h(
       "dl",
       "card pairs",
+      bill &&
+        figure(
+          "Input bill",
+          change(bill),
+          `${cost(bill.actual, bill.unit)}, against ${amount(bill.baseline, bill.unit)}`,
+        ),
       figure(
         "Tokens saved",
         brief(request.tokens_saved),
@@ -143,11 +164,19 @@ function details(request) {
       ),
       figure("Duration", `${count(request.duration_ms)} ms`, `ended ${clock(request.time, "medium")}`),
     ),
+    request.cache_miss && card("Cache miss", null, h("p", {}, whyMissed(request.cache_miss))),
     calls.length > 0 && card("Calls", null, h("ul", "calls", called)),
     tools.length > 0 && toolList(tools),
     tools.length > 0 && card("Savings by stage", null, stageBars(request.stages, received, request.hidden_tokens)),
     routing.length > 0 && card("Routing", null, routingTable(routing)),
-    h("p", "muted", "Request id ", toolName(request.id)),
+    h(
+      "p",
+      "muted",
+      "Request id ",
+      toolName(request.id),
+      " · ",
+      h("a", { href: requestLink(request) }, "Link to this request"),
+    ),
   ];
 }
 
@@ -171,24 +200,45 @@ export function requestsView() {
   );
   drawer.addEventListener("click", ({ target }) => target === drawer && drawer.close());
 
-  list.addEventListener("click", async ({ target }) => {
-    const opener = target instanceof Element && target.closest("tr")?.querySelector("button");
-    if (!opener) return;
-    opener.focus();
-    const content = await api(`requests/${opener.value}`).then(details, (error) => [
-      h("p", "notice bad", explain(error)),
-    ]);
-    fill(name, `Request ${opener.value}`);
+  /** @param {string} number */
+  async function open(number) {
+    const content = await api(`requests/${number}`).then(details, (error) => [h("p", "notice bad", explain(error))]);
+    fill(name, `Request ${number}`);
     body.replaceChildren(h("div", "stack", content));
     drawer.showModal();
     drawer.scrollTop = 0;
+  }
+
+  list.addEventListener("click", ({ target }) => {
+    const opener = target instanceof Element && target.closest("tr")?.querySelector("button");
+    if (!opener) return;
+    opener.focus();
+    open(opener.value);
   });
 
-  async function refresh() {
-    /** @type {{requests: Summary[]}} */
-    const { requests } = await api("requests");
-    // The row that was opened has to be there to take the focus back.
-    if (drawer.open) return;
+  let [limit, only, followed, drawn, lastMove] = [PAGE, "", "", "", -Infinity];
+  const search = h("input", { "aria-label": "Search requests", placeholder: "Request id, model, caller or tool" });
+  const query = () => new URLSearchParams({ q: search.value.trim(), only, limit: String(limit) }).toString();
+  // The next poll reports a failure.
+  const redraw = () => refresh().catch(() => {});
+  list.addEventListener("pointermove", () => (lastMove = performance.now()));
+  search.addEventListener("input", () => {
+    followed = search.value === "" ? "#requests" : `#requests?${new URLSearchParams({ q: search.value })}`;
+    history.replaceState(null, "", followed);
+    redraw();
+  });
+  const kinds = h(
+    "select",
+    { "aria-label": "Show" },
+    ["", "bad_calls", "cache_misses", "errors"].map((value) => h("option", { value }, title(value || "all requests"))),
+  );
+  kinds.addEventListener("input", () => {
+    only = kinds.value;
+    redraw();
+  });
+
+  /** @type {(requests: Summary[], count: number) => import("./dom.js").Child[]} */
+  function content(requests, count) {
     /** @type {[string, string][]} */
     const columns = [
       ["Time", "tight"],
@@ -197,11 +247,36 @@ export function requestsView() {
       ["Status", ""],
       ["Tools offered", "wide-only"],
       ["Tool tokens", "number wide-only"],
-      ["Net saving", "number"],
+      ["Input bill", "number"],
     ];
-    const none = h("p", "nothing", "No requests yet. ", h("a", { href: "#overview" }, "Connect a client"), ".");
-    fill(list, requests.length > 0 ? table(columns, requests.map(row)) : none);
+    const showMore = () => {
+      limit += 4 * PAGE;
+      redraw();
+    };
+    const more = count > requests.length && button("Show more", showMore, { id: "more-requests", class: "more" });
+    if (requests.length > 0) return [table(columns, requests.map(row)), more];
+    if (search.value !== "" || only !== "") return [nothing("No recent request of this gateway matches.")];
+    return [h("p", "nothing", "No requests yet. ", h("a", { href: "#overview" }, "Connect a client"), ".")];
   }
+
+  async function refresh() {
+    const link = location.hash === followed ? null : new URLSearchParams(location.hash.split("?")[1]);
+    if (link) search.value = link.get("q") ?? "";
+    const asked = query();
+    /** @type {{requests: Summary[], count: number}} */
+    const { requests, count } = await api(`requests?${asked}`);
+    followed = location.hash;
+    const isAimedAt = asked === drawn && performance.now() - lastMove < STILL_MS;
+    // The row that was opened has to be there to take the focus back.
+    if (asked !== query() || drawer.open || (isAimedAt && !link)) return;
+    fill(list, content(requests, count));
+    drawn = asked;
+    const named = requests.filter(({ id }) => id === link?.get("q"));
+    const linked = named.length > 1 ? named.find(({ number }) => String(number) === link?.get("open")) : named[0];
+    if (linked) await open(String(linked.number));
+  }
+
+  addEventListener("hashchange", () => (followed = ""));
 
   const legend = h(
     "p",
@@ -215,5 +290,5 @@ export function requestsView() {
     "Open one to see what became of each tool, and why. No message text is kept.",
     legend,
   );
-  return { element: h("div", {}, intro, list, drawer), refresh };
+  return { element: h("div", {}, intro, h("div", "toolbar filters", kinds, search), list, drawer), refresh };
 }

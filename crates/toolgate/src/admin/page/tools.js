@@ -7,11 +7,12 @@ import { bar, card, heading, nothing, table, toolName } from "./parts.js";
 
 /**
  * @typedef {{name: string} & Record<"tokens" | "compressed_tokens" | "requests" | "offered" | "tokens_received"
- *   | "tokens_sent" | "calls", number>} Cost
+ *   | "tokens_sent" | "calls" | "calls_on_all_replicas", number>} Cost
  */
-/** @typedef {{count: number, costliest: Cost[], never_called_count: number, never_called: Cost[]}} Costs */
+/** @typedef {{shared: boolean, count: number, costliest: Cost[], never_called_count: number, never_called: Cost[]}} Costs */
 
 const FIRST = 15;
+const MORE = 200;
 
 /** @param {Cost[]} tools */
 function costliest(tools) {
@@ -20,16 +21,18 @@ function costliest(tools) {
     [
       ["Tool", ""],
       ["Tokens sent", ""],
-      ["Size", "number wide-only"],
+      ["Mean size", "number wide-only"],
       ["Offered", "number wide-only"],
       ["Calls", "number"],
     ],
     tools.map((tool) => [
       toolName(tool.name),
       h("span", "with-bar", bar(most, [tool.tokens_sent, "good"]), brief(tool.tokens_sent)),
-      `${count(tool.tokens)} → ${count(tool.compressed_tokens)}`,
+      tool.offered > 0
+        ? `${count(tool.tokens)} → ${count(Math.round(tool.tokens_sent / tool.offered))}`
+        : count(tool.tokens),
       percent(tool.offered / tool.requests),
-      brief(tool.calls),
+      brief(Math.max(tool.calls, tool.calls_on_all_replicas ?? 0)),
     ]),
   );
 }
@@ -48,45 +51,51 @@ const neverCalled = (tools) =>
 /** @returns {import("./api.js").View} */
 export function toolsView() {
   const cards = h("div", "tool-cards");
-  let showsAll = false;
-  /** @type {Costs} */
-  let costs;
+  const search = h("input", { "aria-label": "Search tools", placeholder: "Search by name" });
+  let limit = FIRST;
+  const query = () => new URLSearchParams({ q: search.value.trim(), limit: String(limit) }).toString();
+  // The next poll reports a failure.
+  const redraw = () => refresh().catch(() => {});
+  search.addEventListener("input", redraw);
 
-  function draw() {
-    const toggle = () => {
-      showsAll = !showsAll;
-      draw();
+  /** @param {Costs} costs */
+  function draw(costs) {
+    const showMore = () => {
+      limit = Math.max(MORE, 3 * limit);
+      redraw();
     };
-    /** @type {(id: string, tools: Cost[], rows: (tools: Cost[]) => HTMLElement, none: string) => import("./dom.js").Child[]} */
-    const listed = (id, tools, rows, none) => [
-      tools.length > 0 ? rows(showsAll ? tools : tools.slice(0, FIRST)) : nothing(none),
-      tools.length > FIRST && button(showsAll ? "Show fewer" : "Show more", toggle, { id, class: "more" }),
-    ];
-    const unseen = "No request has brought tools yet.";
-    const allCalled = costs.count > 0 ? "Every tool has been called." : unseen;
+    /** @type {(id: string, shown: Cost[], count: number) => import("./dom.js").Child} */
+    const more = (id, shown, count) => count > shown.length && button("Show more", showMore, { id, class: "more" });
+    const unseen = nothing(search.value === "" ? "No request has brought tools yet." : "No tool has such a name.");
+    const { costliest: costly, never_called: idle } = costs;
+    const noneIdle = costs.count > 0 ? nothing("Every tool has been called.") : unseen.cloneNode(true);
     fill(
       cards,
       card(
         "Costliest tools",
-        `of ${plural(costs.count, "tool")}`,
-        listed("more-costly", costs.costliest, costliest, unseen),
+        `of ${plural(costs.count, "tool")}${costs.shared ? " on this replica; calls on all" : ""}`,
+        costly.length > 0 ? costliest(costly) : unseen,
+        more("more-costly", costly, costs.count),
       ),
       card(
         "Never called",
-        plural(costs.never_called_count, "tool"),
-        listed("more-idle", costs.never_called, neverCalled, allCalled),
+        `${plural(costs.never_called_count, "tool")}${costs.shared ? ", on any replica in 30 days" : ""}`,
+        idle.length > 0 ? neverCalled(idle) : noneIdle,
+        more("more-idle", idle, costs.never_called_count),
       ),
     );
   }
 
   async function refresh() {
-    costs = await api("tools");
-    draw();
+    const asked = query();
+    /** @type {Costs} */
+    const costs = await api(`tools?${asked}`);
+    if (asked === query()) draw(costs);
   }
 
   const intro = heading(
     "Tools",
     "What each definition has cost since this gateway started. One that is never called may not be worth sending.",
   );
-  return { element: h("div", {}, intro, cards), refresh };
+  return { element: h("div", {}, intro, h("div", "toolbar filters", search), cards), refresh };
 }

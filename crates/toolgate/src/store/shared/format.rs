@@ -8,6 +8,7 @@ mod body;
 
 use std::{
     collections::{BTreeMap, HashMap},
+    ops::RangeInclusive,
     sync::Arc,
     time::Duration,
 };
@@ -20,6 +21,7 @@ use toolgate_config::Profile;
 use crate::store::{
     Caller, Digest, Key, Record, RecordKey, Revised, Ruling, SeenCatalogue,
     caller::{MAX_COUNTED_TOOLS, Usage, weight_of},
+    daily::{DAY_SECONDS, DAYS_KEPT, Pages, Rows, Table},
     digest,
     totals::Amounts,
 };
@@ -150,6 +152,34 @@ impl Format {
         let mut commands = redis::pipe();
         for start in [None].into_iter().chain(starts.iter().copied().map(Some)) {
             commands.cmd("HGETALL").arg(self.totals_key(start));
+        }
+        commands
+    }
+
+    /// A hash whose fields are the name of a sum, a tab, and the name of its row.
+    fn day_key(&self, table: Table, day: u64) -> String {
+        format!("{}:daily:{}:{day}", self.prefix, table.as_str())
+    }
+
+    pub fn ask_for_days(&self, table: Table, days: RangeInclusive<u64>) -> Pipeline {
+        let mut commands = redis::pipe();
+        for day in days {
+            commands.cmd("HGETALL").arg(self.day_key(table, day));
+        }
+        commands
+    }
+
+    pub fn add_daily(&self, pages: &Pages) -> Pipeline {
+        let mut commands = redis::pipe();
+        for ((table, day), rows) in pages {
+            let key = self.day_key(*table, *day);
+            for (row, sums) in rows {
+                for (name, amount) in sums {
+                    let field = format!("{name}\t{row}");
+                    commands.cmd("HINCRBY").arg((&key, field, amount));
+                }
+            }
+            commands.cmd("EXPIRE").arg((&key, DAYS_KEPT * DAY_SECONDS));
         }
         commands
     }
@@ -292,6 +322,17 @@ fn entries<T>(
 
 pub(super) fn rulings(reply: Value) -> Option<HashMap<String, Ruling>> {
     Some(entries(reply, |text| parse(text.as_bytes()).ok())?.collect())
+}
+
+pub(super) fn rows(reply: Value) -> Rows {
+    let mut rows = Rows::new();
+    for (field, amount) in sums(reply) {
+        if let Some((name, row)) = field.split_once('\t') {
+            let sums = rows.entry(row.to_owned()).or_default();
+            sums.insert(name.to_owned(), amount);
+        }
+    }
+    rows
 }
 
 pub(super) fn sums(reply: Value) -> BTreeMap<String, i64> {

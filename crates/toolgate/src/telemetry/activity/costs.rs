@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{
     pipeline::{Compiled, Digest, Place, Reason, Tools},
-    rounds::CallCheck,
+    rounds::Outcome,
 };
 
 const MAX_CATALOGUES: usize = 64;
@@ -50,7 +50,7 @@ struct CatalogueCounts {
 /// One tool, over every catalogue that it came in.
 #[derive(Clone, Default, Serialize)]
 pub struct ToolCost {
-    name: Arc<str>,
+    pub name: Arc<str>,
     /// The size of its latest definition, as it came and as compressed.
     tokens: u32,
     compressed_tokens: u32,
@@ -60,6 +60,8 @@ pub struct ToolCost {
     tokens_received: u64,
     tokens_sent: u64,
     pub calls: u64,
+    /// With a shared store, the calls of the last 30 days through any replica.
+    pub calls_on_all_replicas: Option<i64>,
     #[serde(skip)]
     last_seen: u64,
 }
@@ -70,7 +72,8 @@ pub(super) fn short_name(name: &str) -> &str {
 }
 
 impl ToolSizes {
-    fn of(tools: &Tools) -> ToolSizes {
+    /// `is_original` if the tools went as they came, whatever was planned.
+    fn of(tools: &Tools, is_original: bool) -> ToolSizes {
         let Compiled {
             catalogue,
             tools: entries,
@@ -84,8 +87,12 @@ impl ToolSizes {
             .map(|((tool, entry), slot)| Row {
                 name: short_name(tool.name()).into(),
                 tokens: tool.tokens,
-                compressed_tokens: entry.shrunk.tokens,
-                is_duplicate: slot.reason == Reason::Duplicate,
+                compressed_tokens: if is_original {
+                    tool.tokens
+                } else {
+                    entry.shrunk.tokens
+                },
+                is_duplicate: slot.reason == Reason::Duplicate && !is_original,
             });
         ToolSizes::new(rows.collect())
     }
@@ -104,12 +111,18 @@ impl ToolSizes {
 
 impl Costs {
     /// Counts a request, and returns the sizes of its catalogue.
-    pub fn count(&mut self, tools: &Tools, calls: &[(String, CallCheck)]) -> Arc<ToolSizes> {
-        let catalogue = &tools.compiled.catalogue;
-        let mut counts = self.take((catalogue.id, tools.compiled.profile.fingerprint()), || {
-            ToolSizes::of(tools)
+    pub fn count(&mut self, outcome: &Outcome) -> Option<Arc<ToolSizes>> {
+        let (tools, calls) = (outcome.known_tools()?, &outcome.calls);
+        let (catalogue, is_original) = (&tools.compiled.catalogue, outcome.tools().is_none());
+        let profile = if is_original {
+            Digest::default()
+        } else {
+            tools.compiled.profile.fingerprint()
+        };
+        let mut counts = self.take((catalogue.id, profile), || {
+            ToolSizes::of(tools, is_original)
         });
-        if !tools.offer.is_whole {
+        if !tools.offer.is_whole && !is_original {
             for (hidden, slot) in counts.hidden.iter_mut().zip(&tools.offer.slots) {
                 *hidden += u64::from(slot.place == Place::Hidden);
             }
@@ -126,7 +139,7 @@ impl Costs {
         }
         let sizes = counts.sizes.clone();
         self.catalogues.push(counts);
-        sizes
+        Some(sizes)
     }
 
     /// Takes out a catalogue's counts with one more request in it, or makes room for a new one.

@@ -14,12 +14,15 @@ use toolgate_wire::{Api, Usage};
 
 use super::costs::{ToolSizes, short_name};
 use crate::{
-    pipeline::{CacheBreak, Component, Offer, Place, Reason, StageSavings},
+    pipeline::{CacheBreak, Component, Offer, Place, Reason, StageSavings, Tools},
     rounds::{CallCheck, Outcome, Retry},
+    telemetry::bill::Bill,
 };
 
-const MAX_REQUESTS: usize = 100;
-const MAX_BYTES: usize = 8 << 20;
+const MAX_REQUESTS: usize = 2000;
+const MAX_BYTES: usize = 16 << 20;
+/// A request that could not be read is kept only while it is among this many.
+const MAX_AGE_OF_UNREAD: u64 = 100;
 const MAX_CALLS: usize = 64;
 
 #[derive(Default)]
@@ -45,7 +48,7 @@ pub struct PastRequest {
     error: Option<&'static str>,
     tools: Option<PastTools>,
     routing: Option<Routing>,
-    calls: Vec<(String, CallCheck)>,
+    calls: Vec<PastCall>,
     verdicts: Vec<Verdict>,
     hidden_rounds: u32,
     hidden_tokens: u64,
@@ -53,6 +56,18 @@ pub struct PastRequest {
     retries: Vec<Retry>,
     failed_open: Vec<Component>,
     cache_breaks: Vec<CacheBreak>,
+    caller: Option<String>,
+    trial: Option<&'static str>,
+    bill: Option<Bill>,
+    /// The memory that it takes, as far as that varies.
+    weight: usize,
+}
+
+struct PastCall {
+    name: String,
+    check: CallCheck,
+    /// The parameter and the rule that it broke, with no value.
+    fault: Option<String>,
 }
 
 struct PastTools {
@@ -60,6 +75,8 @@ struct PastTools {
     offer: Offer,
     tokens_received: u32,
     tokens_sent: u32,
+    /// Whether the difference was saved, as that of a failed request is not.
+    is_saving: bool,
     stages: StageSavings,
 }
 
@@ -90,31 +107,81 @@ impl RoutingVerdict<'_> {
 
 impl PastTools {
     fn of(outcome: &Outcome, sizes: Arc<ToolSizes>) -> Option<PastTools> {
-        let (plan, tally) = (outcome.plan.as_ref()?, outcome.tally()?);
-        let mut offer = plan.tools.as_ref()?.offer.clone();
+        let (plan, tools) = (outcome.plan.as_ref()?, outcome.known_tools()?);
+        let Some(tally) = outcome.tally() else {
+            return Some(PastTools::as_they_came(tools, sizes));
+        };
+        let (mut offer, turn) = (tools.offer.clone(), plan.current_turn());
         for &tool in outcome.replied.iter().flat_map(|replied| &replied.found) {
-            offer.add(
-                tool,
-                Place::Found,
-                plan.current_turn(),
-                Reason::Searched,
-                None,
-            );
+            offer.add(tool, Place::Found, turn, Reason::Searched, None);
         }
         Some(PastTools {
             sizes,
             offer,
             tokens_received: tally.tokens_received,
             tokens_sent: tally.tokens_sent,
+            is_saving: outcome.billed_tally().is_some(),
             stages: tally.stages,
         })
     }
+
+    fn as_they_came(tools: &Tools, sizes: Arc<ToolSizes>) -> PastTools {
+        let mut offer = Offer::whole(&tools.compiled);
+        for slot in &mut offer.slots {
+            (slot.place, slot.reason) = (Place::Opening, Reason::Kept);
+        }
+        PastTools {
+            sizes,
+            offer,
+            tokens_received: tools.catalogue().tokens,
+            tokens_sent: tools.catalogue().tokens,
+            is_saving: false,
+            stages: StageSavings::default(),
+        }
+    }
+}
+
+impl PastCall {
+    fn all(outcome: &Outcome) -> Vec<PastCall> {
+        let mut calls = Vec::new();
+        for (position, (name, check)) in outcome.calls.iter().enumerate().take(MAX_CALLS) {
+            let fault = outcome.faults.iter().find(|(call, _)| *call == position);
+            calls.push(PastCall {
+                name: short_name(name).to_owned(),
+                check: *check,
+                fault: fault.map(|(_, fault)| fault.chars().take(400).collect()),
+            });
+        }
+        calls
+    }
+
+    fn to_json(&self) -> Value {
+        json!({"name": self.name, "check": self.check.as_str(), "fault": self.fault})
+    }
+}
+
+fn trial_of(outcome: &Outcome) -> Option<&'static str> {
+    let billing = &outcome.billing;
+    if billing.shadow.is_some() {
+        return Some("shadow");
+    }
+    billing.holdout?.is_held_out.then_some("held_out")
 }
 
 impl Recent {
-    pub fn push(&mut self, api: Api, outcome: &Outcome, sizes: Option<Arc<ToolSizes>>) {
+    pub fn push(
+        &mut self,
+        api: Api,
+        outcome: &Outcome,
+        bill: Option<&Bill>,
+        sizes: Option<Arc<ToolSizes>>,
+    ) {
         self.count += 1;
-        let tools = sizes.and_then(|sizes| PastTools::of(outcome, sizes));
+        let (tools, calls) = (
+            sizes.and_then(|it| PastTools::of(outcome, it)),
+            PastCall::all(outcome),
+        );
+        let plan = outcome.plan.as_ref();
         let request = PastRequest {
             number: self.count,
             id: outcome.id.clone(),
@@ -126,33 +193,52 @@ impl Recent {
             level: outcome.level(),
             status: outcome.status,
             error: outcome.error.as_ref().map(|(code, _)| *code),
+            weight: self.weight_of(tools.as_ref(), &calls),
             tools,
             routing: outcome.routing().cloned(),
-            calls: outcome
-                .calls
-                .iter()
-                .take(MAX_CALLS)
-                .map(|(name, it)| (short_name(name).to_owned(), *it))
-                .collect(),
+            calls,
             verdicts: outcome.verdicts.iter().take(MAX_CALLS).copied().collect(),
             hidden_rounds: outcome.hidden_rounds,
             hidden_tokens: outcome.hidden_tokens,
             usage: outcome.usage,
             retries: outcome.retries.clone(),
             failed_open: outcome.failed_open.clone(),
-            cache_breaks: outcome
-                .plan
-                .iter()
-                .flat_map(|plan| plan.cache_breaks.clone())
-                .collect(),
+            cache_breaks: plan.map(|it| it.cache_breaks.clone()).unwrap_or_default(),
+            caller: outcome.billing.caller.clone(),
+            trial: trial_of(outcome),
+            bill: bill.copied(),
         };
-        self.weight += request.weight();
+        self.weight += request.weight;
+        self.make_room();
+        self.requests.push_back(Arc::new(request));
+    }
+
+    /// A run of requests with one catalogue shares its sizes, which count for the first.
+    fn weight_of(&self, tools: Option<&PastTools>, calls: &[PastCall]) -> usize {
+        let texts = calls
+            .iter()
+            .map(|it| it.name.len() + it.fault.as_ref().map_or(0, String::len));
+        let own = size_of_val(calls) + texts.sum::<usize>();
+        let Some(tools) = tools else { return own };
+        let previous = self.requests.back().and_then(|it| it.tools.as_ref());
+        let is_shared = previous.is_some_and(|it| Arc::ptr_eq(&it.sizes, &tools.sizes));
+        let sizes = if is_shared { 0 } else { tools.sizes.weight };
+        // A ranking takes less than the slots do.
+        own + sizes + 2 * size_of_val(tools.offer.slots.as_slice())
+    }
+
+    fn make_room(&mut self) {
+        let aged = self.count.saturating_sub(MAX_AGE_OF_UNREAD);
+        if let Ok(at) = self.requests.binary_search_by_key(&aged, |it| it.number)
+            && self.requests[at].group.is_none()
+        {
+            self.requests.remove(at);
+        }
         while (self.requests.len() >= MAX_REQUESTS || self.weight > MAX_BYTES)
             && let Some(oldest) = self.requests.pop_front()
         {
-            self.weight -= oldest.weight();
+            self.weight -= oldest.weight;
         }
-        self.requests.push_back(Arc::new(request));
     }
 
     pub fn newest_first(&self) -> Vec<Arc<PastRequest>> {
@@ -161,11 +247,39 @@ impl Recent {
 }
 
 impl PastRequest {
-    /// The memory that grows with the catalogue. The sizes counts in full, since this may be its last holder.
-    fn weight(&self) -> usize {
-        self.tools.as_ref().map_or(0, |tools| {
-            tools.sizes.weight + size_of_val(tools.offer.slots.as_slice())
+    /// Whether its id, model, caller or a tool that it called holds `text`, which is in lower case.
+    pub fn mentions(&self, text: &str) -> bool {
+        let called = self.calls.iter().map(|call| &call.name);
+        let mut names = [&self.id, &self.model]
+            .into_iter()
+            .chain(&self.caller)
+            .chain(called);
+        names.any(|name| name.to_lowercase().contains(text))
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.status >= 400
+    }
+
+    pub fn missed_the_cache(&self) -> bool {
+        self.bill.is_some_and(|bill| bill.cache_miss.is_some())
+    }
+
+    /// Each with its time and its request.
+    pub fn bad_calls(&self) -> impl Iterator<Item = Value> {
+        let bad = self.calls.iter().filter(|it| it.check != CallCheck::Valid);
+        bad.map(|call| {
+            let mut call = call.to_json();
+            call["time"] = self.time().into();
+            call["group"] = json!(self.group.as_ref().map(|group| &group.name));
+            call["request"] = json!({"id": self.id, "number": self.number});
+            call
         })
+    }
+
+    fn time(&self) -> u64 {
+        let time = self.ended.duration_since(SystemTime::UNIX_EPOCH);
+        time.unwrap_or_default().as_secs()
     }
 
     /// A line of the list.
@@ -181,10 +295,16 @@ impl PastRequest {
             .tools
             .as_ref()
             .map_or((0, 0), |tools| (tools.tokens_received, tools.tokens_sent));
+        let is_saving = self.tools.as_ref().is_some_and(|tools| tools.is_saving);
+        let saved = if is_saving {
+            i64::from(received) - i64::from(sent)
+        } else {
+            0
+        };
         json!({
             "number": self.number,
             "id": self.id,
-            "time": self.ended.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs(),
+            "time": self.time(),
             "duration_ms": self.duration.as_millis() as u64,
             "api": self.api.as_str(),
             "model": self.model,
@@ -199,9 +319,14 @@ impl PastRequest {
             "tokens_sent": sent,
             "hidden_rounds": self.hidden_rounds,
             "hidden_tokens": self.hidden_tokens,
-            "tokens_saved": (i64::from(received) - i64::from(sent)).saturating_sub_unsigned(self.hidden_tokens),
+            "tokens_saved": saved.saturating_sub_unsigned(self.hidden_tokens),
             "prompt_tokens": self.usage.input,
             "cached_tokens": self.usage.cached,
+            "caller": self.caller,
+            "trial": self.trial,
+            "bad_calls": self.bad_calls().count(),
+            "bill": self.bill.map(|bill| bill.comparison()),
+            "cache_miss": self.bill.and_then(|bill| bill.cache_miss).map(|miss| miss.to_json()),
         })
     }
 
@@ -229,11 +354,7 @@ impl PastRequest {
             .as_ref()
             .map_or(json!([]), |tools| tools.stages.to_json());
         detail["routing"] = json!(RoutingVerdict::list(self.routing.as_ref()));
-        detail["calls"] = self
-            .calls
-            .iter()
-            .map(|(name, it)| json!({"name": name, "check": it.as_str()}))
-            .collect();
+        detail["calls"] = self.calls.iter().map(PastCall::to_json).collect();
         detail["triage"] = json!(self.verdicts);
         detail["retries"] = self.retries.iter().map(|it| it.as_str()).collect();
         detail["failed_open"] = self.failed_open.iter().map(|it| it.as_str()).collect();

@@ -49,7 +49,7 @@ impl Counts {
 pub fn counts(outcome: &Outcome) -> Vec<(&'static str, i64)> {
     let mut counts = Counts(Vec::with_capacity(16));
     counts.add("requests", outcome.api.is_some());
-    let tally = outcome.tally();
+    let tally = outcome.billed_tally();
     if let Some(tally) =
         tally.filter(|it| outcome.level() != Level::Off || it.tokens_sent < it.tokens_received)
     {

@@ -5,10 +5,13 @@ use prometheus::{
     core::Collector, exponential_buckets,
 };
 
-const GROUP: &str = "model_group";
+use super::bill::BillMetrics;
+
+pub(super) const GROUP: &str = "model_group";
 
 pub(super) struct Families {
     pub registry: Registry,
+    pub bill: BillMetrics,
     pub tokens_saved: IntCounterVec,
     pub tokens_received: IntCounterVec,
     pub compressed: IntCounterVec,
@@ -40,23 +43,23 @@ pub(super) struct Families {
 }
 
 /// Registers metrics under one prefix.
-struct Maker<'a> {
+pub(super) struct Maker<'a> {
     registry: &'a Registry,
     prefix: &'a str,
 }
 
 impl Maker<'_> {
-    fn options(&self, name: &str, help: &str) -> Opts {
+    pub fn options(&self, name: &str, help: &str) -> Opts {
         Opts::new(name, help).namespace(self.prefix)
     }
 
-    fn register<M: Collector + Clone + 'static>(&self, metric: M) -> prometheus::Result<M> {
+    pub fn register<M: Collector + Clone + 'static>(&self, metric: M) -> prometheus::Result<M> {
         self.registry
             .register(Box::new(metric.clone()))
             .map(|()| metric)
     }
 
-    fn counter(
+    pub fn counter(
         &self,
         name: &str,
         labels: &[&str],
@@ -82,6 +85,7 @@ impl Families {
         let registry = Registry::new();
         let new = Maker { registry: &registry, prefix };
         Ok(Families {
+            bill: BillMetrics::new(&new)?,
             tokens_saved: new.counter("tool_compression_tokens_saved_total", &[GROUP], "Tool tokens received less those sent.")?,
             tokens_received: new.counter("tool_compression_tokens_received_total", &[GROUP], "Tool tokens received.")?,
             compressed: new.counter("tool_compression_requests_total", &[GROUP], "Requests whose tools were compressed.")?,

@@ -135,7 +135,7 @@ impl Series {
             Some((_, counter)) => counter.inc(),
             None => requests(families, group, ending).inc(),
         }
-        if let Some(tally) = outcome.tally() {
+        if let Some(tally) = outcome.billed_tally() {
             self.observe_savings(outcome.level(), tally);
         }
         for (histogram, time) in self.times.iter().zip(times(outcome)) {

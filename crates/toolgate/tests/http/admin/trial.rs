@@ -113,3 +113,35 @@ async fn bad_input_is_explained() {
         (&json!(2), &json!(11))
     );
 }
+
+#[tokio::test]
+async fn each_tool_is_shown_and_sized_as_it_is_sent() {
+    let yaml = "
+        model_groups: {text: {models: [text], tool_format: xml_tools}}
+        tool_compression:
+          canonical_rewriting: {allowed_models: ['*']}
+          semantic_retrieval: {enabled: false}
+          progressive_disclosure: false";
+    let gateway = Gateway::builder().start(yaml).await;
+    let schema = tools::nested()["function"]["parameters"].take();
+    let twins = ["a", "b", "c"].map(|name| tools::tool(name, "Files a report.", schema.clone()));
+    for (model, level) in [("native", "max"), ("text", "medium"), ("text", "max")] {
+        let body = json!({"tools": twins, "model": model, "level": level});
+        let preview = ok(gateway.admin_post("/api/preview").json(&body)).await;
+        for tool in preview["tools"].as_array().unwrap() {
+            let (quoted, sent) = (
+                tool["after"].to_string(),
+                preview["after"].as_str().unwrap(),
+            );
+            assert!(
+                sent.contains(&quoted[1..quoted.len() - 1]),
+                "{quoted}\n{sent}"
+            );
+        }
+        let sizes = sum(&preview["tools"], "compressed_tokens");
+        assert!(
+            sizes * 100 <= preview["tokens_sent"].as_i64().unwrap() * 105,
+            "{preview}"
+        );
+    }
+}

@@ -1,0 +1,68 @@
+// The answers to "why": of a cache miss, of a bad call, and of a change of level.
+
+import { h } from "./dom.js";
+import { brief, moment, words } from "./format.js";
+import { badge, card, table, toolName } from "./parts.js";
+
+/** @typedef {{cause: string, by: string | null, tokens: number}} CacheMiss */
+/** @typedef {{name: string, check: string, fault: string | null}} Call */
+
+/** @type {Record<string, string>} */
+const PARTS = { tools: "the tools", system: "the system text", history: "earlier messages" };
+
+/** @type {Record<string, string>} */
+const CAUSES = {
+  expiry: "Nothing changed, but the provider’s cache had expired",
+  cache_control: "The client’s cache_control markers do not cover what was sent before",
+  unchanged: "Nothing changed, but the provider reported no hit: it dropped the entry, or does not cache",
+  unknown: "This gateway did not see the previous request as it is now written, so it cannot tell what changed",
+};
+
+/** @param {CacheMiss} miss */
+export function whyMissed({ cause, by, tokens }) {
+  const reason = CAUSES[cause] ?? `${by === "gateway" ? "Toolgate" : "The client"} changed ${PARTS[cause]}`;
+  return `${reason}. About ${brief(tokens)} tokens were not read from the cache.`;
+}
+
+/** @param {Call} call */
+export const callLine = ({ name, check, fault }) => [
+  toolName(name),
+  badge(words(check), check === "valid" ? "good" : "bad"),
+  fault !== null && h("bdi", "muted", fault),
+];
+
+/**
+ * The address that opens a request. Numbers start again with the process, so it holds the id too.
+ * @param {{id: string, number: number}} request
+ */
+export const requestLink = ({ id, number }) => `#requests?${new URLSearchParams({ q: id, open: String(number) })}`;
+
+/**
+ * Changes of level and the bad calls around them, newest first.
+ * @param {import("./api.js").Overview} overview
+ */
+export function levelHistory({ level_changes, bad_calls, shared }) {
+  const changes = level_changes.map(({ time, group, from, to, cause, is_raise }) => [
+    moment(time),
+    group,
+    h("div", "tags", badge(`${from} → ${to}`, is_raise ? "good" : "warn"), cause),
+  ]);
+  const calls = bad_calls.map((call) => [
+    h("a", { href: requestLink(call.request) }, moment(call.time)),
+    call.group,
+    h("div", "tags", callLine(call)),
+  ]);
+  /** @type {(what: string) => [string, string][]} */
+  const columns = (what) => [
+    ["Time", "when"],
+    ["Model group", "group wide-only"],
+    [what, ""],
+  ];
+  if (changes.length + calls.length === 0) return null;
+  return card(
+    "Level changes and bad calls",
+    shared ? "the latest on this replica" : "the latest",
+    changes.length > 0 && table(columns("Change"), changes),
+    calls.length > 0 && table(columns("Bad call"), calls),
+  );
+}

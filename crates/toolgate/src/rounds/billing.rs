@@ -1,0 +1,48 @@
+//! What an outcome holds for the bill.
+
+use toolgate_wire::{Round, Usage};
+
+use crate::pipeline::{Holdout, Plan, Prompt};
+
+#[derive(Default)]
+pub struct Billing {
+    /// The name of the client's key among `server.callers`.
+    pub caller: Option<String>,
+    /// The client's own prompt.
+    pub client: Prompt,
+    /// The rounds that the upstream took, and so charges for.
+    pub rounds: Vec<BilledRound>,
+    pub shadow: Option<Shadow>,
+    pub holdout: Option<Holdout>,
+}
+
+pub struct BilledRound {
+    pub prompt: Prompt,
+    /// `None` if the upstream reported none, or the round was cut short.
+    pub usage: Option<Usage>,
+    /// The part of the input that was written to the prompt cache.
+    pub written: u64,
+}
+
+/// What would have been sent in place of a request that shadow mode left untouched.
+pub struct Shadow {
+    pub plan: Plan,
+    pub prompt: Prompt,
+}
+
+impl Billing {
+    pub fn begin_round(&mut self, prompt: Prompt) {
+        self.rounds.push(BilledRound {
+            prompt,
+            usage: None,
+            written: 0,
+        });
+    }
+
+    pub fn end_round(&mut self, round: &Round) {
+        if let Some(last) = self.rounds.last_mut() {
+            last.usage = round.usage.filter(|usage| usage.input > 0);
+            last.written = round.cache_written();
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Plans requests under shadow mode and holdouts, and adds what they cost to the store.
+
+use toolgate_config::Capabilities;
+use toolgate_wire::Hidden;
+
+use super::{Engine, Gateway};
+use crate::{
+    pipeline::{ClientRequest, Plan},
+    rounds::{Billing, Outcome, Shadow},
+    store::Table,
+    telemetry::bill::{Bill, Rates, breakdown, holdout, own_call_amounts, price_entry},
+};
+
+impl Gateway {
+    /// Recalls a request's conversation and plans it. `billing` learns of any trial that it is in.
+    pub async fn plan(
+        &self,
+        engine: &Engine,
+        client: ClientRequest,
+        billing: &mut Billing,
+    ) -> Plan {
+        let recalled = self.store.recall(&client.lookup(), &client.group).await;
+        if client.group.is_shadow() {
+            billing.shadow = Some(self.plan_in_shadow(engine, &client).await);
+        }
+        billing.holdout = client.holdout(&recalled);
+        let is_held_out = billing.holdout.is_some_and(|it| it.is_held_out);
+        if billing.shadow.is_some() || is_held_out || client.began_untouched(&recalled) {
+            return engine.planner.plan_untouched(client, &recalled).await;
+        }
+        engine.planner.plan(client, &recalled).await
+    }
+
+    pub async fn plan_in_shadow(&self, engine: &Engine, client: &ClientRequest) -> Shadow {
+        let client = client.in_shadow();
+        let recalled = self.store.recall(&client.lookup(), &client.group).await;
+        let plan = engine.planner.plan(client, &recalled).await;
+        Shadow {
+            prompt: plan.prompt_of(&plan.body(&Hidden::default()), &plan.client_prompt()),
+            plan: plan.detached(),
+        }
+    }
+
+    /// Adds a request to the tables of each day.
+    pub(super) fn enter(&self, outcome: &Outcome, bill: &Bill) {
+        let (daily, billing) = (&self.store.daily, &outcome.billing);
+        let caller = billing.caller.as_deref().unwrap_or_default();
+        let amounts = bill.amounts();
+        self.store.totals.add(&amounts);
+        daily.add(
+            Table::Bill,
+            &breakdown::row(caller, &outcome.model),
+            &amounts,
+        );
+        if let Some(sample) = holdout::Sample::of(outcome) {
+            daily.add(Table::Holdout, &sample.row(), &sample.amounts(bill));
+        }
+        if let Some((shadow, reply)) = billing.shadow.as_ref().zip(outcome.replied.as_ref()) {
+            self.store.commit(shadow.plan.commit_in_shadow(reply));
+            let amounts = breakdown::shadow_amounts(bill);
+            daily.add(Table::Shadow, shadow.plan.level.as_str(), &amounts);
+        }
+        // With one gateway, the dashboard's own count of calls is whole.
+        if let Some(tools) = outcome.known_tools().filter(|_| daily.is_shared()) {
+            for (name, _) in &outcome.calls {
+                if name.len() <= 128 && tools.catalogue().tool(name).is_some() {
+                    daily.add(Table::Calls, name, &[("calls", 1)]);
+                }
+            }
+        }
+    }
+
+    /// Bills the calls to deciders, embedders and description writers since the last time. They
+    /// are shared between requests and may outlast them, so they are no one request's cost.
+    pub fn bill_own_calls(&self) {
+        let engine = self.engine.load();
+        let mut used = engine.triage.take_usage();
+        used.extend(engine.planner.router.iter().flat_map(|it| it.take_usage()));
+        for embedder in engine.planner.running_embedders() {
+            let usage = embedder.take_usage();
+            used.extend(usage.map(|(model, input)| (model, [input, 0])));
+        }
+        used.extend(engine.writer.take_usage());
+        for (model, [input, output]) in used {
+            if input == 0 && output == 0 {
+                continue;
+            }
+            let rates = Rates::of(&engine.config, &model, &Capabilities::default());
+            let tokens = input as f64 + output as f64 * rates.output;
+            let amounts = own_call_amounts(tokens, rates.dollars);
+            self.store.totals.add(&amounts);
+            let row = breakdown::row("", &model);
+            self.store.daily.add(Table::Bill, &row, &amounts);
+            let metrics = &self.telemetry.metrics;
+            metrics.count_own_calls(price_entry(&engine.config, &model), tokens, rates.dollars);
+        }
+    }
+}

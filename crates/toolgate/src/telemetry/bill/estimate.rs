@@ -1,0 +1,143 @@
+//! From the usage that a provider reported for one prompt to the usage that it would have
+//! reported for another, in the same conversation at the same moment.
+//!
+//! Only the difference between the two is estimated, so equal prompts get equal usage.
+
+use super::{
+    Rates,
+    cache::{Forecast, Rule},
+};
+use crate::pipeline::{Lifetime, Prompt};
+
+/// Writing for an hour costs 2 where writing for five minutes costs 1.25.
+const HOUR_SURCHARGE: f64 = 1.6;
+
+/// A forecast is right if it is off by no more than this, plus a share of the tokens estimated.
+const SLACK_TOKENS: f64 = 256.0;
+const SLACK_SHARE: f64 = 0.25;
+
+/// Input tokens, by how they are charged.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Input {
+    pub total: f64,
+    pub read: f64,
+    pub written: f64,
+}
+
+/// A prompt with what its cache is expected to do, measured in the provider's tokens.
+#[derive(Clone, Copy)]
+pub struct Side<'a> {
+    pub prompt: &'a Prompt,
+    pub forecast: Forecast,
+    /// The provider's tokens for each one estimated.
+    scale: f64,
+    total: f64,
+}
+
+impl<'a> Side<'a> {
+    /// `total` is the reported input, if there is any.
+    pub fn new(prompt: &'a Prompt, forecast: Forecast, scale: f64, total: Option<f64>) -> Self {
+        Side {
+            prompt,
+            forecast,
+            scale,
+            total: total.unwrap_or(scale * f64::from(prompt.tokens())),
+        }
+    }
+
+    /// Another prompt, which has the same unseen tokens as this one.
+    pub fn beside<'b>(&self, prompt: &'b Prompt, forecast: Forecast) -> Side<'b> {
+        let more = f64::from(prompt.tokens()) - f64::from(self.prompt.tokens());
+        let total = (self.total + self.scale * more).max(0.0);
+        Side::new(prompt, forecast, self.scale, Some(total))
+    }
+
+    /// The tokens of the first `count` blocks. In the history they are counted back from the end,
+    /// which leaves unseen tokens in the older part.
+    pub fn tokens_of(&self, count: usize) -> f64 {
+        let estimated = f64::from(self.prompt.tokens_of(count));
+        if count <= self.prompt.opening {
+            return (self.scale * estimated).min(self.total);
+        }
+        let after = self.scale * (f64::from(self.prompt.tokens()) - estimated);
+        (self.total - after).max(self.opening())
+    }
+
+    fn opening(&self) -> f64 {
+        self.tokens_of(self.prompt.opening)
+    }
+
+    /// How far a count of leading tokens may be off through estimation alone.
+    pub fn slack(&self, tokens: f64) -> f64 {
+        SLACK_TOKENS + SLACK_SHARE * tokens.min(self.total - tokens)
+    }
+
+    /// The usage that the forecast stands for.
+    pub fn expected(&self, are_writes_billed: bool) -> Input {
+        let read = self.tokens_of(self.forecast.read);
+        let written = (self.tokens_of(self.forecast.cached) - read).max(0.0);
+        Input {
+            total: self.total,
+            read,
+            written: if are_writes_billed { written } else { 0.0 },
+        }
+    }
+
+    /// The place in `other` that corresponds to `tokens` into this prompt.
+    fn place_in(&self, other: &Side, tokens: f64) -> f64 {
+        let (opening, other_opening) = (self.opening(), other.opening());
+        if tokens <= opening {
+            return other_opening * tokens / opening.max(1.0);
+        }
+        let share = (tokens - opening) / (self.total - opening);
+        other_opening + share * (other.total - other_opening)
+    }
+}
+
+/// What the provider would have reported for `other`, given that it reported `usage` for `sent`.
+pub fn usage_of(other: &Side, sent: &Side, usage: Input, rule: Rule) -> Input {
+    let (expected, expected_other) = (sent.expected(true), other.expected(true));
+    let surprise = usage.read - expected.read;
+    // A provider forgets early, or remembers what another replica sent. It would have done the
+    // same with the other prompt.
+    let read = if surprise.abs() <= sent.slack(expected.read) && usage.read > 0.0 {
+        match (sent.forecast.read, other.forecast.read) {
+            (1.., 0) => 0.0,
+            _ => expected_other.read + surprise,
+        }
+    } else if surprise < 0.0 {
+        expected_other.read.min(sent.place_in(other, usage.read))
+    } else {
+        expected_other.read.max(sent.place_in(other, usage.read))
+    };
+    let read = read.clamp(0.0, other.total);
+
+    let unwritten = |side: &Side| side.total - side.tokens_of(side.forecast.cached);
+    let written = if usage.written > 0.0 {
+        let plain = usage.total - usage.read - usage.written;
+        other.total - read - (plain + unwritten(other) - unwritten(sent)).max(0.0)
+    } else if rule == Rule::Marked && expected.written == 0.0 {
+        // Nothing was written because nothing was due, which says nothing of the other prompt.
+        expected_other.written
+    } else {
+        0.0
+    };
+    Input {
+        total: other.total,
+        read,
+        written: written.clamp(0.0, other.total - read),
+    }
+}
+
+impl Input {
+    /// The cost in uncached input tokens, where `prompt` is what was written.
+    pub fn cost(&self, rates: &Rates, prompt: &Prompt) -> f64 {
+        let last_marker = prompt.blocks.iter().rev().find_map(|block| block.marker);
+        let write_price = match last_marker {
+            Some(Lifetime::Hour) => rates.cache_write * HOUR_SURCHARGE,
+            _ => rates.cache_write,
+        };
+        let plain = self.total - self.read - self.written;
+        plain + self.read * rates.cache_read + self.written * write_price
+    }
+}

@@ -1,0 +1,86 @@
+// The questions that an operator brings to the page.
+
+import assert from "node:assert/strict";
+import { appendFileSync } from "node:fs";
+import { catalog, tool } from "./fixtures.js";
+import { scenario } from "./scenario.js";
+
+scenario("a cache miss says what changed and who changed it", "", async ({ gateway, page, open, sees, press }) => {
+  const messages = [{ role: "user", content: "Hi" }];
+  await gateway.post("chat/completions", { model: "m", tools: catalog, messages });
+  messages.push({ role: "assistant", content: "Done." }, { role: "user", content: "Go on" });
+  await gateway.post("chat/completions", {
+    model: "m",
+    tools: [tool("a_new", "Is new"), ...catalog.slice(1)],
+    messages,
+  });
+  await open("requests");
+  await page.getByLabel("Show", { exact: true }).selectOption("cache_misses");
+  await press(/^Request 2,/);
+  await sees("The client changed the tools.");
+});
+
+scenario("a request is searched for and linked to", "", async ({ gateway, page, open, sees, press }) => {
+  const id = (await gateway.ask("Hi", catalog)).headers.get("x-request-id");
+  for (let more = 0; more < 105; more++) await gateway.ask("Hi", []);
+  await open("requests");
+  await press("Show more");
+  await page.getByRole("button", { name: /^Request 1,/ }).waitFor();
+  await page.getByLabel("Search requests").fill(id);
+  await page.getByRole("button", { name: /^Request 2,/ }).waitFor({ state: "detached" });
+  await press(/^Request 1,/);
+  const link = await page.getByRole("link", { name: "Link to this request" }).evaluate(({ href }) => href);
+  await page.goto("about:blank");
+  await page.goto(link);
+  await page.getByRole("dialog").getByText(id).waitFor();
+  await open("requests?q=another-id");
+  await sees("No recent request of this gateway matches.");
+});
+
+scenario("a click is not lost while the list updates", "", async ({ gateway, page, open }) => {
+  await gateway.ask("Hi", catalog);
+  await open("requests");
+  await page.getByRole("button", { name: /^Request 1,/ }).hover();
+  await page.mouse.down();
+  await gateway.ask("Hi", catalog);
+  for (let polls = 0; polls < 2; polls++) await page.waitForResponse(/api\/requests/);
+  await page.mouse.up();
+  await page.getByRole("heading", { name: "Request 1" }).waitFor();
+});
+
+scenario("the lists of tools go past 200, and a size is the mean", "", async ({ gateway, page, open }) => {
+  const many = Array.from({ length: 230 }, (_, index) => tool(`tool_${index}`, "Does a thing"));
+  await gateway.ask("Hi", many);
+  await open("tools");
+  const rows = page.getByRole("region", { name: "Costliest tools" }).locator("tbody tr");
+  for (const last of [199, 229]) {
+    await page.locator("#more-costly").click();
+    await rows.nth(last).waitFor();
+  }
+
+  for (const level of ["medium", "off"]) {
+    const body = { model: "m", tools: [catalog[0]], messages: [{ role: "user", content: "Hi" }] };
+    await gateway.post("chat/completions", body, { "x-toolgate-level": level });
+  }
+  await page.getByLabel("Search tools").fill(catalog[0].function.name);
+  await rows.nth(1).waitFor({ state: "detached" });
+  const [whole, mean] = (await rows.innerText())
+    .match(/(\d+) → (\d+)/)
+    .slice(1)
+    .map(Number);
+  assert.ok(mean < whole, "the size is that of the last request, which was not compressed");
+});
+
+scenario("a refused config shows on every view", "", async ({ gateway, open, sees }) => {
+  await open("tools");
+  appendFileSync(gateway.config, "tool_compresion: {}\n");
+  await sees("the next start may fail");
+  await sees("did you mean");
+});
+
+scenario("a Redis outage is shown", "state: {redis_url: 'redis+unix:///no/such/socket'}", async (scene) => {
+  await scene.gateway.ask("Hi", catalog);
+  await scene.open("tools");
+  await scene.sees("Redis cannot be reached.");
+  await scene.sees("on any replica");
+});
