@@ -1,4 +1,5 @@
-//! The first line is a description and the rest a schema. Every stage gives valid JSON that is no longer than before.
+//! The first line is a description and the rest a schema. Every stage gives valid JSON that is no
+//! longer than before.
 #![no_main]
 
 use toolgate_compress::{

@@ -1,5 +1,5 @@
-//! However a stream is cut, the framer finds the same events; a watched reply is relayed unchanged; and an intercepted
-//! one survives anything that an upstream sends.
+//! However a stream is cut, the framer finds the same events; a watched reply is relayed unchanged;
+//! and an intercepted one survives anything that an upstream sends.
 #![no_main]
 
 use std::sync::Arc;

@@ -1,4 +1,5 @@
-//! A reply gives the same calls and text whole as one character at a time, and each call's arguments are an object.
+//! A reply gives the same calls and text whole as one character at a time, and each call's
+//! arguments are an object.
 #![no_main]
 
 use std::sync::Arc;

@@ -29,13 +29,14 @@ use yaml::{Kind, Node};
 /// field by field and another field would break them.
 const UPSTREAM_API: &str = "--upstream-api";
 
-/// Where a config comes from. Each layer beats those before it: defaults, the file, the overrides file beside it,
-/// `TOOLGATE_*` variables, flags.
+/// Where a config comes from. Each layer beats those before it: defaults, the file, the overrides
+/// file beside it, `TOOLGATE_*` variables, flags.
 #[derive(Clone, Default)]
 pub struct Sources {
     /// The config file.
     pub file: Option<PathBuf>,
-    /// The whole environment: `TOOLGATE_*` settings, and the variables that hold keys. The process's own is not read.
+    /// The whole environment: `TOOLGATE_*` settings, and the variables that hold keys. The
+    /// process's own is not read.
     pub env: Vec<(String, String)>,
     /// `--upstream`: the base URL of the first provider.
     pub upstream: Option<String>,
@@ -62,7 +63,8 @@ impl Sources {
         self.load_layers(Some(overrides))
     }
 
-    /// Loads the `triage` block alone, so that a hook needs no provider's key and survives a mistake in another block.
+    /// Loads the `triage` block alone, so that a hook needs no provider's key and survives a
+    /// mistake in another block.
     #[doc(hidden)]
     pub fn load_for_hook(&self) -> Result<TriageSettings, Problems> {
         let mut report = Report::default();
@@ -189,7 +191,8 @@ impl Sources {
             .filter(|value| !value.is_empty())
     }
 
-    /// The path that a key names: `~` is the home folder, and a path written in a file is relative to that file.
+    /// The path that a key names: `~` is the home folder, and a path written in a file is relative
+    /// to that file.
     pub(crate) fn locate(&self, path: &Path, origin: &Origin) -> PathBuf {
         let home = self
             .variable("HOME")

@@ -39,7 +39,8 @@ impl Origin {
 pub struct Problem {
     /// Where the value was given.
     pub origin: Origin,
-    /// The key path, such as `tool_compression.pruning.min_requests`. Empty when no key is at fault.
+    /// The key path, such as `tool_compression.pruning.min_requests`. Empty when no key is at
+    /// fault.
     pub path: String,
     /// The cause, and the fix where one is known.
     pub message: String,
@@ -90,7 +91,8 @@ impl fmt::Display for Problems {
 
 impl std::error::Error for Problems {}
 
-/// Gathers the findings of one load, and remembers where each key was last set so that later checks can point at it.
+/// Gathers the findings of one load, and remembers where each key was last set so that later checks
+/// can point at it.
 #[derive(Default)]
 pub(crate) struct Report {
     origins: HashMap<String, Origin>,
@@ -172,7 +174,8 @@ pub(crate) fn child_path(parent: &str, key: &str) -> String {
     }
 }
 
-/// A name less its letter case and separators, so that `baseUrl`, `base-url` and `BASE_URL` are equal.
+/// A name less its letter case and separators, so that `baseUrl`, `base-url` and `BASE_URL` are
+/// equal.
 pub(crate) fn fold(name: &str) -> String {
     name.chars()
         .filter(|c| !matches!(c, '_' | '-' | ' '))

@@ -66,8 +66,8 @@ impl Provider {
         }
     }
 
-    /// The URL of a route such as `/chat/completions`. The base URL's own query comes first, and its parameters
-    /// replace those of the same name in `query`.
+    /// The URL of a route such as `/chat/completions`. The base URL's own query comes first, and
+    /// its parameters replace those of the same name in `query`.
     pub fn url(&self, path_after_v1: &str, query: Option<&str>) -> String {
         if path_after_v1.starts_with("/messages") {
             return self.anthropic_url(path_after_v1, query);

@@ -18,7 +18,8 @@ static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
         .to_value()
 });
 
-/// Spellings that other tools' files use, which an editor should not flag. Loading takes any spelling.
+/// Spellings that other tools' files use, which an editor should not flag. Loading takes any
+/// spelling.
 const OTHER_SPELLINGS: [(&str, &str); 4] = [
     ("tool_routing", "toolRouting"),
     ("drop_below", "dropBelow"),

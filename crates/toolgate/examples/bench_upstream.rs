@@ -1,4 +1,5 @@
-//! The benchmark's upstream: it reads a request to its end and gives the fixed reply that the request's model names.
+//! The benchmark's upstream: it reads a request to its end and gives the fixed reply that the
+//! request's model names.
 
 use std::{convert::Infallible, time::Duration};
 

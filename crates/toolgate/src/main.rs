@@ -17,7 +17,8 @@ mod telemetry;
 mod terminal;
 mod upstream;
 
-// The system allocator returns each request's large buffers to the kernel, and faults them in again.
+// The system allocator returns each request's large buffers to the kernel, and faults them in
+// again.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

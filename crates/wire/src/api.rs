@@ -59,7 +59,8 @@ impl Api {
     }
 }
 
-/// The message of an upstream's error body, in any of the shapes that servers use; else the body itself.
+/// The message of an upstream's error body, in any of the shapes that servers use; else the body
+/// itself.
 pub fn error_message(body: &[u8]) -> String {
     let json = Json::unchecked(bytes::Bytes::copy_from_slice(body));
     let json = json.items().next().unwrap_or_else(|| json.clone());

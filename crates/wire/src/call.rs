@@ -13,7 +13,8 @@ pub struct Call {
     pub id: String,
     /// The tool, with its namespace if it has one.
     pub name: String,
-    /// Why a call written as text could not be read. Its arguments are then the block as it was written.
+    /// Why a call written as text could not be read. Its arguments are then the block as it was
+    /// written.
     pub broken: Option<&'static str>,
     api: Api,
     pub(crate) choice: u64,
@@ -21,7 +22,8 @@ pub struct Call {
 }
 
 impl Call {
-    /// Reads a Chat `tool_calls` entry, a Responses item or a Messages block; `None` if it is not a call.
+    /// Reads a Chat `tool_calls` entry, a Responses item or a Messages block; `None` if it is not a
+    /// call.
     pub(crate) fn read(api: Api, raw: &Json) -> Option<Call> {
         let text = |json: Option<Json>| {
             json.and_then(|json| json.as_str().map(String::from))
@@ -174,7 +176,8 @@ impl Call {
         Call::from_text(self.name.clone(), &text, Some("it was not allowed")).in_choice(self.choice)
     }
 
-    /// The call as it can stand in a history, where some servers refuse arguments that are not an object.
+    /// The call as it can stand in a history, where some servers refuse arguments that are not an
+    /// object.
     pub(crate) fn replayable(&self) -> Json {
         let is_fit = self.broken.is_some()
             || self.raw.get("custom").is_some()

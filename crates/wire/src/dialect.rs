@@ -1,9 +1,9 @@
 //! Tool calls that a model writes as text, in the dialects of the open model families.
 //!
-//! [`CallParser`] reads one character at a time, so the way a reply is cut into chunks cannot change
-//! the result, and its time is linear. It holds back up to 512 bytes that may start a block, up to
-//! 1 KiB of white space that may turn out to surround one, and an open block of up to 4 MiB; a
-//! longer block is released as text.
+//! [`CallParser`] reads one character at a time, so the way a reply is cut into chunks cannot
+//! change the result, and its time is linear. It holds back up to 512 bytes that may start a block,
+//! up to 1 KiB of white space that may turn out to surround one, and an open block of up to 4 MiB;
+//! a longer block is released as text.
 
 mod block;
 mod head;
@@ -71,7 +71,8 @@ pub enum Piece {
     },
 }
 
-/// Splits one reply into text and calls. Blocks in code fences, inline code and reasoning are no calls.
+/// Splits one reply into text and calls. Blocks in code fences, inline code and reasoning are no
+/// calls.
 pub struct CallParser {
     answer: Scanner,
     reasoning: Reasoning,
@@ -100,7 +101,8 @@ impl CallParser {
         }
     }
 
-    /// Reads the next chunk of the reply's text. Text joins a [`Piece::Text`] that already ends `out`.
+    /// Reads the next chunk of the reply's text. Text joins a [`Piece::Text`] that already ends
+    /// `out`.
     pub fn push(&mut self, text: &str, out: &mut Vec<Piece>) {
         for c in text.chars() {
             self.answer.input.push_back(c);
@@ -210,8 +212,8 @@ pub(crate) fn is_block(name: &str, arguments: &str) -> bool {
     text.starts_with(OPEN) || (text.contains(name) && !loose_json::is_strict(text))
 }
 
-/// A call from the history, laid out as Hermes models write their own. Arguments that are not a JSON object are
-/// shown as a string, so that the block stays well formed and nothing is completed.
+/// A call from the history, laid out as Hermes models write their own. Arguments that are not a
+/// JSON object are shown as a string, so that the block stays well formed and nothing is completed.
 pub fn write_call(name: &str, arguments: &str) -> String {
     let arguments = match arguments.trim() {
         "" => "{}".to_owned(),

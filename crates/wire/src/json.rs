@@ -1,7 +1,8 @@
 //! JSON kept as the text that it arrived in.
 //!
-//! Nothing is decoded until it is asked for, and what is not edited is written back byte for byte: key order, number
-//! text, escapes and duplicate keys all survive, which a round trip through a value tree cannot promise.
+//! Nothing is decoded until it is asked for, and what is not edited is written back byte for byte:
+//! key order, number text, escapes and duplicate keys all survive, which a round trip through a
+//! value tree cannot promise.
 
 mod object;
 mod scan;
@@ -28,7 +29,8 @@ impl Json {
         Ok(Json(text.slice_ref(value.get().as_bytes())))
     }
 
-    /// Wraps text that is only going to be read. Every accessor answers "absent" for text that is not JSON.
+    /// Wraps text that is only going to be read. Every accessor answers "absent" for text that is
+    /// not JSON.
     pub(crate) fn unchecked(text: Bytes) -> Json {
         Json(text.slice_ref(text.trim_ascii()))
     }
@@ -118,7 +120,8 @@ impl Json {
         scan::items(&self.0).map(|span| Json(self.0.slice(span)))
     }
 
-    /// A member of an object. `null` counts as absent, and of duplicate keys the last counts, as in most parsers.
+    /// A member of an object. `null` counts as absent, and of duplicate keys the last counts, as in
+    /// most parsers.
     pub fn get(&self, key: &str) -> Option<Json> {
         let [value] = self.pick([key]);
         value
@@ -183,7 +186,8 @@ impl Json {
     }
 }
 
-/// A string that grows by JSON fragments. They are joined undecoded, so a surrogate pair cut in two comes out whole.
+/// A string that grows by JSON fragments. They are joined undecoded, so a surrogate pair cut in two
+/// comes out whole.
 #[derive(Debug, Default, Clone)]
 pub(crate) struct Growing(Vec<u8>);
 

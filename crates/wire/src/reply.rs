@@ -1,8 +1,8 @@
 //! Makes one reply for the client out of one or more rounds with the upstream.
 //!
-//! Text is passed on as it arrives. Calls that the gateway wants to see first are held, and with them the events that
-//! end the reply; the gateway then either starts another round or says which calls to deliver. A reply in which
-//! nothing was held reaches the client as the bytes that came.
+//! Text is passed on as it arrives. Calls that the gateway wants to see first are held, and with
+//! them the events that end the reply; the gateway then either starts another round or says which
+//! calls to deliver. A reply in which nothing was held reaches the client as the bytes that came.
 
 pub(crate) mod chat_content;
 mod chat_fragments;
@@ -34,11 +34,13 @@ pub(crate) const ROUND_SEPARATOR: &str = "\n\n";
 /// What to take out of a reply before the client sees it.
 #[derive(Clone)]
 pub struct Interception {
-    /// Whether to hold a call to this tool. The calls after it are held too, so that their order is kept.
+    /// Whether to hold a call to this tool. The calls after it are held too, so that their order is
+    /// kept.
     pub holds: Arc<dyn Fn(&str) -> bool + Send + Sync>,
     /// Set when the model writes its calls as text.
     pub text_calls: Option<TextCalls>,
-    /// Members of the client's request that a Responses object echoes, to be shown in place of ours.
+    /// Members of the client's request that a Responses object echoes, to be shown in place of
+    /// ours.
     pub echoed: Vec<(&'static str, Json)>,
 }
 
@@ -92,8 +94,8 @@ pub struct Round {
 }
 
 impl Round {
-    /// The last few characters that the model said, by which its reply can be told from another. Empty for a reply
-    /// that was only watched.
+    /// The last few characters that the model said, by which its reply can be told from another.
+    /// Empty for a reply that was only watched.
     pub fn last_words(&self) -> String {
         let mut texts = self
             .spoken
@@ -200,8 +202,9 @@ trait Reader: Send {
     /// Reads an event's data or a whole body; `raw` is what to write to pass it on unchanged.
     fn read(&mut self, state: &mut State, data: Json, raw: &[u8], out: &mut Vec<u8>);
 
-    /// Of an event that was just relayed unchanged, the string that it adds to the reply. Given only if more events with
-    /// other strings there would be relayed too, and would do the same as one event with their strings joined.
+    /// Of an event that was just relayed unchanged, the string that it adds to the reply. Given
+    /// only if more events with other strings there would be relayed too, and would do the same as
+    /// one event with their strings joined.
     fn added_text(&self, _state: &State, _data: &Json) -> Option<Json> {
         None
     }
@@ -348,7 +351,8 @@ impl Reply {
         self.reader.may_get_done()
     }
 
-    /// Ends the reply, with `calls` in place of the held ones. A broken call is delivered as the text that it was.
+    /// Ends the reply, with `calls` in place of the held ones. A broken call is delivered as the
+    /// text that it was.
     pub fn finish(&mut self, calls: &[Call], out: &mut Vec<u8>) {
         self.reader.finish(&mut self.state, calls, out);
     }
@@ -378,7 +382,8 @@ fn outcome_of(reason: &str) -> Outcome {
     }
 }
 
-/// The finish or stop reason of a reply whose calls were added or taken away. A truncation stays one.
+/// The finish or stop reason of a reply whose calls were added or taken away. A truncation stays
+/// one.
 fn corrected_reason(api: Api, reason: &Json, has_calls: bool) -> Json {
     let (calls, text) = if api == Api::Messages {
         ("tool_use", "end_turn")

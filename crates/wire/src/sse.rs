@@ -1,4 +1,5 @@
-//! Cuts a byte stream into server-sent events. Framing is on bytes, so a character split between chunks is safe.
+//! Cuts a byte stream into server-sent events. Framing is on bytes, so a character split between
+//! chunks is safe.
 
 use bytes::{Bytes, BytesMut};
 
@@ -69,8 +70,8 @@ impl Framer {
         Ok(())
     }
 
-    /// The last event of a stream that ended without a blank line, if its data is whole. Half an event is dropped,
-    /// because relaying it would corrupt the error event that follows.
+    /// The last event of a stream that ended without a blank line, if its data is whole. Half an
+    /// event is dropped, because relaying it would corrupt the error event that follows.
     pub fn finish(&mut self) -> Option<Event> {
         let event = self.complete(Bytes::from_static(b"\n\n"));
         event

@@ -6,8 +6,10 @@ use crate::{
 };
 
 const PROMPT_OPENING: &str = "# Tools\n\nYou can call the functions listed here:\n<tools>\n";
-const PROMPT_CLOSING: &str = "\n</tools>\n\nTo call one, write its name and arguments as JSON inside tool_call tags, \
-    one block for each call:\n<tool_call>\n{\"name\": <function-name>, \"arguments\": <args-json-object>}\n</tool_call>";
+const PROMPT_CLOSING: &str = "\n</tools>\n\nTo call one, \
+    write its name and arguments as JSON inside tool_call tags, \
+    one block for each call:\n<tool_call>\n{\"name\": <function-name>, \
+    \"arguments\": <args-json-object>}\n</tool_call>";
 
 /// The user's turn in a conversation that the assistant opens.
 const BEFORE_GREETING: &str = "(The conversation starts.)";
@@ -34,7 +36,8 @@ pub struct TextFormat {
 }
 
 impl TextFormat {
-    /// Replaces the tools, calls and results of `request` by text. Each of `tools` is one line that the model will see.
+    /// Replaces the tools, calls and results of `request` by text. Each of `tools` is one line that
+    /// the model will see.
     pub fn apply(self, request: &mut Request, history: &History, tools: &[String]) {
         let tools = if request.tool_choice() == ToolChoice::None {
             &[]
@@ -83,7 +86,8 @@ impl TextFormat {
         let mut messages = Vec::with_capacity(history.entries().len());
         let is_result = |entry: &Entry| entry.json.get("role").is_some_and(|role| role.is("tool"));
         let both_system = |a: &Entry, b: &Entry| a.role == Role::System && b.role == Role::System;
-        // Templates drop a second system message, and many demand that user and assistant alternate.
+        // Templates drop a second system message, and many demand that user and assistant
+        // alternate.
         for run in history
             .entries()
             .chunk_by(|a, b| both_system(a, b) || (is_result(a) && is_result(b)))
@@ -98,7 +102,8 @@ impl TextFormat {
                         .iter()
                         .map(result_text)
                         .map(|text| if self.wrap_results { wrap(text) } else { text });
-                    // With its call written as text, a `tool` message would answer nothing, which servers refuse.
+                    // With its call written as text, a `tool` message would answer nothing, which
+                    // servers refuse.
                     messages.push(message(
                         "user",
                         Json::of(&results.collect::<Vec<_>>().join("\n")),
@@ -113,7 +118,8 @@ impl TextFormat {
                             .with("content", content),
                     );
                 }
-                // The demand joins the last user message, where it costs the cache least and a small model heeds it most.
+                // The demand joins the last user message, where it costs the cache least and a
+                // small model heeds it most.
                 [first] if first.json.get(DEMAND).is_some() => {
                     if let Some(last) = messages
                         .iter_mut()
@@ -212,7 +218,8 @@ fn flatten_message(entry: &Entry) -> Json {
             .with("content", Json::of(&content));
     }
     match &entry.content {
-        // Parts with an image or a sound have no text form; a model that can take them has a template for parts.
+        // Parts with an image or a sound have no text form; a model that can take them has a
+        // template for parts.
         Some(parts) if parts.is_array() && parts.items().all(|part| part.get("text").is_some()) => {
             entry.json.with("content", Json::of(&text_of(parts)))
         }
@@ -229,7 +236,8 @@ fn with_paragraph(message: &Json, text: &str) -> Json {
         .map_or_else(|| message.clone(), |entry| entry.json.clone())
 }
 
-/// What `tool_choice` asks for, in words, as a history entry. It is kept with the hidden rounds and so replayed later.
+/// What `tool_choice` asks for, in words, as a history entry. It is kept with the hidden rounds and
+/// so replayed later.
 pub(crate) fn demand(request: &Request) -> Option<Json> {
     let count = if request.allows_parallel_calls() {
         "a"

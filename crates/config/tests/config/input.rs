@@ -56,10 +56,12 @@ fn text_that_is_not_quite_yaml_is_refused_with_its_line() {
 #[test]
 fn loose_spellings_mean_the_same() {
     let config = load(
-        "Server: {listen: 9000, maxBodySize: 1.5 mb, max-tools: '50', api_keys: 012345, read_timeout: 90}\n\
+        "Server: {listen: 9000, maxBodySize: 1.5 mb, max-tools: '50', api_keys: 012345, \
+         read_timeout: 90}\n\
          admin: {listen: 'localhost:9001'}\ntrace: {enabled: yes}\nstate:\n\
          providers: {a: {baseUrl: 'localhost:1', idle_timeout: 2M}}\n\
-         modelGroups: {g: {models: 'a*, 3.10', toolFormat: XmlTools, sampling: {think: no, stop: 'no', seed: null}}}\n\
+         modelGroups: {g: {models: 'a*, 3.10', toolFormat: XmlTools, sampling: {think: no, \
+         stop: 'no', seed: null}}}\n\
          tool_compression: {level: off, pruning: , enabled: 'True'}\n",
     );
     assert_eq!(
@@ -88,7 +90,8 @@ fn loose_spellings_mean_the_same() {
 #[test]
 fn text_that_looks_like_a_number_keeps_its_spelling() {
     let config = load(
-        "# é\nserver: {api_keys: [3.10, 0x1F, 12e999, 1_000, True, 123456789012345678901234567890]}",
+        "# é\nserver: {api_keys: [3.10, 0x1F, 12e999, 1_000, True, \
+         123456789012345678901234567890]}",
     );
     assert_eq!(
         config.server.api_keys,
@@ -106,7 +109,8 @@ fn text_that_looks_like_a_number_keeps_its_spelling() {
 #[test]
 fn anchors_and_merge_keys_work() {
     let config = load(
-        "x-base: &base {base_url: 'http://a', api_key: 1.50}\nproviders:\n  one:\n    <<: *base\n  two: *base\n",
+        "x-base: &base {base_url: 'http://a', api_key: 1.50}\nproviders:\n  one:\n    <<: *base\n  \
+         two: *base\n",
     );
     assert_eq!(
         config
@@ -121,7 +125,8 @@ fn anchors_and_merge_keys_work() {
 #[test]
 fn several_mistakes_are_reported_with_line_path_and_suggestion() {
     let setup = Setup::new(
-        "server:\n  listn: 1\ntool_compression:\n  level: hihg\n  model_group_overrides:\n    g:\n      \
+        "server:\n  listn: 1\ntool_compression:\n  level: hihg\n  model_group_overrides:\n    \
+         g:\n      \
          semantic_retrieval:\n        similarity_threshold: 30\n",
     );
     let problems = setup.sources.load().unwrap_err();

@@ -30,7 +30,8 @@ fn each_layer_beats_the_one_before() {
 fn written_order_survives_merging() {
     let config = Setup::new(
         "providers: {z: {base_url: 'http://z'}, a: {base_url: 'http://a'}}\n\
-         model_groups: {y: {models: '*SMOL*', sampling: {z: 1, a: [{y: 1, b: 2.5}]}}, b: {models: 'org/*', provider: a}}",
+         model_groups: {y: {models: '*SMOL*', sampling: {z: 1, a: [{y: 1, b: 2.5}]}}, \
+         b: {models: 'org/*', provider: a}}",
     )
     .env("TOOLGATE_PROVIDERS__B__BASE_URL", "http://b")
     .load();
@@ -95,7 +96,8 @@ fn variables_find_their_keys() {
         .refusal();
     assert_eq!(
         refusal,
-        "environment variable TOOLGATE_TRACE__ENABLED: trace.enabled: expected true or false, found `maybe`"
+        "environment variable TOOLGATE_TRACE__ENABLED: trace.enabled: expected true or false, \
+         found `maybe`"
     );
 }
 
@@ -235,7 +237,8 @@ fn a_hook_reads_only_the_triage_block() {
 #[test]
 fn an_override_for_nothing_warns() {
     let config = load(
-        "tool_compression: {model_group_overrides: {defualt: {level: low}}, provider_overrides: {x: {}}}",
+        "tool_compression: {model_group_overrides: {defualt: {level: low}}, \
+         provider_overrides: {x: {}}}",
     );
     assert_holds(&config.warnings[0], "did you mean `default`?");
     assert_holds(&config.warnings[1], "no provider has this name");

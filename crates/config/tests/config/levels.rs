@@ -35,8 +35,10 @@ fn stages(profile: &Profile) -> String {
 
 const MEDIUM: &str = "minify dedupe truncate order";
 const HIGH: &str = "minify dedupe truncate order retrieve prune group disclose";
-const ALL_ON: &str = "progressive_disclosure: true, semantic_retrieval: {enabled: true}, pruning: {enabled: true}, \
-    namespace_grouping: {enabled: true}, canonical_rewriting: {enabled: true, allowed_models: m}, cache_placement: true, \
+const ALL_ON: &str = "progressive_disclosure: true, semantic_retrieval: {enabled: true}, \
+    pruning: {enabled: true}, \
+    namespace_grouping: {enabled: true}, canonical_rewriting: {enabled: true, allowed_models: m}, \
+    cache_placement: true, \
     precomputed_descriptions: {enabled: true, descriptions: {a: manual}}";
 
 #[test]
@@ -159,8 +161,10 @@ fn a_group_override_beats_the_most_specific_tier_which_beats_the_global_level() 
 #[test]
 fn a_profile_takes_its_own_providers_capabilities() {
     let config = load(
-        "providers: {a: {base_url: 'http://a'}, b: {base_url: 'http://b'}}\nmodel_groups: {g: {models: g, provider: b}}\n\
-         tool_compression: {provider_overrides: {b: {supports_ref: true, max_tools: 8, cache_ttl: 1h}}}",
+        "providers: {a: {base_url: 'http://a'}, b: {base_url: 'http://b'}}\n\
+         model_groups: {g: {models: g, provider: b}}\n\
+         tool_compression: {provider_overrides: {b: {supports_ref: true, max_tools: 8, \
+         cache_ttl: 1h}}}",
     );
     let seen = ["g", "other"].map(|model| {
         let profile = config.group(model).profile(model, Level::Low, false);
@@ -193,7 +197,8 @@ fn core_tools_are_the_agents_own_and_can_be_replaced() {
 
 #[test]
 fn namespace_mappings_read_in_both_directions() {
-    let mappings = "namespace_grouping: {namespace_mappings: {git: ['g*'], gh_: github, '*_pod': k8s, chat: 'slack*'}}";
+    let mappings = "namespace_grouping: {namespace_mappings: {git: ['g*'], \
+        gh_: github, '*_pod': k8s, chat: 'slack*'}}";
     let profile = profile(mappings, Level::High, false);
     let found = ["grep", "gh_pr", "get_pod", "slack_post", "x"]
         .map(|tool| profile.namespace_mappings.namespace_of(tool));

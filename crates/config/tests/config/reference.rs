@@ -10,8 +10,10 @@ const LONGEST_CELL: usize = 100;
 pub fn page(schema: &Value) -> String {
     let text = format!(
         "# Config reference\n\n\
-         Every key is optional, unless its entry says otherwise. [configuration.md](configuration.md) explains layers,\n\
-         levels and how to write values. This page is generated from the config types by\n`{COMMAND}`.\n"
+         Every key is optional, unless its entry says otherwise. \
+         [configuration.md](configuration.md) explains layers,\n\
+         levels and how to write values. This page is generated from the config types by\n\
+         `{COMMAND}`.\n"
     );
     let mut page = Page {
         schema,

@@ -1,5 +1,6 @@
-//! Who may use the admin listener. Any web page can make a browser send requests to loopback, so the address alone
-//! proves nothing: a foreign `Host` is a name that was pointed at us, and a foreign origin is another site's script.
+//! Who may use the admin listener. Any web page can make a browser send requests to loopback, so
+//! the address alone proves nothing: a foreign `Host` is a name that was pointed at us, and a
+//! foreign origin is another site's script.
 
 use std::{net::IpAddr, sync::Arc};
 
@@ -13,7 +14,8 @@ use subtle::ConstantTimeEq;
 
 use super::{Admin, Refusal};
 
-const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
+    img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'";
 

@@ -1,5 +1,5 @@
-//! Plays a conversation through the gateway's planner, against a stand-in model that always knows its next call and
-//! searches for that tool by name if it has not been offered.
+//! Plays a conversation through the gateway's planner, against a stand-in model that always knows
+//! its next call and searches for that tool by name if it has not been offered.
 
 use std::sync::Arc;
 
@@ -88,7 +88,8 @@ pub(super) fn is_offered(plan: &Plan, name: &str) -> bool {
         .is_none_or(|tool| tools.offer.place(tool) != Place::Hidden)
 }
 
-/// What `find_tools` answers when it is asked for `names`; `None` if the model was given no such tool.
+/// What `find_tools` answers when it is asked for `names`; `None` if the model was given no such
+/// tool.
 pub(super) async fn search(plan: &Plan, names: &[&str]) -> Option<(String, Vec<usize>)> {
     let tools = plan.tools.as_ref().filter(|tools| tools.searches())?;
     Some(rounds::find(tools, &json!({"names": names}).to_string()).await)

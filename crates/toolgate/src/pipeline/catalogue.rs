@@ -33,7 +33,8 @@ pub struct Catalogue {
     by_name: HashMap<String, usize>,
 }
 
-/// One tool as it came, with what is derived from it alone. Catalogues that have the tool in common share it.
+/// One tool as it came, with what is derived from it alone. Catalogues that have the tool in common
+/// share it.
 pub struct Tool {
     pub definition: Definition,
     pub tokens: u32,
@@ -167,7 +168,8 @@ impl Catalogue {
         self.tools.get(self.position(name)?).map(Arc::as_ref)
     }
 
-    /// The tokens that a list of these tools takes beyond the tools themselves: its bracket and namespaces.
+    /// The tokens that a list of these tools takes beyond the tools themselves: its bracket and
+    /// namespaces.
     pub fn framing_tokens(&self, listed: impl Iterator<Item = usize>) -> u32 {
         let mut seen = HashSet::new();
         let namespaces =
@@ -214,15 +216,17 @@ pub fn tokens(text: &str) -> u32 {
     u32::try_from(count_tokens(text)).unwrap_or(u32::MAX)
 }
 
-/// The tokens that a tool adds to a JSON array. A tokenizer merges the brackets that close one tool with those that
-/// open the next, so each is counted up to the next one's first key; the counts then add up to the array's.
+/// The tokens that a tool adds to a JSON array. A tokenizer merges the brackets that close one tool
+/// with those that open the next, so each is counted up to the next one's first key; the counts
+/// then add up to the array's.
 pub fn tokens_in_list(json: &str) -> u32 {
     let json = &*without_unicode_escapes(json);
     json.strip_prefix("{\"")
         .map_or_else(|| tokens(json), |rest| tokens(&format!("{rest},{{\"")))
 }
 
-/// JSON as a provider reads it. Python escapes every character outside ASCII, and no model is billed for that.
+/// JSON as a provider reads it. Python escapes every character outside ASCII, and no model is
+/// billed for that.
 fn without_unicode_escapes(json: &str) -> Cow<'_, str> {
     if !json.contains("\\u") {
         return json.into();

@@ -37,7 +37,8 @@ pub fn read_request(
         None if holder.is_array() => holder.clone(),
         None if is_one_tool || holder.has_type("namespace") => Json::array([&holder]),
         _ => bail!(
-            "it has no tools: give a tools array, a request with `tools`, or an MCP tools/list result"
+            "it has no tools: give a tools array, a request with `tools`, \
+             or an MCP tools/list result"
         ),
     };
     if let Some(position) = tools.items().position(|tool| !tool.is_object()) {

@@ -10,7 +10,8 @@ use crate::store::{
     Bookmark, Conversation, HiddenRounds, Mark, Past, Position, Recalled, short_hash,
 };
 
-/// The conversation so far. Where the provider stores the history, the outline is completed with it.
+/// The conversation so far. Where the provider stores the history, the outline is completed with
+/// it.
 pub(super) fn conversation(client: &mut ClientRequest, recalled: &Recalled) -> Conversation {
     let is_stored = client.request.has_stored_history();
     let trail = if is_stored {

@@ -71,7 +71,8 @@ pub(super) async fn read(
     }
 }
 
-/// Lets a client finish sending before it is refused. Most read no answer until then, and would see only a reset.
+/// Lets a client finish sending before it is refused. Most read no answer until then, and would see
+/// only a reset.
 pub(super) async fn discard(mut body: Body, headers: &HeaderMap, error: Error) -> Error {
     if !headers.contains_key(header::EXPECT) {
         drop(
@@ -92,7 +93,8 @@ pub(super) async fn decode(arrival: &mut Arrival) -> Result<Bytes, Error> {
     if decoder.is_identity() {
         return Ok(body);
     }
-    // Only a few inflate at once, since their size is not known, and so not counted, until they are done.
+    // Only a few inflate at once, since their size is not known, and so not counted, until they are
+    // done.
     static INFLATING: Semaphore = Semaphore::const_new(4);
     let turn = INFLATING.acquire().await;
     let decoding = tokio::task::spawn_blocking(move || (decoder.decode(body, true), turn).0);

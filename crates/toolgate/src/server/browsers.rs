@@ -10,7 +10,8 @@ use axum::{
 
 /// Whether a browser sent this for a page that is not served from this machine.
 ///
-/// Desktop apps and browser extensions have origins of their own, such as `app://` or `vscode-webview://`.
+/// Desktop apps and browser extensions have origins of their own, such as `app://` or
+/// `vscode-webview://`.
 pub(super) fn is_from_the_web(headers: &HeaderMap) -> bool {
     let text = |name| {
         headers
@@ -19,7 +20,8 @@ pub(super) fn is_from_the_web(headers: &HeaderMap) -> bool {
     };
     let agent = text(header::USER_AGENT).unwrap_or_default();
     let Some(origin) = text(header::ORIGIN) else {
-        // A page whose name has been pointed at loopback is its own origin, so its GET requests name none.
+        // A page whose name has been pointed at loopback is its own origin, so its GET requests
+        // name none.
         return agent.starts_with("mozilla/")
             && text(header::HOST).is_some_and(|host| !is_local(&host));
     };

@@ -1,4 +1,5 @@
-//! With no provider, the gateway answers each request itself with a report of what it would have sent.
+//! With no provider, the gateway answers each request itself with a report of what it would have
+//! sent.
 
 use std::time::SystemTime;
 
@@ -14,7 +15,8 @@ use crate::{
     rounds::Side,
 };
 
-const NOTICE: &str = "This is a Toolgate dry run: no provider is configured, so no model saw this request. \
+const NOTICE: &str = "This is a Toolgate dry run: no provider is configured, \
+    so no model saw this request. \
     Start with `toolgate serve --upstream URL` to forward it.";
 
 pub(super) fn answer(mut open: OpenRequest, plan: Plan, purpose: Purpose) -> Response {

@@ -14,7 +14,8 @@ pub enum Error {
     #[error("the API key is missing or is not one of this gateway's server.api_keys")]
     Unauthorized,
     #[error(
-        "a web page may not spend this gateway's provider keys; set server.api_keys, and give the page one"
+        "a web page may not spend this gateway's provider keys; \
+         set server.api_keys, and give the page one"
     )]
     WebPage,
     #[error(transparent)]

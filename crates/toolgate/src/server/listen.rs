@@ -21,7 +21,8 @@ const MAX_BUFFER: usize = 64 << 10;
 
 /// Serves `routes`. After `stop`, returns once every request has been answered.
 ///
-/// `patience` says how long a new connection's client may take to send its headers, or to take more of a reply.
+/// `patience` says how long a new connection's client may take to send its headers, or to take more
+/// of a reply.
 pub async fn listen(
     listener: TcpListener,
     routes: Router,
@@ -48,7 +49,8 @@ pub async fn listen(
                 tokio::spawn(open.watch(connection).map(report_stalled_client));
             }
             Err(error) => {
-                // Usually the process is out of file descriptors, which only closing connections can mend.
+                // Usually the process is out of file descriptors, which only closing connections
+                // can mend.
                 if is_news {
                     tracing::warn!("connections cannot be accepted: {error}");
                 }
@@ -70,7 +72,8 @@ fn report_stalled_client(ending: hyper::Result<()>) {
     }
 }
 
-/// A panic before the headers becomes a 500. One after them ends this connection's task, and so cuts only its reply.
+/// A panic before the headers becomes a 500. One after them ends this connection's task, and so
+/// cuts only its reply.
 async fn answer(routes: Router, request: Request<Incoming>) -> Result<Response, Infallible> {
     let request = request.map(Body::new);
     let api = dialect(&request);

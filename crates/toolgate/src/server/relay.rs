@@ -56,7 +56,8 @@ pub(super) enum Answer {
     Relayed(Box<Received>, Admission),
 }
 
-/// Whether a path stays under `/v1/` once a server has resolved it. A lent key must not open a provider's other routes.
+/// Whether a path stays under `/v1/` once a server has resolved it. A lent key must not open a
+/// provider's other routes.
 fn is_api_path(path: &str) -> bool {
     let plain = path
         .to_ascii_lowercase()
@@ -148,7 +149,8 @@ pub(super) async fn forward(
     Ok(Answer::Relayed(Box::new(received), arrival.admission))
 }
 
-/// The client's response. A relayed request is in flight, and is not reported, until its reply has ended.
+/// The client's response. A relayed request is in flight, and is not reported, until its reply has
+/// ended.
 pub(super) fn respond(mut open: OpenRequest, api: Api, answer: Result<Answer, Error>) -> Response {
     let (received, admission) = match answer {
         Ok(Answer::Relayed(received, admission)) => (received, admission),

@@ -11,7 +11,8 @@ use toolgate_config::Level;
 
 use super::{Shared, Write, revision_after};
 
-/// How often a gateway with no requests looks for other replicas' rulings, and so learns that the store has gone.
+/// How often a gateway with no requests looks for other replicas' rulings, and so learns that the
+/// store has gone.
 const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A change of a group's level.
@@ -64,7 +65,8 @@ impl Levels {
         }
     }
 
-    /// Takes the store's newer rulings, and gives it those that it lacks, as it does after a restart.
+    /// Takes the store's newer rulings, and gives it those that it lacks, as it does after a
+    /// restart.
     pub(super) fn reconcile(&self, stored: HashMap<String, Ruling>) {
         let Some(shared) = &self.shared else { return };
         if *self.rulings.read().unwrap_or_else(PoisonError::into_inner) == stored {

@@ -16,7 +16,8 @@ pub struct Adaptations {
     pub needs_flat_names: bool,
 }
 
-/// Adaptations by a hash of caller, provider and model. One caller's requests cannot change another's.
+/// Adaptations by a hash of caller, provider and model. One caller's requests cannot change
+/// another's.
 pub struct Learnt(Cache<[u8; 32], Adaptations>);
 
 impl Default for Learnt {

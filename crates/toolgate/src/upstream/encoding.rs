@@ -38,7 +38,8 @@ impl Write for Capped {
 }
 
 impl Decoder {
-    /// A decoder that gives at most `limit` bytes for one piece. The error is the encoding that is not supported.
+    /// A decoder that gives at most `limit` bytes for one piece. The error is the encoding that is
+    /// not supported.
     pub fn new(headers: &HeaderMap, limit: usize) -> Result<Decoder, String> {
         let Some(encoding) = headers.get(CONTENT_ENCODING) else {
             return Ok(Decoder::Identity);

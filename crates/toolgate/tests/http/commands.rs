@@ -178,7 +178,8 @@ async fn compress_obeys_its_level_query_model_and_config() {
 #[tokio::test]
 async fn check_explains_a_good_config_and_locates_each_mistake_in_a_bad_one() {
     let good = "providers: {p: {base_url: 'http://127.0.0.1:1', api_key: hush-key}}\n\
-        model_groups: {small: {models: [tiny]}}\ntool_compression: {model_group_overrides: {small: {level: low}}}";
+        model_groups: {small: {models: [tiny]}}\n\
+        tool_compression: {model_group_overrides: {small: {level: low}}}";
     let launch = Gateway::builder()
         .file("good.yaml", good)
         .file("bad.yaml", "server:\n  listn: 1\ntrace:\n  enabled: maybe");

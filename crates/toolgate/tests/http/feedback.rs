@@ -48,8 +48,8 @@ impl Rig {
         }
     }
 
-    /// Sends `chat` once for each letter, `x` for a bad call and `o` for a good one. Gives the levels' first letters,
-    /// with `M` for max.
+    /// Sends `chat` once for each letter, `x` for a bad call and `o` for a good one. Gives the
+    /// levels' first letters, with `M` for max.
     async fn play_as(&self, chat: &Conversation, outcomes: &str) -> String {
         let mut levels = String::new();
         for outcome in outcomes.chars() {
@@ -354,7 +354,8 @@ async fn a_conversation_keeps_its_level_until_it_makes_a_bad_call_itself() {
 async fn each_group_has_its_own_loop_and_may_turn_it_off() {
     let rig = Rig::with(&format!(
         "model_groups: {{small: {{models: [small]}}, fixed: {{models: [fixed]}}}}\n\
-         tool_compression: {{{QUICK}, model_group_overrides: {{fixed: {{feedback_loop: {{enabled: false}}}}}}}}"
+         tool_compression: {{{QUICK}, model_group_overrides: {{fixed: {{feedback_loop: {{enabled: \
+         false}}}}}}}}"
     ))
     .await;
     assert_eq!(

@@ -61,7 +61,8 @@ async fn the_prefix_gives_the_names_that_existing_dashboards_use() {
 #[tokio::test]
 async fn traffic_adds_no_series_and_no_client_text() {
     let upstream = Upstream::start().await;
-    let yaml = "tool_compression: {level: high}\ntool_routing: {groups: {mail: {matcher: mail, keywords: [inbox]}}}";
+    let yaml = "tool_compression: {level: high}\n\
+        tool_routing: {groups: {mail: {matcher: mail, keywords: [inbox]}}}";
     let gateway = Gateway::start(&upstream, yaml).await;
     let before = gateway.metrics().await;
     for (api, streamed) in Api::modes() {

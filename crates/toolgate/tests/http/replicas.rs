@@ -123,7 +123,8 @@ async fn sent_upstream(
     )
 }
 
-/// The upstream's ids, such as `call_17_0`, differ from run to run. Numbers them in the order of their first use.
+/// The upstream's ids, such as `call_17_0`, differ from run to run. Numbers them in the order of
+/// their first use.
 fn renumbered(text: &str) -> String {
     let (mut serials, mut out) = (Vec::new(), String::new());
     for piece in text.split_inclusive(['_', '-']) {

@@ -78,7 +78,8 @@ async fn core_listed_chosen_and_unknown_tools_are_always_offered() {
 
 #[tokio::test]
 async fn ranking_reads_the_original_text_and_any_script_and_not_injected_blocks() {
-    let yaml = "tool_compression: {level: high, semantic_retrieval: {top_k: 1}, description_truncation: {tool_level: remove}}";
+    let yaml = "tool_compression: {level: high, semantic_retrieval: {top_k: 1}, \
+        description_truncation: {tool_level: remove}}";
     let extra = [
         tools::described("x1", "Does a job. It waters the orchids.", "a"),
         tools::described("x2", "查询火车票余票", "a"),

@@ -5,7 +5,8 @@ use serde_json::{Map, json};
 use crate::scenes::*;
 use crate::support::{Api, Conversation, Gateway, Reply, Upstream, assert_extends, tools};
 
-const GROUPS: &str = "groups: {search: {matcher: ^web_}, math: {matcher: ^calc}, shell: {matcher: ^bash$, keywords: [run]}}";
+const GROUPS: &str = "groups: {search: {matcher: ^web_}, math: {matcher: ^calc}, \
+    shell: {matcher: ^bash$, keywords: [run]}}";
 
 fn keywords(more: &str) -> String {
     format!("tool_routing: {{{GROUPS}}}\n{more}")
@@ -39,7 +40,8 @@ fn believing(word: &'static str) -> Reply {
 
 async fn with_decider(decider: &Upstream) -> (Upstream, Gateway) {
     let upstream = Upstream::start().await;
-    let groups = "groups: {shell: {matcher: ^bash$, when: needs a shell}, web: {matcher: ^web_, when: needs the web}}";
+    let groups = "groups: {shell: {matcher: ^bash$, when: needs a shell}, \
+        web: {matcher: ^web_, when: needs the web}}";
     let launch = Gateway::builder().upstream(&upstream).file(
         "decider.yaml",
         format!("{{model: d, baseUrl: '{}'}}", decider.url()),

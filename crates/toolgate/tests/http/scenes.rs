@@ -20,8 +20,8 @@ pub async fn start(yaml: &str) -> (Upstream, Gateway) {
     (upstream, gateway)
 }
 
-/// A question that offers the forecast tool and hides the refund tool. Each mode has a caller of its own, so that
-/// one gateway can serve them all.
+/// A question that offers the forecast tool and hides the refund tool. Each mode has a caller of
+/// its own, so that one gateway can serve them all.
 pub fn forecast_chat(api: Api, streamed: bool) -> Conversation {
     let caller = format!("Bearer {api:?}-{streamed}");
     Conversation::new(api, tools::catalog())

@@ -75,7 +75,8 @@ fn message_stream(blocks: &[(Value, Vec<Value>)], ending: Value) -> Reply {
     stream(events)
 }
 
-/// The body of a reply that the strict client of these tests would refuse, as its server sent it so.
+/// The body of a reply that the strict client of these tests would refuse, as its server sent it
+/// so.
 async fn raw_body(gateway: &Gateway, chat: &Conversation) -> String {
     let request = gateway.post(chat.api.path()).json(&chat.body());
     request.send().await.unwrap().text().await.unwrap()

@@ -1,5 +1,6 @@
-//! What the HTTP tests share: the [`Gateway`] under test, an [`Upstream`] that answers from a script and refuses what
-//! a provider would, and a client ([`Conversation`], [`Answer`]) that is as strict as the official SDKs.
+//! What the HTTP tests share: the [`Gateway`] under test, an [`Upstream`] that answers from a
+//! script and refuses what a provider would, and a client ([`Conversation`], [`Answer`]) that is as
+//! strict as the official SDKs.
 
 /// Returns the message as an error unless the condition holds.
 macro_rules! require {

@@ -17,7 +17,8 @@ fn group(settings: &str) -> String {
 
 fn xml() -> String {
     group(
-        "tool_format: xml_tools, sampling: {temperature: 0.1, chat_template_kwargs: {enable_thinking: false}}",
+        "tool_format: xml_tools, sampling: {temperature: 0.1, \
+         chat_template_kwargs: {enable_thinking: false}}",
     )
 }
 
@@ -111,10 +112,12 @@ async fn each_dialect_is_read_and_typed_by_the_clients_schema() {
     let (upstream, gateway) = start(&xml()).await;
     let qwen = |n: &str| {
         format!(
-            "<tool_call><function=bash><parameter=command>\n0042\n</parameter><parameter=timeout_seconds>{n}</parameter></function></tool_call>"
+            "<tool_call><function=bash><parameter=command>\n0042\n\
+             </parameter><parameter=timeout_seconds>{n}</parameter></function></tool_call>"
         )
     };
-    let glm = "<tool_call>bash<arg_key>command</arg_key><arg_value>  x</arg_value><arg_key>timeout_seconds</arg_key><arg_value>7</arg_value></tool_call>";
+    let glm = "<tool_call>bash<arg_key>command</arg_key><arg_value>  \
+        x</arg_value><arg_key>timeout_seconds</arg_key><arg_value>7</arg_value></tool_call>";
     let cases = [
         (
             qwen("9007199254740993"),

@@ -153,7 +153,8 @@ async fn a_hosted_tool_is_left_out_and_reported() {
 
 #[tokio::test]
 async fn a_freeform_tools_grammar_survives_every_level() {
-    let grammar = "start: \"*** Begin Patch\" LF hunk+\n\nhunk: /(.+)/ LF -> line\n  | \"e.g. this\"\n%import common.LF";
+    let grammar = "start: \"*** Begin Patch\" LF hunk+\n\nhunk: /(.+)/ LF -> line\n  \
+        | \"e.g. this\"\n%import common.LF";
     let format = json!({"type": "grammar", "syntax": "lark", "definition": grammar});
     let patch = json!({"type": "custom", "name": "apply_patch", "format": format});
     let (upstream, gateway) = chat_only("").await;

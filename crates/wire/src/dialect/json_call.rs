@@ -90,7 +90,8 @@ fn call(json: &str, schemas: &dyn Schemas) -> Result<Piece, &'static str> {
         (None, Some(_)) if members.contains_key("description") => return Err(DEFINITION),
         (arguments, parameters) => arguments.or(parameters),
     };
-    // Running the call without a value that the model put in the wrong place would change its meaning.
+    // Running the call without a value that the model put in the wrong place would change its
+    // meaning.
     if !members.is_empty() {
         let parameters = Parameters::of(&name, schemas);
         let is_label = |key: &str| matches!(key, "id" | "type");
@@ -119,7 +120,8 @@ fn object(json: &str) -> Option<String> {
     }
 }
 
-/// The tool's name in a call that may be cut or malformed. An argument called `name` is not taken for it.
+/// The tool's name in a call that may be cut or malformed. An argument called `name` is not taken
+/// for it.
 pub(super) fn name(body: &str) -> Option<String> {
     let mut depth = 0_usize;
     let mut call_depth = 1;

@@ -1,4 +1,5 @@
-//! JSON as models write it. Spelling with only one reading is put right; nothing is ever added or completed.
+//! JSON as models write it. Spelling with only one reading is put right; nothing is ever added or
+//! completed.
 
 use std::borrow::Cow;
 
@@ -12,7 +13,8 @@ pub(super) struct Nesting {
     depth: usize,
     quote: Option<char>,
     escaped: bool,
-    /// A quote opens a string only where one can stand, so a stray quote does not swallow the closing tag.
+    /// A quote opens a string only where one can stand, so a stray quote does not swallow the
+    /// closing tag.
     string_may_start: bool,
 }
 
@@ -43,7 +45,8 @@ impl Nesting {
     }
 }
 
-/// Cuts text into strings, words and single other characters. A string that never ends is the last token.
+/// Cuts text into strings, words and single other characters. A string that never ends is the last
+/// token.
 pub(super) fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     std::iter::from_fn(move || {
@@ -72,8 +75,8 @@ pub(super) fn is_strict(text: &str) -> bool {
     serde_json::from_str::<IgnoredAny>(text).is_ok()
 }
 
-/// `text` as strict JSON, given that its only faults are raw control characters in strings, Python's quotes and
-/// constants, and trailing commas.
+/// `text` as strict JSON, given that its only faults are raw control characters in strings,
+/// Python's quotes and constants, and trailing commas.
 pub(super) fn strict(text: &str) -> Option<Cow<'_, str>> {
     let text = text.trim();
     if is_strict(text) {

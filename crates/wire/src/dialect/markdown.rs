@@ -6,7 +6,8 @@ pub(super) struct Markdown {
     fence: Option<Run>,
     /// The run of marks that is still growing.
     run: Option<Run>,
-    /// The run on this line that opens inline code or a fence, or closes the fence if nothing follows it.
+    /// The run on this line that opens inline code or a fence, or closes the fence if nothing
+    /// follows it.
     pending: Option<Run>,
     /// Whether more than a fence's language has followed `pending`.
     prose_follows: bool,

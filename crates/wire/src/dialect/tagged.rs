@@ -93,7 +93,8 @@ impl Syntax {
         (!key.is_empty() && !key.contains(['<', '\n'])).then_some((key, value, rest))
     }
 
-    /// Values are not escaped, so a closing tag counts only if it closes no quoted tag and no other text follows it.
+    /// Values are not escaped, so a closing tag counts only if it closes no quoted tag and no other
+    /// text follows it.
     fn split_value<'a>(&self, text: &'a str) -> Option<(&'a str, &'a str)> {
         let mut quoted_tags = 0_usize;
         for (at, _) in text.match_indices('<') {

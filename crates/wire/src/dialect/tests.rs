@@ -301,10 +301,12 @@ fn tagged_values_are_typed_by_the_schema() {
     ] {
         let expected = [call("typed", &format!(r#"{{"{key}":{json},"z":""}}"#))];
         let qwen = format!(
-            "\n<function=typed>\n<parameter={key}>\n{value}\n</parameter>\n<parameter=z></parameter>\n</function>\n"
+            "\n<function=typed>\n<parameter={key}>\n{value}\n</parameter>\n\
+             <parameter=z></parameter>\n</function>\n"
         );
         let glm = format!(
-            "typed\n<arg_key>{key}</arg_key>\n<arg_value>{value}</arg_value><arg_key>z</arg_key><arg_value></arg_value>"
+            "typed\n<arg_key>{key}</arg_key>\n\
+             <arg_value>{value}</arg_value><arg_key>z</arg_key><arg_value></arg_value>"
         );
         assert_eq!(parse(&block(&qwen)), expected);
         assert_eq!(parse(&block(&glm)), expected);

@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use super::{Schemas, loose_json, quoted};
 
-/// The most schemas visited for one argument. It bounds cycles of references, and the depth of recursion.
+/// The most schemas visited for one argument. It bounds cycles of references, and the depth of
+/// recursion.
 const MAX_VISITS: usize = 256;
 
 const EMPTY: &str = "a required argument has no value";
@@ -55,7 +56,8 @@ impl Parameters {
             };
         }
         let types = match types {
-            // With no type to go by, a scalar is not guessed at: `0042` and `1.10` would lose digits.
+            // With no type to go by, a scalar is not guessed at: `0042` and `1.10` would lose
+            // digits.
             ANY => STRING | ARRAY | OBJECT,
             _ if types & LISTED != 0 => (types | STRING) & !LISTED,
             _ => types,
@@ -188,7 +190,8 @@ fn type_of(value: &Value) -> Types {
     }
 }
 
-/// `text` as JSON of one of `types`, if it is not to be taken as a string. Numbers are copied, never parsed.
+/// `text` as JSON of one of `types`, if it is not to be taken as a string. Numbers are copied,
+/// never parsed.
 fn convert(text: &str, types: Types) -> Option<String> {
     let json = match types & STRING {
         0 => loose_json::strict(text)?,

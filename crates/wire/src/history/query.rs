@@ -1,4 +1,5 @@
-//! Separates what a user asked from the reminders and environment dumps that agents add to user messages.
+//! Separates what a user asked from the reminders and environment dumps that agents add to user
+//! messages.
 
 /// Tags whose content is the agent's, not the user's.
 const INJECTED: &[&str] = &[
@@ -76,7 +77,8 @@ mod tests {
     fn injected_blocks_go_and_other_markup_stays() {
         for (text, query) in [
             (
-                "<system-reminder>a</system-reminder>\nfix it <environment_details>b</environment_details>",
+                "<system-reminder>a</system-reminder>\n\
+                 fix it <environment_details>b</environment_details>",
                 "fix it",
             ),
             (

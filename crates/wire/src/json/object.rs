@@ -48,8 +48,9 @@ impl Object {
 
     /// Validates and opens a whole document; `None` if it is not one object.
     ///
-    /// `known` is shown the text from where the member `key` begins. If that starts with a value that it has seen
-    /// validated before, it returns the value's length, and those bytes are not read again.
+    /// `known` is shown the text from where the member `key` begins. If that starts with a value
+    /// that it has seen validated before, it returns the value's length, and those bytes are not
+    /// read again.
     pub(crate) fn parse(
         text: &Bytes,
         key: &str,
@@ -97,8 +98,8 @@ impl Object {
         })
     }
 
-    /// Replaces a member where it stands, or adds it at the end. Earlier duplicates of the key go, since parsers
-    /// disagree on which one counts.
+    /// Replaces a member where it stands, or adds it at the end. Earlier duplicates of the key go,
+    /// since parsers disagree on which one counts.
     pub fn set(&mut self, key: &str, value: Json) {
         let Some(last) = self
             .members

@@ -1,8 +1,10 @@
-//! Finds where values begin and end, without decoding or validating them. Malformed text ends a scan early.
+//! Finds where values begin and end, without decoding or validating them. Malformed text ends a
+//! scan early.
 
 use std::ops::Range;
 
-/// Where one member of an object lies. `whole` runs from after the preceding `{` or `,` to before the next `,` or `}`.
+/// Where one member of an object lies. `whole` runs from after the preceding `{` or `,` to before
+/// the next `,` or `}`.
 pub(super) struct Member {
     pub whole: Range<usize>,
     pub key: Range<usize>,
@@ -28,7 +30,8 @@ fn string_end(text: &[u8], start: usize) -> Option<usize> {
     }
 }
 
-/// Most strings are short keys, for which comparing one word costs less than starting a vector search.
+/// Most strings are short keys, for which comparing one word costs less than starting a vector
+/// search.
 fn quote_or_escape(text: &[u8]) -> Option<usize> {
     const ONES: u128 = u128::MAX / 0xFF;
     let Some((near, far)) = text.split_first_chunk() else {

@@ -1,4 +1,5 @@
-//! What whole and streamed Chat replies share: building a message from parts, and reading calls out of its text.
+//! What whole and streamed Chat replies share: building a message from parts, and reading calls out
+//! of its text.
 
 use super::{
     ROUND_SEPARATOR, TextCalls,
@@ -10,8 +11,9 @@ use crate::{
     json::Growing,
 };
 
-/// An object that grows by deltas. Text is joined, list entries that continue each other are merged, and any other
-/// member is replaced; so reasoning comes out as it came, whatever a provider calls it.
+/// An object that grows by deltas. Text is joined, list entries that continue each other are
+/// merged, and any other member is replaced; so reasoning comes out as it came, whatever a provider
+/// calls it.
 #[derive(Default)]
 pub(super) struct Merged {
     members: Vec<(String, Part)>,

@@ -1,4 +1,5 @@
-//! A Responses or Messages reply that comes in one body. Both are a list of parts, some of which are calls.
+//! A Responses or Messages reply that comes in one body. Both are a list of parts, some of which
+//! are calls.
 
 use super::{Outcome, Reader, Round, State, Usage, corrected_reason, outcome_of, replay};
 use crate::{Api, Call, Json};

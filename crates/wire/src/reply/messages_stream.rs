@@ -294,7 +294,8 @@ impl Reader for MessagesStream {
             write(out, &event("content_block_stop"));
         }
         if let Some(mut event) = self.round.held_delta.take() {
-            // The client saw only the first round's `message_start`, where a container may be named.
+            // The client saw only the first round's `message_start`, where a container may be
+            // named.
             state.container = self.round.container.take().or(state.container.take());
             let delta = state.with_container(event.get("delta").unwrap_or(Json::NULL));
             if let Some(reason) = delta.get("stop_reason") {
@@ -305,7 +306,8 @@ impl Reader for MessagesStream {
                 );
                 event = event.with("delta", delta.with("stop_reason", reason));
             }
-            // The input counts in the client's `message_start` were the first round's; these replace them.
+            // The input counts in the client's `message_start` were the first round's; these
+            // replace them.
             if let Some(usage) = self.round.usage.clone().filter(|_| state.is_later_round()) {
                 event = state.ledger.settle(&event.with("usage", usage));
             }

@@ -44,7 +44,8 @@ pub(super) fn parts(api: Api, parts: &[Json], is_stored: bool) -> Vec<Json> {
     for part in parts {
         // Messages refuses an empty text block, although it sometimes produces one.
         let is_blank = part.string("text").is_some_and(|it| it.trim().is_empty());
-        // Reasoning that is neither stored nor spelled out is an id that the provider will not find.
+        // Reasoning that is neither stored nor spelled out is an id that the provider will not
+        // find.
         let is_lost = !is_stored
             && part.has_type("reasoning")
             && part.pick(["encrypted_content", "content"]) == [None, None];

@@ -13,8 +13,9 @@ pub(super) struct ResponsesStream {
     earlier: Vec<Json>,
     items_shown: u64,
     next_sequence: u64,
-    /// The events that announce the response. They wait for the first item that the client may see: if a round shows
-    /// nothing, the client never learns its id, and the id that it does learn needs no state to be continued.
+    /// The events that announce the response. They wait for the first item that the client may see:
+    /// if a round shows nothing, the client never learns its id, and the id that it does learn
+    /// needs no state to be continued.
     opening: Vec<Json>,
     is_open: bool,
 }
@@ -305,7 +306,8 @@ impl Reader for ResponsesStream {
     }
 
     fn fail(&mut self, state: &mut State, error: &Json, out: &mut Vec<u8>) {
-        // The API documents a flat event, while its SDKs raise only on one with an `error` member; this is both.
+        // The API documents a flat event, while its SDKs raise only on one with an `error` member;
+        // this is both.
         let error = error.get("error").unwrap_or_else(|| error.clone());
         let [code, message] = error
             .pick(["code", "message"])

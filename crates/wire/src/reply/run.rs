@@ -1,7 +1,8 @@
 //! Relays a run of events that differ only in one string, without parsing each.
 //!
-//! Nearly all of a stream is such runs: text, reasoning or a call's arguments, a few characters at a time. Their events
-//! are recognised by the bytes around the string. The reader sees them afterwards, as one event with the strings joined.
+//! Nearly all of a stream is such runs: text, reasoning or a call's arguments, a few characters at
+//! a time. Their events are recognised by the bytes around the string. The reader sees them
+//! afterwards, as one event with the strings joined.
 
 use std::ops::Range;
 
@@ -72,14 +73,16 @@ impl Run {
     }
 }
 
-/// Where the inside of `string` lies in `whole`. `None` if it is a copy, as the data of several lines is.
+/// Where the inside of `string` lies in `whole`. `None` if it is a copy, as the data of several
+/// lines is.
 fn place(string: &Json, whole: &Bytes) -> Option<Range<usize>> {
     let inside = string.bytes().strip_prefix(b"\"")?.strip_suffix(b"\"")?;
     let start = inside.as_ptr().addr().checked_sub(whole.as_ptr().addr())?;
     (start + inside.len() < whole.len()).then_some(start..start + inside.len())
 }
 
-/// Splits before the quote that closes an open string. A line break would end the event's data first.
+/// Splits before the quote that closes an open string. A line break would end the event's data
+/// first.
 fn split_string(text: &[u8]) -> Option<(&[u8], &[u8])> {
     let mut is_escaped = false;
     let end = text.iter().position(|&byte| {

@@ -27,7 +27,8 @@ fn a_full_context_is_told_in_the_words_that_agents_compact_at() {
         (
             400,
             error(
-                "This model's maximum context length is 4096 tokens. However, your messages resulted in 6069 tokens.",
+                "This model's maximum context length is 4096 tokens. \
+                 However, your messages resulted in 6069 tokens.",
             ),
             counted,
         ),
@@ -132,11 +133,13 @@ fn only_a_refusal_of_an_optional_member_gets_a_concession() {
             Some(Concession::DropMaxTokens),
         ),
         (
-            "This model's maximum context length is 32768 tokens and your request has 900 input tokens",
+            "This model's maximum context length is 32768 tokens and your request has 900 input \
+             tokens",
             Some(Concession::DropMaxTokens),
         ),
         (
-            "max_tokens is too large. The maximum context length is 800 tokens and your request has 900 input tokens",
+            "max_tokens is too large. The maximum context length is 800 tokens and your request \
+             has 900 input tokens",
             None,
         ),
         ("temperature must be at most 2", None),

@@ -1,4 +1,5 @@
-//! A translated reply does not depend on how the upstream cut its stream, into chunks or into bytes.
+//! A translated reply does not depend on how the upstream cut its stream, into chunks or into
+//! bytes.
 
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 use serde_json::{Value, json};

@@ -282,7 +282,8 @@ async fn a_request_never_grows() {
     for keys in [
         "provider_overrides: {main: {supports_ref: true}}",
         "description_truncation: {tool_level: remove, min_preserve_length: 0}",
-        "precomputed_descriptions: {enabled: true, descriptions: {another_very_long_name: A much longer text.}}",
+        "precomputed_descriptions: {enabled: true, \
+         descriptions: {another_very_long_name: A much longer text.}}",
         "level: max, canonical_rewriting: {allowed_models: '*'}",
     ] {
         rig.set(keys).await;

@@ -103,7 +103,8 @@ async fn calls_written_as_text_count_only_through_the_gateway() {
     upstream.otherwise(Reply::text(
         r#"<tool_call>{"name": "get_weather", "arguments": {"city": "NYC"}}</tool_call>"#,
     ));
-    let config = "model_groups: {smol: {models: [small], tool_format: xml_tools, sampling: {max_tokens: 64}}}";
+    let config = "model_groups: {smol: {models: [small], \
+        tool_format: xml_tools, sampling: {max_tokens: 64}}}";
     let files = Gateway::builder()
         .upstream(&upstream)
         .file("rows.jsonl", cases(1))
@@ -185,7 +186,8 @@ async fn selection_rows_go_through_the_disclosure_loop() {
 async fn a_run_that_cannot_measure_says_why() {
     let upstream = Upstream::start().await;
     upstream.otherwise(Reply::error(400, "no such model"));
-    let config = "providers: {a: {base_url: 'http://127.0.0.1:1'}, b: {base_url: 'http://127.0.0.1:2'}}\n\
+    let config = "providers: {a: {base_url: 'http://127.0.0.1:1'}, \
+                  b: {base_url: 'http://127.0.0.1:2'}}\n\
                   model_groups: {own: {models: [small], provider: b}}";
     let files = Gateway::builder()
         .upstream(&upstream)

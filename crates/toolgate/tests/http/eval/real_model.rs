@@ -3,7 +3,8 @@
 use crate::support::{Gateway, run_cli};
 
 #[tokio::test]
-#[ignore = "needs SmolLM3 served at TOOLGATE_TEST_MODEL_URL, and a Python (TOOLGATE_TEST_PYTHON) with openai"]
+#[ignore = "needs SmolLM3 served at TOOLGATE_TEST_MODEL_URL, \
+    and a Python (TOOLGATE_TEST_PYTHON) with openai"]
 async fn real_model_lists_files_with_bash_and_answers_from_the_result() {
     let url = std::env::var("TOOLGATE_TEST_MODEL_URL").expect("TOOLGATE_TEST_MODEL_URL");
     let config = run_cli(&["init", "--upstream", &url, "--output", "-"], "").await;

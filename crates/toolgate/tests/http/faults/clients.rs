@@ -14,7 +14,8 @@ use crate::support::{Api, Gateway, within};
 /// Each is 16 KB, so together they are far more than the sockets on the way can hold.
 const EVENTS: usize = 2500;
 
-/// A gateway before an upstream that streams as fast as it is read, and the count of the events that it has sent.
+/// A gateway before an upstream that streams as fast as it is read, and the count of the events
+/// that it has sent.
 async fn before_a_firehose(server: &str) -> (Gateway, Arc<AtomicUsize>) {
     let sent = Arc::new(AtomicUsize::new(0));
     let counter = sent.clone();

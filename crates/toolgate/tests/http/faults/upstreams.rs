@@ -117,7 +117,8 @@ async fn a_silent_upstream_is_given_up_on_with_the_key_to_change() {
         (idle, true, vec![search(), Reply::text("Hi").and_stall()]),
     ] {
         let yaml = format!(
-            "providers: {{p: {{base_url: '{{upstream}}', {key}: 400ms}}}}\ntool_compression: {{level: high}}"
+            "providers: {{p: {{base_url: '{{upstream}}', {key}: 400ms}}}}\n\
+             tool_compression: {{level: high}}"
         );
         assert!(gateway.reload(&yaml).await);
         upstream.script(replies);
@@ -193,7 +194,8 @@ async fn a_corrupt_model_file_leaves_the_gateway_ready() {
     let launch = Gateway::builder()
         .upstream(&upstream)
         .file("m/model.onnx", b"\x08\x07\xff\xff garbage");
-    let yaml = "tool_compression: {level: high, semantic_retrieval: {embedding_model: builtin-minilm, model_dir: m}}";
+    let yaml = "tool_compression: {level: high, \
+        semantic_retrieval: {embedding_model: builtin-minilm, model_dir: m}}";
     let gateway = launch
         .file("m/vocab.txt", "[PAD]\n[UNK]\n[CLS]\n[SEP]\ntest\n")
         .start(yaml)

@@ -1,4 +1,5 @@
-//! The shipped dashboard, alert rules, Compose file and metrics page, against what the gateway exports.
+//! The shipped dashboard, alert rules, Compose file and metrics page, against what the gateway
+//! exports.
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;

@@ -92,7 +92,8 @@ async fn two_providers(rest: &str) -> (Upstream, Upstream, Gateway) {
 
 #[tokio::test]
 async fn the_first_matching_group_picks_the_provider() {
-    let groups = "model_groups: {mini: {models: ['*mini*']}, gpt: {models: ['gpt-*', 'org/*'], provider: a}}";
+    let groups = "model_groups: {mini: {models: ['*mini*']}, gpt: {models: ['gpt-*', 'org/*'], \
+        provider: a}}";
     let (first, second, gateway) = two_providers(groups).await;
     for (model, upstream) in [
         ("gpt-5", &second),

@@ -37,8 +37,8 @@ pub async fn run_cli(args: &[&str], stdin: &str) -> Output {
 }
 
 impl Launch {
-    /// Makes `upstream` the provider `main` of a config that has no `providers:`. In configs, flags and variables,
-    /// `{upstream}` stands for its base URL.
+    /// Makes `upstream` the provider `main` of a config that has no `providers:`. In configs, flags
+    /// and variables, `{upstream}` stands for its base URL.
     pub fn upstream(self, upstream: &Upstream) -> Self {
         Self {
             upstream: Some(upstream.url()),
@@ -192,7 +192,8 @@ impl Launch {
     }
 }
 
-/// A running `toolgate serve`. It is killed when this is dropped, and a failing test prints its log.
+/// A running `toolgate serve`. It is killed when this is dropped, and a failing test prints its
+/// log.
 pub struct Gateway {
     launch: Launch,
     child: Child,
@@ -282,7 +283,8 @@ impl Gateway {
         sum_series(&self.metrics().await, name, labels)
     }
 
-    /// For a metric that is recorded after the response has ended. Scrapes are all there is to wait on.
+    /// For a metric that is recorded after the response has ended. Scrapes are all there is to wait
+    /// on.
     pub async fn wait_for_metric(&self, name: &str, labels: &[(&str, &str)], value: f64) {
         within(&format!("{name} {labels:?} to be {value}"), async {
             while self.metric(name, labels).await != value {

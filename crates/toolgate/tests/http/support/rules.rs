@@ -252,7 +252,8 @@ fn thinking(request: &Seen) -> Verdict {
         for block in of_type(&message["content"], "thinking") {
             require!(
                 block["signature"] == signature(request, at, string(&block["thinking"])),
-                "messages.{at}: invalid `signature` in `thinking` block: it is bound to a different prefix"
+                "messages.{at}: invalid `signature` in `thinking` block: \
+                 it is bound to a different prefix"
             );
         }
     }

@@ -145,7 +145,8 @@ impl Seen {
             .collect()
     }
 
-    /// Leaves out cache markers. Messages also takes a string for one text block, which is how a client marks it.
+    /// Leaves out cache markers. Messages also takes a string for one text block, which is how a
+    /// client marks it.
     fn as_cached(&self, mut value: Value) -> Value {
         let Some(object) = value.as_object_mut() else {
             return value;
@@ -179,8 +180,9 @@ pub(super) fn definitions(tool: &Value) -> Vec<&Value> {
     }
 }
 
-/// Asserts that a provider's cache of `earlier` serves `later`: the same tools and system text, and the earlier
-/// messages as a prefix, cache markers aside. A request that names a previous response inherits its messages.
+/// Asserts that a provider's cache of `earlier` serves `later`: the same tools and system text, and
+/// the earlier messages as a prefix, cache markers aside. A request that names a previous response
+/// inherits its messages.
 #[track_caller]
 pub fn assert_extends(earlier: &Seen, later: &Seen) {
     let compared = if later.json["previous_response_id"].is_string() {

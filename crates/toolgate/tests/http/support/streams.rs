@@ -1,4 +1,5 @@
-//! Adds a stream's events up to the whole reply, and refuses a stream that an official SDK would trip over.
+//! Adds a stream's events up to the whole reply, and refuses a stream that an official SDK would
+//! trip over.
 
 use serde_json::{Value, json};
 

@@ -317,7 +317,8 @@ async fn a_stream_with_a_structural_event_lost_or_repeated_is_malformed() {
 
 #[test]
 fn a_metric_is_the_sum_of_its_matching_series() {
-    let text = "# HELP hits Hits\nhits{api=\"chat\",to=\"a b\"} 2\nhits{api=\"other\",my_to=\"a b\"} 3\nhits_sum 9\nup 1\n";
+    let text = "# HELP hits Hits\nhits{api=\"chat\",to=\"a b\"} 2\n\
+        hits{api=\"other\",my_to=\"a b\"} 3\nhits_sum 9\nup 1\n";
     let sum = |name, labels| gateway::sum_series(text, name, labels);
     assert_eq!(
         [

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-/// A namespace's line is `# name: what the service is`. A tool's is `name | what it does | parameters`.
+/// A namespace's line is `# name: what the service is`. A tool's is
+/// `name | what it does | parameters`.
 const CATALOG: &str = include_str!("catalog.txt");
 
 pub fn tool(name: &str, description: &str, parameters: Value) -> Value {
@@ -48,7 +49,8 @@ pub fn strict() -> Value {
     tool
 }
 
-/// `ship_order(to: address, from?: address, items: [{sku, quantity?}])`, with `$defs`, bounds and a default.
+/// `ship_order(to: address, from?: address, items: [{sku, quantity?}])`, with `$defs`, bounds and a
+/// default.
 pub fn nested() -> Value {
     let text = json!({"type": "string"});
     let address = json!({"$ref": "#/$defs/address"});
@@ -92,8 +94,10 @@ pub fn many(count: usize) -> Vec<Value> {
                 String::new()
             };
             let description = format!(
-                "{purpose}. This tool is part of {service}. The result is returned as a JSON document. \
-                 If the operation fails, an error message explains what went wrong and how to correct it."
+                "{purpose}. This tool is part of {service}. \
+                 The result is returned as a JSON document. \
+                 If the operation fails, an error message explains what went wrong and how to \
+                 correct it."
             );
             tools.push(described(
                 &format!("mcp__{namespace}{suffix}__{name}"),
@@ -105,7 +109,8 @@ pub fn many(count: usize) -> Vec<Value> {
     tools
 }
 
-/// `parameters` is a list of `name`, `name:type` or `name=one/other`, with `?` after the name of an optional one.
+/// `parameters` is a list of `name`, `name:type` or `name=one/other`, with `?` after the name of an
+/// optional one.
 pub fn described(name: &str, description: &str, parameters: &str) -> Value {
     let (mut properties, mut required) = (json!({}), Vec::new());
     for parameter in parameters

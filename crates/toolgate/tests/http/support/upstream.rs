@@ -1,4 +1,5 @@
-//! A provider on loopback that records requests, enforces the providers' rules and answers from a script.
+//! A provider on loopback that records requests, enforces the providers' rules and answers from a
+//! script.
 
 use std::collections::VecDeque;
 use std::io;
@@ -258,7 +259,8 @@ fn play(steps: Vec<Step>, mut exchange: Exchange) -> Body {
     Body::from_stream(futures_util::stream::unfold(
         (steps.into_iter(), exchange, 0),
         async |(mut steps, mut exchange, at)| {
-            // The server flushes when the body is not ready: so chunks leave one by one, and ahead of a reset.
+            // The server flushes when the body is not ready: so chunks leave one by one, and ahead
+            // of a reset.
             if at > 0 {
                 tokio::task::yield_now().await;
             }

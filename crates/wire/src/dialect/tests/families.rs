@@ -11,7 +11,8 @@ const SPELLINGS: [&str; 31] = [
     "[TOOL_CALLS]bash[CALL_ID]a1b2c3d4e[ARGS]@",
     r#"[TOOL_CALLS] [{"name": "bash", "arguments": @, "id": "a1b2c3d4e"}]"#,
     "bash[ARGS]@",
-    "<minimax:tool_call>\n<invoke name=\"bash\">\n<parameter name=\"command\">ls</parameter>\n</invoke>\n</minimax:tool_call>",
+    "<minimax:tool_call>\n<invoke name=\"bash\">\n<parameter name=\"command\">ls</parameter>\n\
+     </invoke>\n</minimax:tool_call>",
     "<invoke name='bash'><parameter name=command>ls</parameter></invoke></minimax:tool_call>",
     "<tool_calls>\n{\"name\": \"bash\", \"arguments\": @}\n</tool_calls>",
     "<|tool_calls_section_begin|><|tool_call_begin|>functions.bash:0<|tool_call_argument_begin|>@<|tool_call_end|><|tool_calls_section_end|>",
@@ -28,7 +29,8 @@ const SPELLINGS: [&str; 31] = [
     "<|start|>assistant to=functions.bash<|channel|>commentary json<|message|>@<|call|>",
     "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>bash<｜tool▁sep｜>@<｜tool▁call▁end｜><｜tool▁calls▁end｜>",
     "<｜tool▁call▁begin｜>function<｜tool▁sep｜>bash\n```json\n@\n```<｜tool▁call▁end｜>",
-    "<｜DSML｜function_calls>\n<｜DSML｜invoke name=\"bash\">\n<｜DSML｜parameter name=\"command\" string=\"true\">ls</｜DSML｜parameter>\n</｜DSML｜invoke>\n</｜DSML｜function_calls>",
+    "<｜DSML｜function_calls>\n<｜DSML｜invoke name=\"bash\">\n<｜DSML｜parameter name=\"command\" \
+     string=\"true\">ls</｜DSML｜parameter>\n</｜DSML｜invoke>\n</｜DSML｜function_calls>",
     "<|tool_call>call:bash{command:<|\"|>ls<|\"|>}<tool_call|>",
     "<function=bash>\n<parameter=command>\nls\n</parameter>\n</function>",
     "<function=bash><parameter=command>ls</parameter></function>\n</tool_call>",
@@ -210,7 +212,8 @@ fn a_blank_value_is_left_out_unless_it_fits_or_is_required() {
 
 #[test]
 fn harmony_reasoning_is_set_apart_and_its_marks_are_dropped() {
-    let reply = "<|channel|>analysis<|message|>a <|b<|end|><|start|>assistant<|channel|>final<|message|>Hi.<|return|>";
+    let reply = "<|channel|>analysis<|message|>a \
+        <|b<|end|><|start|>assistant<|channel|>final<|message|>Hi.<|return|>";
     assert_eq!(parse(reply), [text("Hi.")]);
     let mut parser = parser(false);
     parser.push(reply, &mut Vec::new());
