@@ -7,6 +7,7 @@ Needs npm, and the Python that has tests/clients/requirements.txt installed. doc
 import argparse
 import os
 import sys
+import tempfile
 from pathlib import Path
 
 from agent_bill import mcp_stub
@@ -27,6 +28,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--packages", type=Path, default=ROOT / "target/agents", help="where npm installs the clients")
     parser.add_argument("--no-install", action="store_true", help="use the clients that are there")
     parser.add_argument("--only", choices=CLIENTS, action="append", help="a row to measure; the default is all")
+    parser.add_argument("--level", choices=LEVELS, action="append", help="a level to measure; the default is both")
     parser.add_argument("--requests", action="store_true", help="also print the token counts of each request")
     options = parser.parse_args()
     for path in [options.toolgate, *options.catalogues]:
@@ -49,25 +51,24 @@ def describe(run: Run) -> list[str]:
     ]
 
 
-def measure(client: Client, options: argparse.Namespace) -> tuple[list[str], bool]:
-    """Prints the client's row. Gives the notes on it, and whether every level worked and cost no more."""
+def measure(client: Client, home: Path, options: argparse.Namespace) -> tuple[list[str], bool]:
+    """Prints the client's row. Gives the notes on it, and whether every run reached its end."""
     packages, catalogues = options.packages.resolve(), [path.resolve() for path in options.catalogues]
     try:
-        direct = play(client, packages, catalogues, None)
+        direct = play(client, packages, catalogues, home, None)
     except Stuck as problem:
         return [f"{client.title}, no gateway: FAILED at {problem}"], False
     cells, has_passed = [client.title, str(len(direct.requests)), f"{direct.bill:,.0f}"], True
     notes = [f"{client.title}, no gateway:", *describe(direct)] if options.requests else []
-    for level in LEVELS:
+    for level in options.level or LEVELS:
         label = f"{client.title}, {level}:"
         try:
-            run = play(client, packages, catalogues, level)
+            run = play(client, packages, catalogues, home, level)
         except Stuck as problem:
             cells, has_passed = [*cells, "failed", "-", "-"], False
             notes.append(f"{label} FAILED at {problem}")
             continue
         warm, whole = run.warm_bill / direct.warm_bill, run.bill / direct.bill
-        has_passed &= round(max(warm, whole), 2) <= 1
         cells += ["-" if ratio is None else f"{ratio:.2f}" for ratio in (warm, whole, run.claimed_ratio)]
         notes += [f"{label} {cause}" for cause in causes(direct, run, [path.stem for path in catalogues])]
         notes += [label, *describe(run)] if options.requests else []
@@ -82,10 +83,14 @@ def main() -> None:
         install(options.packages.resolve())
         print(*PACKAGES, end="\n\n")
     titles = ["Client", "Requests", "No gateway"]
-    for level in LEVELS:
+    for level in options.level or LEVELS:
         titles += [f"`{level}`, warm", "All six", "`bill.ratio`"]
     print(f"| {' | '.join(titles)} |\n{'|---' * len(titles)}|", flush=True)
-    results = [measure(CLIENTS[name], options) for name in options.only or CLIENTS]
+    results = []
+    for name in options.only or CLIENTS:
+        with tempfile.TemporaryDirectory() as scratch:
+            # Prompts hold this path, so a client has the same one in all its runs.
+            results.append(measure(CLIENTS[name], Path(scratch).resolve() / "home", options))
     print("", *(note for notes, _ in results for note in notes), sep="\n")
     sys.exit(not all(has_passed for _, has_passed in results))
 

@@ -36,14 +36,15 @@ def _prefix_keys(pieces: Sequence[Tokens]) -> list[int]:
 class Cache:
     """The cache of one model. Nothing expires."""
 
+    step: int = STEP_TOKENS
     entries: set[int] = field(default_factory=set)
 
     def automatic(self, blocks: Sequence[Tokens]) -> Usage:
         """Chat and Responses: every prefix is kept, in whole steps, and writing costs nothing extra."""
         tokens = tuple(chain.from_iterable(blocks))
-        ends = range(STEP_TOKENS, len(tokens) + 1, STEP_TOKENS)
-        keys = _prefix_keys([tokens[end - STEP_TOKENS : end] for end in ends])
-        read = STEP_TOKENS * len(self.entries.intersection(keys))
+        ends = range(self.step, len(tokens) + 1, self.step)
+        keys = _prefix_keys([tokens[end - self.step : end] for end in ends])
+        read = self.step * len(self.entries.intersection(keys))
         self.entries.update(keys)
         return Usage(len(tokens), read if read >= MIN_TOKENS else 0)
 

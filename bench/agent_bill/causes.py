@@ -1,10 +1,12 @@
 """What a gateway did that can explain a bill, found by comparing its run with the run that had none."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise, takewhile
 
+from .cache import Cache
 from .play import Run
-from .provider import Request, tokens
+from .provider import Request, charge, tokens
 
 SIDE_REQUESTS = ("title", "compaction")
 
@@ -42,7 +44,17 @@ def _always_listed(run: Run) -> set[str]:
     return set.intersection(*lists)
 
 
+def _warm_bill_without_steps(run: Run) -> float:
+    """Where a prefix ends between two steps is luck, which can outweigh a small saving."""
+    cache = Cache(step=1)
+    requests = [replace(request, usage=charge(cache, request.api, request.context)) for request in run.requests]
+    return replace(run, requests=requests).warm_bill
+
+
 def causes(direct: Run, run: Run, servers: list[str]) -> Iterator[str]:
+    if run.warm_bill > direct.warm_bill and run.requests[0].api != "messages":
+        ratio = _warm_bill_without_steps(run) / _warm_bill_without_steps(direct)
+        yield f"warm, if the cache had no steps: {ratio:.2f}"
     if searches := sum(request.purpose == "find_tools" for request in run.requests):
         yield f"searches: {searches}"
     measures = {

@@ -3,8 +3,8 @@
 import io
 import json
 import os
+import shutil
 import subprocess
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -80,11 +80,12 @@ def _play_turn(client: Client, setup: Setup, provider: Provider, conversation: i
         raise Stuck(f"{turn.text!r}: the client did not finish:\n{ended.stdout[-500:]}{ended.stderr[-500:]}")
 
 
-def play(client: Client, packages: Path, catalogues: list[Path], level: str | None) -> Run:
+def play(client: Client, packages: Path, catalogues: list[Path], home: Path, level: str | None) -> Run:
     """With no level there is no gateway. Raises `Stuck` unless the client ran every call and showed every answer."""
     log = io.StringIO()
     with ExitStack() as stack:
-        home = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))).resolve()
+        home.mkdir()
+        stack.callback(shutil.rmtree, home)
         provider = stack.enter_context(_providing())
         origin = provider.origin
         if level:

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import tiktoken
 
 from harness import render, rules
-from harness.prompt import Prompt
+from harness.prompt import Api, Prompt
 from harness.reply import Reply
 from harness.upstream import ROUTES
 
@@ -31,12 +31,20 @@ def tokens(text: str) -> Tokens:
     return tuple(tiktoken.get_encoding("o200k_base").encode_ordinary(text))
 
 
+def charge(cache: Cache, api: Api, context: Context) -> Usage:
+    blocks = [tokens(f"{block.role}: {block.text}") for block in context.blocks]
+    if api != "messages":
+        return cache.automatic(blocks)
+    return cache.marked(blocks, [position for position, block in enumerate(context.blocks) if block.is_marked])
+
+
 def _size(said: Wanted | str) -> int:
     return len(tokens(said if isinstance(said, str) else f"{said.full_name} {json.dumps(said.arguments)}"))
 
 
 @dataclass(frozen=True)
 class Request:
+    api: Api
     conversation: int
     # "title", "compaction", "answer", or the name of the tool that the model called.
     purpose: str
@@ -77,11 +85,11 @@ class Provider(ThreadingHTTPServer):
             raise Stuck("; ".join(problems))
         with self._lock:
             purpose, said = self._choose(context)
-            usage = self._charge(prompt, context)
+            usage = charge(self._caches[prompt.body["model"]], prompt.api, context)
             extra_output = 0
             if purpose in ("find_tools", "call_tool"):
                 extra_output = _size(said) - _size(self.model.awaited or "")
-            self.requests.append(Request(self.conversation, purpose, context, usage, extra_output))
+            self.requests.append(Request(prompt.api, self.conversation, purpose, context, usage, extra_output))
         return stream(prompt, said, usage, _size(said))
 
     def _choose(self, context: Context) -> tuple[str, Wanted | str]:
@@ -92,13 +100,6 @@ class Provider(ThreadingHTTPServer):
             return "title", TITLE
         call = self.model.next_call(context)
         return (call.full_name, call) if call else ("answer", ANSWER)
-
-    def _charge(self, prompt: Prompt, context: Context) -> Usage:
-        cache = self._caches[prompt.body["model"]]
-        blocks = [tokens(f"{block.role}: {block.text}") for block in context.blocks]
-        if prompt.api != "messages":
-            return cache.automatic(blocks)
-        return cache.marked(blocks, [position for position, block in enumerate(context.blocks) if block.is_marked])
 
 
 class Handler(BaseHTTPRequestHandler):
