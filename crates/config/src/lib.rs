@@ -45,4 +45,4 @@ pub use profile::{Capabilities, Disclosure, Grouping, LateTools, Profile, Prune,
 pub use provider::{InvalidUrl, Provider};
 pub use schema::schema;
 #[doc(hidden)]
-pub use stages::Stage;
+pub use {file::core_tools::ToolName, profile::FirstPicks, stages::Stage};

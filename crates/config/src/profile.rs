@@ -25,6 +25,8 @@ pub struct Profile {
     pub preserve: Globs,
     /// Tools that are never hidden.
     pub core_tools: Globs,
+    /// Whether `core_tools` is the built-in list.
+    pub(crate) core_is_built_in: bool,
     /// Whether tools are put in a stable order.
     pub cache_order: bool,
     /// Whether a conversation keeps what it was offered. False only for an explicit `cache_placement: false`.
@@ -41,6 +43,15 @@ pub struct Profile {
     pub disclosure: Disclosure,
     /// How a tool joins a conversation that has begun.
     pub late_tools: LateTools,
+    /// Whether late tools use the provider's own mechanism, where the API has one.
+    #[doc(hidden)]
+    pub native_late_tools: bool,
+    /// Where a conversation's first picks go.
+    #[doc(hidden)]
+    pub first_picks: FirstPicks,
+    /// Whether tool results that are JSON lose their whitespace.
+    #[doc(hidden)]
+    pub minifies_results: bool,
     /// Whether tools become typed signatures.
     pub rewrite: bool,
     /// Whether descriptions written by a model are used.
@@ -77,6 +88,7 @@ impl Default for Profile {
             recipe: Recipe::default(),
             preserve: Globs::default(),
             core_tools: Globs::default(),
+            core_is_built_in: false,
             cache_order: false,
             sticky: true,
             retrieve: None,
@@ -85,6 +97,9 @@ impl Default for Profile {
             namespace_mappings: NamespaceMappings::default(),
             disclosure: Disclosure::Off,
             late_tools: LateTools::Append,
+            native_late_tools: false,
+            first_picks: FirstPicks::Auto,
+            minifies_results: false,
             rewrite: false,
             written_descriptions: false,
             provider: Capabilities::default(),
@@ -166,6 +181,20 @@ pub enum LateTools {
     Message,
     /// It is added to the end of `tools`.
     Append,
+}
+
+/// Where the tools that are picked for a conversation's first turn go.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FirstPicks {
+    /// Into `tools` if that loses no cached text, and otherwise into the message.
+    #[default]
+    Auto,
+    /// Into `tools`, for a model that calls listed tools better.
+    Tools,
+    /// Into the user's message, so that `tools` is the same in every conversation.
+    Message,
 }
 
 /// What a provider supports, and what its prompt cache costs.

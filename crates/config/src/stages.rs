@@ -2,7 +2,8 @@
 
 use toolgate_compress::{Minify, ParameterLevel, Recipe, ToolLevel, Truncate};
 
-use crate::file::compression::{Compression, Method, ProviderOverride};
+use crate::file::compression::{self as file, Compression, Method, ProviderOverride, ToolResults};
+use crate::file::core_tools::core_tools;
 use crate::level::Level;
 use crate::namespaces::NamespaceMappings;
 use crate::profile::{Disclosure, Grouping, LateTools, Profile, Prune, Retrieve};
@@ -157,6 +158,7 @@ impl Plan<'_> {
                 .unwrap_or(&settings.core_tools)
                 .clone(),
             core_tools: settings.core_tools.clone(),
+            core_is_built_in: settings.core_tools == core_tools(),
             cache_order: self.runs(Stage::CacheOrder),
             sticky,
             retrieve: self.runs(Stage::Retrieve).then(|| self.retrieve()),
@@ -170,12 +172,13 @@ impl Plan<'_> {
             }),
             namespace_mappings: NamespaceMappings::new(&grouping.namespace_mappings),
             disclosure,
-            late_tools: match disclosure {
-                Disclosure::Off => LateTools::Append,
-                Disclosure::On | Disclosure::IndexOnly => {
-                    settings.late_tools.unwrap_or(LateTools::Message)
-                }
+            late_tools: match (disclosure, settings.late_tools) {
+                (Disclosure::Off, _) | (_, Some(file::LateTools::Append)) => LateTools::Append,
+                _ => LateTools::Message,
             },
+            native_late_tools: settings.late_tools == Some(file::LateTools::Native),
+            first_picks: settings.first_picks,
+            minifies_results: settings.tool_results == ToolResults::Minify,
             rewrite: self.runs(Stage::Rewrite),
             written_descriptions: self.descriptions() == Some(Method::Model),
             provider: provider.capabilities.clone(),

@@ -1,9 +1,11 @@
 //! What a request implies without saying it: a path calls for file tools, a URL for web tools,
 //! "tomorrow" for a clock.
 
+use std::net::Ipv4Addr;
+
 const FILE: &str = "read write file";
 const FOLDER: &str = "file directory";
-const WEB_PAGE: &str = "fetch url web page";
+const WEB_PAGE: &str = "fetch navigate url web page";
 const CLOCK: &str = "current date time";
 
 const MOST_HINTS: usize = 4;
@@ -30,7 +32,7 @@ fn hint(word: &str) -> Option<&'static str> {
     {
         return Some(CLOCK);
     }
-    if word.contains("://") || word.starts_with("www.") {
+    if is_address(word) {
         return Some(WEB_PAGE);
     }
     let is_path = ["/", "~/", "./", "../"]
@@ -43,6 +45,20 @@ fn hint(word: &str) -> Option<&'static str> {
         }
         _ => is_path.then_some(FOLDER),
     }
+}
+
+/// A URL, or a host as people type one: with a port, or under a common top-level domain.
+fn is_address(word: &str) -> bool {
+    const DOMAINS: [&str; 9] = ["com", "org", "net", "edu", "gov", "io", "dev", "app", "ai"];
+    let authority = word.split('/').next().unwrap_or_default();
+    let (host, port) = authority.split_once(':').unwrap_or((authority, ""));
+    let is_local = host == "localhost" || (host.parse::<Ipv4Addr>().is_ok() && !port.is_empty());
+    let is_public = host
+        .rsplit_once('.')
+        .is_some_and(|(name, domain)| !name.is_empty() && DOMAINS.contains(&domain));
+    word.contains("://")
+        || word.starts_with("www.")
+        || ((is_local || is_public) && !host.contains('@'))
 }
 
 fn file_kind(extension: &str) -> Option<&'static str> {
@@ -71,6 +87,9 @@ mod tests {
             hints("Put (https://a.example/b.md) in 'Notes.MD' tomorrow."),
             [WEB_PAGE, FILE, CLOCK]
         );
+        for address in ["localhost:3000", "docs.example.org/a.md", "10.0.0.1:80"] {
+            assert_eq!(hints(address), [WEB_PAGE]);
+        }
         assert_eq!(hints(r"保存到C:\data"), [FOLDER]);
         assert!(hints("Mail 3.5 and/or 4 to ann@example.rs, e.g. now").is_empty());
     }

@@ -49,11 +49,7 @@ impl Index {
         for hint in &query.hints {
             raise(&mut scores, HINT, self.hinted(hint));
         }
-        let is_mentioned = |name: &u64| query.mentions.binary_search(name).is_ok();
-        let named = self
-            .names
-            .iter()
-            .map(|names| names.iter().any(is_mentioned));
+        let named = (0..self.names.len()).map(|slot| self.is_named(query, slot));
         raise(&mut scores, 1.0, named.map(f32::from));
         self.raise_related(&mut scores, called);
         for score in &mut scores {
@@ -62,6 +58,13 @@ impl Index {
             }
         }
         scores
+    }
+
+    /// Whether the current turn says the tool's name, in full or without its namespace.
+    pub(crate) fn is_named(&self, query: &Query, slot: usize) -> bool {
+        self.names[slot]
+            .iter()
+            .any(|name| query.mentions.binary_search(name).is_ok())
     }
 
     fn fits(&self, query: &Query, vectors: &Vectors) -> bool {

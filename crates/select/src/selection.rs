@@ -6,6 +6,9 @@ use crate::{Index, Query, Vectors};
 /// one's relevance.
 const SEARCH_THRESHOLD: f32 = 0.3;
 
+/// How many tools that a text names are taken past its limit. More is a pasted list, not a request.
+const MOST_NAMED: usize = 32;
+
 /// Everything that decides one turn's tools. The slices of flags and costs have an entry for each
 /// tool.
 #[derive(Debug, Clone, Copy)]
@@ -69,7 +72,7 @@ pub struct Scored {
 /// turns get a third: their tools come as signature lines, and each one is paid for again in every
 /// request that follows.
 pub fn default_budget(catalog_tokens: u32, first_turn: bool) -> u32 {
-    let budget = (750 + catalog_tokens / 20)
+    let budget = (950 + catalog_tokens / 21)
         .min(catalog_tokens / 4)
         .clamp(600, 8000);
     if first_turn {
@@ -80,7 +83,8 @@ pub fn default_budget(catalog_tokens: u32, first_turn: bool) -> u32 {
 }
 
 impl Index {
-    /// The tools to add to the conversation at this turn, best first.
+    /// The tools to add to the conversation at this turn, best first. Those that the turn names
+    /// are among them whatever the limit.
     pub fn select(&self, request: &Selection) -> Vec<Pick> {
         self.select_with_scores(request).0
     }
@@ -119,6 +123,7 @@ impl Index {
         let mut ranked = self.ranked(&scores, |slot| {
             request.eligible.get(self.positions[slot]) != Some(&false) && passes(slot)
         });
+        let named = self.named_among(&ranked, request.query);
         match request.limit {
             Limit::Count(count) => ranked.truncate(count),
             Limit::Tokens(mut left) => ranked.retain(|pick| {
@@ -126,6 +131,7 @@ impl Index {
                 left.checked_sub(cost).map(|rest| left = rest).is_some()
             }),
         }
+        add_missing(&mut ranked, named);
         ranked.retain(|pick| request.offered.get(pick.tool) != Some(&true));
         let scored = (0..scores.len()).map(|slot| Scored {
             tool: self.positions[slot],
@@ -135,10 +141,12 @@ impl Index {
         (ranked, scored.collect())
     }
 
-    /// The best `limit` tools for the model's own search. `vectors.query` is for
+    /// The best `limit` tools for the model's own search, and any more that it names.
+    /// `vectors.query` is for
     /// `Query::new(&[query])`.
     pub fn search(&self, query: &str, vectors: Option<Vectors>, limit: usize) -> Vec<Pick> {
-        let scores = self.relevance(&Query::new(&[query]), vectors, &[]);
+        let read = Query::new(&[query]);
+        let scores = self.relevance(&read, vectors, &[]);
         // A name may be a word that is otherwise ignored, such as `help`.
         let exact = self
             .tools
@@ -155,8 +163,17 @@ impl Index {
                 },
             );
         }
+        let named = self.named_among(&ranked, &read);
         ranked.truncate(limit);
+        add_missing(&mut ranked, named);
         ranked
+    }
+
+    fn named_among(&self, picks: &[Pick], query: &Query) -> Vec<Pick> {
+        let named = picks
+            .iter()
+            .filter(|pick| self.is_named(query, self.slots[pick.tool]));
+        named.take(MOST_NAMED).copied().collect()
     }
 
     /// The wanted slots' tools, best first. The sort is stable, so ties stay in the order of their
@@ -171,5 +188,13 @@ impl Index {
             .collect();
         ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
         ranked
+    }
+}
+
+fn add_missing(picks: &mut Vec<Pick>, more: Vec<Pick>) {
+    for pick in more {
+        if !picks.contains(&pick) {
+            picks.push(pick);
+        }
     }
 }

@@ -73,6 +73,8 @@ struct Rounds {
     /// The rounds spent on searches and refused calls, and those spent on repairing text.
     searches: u32,
     repairs: u32,
+    /// How many of the tools found have been defined for the provider.
+    defined: usize,
     last_request_bytes: usize,
     first_sent: Instant,
 }
@@ -100,6 +102,7 @@ pub async fn run(
         replied,
         searches: 0,
         repairs: 0,
+        defined: 0,
         last_request_bytes: 0,
         first_sent,
     };
@@ -120,6 +123,11 @@ impl Rounds {
         body: Bytes,
         outcome: &mut Outcome,
     ) -> Result<RoundAnswer, Error> {
+        if self.plan.request().api() == toolgate_wire::Api::Messages
+            && self.plan.defining_tools().is_some()
+        {
+            declare_beta(&mut self.route.target.headers, "inline-tools-2026-09-15");
+        }
         if self.plan.drops_reasoning() {
             declare_beta(
                 &mut self.route.target.headers,

@@ -31,8 +31,8 @@ use toolgate_config::{Group, Level};
 pub use caller::{Caller, SeenCatalogue};
 pub use census::Census;
 pub use conversation::{
-    Appended, Conversation, Delivery, HiddenRounds, Mark, Past, Pick, Position, Pruning, Quirk,
-    Turn,
+    Appended, Conversation, Delivery, HiddenRounds, Layout, Mark, Opening, Past, Pick, Position,
+    Pruning, Quirk, Turn,
 };
 pub use daily::{DAYS_KEPT, Daily, Table};
 pub use digest::{Digest, digest, short_hash};
@@ -50,6 +50,7 @@ const CENSUS_LIFETIME: Duration = Duration::from_secs(1);
 /// Where to look for what is known of a request.
 pub struct Lookup {
     pub caller: Key,
+    pub model: Key,
     /// Where its conversation may be filed, the latest first. The first list with a record counts.
     pub places: Vec<Vec<RecordKey>>,
 }
@@ -64,6 +65,8 @@ pub struct Recalled {
     pub caller: Arc<Caller>,
     /// The highest level that the feedback loop allows.
     pub ceiling: Option<Level>,
+    /// Whether the model has refused tools that are defined in the messages.
+    pub refuses_late_definitions: bool,
 }
 
 /// All that one request changes.
@@ -76,6 +79,8 @@ pub struct Commit {
     /// The tools that were called.
     pub calls: Vec<String>,
     pub sample: Option<Sample>,
+    /// Its model, if that refused tools defined in the messages and then took them described.
+    pub refusing_model: Option<Key>,
 }
 
 /// One version of a record.
@@ -95,6 +100,7 @@ fn revision_after(known: u64) -> u64 {
 pub struct Store {
     records: Cache<RecordKey, Revised<Arc<Record>>>,
     callers: Cache<Key, Arc<Caller>>,
+    refusing_models: Cache<Key, ()>,
     census: Cache<(), Census>,
     shared: Option<Arc<Shared>>,
     levels: Arc<Levels>,
@@ -127,6 +133,10 @@ impl Store {
                 .eviction_policy(EvictionPolicy::lru())
                 .time_to_idle(settings.ttl)
                 .build(),
+            refusing_models: Cache::builder()
+                .max_capacity(1024)
+                .time_to_idle(settings.ttl)
+                .build(),
             census: Cache::builder().time_to_live(CENSUS_LIFETIME).build(),
             responses: responses::Responses::default(),
             feedback: feedback::Loops::new(levels.clone()),
@@ -155,6 +165,7 @@ impl Store {
             bookmark,
             caller: self.callers.get(&lookup.caller).unwrap_or_default(),
             ceiling: self.feedback.standing(group).ceiling,
+            refuses_late_definitions: self.refusing_models.contains_key(&lookup.model),
         }
     }
 
@@ -199,6 +210,9 @@ impl Store {
         for (key, record) in commit.records {
             let (base, merged) = self.merge(key, record, revision_after);
             self.share(Write::Record { key, base, merged });
+        }
+        if let Some(model) = commit.refusing_model {
+            self.refusing_models.insert(model, ());
         }
         let key = commit.caller;
         if let Some(catalogue) = commit.catalogue {

@@ -1,6 +1,7 @@
 //! The conversation so far, as entries that can be read and edited without knowing the API.
 
 mod content;
+mod edits;
 mod hidden;
 mod query;
 
@@ -90,7 +91,7 @@ impl Entry {
     }
 
     /// The parts of its content; a string is one text part.
-    fn parts(&self) -> Vec<Json> {
+    pub(crate) fn parts(&self) -> Vec<Json> {
         match &self.content {
             Some(text) if text.is_string() => vec![Json::object([
                 ("type", Json::of("text")),
@@ -142,6 +143,10 @@ impl History {
             system: system.cloned(),
             edited: false,
         }
+    }
+
+    pub(crate) fn api(&self) -> Api {
+        self.api
     }
 
     /// The entries.
@@ -289,14 +294,14 @@ impl History {
             .then(|| Json::array(self.entries.iter().map(|entry| &entry.json)))
     }
 
-    fn replace(&mut self, index: usize, json: Json) {
+    pub(crate) fn replace(&mut self, index: usize, json: Json) {
         if let Some(entry) = self.entries.get_mut(index) {
             *entry = Entry::read(self.api, json);
             self.edited = true;
         }
     }
 
-    fn insert<'a>(&mut self, index: usize, items: impl IntoIterator<Item = &'a Json>) {
+    pub(crate) fn insert<'a>(&mut self, index: usize, items: impl IntoIterator<Item = &'a Json>) {
         let (api, index, before) = (self.api, index.min(self.entries.len()), self.entries.len());
         self.entries.splice(
             index..index,

@@ -28,6 +28,7 @@ mod request;
 mod sse;
 mod text_format;
 mod tools;
+mod tools_in_history;
 #[doc(hidden)]
 pub mod translate;
 mod withdrawals;

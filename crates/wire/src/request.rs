@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use serde_json::{Map, Value, json};
 
-use crate::{Api, History, Json, Object, tools::qualified_name};
+use crate::{Api, History, Json, Object, tools::qualified_name, tools_in_history};
 
 /// Why a body is not a request.
 #[derive(Debug, thiserror::Error)]
@@ -58,6 +58,8 @@ pub struct Request {
     api: Api,
     body: Object,
     unedited: Option<Bytes>,
+    /// The `input` item that holds the tools in place of `tools`, and its tools.
+    tools_item: Option<(usize, Json)>,
 }
 
 impl Request {
@@ -72,6 +74,7 @@ impl Request {
         match Object::parse(&text, "tools", known_tools) {
             Some(body) => Ok(Request {
                 api,
+                tools_item: tools_item(api, &body),
                 body,
                 unedited: Some(bytes),
             }),
@@ -112,6 +115,29 @@ impl Request {
         self.get("tools")
             .filter(|tools| tools.is_array())
             .filter(has_items)
+    }
+
+    /// Its main list of tools. Responses clients may put that in an `additional_tools` item at
+    /// the start of the input instead of in `tools`.
+    #[doc(hidden)]
+    pub fn catalogue(&self) -> Option<&Json> {
+        let in_item = self.tools_item.as_ref().map(|(_, tools)| tools);
+        in_item.or(self.tools())
+    }
+
+    /// Whether it marks what the provider is to cache.
+    #[doc(hidden)]
+    pub fn has_cache_markers(&self) -> bool {
+        let members = ["system", self.history_key(), "tools"].map(|key| self.get(key));
+        let is_marked =
+            |json: &Json| memchr::memmem::find(json.bytes(), b"\"cache_control\"").is_some();
+        self.get("cache_control").is_some() || members.into_iter().flatten().any(is_marked)
+    }
+
+    /// The entry of the history that holds [`Request::catalogue`], if one does.
+    #[doc(hidden)]
+    pub fn catalogue_entry(&self) -> Option<usize> {
+        self.tools_item.as_ref().map(|(place, _)| *place)
     }
 
     /// What the model may call.
@@ -237,6 +263,28 @@ impl Request {
         }
     }
 
+    /// Replaces the [`Request::catalogue`], where it stands.
+    #[doc(hidden)]
+    pub fn set_catalogue(&mut self, tools: Option<Json>) {
+        let Some(place) = self.catalogue_entry() else {
+            return self.set_tools(tools);
+        };
+        let tools = tools.unwrap_or(Json::literal("[]"));
+        let mut items: Vec<Json> = self
+            .get("input")
+            .into_iter()
+            .flat_map(Json::items)
+            .collect();
+        if let Some(item) = items
+            .get_mut(place)
+            .filter(|item| item.has_type("additional_tools"))
+        {
+            *item = item.with("tools", tools.clone());
+            self.set("input", Json::array(&items));
+        }
+        self.tools_item = Some((place, tools));
+    }
+
     /// Makes the model call `tool`, or with `None` answer in text.
     pub fn force(&mut self, tool: Option<&str>) {
         let choice = match (self.api, tool) {
@@ -291,6 +339,7 @@ impl Request {
     /// A request with no members yet.
     pub(crate) fn empty(api: Api) -> Request {
         Request {
+            tools_item: None,
             api,
             body: Object::default(),
             unedited: None,
@@ -325,6 +374,15 @@ impl Request {
             "messages"
         }
     }
+}
+
+/// Of `tools` and an opening item, the larger is the request's catalogue.
+fn tools_item(api: Api, body: &Object) -> Option<(usize, Json)> {
+    let input = body.get("input").filter(|_| api == Api::Responses)?;
+    let listed = body
+        .get("tools")
+        .map_or("[]".len(), |tools| tools.bytes().len());
+    tools_in_history::opening_item(input).filter(|(_, tools)| tools.bytes().len() > listed)
 }
 
 fn fill_in(object: &mut Object, defaults: &Map<String, Value>) -> bool {

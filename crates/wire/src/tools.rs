@@ -88,8 +88,12 @@ impl Marker {
     }
 }
 
-/// One name for a tool and its namespace, in the style that MCP clients use.
+/// One name for a tool and its namespace, in the style that MCP clients use. OpenAI calls a
+/// function that was loaded late with its own name as the namespace, which adds nothing to it.
 pub(crate) fn qualified_name(namespace: &str, name: &str) -> String {
+    if namespace == name {
+        return name.to_owned();
+    }
     let separator = if namespace.is_empty() || namespace.ends_with('_') {
         ""
     } else {

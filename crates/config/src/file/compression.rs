@@ -14,7 +14,7 @@ use super::named::Named;
 use super::scalars::{read_duration, wait_schema, write_duration};
 use crate::globs::Globs;
 use crate::level::Level;
-use crate::profile::{Capabilities, LateTools};
+use crate::profile::{Capabilities, FirstPicks};
 
 /// What is done to tool definitions.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -39,12 +39,17 @@ pub(crate) struct Compression {
     pub progressive_disclosure: Option<bool>,
     /// How a tool joins a conversation that has begun. Unset, `message`; without disclosure, always `append`.
     pub late_tools: Option<LateTools>,
+    /// Where the first turn's picks go. In `tools` they end the prefix that conversations share.
+    pub first_picks: FirstPicks,
+    /// `minify` removes the whitespace of tool results that are wholly JSON, but not of a core
+    /// tool's or of a file's contents.
+    pub tool_results: ToolResults,
     /// Keeps tools and their order stable for prompt caches. Unset, from `medium`. `false` selects afresh each turn.
     pub cache_placement: Option<bool>,
     /// Drops duplicate tools and states repeated schemas once. Unset, from `low`.
     pub deduplication: Option<bool>,
-    /// Tools that are never hidden. A list replaces the built-in one, which names the shell, read, edit, write,
-    /// search, plan and ask tools of common coding agents.
+    /// Tools that are never hidden. A list replaces the built-in one, which names the shell, read,
+    /// edit, search, plan, ask and spawn tools of coding agents, and applies only to an agent's set.
     pub core_tools: Globs,
     /// Checks each compressed schema against its original, and sends the original on a mismatch.
     pub debug_validation: bool,
@@ -77,6 +82,8 @@ impl Default for Compression {
             level: Level::default(),
             progressive_disclosure: None,
             late_tools: None,
+            first_picks: FirstPicks::Auto,
+            tool_results: ToolResults::Keep,
             cache_placement: None,
             deduplication: None,
             core_tools: core_tools(),
@@ -370,4 +377,26 @@ pub(crate) struct ProviderOverride {
     pub supports_nullable: bool,
     #[serde(flatten)]
     pub capabilities: Capabilities,
+}
+
+/// How a tool joins a conversation that has begun.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum LateTools {
+    /// It is described in the messages and called through `call_tool`, which keeps the prompt cache.
+    Message,
+    /// It is added to the end of `tools`.
+    Append,
+    /// It is defined in the messages by the provider's own mechanism. On Chat, as `message`.
+    Native,
+}
+
+/// What is done to tool results.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ToolResults {
+    /// They are forwarded as they came.
+    Keep,
+    /// Those that are wholly JSON lose their whitespace.
+    Minify,
 }

@@ -25,7 +25,10 @@ use crate::{
 /// About what reading a source file or a web page returns.
 const LONG_RESULT_TOKENS: usize = 3600;
 
-const COLUMNS: [&str; 4] = ["short_cold", "short_warm", "long_cold", "long_warm"];
+/// About the size of a coding agent's system prompt, for conversations that have none.
+const SYSTEM_TOKENS: usize = 5000;
+
+const COLUMNS: [&str; 4] = ["short_warm", "short_cold", "long_warm", "long_cold"];
 
 pub(super) async fn measure(
     player: Player<'_>,
@@ -95,8 +98,9 @@ pub(super) async fn measure(
         rows.push(row);
     }
     let title = format!(
-        "Billed input at {}, as a multiple of no gateway: mean (worst)\n\
-         (long: tool results of {LONG_RESULT_TOKENS} tokens; warm: the unchanging prefix is already cached)",
+        "The whole input bill at {}, as a multiple of no gateway: mean (worst)\n\
+         (warm: the tools and system text are already cached; \
+         long: tool results of {LONG_RESULT_TOKENS} tokens)",
         player.level
     );
     Ok(Table {
@@ -118,6 +122,9 @@ fn last_turns(set: &Set<SelectionRow>) -> BTreeMap<&str, &SelectionRow> {
 /// The conversation to its end, with `result` in place of every tool result.
 fn whole(row: &SelectionRow, result: Option<&str>) -> Vec<Json> {
     let mut messages = row.messages.clone();
+    if !messages.first().is_some_and(is_system) {
+        messages.insert(0, said("system", &" the".repeat(SYSTEM_TOKENS)));
+    }
     for (step, tool) in row
         .needed
         .iter()
@@ -138,6 +145,10 @@ fn whole(row: &SelectionRow, result: Option<&str>) -> Vec<Json> {
     messages.into_iter().map(replace).collect()
 }
 
+fn is_system(message: &Json) -> bool {
+    has_role(message, "system") || has_role(message, "developer")
+}
+
 struct Provider {
     /// The prices of a token that is read from the cache, and of one that is not.
     read: f64,
@@ -149,7 +160,7 @@ struct Provider {
 type Prompt = Vec<(Digest, u32)>;
 
 impl Provider {
-    /// The conversation's multiples, cold and warm, and how many searches it took.
+    /// The conversation's multiples, warm and cold, and how many searches it took.
     async fn compare(
         &mut self,
         player: Player<'_>,
@@ -157,13 +168,11 @@ impl Provider {
         messages: &[Json],
     ) -> anyhow::Result<([f64; 2], usize)> {
         // Another conversation of the same client, which has only its tools and system text in common with this one.
-        let is_system =
-            |message: &&Json| has_role(message, "system") || has_role(message, "developer");
         let other: Vec<Json> = messages
             .iter()
-            .take_while(is_system)
+            .take_while(|message| is_system(message))
             .cloned()
-            .chain([said("user", "")])
+            .chain([said("user", "Hello")])
             .collect();
 
         let mut replay = Replay::new(player, &row.tools.json);
@@ -181,7 +190,7 @@ impl Provider {
             .map(|(history, _)| body(history))
             .collect();
         let [direct_cold, direct_warm] = self.bills(&body(&other), &direct)?;
-        Ok(([cold / direct_cold, warm / direct_warm], replay.searches))
+        Ok(([warm / direct_warm, cold / direct_cold], replay.searches))
     }
 
     /// The cost of `requests` with an empty cache, and with one that holds `other`.

@@ -30,6 +30,8 @@ pub struct Catalogue {
     pub tokens: u32,
     pub hashes: Arc<ToolHashes>,
     pub id: Digest,
+    /// Whether it is from a history, where no tool is still deferred.
+    is_loaded: bool,
     by_name: HashMap<String, usize>,
 }
 
@@ -150,6 +152,7 @@ impl Catalogue {
             tokens: 0,
             hashes,
             id,
+            is_loaded: false,
             by_name,
         };
         let own = catalogue

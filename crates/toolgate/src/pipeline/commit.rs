@@ -7,8 +7,8 @@ use toolgate_wire::{Call, Hidden};
 
 use super::{Plan, outline::KEPT_QUERIES};
 use crate::store::{
-    Bookmark, Commit, Conversation, HiddenRounds, Key, Mark, Past, Record, RecordKey, Sample,
-    SeenCatalogue, digest, short_hash,
+    Bookmark, Commit, Conversation, HiddenRounds, Key, Mark, Past, Quirk, Record, RecordKey,
+    Sample, SeenCatalogue, digest, short_hash,
 };
 
 /// A reply that reached its end.
@@ -46,6 +46,9 @@ impl Plan {
         let mut commit = Commit {
             caller: self.client.filing.identity.caller,
             catalogue: self.new_catalogue.clone(),
+            refusing_model: (reply.is_some()
+                && self.conversation.quirks.contains(&Quirk::NoLateDefinitions))
+            .then(|| self.client.model_key()),
             ..Commit::default()
         };
         if let Some((tools, reply)) = self.tools.as_ref().zip(reply) {

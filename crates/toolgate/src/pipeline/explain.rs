@@ -11,7 +11,7 @@ impl Plan {
     /// A table of the tokens that each stage saved, the tools that were chosen, and why each group stayed or went.
     pub fn explain(&self) -> String {
         let (Some(tools), Some(tally)) = (&self.tools, &self.tally) else {
-            let what = if self.request().tools().is_some() {
+            let what = if self.request().catalogue().is_some() {
                 "The tools go as they came."
             } else {
                 "The request has no tools."
@@ -46,6 +46,12 @@ impl Plan {
             i64::from(tally.tokens_received) - i64::from(tally.tokens_sent),
         );
 
+        if tools.is_cheaper_whole() {
+            text.push_str(
+                "\nNo tool is hidden: the directory, the picks and the searches would cost more \
+                 than reading every tool from the provider's cache.\n",
+            );
+        }
         if tools.offer.holds_back() {
             let offered = tools
                 .offer

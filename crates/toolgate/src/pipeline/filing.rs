@@ -1,12 +1,12 @@
 //! Where a request's conversation is filed in the store.
 
-use std::sync::LazyLock;
+use std::{borrow::Cow, sync::LazyLock};
 
 use regex::Regex;
 use toolgate_wire::{History, Request};
 
 use super::{ClientRequest, outline::Outline};
-use crate::store::{Identity, Key, Lookup, RecordKey};
+use crate::store::{Identity, Key, Lookup, RecordKey, digest};
 
 /// Times, dates and timestamps, which some clients renew in the system text for each request.
 static CLOCK: LazyLock<Option<Regex>> =
@@ -17,7 +17,7 @@ pub(super) struct Filing {
     pub identity: Identity,
     /// Stands for the caller and how the conversation opens, or for the id that it continues.
     pub opening: Key,
-    /// The first release's key, which differs where the system text has a clock.
+    /// The first release's key, for a history with replies.
     released: Key,
 }
 
@@ -46,15 +46,21 @@ impl Filing {
             &user,
             outline.opening_query(),
         ];
-        let key = |system: &[String]| {
-            identity.opening(own.into_iter().chain(system.iter().map(String::as_str)))
-        };
-        let mut system = history.opening_system_text();
-        let released = key(&system);
-        let opening = if remove_clocks(&mut system) {
-            key(&system)
+        let system = history.opening_system_text();
+        let timeless: Vec<Cow<str>> = system.iter().map(|text| without_clocks(text)).collect();
+        let texts: Vec<&str> = own
+            .into_iter()
+            .chain(timeless.iter().map(Cow::as_ref))
+            .collect();
+        let opening = identity.opening(&texts);
+        let texts: Vec<&str> = own
+            .into_iter()
+            .chain(system.iter().map(String::as_str))
+            .collect();
+        let released = if outline.replies.is_empty() {
+            opening
         } else {
-            released
+            identity.released_opening(&texts)
         };
         Filing {
             identity,
@@ -72,19 +78,22 @@ impl Filing {
     }
 }
 
-/// Returns whether there were any.
-fn remove_clocks(texts: &mut [String]) -> bool {
-    let mut has_clock = false;
-    for text in texts {
-        if let Some(clock) = CLOCK.as_ref().filter(|clock| clock.is_match(text)) {
-            *text = clock.replace_all(text, "").into_owned();
-            has_clock = true;
-        }
+fn without_clocks(text: &str) -> Cow<'_, str> {
+    match &*CLOCK {
+        Some(clock) => clock.replace_all(text, ""),
+        None => text.into(),
     }
-    has_clock
 }
 
 impl ClientRequest {
+    /// Stands for its model at its provider.
+    pub(super) fn model_key(&self) -> Key {
+        Key(digest([
+            self.group.name.as_bytes(),
+            self.request.model().as_bytes(),
+        ]))
+    }
+
     /// A request with no reply in it begins afresh, and recalls only its caller.
     pub fn lookup(&self) -> Lookup {
         let (filing, trail) = (&self.filing, &self.outline.trail);
@@ -107,6 +116,7 @@ impl ClientRequest {
         }
         Lookup {
             caller: filing.identity.caller,
+            model: self.model_key(),
             places,
         }
     }

@@ -326,7 +326,7 @@ impl Tools {
 }
 
 /// The `tools` array, with each namespace's members gathered where its first one stands.
-fn close_namespaces(tools: &[(Json, Option<&Namespace>)]) -> Json {
+pub(super) fn close_namespaces(tools: &[(Json, Option<&Namespace>)]) -> Json {
     let mut members: HashMap<&str, Vec<Json>> = HashMap::new();
     for (json, namespace) in tools
         .iter()

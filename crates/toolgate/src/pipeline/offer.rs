@@ -12,7 +12,7 @@ pub enum Place {
     Opening,
     /// Added to the end of `tools` later.
     Appended,
-    /// Described in a later user message.
+    /// Described or defined beside a user message.
     Late,
     /// Given to the model as a search result.
     Found,
@@ -26,6 +26,8 @@ pub enum Place {
 pub enum Reason {
     /// No stage hides it.
     Kept,
+    /// Hiding tools would cost this conversation more than sending them.
+    CheaperThanHiding,
     Core,
     AlwaysIncluded,
     Routed,

@@ -2,9 +2,9 @@
 
 use bytes::Bytes;
 use toolgate_config::ToolFormat;
-use toolgate_wire::{Call, Hidden, History, Json, Placement, Request, TextFormat};
+use toolgate_wire::{Api, Call, Hidden, History, Json, Placement, Request, TextFormat};
 
-use super::{Plan, Quirk, call_tool_name, listing::Form};
+use super::{Plan, Quirk, Tools, call_tool_name, listing::Form, results};
 
 impl Plan {
     /// The body of the next round, after the hidden `rounds` so far.
@@ -24,7 +24,7 @@ impl Plan {
         let tools = match self.form() {
             Form::Native(tools) => tools.clone(),
             Form::Text(lines) => Some(Json::of(lines)),
-            Form::Unchanged => self.request().tools().cloned(),
+            Form::Unchanged => self.request().catalogue().cloned(),
         };
         tools.unwrap_or(Json::literal("[]"))
     }
@@ -38,25 +38,21 @@ impl Plan {
     fn outgoing(&self, rounds: &Hidden) -> Request {
         let (mut request, mut history) = (self.request().clone(), self.client.history.clone());
         history.rewrite_calls(|call| self.for_upstream(call));
-        for (turn, text) in self.tally.iter().flat_map(|tally| &tally.late) {
-            if let Some(entry) = self.client.outline.turns[*turn].entry {
-                history.append_text(entry, text);
-            }
+        if let Some(tools) = &self.tools {
+            results::minify(tools, &mut history);
         }
-        // From the last to the first, so that the entries of earlier replies keep their places.
-        for (entry, earlier) in self.hidden.iter().rev() {
-            history.restore(*entry, &earlier.hidden);
-        }
+        self.compress_tools_in(&mut history);
+        self.restore(&mut history);
         self.continue_stored(&mut request, &mut history, rounds);
-        history.append_rounds(rounds);
+        history.append_rounds(&self.deliverable(rounds));
 
-        if let Form::Native(tools) = self.form() {
-            request.set_tools(tools.clone());
-        }
         match (self.text_format(), self.form()) {
             (Some(format), Form::Text(lines)) => format.apply(&mut request, &history, lines),
             (Some(format), _) => format.apply(&mut request, &history, &[]),
             (None, _) => request.set_history(&history),
+        }
+        if let Form::Native(tools) = self.form() {
+            request.set_catalogue(tools.clone());
         }
         if let Some(tools) = &self.tools {
             tools.spell_out_changes(&mut request);
@@ -75,7 +71,7 @@ impl Plan {
             ToolFormat::Prompt => Placement::Prompt,
         };
         // Tools that could not be compiled go as they came, natively.
-        let has_lost_tools = self.tools.is_none() && self.request().tools().is_some();
+        let has_lost_tools = self.tools.is_none() && self.request().catalogue().is_some();
         (!has_lost_tools).then_some(TextFormat {
             placement,
             wrap_results: self.group().wrap_tool_results,
@@ -85,22 +81,39 @@ impl Plan {
     /// A call of the history as the upstream should see it, if that differs from how the client has it.
     fn for_upstream(&self, call: &Call) -> Option<Call> {
         let plain = call.without_annotation();
-        self.wrapped(plain.as_ref().unwrap_or(call)).or(plain)
+        self.as_made(plain.as_ref().unwrap_or(call)).or(plain)
     }
 
-    /// The call as one to `call_tool`, if that is how the model made it.
-    fn wrapped(&self, call: &Call) -> Option<Call> {
+    /// The call as the model made it, if that was not to a listed tool.
+    fn as_made(&self, call: &Call) -> Option<Call> {
         let tools = self.tools.as_ref()?;
-        if !tools.is_wrapped(tools.catalogue().position(&call.name)?) {
+        let tool = tools.catalogue().position(&call.name)?;
+        if tools.defined_in_history(&call.name).is_some() {
             return None;
         }
+        if tools.is_wrapped(tool) {
+            return Some(self.wrapped(tools, call));
+        }
+        // OpenAI wants a function that it got late called in a namespace of its own name.
+        let came_late = self.defining_tools().is_some() && !tools.is_native(tool);
+        let has_namespace = tools.catalogue().tools[tool].definition.namespace.is_some();
+        if !came_late || has_namespace || self.request().api() != Api::Responses {
+            return None;
+        }
+        let arguments = Json::parse(call.arguments()).ok()?;
+        Some(call.redirected(Some(&call.name), &call.name, &arguments))
+    }
+
+    fn wrapped(&self, tools: &Tools, call: &Call) -> Call {
         let arguments = call.arguments();
         let arguments = match Json::parse(arguments.clone()) {
             Ok(object) if !self.has_quirk(Quirk::NoOpenObjects) => object,
             _ => Json::of(&arguments),
         };
         let wrapper = Json::object([("name", Json::of(&call.name)), ("arguments", arguments)]);
-        Some(call.redirected(None, &call_tool_name(tools.catalogue()), &wrapper))
+        let name = call_tool_name(tools.catalogue());
+        let namespace = self.request().catalogue_entry().map(|_| name.as_str());
+        call.redirected(namespace, &name, &wrapper)
     }
 
     /// Picks up where the provider's stored history really ends, which may be after rounds that the client never saw.

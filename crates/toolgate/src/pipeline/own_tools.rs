@@ -4,6 +4,7 @@ use toolgate_compress::{NOTATION, signature};
 use toolgate_wire::Json;
 
 use super::catalogue::{Catalogue, tokens_in_list};
+use crate::store::Layout;
 
 pub const FIND_PARAMETERS: &str = r#"{"type":"object","properties":{"query":{"type":"string"},"names":{"type":"array","items":{"type":"string"}},"namespace":{"type":"string"}}}"#;
 
@@ -47,13 +48,28 @@ pub fn call_tool_name(catalogue: &Catalogue) -> String {
     free_name(catalogue, "call_tool")
 }
 
-/// The line above a turn's late tools.
-pub fn late_heading(catalogue: &Catalogue, is_text: bool) -> String {
-    if is_text {
+/// The lines above and below a turn's late tools. Without the second, a small model often writes
+/// the right call as prose.
+pub fn late_frame(
+    catalogue: &Catalogue,
+    is_text: bool,
+    layout: Layout,
+) -> (String, Option<String>) {
+    let call_tool = call_tool_name(catalogue);
+    let heading = if is_text {
         "More tools that you can call:".to_owned()
     } else {
-        format!("More tools, for {}:", call_tool_name(catalogue))
-    }
+        format!("More tools, for {call_tool}:")
+    };
+    let call = r#"{"name": …, "arguments": …}"#;
+    let usage = match (layout, is_text) {
+        (Layout::Released, _) => None,
+        (_, true) => Some(format!(
+            "To use one, reply with <tool_call>{call}</tool_call>."
+        )),
+        (_, false) => Some(format!("To use one, call {call_tool} with {call}.")),
+    };
+    (heading, usage)
 }
 
 /// `call_tool`, with the signatures of the tools that it stands for.

@@ -16,16 +16,18 @@ use toolgate_wire::{
 };
 
 use super::{
-    CacheBreak, ClientRequest, Compiled, Component, Descriptions, Plan,
+    CacheBreak, ClientRequest, Compiled, Component, Descriptions, Notation, Plan, Tools,
     catalogue::{Catalogues, Source},
     commit,
     filing::Filing,
+    in_history::{HistoryTools, MAX_LISTS},
+    layout,
     outline::Outline,
     resume,
     stages::Draft,
     toolboxes::Toolboxes,
 };
-use crate::store::{Digest, Identity, Past, Recalled, digest};
+use crate::store::{Digest, Identity, Past, Quirk, Recalled, digest};
 
 /// Compiling takes about ten times a catalogue's size in memory.
 const MAX_CATALOGUE_BYTES: usize = 16 << 20;
@@ -116,6 +118,12 @@ impl Planner {
                 .tools()
                 .and_then(|it| self.catalogues.recognise(Api::Chat, it.bytes()));
         }
+        if let Some(tools) = request
+            .catalogue()
+            .filter(|_| request.catalogue_entry().is_some())
+        {
+            known = self.catalogues.recognise(api, tools.bytes());
+        }
         let history = request.history();
         let outline = Outline::of(&history, &Past::default(), Vec::new());
         Ok(ClientRequest {
@@ -125,7 +133,7 @@ impl Planner {
             picked_groups: None,
             filing: Filing::new(identity, &request, &history, &outline),
             catalogue: request
-                .tools()
+                .catalogue()
                 .map(|tools| Source::new(request.api(), tools, known)),
             request,
             history,
@@ -195,25 +203,39 @@ impl Planner {
             plan.pin(&compiled.profile);
             plan.conversation.usage = caller.map(|it| it.usage.clone()).unwrap_or_default();
         }
+        let (quirks, refusal) = (&mut plan.conversation.quirks, Quirk::NoLateDefinitions);
+        if recalled.refuses_late_definitions && !quirks.contains(&refusal) {
+            quirks.push(refusal);
+        }
         plan.hidden = resume::hidden_rounds(&plan.client, &mut plan.conversation);
 
         // 3. Run the stages.
-        let is_semantic = profile.retrieve.as_ref().is_some_and(|it| it.semantic);
-        let embedder = if is_semantic {
-            self.embedder(plan.group()).cloned()
-        } else {
-            None
-        };
-        Draft::new(
-            plan,
-            compiled,
-            embedder,
-            self.router.as_deref(),
-            caller,
-            idle,
-        )
-        .run()
-        .await
+        let in_history = self.compile_history(&plan.client, &compiled.profile).await;
+        let mut tools = Tools::whole(compiled, Notation::of(plan.group().tool_format));
+        tools.in_history = in_history;
+        if profile.retrieve.as_ref().is_some_and(|it| it.semantic) {
+            tools.embedder = self.embedder(plan.group()).cloned();
+        }
+        Draft::new(plan, tools, self.router.as_deref(), caller, idle)
+            .run()
+            .await
+    }
+
+    async fn compile_history(
+        &self,
+        client: &ClientRequest,
+        profile: &Arc<Profile>,
+    ) -> Vec<HistoryTools> {
+        let mut lists = client.history.tool_lists();
+        lists.retain(|(entry, _)| Some(*entry) != client.request.catalogue_entry());
+        let mut all = Vec::new();
+        for (entry, tools) in lists.into_iter().take(MAX_LISTS) {
+            let source = Source::loaded(client.request.api(), tools);
+            if let Some(compiled) = self.compile(&client.group, source, profile, false).await {
+                all.push(HistoryTools { entry, compiled });
+            }
+        }
+        all
     }
 
     /// `None` means that the tools are to be forwarded as they came.
@@ -342,6 +364,7 @@ impl Plan {
         conversation.profile = Some(profile.clone());
         conversation.is_level_requested = self.client.level.is_some();
         (conversation.delivery, conversation.pruning) = (None, None);
+        conversation.opening = layout::opening(&self.client, profile);
         conversation.turns.clear();
     }
 }

@@ -3,7 +3,7 @@
 use toolgate_wire::{Definition, Json, Request};
 
 use super::{Plan, Tools, call_tool_name, find_tools_name};
-use crate::store::Quirk;
+use crate::store::{Delivery, Quirk};
 
 /// Azure's limit, in characters.
 const MAX_DESCRIPTION: usize = 1024;
@@ -28,9 +28,16 @@ impl Plan {
             }
             Quirk::NoOpenObjects => tools.has_call_tool(),
             Quirk::NoUnlistedCalls => tools.own_tool_count() > 0,
+            Quirk::NoLateDefinitions => tools.delivery == Delivery::Defined,
         };
         let mut plan = (applies && !self.has_quirk(quirk)).then(|| self.clone())?;
         plan.conversation.quirks.push(quirk);
+        if quirk == Quirk::NoLateDefinitions {
+            let mut tools = tools.clone();
+            tools.delivery = Delivery::Described;
+            plan.conversation.delivery = Some(tools.delivery);
+            plan = plan.with_tools(tools);
+        }
         Some(plan)
     }
 
@@ -44,7 +51,9 @@ impl Plan {
         if !self.has_quirk(Quirk::ShortDescriptions) && !self.has_quirk(Quirk::NoOpenObjects) {
             return;
         }
-        let Some(sent) = request.tools() else { return };
+        let Some(sent) = request.catalogue() else {
+            return;
+        };
         let mut sent: Vec<Json> = sent.items().collect();
         for tool in &mut sent {
             if let [own] = &Definition::read_all(request.api(), &Json::array([&*tool]))[..]
@@ -54,7 +63,7 @@ impl Plan {
                 *tool = adapted;
             }
         }
-        request.set_tools(Some(Json::array(&sent)));
+        request.set_catalogue(Some(Json::array(&sent)));
     }
 
     fn adapted(&self, own: &Definition) -> Option<Json> {

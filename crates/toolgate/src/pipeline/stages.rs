@@ -11,14 +11,11 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use toolgate_config::{Disclosure, LateTools, Profile};
 use toolgate_decide::Router;
-use toolgate_embed::Embedder;
+
 use toolgate_wire::Api;
 
-use super::{
-    ClientRequest, Compiled, Notation, Offer, Plan, Stage, Tools, call_tool_name, find_tools_name,
-    required,
-};
-use crate::store::{Caller, Delivery, Turn};
+use super::{ClientRequest, Plan, Stage, Tools, call_tool_name, find_tools_name, required};
+use crate::store::{Caller, Delivery, Quirk, Turn};
 
 /// How many turns one request decides. More are undecided only when a long conversation is seen
 /// for the first time; then the older ones offer just the tools that they called.
@@ -51,12 +48,14 @@ enum Progress {
     Decided,
     /// This request routes and ranks it.
     New,
-    /// It has no record, and is too far back to be ranked.
-    Forgotten,
+    /// It offers only what it called: it is too far back to be ranked, or asks for no work.
+    Unranked,
 }
 
 /// How a new conversation gets the tools that it does not open with.
-fn delivery_for(profile: &Profile, client: &ClientRequest) -> Delivery {
+fn delivery_for(profile: &Profile, plan: &Plan) -> Delivery {
+    let client = &plan.client;
+    let can_define = client.request.api() != Api::Chat && !plan.has_quirk(Quirk::NoLateDefinitions);
     let leaves_no_room = profile.provider.max_tools.is_some_and(|limit| limit <= 2);
     if profile.disclosure == Disclosure::Off {
         Delivery::Listed
@@ -67,6 +66,8 @@ fn delivery_for(profile: &Profile, client: &ClientRequest) -> Delivery {
     } else if profile.late_tools == LateTools::Append && !client.is_signed() {
         // Where reasoning is signed, a longer `tools` is a refusal, not a cache miss.
         Delivery::Appended
+    } else if profile.native_late_tools && can_define {
+        Delivery::Defined
     } else {
         Delivery::Described
     }
@@ -81,14 +82,14 @@ fn defers(profile: &Profile, client: &ClientRequest) -> bool {
 impl<'a> Draft<'a> {
     pub fn new(
         mut plan: Plan,
-        compiled: Arc<Compiled>,
-        embedder: Option<Embedder>,
+        mut tools: Tools,
         router: Option<&'a Router>,
         caller: Option<&'a Caller>,
         idle: Option<Duration>,
     ) -> Draft<'a> {
+        let compiled = &tools.compiled;
+        let mut delivery = delivery_for(&compiled.profile, &plan);
         let conversation = &mut plan.conversation;
-        let mut delivery = delivery_for(&compiled.profile, &plan.client);
         if caller.is_some() && compiled.profile.disclosure != Disclosure::Off {
             delivery = *conversation.delivery.get_or_insert(delivery);
         }
@@ -97,14 +98,7 @@ impl<'a> Draft<'a> {
         let (joined, changed) = earlier
             .map(|it| compiled.catalogue.changes_since(it))
             .unwrap_or_default();
-        let notation = Notation::of(plan.group().tool_format);
-        let tools = Tools {
-            offer: Offer::whole(&compiled),
-            compiled,
-            embedder,
-            delivery,
-            notation,
-        };
+        tools.delivery = delivery;
         let mut draft = Draft {
             plan,
             tools,
@@ -176,7 +170,7 @@ impl<'a> Draft<'a> {
             let progress = match record {
                 Some(_) if index < current || self.joined.is_empty() => Progress::Decided,
                 _ if index == first || index + MAX_NEW_TURNS > current => Progress::New,
-                _ => Progress::Forgotten,
+                _ => Progress::Unranked,
             };
             let blank = || {
                 Arc::new(Turn {

@@ -6,11 +6,10 @@ use serde_json::{Value, json};
 
 use super::{
     Notation, Place, Reason, Stage, Tools,
+    late::{self, LateTools},
     listing::{Form, Listing},
-    own_tools::late_heading,
-    tokens,
 };
-use crate::store::Delivery;
+use crate::store::Conversation;
 
 /// Tools and tool tokens, as sent and as received. Late tools and our own count as sent tokens.
 #[derive(Clone)]
@@ -21,8 +20,8 @@ pub struct Tally {
     pub tokens_received: u32,
     pub stages: StageSavings,
     pub(super) listing: Arc<Listing>,
-    /// The text that describes each turn's late tools.
-    pub(super) late: BTreeMap<usize, String>,
+    /// Each turn's late tools.
+    pub(super) late: BTreeMap<usize, LateTools>,
 }
 
 /// The tokens that each stage saved. Our own tools cost tokens, which `group` shows.
@@ -47,9 +46,9 @@ impl StageSavings {
 }
 
 impl Tally {
-    pub(super) fn of(tools: &Tools, sent_last: &[String]) -> Tally {
-        let listing = tools.listing(sent_last);
-        let (late, late_tokens) = late_tools(tools);
+    pub(super) fn of(tools: &Tools, conversation: &Conversation) -> Tally {
+        let listing = tools.listing(&conversation.sent_last);
+        let (late, late_tokens) = late::by_turn(tools, conversation.opening.layout);
         let sent = tools
             .offer
             .offered()
@@ -78,29 +77,6 @@ impl Tally {
     pub(super) fn replaces_tools(&self) -> bool {
         matches!(self.listing.form, Form::Native(Some(_)))
     }
-}
-
-/// Each turn's text, and the tokens of all.
-fn late_tools(tools: &Tools) -> (BTreeMap<usize, String>, u32) {
-    let (mut texts, mut total) = (BTreeMap::new(), 0_u32);
-    if tools.offer.is_whole || tools.delivery == Delivery::Deferred {
-        return (texts, total);
-    }
-    for &tool in &tools.compiled.order {
-        let slot = tools.offer.slots[tool];
-        if slot.place != Place::Late {
-            continue;
-        }
-        let text: &mut String = texts.entry(slot.turn).or_default();
-        if text.is_empty() {
-            *text = late_heading(tools.catalogue(), tools.is_text());
-            total = total.saturating_add(tokens(text));
-        }
-        let (line, line_tokens) = tools.compiled.tools[tool].shrunk.signature();
-        text.extend(["\n", line]);
-        total = total.saturating_add(*line_tokens);
-    }
-    (texts, total)
 }
 
 /// Splits the difference between the tokens received and sent among the stages.

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use toolgate_config::ToolFormat;
 use toolgate_embed::Embedder;
 
-use super::{Catalogue, Compiled, Offer, Place, listing::Listing, own_tools::OwnTool};
+use super::{
+    Catalogue, Compiled, Offer, Place, Reason, Tool, in_history::HistoryTools, listing::Listing,
+    own_tools::OwnTool,
+};
 use crate::store::Delivery;
 
 /// How the listed tools are written.
@@ -38,9 +41,23 @@ pub struct Tools {
     /// The conversation's, or `Listed` where this request has nothing to find.
     pub delivery: Delivery,
     pub notation: Notation,
+    /// The other tools that the client defines, in its history.
+    pub(super) in_history: Vec<HistoryTools>,
 }
 
 impl Tools {
+    /// All of a catalogue, listed, as the stages start from it.
+    pub(super) fn whole(compiled: Arc<Compiled>, notation: Notation) -> Tools {
+        Tools {
+            offer: Offer::whole(&compiled),
+            compiled,
+            embedder: None,
+            delivery: Delivery::Listed,
+            notation,
+            in_history: Vec::new(),
+        }
+    }
+
     pub fn catalogue(&self) -> &Arc<Catalogue> {
         &self.compiled.catalogue
     }
@@ -49,21 +66,35 @@ impl Tools {
         self.notation == Notation::Text
     }
 
+    /// Whether retrieval was left out because it would not pay.
+    pub fn is_cheaper_whole(&self) -> bool {
+        let first = self.compiled.order.first();
+        first.is_some_and(|&tool| self.offer.slots[tool].reason == Reason::CheaperThanHiding)
+    }
+
     /// Whether the model gets `find_tools`.
     pub fn searches(&self) -> bool {
-        matches!(self.delivery, Delivery::Appended | Delivery::Described)
+        matches!(
+            self.delivery,
+            Delivery::Appended | Delivery::Described | Delivery::Defined
+        )
     }
 
     /// Whether the model can come by a tool without a change to `tools`.
     pub(super) fn describes_late_tools(&self) -> bool {
-        matches!(self.delivery, Delivery::Described | Delivery::Deferred)
+        !matches!(self.delivery, Delivery::Listed | Delivery::Appended)
     }
 
-    /// Whether the tool with this name is listed as a tool of its own.
+    /// Whether the provider has the client's tool of this name as the client's own.
     pub fn lists(&self, name: &str) -> bool {
-        self.catalogue()
-            .position(name)
-            .is_some_and(|tool| self.is_native(tool))
+        let listed = self.catalogue().position(name);
+        listed.is_some_and(|tool| self.is_native(tool)) || self.defined_in_history(name).is_some()
+    }
+
+    /// The latest definition of a tool in the client's history.
+    pub fn defined_in_history(&self, name: &str) -> Option<&Tool> {
+        let mut lists = self.in_history.iter().rev();
+        lists.find_map(|list| list.compiled.catalogue.tool(name))
     }
 
     /// Whether it is listed as a tool of its own.

@@ -70,11 +70,13 @@ impl Rounds {
         if triage.is_none() && !answers_own_tools && text_calls.is_none() {
             return None;
         }
+        request.catalogue()?;
         let choice = request
             .get("tool_choice")
             .cloned()
             .unwrap_or(Json::of("auto"));
-        let echoed = vec![("tools", request.tools()?.clone()), ("tool_choice", choice)];
+        let tools = request.tools().cloned().unwrap_or(Json::literal("[]"));
+        let echoed = vec![("tools", tools), ("tool_choice", choice)];
         let holds = move |name: &str| {
             let is_watched = triage.as_ref().is_some_and(|triage| triage.watches(name));
             let is_listed = plan.tools.as_ref().is_some_and(|tools| tools.lists(name));
@@ -197,6 +199,13 @@ impl Rounds {
             self.hidden()
                 .push_round(plan.request().api(), round, &answers, remark);
         }
+        let found =
+            &self.replied.found[std::mem::replace(&mut self.defined, self.replied.found.len())..];
+        if let Some(tools) = plan.defining_tools().filter(|_| !found.is_empty()) {
+            self.replied
+                .hidden
+                .push_tools(plan.request().api(), &tools.definitions(found));
+        }
         // With no usage reported, four bytes to a token is near enough to net the savings.
         let estimate = self.last_request_bytes as u64 / 4;
         let input = round.usage.map_or(estimate, |usage| usage.input);
@@ -307,7 +316,8 @@ impl Rounds {
         let Some(tools) = self.plan.tools.as_ref().filter(|_| !call.is_to_toolset()) else {
             return;
         };
-        let Some(tool) = tools.catalogue().tool(&call.name) else {
+        let defined = tools.defined_in_history(&call.name);
+        let Some(tool) = defined.or(tools.catalogue().tool(&call.name)) else {
             return outcome.calls.push((String::new(), CallCheck::UnknownTool));
         };
         let check = match tool.validator().check(&call.arguments()) {

@@ -18,6 +18,9 @@ pub(super) enum Meaning {
 /// tool that the provider never saw has its schema enforced here.
 pub(super) fn read(tools: &Tools, call: &Call) -> Meaning {
     let catalogue = tools.catalogue();
+    if tools.defined_in_history(&call.name).is_some() {
+        return Meaning::Call(call.clone());
+    }
     if call.name == find_tools_name(catalogue) {
         return Meaning::Search(call.arguments());
     }
@@ -30,7 +33,7 @@ pub(super) fn read(tools: &Tools, call: &Call) -> Meaning {
     let original = &catalogue.tools[tool];
     if original.definition.demands_strict() && !tools.is_native(tool) {
         checked(tools, call, tool, &call.arguments())
-    } else if original.name() != call.name {
+    } else if original.name() != call.name || !tools.is_native(tool) {
         renamed(tools, call, tool)
     } else {
         as_listed(tools, call)

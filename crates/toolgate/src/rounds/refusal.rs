@@ -125,8 +125,8 @@ impl Rounds {
     ) -> Result<RoundAnswer, Error> {
         let mut answer = self.send(body, outcome).await?;
         while let RoundAnswer::Whole(refusal) = &answer
-            && refusal
-                .quirk()
+            && self
+                .quirk_in(refusal)
                 .is_some_and(|it| self.allow_for(it, outcome))
         {
             answer = self
@@ -134,6 +134,18 @@ impl Rounds {
                 .await?;
         }
         Ok(answer)
+    }
+
+    /// Servers refuse late definitions, or the header for them, each in words of its own.
+    fn quirk_in(&self, refusal: &Whole) -> Option<Quirk> {
+        let is_refused =
+            matches!(refusal.status.as_u16(), 400 | 422) && !refusal.says_any(&LENGTH_WORDS);
+        let may_be_why =
+            self.plan.defines_tools(&self.replied.found) || refusal.says_any(&["beta"]);
+        let is_explained = refusal.refuses_reasoning() || refusal.says_any(&PAIRING_WORDS);
+        let definitions =
+            (is_refused && may_be_why && !is_explained).then_some(Quirk::NoLateDefinitions);
+        refusal.quirk().or(definitions)
     }
 
     /// Returns whether that changed the plan.
@@ -155,7 +167,7 @@ impl Rounds {
     /// A plan that the upstream may accept, if there is one that has not been tried.
     fn remedy(&self, refusal: &Whole) -> Option<(Retry, Plan)> {
         let request = self.plan.request();
-        if !refusal.status.is_client_error() || request.tools().is_none() {
+        if !refusal.status.is_client_error() || request.catalogue().is_none() {
             None
         } else if request.api() == Api::Messages && refusal.refuses_reasoning() {
             Some((Retry::UnboundReasoning, self.plan.with_unbound_reasoning()?))

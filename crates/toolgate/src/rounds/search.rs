@@ -149,8 +149,11 @@ async fn ranked(tools: &Tools, query: &str, within: &[usize], limit: usize) -> V
         if within.is_empty() { limit } else { usize::MAX },
     );
     let ranked = picks.into_iter().map(|pick| pick.tool);
+    if within.is_empty() {
+        return ranked.collect();
+    }
     ranked
-        .filter(|tool| within.is_empty() || within.contains(tool))
+        .filter(|tool| within.contains(tool))
         .take(limit)
         .collect()
 }

@@ -11,6 +11,7 @@ use toolgate_wire::Api;
 
 use super::Error;
 use crate::{
+    pipeline::Tools,
     rounds::{Outcome, Side},
     runtime::Gateway,
 };
@@ -86,6 +87,9 @@ impl OpenRequest {
         if let Some(tally) = outcome.tally() {
             set("x-toolgate-tools", &tally.tools_fraction());
             set("x-toolgate-tokens", &tally.tokens_fraction());
+        }
+        if outcome.tools().is_some_and(Tools::is_cheaper_whole) {
+            set("x-toolgate-hiding", "costs-more");
         }
         if let Some(routing) = outcome.routing() {
             set("x-toolgate-routing", &routing.summary());

@@ -27,6 +27,7 @@ pub struct Conversation {
     /// Whether a request's header chose them. They then last only while requests go on doing so.
     pub is_level_requested: bool,
     pub delivery: Option<Delivery>,
+    pub opening: Opening,
     /// The caller's usage when it began. Its own calls would change its ranking after a restart.
     pub usage: Arc<BTreeMap<String, u32>>,
     /// The catalogue of its last request.
@@ -74,6 +75,30 @@ pub struct Position {
     pub parent: Option<u64>,
 }
 
+/// What a conversation's first request settled about the start of its prompt.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Opening {
+    pub layout: Layout,
+    /// Roughly the size of its system text.
+    pub system_tokens: u32,
+    /// Whether the provider caches its prompt.
+    pub is_cached: bool,
+}
+
+/// Where a conversation's picks stand.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Layout {
+    /// All before the user's text, so that `tools` is that of every other conversation.
+    Shared,
+    /// The first turn's in `tools`, and later ones before the user's text.
+    Listed,
+    /// As the first release had them: the first turn's in `tools`, and later ones after the text.
+    #[default]
+    Released,
+}
+
 /// How a tool that is not in the opening list reaches the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -84,6 +109,8 @@ pub enum Delivery {
     Appended,
     /// It is described in the messages, and the list stays as it is.
     Described,
+    /// It is defined in the messages by the provider's own mechanism, and the list stays as it is.
+    Defined,
     /// It is left to the provider's own tool search.
     Deferred,
 }
@@ -98,6 +125,8 @@ pub enum Quirk {
     NoOpenObjects,
     /// Groq refuses a reply that calls a tool which is not in `tools`.
     NoUnlistedCalls,
+    /// Many servers refuse tools that are defined in the messages.
+    NoLateDefinitions,
 }
 
 /// What was decided for one user turn.

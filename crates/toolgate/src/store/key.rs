@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Digest, digest};
 
-/// The headers in which clients name a conversation. None is enough alone: subagents share their parent's.
+/// The headers in which clients name a conversation, or an agent within one.
 const ID_HEADERS: [&str; 11] = [
     "x-toolgate-conversation",
     "x-claude-code-session-id",
@@ -19,6 +19,9 @@ const ID_HEADERS: [&str; 11] = [
     "x-opencode-session",
     "x-openwebui-chat-id",
 ];
+
+/// An agent that forks from its parent, as one that compacts does, shares the parent's prefix.
+const FORK_HEADERS: [&str; 2] = ["x-claude-code-agent-id", "x-openai-subagent"];
 
 /// A request that overrides the level or the groups is planned apart, so the override is for that request only.
 const OVERRIDE_HEADERS: [&str; 2] = ["x-toolgate-level", "x-toolgate-groups"];
@@ -48,6 +51,8 @@ pub enum RecordKey {
 pub struct Identity {
     pub caller: Key,
     labels: Digest,
+    /// The same with the fork headers, by which the first release filed conversations.
+    released_labels: Digest,
 }
 
 fn digest_of(headers: &HeaderMap, names: &[&str]) -> Digest {
@@ -63,16 +68,31 @@ fn digest_of(headers: &HeaderMap, names: &[&str]) -> Digest {
 impl Identity {
     /// `key_headers` are those in which clients carry a key.
     pub fn of(headers: &HeaderMap, key_headers: &[&str]) -> Identity {
+        let mut names = [&ID_HEADERS[..], &OVERRIDE_HEADERS].concat();
+        let released_labels = digest_of(headers, &names);
+        names.retain(|name| !FORK_HEADERS.contains(name));
         Identity {
             caller: Key(digest_of(headers, key_headers)),
-            labels: digest_of(headers, &[&ID_HEADERS[..], &OVERRIDE_HEADERS].concat()),
+            labels: digest_of(headers, &names),
+            released_labels,
         }
     }
 
     /// The key of the conversations that open with these texts.
-    pub fn opening<'a>(&'a self, texts: impl Iterator<Item = &'a str>) -> Key {
-        let own = [&self.caller.0[..], &self.labels];
-        Key(digest(own.into_iter().chain(texts.map(str::as_bytes))))
+    pub fn opening(&self, texts: &[&str]) -> Key {
+        self.key(&self.labels, texts)
+    }
+
+    /// The same, as the first release had it.
+    pub fn released_opening(&self, texts: &[&str]) -> Key {
+        self.key(&self.released_labels, texts)
+    }
+
+    fn key(&self, labels: &Digest, texts: &[&str]) -> Key {
+        let texts = texts.iter().map(|text| text.as_bytes());
+        Key(digest(
+            [&self.caller.0[..], labels].into_iter().chain(texts),
+        ))
     }
 
     /// The key of a response or conversation that the provider stores.

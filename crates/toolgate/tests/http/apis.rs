@@ -244,7 +244,7 @@ async fn thinking_that_lost_its_prompt_is_dropped_instead_of_failing_the_request
 
 #[tokio::test]
 async fn cache_markers_keep_covering_what_they_covered() {
-    let (upstream, gateway) = start(HIGH).await;
+    let (upstream, gateway) = start("tool_compression: {level: high, first_picks: tools}").await;
     let marker = json!({"type": "ephemeral", "ttl": "1h"});
     let built_in = json!({"type": "bash_20250124", "name": "bash"});
     let mut body = forecast_chat(Api::Messages, false).body();

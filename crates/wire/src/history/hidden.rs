@@ -55,6 +55,23 @@ impl Hidden {
             .extend(remark.map(|remark| message("user", Json::of(remark))));
     }
 
+    /// Defines an array of tools for the rounds that follow, in the provider's own way.
+    #[doc(hidden)]
+    pub fn push_tools(&mut self, api: Api, tools: &Json) {
+        self.rounds.push(api.tool_addition(tools));
+    }
+
+    /// The same without what [`Hidden::push_tools`] added.
+    #[doc(hidden)]
+    pub fn without_tools(&self) -> Hidden {
+        let mut hidden = self.clone();
+        hidden.rounds.retain(|item| {
+            let role = item.get("role");
+            !role.is_some_and(|role| role.is("system") || role.is("developer"))
+        });
+        hidden
+    }
+
     /// Notes that the client's reply leaves out what the model said in the last round.
     #[doc(hidden)]
     pub fn mark_last_unshown(&mut self) {

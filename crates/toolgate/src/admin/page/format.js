@@ -46,6 +46,7 @@ export const title = (code) => code.charAt(0).toUpperCase() + words(code.slice(1
 /** @type {Record<string, string>} */
 const REASONS = {
   kept: "No stage hides it",
+  cheaper_than_hiding: "Hiding tools would cost more than reading them from the cache",
   core: "A core tool",
   always_included: "Listed in always_include",
   routed: "Routing kept its group",

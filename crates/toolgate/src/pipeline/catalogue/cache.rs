@@ -35,7 +35,12 @@ pub struct Catalogues {
 #[derive(Clone)]
 pub enum Source {
     Known(Arc<Catalogue>),
-    Unread { api: Api, tools: Json, id: Digest },
+    Unread {
+        api: Api,
+        tools: Json,
+        id: Digest,
+        is_loaded: bool,
+    },
 }
 
 impl Source {
@@ -47,7 +52,19 @@ impl Source {
                 api,
                 tools: tools.clone(),
                 id: digest([api.as_str().as_bytes(), tools.bytes()]),
+                is_loaded: false,
             },
+        }
+    }
+
+    /// Tools that a history defines, and that the model therefore has, even those marked deferred.
+    pub fn loaded(api: Api, tools: Json) -> Source {
+        let id = digest([api.as_str().as_bytes(), tools.bytes(), b"loaded"]);
+        Source::Unread {
+            api,
+            tools,
+            id,
+            is_loaded: true,
         }
     }
 
@@ -153,16 +170,24 @@ impl Catalogues {
     }
 
     fn read(&self, source: Source) -> Arc<Catalogue> {
-        let (api, tools, id) = match source {
+        let (api, tools, id, is_loaded) = match source {
             Source::Known(catalogue) => return catalogue,
-            Source::Unread { api, tools, id } => (api, tools.detached(), id),
+            Source::Unread {
+                api,
+                tools,
+                id,
+                is_loaded,
+            } => (api, tools.detached(), id, is_loaded),
         };
         let tool = |definition, digest| {
             self.tools
                 .get_with(digest, || Arc::new(Tool::new(definition, digest)))
         };
-        let catalogue = Arc::new(Catalogue::new(api, tools, id, tool));
-        if let Some(opening) = catalogue.raw.bytes().get(..OPENING) {
+        let catalogue = Arc::new(Catalogue {
+            is_loaded,
+            ..Catalogue::new(api, tools, id, tool)
+        });
+        if let Some(opening) = catalogue.raw.bytes().get(..OPENING).filter(|_| !is_loaded) {
             let key = self.hasher.hash_one((api, opening));
             let earlier = self.by_opening.get(&key).unwrap_or_default();
             let alive = earlier

@@ -6,7 +6,7 @@ use std::{
 };
 
 use toolgate_compress::{Compressed, Compressor, Problem, Stage, compact, signature};
-use toolgate_config::{Disclosure, Profile};
+use toolgate_config::{Disclosure, Profile, ToolName};
 use toolgate_decide::{Membership, Router};
 use toolgate_wire::Json;
 
@@ -123,7 +123,26 @@ fn compacted(json: &Json) -> Json {
     }
 }
 
-fn parts_of(tool: &Tool, profile: &Profile) -> toolgate_compress::Tool {
+fn name_of(tool: &Tool) -> ToolName<'_> {
+    let namespace = tool
+        .definition
+        .namespace
+        .as_ref()
+        .map(|it| it.name.as_str());
+    // The full name is the namespace's, a separator, and the member's.
+    let member = |namespace| {
+        tool.name()
+            .strip_prefix(namespace)
+            .unwrap_or_default()
+            .trim_start_matches('_')
+    };
+    ToolName {
+        full: tool.name(),
+        member: namespace.map(|it| (it, member(it))),
+    }
+}
+
+fn parts_of(tool: &Tool, profile: &Profile, is_loaded: bool) -> toolgate_compress::Tool {
     let function = tool.definition.function.as_ref();
     toolgate_compress::Tool {
         name: tool.name().to_owned(),
@@ -131,7 +150,7 @@ fn parts_of(tool: &Tool, profile: &Profile) -> toolgate_compress::Tool {
         parameters: tool.parameters().map(str::to_owned),
         strict: function.is_some_and(|function| function.strict),
         // The provider's tool search reads a deferred tool's text, and bills for it only once it is found.
-        preserve: tool.definition.deferred || profile.preserve.matches(tool.name()),
+        preserve: (tool.definition.deferred && !is_loaded) || profile.preserve.matches(tool.name()),
     }
 }
 
@@ -165,8 +184,10 @@ impl Compiled {
         let parts: Vec<_> = catalogue
             .tools
             .iter()
-            .map(|tool| parts_of(tool, &profile))
+            .map(|tool| parts_of(tool, &profile, catalogue.is_loaded))
             .collect();
+        let names: Vec<ToolName> = catalogue.tools.iter().map(|tool| name_of(tool)).collect();
+        let core = profile.core_among(&names);
         let compressor = Compressor::new(&parts, &profile.recipe);
         let entry = |(position, (tool, parts)): (usize, (&Arc<Tool>, &toolgate_compress::Tool))| {
             let shrunk = cached(
@@ -184,7 +205,7 @@ impl Compiled {
                     Shrunk::new(tool, parts, compressed, profile.recipe.minify.is_some())
                 },
             );
-            let is_core = profile.core_tools.matches(tool.name());
+            let is_core = core[position];
             let is_listed = profile
                 .retrieve
                 .as_ref()

@@ -22,8 +22,39 @@ pub struct Finder {
     /// The tokens that each tool takes natively, and as a signature line.
     pub native_costs: Vec<u32>,
     pub signature_costs: Vec<u32>,
+    pub hideable: Hideable,
     vectors: OnceLock<Vec<Arc<[f32]>>>,
     first_embedded: OnceLock<Instant>,
+}
+
+/// The tools that retrieval may hide: how many, and their tokens in each form.
+#[derive(Default)]
+pub struct Hideable {
+    pub count: u64,
+    pub original: u64,
+    pub native: u64,
+    pub signatures: u64,
+    /// The tokens of the other tools that the model sees.
+    pub others: u64,
+    pub is_beside_core_tools: bool,
+}
+
+impl Hideable {
+    fn of(compiled: &Compiled) -> Hideable {
+        let mut sizes = Hideable::default();
+        for (tool, entry) in compiled.order.iter().filter_map(|&tool| compiled.get(tool)) {
+            sizes.is_beside_core_tools |= entry.is_core;
+            if !entry.is_fixed && !entry.is_always_offered {
+                sizes.count += 1;
+                sizes.original += u64::from(tool.tokens);
+                sizes.native += u64::from(entry.shrunk.tokens);
+                sizes.signatures += u64::from(entry.shrunk.signature().1);
+            } else if !tool.definition.deferred {
+                sizes.others += u64::from(entry.shrunk.tokens);
+            }
+        }
+        sizes
+    }
 }
 
 impl Finder {
@@ -73,6 +104,7 @@ impl Finder {
                 .iter()
                 .map(|entry| entry.shrunk.signature().1)
                 .collect(),
+            hideable: Hideable::of(compiled),
             vectors: OnceLock::new(),
             first_embedded: OnceLock::new(),
         }

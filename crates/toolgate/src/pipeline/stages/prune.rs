@@ -5,14 +5,11 @@ use std::sync::Arc;
 
 use toolgate_config::Disclosure;
 
-use super::Draft;
+use super::{Draft, Progress};
 use crate::{
-    pipeline::{CacheBreak, Compiled, Offer, Place, Plan, Reason},
+    pipeline::{CacheBreak, Compiled, Offer, Place, Plan, Reason, layout::BYTES_PER_TOKEN},
     store::{Delivery, Pruning},
 };
-
-/// A rough size of a token, for a history that is too long to count on every request.
-const BYTES_PER_TOKEN: usize = 4;
 
 /// Prunes if it is due and pays. A turn that has no reply yet keeps its new tools.
 pub(super) fn run(draft: &mut Draft) {
@@ -22,7 +19,17 @@ pub(super) fn run(draft: &mut Draft) {
         return;
     };
     let may_change_prefix = draft.caller.is_some() && plan.conversation.past.is_none();
-    if !draft.may_hide() || !may_change_prefix || draft.tools.delivery == Delivery::Deferred {
+    // A side request keeps the prefix of the conversation that it is about.
+    let is_side_request = draft
+        .turns
+        .last()
+        .is_some_and(|it| it.progress == Progress::Unranked);
+    if !draft.may_hide()
+        || is_side_request
+        || draft.tools.is_cheaper_whole()
+        || !may_change_prefix
+        || draft.tools.delivery == Delivery::Deferred
+    {
         return;
     }
     let since = latest(plan).map_or(0, |(_, pruning)| pruning.replies);

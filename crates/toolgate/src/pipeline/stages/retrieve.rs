@@ -2,17 +2,23 @@
 //! and picks tools for the turns that are new.
 
 mod ranker;
+mod side_request;
+mod worth;
 
 use std::sync::Arc;
 
 use toolgate_decide::Routing;
+use toolgate_wire::ToolChoice;
 
 use super::{Draft, DraftTurn, Progress, prune};
 use crate::{
-    pipeline::{CacheBreak, Compiled, Component, Offer, Place, Reason, outline::Outline},
-    store::{Appended, Pick, Turn},
+    pipeline::{
+        CacheBreak, ClientRequest, Compiled, Component, Offer, Place, Reason, outline::Outline,
+    },
+    store::{Appended, Delivery, Layout, Pick, Turn},
 };
 use ranker::Ranker;
+use side_request::is_side_request;
 
 /// Tools that join in mid-conversation were usually asked for, so this many need no ranking.
 const MAX_JOINED: usize = 16;
@@ -22,13 +28,22 @@ pub(super) async fn run(draft: &mut Draft<'_>) {
         plan, tools, turns, ..
     } = draft;
     let (compiled, client, conversation) = (&*tools.compiled, &plan.client, &plan.conversation);
-    let mut ranker = Ranker::new(compiled, tools.embedder.as_ref(), &conversation.usage);
+    let mut ranker = Ranker::new(compiled, tools.embedder.as_ref(), conversation);
     let has_record = conversation.pruning.is_some() || !conversation.turns.is_empty();
     let Some(first) = turns.first().map(|turn| turn.index) else {
         return;
     };
     if ranker.is_none() && draft.router.is_none() && !has_record {
+        if compiled.profile.retrieve.is_some() {
+            tools.offer = Offer {
+                is_whole: true,
+                ..Offer::with_all(compiled, Place::Opening, Reason::CheaperThanHiding)
+            };
+        }
         return;
+    }
+    if tools.searches() {
+        skip_side_requests(turns, client);
     }
     let new_turns: Vec<usize> = turns
         .iter()
@@ -51,6 +66,7 @@ pub(super) async fn run(draft: &mut Draft<'_>) {
         compiled,
         outline: &client.outline,
         ranker,
+        first,
         joined: if draft.joined.len() <= MAX_JOINED {
             &draft.joined
         } else {
@@ -67,13 +83,16 @@ pub(super) async fn run(draft: &mut Draft<'_>) {
     } else {
         Place::Appended
     };
+    let is_shared =
+        conversation.opening.layout == Layout::Shared && tools.delivery != Delivery::Deferred;
+    let opening = if is_shared && later == Place::Late {
+        Place::Late
+    } else {
+        Place::Opening
+    };
     let pruning = prune::latest(plan);
     for turn in turns.iter_mut() {
-        let place = if turn.index == first {
-            Place::Opening
-        } else {
-            later
-        };
+        let place = if turn.index == first { opening } else { later };
         let routing = client
             .picked_groups
             .as_ref()
@@ -106,12 +125,31 @@ pub(super) async fn run(draft: &mut Draft<'_>) {
     plan.conversation.turns = turns.drain(..).map(|turn| turn.record).collect();
 }
 
+/// A turn that asks for no work adds no tools, and so leaves the conversation's prefix as it is.
+fn skip_side_requests(turns: &mut [DraftTurn], client: &ClientRequest) {
+    let forbids_calls = client.request.tool_choice() == ToolChoice::None && !client.is_signed();
+    for turn in turns
+        .iter_mut()
+        .skip(1)
+        .filter(|turn| turn.progress == Progress::New)
+    {
+        let is_current = turn.index == client.outline.current_turn();
+        if (is_current && forbids_calls) || is_side_request(&client.outline.turns[turn.index].query)
+        {
+            turn.progress = Progress::Unranked;
+            Arc::make_mut(&mut turn.record).routing = None;
+        }
+    }
+}
+
 /// The offer as it grows, turn by turn.
 struct Replay<'a> {
     compiled: &'a Compiled,
     outline: &'a Outline,
     /// Set if tools that routing keeps are still hidden until they are picked.
     ranker: Option<Ranker<'a>>,
+    /// The turn that opens the offer.
+    first: usize,
     /// Tools that joined the catalogue with this request.
     joined: &'a [usize],
     /// Tools whose definitions are in hidden rounds of this history.
@@ -123,7 +161,7 @@ struct Replay<'a> {
 
 impl Replay<'_> {
     fn offer_turn(&mut self, turn: &mut DraftTurn, routing: Option<Routing>, place: Place) {
-        if place == Place::Opening || routing.is_some() {
+        if turn.index == self.first || routing.is_some() {
             self.offer_unranked(routing.as_ref(), turn.index, place);
         }
         if let Some(mut routing) = routing {
@@ -163,8 +201,13 @@ impl Replay<'_> {
             return;
         }
         for &tool in &self.compiled.order {
-            if let Some(reason) = self.unranked_reason(routing, tool, place) {
-                self.offer.add(tool, place, turn, reason, None);
+            match self.unranked_reason(routing, tool, turn) {
+                None => {}
+                // These are the same in every conversation, and so go in `tools`.
+                Some(reason) if turn == self.first && reason != Reason::Routed => {
+                    self.offer.add(tool, Place::Opening, turn, reason, None)
+                }
+                Some(reason) => self.offer.add(tool, place, turn, reason, None),
             }
         }
     }
@@ -173,7 +216,7 @@ impl Replay<'_> {
         &self,
         routing: Option<&Routing>,
         tool: usize,
-        place: Place,
+        turn: usize,
     ) -> Option<Reason> {
         let entry = &self.compiled.tools[tool];
         let is_grouped = self
@@ -185,7 +228,7 @@ impl Replay<'_> {
             return Some(Reason::Kept);
         }
         // After the opening, a tool in no group is hidden only because it was pruned.
-        if !self.is_routed(routing, tool) || (place != Place::Opening && !is_grouped) {
+        if !self.is_routed(routing, tool) || (turn != self.first && !is_grouped) {
             None
         } else if entry.is_core {
             Some(Reason::Core)
@@ -221,7 +264,7 @@ impl Replay<'_> {
             Vec::new()
         };
         let mut needed = self.called(if is_new { 0 } else { turn.index }..turn.index + 1);
-        if turn.index == self.outline.current_turn() {
+        if is_new && turn.index == self.outline.current_turn() {
             let routing = self.routing.as_ref();
             needed.extend(
                 self.joined
@@ -252,7 +295,13 @@ impl Replay<'_> {
             eligible.push(!is_unranked && self.is_routed(self.routing.as_ref(), tool));
             offered.push(self.is_known(tool, place));
         }
-        let picks = ranker.rank(turn, place, &eligible, &offered, &self.called(0..turn));
+        let picks = ranker.rank(
+            turn,
+            turn == self.first,
+            &eligible,
+            &offered,
+            &self.called(0..turn),
+        );
         picks
             .into_iter()
             .map(|pick| (pick.tool, Some(pick.score)))

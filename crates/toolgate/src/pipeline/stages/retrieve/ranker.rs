@@ -1,18 +1,22 @@
 //! How much to rank for, and ranking each new turn.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use toolgate_config::{Disclosure, Level, Retrieve};
 use toolgate_embed::Embedder;
 use toolgate_select::{Limit, Pick, Query, Selection, Vectors, default_budget};
 
-use crate::pipeline::{Compiled, Place, catalogue::Finder, outline::Outline};
+use super::worth::hiding_pays;
+use crate::{
+    pipeline::{Compiled, catalogue::Finder, outline::Outline},
+    store::Conversation,
+};
 
 /// How many earlier turns a follow-up can draw on.
 const CONTEXT_TURNS: usize = 8;
+
+/// A relevance below this is a few words in common, which any request has with some tool.
+const CONVINCING: f32 = 0.9;
 
 type Embeddings = Vec<Arc<[f32]>>;
 
@@ -30,6 +34,9 @@ pub(super) struct Ranker<'a> {
     compiled: &'a Compiled,
     finder: &'a Finder,
     aim: Aim<'a>,
+    /// An agent does most turns with its own tools, and pays for each pick on every request, so a
+    /// turn with no convincing match gets a third of the default budget.
+    is_sparing: bool,
     embedder: Option<&'a Embedder>,
     usage: Vec<(usize, u32)>,
     tool_vectors: Option<&'a [Arc<[f32]>]>,
@@ -49,44 +56,19 @@ fn limit(compiled: &Compiled, settings: &Retrieve, is_opening: bool) -> Limit {
     Limit::Tokens(settings.token_budget.unwrap_or(default))
 }
 
-/// Whether what retrieval would hide outweighs the tools that it takes to find it again.
-fn can_gain(compiled: &Compiled, finder: &Finder, settings: &Retrieve) -> bool {
-    let ranked = compiled
-        .order
-        .iter()
-        .filter_map(|&tool| compiled.tools.get(tool));
-    let costs = ranked
-        .filter(|entry| !entry.is_fixed && !entry.is_always_offered)
-        .map(|it| u64::from(it.shrunk.tokens));
-    let (count, tokens) = costs.fold((0, 0), |(count, tokens), cost| (count + 1, tokens + cost));
-    let overhead = if compiled.profile.disclosure == Disclosure::Off {
-        0
-    } else {
-        u64::from(finder.own_tools.tokens())
-    };
-    match limit(compiled, settings, true) {
-        Limit::Count(kept) => {
-            tokens.saturating_sub(tokens / count.max(1) * kept as u64) > overhead
-                && count > kept as u64
-        }
-        // A search costs a round trip, so without a count to go by, a marginal gain is not taken.
-        Limit::Tokens(budget) => tokens > u64::from(budget) + 2 * overhead,
-    }
-}
-
 impl<'a> Ranker<'a> {
     /// `None` if no tool is hidden for lack of relevance.
     pub(super) fn new(
         compiled: &'a Compiled,
         embedder: Option<&'a Embedder>,
-        usage: &BTreeMap<String, u32>,
+        conversation: &Conversation,
     ) -> Option<Ranker<'a>> {
         let (finder, profile) = (compiled.finder.as_ref()?, &compiled.profile);
-        let aim = match profile
-            .retrieve
-            .as_ref()
-            .filter(|settings| can_gain(compiled, finder, settings))
-        {
+        let pays = |settings: &&Retrieve| {
+            let limit = limit(compiled, settings, true);
+            hiding_pays(compiled, finder, settings, limit, conversation.opening)
+        };
+        let aim = match profile.retrieve.as_ref().filter(pays) {
             Some(settings) => Aim::Relevance(settings),
             None if profile.disclosure == Disclosure::IndexOnly
                 && compiled.memberships.is_empty() =>
@@ -96,11 +78,15 @@ impl<'a> Ranker<'a> {
             None if compiled.is_over_tool_limit() => Aim::Fill(profile.provider.max_tools?),
             None => return None,
         };
-        let usage = usage
+        let usage = conversation
+            .usage
             .iter()
             .filter_map(|(name, calls)| Some((compiled.catalogue.position(name)?, *calls)))
             .collect();
+        let has_default_budget = matches!(aim, Aim::Relevance(it) if it.token_budget.is_none());
+        let is_agent = finder.hideable.is_beside_core_tools && conversation.opening.is_cached;
         Some(Ranker {
+            is_sparing: is_agent && has_default_budget && profile.disclosure != Disclosure::Off,
             compiled,
             finder,
             aim,
@@ -152,7 +138,7 @@ impl<'a> Ranker<'a> {
     pub(super) fn rank(
         &self,
         turn: usize,
-        place: Place,
+        is_opening: bool,
         eligible: &[bool],
         offered: &[bool],
         called: &[usize],
@@ -162,15 +148,15 @@ impl<'a> Ranker<'a> {
         };
         let (limit, similarity_threshold, frequency_weight) = match self.aim {
             Aim::Relevance(it) => (
-                limit(self.compiled, it, place == Place::Opening),
+                limit(self.compiled, it, is_opening),
                 it.similarity_threshold,
                 it.frequency_weight,
             ),
-            Aim::Fill(count) if place == Place::Opening => (Limit::Count(count), 0.0, 0.0),
+            Aim::Fill(count) if is_opening => (Limit::Count(count), 0.0, 0.0),
             Aim::Fill(count) => (Limit::Count(count.div_ceil(4)), 0.3, 0.0),
             Aim::Nothing => return Vec::new(),
         };
-        self.finder.index.select(&Selection {
+        let selection = Selection {
             query,
             vectors: self
                 .tool_vectors
@@ -180,7 +166,7 @@ impl<'a> Ranker<'a> {
             offered,
             called,
             usage: &self.usage,
-            costs: if place == Place::Opening {
+            costs: if is_opening {
                 &self.finder.native_costs
             } else {
                 &self.finder.signature_costs
@@ -188,6 +174,19 @@ impl<'a> Ranker<'a> {
             limit,
             similarity_threshold,
             frequency_weight,
-        })
+        };
+        let picks = self.finder.index.select(&selection);
+        let best = picks.first().map_or(0.0, |pick| pick.score);
+        match limit {
+            Limit::Tokens(budget)
+                if self.is_sparing && best < CONVINCING * (1.0 - frequency_weight) =>
+            {
+                self.finder.index.select(&Selection {
+                    limit: Limit::Tokens(budget / 3),
+                    ..selection
+                })
+            }
+            _ => picks,
+        }
     }
 }
