@@ -14,6 +14,8 @@ model_groups:
   local: {models: ["local-*"]}
 tool_compression:
   model_group_overrides: {agents: {level: high}, local: {level: high}}
+prices:
+  "*": {input: 3, cached_input: 0.3, output: 15}
 tool_routing:
   groups:
     billing: {matcher: ^billing_, keywords: [invoice, refund, coupon]}
@@ -79,7 +81,7 @@ try {
   }
   const page = await browser.newPage({ viewport: { width: 1240, height: 900 } });
   await page.goto(gateway.url);
-  await page.getByText("Average reduction").waitFor();
+  await page.getByText("Input bill over time").waitFor();
   await page.screenshot({ path: join(process.argv[2], "dashboard.png"), fullPage: true });
   await page.emulateMedia({ colorScheme: "dark" });
   await page.getByRole("link", { name: "Test Compression" }).click();

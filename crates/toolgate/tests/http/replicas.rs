@@ -1,5 +1,6 @@
 //! Gateways that share their state through Redis.
 
+mod bill;
 mod outages;
 mod redis;
 mod released;
