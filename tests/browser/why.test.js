@@ -84,3 +84,42 @@ scenario("a Redis outage is shown", "state: {redis_url: 'redis+unix:///no/such/s
   await scene.sees("Redis cannot be reached.");
   await scene.sees("on any replica");
 });
+
+scenario(
+  "a lowered level leads to its bad call",
+  "tool_compression: {feedback_loop: {min_samples: 1}}",
+  async (scene) => {
+    const { gateway, page, open, sees } = scene;
+    const pay = { name: "pay", parameters: { type: "object", properties: { amount: { type: "integer" } } } };
+    gateway.calls.push(["pay", { amount: "a private value" }]);
+    await gateway.ask("Pay", [{ type: "function", function: pay }]);
+    await open("overview");
+    await sees("medium → low");
+    await page.getByRole("row", { name: "amount: value is not of type" }).getByRole("link").click();
+    await page.getByRole("dialog").getByText('amount: value is not of type "integer"').waitFor();
+    await sees("bad call");
+    assert.doesNotMatch(await page.content(), /private value/);
+  },
+);
+
+scenario("a retried request keeps its tools and calls", "", async ({ gateway, page, open, sees, press }) => {
+  gateway.refusals.push("Invalid schema for function 'mail_send_message'");
+  gateway.calls.push(["mail_send_message", {}]);
+  await gateway.ask("Hi", catalog);
+  await open("requests");
+  await press(/^Request 1,/);
+  await sees("retried with original tools");
+  await sees(`Sent ${catalog.length}`);
+  await page.locator(".calls").getByText("mail_send_message").waitFor();
+});
+
+const BUDGET = "tool_compression: {level: high, semantic_retrieval: {token_budget: 150}}";
+
+scenario("a hidden tool shows its score and what kept it out", BUDGET, async ({ gateway, open, sees, press }) => {
+  await gateway.ask("Schedule a meeting, refund the payment and open a pull request", catalog);
+  await open("requests");
+  await press(/^Request 1,/);
+  await sees(/score \d\.\d\d · did not fit the budget of \d+ tokens/);
+  await press(/^Show all/);
+  await sees(/score 0\.00 · under the threshold of 0\.\d\d/);
+});

@@ -1,6 +1,9 @@
 //! Where each tool of a request ends up, and why.
 
+use std::sync::Arc;
+
 use serde::Serialize;
+use toolgate_select::{Limit, Scored};
 
 use super::Compiled;
 
@@ -63,6 +66,18 @@ pub struct Offer {
     pub appended: Vec<usize>,
     /// Whether every tool is offered from the opening.
     pub is_whole: bool,
+    /// The latest ranking, if this request made one.
+    pub ranking: Option<Arc<Ranking>>,
+}
+
+/// How every tool fared in one turn's ranking.
+#[derive(Debug)]
+pub struct Ranking {
+    pub scores: Vec<Scored>,
+    pub threshold: f32,
+    pub limit: Limit,
+    /// The lowest score that was picked.
+    pub cut_off: Option<f32>,
 }
 
 impl Offer {
@@ -95,6 +110,7 @@ impl Offer {
             slots,
             appended: Vec::new(),
             is_whole: false,
+            ranking: None,
         }
     }
 

@@ -254,6 +254,8 @@ impl Rounds {
                 Handling::Answer(self.note_search(result, outcome))
             }
             Meaning::Refused(answer, tool) => {
+                let fault = answer.lines().next().unwrap_or_default();
+                note_fault(outcome, fault.trim_start_matches("Error: "));
                 outcome.calls.push(match tool {
                     Some(tool) => (tools.compiled.name(tool).to_owned(), CallCheck::Invalid),
                     None => (String::new(), CallCheck::UnknownTool),
@@ -313,21 +315,39 @@ impl Rounds {
 
     /// Compares a call with the client's own definition.
     fn check(&self, call: &Call, round: &Round, outcome: &mut Outcome) {
-        let Some(tools) = self.plan.tools.as_ref().filter(|_| !call.is_to_toolset()) else {
+        let refused = outcome
+            .known_tools()
+            .filter(|_| self.plan.tools.is_none())
+            .cloned();
+        let tools = self.plan.tools.as_ref().or(refused.as_ref());
+        let Some(tools) = tools.filter(|_| !call.is_to_toolset()) else {
             return;
         };
         let defined = tools.defined_in_history(&call.name);
         let Some(tool) = defined.or(tools.catalogue().tool(&call.name)) else {
-            return outcome.calls.push((String::new(), CallCheck::UnknownTool));
+            return outcome
+                .calls
+                .push((call.name.clone(), CallCheck::UnknownTool));
         };
         let check = match tool.validator().check(&call.arguments()) {
             _ if tool.definition.function.is_none() => CallCheck::Valid,
             Ok(()) => CallCheck::Valid,
-            Err(BadArguments::Invalid(_)) => CallCheck::Invalid,
+            Err(BadArguments::Invalid(fault)) => {
+                note_fault(outcome, &fault);
+                CallCheck::Invalid
+            }
             // A call that a token limit cut short is no fault of the tools.
             Err(_) if round.outcome == Ending::Truncated => return,
-            Err(_) => CallCheck::Unparsable,
+            Err(BadArguments::Unparsable(fault)) => {
+                note_fault(outcome, &fault);
+                CallCheck::Unparsable
+            }
         };
         outcome.calls.push((tool.name().to_owned(), check));
     }
+}
+
+/// Notes what is wrong with the call that is added next.
+fn note_fault(outcome: &mut Outcome, fault: &str) {
+    outcome.faults.push((outcome.calls.len(), fault.to_owned()));
 }

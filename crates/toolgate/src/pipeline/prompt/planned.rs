@@ -67,6 +67,10 @@ impl Plan {
         xxh3_64_with_seed(provider.name.as_bytes(), key)
     }
 
+    pub fn conversation_id(&self) -> u64 {
+        self.conversation.id
+    }
+
     /// The client's `tools`, if that is the catalogue.
     fn own_tools(&self) -> Option<(&Json, KnownTools)> {
         let (own, catalogue) = (self.request().tools()?, self.tools.as_ref()?.catalogue());

@@ -256,7 +256,7 @@ impl Replay<'_> {
     }
 
     /// The tools that a turn adds to the offer.
-    fn pick(&self, turn: &DraftTurn, place: Place) -> Vec<Pick> {
+    fn pick(&mut self, turn: &DraftTurn, place: Place) -> Vec<Pick> {
         let is_new = turn.progress == Progress::New;
         let mut picks = if is_new {
             self.ranked(turn.index, place)
@@ -284,7 +284,7 @@ impl Replay<'_> {
         picks.into_iter().map(named).collect()
     }
 
-    fn ranked(&self, turn: usize, place: Place) -> Vec<(usize, Option<f32>)> {
+    fn ranked(&mut self, turn: usize, place: Place) -> Vec<(usize, Option<f32>)> {
         let Some(ranker) = &self.ranker else {
             return Vec::new();
         };
@@ -295,13 +295,17 @@ impl Replay<'_> {
             eligible.push(!is_unranked && self.is_routed(self.routing.as_ref(), tool));
             offered.push(self.is_known(tool, place));
         }
-        let picks = ranker.rank(
+        let ranked = ranker.rank(
             turn,
             turn == self.first,
             &eligible,
             &offered,
             &self.called(0..turn),
         );
+        let Some((picks, ranking)) = ranked else {
+            return Vec::new();
+        };
+        self.offer.ranking = Some(Arc::new(ranking));
         picks
             .into_iter()
             .map(|pick| (pick.tool, Some(pick.score)))

@@ -12,7 +12,10 @@ use toolgate_config::{Group, Level};
 use toolgate_decide::{Routing, Verdict, Why};
 use toolgate_wire::{Api, Usage};
 
-use super::costs::{ToolSizes, short_name};
+use super::{
+    costs::{ToolSizes, short_name},
+    explain_hidden,
+};
 use crate::{
     pipeline::{CacheBreak, Component, Offer, Place, Reason, StageSavings, Tools},
     rounds::{CallCheck, Outcome, Retry},
@@ -23,6 +26,7 @@ const MAX_REQUESTS: usize = 2000;
 const MAX_BYTES: usize = 16 << 20;
 /// A request that could not be read is kept only while it is among this many.
 const MAX_AGE_OF_UNREAD: u64 = 100;
+const RANKING_LOOK_BACK: usize = 200;
 const MAX_CALLS: usize = 64;
 
 #[derive(Default)]
@@ -71,6 +75,7 @@ struct PastCall {
 }
 
 struct PastTools {
+    conversation: u64,
     sizes: Arc<ToolSizes>,
     offer: Offer,
     tokens_received: u32,
@@ -116,6 +121,7 @@ impl PastTools {
             offer.add(tool, Place::Found, turn, Reason::Searched, None);
         }
         Some(PastTools {
+            conversation: plan.conversation_id(),
             sizes,
             offer,
             tokens_received: tally.tokens_received,
@@ -131,6 +137,7 @@ impl PastTools {
             (slot.place, slot.reason) = (Place::Opening, Reason::Kept);
         }
         PastTools {
+            conversation: 0,
             sizes,
             offer,
             tokens_received: tools.catalogue().tokens,
@@ -177,10 +184,13 @@ impl Recent {
         sizes: Option<Arc<ToolSizes>>,
     ) {
         self.count += 1;
-        let (tools, calls) = (
+        let (mut tools, calls) = (
             sizes.and_then(|it| PastTools::of(outcome, it)),
             PastCall::all(outcome),
         );
+        if let Some(tools) = &mut tools {
+            self.recall_ranking(tools);
+        }
         let plan = outcome.plan.as_ref();
         let request = PastRequest {
             number: self.count,
@@ -211,6 +221,19 @@ impl Recent {
         self.weight += request.weight;
         self.make_room();
         self.requests.push_back(Arc::new(request));
+    }
+
+    /// Tools are ranked once for each user turn, and the turn's later requests show the same scores.
+    fn recall_ranking(&self, tools: &mut PastTools) {
+        if tools.offer.is_whole || tools.offer.ranking.is_some() {
+            return;
+        }
+        let latest = self.requests.iter().rev().take(RANKING_LOOK_BACK);
+        let is_same = |it: &&PastTools| {
+            it.conversation == tools.conversation && Arc::ptr_eq(&it.sizes, &tools.sizes)
+        };
+        let earlier = latest.filter_map(|it| it.tools.as_ref()).find(is_same);
+        tools.offer.ranking = earlier.and_then(|it| it.offer.ranking.clone());
     }
 
     /// A run of requests with one catalogue shares its sizes, which count for the first.
@@ -348,7 +371,11 @@ impl PastRequest {
             })
         });
         let mut detail = self.summary();
-        detail["tools"] = tools.collect();
+        let mut tools: Vec<Value> = tools.collect();
+        if let Some(past) = &self.tools {
+            explain_hidden(&mut tools, &past.offer);
+        }
+        detail["tools"] = tools.into();
         detail["stages"] = self
             .tools
             .as_ref()

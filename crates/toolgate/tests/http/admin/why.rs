@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::bill::{Provider, agent};
-use super::{filed, ok};
+use super::{filed, named, ok};
 use crate::support::{Api, Conversation, Gateway, Reply, Upstream, tools};
 
 async fn latest(gateway: &Gateway, number: u64) -> Value {
@@ -112,4 +112,96 @@ async fn a_refused_reload_is_shown_until_one_is_taken() {
     );
     assert!(gateway.reload("tool_compression: {level: high}").await);
     assert!(refused().await.is_null());
+}
+
+#[tokio::test]
+async fn a_lowered_level_names_the_calls_that_caused_it_and_no_argument() {
+    let upstream = Upstream::start().await;
+    let yaml = "tool_compression: {feedback_loop: {min_samples: 2}}";
+    let gateway = Gateway::start(&upstream, yaml).await;
+    let schema = json!({"type": "object", "properties": {"amount": {"type": "integer"}}});
+    upstream.script([
+        Reply::call("pay", json!({"amount": "a private value"})),
+        Reply::call("invented", json!({})),
+    ]);
+    for text in ["One", "Two"] {
+        let chat = Conversation::new(Api::Chat, [tools::tool("pay", "Pays", schema.clone())]);
+        gateway.send(&chat.asking(text)).await;
+    }
+    let list = filed(&gateway, 2).await;
+    let overview = ok(gateway.admin_get("/api/overview")).await;
+    let [unknown, invalid] = [0, 1].map(|at| &overview["bad_calls"][at]);
+    assert_eq!(
+        [&unknown["name"], &unknown["check"]],
+        ["invented", "unknown_tool"]
+    );
+    assert_eq!(
+        invalid["fault"],
+        r#"amount: value is not of type "integer""#
+    );
+    assert_eq!(invalid["request"]["id"], list["requests"][1]["id"]);
+    let change = &overview["level_changes"][0];
+    assert_eq!([&change["from"], &change["to"]], ["medium", "low"]);
+    assert_eq!(
+        change["cause"],
+        "2 of the last 2 requests had a bad tool call"
+    );
+    let request = ok(gateway.admin_get("/api/requests/1")).await;
+    assert!(!format!("{overview}{request}").contains("private"));
+}
+
+#[tokio::test]
+async fn a_retried_request_keeps_its_tools_and_calls() {
+    let upstream = Upstream::start().await;
+    let gateway = Gateway::start(&upstream, "").await;
+    upstream.script([
+        Reply::error(400, "Invalid schema for function 'get_weather'"),
+        Reply::call("get_weather", json!({"city": "Oslo"})),
+    ]);
+    let chat = Conversation::new(Api::Chat, [tools::weather()]).asking("Hi");
+    gateway.send(&chat).await.ok();
+    let request = latest(&gateway, 1).await;
+    assert_eq!(request["retries"], json!(["original_tools"]));
+    let tool = named(&request["tools"], "get_weather").unwrap();
+    assert_eq!(tool["compressed_tokens"], tool["tokens"]);
+    assert_eq!(
+        named(&request["calls"], "get_weather").unwrap()["check"],
+        "valid"
+    );
+    assert_eq!(request["tokens_saved"], 0);
+}
+
+#[tokio::test]
+async fn a_hidden_tool_has_its_score_and_the_rule_that_kept_it_out() {
+    let upstream = Upstream::start().await;
+    let yaml = "tool_compression: {level: high, semantic_retrieval: {token_budget: 120}}";
+    let gateway = Gateway::start(&upstream, yaml).await;
+    upstream.script([Reply::call(
+        "mcp__weather__get_forecast",
+        r#"{"city":"Oslo"}"#,
+    )]);
+    let chat = Conversation::new(Api::Chat, tools::catalog());
+    let mut chat = chat.asking("Get the weather forecast, and send an email about the calendar");
+    for number in 1..=2 {
+        if !gateway.turn(&mut chat).await.calls.is_empty() {
+            chat.answer_calls("Sunny.");
+        }
+        let request = latest(&gateway, number).await;
+        let tools = request["tools"].as_array().unwrap();
+        let excluded = |rule| tools.iter().find(|it| it["excluded_by"]["rule"] == rule);
+        let (weak, costly) = (
+            excluded("threshold").unwrap(),
+            excluded("token_budget").unwrap(),
+        );
+        let threshold = weak["excluded_by"]["limit"].as_f64();
+        assert!(
+            weak["score"].as_f64() < threshold && costly["score"].as_f64() > weak["score"].as_f64()
+        );
+        assert_eq!(
+            costly["excluded_by"]["limit"]
+                .as_f64()
+                .map(|it| it <= 120.0),
+            Some(true)
+        );
+    }
 }

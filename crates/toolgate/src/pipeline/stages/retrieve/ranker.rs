@@ -8,7 +8,7 @@ use toolgate_select::{Limit, Pick, Query, Selection, Vectors, default_budget};
 
 use super::worth::hiding_pays;
 use crate::{
-    pipeline::{Compiled, catalogue::Finder, outline::Outline},
+    pipeline::{Compiled, catalogue::Finder, offer::Ranking, outline::Outline},
     store::Conversation,
 };
 
@@ -142,10 +142,8 @@ impl<'a> Ranker<'a> {
         eligible: &[bool],
         offered: &[bool],
         called: &[usize],
-    ) -> Vec<Pick> {
-        let Some((query, vectors)) = self.queries.get(&turn) else {
-            return Vec::new();
-        };
+    ) -> Option<(Vec<Pick>, Ranking)> {
+        let (query, vectors) = self.queries.get(&turn)?;
         let (limit, similarity_threshold, frequency_weight) = match self.aim {
             Aim::Relevance(it) => (
                 limit(self.compiled, it, is_opening),
@@ -154,9 +152,9 @@ impl<'a> Ranker<'a> {
             ),
             Aim::Fill(count) if is_opening => (Limit::Count(count), 0.0, 0.0),
             Aim::Fill(count) => (Limit::Count(count.div_ceil(4)), 0.3, 0.0),
-            Aim::Nothing => return Vec::new(),
+            Aim::Nothing => return None,
         };
-        let selection = Selection {
+        let mut selection = Selection {
             query,
             vectors: self
                 .tool_vectors
@@ -175,18 +173,21 @@ impl<'a> Ranker<'a> {
             similarity_threshold,
             frequency_weight,
         };
-        let picks = self.finder.index.select(&selection);
+        let (mut picks, scores) = self.finder.index.select_with_scores(&selection);
         let best = picks.first().map_or(0.0, |pick| pick.score);
-        match limit {
-            Limit::Tokens(budget)
-                if self.is_sparing && best < CONVINCING * (1.0 - frequency_weight) =>
-            {
-                self.finder.index.select(&Selection {
-                    limit: Limit::Tokens(budget / 3),
-                    ..selection
-                })
-            }
-            _ => picks,
+        if let Limit::Tokens(budget) = limit
+            && self.is_sparing
+            && best < CONVINCING * (1.0 - frequency_weight)
+        {
+            selection.limit = Limit::Tokens(budget / 3);
+            picks = self.finder.index.select(&selection);
         }
+        let ranking = Ranking {
+            scores,
+            threshold: similarity_threshold,
+            limit: selection.limit,
+            cut_off: picks.last().map(|pick| pick.score),
+        };
+        Some((picks, ranking))
     }
 }
