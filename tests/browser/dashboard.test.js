@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { catalog, tool } from "./fixtures.js";
 import { scenario } from "./scenario.js";
 
-const HIGH = "tool_compression: {level: high}";
+const HIGH = "tool_compression: {level: high, semantic_retrieval: {token_budget: 600}}";
 const VIEWS = {
   overview: ".headline",
   bill: ".headline.four .bill",
