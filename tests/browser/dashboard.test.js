@@ -7,6 +7,7 @@ import { catalog, tool } from "./fixtures.js";
 import { scenario } from "./scenario.js";
 
 const HIGH = "tool_compression: {level: high, semantic_retrieval: {token_budget: 600}}";
+const BUDGET = "tool_compression: {semantic_retrieval: {token_budget: 600}}";
 const VIEWS = {
   overview: ".headline",
   bill: ".headline.four .bill",
@@ -87,7 +88,7 @@ scenario("what a client sends is shown as text", "", async ({ gateway, page, ope
   assert.equal(await page.locator("#planted, b").count(), 0);
 });
 
-scenario("Test Compression compares tools, and points at bad JSON", "", async ({ page, open, sees, press }) => {
+scenario("Test Compression compares tools, and points at bad JSON", BUDGET, async ({ page, open, sees, press }) => {
   await open("test");
   await press("Load the example");
   await page.locator(".compare del").getByText('"title": "City"').waitFor();
