@@ -28,7 +28,7 @@ use transcript::Transcript;
 
 pub use count::Countable;
 pub use failure::{Failure, Untranslatable};
-pub use flat::{Flat, refuses_namespaces};
+pub use flat::{Flat, has_namespaces, refuses_namespaces};
 pub use messages::model_entry;
 pub use options::Concession;
 pub use reply::TranslatedReply;

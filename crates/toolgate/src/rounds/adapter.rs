@@ -3,11 +3,12 @@
 
 use std::sync::Arc;
 
+use axum::http::header;
 use bytes::Bytes;
 use toolgate_config::{Provider, UpstreamApi};
 use toolgate_wire::{
     Api, Event,
-    translate::{Concession, Flat, refuses_namespaces},
+    translate::{Concession, Flat, has_namespaces, refuses_namespaces},
 };
 
 use super::{Outcome, Retry, RoundAnswer, Rounds, Whole};
@@ -68,16 +69,16 @@ impl Adapter {
         body
     }
 
-    /// Takes up what a refusal of `sent` asks for, if that is new.
-    fn learn(&mut self, refusal: &Whole, sent: &Bytes) -> Option<Retry> {
-        let (status, adaptations) = (refusal.status.as_u16(), &mut self.adaptations);
+    /// Takes up what the answer to `sent` asks for, if that is new.
+    fn learn(&mut self, answer: &RoundAnswer, sent: &Bytes) -> Option<Retry> {
+        let adaptations = &mut self.adaptations;
         if !self.is_translated {
-            let is_new =
-                !adaptations.needs_flat_names && refuses_namespaces(status, &refusal.body, sent);
+            let is_new = !adaptations.needs_flat_names && lacks_namespaces(answer, sent);
             adaptations.needs_flat_names |= is_new;
             return is_new.then_some(Retry::FlatNames);
         }
-        let concession = Concession::asked_by(status, &refusal.body, sent)?;
+        let refusal = answer.refusal()?;
+        let concession = Concession::asked_by(refusal.status.as_u16(), &refusal.body, sent)?;
         if adaptations.concessions.len() == MAX_CONCESSIONS {
             return None;
         }
@@ -94,6 +95,30 @@ impl Adapter {
     }
 }
 
+impl RoundAnswer {
+    fn refusal(&self) -> Option<&Whole> {
+        match self {
+            RoundAnswer::Whole(whole) if !whole.status.is_success() => Some(whole),
+            _ => None,
+        }
+    }
+}
+
+/// Newer llama.cpp skips namespaces and answers as if all were well, so only its name tells.
+fn lacks_namespaces(answer: &RoundAnswer, sent: &Bytes) -> bool {
+    if let Some(refusal) = answer.refusal() {
+        return refuses_namespaces(refusal.status.as_u16(), &refusal.body, sent);
+    }
+    let headers = match answer {
+        RoundAnswer::Whole(whole) => &whole.headers,
+        RoundAnswer::Events(received) => &received.headers,
+    };
+    headers
+        .get(header::SERVER)
+        .is_some_and(|it| it == "llama.cpp")
+        && has_namespaces(sent)
+}
+
 impl Rounds {
     /// Sends a round, and again while the upstream refuses something that can be done without.
     pub(super) async fn send(
@@ -108,24 +133,22 @@ impl Rounds {
         let mut answer = loop {
             let sent = adapter.adapted(&body, outcome);
             let answer = self.send_once(sent.clone(), outcome).await?;
-            let refusal = match &answer {
-                RoundAnswer::Whole(whole) if !whole.status.is_success() => whole,
-                _ => {
-                    // A refusal's words prove nothing until the change gets a request through.
-                    if has_learnt {
-                        adapter.known.keep(adapter.key, adapter.adaptations.clone());
-                    }
-                    break answer;
-                }
-            };
-            let Some(retry) = adapter.learn(refusal, &sent) else {
+            let Some(retry) = adapter.learn(&answer, &sent) else {
                 break answer;
             };
             let (id, remedy) = (&outcome.id, retry.as_str());
-            tracing::info!(id, remedy, "the upstream refused the request; adapting it");
+            tracing::info!(
+                id,
+                remedy,
+                "the upstream cannot take the request as it is; adapting it"
+            );
             outcome.retries.push(retry);
             has_learnt = true;
         };
+        // A refusal's words prove nothing until the change gets a request through.
+        if has_learnt && answer.refusal().is_none() {
+            adapter.known.keep(adapter.key, adapter.adaptations.clone());
+        }
         if let (RoundAnswer::Whole(whole), Some(flat)) = (&mut answer, &adapter.flat) {
             whole.body = flat.body(whole.body.clone());
         }

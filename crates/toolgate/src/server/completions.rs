@@ -130,13 +130,15 @@ async fn plan(
 
     let planner = &arrival.engine.planner;
     let identity = identity(&arrival.parts.headers);
-    let (caller, mut room) = (identity.caller, arrival.engine.config.server.max_body_size);
+    let (caller, limit) = (identity.caller, arrival.engine.config.server.max_body_size);
+    let mut stored_bytes = 0;
     let mut stored = |id: &str| {
         let response = open.gateway.store.responses.get(caller, id)?;
-        room = room.checked_sub(response.size())?;
-        Some(response)
+        stored_bytes += response.size();
+        (stored_bytes <= limit).then_some(response)
     };
     let mut client = planner.read_after(api, body, identity, &mut stored)?;
+    arrival.admission.add_bytes(stored_bytes)?;
     open.outcome.model = client.request.model().chars().take(128).collect();
     open.outcome.group = Some(client.group.clone());
     if let Some(level) = text_of(&arrival.parts.headers, LEVEL_HEADER) {

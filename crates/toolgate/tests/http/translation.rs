@@ -352,3 +352,22 @@ async fn a_dry_run_answers_a_translated_request() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_stored_history_counts_against_the_limits_on_requests() {
+    for (key, status) in [("max_body_size", 400), ("max_bytes_in_flight", 413)] {
+        let (_upstream, gateway) = chat_only(&format!("server: {{{key}: 50KB}}")).await;
+        let mut chat = Conversation::new(Api::Responses, []).chained();
+        let mut answer = Answer::default();
+        for _ in 0..4 {
+            chat.user(&"word ".repeat(4000));
+            answer = gateway.send(&chat).await;
+            if answer.status != 200 {
+                break;
+            }
+            chat.record(&answer);
+        }
+        assert_eq!(answer.status, status);
+        assert!(answer.error.unwrap().contains(key));
+    }
+}

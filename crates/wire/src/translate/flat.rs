@@ -29,9 +29,11 @@ pub fn refuses_namespaces(status: u16, error: &[u8], request: &Bytes) -> bool {
         "unsupported tool type",
     ]) || (has(&["namespace"]) && has(&refusing));
     // Ollama says so with a 500.
-    if !matches!(status, 400 | 422 | 500) || !is_refusal {
-        return false;
-    }
+    matches!(status, 400 | 422 | 500) && is_refusal && has_namespaces(request)
+}
+
+/// Whether the body of a Responses request defines a namespace.
+pub fn has_namespaces(request: &Bytes) -> bool {
     let [tools, input] = Json::unchecked(request.clone()).pick(["tools", "input"]);
     let has_namespace = |tools: &Option<Json>| items(tools).any(|it| it.has_type("namespace"));
     has_namespace(&tools) || items(&input).any(|item| has_namespace(&item.get("tools")))

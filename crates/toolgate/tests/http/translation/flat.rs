@@ -93,3 +93,18 @@ async fn an_upstream_that_takes_namespaces_gets_them() {
     gateway.send(&namespaced(false)).await.ok();
     assert!(!upstream.requests().iter().any(is_flat));
 }
+
+#[tokio::test]
+async fn llama_cpp_is_known_by_its_name_since_it_skips_namespaces_in_silence() {
+    for streamed in [false, true] {
+        let (upstream, gateway) = start("").await;
+        upstream.otherwise(Reply::with(|seen| {
+            Reply::text(if is_flat(seen) { "Seen." } else { "Skipped." })
+                .header("server", "llama.cpp")
+        }));
+        for requests in [2, 3] {
+            assert_eq!(gateway.send(&namespaced(streamed)).await.ok().text, "Seen.");
+            assert_eq!(upstream.requests().len(), requests);
+        }
+    }
+}
