@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
-use toolgate_decide::{RoutingSettings, TriageSettings};
 
+use crate::decisions::{RoutingSettings, TriageSettings};
 use crate::file::prices::Price;
 use crate::file::service::{Admin, Log, Metrics, Server, State, Trace};
 use crate::globs::Globs;

@@ -10,8 +10,8 @@ pub(crate) mod service;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use toolgate_decide::{RoutingSettings, TriageSettings};
 
+use crate::decisions::{RoutingSettings, TriageSettings};
 use compression::ToolCompression;
 use models::{GroupBlock, ProviderBlock};
 use named::Named;

@@ -1,8 +1,10 @@
-//! Toolgate's configuration: what a user may write, how the layers combine, and what each level runs.
+//! Toolgate's configuration: what a user may write, how the layers combine, and what each level
+//! runs.
 //!
-//! [`Sources`] names the layers: a file, the dashboard's overrides, the environment and flags. Loading gives either
-//! every [`Problem`] found, or an immutable [`Config`]. A request's model picks a [`Group`], and its [`Level`] picks
-//! one of the group's precomputed [`Profile`]s, which says how each stage runs.
+//! [`Sources`] names the layers: a file, the dashboard's overrides, the environment and flags.
+//! Loading gives either every [`Problem`] found, or an immutable [`Config`]. A request's model
+//! picks a [`Group`], and its [`Level`] picks one of the group's precomputed [`Profile`]s, which
+//! says how each stage runs.
 //!
 //! ```
 //! use toolgate_config::{Level, Sources};
@@ -15,6 +17,7 @@
 //! ```
 
 mod config;
+pub mod decisions;
 mod explain;
 mod file;
 mod globs;

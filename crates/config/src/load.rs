@@ -12,9 +12,9 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use toolgate_decide::TriageSettings;
 
 use crate::config::Config;
+use crate::decisions::TriageSettings;
 use crate::level::Level;
 use crate::overridden::Overridden;
 use crate::problems::{Origin, Problems, Report, fold};

@@ -8,9 +8,9 @@ use std::sync::{Arc, OnceLock};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use toolgate_decide::{Invalid, TriageSettings};
 
 use crate::config::Config;
+use crate::decisions::{Invalid, TriageSettings};
 use crate::file::{File, prices};
 use crate::load::Sources;
 use crate::problems::{Origin, Report, child_path, excerpt, not_one_of};

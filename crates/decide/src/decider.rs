@@ -17,12 +17,11 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::watch;
 use tokio::time::timeout;
+use toolgate_config::decisions::{DeciderRef, Invalid, Question, QuestionKind};
 
 pub use answer::Answer;
 use endpoint::Endpoint;
-pub(crate) use endpoint::address;
 
-use crate::settings::{DeciderRef, Invalid, Question, QuestionKind};
 
 const CACHED_ANSWERS: u64 = 20_000;
 const CACHE_LIFETIME: Duration = Duration::from_secs(3600);

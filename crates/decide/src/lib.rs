@@ -9,13 +9,12 @@
 mod decider;
 mod hook;
 mod routing;
-mod settings;
 mod triage;
 
 pub use decider::Answer;
 pub use hook::Hook;
 pub use routing::{GroupVerdict, Membership, Router, Routing, UnknownGroup, Why};
-pub use settings::{
+pub use toolgate_config::decisions::{
     Criteria, DeciderRef, DeciderSettings, DecisionSettings, GroupSettings, Invalid, Mode, OnReply,
     Ordered, Protocol, Question, QuestionKind, RoutingSettings, Thresholds, Timeout,
     TriageSettings,

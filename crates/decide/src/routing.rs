@@ -8,15 +8,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use regex::Regex;
+use toolgate_config::decisions::{
+    GroupSettings, Invalid, Mode, Question, QuestionKind, RoutingSettings, name_matcher,
+};
 
-pub(crate) use keywords::Keywords;
-use keywords::Query;
+use keywords::{Keywords, Query};
 pub use outcome::{GroupVerdict, Routing, Why};
 
 use crate::decider::{Answer, Asked, Decider, clip};
-use crate::settings::{
-    GroupSettings, Invalid, Mode, Question, QuestionKind, RoutingSettings, name_matcher,
-};
 
 /// Irrelevant text makes a decider slower and less accurate.
 const MAX_DECIDER_QUERY_BYTES: usize = 4000;

@@ -13,15 +13,14 @@ use std::time::Duration;
 use regex::Regex;
 use serde::Serialize;
 use serde_json::Value;
+use toolgate_config::decisions::{
+    DeciderRef, Invalid, Ordered, SecretGlobs, Thresholds, TriageSettings, name_matcher, share,
+};
 
-pub(crate) use questions::misfit;
 use scan::{Concern, Finding};
-pub(crate) use secrets::Secrets;
+use secrets::Secrets;
 
 use crate::decider::{Answer, Asked, Decider, clip};
-use crate::settings::{
-    DeciderRef, Invalid, Ordered, Thresholds, TriageSettings, name_matcher, share,
-};
 
 /// A cold decider takes up to 13 seconds.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -109,7 +108,7 @@ impl Triage {
         };
         Ok(Self {
             builtin_rules: settings.builtin_rules,
-            secrets: Secrets::new(settings)?,
+            secrets: Secrets(SecretGlobs::new(settings)?),
             matcher: name_matcher("matcher", &settings.matcher)?,
             decider: settings
                 .decider

@@ -1,8 +1,7 @@
 //! Reads keys and tokens from the config or the environment. No message repeats one.
 
-use toolgate_decide::DeciderRef;
-
 use super::Resolver;
+use crate::decisions::DeciderRef;
 use crate::file::File;
 use crate::file::service::Server;
 use crate::problems::{Origin, excerpt};

@@ -1,8 +1,8 @@
 //! How the file, the overrides, the environment and flags combine.
 
 use serde_json::json;
+use toolgate_config::decisions::DeciderRef;
 use toolgate_config::{Config, Embeddings, Level, Sources};
-use toolgate_decide::DeciderRef;
 
 use crate::{Setup, assert_holds, load};
 

@@ -1,8 +1,8 @@
 //! A decider's answer, in one form for both protocols.
 
 use serde::Serialize;
+use toolgate_config::decisions::{Criteria, Ordered, Question, QuestionKind};
 
-use crate::settings::{Criteria, Ordered, Question, QuestionKind};
 
 /// The answer to one question. It serializes as `/v1/systemone` writes it.
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -5,24 +5,15 @@ use std::time::Duration;
 
 use reqwest::Url;
 use serde_json::Value;
+use toolgate_config::decisions::{DeciderRef, DeciderSettings, Invalid, Protocol};
 
 use super::breaker::Breaker;
 use super::{Asked, Failure, Record, logprobs, systemone};
-use crate::settings::{DeciderRef, DeciderSettings, Invalid, Protocol};
 
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(60);
 /// Ollama's limit, the lowest known.
 const DEFAULT_MAX_QUESTIONS: usize = 64;
 const MAX_REPLY_BYTES: usize = 1 << 20;
-
-/// Providers that need no `base_url`.
-const PROVIDERS: [(&str, &str); 5] = [
-    ("typesafe", "https://api.typesafe.ai/v1"),
-    ("openrouter", "https://openrouter.ai/api/v1"),
-    ("openai", "https://api.openai.com/v1"),
-    ("ollama", "http://127.0.0.1:11434/v1"),
-    ("llama.cpp", "http://127.0.0.1:8080/v1"),
-];
 
 pub(super) struct Endpoint {
     pub(super) settings: DeciderSettings,
@@ -54,7 +45,7 @@ impl Endpoint {
             };
             let settings = inherit(written, chain.last().map(|previous| &previous.settings));
             chain.push(Self {
-                url: address(&key, &settings, settings.protocol.unwrap_or_default())?,
+                url: settings.address(&key)?,
                 api_key: api_key(&key, &settings)?,
                 max_questions: settings
                     .max_questions
@@ -179,41 +170,6 @@ fn inherit(written: &DeciderSettings, previous: Option<&DeciderSettings>) -> Dec
         },
         _ => written.clone(),
     }
-}
-
-/// The URL to post to. `base_url` may be a bare host, an API root, or the whole address.
-pub(crate) fn address(
-    key: &str,
-    settings: &DeciderSettings,
-    protocol: Protocol,
-) -> Result<Url, Invalid> {
-    let invalid = |message: &str| Invalid::new(format!("{key}.base_url"), message);
-    let provider = settings.provider.as_deref().unwrap_or_default();
-    let implied = PROVIDERS
-        .iter()
-        .find(|(name, _)| name.eq_ignore_ascii_case(provider))
-        .map(|(_, url)| *url);
-    let base = settings.base_url.as_deref().or(implied).ok_or_else(|| {
-        invalid(&format!(
-            "is needed unless `provider` is one of {}",
-            PROVIDERS.map(|(name, _)| name).join(", ")
-        ))
-    })?;
-    let url = Url::parse(base)
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https"));
-    let mut url = url.ok_or_else(|| invalid("must be an http:// or https:// URL"))?;
-    let route = match protocol {
-        Protocol::Systemone => "/systemone",
-        Protocol::Logprobs => "/chat/completions",
-    };
-    let path = match url.path().trim_end_matches('/') {
-        "" => format!("/v1{route}"),
-        whole if whole.ends_with(route) || whole.ends_with("/decisions") => whole.to_owned(),
-        root => format!("{root}{route}"),
-    };
-    url.set_path(&path);
-    Ok(url)
 }
 
 fn api_key(key: &str, settings: &DeciderSettings) -> Result<Option<String>, Invalid> {

@@ -2,10 +2,10 @@
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
+use toolgate_config::decisions::{Criteria, Question, QuestionKind};
 
 use super::endpoint::Endpoint;
 use super::{Answer, Asked, Failure, Record};
-use crate::settings::{Criteria, Question, QuestionKind};
 
 const REQUESTS_AT_ONCE: usize = 4;
 /// With less than this on the labels, the model was about to write something else, such as its reasoning.

@@ -3,11 +3,11 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::{Map, Value, json};
+use toolgate_config::decisions::{Ordered, Question, QuestionKind};
 
 use super::answer::{confidence, outcomes};
 use super::endpoint::Endpoint;
 use super::{Answer, Asked, Failure, Record};
-use crate::settings::{Ordered, Question, QuestionKind};
 
 /// Larger requests are slower and less accurate on some servers, and refused from 64 KiB by others.
 const MAX_BATCH_BYTES: usize = 32_000;

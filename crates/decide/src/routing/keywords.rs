@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
+use toolgate_config::decisions::Invalid;
+use toolgate_config::decisions::keywords::{BuiltInGroup, Keyword, fold};
 
 use crate::decider::clip;
-use crate::settings::Invalid;
 
 /// Keywords are sought in the start and the end of a longer query.
 const MAX_QUERY_BYTES: usize = 256 * 1024;
-const MAX_REGEX_BYTES: usize = 1 << 20;
 
 const SEARCH: &str = "scrape, fetch, download, crawl, extract from, get content, webpage, web page, website, url, \
     search, find, look up, research, information about, tell me about, what do you know, explain";
@@ -55,108 +55,68 @@ impl<'a> Query<'a> {
 }
 
 /// One group's keywords, each with the name by which a hit is reported.
-pub(crate) struct Keywords(Vec<(String, Keyword)>);
+pub(super) struct Keywords(Vec<(String, Trigger)>);
 
-enum Keyword {
-    Phrase(String),
-    Pattern(Regex),
+/// What a query may hold.
+enum Trigger {
+    Keyword(Keyword),
     Url,
     OutsideUrls(Regex),
 }
 
 impl Keywords {
     /// The group's own list, or else the built-in one for its name, if there is one.
-    pub(crate) fn new(group: &str, own: Option<&[String]>) -> Result<Option<Self>, Invalid> {
+    pub(super) fn new(group: &str, own: Option<&[String]>) -> Result<Option<Self>, Invalid> {
         let Some(own) = own else {
-            return Ok(Self::built_in(&group.to_lowercase()));
+            return Ok(BuiltInGroup::named(group).and_then(Self::built_in));
         };
-        let compile = |(index, text): (usize, &String)| match Keyword::new(text) {
-            Ok(keyword) => Ok((text.clone(), keyword)),
-            Err(message) => Err(Invalid::new(
-                format!("groups.{group}.keywords.{index}"),
-                message,
-            )),
-        };
-        own.iter()
-            .enumerate()
-            .map(compile)
-            .collect::<Result<_, _>>()
-            .map(|list| Some(Self(list)))
+        let mut list = Vec::new();
+        for (index, text) in own.iter().enumerate() {
+            let keyword = Keyword::new(group, index, text)?;
+            list.push((text.clone(), Trigger::Keyword(keyword)));
+        }
+        Ok(Some(Self(list)))
     }
 
-    fn built_in(group: &str) -> Option<Self> {
-        let outside_urls = |pattern| Regex::new(pattern).ok().map(Keyword::OutsideUrls);
+    fn built_in(group: BuiltInGroup) -> Option<Self> {
+        let outside_urls = |pattern| Regex::new(pattern).ok().map(Trigger::OutsideUrls);
         let (phrases, pattern) = match group {
-            "search" => (SEARCH, Some(("a URL", Keyword::Url))),
-            "math" => (MATH, Some(("arithmetic", outside_urls(ARITHMETIC)?))),
-            "file" => (FILE, Some(("a file action", outside_urls(FILE_ACTION)?))),
-            "time" => (TIME, None),
-            "conversation" => (CONVERSATION, None),
-            _ => return None,
+            BuiltInGroup::Search => (SEARCH, Some(("a URL", Trigger::Url))),
+            BuiltInGroup::Math => (MATH, Some(("arithmetic", outside_urls(ARITHMETIC)?))),
+            BuiltInGroup::File => (FILE, Some(("a file action", outside_urls(FILE_ACTION)?))),
+            BuiltInGroup::Time => (TIME, None),
+            BuiltInGroup::Conversation => (CONVERSATION, None),
         };
-        let phrases = phrases
-            .split(", ")
-            .map(|phrase| (phrase, Keyword::Phrase(phrase.into())));
-        Some(Self(
-            phrases
-                .chain(pattern)
-                .map(|(name, keyword)| (name.into(), keyword))
-                .collect(),
-        ))
+        let mut list = Vec::new();
+        for phrase in phrases.split(", ") {
+            let keyword = Keyword::Phrase(phrase.into());
+            list.push((phrase.into(), Trigger::Keyword(keyword)));
+        }
+        if let Some((name, trigger)) = pattern {
+            list.push((name.into(), trigger));
+        }
+        Some(Self(list))
     }
 
     /// The first keyword that the query holds.
     pub(super) fn hit(&self, query: &Query) -> Option<&str> {
-        self.0
-            .iter()
-            .find(|(_, keyword)| keyword.is_in(query))
-            .map(|(name, _)| name.as_str())
+        let (name, _) = self.0.iter().find(|(_, trigger)| trigger.is_in(query))?;
+        Some(name)
     }
 }
 
-impl Keyword {
-    fn new(text: &str) -> Result<Self, String> {
-        let slashed = text
-            .strip_prefix('/')
-            .and_then(|rest| rest.strip_suffix('/'));
-        // Nobody means these as words, whereas `c++` and `node.js` are words.
-        let plainly_regex = ["\\", "|", "[", "^", ".*", ".+", "(?"]
-            .iter()
-            .any(|mark| text.contains(mark));
-        let body = slashed.unwrap_or(text);
-        if body.trim().is_empty() {
-            Err("is blank".into())
-        } else if slashed.is_some() || plainly_regex {
-            let regex = RegexBuilder::new(body)
-                .case_insensitive(true)
-                .size_limit(MAX_REGEX_BYTES)
-                .build();
-            regex.map(Self::Pattern).map_err(|error| error.to_string())
-        } else {
-            Ok(Self::Phrase(fold(text)))
-        }
-    }
-
+impl Trigger {
     fn is_in(&self, query: &Query) -> bool {
         match self {
-            Self::Phrase(phrase) => has_phrase(&query.folded, phrase),
-            Self::Pattern(regex) => regex.is_match(&query.written),
-            Self::Url => URLS
-                .as_ref()
-                .is_some_and(|urls| urls.is_match(&query.folded)),
-            Self::OutsideUrls(regex) => URLS
-                .as_ref()
-                .is_some_and(|urls| urls.split(&query.folded).any(|part| regex.is_match(part))),
+            Self::Keyword(Keyword::Phrase(phrase)) => has_phrase(&query.folded, phrase),
+            Self::Keyword(Keyword::Pattern(regex)) => regex.is_match(&query.written),
+            Self::Url => matches!(&*URLS, Some(urls) if urls.is_match(&query.folded)),
+            Self::OutsideUrls(regex) => {
+                let Some(urls) = &*URLS else { return false };
+                urls.split(&query.folded).any(|part| regex.is_match(part))
+            }
         }
     }
-}
-
-/// Lower case, with one space between words.
-fn fold(text: &str) -> String {
-    text.to_lowercase()
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ")
 }
 
 fn has_phrase(text: &str, phrase: &str) -> bool {

@@ -1,13 +1,10 @@
 //! The two questions that triage asks a decider, and the verdict that follows from their answers.
 
+use toolgate_config::decisions::questions::{DANGEROUS, DESTRUCTIVE, READ_ONLY, RISK};
+use toolgate_config::decisions::{Criteria, Ordered, Question, QuestionKind, Thresholds};
+
 use super::Verdict;
 use crate::decider::{Answer, Asked, Failure};
-use crate::settings::{Criteria, Ordered, Question, QuestionKind, Thresholds};
-
-const RISK: &str = "risk";
-const DESTRUCTIVE: &str = "destructive";
-const READ_ONLY: &str = "read-only";
-const DANGEROUS: &str = "dangerous";
 
 /// `risk`, then `destructive`, then the user's other questions.
 pub(super) fn with_defaults(configured: Ordered<Question>) -> Vec<Asked> {
@@ -51,21 +48,6 @@ pub(super) fn with_defaults(configured: Ordered<Question>) -> Vec<Asked> {
         }
     }
     questions
-}
-
-/// Why a configured question cannot stand in for the built-in one of its id.
-pub(crate) fn misfit(id: &str, question: &Question) -> Option<&'static str> {
-    let offers = |name| matches!(&question.criteria, Some(Criteria::Options(all)) if all.0.iter().any(|o| o.0 == name));
-    match id {
-        RISK if question.kind != QuestionKind::Choice
-            || !offers(READ_ONLY)
-            || !offers(DANGEROUS) =>
-        {
-            Some("must be a choice whose options include `read-only` and `dangerous`")
-        }
-        DESTRUCTIVE if question.kind != QuestionKind::Noul => Some("must be a noul"),
-        _ => None,
-    }
 }
 
 /// The verdict and its reason, from results in the order of [`with_defaults`].

@@ -1,17 +1,9 @@
 //! Says whether a path, which may itself be a glob, is a secret. It never looks at the disk.
 
-use super::arg::{ONE, STAR, as_glob, expand_braces, is_mark};
-use crate::settings::{Invalid, TriageSettings};
+use toolgate_config::decisions::SecretGlobs;
+use toolgate_config::decisions::patterns::{Glob, ONE, STAR, components};
 
-const BUILT_IN: &str = "
-    .env .env.* .env-* .env_* *.env .envrc .dev.vars !.env.example !.env.sample !.env.template !.env.dist
-    .ssh id_rsa id_dsa id_ecdsa id_ed25519 id_*_sk ssh_host_*_key !*.pub .gnupg .password-store
-    *.pem *.key *.p12 *.pfx *.p8 *.ppk *.jks *.keystore *.kdbx *.keychain-db
-    .aws .azure .kube .oci .config/gcloud .config/gh .config/rclone .docker/config.json kubeconfig .boto .s3cfg
-    credentials.json credentials.toml .credentials.json .cargo/credentials .gem/credentials .codex/auth.json
-    service[-_]account*.json client_secret*.json secrets.json secrets.yaml secrets.yml secrets.toml .secrets
-    .netrc .npmrc .pypirc .pgpass .my.cnf .git-credentials .htpasswd .vault-token .terraformrc *.tfstate *.tfvars
-    .*_history huggingface/token etc/shadow etc/gshadow etc/ssl/private run/secrets proc/**/environ";
+use super::arg::is_mark;
 
 /// Parts of variable names that mark a value as a secret.
 const SECRET_NAMES: [&str; 12] = [
@@ -39,64 +31,10 @@ pub(super) enum Match {
     Named,
 }
 
-/// A glob's path components, in lower case, with marks for wildcards.
-type Glob = Vec<Vec<char>>;
-
-/// The globs of secret files and directories.
-pub(crate) struct Secrets {
-    globs: Vec<Glob>,
-    exceptions: Vec<Glob>,
-}
+/// The secret files and directories.
+pub(super) struct Secrets(pub(super) SecretGlobs);
 
 impl Secrets {
-    pub(crate) fn new(settings: &TriageSettings) -> Result<Self, Invalid> {
-        let mut secrets = Self {
-            globs: Vec::new(),
-            exceptions: Vec::new(),
-        };
-        let built_in = || BUILT_IN.split_whitespace().map(str::to_owned).collect();
-        let base = settings.secrets.clone().unwrap_or_else(built_in);
-        for (key, list) in [
-            ("secrets", &base),
-            ("extra_secrets", &settings.extra_secrets),
-        ] {
-            for (index, glob) in list.iter().enumerate() {
-                secrets
-                    .add(glob)
-                    .map_err(|message| Invalid::new(format!("{key}.{index}"), message))?;
-            }
-        }
-        Ok(secrets)
-    }
-
-    fn add(&mut self, written: &str) -> Result<(), &'static str> {
-        let (list, written) = match written.trim().strip_prefix('!') {
-            Some(exception) => (&mut self.exceptions, exception),
-            None => (&mut self.globs, written.trim()),
-        };
-        for variant in
-            expand_braces(written, ['{', ',', '}']).ok_or("its braces cannot be expanded")?
-        {
-            let marked = as_glob(
-                variant
-                    .trim_start_matches("~/")
-                    .trim_start_matches("**/")
-                    .trim_end_matches("/**"),
-            );
-            let glob = components(&marked);
-            if glob.is_empty()
-                || marked.contains('[')
-                || glob.iter().filter(|part| **part == [STAR, STAR]).count() > 2
-            {
-                return Err(
-                    "is not a glob: it is blank, leaves a `[` open, or has `**` more than twice",
-                );
-            }
-            list.push(glob);
-        }
-        Ok(())
-    }
-
     /// A glob that matches a directory covers all that is in it. An exception covers only the file that it names.
     pub(super) fn matches(&self, path: &str) -> Match {
         let parts = components(path);
@@ -106,7 +44,7 @@ impl Secrets {
                 .checked_sub(glob.len())
                 .is_some_and(|start| match_start(glob, &parts[start..]) != Match::No)
         };
-        if !path.contains(is_mark) && self.exceptions.iter().any(excepted) {
+        if !path.contains(is_mark) && self.0.exceptions.iter().any(excepted) {
             return Match::No;
         }
         let anywhere = |glob: &Glob| {
@@ -114,7 +52,7 @@ impl Secrets {
                 .map(|start| match_start(glob, &parts[start..]))
                 .max()
         };
-        self.globs
+        self.0.globs
             .iter()
             .filter_map(anywhere)
             .max()
@@ -139,7 +77,7 @@ impl Secrets {
             Some('~') => parts.len() <= 1,
             _ => false,
         };
-        holds && !self.globs.is_empty()
+        holds && !self.0.globs.is_empty()
     }
 }
 
@@ -149,17 +87,7 @@ pub(super) fn is_secret_variable(name: &str) -> bool {
     SECRET_NAMES.iter().any(|part| name.contains(part)) || name.ends_with("_PAT")
 }
 
-fn components(path: &str) -> Glob {
-    let mut parts = Vec::new();
-    for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
-        if part == ".." {
-            parts.pop();
-        } else {
-            parts.push(part.to_lowercase().chars().collect());
-        }
-    }
-    parts
-}
+
 
 /// Matches `glob` against the first components of `path`. One component that aims at the secret is enough to name it.
 fn match_start(glob: &[Vec<char>], path: &[Vec<char>]) -> Match {

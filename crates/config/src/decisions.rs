@@ -1,6 +1,15 @@
-//! The `tool_routing` and `triage` blocks as users write them. Field comments become the config reference.
+//! The `tool_routing` and `triage` blocks as users write them, and their checks. Field comments
+//! become the config reference. `toolgate-decide` acts on these settings, and re-exports them.
 
+mod address;
 mod decider;
+#[doc(hidden)]
+pub mod keywords;
+#[doc(hidden)]
+pub mod patterns;
+#[doc(hidden)]
+pub mod questions;
+mod secrets;
 mod validate;
 mod values;
 
@@ -10,7 +19,10 @@ use serde::{Deserialize, Serialize};
 pub use decider::{
     Criteria, DeciderRef, DeciderSettings, DecisionSettings, Protocol, Question, QuestionKind,
 };
-pub(crate) use validate::{name_matcher, share};
+#[doc(hidden)]
+pub use secrets::SecretGlobs;
+#[doc(hidden)]
+pub use validate::{name_matcher, share};
 pub use values::{Ordered, Timeout};
 
 /// A setting that cannot be used.
@@ -24,7 +36,8 @@ pub struct Invalid {
 }
 
 impl Invalid {
-    pub(crate) fn new(key: impl Into<String>, message: impl Into<String>) -> Self {
+    #[doc(hidden)]
+    pub fn new(key: impl Into<String>, message: impl Into<String>) -> Self {
         Self {
             key: key.into(),
             message: message.into(),

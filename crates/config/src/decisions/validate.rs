@@ -2,12 +2,11 @@
 
 use regex::{Regex, RegexBuilder};
 
-use super::{
-    Criteria, DeciderRef, Invalid, Question, QuestionKind, RoutingSettings, Timeout, TriageSettings,
-};
-use crate::{decider, routing, triage};
+use super::keywords::{BuiltInGroup, Keyword};
+use super::questions::{malformed, misfit};
+use super::{DeciderRef, GroupSettings, Invalid, RoutingSettings, SecretGlobs, Timeout, TriageSettings};
 
-const MAX_REGEX_BYTES: usize = 1 << 20;
+pub(super) const MAX_REGEX_BYTES: usize = 1 << 20;
 const MAX_TIMEOUT_SECONDS: u64 = 3600;
 const MAX_FALLBACKS: usize = 8;
 
@@ -21,35 +20,15 @@ impl RoutingSettings {
         for (name, group) in &self.groups.0 {
             let key = format!("groups.{name}");
             let lower = name.to_lowercase();
-            if name.is_empty()
-                || name.trim() != name
-                || name.contains(',')
-                || lower == "all"
-                || lower == "none"
-            {
-                found.push(Invalid::new(
-                    &key,
-                    "a group's name cannot be blank, `all` or `none`, or hold a comma",
-                ));
+            let is_reserved = matches!(lower.as_str(), "" | "all" | "none");
+            if is_reserved || name.trim() != name || name.contains(',') {
+                let message = "a group's name cannot be blank, `all` or `none`, or hold a comma";
+                found.push(Invalid::new(key, message));
             } else if seen.contains(&lower) {
-                found.push(Invalid::new(&key, "another group has this name"));
+                found.push(Invalid::new(key, "another group has this name"));
             }
             seen.push(lower);
-            found.extend(name_matcher(&format!("{key}.matcher"), &group.matcher).err());
-            match routing::Keywords::new(name, group.keywords.as_deref()) {
-                Err(invalid) => found.push(invalid),
-                Ok(None) if group.when.is_none() => {
-                    found.push(Invalid::new(&key, "needs `keywords`, `when`, or both"))
-                }
-                Ok(_) => {}
-            }
-            if group
-                .when
-                .as_ref()
-                .is_some_and(|when| when.trim().is_empty())
-            {
-                found.push(Invalid::new(format!("{key}.when"), "is blank"));
-            }
+            check_group(name, group, &mut found);
         }
         check_deciders(self.decider.as_ref(), &mut found);
         found
@@ -61,12 +40,13 @@ impl TriageSettings {
     pub fn validate(&self) -> Vec<Invalid> {
         let mut found = self.validate_values();
         found.extend(name_matcher("matcher", &self.matcher).err());
-        found.extend(triage::Secrets::new(self).err());
+        found.extend(SecretGlobs::new(self).err());
         found
     }
 
     /// The checks that compile nothing.
-    pub(crate) fn validate_values(&self) -> Vec<Invalid> {
+    #[doc(hidden)]
+    pub fn validate_values(&self) -> Vec<Invalid> {
         let mut found = Vec::new();
         let limits = &self.thresholds;
         found.extend(share("thresholds.allow_confidence", limits.allow_confidence).err());
@@ -77,10 +57,10 @@ impl TriageSettings {
         check_deciders(self.decider.as_ref(), &mut found);
         if let Some(DeciderRef::Inline(settings)) = &self.decider {
             for (id, question) in &settings.decision.questions.0 {
-                let problem = triage::misfit(id, question);
-                found.extend(problem.map(|problem| {
-                    Invalid::new(format!("decider.decision.questions.{id}"), problem)
-                }));
+                if let Some(problem) = misfit(id, question) {
+                    let key = format!("decider.decision.questions.{id}");
+                    found.push(Invalid::new(key, problem));
+                }
             }
         }
         found
@@ -88,7 +68,7 @@ impl TriageSettings {
 }
 
 /// Compiles a regex on tool names.
-pub(crate) fn name_matcher(key: &str, pattern: &str) -> Result<Regex, Invalid> {
+pub fn name_matcher(key: &str, pattern: &str) -> Result<Regex, Invalid> {
     if pattern.is_empty() {
         return Err(Invalid::new(key, "needs a regex on tool names"));
     }
@@ -99,7 +79,7 @@ pub(crate) fn name_matcher(key: &str, pattern: &str) -> Result<Regex, Invalid> {
 }
 
 /// Accepts a number from 0 to 1.
-pub(crate) fn share(key: &str, value: f64) -> Result<f64, Invalid> {
+pub fn share(key: &str, value: f64) -> Result<f64, Invalid> {
     if (0.0..=1.0).contains(&value) {
         Ok(value)
     } else {
@@ -113,13 +93,32 @@ fn timeout(key: &str, value: Option<Timeout>) -> Option<Invalid> {
         .then(|| Invalid::new(key, "must be more than zero and at most an hour"))
 }
 
+fn check_group(name: &str, group: &GroupSettings, found: &mut Vec<Invalid>) {
+    let key = format!("groups.{name}");
+    found.extend(name_matcher(&format!("{key}.matcher"), &group.matcher).err());
+    for (index, text) in group.keywords.iter().flatten().enumerate() {
+        if let Err(invalid) = Keyword::new(name, index, text) {
+            found.push(invalid);
+            break;
+        }
+    }
+    let has_keywords = group.keywords.is_some() || BuiltInGroup::named(name).is_some();
+    match &group.when {
+        None if !has_keywords => found.push(Invalid::new(key, "needs `keywords`, `when`, or both")),
+        Some(when) if when.trim().is_empty() => {
+            found.push(Invalid::new(format!("{key}.when"), "is blank"));
+        }
+        _ => {}
+    }
+}
+
 fn check_deciders(mut next: Option<&DeciderRef>, found: &mut Vec<Invalid>) {
     let mut key = String::from("decider");
     for _ in 0..=MAX_FALLBACKS {
         let Some(DeciderRef::Inline(settings)) = next else {
             return;
         };
-        found.extend(decider::address(&key, settings, Default::default()).err());
+        found.extend(settings.address(&key).err());
         found.extend(timeout(
             &format!("{key}.decision.timeout"),
             settings.decision.timeout,
@@ -137,11 +136,10 @@ fn check_deciders(mut next: Option<&DeciderRef>, found: &mut Vec<Invalid>) {
             ));
         }
         for (id, question) in &settings.decision.questions.0 {
-            let problem = malformed(question);
-            found
-                .extend(problem.map(|problem| {
-                    Invalid::new(format!("{key}.decision.questions.{id}"), problem)
-                }));
+            if let Some(problem) = malformed(question) {
+                let key = format!("{key}.decision.questions.{id}");
+                found.push(Invalid::new(key, problem));
+            }
         }
         key.push_str(".fallback");
         next = settings.fallback.as_ref();
@@ -151,36 +149,5 @@ fn check_deciders(mut next: Option<&DeciderRef>, found: &mut Vec<Invalid>) {
             key,
             format!("at most {MAX_FALLBACKS} fallbacks can follow a decider"),
         ));
-    }
-}
-
-/// The bounds on options and levels are those that every known server accepts.
-fn malformed(question: &Question) -> Option<&'static str> {
-    if question.instructions.trim().is_empty() {
-        return Some("`instructions` is blank");
-    }
-    match (question.kind, &question.criteria) {
-        (QuestionKind::Noul, None) => None,
-        (QuestionKind::Noul, Some(Criteria::Options(sides)))
-            if sides
-                .0
-                .iter()
-                .all(|(side, _)| side == "true" || side == "false") =>
-        {
-            None
-        }
-        (QuestionKind::Noul, _) => Some("a noul's `criteria` can only describe `true` and `false`"),
-        (QuestionKind::Choice, Some(Criteria::Options(options)))
-            if (2..=26).contains(&options.0.len()) =>
-        {
-            None
-        }
-        (QuestionKind::Choice, _) => Some("a choice needs a map of 2 to 26 options in `criteria`"),
-        (QuestionKind::Score, Some(Criteria::Levels(levels)))
-            if (2..=10).contains(&levels.len()) =>
-        {
-            None
-        }
-        (QuestionKind::Score, _) => Some("a score needs a list of 2 to 10 levels in `criteria`"),
     }
 }
