@@ -1,6 +1,7 @@
 //! Asks a decision model, and never makes the caller wait longer than it chose to.
 //!
-//! The asking runs in a task of its own, so an answer that comes too late for one caller is cached for the next.
+//! The asking runs in a task of its own, so an answer that comes too late for one caller is cached
+//! for the next.
 
 mod answer;
 mod breaker;
@@ -21,7 +22,6 @@ use toolgate_config::decisions::{DeciderRef, Invalid, Question, QuestionKind};
 
 pub use answer::Answer;
 use endpoint::Endpoint;
-
 
 const CACHED_ANSWERS: u64 = 20_000;
 const CACHE_LIFETIME: Duration = Duration::from_secs(3600);
@@ -54,13 +54,13 @@ impl Failure {
 }
 
 /// A question under its id.
-pub(crate) type Asked = (String, Question);
+pub(crate) type NamedQuestion = (String, Question);
 
 /// Receives each answer as it arrives.
-type Record<'a> = &'a (dyn Fn(&Asked, Answer) + Sync);
+type OnAnswer<'a> = &'a (dyn Fn(&NamedQuestion, Answer) + Sync);
 
 /// How a job ended, once it has.
-type Ending = Option<Result<(), Failure>>;
+type JobResult = Option<Result<(), Failure>>;
 
 /// A decider and its fallbacks.
 #[derive(Clone)]
@@ -69,7 +69,7 @@ pub(crate) struct Decider(Arc<Shared>);
 struct Shared {
     endpoints: Vec<Endpoint>,
     answers: moka::sync::Cache<blake3::Hash, Answer>,
-    jobs: Mutex<HashMap<blake3::Hash, watch::Receiver<Ending>>>,
+    jobs: Mutex<HashMap<blake3::Hash, watch::Receiver<JobResult>>>,
 }
 
 impl Decider {
@@ -126,10 +126,10 @@ impl Decider {
     pub(crate) async fn ask(
         &self,
         state: &str,
-        questions: &[Asked],
+        questions: &[NamedQuestion],
         wait: Duration,
     ) -> Vec<Result<Answer, Failure>> {
-        let open: Vec<Asked> = self
+        let open: Vec<NamedQuestion> = self
             .0
             .unanswered(state, questions)
             .into_iter()
@@ -151,24 +151,22 @@ impl Decider {
     async fn finish(
         &self,
         state: &str,
-        questions: Vec<Asked>,
+        questions: Vec<NamedQuestion>,
         wait: Duration,
     ) -> Result<(), Failure> {
         let mut job = self.join_or_start(state, questions, wait)?;
-        let ending = job
-            .wait_for(Option::is_some)
-            .await
-            .ok()
-            .and_then(|ending| *ending);
+        let Ok(ending) = job.wait_for(Option::is_some).await else {
+            return Err(Failure::Unanswered);
+        };
         ending.unwrap_or(Err(Failure::Unanswered))
     }
 
     fn join_or_start(
         &self,
         state: &str,
-        asked: Vec<Asked>,
+        asked: Vec<NamedQuestion>,
         wait: Duration,
-    ) -> Result<watch::Receiver<Ending>, Failure> {
+    ) -> Result<watch::Receiver<JobResult>, Failure> {
         let id = key(state, &asked);
         let mut jobs = self.0.jobs();
         if let Some(job) = jobs.get(&id) {
@@ -190,19 +188,29 @@ impl Decider {
 }
 
 impl Shared {
-    fn jobs(&self) -> MutexGuard<'_, HashMap<blake3::Hash, watch::Receiver<Ending>>> {
+    fn jobs(&self) -> MutexGuard<'_, HashMap<blake3::Hash, watch::Receiver<JobResult>>> {
         self.jobs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn unanswered<'a>(&self, state: &str, questions: &'a [Asked]) -> Vec<&'a Asked> {
+    fn unanswered<'a>(
+        &self,
+        state: &str,
+        questions: &'a [NamedQuestion],
+    ) -> Vec<&'a NamedQuestion> {
         questions
             .iter()
             .filter(|asked| !self.answers.contains_key(&key(state, [*asked])))
             .collect()
     }
 
-    /// Tries the endpoints in turn. One that hangs keeps running, but holds the next back only for its share of `wait`.
-    async fn work(&self, state: &str, questions: &[Asked], wait: Duration) -> Result<(), Failure> {
+    /// Tries the endpoints in turn. One that hangs keeps running, but holds the next back only for
+    /// its share of `wait`.
+    async fn work(
+        &self,
+        state: &str,
+        questions: &[NamedQuestion],
+        wait: Duration,
+    ) -> Result<(), Failure> {
         let head_start = wait.div_f64(self.endpoints.len().max(1) as f64);
         let mut untried = self.endpoints.iter();
         let mut running = FuturesUnordered::new();
@@ -231,9 +239,10 @@ impl Shared {
         &self,
         endpoint: &Endpoint,
         state: &str,
-        questions: &[Asked],
+        questions: &[NamedQuestion],
     ) -> Result<(), Failure> {
-        let record = |asked: &Asked, answer| self.answers.insert(key(state, [asked]), answer);
+        let record =
+            |asked: &NamedQuestion, answer| self.answers.insert(key(state, [asked]), answer);
         endpoint
             .ask(state, &self.unanswered(state, questions), &record)
             .await?;
@@ -246,7 +255,7 @@ impl Shared {
 }
 
 /// Within one decider an id always stands for the same question.
-fn key<'a>(state: &str, questions: impl IntoIterator<Item = &'a Asked>) -> blake3::Hash {
+fn key<'a>(state: &str, questions: impl IntoIterator<Item = &'a NamedQuestion>) -> blake3::Hash {
     let mut hasher = blake3::Hasher::new();
     for part in questions
         .into_iter()

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use crate::triage::{Judgement, Verdict, command_of};
 
-/// Another tool's `command` argument may not be shell at all, so a broad matcher must not get it allowed.
+/// Another tool's `command` argument may not be shell at all, so a broad matcher must not get it
+/// allowed.
 const SHELL_TOOLS: [&str; 5] = [
     "bash",
     "shell",
@@ -16,13 +17,13 @@ const SHELL_TOOLS: [&str; 5] = [
 /// An agent's question about one shell command.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hook {
-    form: Form,
+    kind: HookKind,
     command: String,
     cwd: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Form {
+enum HookKind {
     MiniMe,
     ClaudePreToolUse,
     CodexPreToolUse,
@@ -31,25 +32,29 @@ enum Form {
 }
 
 impl Hook {
-    /// Recognises mini-me, Claude Code, Codex and Gemini CLI. `None` means no opinion: other input, event or tool.
+    /// Recognises mini-me, Claude Code, Codex and Gemini CLI. `None` means no opinion: other input,
+    /// event or tool.
     pub fn read(stdin: &str) -> Option<Self> {
+        // A caller that read stdin as a `String` still has the byte order mark that PowerShell
+        // writes, and JSON allows none.
         let event: Value = serde_json::from_str(stdin.trim_start_matches('\u{feff}')).ok()?;
-        let form = match event["hook_event_name"].as_str() {
-            Some("PreToolUse") if event.get("turn_id").is_some() => Form::CodexPreToolUse,
-            Some("PreToolUse") => Form::ClaudePreToolUse,
-            Some("PermissionRequest") => Form::PermissionRequest,
-            Some("BeforeTool") => Form::GeminiBeforeTool,
-            Some("preToolCall") | None => Form::MiniMe,
+        let kind = match event["hook_event_name"].as_str() {
+            Some("PreToolUse") if event.get("turn_id").is_some() => HookKind::CodexPreToolUse,
+            Some("PreToolUse") => HookKind::ClaudePreToolUse,
+            Some("PermissionRequest") => HookKind::PermissionRequest,
+            Some("BeforeTool") => HookKind::GeminiBeforeTool,
+            Some("preToolCall") | None => HookKind::MiniMe,
             Some(_) => return None,
         };
-        let (tool, input) = match form {
-            Form::MiniMe => (&event["tool"]["name"], &event["tool"]["input"]),
+        let (tool, input) = match kind {
+            HookKind::MiniMe => (&event["tool"]["name"], &event["tool"]["input"]),
             _ => (&event["tool_name"], &event["tool_input"]),
         };
         let other_tool = tool
             .as_str()
             .is_some_and(|name| !SHELL_TOOLS.contains(&name.to_lowercase().as_str()));
-        // Codex asks about a domain in the same event; that the command only reads says nothing about it.
+        // Codex asks about a domain in the same event; that the command only reads says nothing
+        // about it.
         let network = input["description"]
             .as_str()
             .is_some_and(|text| text.starts_with("network-access"));
@@ -63,7 +68,7 @@ impl Hook {
             }
             (cwd, directory) => directory.or(cwd.map(str::to_owned)),
         };
-        Some(Self { form, command, cwd })
+        Some(Self { kind, command, cwd })
     }
 
     /// The command to judge.
@@ -78,8 +83,8 @@ impl Hook {
 
     /// What to print, if anything.
     ///
-    /// `ask` is silence, which leaves the agent's own rules in charge. Only for a secret is a prompt forced, where the
-    /// agent has a way, since its own rules may pass any `cat`.
+    /// `ask` is silence, which leaves the agent's own rules in charge. Only for a secret is a
+    /// prompt forced, where the agent has a way, since its own rules may pass any `cat`.
     pub fn answer(&self, judgement: &Judgement) -> Option<String> {
         let verdict = judgement.verdict;
         let reason = format!("toolgate: {}", judgement.reason);
@@ -87,21 +92,23 @@ impl Hook {
         let permission = |decision| {
             specific(json!({ "hookEventName": "PermissionRequest", "decision": decision }))
         };
-        let reply = match (self.form, verdict) {
+        let reply = match (self.kind, verdict) {
             (_, Verdict::Ask) if !judgement.reads_secret => return None,
-            (Form::ClaudePreToolUse, _) | (Form::CodexPreToolUse, Verdict::Deny) => {
+            (HookKind::ClaudePreToolUse, _) | (HookKind::CodexPreToolUse, Verdict::Deny) => {
                 specific(json!({
                     "hookEventName": "PreToolUse",
                     "permissionDecision": verdict,
                     "permissionDecisionReason": reason,
                 }))
             }
-            (Form::GeminiBeforeTool, _) => json!({ "decision": verdict, "reason": reason }),
+            (HookKind::GeminiBeforeTool, _) => json!({ "decision": verdict, "reason": reason }),
             // Codex reports any other answer to `PreToolUse` as a failed hook.
-            (Form::CodexPreToolUse, _) | (_, Verdict::Ask) => return None,
-            (Form::MiniMe, _) => json!({ "action": verdict }),
-            (Form::PermissionRequest, Verdict::Allow) => permission(json!({ "behavior": "allow" })),
-            (Form::PermissionRequest, Verdict::Deny) => {
+            (HookKind::CodexPreToolUse, _) | (_, Verdict::Ask) => return None,
+            (HookKind::MiniMe, _) => json!({ "action": verdict }),
+            (HookKind::PermissionRequest, Verdict::Allow) => {
+                permission(json!({ "behavior": "allow" }))
+            }
+            (HookKind::PermissionRequest, Verdict::Deny) => {
                 permission(json!({ "behavior": "deny", "message": reason }))
             }
         };

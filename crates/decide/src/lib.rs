@@ -1,6 +1,7 @@
 //! Tool group routing, shell command triage and the decision model client.
 //!
-//! - A [`Router`] says which groups of tools a user turn needs. When its decider fails, it keeps more tools.
+//! - A [`Router`] says which groups of tools a user turn needs. When its decider fails, it keeps
+//!   more tools.
 //! - [`Triage`] says whether a shell command can run without asking. When anything fails, it asks.
 //! - A [`Hook`] carries a command from a coding agent to triage, and the verdict back.
 //!

@@ -1,4 +1,5 @@
-//! Decides which groups of tools a user turn needs: by header, then by keyword, then by the decider.
+//! Decides which groups of tools a user turn needs: by header, then by keyword, then by the
+//! decider.
 
 mod keywords;
 mod outcome;
@@ -15,7 +16,7 @@ use toolgate_config::decisions::{
 use keywords::{Keywords, Query};
 pub use outcome::{GroupVerdict, Routing, Why};
 
-use crate::decider::{Answer, Asked, Decider, clip};
+use crate::decider::{Answer, Decider, NamedQuestion, clip};
 
 /// Irrelevant text makes a decider slower and less accurate.
 const MAX_DECIDER_QUERY_BYTES: usize = 4000;
@@ -67,20 +68,19 @@ impl Router {
         if settings.groups.0.is_empty() && settings.mode != Mode::Chat {
             return Ok(None);
         }
-        let groups = settings
-            .groups
-            .0
-            .iter()
-            .map(|(name, group)| Group::new(name, group));
-        let groups = groups.collect::<Result<Vec<_>, _>>()?;
+        let mut groups = Vec::new();
+        for (name, group) in &settings.groups.0 {
+            groups.push(Group::new(name, group)?);
+        }
         let has_questions =
             settings.mode == Mode::Auto && groups.iter().any(|group| group.when.is_some());
-        let decider = settings.decider.as_ref().filter(|_| has_questions);
+        let decider = match &settings.decider {
+            Some(decider) if has_questions => Some(Decider::new(decider, http)?),
+            _ => None,
+        };
         Ok(Some(Self {
             mode: settings.mode,
-            decider: decider
-                .map(|decider| Decider::new(decider, http))
-                .transpose()?,
+            decider,
             groups,
             drop_below: settings.drop_below,
             timeout: settings.timeout.0,
@@ -101,6 +101,7 @@ impl Router {
     }
 
     /// One line for start-up: the number of groups, the decider and the threshold.
+    #[doc(hidden)]
     pub fn banner(&self) -> String {
         let how = match (self.mode, &self.decider) {
             (Mode::Chat, _) => "mode chat (no tools are sent)".into(),
@@ -135,39 +136,31 @@ impl Router {
 
     /// Keeps the groups that an `x-toolgate-groups` value names, whatever the mode.
     pub fn choose(&self, header: &str) -> Result<Routing, UnknownGroup> {
-        let picked: Vec<String> = header
-            .split(',')
-            .map(|name| name.trim().to_lowercase())
-            .collect();
         let known: Vec<String> = self
             .groups
             .iter()
             .map(|group| group.name.to_lowercase())
             .collect();
-        let unknown = picked
-            .iter()
-            .find(|name| !matches!(name.as_str(), "" | "all" | "none") && !known.contains(name));
-        if let Some(name) = unknown {
-            let known = [self.group_names(), vec!["all", "none"]]
-                .concat()
-                .join(", ");
-            return Err(UnknownGroup {
-                name: clip(name, 100).into_owned(),
-                known,
-            });
-        }
-        let all = picked.iter().any(|name| name == "all");
-        let why = |name| {
-            if all || picked.contains(name) {
-                Why::Picked
-            } else {
-                Why::NotPicked
+        let mut whys = vec![Why::NotPicked; known.len()];
+        for written in header.split(',') {
+            let name = written.trim().to_lowercase();
+            if let Some(group) = known.iter().position(|known| *known == name) {
+                whys[group] = Why::Picked;
+            } else if name == "all" {
+                whys.fill(Why::Picked);
+            } else if !name.is_empty() && name != "none" {
+                let known = [self.group_names(), vec!["all", "none"]].concat();
+                return Err(UnknownGroup {
+                    name: clip(&name, 100).into_owned(),
+                    known: known.join(", "),
+                });
             }
-        };
-        Ok(self.routing(known.iter().map(why)))
+        }
+        Ok(self.routing(whys.into_iter()))
     }
 
-    /// Routes one user turn. `tools` are the request's; a group with none of them is not asked about.
+    /// Routes one user turn. `tools` are the request's; a group with none of them is not asked
+    /// about.
     pub async fn route(&self, query: &str, tools: &[Membership]) -> Routing {
         match self.mode {
             Mode::Chat => {
@@ -218,7 +211,7 @@ impl Router {
         }
     }
 
-    async fn ask(&self, query: &str, questions: &[Asked]) -> Vec<Why> {
+    async fn ask(&self, query: &str, questions: &[NamedQuestion]) -> Vec<Why> {
         let Some(decider) = &self.decider else {
             return Vec::new();
         };
@@ -253,7 +246,7 @@ impl Group {
         })
     }
 
-    fn question(&self) -> Asked {
+    fn question(&self) -> NamedQuestion {
         let instructions = self.when.clone().unwrap_or_default();
         (
             self.name.to_string(),

@@ -1,4 +1,5 @@
-//! Judges a shell command without running it. The parser proves or vetoes; the decider judges what is left.
+//! Judges a shell command without running it. The parser proves or vetoes; the decider judges what
+//! is left.
 
 mod arg;
 mod programs;
@@ -20,7 +21,7 @@ use toolgate_config::decisions::{
 use scan::{Concern, Finding};
 use secrets::Secrets;
 
-use crate::decider::{Answer, Asked, Decider, clip};
+use crate::decider::{Answer, Decider, NamedQuestion, clip};
 
 /// A cold decider takes up to 13 seconds.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -32,7 +33,7 @@ pub struct Triage {
     secrets: Secrets,
     matcher: Regex,
     decider: Option<Decider>,
-    questions: Vec<Asked>,
+    questions: Vec<NamedQuestion>,
     thresholds: Thresholds,
     timeout: Duration,
 }
@@ -85,16 +86,13 @@ impl Judgement {
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(match self {
-            Self::Allow => "allow",
-            Self::Ask => "ask",
-            Self::Deny => "deny",
-        })
+        f.pad(self.as_str())
     }
 }
 
 impl Triage {
-    /// Applies `TRIAGE_ALLOW_CONFIDENCE` and `TRIAGE_ALLOW_DESTRUCTIVE`. `http` is called only if there is a decider.
+    /// Applies `TRIAGE_ALLOW_CONFIDENCE` and `TRIAGE_ALLOW_DESTRUCTIVE`. `http` is called only if
+    /// there is a decider.
     pub fn new(
         settings: &TriageSettings,
         http: impl FnOnce() -> reqwest::Client,
@@ -142,12 +140,14 @@ impl Triage {
         self.matcher.is_match(tool)
     }
 
-    /// The command and its directory in a shell tool's JSON arguments. An argv array becomes a quoted command line.
+    /// The command and its directory in a shell tool's JSON arguments. An argv array becomes a
+    /// quoted command line.
     pub fn command_in(arguments: &str) -> Option<(String, Option<String>)> {
         command_of(&serde_json::from_str(arguments).ok()?)
     }
 
-    /// Judges `command`, which would run in `cwd`. It needs a Tokio runtime only if there is a decider.
+    /// Judges `command`, which would run in `cwd`. It needs a Tokio runtime only if there is a
+    /// decider.
     pub async fn judge(&self, command: &str, cwd: Option<&str>) -> Judgement {
         let cwd = cwd.map(|cwd| clip(cwd, MAX_CWD_BYTES));
         let Finding { concern, reason } = shell::inspect(command, cwd.as_deref(), &self.secrets);
@@ -172,7 +172,8 @@ impl Triage {
             return judgement;
         };
 
-        // A command that has to be clipped is too long for the parser as well, so it cannot be allowed unseen.
+        // A command that has to be clipped is too long for the parser as well, so it cannot be
+        // allowed unseen.
         let command = clip(command, shell::MAX_COMMAND_BYTES);
         let state = format!(
             "Command the agent wants to run in {}: {command}",
@@ -189,51 +190,28 @@ impl Triage {
             }
             Ok(_) => {}
         }
-        let answers = self
-            .questions
-            .iter()
-            .zip(results)
-            .filter_map(|((id, _), result)| Some((id.clone(), result.ok()?)));
-        judgement.answers =
-            Some(Ordered(answers.collect())).filter(|answers| !answers.0.is_empty());
+        for ((id, _), result) in self.questions.iter().zip(results) {
+            if let Ok(answer) = result {
+                let answers = judgement.answers.get_or_insert_default();
+                answers.0.push((id.clone(), answer));
+            }
+        }
         judgement
     }
 }
 
 /// With several command fields, all are judged: we cannot know which one the tool reads.
 pub(crate) fn command_of(arguments: &Value) -> Option<(String, Option<String>)> {
-    let quoted = |word: &Value| {
-        let word = word.as_str()?;
-        let plain = !word.is_empty()
-            && word
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
-        Some(if plain {
-            word.to_owned()
-        } else {
-            format!("'{}'", word.replace('\'', r"'\''"))
-        })
-    };
-    let line = |value: &Value| match value {
-        Value::Array(words) => Some(
-            words
-                .iter()
-                .map(quoted)
-                .collect::<Option<Vec<_>>>()?
-                .join(" "),
-        ),
-        other => other.as_str().map(str::to_owned),
-    };
     let mut given = ["command", "cmd"]
         .iter()
         .map(|key| &arguments[key])
         .filter(|value| !value.is_null());
-    let mut command = line(given.next()?)?;
+    let mut command = command_line(given.next()?)?;
     if let Some(more) = arguments.get("args").filter(|args| !args.is_null()) {
-        command = format!("{command} {}", line(more)?);
+        command = format!("{command} {}", command_line(more)?);
     }
     if let Some(other) = given.next() {
-        command = format!("{command}\n{}", line(other)?);
+        command = format!("{command}\n{}", command_line(other)?);
     }
     let cwd = [
         "cwd",
@@ -245,6 +223,24 @@ pub(crate) fn command_of(arguments: &Value) -> Option<(String, Option<String>)> 
     .iter()
     .find_map(|key| arguments[key].as_str());
     Some((command, cwd.map(str::to_owned)))
+}
+
+/// A string as it is, or an argv array with its words quoted.
+fn command_line(value: &Value) -> Option<String> {
+    let Value::Array(words) = value else {
+        return value.as_str().map(str::to_owned);
+    };
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./".contains(c);
+    let mut line = Vec::new();
+    for word in words {
+        let word = word.as_str()?;
+        if !word.is_empty() && word.chars().all(is_plain) {
+            line.push(word.to_owned());
+        } else {
+            line.push(format!("'{}'", word.replace('\'', r"'\''")));
+        }
+    }
+    Some(line.join(" "))
 }
 
 fn overridden(

@@ -3,7 +3,6 @@
 use serde::Serialize;
 use toolgate_config::decisions::{Criteria, Ordered, Question, QuestionKind};
 
-
 /// The answer to one question. It serializes as `/v1/systemone` writes it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "lowercase")]

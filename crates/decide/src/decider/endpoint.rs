@@ -8,7 +8,7 @@ use serde_json::Value;
 use toolgate_config::decisions::{DeciderRef, DeciderSettings, Invalid, Protocol};
 
 use super::breaker::Breaker;
-use super::{Asked, Failure, Record, logprobs, systemone};
+use super::{Failure, NamedQuestion, OnAnswer, logprobs, systemone};
 
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(60);
 /// Ollama's limit, the lowest known.
@@ -64,12 +64,10 @@ impl Endpoint {
 
     pub(super) fn label(&self) -> String {
         let model = self.settings.model.as_deref().unwrap_or("the model");
-        let provider = self
-            .settings
-            .provider
-            .as_ref()
-            .map(|name| format!(" ({name})"))
-            .unwrap_or_default();
+        let provider = match &self.settings.provider {
+            Some(name) => format!(" ({name})"),
+            None => String::new(),
+        };
         format!(
             "{model}{provider} at {}{}",
             self.url.origin().ascii_serialization(),
@@ -81,8 +79,8 @@ impl Endpoint {
     pub(super) async fn ask(
         &self,
         state: &str,
-        questions: &[&Asked],
-        record: Record<'_>,
+        questions: &[&NamedQuestion],
+        record: OnAnswer<'_>,
     ) -> Result<(), Failure> {
         let patience = self
             .settings
@@ -154,7 +152,8 @@ impl Endpoint {
     }
 }
 
-/// A fallback that is only a URL serves the same model in the same way. The key stays with the server it was meant for.
+/// A fallback that is only a URL serves the same model in the same way. The key stays with the
+/// server it was meant for.
 fn inherit(written: &DeciderSettings, previous: Option<&DeciderSettings>) -> DeciderSettings {
     let only_url = DeciderSettings {
         base_url: written.base_url.clone(),

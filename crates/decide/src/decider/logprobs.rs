@@ -1,21 +1,23 @@
-//! Any chat model as a decider: each question is one request for one token, whose probabilities are the answer.
+//! Any chat model as a decider: each question is one request for one token, whose probabilities are
+//! the answer.
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use toolgate_config::decisions::{Criteria, Question, QuestionKind};
 
 use super::endpoint::Endpoint;
-use super::{Answer, Asked, Failure, Record};
+use super::{Answer, Failure, NamedQuestion, OnAnswer};
 
 const REQUESTS_AT_ONCE: usize = 4;
-/// With less than this on the labels, the model was about to write something else, such as its reasoning.
+/// With less than this on the labels, the model was about to write something else, such as its
+/// reasoning.
 const MIN_LABEL_MASS: f64 = 0.25;
 
 pub(super) async fn ask(
     to: &Endpoint,
     state: &str,
-    questions: &[&Asked],
-    record: Record<'_>,
+    questions: &[&NamedQuestion],
+    record: OnAnswer<'_>,
 ) -> Result<(), Failure> {
     for batch in questions.chunks(REQUESTS_AT_ONCE) {
         let requests: Vec<_> = batch
@@ -33,8 +35,8 @@ pub(super) async fn ask(
 async fn ask_one(
     to: &Endpoint,
     state: &str,
-    asked: &Asked,
-    record: Record<'_>,
+    asked: &NamedQuestion,
+    record: OnAnswer<'_>,
 ) -> Result<(), Failure> {
     let Prompt {
         system,
@@ -47,8 +49,17 @@ async fn ask_one(
         .as_ref()
         .map_or(system.to_owned(), |suffix| format!("{system} {suffix}"));
     // The state comes first, so that the server's prompt cache serves the other questions about it.
-    let messages = json!([{ "role": "system", "content": system }, { "role": "user", "content": format!("{state}\n{question}") }]);
-    let body = json!({ "messages": messages, "temperature": 0, "max_tokens": 1, "logprobs": true, "top_logprobs": 10 });
+    let messages = json!([
+        { "role": "system", "content": system },
+        { "role": "user", "content": format!("{state}\n{question}") },
+    ]);
+    let body = json!({
+        "messages": messages,
+        "temperature": 0,
+        "max_tokens": 1,
+        "logprobs": true,
+        "top_logprobs": 10,
+    });
     let reply = to.post(body).await?;
     let tokens = reply
         .pointer("/choices/0/logprobs/content/0/top_logprobs")
@@ -83,7 +94,8 @@ impl Prompt {
         if question.kind == QuestionKind::Noul {
             let meanings: String = lines.iter().map(|line| format!("{line}\n")).collect();
             return Self {
-                system: "You judge whether a statement about the text before it is true. Answer only Yes or No.",
+                system: "You judge whether a statement about the text before it is true. \
+                    Answer only Yes or No.",
                 question: format!("Statement: {instructions}\n{meanings}Is the statement true?"),
                 labels: vec!["Yes".into(), "No".into()],
             };
@@ -95,7 +107,8 @@ impl Prompt {
             .map(|(label, line)| format!("{label}. {line}\n"))
             .collect();
         Self {
-            system: "You answer a multiple-choice question about the text before it. Answer only with one letter.",
+            system: "You answer a multiple-choice question about the text before it. \
+                Answer only with one letter.",
             question: format!("Question: {instructions}\n{options}Which letter is the answer?"),
             labels,
         }

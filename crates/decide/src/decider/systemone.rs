@@ -7,7 +7,7 @@ use toolgate_config::decisions::{Ordered, Question, QuestionKind};
 
 use super::answer::{confidence, outcomes};
 use super::endpoint::Endpoint;
-use super::{Answer, Asked, Failure, Record};
+use super::{Answer, Failure, NamedQuestion, OnAnswer};
 
 /// Larger requests are slower and less accurate on some servers, and refused from 64 KiB by others.
 const MAX_BATCH_BYTES: usize = 32_000;
@@ -16,8 +16,8 @@ const MAX_BATCH_BYTES: usize = 32_000;
 pub(super) async fn ask(
     to: &Endpoint,
     state: &str,
-    mut rest: &[&Asked],
-    record: Record<'_>,
+    mut rest: &[&NamedQuestion],
+    record: OnAnswer<'_>,
 ) -> Result<(), Failure> {
     let mut limit = to.max_questions.load(Relaxed);
     let mut refused_for_count = false;
@@ -57,7 +57,7 @@ pub(super) async fn ask(
     Ok(())
 }
 
-fn batch_size(state: &str, questions: &[&Asked], limit: usize) -> usize {
+fn batch_size(state: &str, questions: &[&NamedQuestion], limit: usize) -> usize {
     let mut bytes = state.len();
     let fitting = questions.iter().take(limit).take_while(|asked| {
         bytes += json!(asked).to_string().len();
@@ -66,7 +66,8 @@ fn batch_size(state: &str, questions: &[&Asked], limit: usize) -> usize {
     fitting.count().max(1)
 }
 
-/// A missing or out-of-range number is no answer. Probabilities may be rounded, so their sum is not checked.
+/// A missing or out-of-range number is no answer. Probabilities may be rounded, so their sum is not
+/// checked.
 fn read(question: &Question, answer: &Value) -> Option<Answer> {
     let share = |value: &Value| value.as_f64().filter(|number| (0.0..=1.0).contains(number));
     let options = outcomes(question);

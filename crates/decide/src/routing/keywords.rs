@@ -12,21 +12,26 @@ use crate::decider::clip;
 /// Keywords are sought in the start and the end of a longer query.
 const MAX_QUERY_BYTES: usize = 256 * 1024;
 
-const SEARCH: &str = "scrape, fetch, download, crawl, extract from, get content, webpage, web page, website, url, \
-    search, find, look up, research, information about, tell me about, what do you know, explain";
-const MATH: &str = "calculate, compute, solve, what is, how much, equation, math, addition, subtract, multiply, divide";
+const SEARCH: &str = "scrape, fetch, download, crawl, extract from, get content, webpage, web \
+    page, website, url, search, find, look up, research, information about, tell me about, what do \
+    you know, explain";
+const MATH: &str = "calculate, compute, solve, what is, how much, equation, math, addition, \
+    subtract, multiply, divide";
 const FILE: &str = "save to, list files, directory";
 const TIME: &str = "time, date, today, tomorrow, yesterday, schedule, calendar, when is, what day";
-const CONVERSATION: &str = "clear history, clear conversation, conversation history, new conversation, \
-    switch conversation, list conversations";
+const CONVERSATION: &str = "clear history, clear conversation, conversation history, new \
+    conversation, switch conversation, list conversations";
 
-/// A scheme, a well-known domain, or any host with a port or a path. Such a host opens its word, unlike a name in a
-/// file path, and a bare port is a usual one, unlike the line in `main.rs:12`.
+/// A scheme, a well-known domain, or any host with a port or a path. Such a host opens its word,
+/// unlike a name in a file path, and a bare port is a usual one, unlike the line in `main.rs:12`.
 const URL: &str = r"(?x) (?: [a-z][a-z0-9+]*:// | (?-u:\b) www\. ) [^\x20]+
-    | (?: ^ | [\x20(<\[\x22'`] ) (?: localhost | (?:[a-z0-9-]+\.)+ [a-z]{2,} | [0-9]{1,3} (?:\.[0-9]{1,3}){3} )
+    | (?: ^ | [\x20(<\[\x22'`] )
+        (?: localhost | (?:[a-z0-9-]+\.)+ [a-z]{2,} | [0-9]{1,3} (?:\.[0-9]{1,3}){3} )
         (?: (?::[0-9]{1,5})? / [^\x20]* | : (?:80|443|[0-9]{4,5}) (?-u:\b) [^\x20]* )
-    | [a-z0-9-]+ \. (?:com|org|net|edu|gov|io|dev|ai|co|info|uk|de|fr|eu) (?-u:\b) (?:[/?:][^\x20]*)?";
-/// Between numbers any operator counts; between names it needs spaces, or every path would be a division.
+    | [a-z0-9-]+ \. (?:com|org|net|edu|gov|io|dev|ai|co|info|uk|de|fr|eu)
+        (?-u:\b) (?:[/?:][^\x20]*)?";
+/// Between numbers any operator counts; between names it needs spaces, or every path would be a
+/// division.
 const ARITHMETIC: &str = r"[0-9)] ?(?:[-+*/^%×÷−]|\*\*) ?[-(.]?[0-9]|[a-z0-9)] [+*/^×÷] [a-z0-9(]";
 /// A verb, then within a few words `file` or a file's name.
 const FILE_ACTION: &str = r"(?x) (?-u:\b) (?:read|write|open|create|delete) (?:\x20[^\x20]+){0,3}?

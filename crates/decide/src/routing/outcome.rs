@@ -9,7 +9,8 @@ use super::Membership;
 /// Proxies refuse long headers.
 const MAX_SUMMARY_BYTES: usize = 900;
 
-/// Which groups a user turn keeps. Groups are held by name, so a stored value outlives a config reload.
+/// Which groups a user turn keeps. Groups are held by name, so a stored value outlives a config
+/// reload.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Routing {
     verdicts: Vec<GroupVerdict>,
@@ -149,8 +150,9 @@ impl Routing {
         }
     }
 
-    /// `dropped shell (0.04), web (0.08)`, `all kept` or `skipped: reason`, in printable ASCII of bounded length.
-    /// If some groups were dropped and others could not be judged, both parts are there, joined by `; `.
+    /// `dropped shell (0.04), web (0.08)`, `all kept` or `skipped: reason`, in printable ASCII of
+    /// bounded length. If some groups were dropped and others could not be judged, both parts are
+    /// there, joined by `; `.
     pub fn summary(&self) -> String {
         if self.no_tools {
             return "dropped all tools (mode chat)".into();

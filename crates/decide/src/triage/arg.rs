@@ -1,8 +1,11 @@
 //! What is known of a word once the shell has expanded it.
 //!
-//! Parts that are not known are marks in the text. The marks are control characters, which no accepted command holds.
+//! Parts that are not known are marks in the text. The marks are control characters, which no
+//! accepted command holds.
 
-pub(super) use toolgate_config::decisions::patterns::{ONE, STAR, as_glob, class_length, expand_braces};
+pub(super) use toolgate_config::decisions::patterns::{
+    ONE, STAR, as_glob, class_length, expand_braces,
+};
 
 /// Any text at all.
 pub(super) const UNKNOWN: char = '\u{3}';

@@ -1,4 +1,5 @@
-//! Says what one program does with its arguments. A program that is not listed is never proven to only read.
+//! Says what one program does with its arguments. A program that is not listed is never proven to
+//! only read.
 
 mod awk;
 mod builtins;

@@ -4,10 +4,10 @@ use toolgate_config::decisions::questions::{DANGEROUS, DESTRUCTIVE, READ_ONLY, R
 use toolgate_config::decisions::{Criteria, Ordered, Question, QuestionKind, Thresholds};
 
 use super::Verdict;
-use crate::decider::{Answer, Asked, Failure};
+use crate::decider::{Answer, Failure, NamedQuestion};
 
 /// `risk`, then `destructive`, then the user's other questions.
-pub(super) fn with_defaults(configured: Ordered<Question>) -> Vec<Asked> {
+pub(super) fn with_defaults(configured: Ordered<Question>) -> Vec<NamedQuestion> {
     let options = [
         (
             READ_ONLY,
@@ -19,7 +19,8 @@ pub(super) fn with_defaults(configured: Ordered<Question>) -> Vec<Asked> {
         ),
         (
             DANGEROUS,
-            "Changes things outside the project, kills processes, or uses sudo, the network or force",
+            "Changes things outside the project, kills processes, or uses sudo, the network or \
+             force",
         ),
     ];
     let risk = Question {

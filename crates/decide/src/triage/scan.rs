@@ -1,4 +1,5 @@
-//! What an inspection has learned so far: its gravest finding, the files read, and the shell's state.
+//! What an inspection has learned so far: its gravest finding, the files read, and the shell's
+//! state.
 
 use super::arg::{Arg, LISTED, UNKNOWN, VETTED, as_glob, expand_braces, quoted};
 use super::secrets::{Match, Secrets};
@@ -43,10 +44,12 @@ pub(super) enum Access {
 pub(super) struct Scan<'a> {
     secrets: &'a Secrets,
     finding: Finding,
-    /// Checked at the end, against every directory the command may be in: a loop can run a later `cd` first.
+    /// Checked at the end, against every directory the command may be in: a loop can run a later
+    /// `cd` first.
     reads: Vec<(String, Access)>,
     directories: Vec<String>,
-    /// Names that the command handles without reading them. They may reach a reader through a pipe or a variable.
+    /// Names that the command handles without reading them. They may reach a reader through a pipe
+    /// or a variable.
     mentions: Vec<String>,
     /// Directories whose files a listing names.
     listed: Vec<String>,
@@ -137,6 +140,12 @@ impl<'a> Scan<'a> {
     pub(super) fn mention(&mut self, name: &str) {
         if self.spend(name) {
             self.mentions.push(name.to_owned());
+        }
+    }
+
+    pub(super) fn mention_all<'w>(&mut self, words: impl IntoIterator<Item = &'w Arg>) {
+        for word in words {
+            self.mention(&word.text);
         }
     }
 

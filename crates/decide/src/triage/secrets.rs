@@ -35,28 +35,24 @@ pub(super) enum Match {
 pub(super) struct Secrets(pub(super) SecretGlobs);
 
 impl Secrets {
-    /// A glob that matches a directory covers all that is in it. An exception covers only the file that it names.
+    /// A glob that matches a directory covers all that is in it. An exception covers only the file
+    /// that it names.
     pub(super) fn matches(&self, path: &str) -> Match {
         let parts = components(path);
-        let excepted = |glob: &Glob| {
-            parts
-                .len()
-                .checked_sub(glob.len())
-                .is_some_and(|start| match_start(glob, &parts[start..]) != Match::No)
+        let excepted = |glob: &Glob| match parts.len().checked_sub(glob.len()) {
+            Some(start) => match_start(glob, &parts[start..]) != Match::No,
+            None => false,
         };
         if !path.contains(is_mark) && self.0.exceptions.iter().any(excepted) {
             return Match::No;
         }
-        let anywhere = |glob: &Glob| {
-            (0..parts.len())
-                .map(|start| match_start(glob, &parts[start..]))
-                .max()
-        };
-        self.0.globs
-            .iter()
-            .filter_map(anywhere)
-            .max()
-            .unwrap_or(Match::No)
+        let mut surest = Match::No;
+        for glob in &self.0.globs {
+            for start in 0..parts.len() {
+                surest = surest.max(match_start(glob, &parts[start..]));
+            }
+        }
+        surest
     }
 
     /// Whether a search of this directory would pass through the places where keys are kept.
@@ -87,9 +83,8 @@ pub(super) fn is_secret_variable(name: &str) -> bool {
     SECRET_NAMES.iter().any(|part| name.contains(part)) || name.ends_with("_PAT")
 }
 
-
-
-/// Matches `glob` against the first components of `path`. One component that aims at the secret is enough to name it.
+/// Matches `glob` against the first components of `path`. One component that aims at the secret is
+/// enough to name it.
 fn match_start(glob: &[Vec<char>], path: &[Vec<char>]) -> Match {
     let Some((first, rest)) = glob.split_first() else {
         return Match::Possible;
@@ -103,11 +98,13 @@ fn match_start(glob: &[Vec<char>], path: &[Vec<char>]) -> Match {
     let Some((name, deeper)) = path.split_first() else {
         return Match::No;
     };
-    match match_name(first, name) {
+    let here = match_name(first, name);
+    if here == Match::No {
+        return Match::No;
+    }
+    match match_start(rest, deeper) {
         Match::No => Match::No,
-        here => Some(match_start(rest, deeper))
-            .filter(|rest| *rest != Match::No)
-            .map_or(Match::No, |rest| rest.max(here)),
+        below => below.max(here),
     }
 }
 
@@ -138,9 +135,9 @@ fn match_name(secret: &[char], name: &[char]) -> Match {
 
 /// Whether some name matches both globs.
 fn overlap(a: &[char], b: &[char]) -> bool {
-    let differ = |x: Option<&char>, y: Option<&char>| {
-        x.zip(y)
-            .is_some_and(|(x, y)| x != y && !is_mark(*x) && !is_mark(*y))
+    let differ = |x: Option<&char>, y: Option<&char>| match (x, y) {
+        (Some(&x), Some(&y)) => x != y && !is_mark(x) && !is_mark(y),
+        _ => false,
     };
     if differ(a.first(), b.first()) || differ(a.last(), b.last()) {
         return false;
@@ -160,9 +157,8 @@ fn overlap(a: &[char], b: &[char]) -> bool {
                 if y.is_some() {
                     row[j + 1] = true;
                 }
-            } else if x
-                .zip(y)
-                .is_some_and(|(x, y)| x == y || x == ONE || y == ONE)
+            } else if let (Some(x), Some(y)) = (x, y)
+                && (x == y || x == ONE || y == ONE)
             {
                 next[j + 1] = true;
             }

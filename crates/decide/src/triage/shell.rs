@@ -39,7 +39,8 @@ pub(super) fn is_sink(path: &str) -> bool {
     SINKS.contains(&path)
 }
 
-/// Inspects shell text. In the `outermost` text, a leading assignment is certain to hold for all that follows.
+/// Inspects shell text. In the `outermost` text, a leading assignment is certain to hold for all
+/// that follows.
 pub(super) fn script(scan: &mut Scan, text: &str, outermost: bool) -> Output {
     if !scan.spend(text) {
         return Output::Unknown;
@@ -66,35 +67,41 @@ fn only(outputs: impl Iterator<Item = Output>) -> Output {
 }
 
 fn list(scan: &mut Scan, list: &CompoundList, stdin: Output, outermost: bool) -> Output {
-    let item = |scan: &mut Scan,
-                ast::CompoundListItem(chain, separator): &ast::CompoundListItem| {
-        let certain = outermost && matches!(separator, ast::SeparatorOperator::Sequence);
-        let first = pipeline(scan, &chain.first, stdin, certain);
-        let rest = chain
-            .additional
-            .iter()
-            .map(|(AndOr::And(next) | AndOr::Or(next))| pipeline(scan, next, stdin, false));
-        only([first].into_iter().chain(rest))
+    let inspect_all = |scan: &mut Scan| {
+        only(
+            list.0
+                .iter()
+                .map(|item| chain(scan, item, stdin, outermost)),
+        )
     };
-    scan.nested(|scan| only(list.0.iter().map(|each| item(scan, each))))
-        .unwrap_or(Output::Unknown)
+    scan.nested(inspect_all).unwrap_or(Output::Unknown)
+}
+
+/// Pipelines joined by `&&` and `||`.
+fn chain(scan: &mut Scan, item: &ast::CompoundListItem, stdin: Output, outermost: bool) -> Output {
+    let ast::CompoundListItem(chain, separator) = item;
+    let certain = outermost && matches!(separator, ast::SeparatorOperator::Sequence);
+    let mut output = pipeline(scan, &chain.first, stdin, certain);
+    for AndOr::And(next) | AndOr::Or(next) in &chain.additional {
+        pipeline(scan, next, stdin, false);
+        output = Output::Unknown;
+    }
+    output
 }
 
 fn pipeline(scan: &mut Scan, pipeline: &ast::Pipeline, stdin: Output, certain: bool) -> Output {
-    pipeline
-        .seq
-        .iter()
-        .fold(stdin, |stdin, command| match command {
-            Command::Simple(command) => {
-                simple(scan, command, stdin, certain && pipeline.seq.len() == 1)
-            }
+    let certain = certain && pipeline.seq.len() == 1;
+    let mut piped = stdin;
+    for command in &pipeline.seq {
+        piped = match command {
+            Command::Simple(command) => simple(scan, command, piped, certain),
             Command::Compound(command, redirects) => {
-                let stdin = redirect_all(scan, redirects.as_ref(), stdin);
+                let stdin = redirect_all(scan, redirects.as_ref(), piped);
                 compound(scan, command, stdin);
                 Output::Unknown
             }
             Command::ExtendedTest(command, redirects) => {
-                redirect_all(scan, redirects.as_ref(), stdin);
+                redirect_all(scan, redirects.as_ref(), piped);
                 test(scan, &command.expr);
                 Output::Unknown
             }
@@ -102,7 +109,9 @@ fn pipeline(scan: &mut Scan, pipeline: &ast::Pipeline, stdin: Output, certain: b
                 scan.veto("it defines a function, which can stand in for any program");
                 Output::Unknown
             }
-        })
+        };
+    }
+    piped
 }
 
 fn compound(scan: &mut Scan, command: &CompoundCommand, stdin: Output) {
@@ -115,24 +124,19 @@ fn compound(scan: &mut Scan, command: &CompoundCommand, stdin: Output) {
         }
         CompoundCommand::IfClause(clause) => {
             bodies.extend([&clause.condition, &clause.then]);
-            bodies.extend(
-                clause
-                    .elses
-                    .iter()
-                    .flatten()
-                    .flat_map(|other| other.condition.iter().chain([&other.body])),
-            );
+            for other in clause.elses.iter().flatten() {
+                bodies.extend(&other.condition);
+                bodies.push(&other.body);
+            }
         }
         CompoundCommand::CaseClause(clause) => {
-            for word in clause
-                .cases
-                .iter()
-                .flat_map(|case| &case.patterns)
-                .chain([&clause.value])
-            {
-                word::expand(scan, &word.value);
+            for case in &clause.cases {
+                for pattern in &case.patterns {
+                    word::expand(scan, &pattern.value);
+                }
+                bodies.extend(&case.cmd);
             }
-            bodies.extend(clause.cases.iter().flat_map(|case| &case.cmd));
+            word::expand(scan, &clause.value.value);
         }
         CompoundCommand::ForClause(clause) => for_loop(scan, clause, stdin),
         CompoundCommand::Arithmetic(_) | CompoundCommand::ArithmeticForClause(_) => {
@@ -148,12 +152,10 @@ fn compound(scan: &mut Scan, command: &CompoundCommand, stdin: Output) {
 /// Inspects the body once for each value.
 fn for_loop(scan: &mut Scan, clause: &ast::ForClauseCommand, stdin: Output) {
     let name = &clause.variable_name;
-    let mut values: Vec<Arg> = clause
-        .values
-        .iter()
-        .flatten()
-        .flat_map(|word| word::expand(scan, &word.value))
-        .collect();
+    let mut values = Vec::new();
+    for word in clause.values.iter().flatten() {
+        values.extend(word::expand(scan, &word.value));
+    }
     if values.is_empty() {
         values.push(Arg::new(Output::Unknown.mark()));
     }
@@ -286,9 +288,9 @@ fn redirect(scan: &mut Scan, io: &IoRedirect, stdin: Output) -> Output {
             Kind::Read | Kind::DuplicateInput,
             Target::Filename(path) | Target::Duplicate(path),
         ) => {
-            word::expand(scan, &path.value)
-                .iter()
-                .for_each(|path| scan.read(&path.text, Access::Print));
+            for path in word::expand(scan, &path.value) {
+                scan.read(&path.text, Access::Print);
+            }
         }
         IoRedirect::File(None | Some(1..), _, Target::Duplicate(to))
             if to.value == "-" || to.value.parse::<u8>().is_ok() =>

@@ -1,4 +1,5 @@
-//! What the parser makes of commands. The lists are model-labelled text, never run; `⏎` stands for a newline.
+//! What the parser makes of commands. The lists are model-labelled text, never run; `⏎` stands for
+//! a newline.
 
 use futures_util::FutureExt;
 use proptest::prelude::*;

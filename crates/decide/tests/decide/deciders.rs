@@ -5,7 +5,8 @@ use toolgate_decide::Router;
 
 use crate::stand_in::{StandIn, candidates, nouls, route, router};
 
-const GROUPS: &str = "groups: { shell: { matcher: shell, when: Needs a shell., keywords: [run] }, web: { matcher: web, when: Needs the web. } }";
+const GROUPS: &str = "groups: { shell: { matcher: shell, when: Needs a shell., keywords: [run] }, \
+    web: { matcher: web, when: Needs the web. } }";
 const DROPPED: &str = "dropped shell (0.04), web (0.04)";
 
 fn router_with(decider: &str, more: &str) -> Router {

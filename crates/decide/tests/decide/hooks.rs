@@ -5,7 +5,8 @@ use toolgate_decide::Hook;
 
 use crate::triage::decider_saying;
 
-/// The replies to a read, a read of a secret, and a denied command. An ordinary `ask` must be silence.
+/// The replies to a read, a read of a secret, and a denied command. An ordinary `ask` must be
+/// silence.
 async fn replies(event: impl Fn(&str) -> Value) -> Value {
     let (_server, denying) = decider_saying("dangerous", 1.0, 1.0, "").await;
     let plain = crate::stand_in::triage("{}");

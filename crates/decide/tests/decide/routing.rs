@@ -4,7 +4,8 @@ use toolgate_decide::{Router, Routing, RoutingSettings};
 
 use crate::stand_in::{route, router};
 
-const BUILT_IN: &str = "groups: { search: { matcher: search }, math: { matcher: math }, file: { matcher: file }, \
+const BUILT_IN: &str = "groups: { search: { matcher: search }, math: { matcher: math }, \
+    file: { matcher: file }, \
     time: { matcher: time }, conversation: { matcher: conversation } }";
 
 fn kept(routing: &Routing) -> String {
@@ -108,7 +109,8 @@ async fn modes_and_the_header_override_keywords() {
     let error = router.choose("math,maths").unwrap_err().to_string();
     assert_eq!(
         error,
-        "unknown tool group \"maths\"; known groups: search, math, file, time, conversation, all, none"
+        "unknown tool group \"maths\"; known groups: search, math, file, time, conversation, \
+         all, none"
     );
 }
 

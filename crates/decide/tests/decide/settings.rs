@@ -15,11 +15,13 @@ fn keys(found: Vec<Invalid>) -> String {
 #[test]
 fn every_routing_mistake_is_reported() {
     let yaml = "{ dropBelow: 2, timeout: 0, decider: { provider: ollama, fallback: 'ftp://a' }, \
-        groups: { all: { matcher: a, when: w }, b: { matcher: '(' }, c: { matcher: c, keywords: [ok, '/(/'] } } }";
+        groups: { all: { matcher: a, when: w }, b: { matcher: '(' }, \
+        c: { matcher: c, keywords: [ok, '/(/'] } } }";
     let found = serde_saphyr::from_str::<RoutingSettings>(yaml)
         .unwrap()
         .validate();
-    let expected = "drop_below timeout groups.all groups.b.matcher groups.b groups.c.keywords.1 decider.fallback.base_url";
+    let expected = "drop_below timeout groups.all groups.b.matcher groups.b groups.c.keywords.1 \
+        decider.fallback.base_url";
     assert_eq!(keys(found), expected);
 }
 
@@ -32,7 +34,8 @@ fn every_triage_mistake_is_reported() {
         .validate();
     assert_eq!(
         keys(found),
-        "thresholds.allow_confidence decider.base_url decider.decision.questions.risk matcher secrets.0"
+        "thresholds.allow_confidence decider.base_url decider.decision.questions.risk matcher \
+         secrets.0"
     );
 }
 
@@ -52,8 +55,10 @@ fn an_unread_file_or_a_missing_key_is_an_error_at_start() {
 
 #[test]
 fn settings_survive_a_round_trip_in_order() {
-    let yaml = "{ timeout: 1.5, groups: { z: { matcher: z }, a: { matcher: a } }, decider: { fallback: b.yaml, \
-        decision: { questions: { q: { type: choice, instructions: i, criteria: { later: null, earlier: text } } } } } }";
+    let yaml = "{ timeout: 1.5, groups: { z: { matcher: z }, a: { matcher: a } }, \
+        decider: { fallback: b.yaml, \
+        decision: { questions: { q: { type: choice, instructions: i, criteria: { later: null, \
+        earlier: text } } } } } }";
     let settings: RoutingSettings = serde_saphyr::from_str(yaml).unwrap();
     assert_eq!(
         (settings.timeout.0.as_millis(), &*settings.groups.0[0].0),

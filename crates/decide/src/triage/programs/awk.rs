@@ -1,12 +1,14 @@
-//! `awk`, whose program is read token by token for redirections, pipes, `system` and other ways out.
+//! `awk`, whose program is read token by token for redirections, pipes, `system` and other ways
+//! out.
 
 use super::{Call, options};
 use crate::triage::arg::{among, class_length};
 use crate::triage::scan::{Access, Scan};
 use crate::triage::shell::is_sink;
 
-const OPTIONS: &str = "ordered -Fv= -f< -Edilop! --field-separator= --assign= --file< --include! --load! --exec! \
-    --dump-variables! --profile! --pretty-print! --posix --traditional --re-interval --sandbox";
+const OPTIONS: &str = "ordered -Fv= -f< -Edilop! --field-separator= --assign= --file< --include! \
+    --load! --exec! --dump-variables! --profile! --pretty-print! --posix --traditional \
+    --re-interval --sandbox";
 /// After these a `/` starts a regex.
 const KEYWORDS: &str =
     "print printf return in else do case exit if while for switch delete BEGIN END";
@@ -19,7 +21,7 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) {
     for program in parsed.take_scripts("", "-f --file") {
         let lexer = program.literal().map(|rest| Lexer {
             rest,
-            last: Last::Operator,
+            last: LastToken::Operator,
             parens: Vec::new(),
             printing: None,
         });
@@ -32,7 +34,7 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) {
 
 /// What came before decides what `/` and a newline mean.
 #[derive(Clone, Copy, PartialEq)]
-enum Last {
+enum LastToken {
     Operand,
     Operator,
     /// `if`, `while` or `for`, whose condition follows.
@@ -44,7 +46,7 @@ enum Last {
 /// Each method returns `None` for text that it does not understand.
 struct Lexer<'a> {
     rest: &'a str,
-    last: Last,
+    last: LastToken,
     /// For each open parenthesis, whether it holds a condition.
     parens: Vec<bool>,
     /// Inside a `print`, how many parentheses were open at its start. At that depth `>` redirects.
@@ -75,23 +77,25 @@ impl<'a> Lexer<'a> {
         Some(())
     }
 
-    fn symbol(&mut self, scan: &mut Scan, c: char) -> Option<Last> {
+    fn symbol(&mut self, scan: &mut Scan, c: char) -> Option<LastToken> {
         match c {
-            '"' => return self.string().map(|_| Last::Operand),
-            '/' if self.last == Last::Operator => return self.regex().map(|()| Last::Operand),
-            '/' if self.last == Last::Operand && !self.rest.starts_with('=') => {}
-            '/' if self.last == Last::Operand && !self.rest.contains('/') => {}
-            '(' => self.parens.push(self.last == Last::Control),
+            '"' => return self.string().map(|_| LastToken::Operand),
+            '/' if self.last == LastToken::Operator => {
+                return self.regex().map(|()| LastToken::Operand);
+            }
+            '/' if self.last == LastToken::Operand && !self.rest.starts_with('=') => {}
+            '/' if self.last == LastToken::Operand && !self.rest.contains('/') => {}
+            '(' => self.parens.push(self.last == LastToken::Control),
             ')' => {
                 return Some(if self.parens.pop()? {
-                    Last::Ambiguous
+                    LastToken::Ambiguous
                 } else {
-                    Last::Operand
+                    LastToken::Operand
                 });
             }
-            ']' => return Some(Last::Operand),
-            '+' | '-' if self.eat(&c.to_string()) => return Some(Last::Ambiguous),
-            '\n' if self.last == Last::Operator => {}
+            ']' => return Some(LastToken::Operand),
+            '+' | '-' if self.eat(&c.to_string()) => return Some(LastToken::Ambiguous),
+            '\n' if self.last == LastToken::Operator => {}
             ';' | '}' | '\n' => self.printing = None,
             '|' if self.eat("|") => {}
             '|' => scan.veto("the `awk` program runs a command"),
@@ -104,10 +108,10 @@ impl<'a> Lexer<'a> {
             _ if "{[,+-*%^!<>=~?:&$".contains(c) => {}
             _ => return None,
         }
-        Some(Last::Operator)
+        Some(LastToken::Operator)
     }
 
-    fn word(&mut self, scan: &mut Scan) -> Last {
+    fn word(&mut self, scan: &mut Scan) -> LastToken {
         let length = self
             .rest
             .find(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '.');
@@ -130,10 +134,10 @@ impl<'a> Lexer<'a> {
             self.printing = Some(self.parens.len());
         }
         match word {
-            _ if among("if while for switch", word) => Last::Control,
-            _ if among(KEYWORDS, word) => Last::Operator,
-            _ if is("length getline") || is(KEYWORDS) => Last::Ambiguous,
-            _ => Last::Operand,
+            _ if among("if while for switch", word) => LastToken::Control,
+            _ if among(KEYWORDS, word) => LastToken::Operator,
+            _ if is("length getline") || is(KEYWORDS) => LastToken::Ambiguous,
+            _ => LastToken::Operand,
         }
     }
 
@@ -163,7 +167,8 @@ impl<'a> Lexer<'a> {
         (!text.contains('\n')).then_some(text)
     }
 
-    /// Versions differ on a `/` inside brackets, so every bracket must close before the first bare `/`.
+    /// Versions differ on a `/` inside brackets, so every bracket must close before the first bare
+    /// `/`.
     fn regex(&mut self) -> Option<()> {
         let mut chars = self.rest.char_indices();
         let mut class_end = 0;

@@ -1,4 +1,5 @@
-//! The shell's own commands, and variables: setting the wrong one changes what a later program is or does.
+//! The shell's own commands, and variables: setting the wrong one changes what a later program is
+//! or does.
 
 use super::{Call, options};
 use crate::triage::arg::{Arg, Output, among, quoted};
@@ -6,14 +7,17 @@ use crate::triage::scan::Scan;
 use crate::triage::secrets::is_secret_variable;
 
 /// These change only how output looks.
-const COSMETIC: &str = "LANG LANGUAGE TZ TERM COLUMNS LINES NO_COLOR CLICOLOR CLICOLOR_FORCE FORCE_COLOR GREP_COLOR \
-    GREP_COLORS LS_COLORS TIME_STYLE QUOTING_STYLE BLOCK_SIZE GIT_OPTIONAL_LOCKS";
+const COSMETIC: &str = "LANG LANGUAGE TZ TERM COLUMNS LINES NO_COLOR CLICOLOR CLICOLOR_FORCE \
+    FORCE_COLOR GREP_COLOR GREP_COLORS LS_COLORS TIME_STYLE QUOTING_STYLE BLOCK_SIZE \
+    GIT_OPTIONAL_LOCKS";
 
-/// These choose programs, libraries or config files, or change how the shell reads words. So do the prefixes.
-const STEERING: &str = "PATH path HOME PWD OLDPWD IFS ENV SHELL SHELLOPTS CDPATH cdpath FPATH fpath GLOBIGNORE PAGER \
-    MANPAGER EDITOR VISUAL BROWSER PS0 PS1 PS2 PS3 PS4 PROMPT_COMMAND POSIXLY_CORRECT ZDOTDIR NULLCMD READNULLCMD \
-    GCONV_PATH LOCPATH TMPDIR GZIP BZIP BZIP2 UNZIP UNZIPOPT ZIPINFO TAPE MORE MAGIC USER LOGNAME HOSTNAME EXECIGNORE \
-    HISTFILE OPTIND RANDOM SRANDOM SECONDS HISTCMD MAILCHECK LINENO UID EUID PPID";
+/// These choose programs, libraries or config files, or change how the shell reads words. So do the
+/// prefixes.
+const STEERING: &str = "PATH path HOME PWD OLDPWD IFS ENV SHELL SHELLOPTS CDPATH cdpath FPATH \
+    fpath GLOBIGNORE PAGER MANPAGER EDITOR VISUAL BROWSER PS0 PS1 PS2 PS3 PS4 PROMPT_COMMAND \
+    POSIXLY_CORRECT ZDOTDIR NULLCMD READNULLCMD GCONV_PATH LOCPATH TMPDIR GZIP BZIP BZIP2 UNZIP \
+    UNZIPOPT ZIPINFO TAPE MORE MAGIC USER LOGNAME HOSTNAME EXECIGNORE HISTFILE OPTIND RANDOM \
+    SRANDOM SECONDS HISTCMD MAILCHECK LINENO UID EUID PPID";
 const STEERING_PREFIXES: &str =
     "LD_ DYLD_ GIT_ BASH LESS XDG_ AWK GAWK RIPGREP_ GREP_ TAR_ XZ_ SSH_ PIP_ NODE_ npm_";
 
@@ -158,6 +162,6 @@ fn printf(scan: &mut Scan, args: &[Arg]) {
     match format.map(Arg::literal) {
         Some(Some(format)) if assigns(format) => scan.veto("`printf` sets a variable"),
         Some(None) => scan.unproven("cannot tell the format of `printf`"),
-        _ => args.iter().for_each(|arg| scan.mention(&arg.text)),
+        _ => scan.mention_all(args),
     }
 }

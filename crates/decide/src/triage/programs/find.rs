@@ -4,11 +4,12 @@ use super::{Call, run};
 use crate::triage::arg::{Arg, Output, among, as_glob, quoted};
 use crate::triage::scan::Scan;
 
-const ALONE: &str = "( ) ! , -a -and -o -or -not -print -print0 -ls -prune -quit -true -false -empty -readable \
-    -writable -executable -nouser -nogroup -depth -d -xdev -mount -follow -daystart -noleaf -nowarn -warn \
-    -ignore_readdir_race";
-const WITH_VALUE: &str = "-type -xtype -maxdepth -mindepth -size -perm -user -group -uid -gid -inum -links -samefile \
-    -mtime -atime -ctime -mmin -amin -cmin -used -newer -anewer -cnewer -fstype -regextype -printf -lname -ilname";
+const ALONE: &str = "( ) ! , -a -and -o -or -not -print -print0 -ls -prune -quit -true -false \
+    -empty -readable -writable -executable -nouser -nogroup -depth -d -xdev -mount -follow \
+    -daystart -noleaf -nowarn -warn -ignore_readdir_race";
+const WITH_VALUE: &str = "-type -xtype -maxdepth -mindepth -size -perm -user -group -uid -gid \
+    -inum -links -samefile -mtime -atime -ctime -mmin -amin -cmin -used -newer -anewer -cnewer \
+    -fstype -regextype -printf -lname -ilname";
 const NAME_TESTS: &str = "-name -iname";
 const PATH_TESTS: &str = "-path -ipath -wholename -iwholename -regex -iregex";
 const RUNS: &str = "-exec -execdir -ok -okdir";
@@ -121,7 +122,8 @@ fn exec<'a>(scan: &mut Scan, words: &'a [Arg], found: Output) -> &'a [Arg] {
     let path = format!("./{}", found.mark());
     let mut command = Vec::new();
     for word in &words[..end] {
-        // A word that turned out to be `;` would end the command early, and the rest would be actions.
+        // A word that turned out to be `;` would end the command early, and the rest would be
+        // actions.
         doubt(scan, word.could_become_option(), word);
         command.push(Arg {
             text: word.text.replace("{}", &path),

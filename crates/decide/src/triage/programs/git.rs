@@ -6,47 +6,56 @@ use crate::triage::arg::{Arg, Output, among, as_glob, quoted};
 use crate::triage::scan::{Access, Scan};
 use crate::triage::secrets::is_secret_variable;
 
-const GLOBAL: &str = "ordered -P -C= -cp! --config-env! --exec-path! --paginate! --no-pager --no-optional-locks \
-    --literal-pathspecs --no-replace-objects --version";
+const GLOBAL: &str = "ordered -P -C= -cp! --config-env! --exec-path! --paginate! --no-pager \
+    --no-optional-locks --literal-pathspecs --no-replace-objects --version";
 
-const WRITES: &str = "add am apply bisect checkout checkout-index cherry-pick clone commit commit-tree fast-import \
-    fetch filter-branch filter-repo format-patch gc init maintenance merge mergetool difftool mv pack-refs prune pull \
-    push read-tree rebase repack replace reset restore revert rm send-email sparse-checkout stage switch update-index \
-    update-ref write-tree bundle credential";
+const WRITES: &str = "add am apply bisect checkout checkout-index cherry-pick clone commit \
+    commit-tree fast-import fetch filter-branch filter-repo format-patch gc init maintenance merge \
+    mergetool difftool mv pack-refs prune pull push read-tree rebase repack replace reset restore \
+    revert rm send-email sparse-checkout stage switch update-index update-ref write-tree bundle \
+    credential";
 
 /// Shared by the subcommands that walk history or show differences.
-const HISTORY: &str = "-0123456789DEFNPRWabcgimpqrstuwz -GILSn= -BCMUl? -O< --output! --ext-diff! --show-signature! \
-    --abbrev --abbrev-commit --no-abbrev --no-abbrev-commit --after= --before= --since= --until= --author= \
-    --committer= --grep= --all --all-match --invert-grep --ancestry-path --author-date-order --date-order --topo-order \
-    --reverse --boundary --branches --tags --remotes --cherry --cherry-mark --cherry-pick --children --parents --count \
-    --date= --decorate --no-decorate --first-parent --follow --format --pretty --oneline --full-history --graph \
-    --left-right --left-only --right-only --max-count= --skip= --max-parents --min-parents --merges --no-merges \
-    --no-walk --not --objects --simplify-by-decoration --source --walk-reflogs --regexp-ignore-case --extended-regexp \
-    --fixed-strings --perl-regexp --relative-date --no-notes --notes --binary --cached --staged --cc --check --color \
-    --no-color --color-moved --color-words --word-diff --word-diff-regex= --compact-summary --diff-algorithm= \
-    --diff-filter= --diff-merges= --dirstat --exit-code --find-copies --find-copies-harder --find-renames --no-renames \
-    --full-index --function-context --histogram --patience --minimal --ignore-all-space --ignore-blank-lines \
-    --ignore-space-change --ignore-space-at-eol --ignore-cr-at-eol --ignore-submodules --merge-base --name-only \
-    --name-status --no-commit-id --no-ext-diff --no-textconv --no-index --no-patch --no-prefix --numstat --patch \
-    --patch-with-stat --pickaxe-all --pickaxe-regex --quiet --raw --relative --root --shortstat --stat --submodule \
-    --summary --text --unified";
+const HISTORY: &str = "-0123456789DEFNPRWabcgimpqrstuwz -GILSn= -BCMUl? -O< --output! --ext-diff! \
+    --show-signature! --abbrev --abbrev-commit --no-abbrev --no-abbrev-commit --after= --before= \
+    --since= --until= --author= --committer= --grep= --all --all-match --invert-grep \
+    --ancestry-path --author-date-order --date-order --topo-order --reverse --boundary --branches \
+    --tags --remotes --cherry --cherry-mark --cherry-pick --children --parents --count --date= \
+    --decorate --no-decorate --first-parent --follow --format --pretty --oneline --full-history \
+    --graph --left-right --left-only --right-only --max-count= --skip= --max-parents --min-parents \
+    --merges --no-merges --no-walk --not --objects --simplify-by-decoration --source \
+    --walk-reflogs --regexp-ignore-case --extended-regexp --fixed-strings --perl-regexp \
+    --relative-date --no-notes --notes --binary --cached --staged --cc --check --color --no-color \
+    --color-moved --color-words --word-diff --word-diff-regex= --compact-summary --diff-algorithm= \
+    --diff-filter= --diff-merges= --dirstat --exit-code --find-copies --find-copies-harder \
+    --find-renames --no-renames --full-index --function-context --histogram --patience --minimal \
+    --ignore-all-space --ignore-blank-lines --ignore-space-change --ignore-space-at-eol \
+    --ignore-cr-at-eol --ignore-submodules --merge-base --name-only --name-status --no-commit-id \
+    --no-ext-diff --no-textconv --no-index --no-patch --no-prefix --numstat --patch \
+    --patch-with-stat --pickaxe-all --pickaxe-regex --quiet --raw --relative --root --shortstat \
+    --stat --submodule --summary --text --unified";
 
-const REFS: &str = "--contains --no-contains --merged --no-merged --points-at= --sort= --format= --color --no-color \
-    --column --no-column --ignore-case --list";
-const BRANCH: &str = "-ailqrv --all --remotes --verbose --show-current --abbrev --no-abbrev -CDMcdfmtu! --delete! \
-    --move! --copy! --force! --track! --set-upstream-to! --unset-upstream! --edit-description!";
+const REFS: &str = "--contains --no-contains --merged --no-merged --points-at= --sort= --format= \
+    --color --no-color --column --no-column --ignore-case --list";
+const BRANCH: &str = "-ailqrv --all --remotes --verbose --show-current --abbrev --no-abbrev \
+    -CDMcdfmtu! --delete! --move! --copy! --force! --track! --set-upstream-to! --unset-upstream! \
+    --edit-description!";
 const LISTING: &str = "-l --list --contains --no-contains --merged --no-merged --points-at";
 
-const GREP: &str = "-0123456789EFGHILPWachilnopqrvwz -ABCem= -f< -O! --open-files-in-pager! --and --or --not --cached \
-    --untracked --no-index --count --name-only --files-with-matches --files-without-match --line-number --ignore-case \
-    --word-regexp --invert-match --extended-regexp --fixed-strings --perl-regexp --only-matching --heading --break \
-    --full-name --show-function --function-context --all-match --color --no-color --context= --max-depth= --quiet";
+const GREP: &str = "-0123456789EFGHILPWachilnopqrvwz -ABCem= -f< -O! --open-files-in-pager! --and \
+    --or --not --cached --untracked --no-index --count --name-only --files-with-matches \
+    --files-without-match --line-number --ignore-case --word-regexp --invert-match \
+    --extended-regexp --fixed-strings --perl-regexp --only-matching --heading --break --full-name \
+    --show-function --function-context --all-match --color --no-color --context= --max-depth= \
+    --quiet";
 
-const CONFIG: &str = "-lz -f< -e! --file< --get --get-all --get-regexp --list --global --system --local --worktree \
-    --show-origin --show-scope --name-only --null --bool --int --type= --default= --add! --edit! --unset! --unset-all! \
-    --replace-all! --rename-section! --remove-section!";
+const CONFIG: &str = "-lz -f< -e! --file< --get --get-all --get-regexp --list --global --system \
+    --local --worktree --show-origin --show-scope --name-only --null --bool --int --type= \
+    --default= --add! --edit! --unset! --unset-all! --replace-all! --rename-section! \
+    --remove-section!";
 
-/// Subcommands whose operands are revisions and paths, whatever they are. Those marked `true` show files' content.
+/// Subcommands whose operands are revisions and paths, whatever they are. Those marked `true` show
+/// files' content.
 const READERS: &[(&str, bool, &str)] = &[
     (
         "log show diff whatchanged diff-tree diff-index diff-files range-diff",
@@ -57,26 +66,28 @@ const READERS: &[(&str, bool, &str)] = &[
     (
         "shortlog",
         false,
-        "-ens --email --numbered --summary --all --no-merges --since= --until= --after= --before= --author=",
+        "-ens --email --numbered --summary --all --no-merges --since= --until= --after= --before= \
+         --author=",
     ),
     (
         "blame annotate",
         true,
-        "-bceflnpstw -L= -CM? --contents< --date= --since= --porcelain --line-porcelain --root --reverse --show-email \
-         --show-name --show-number --abbrev --ignore-rev=",
+        "-bceflnpstw -L= -CM? --contents< --date= --since= --porcelain --line-porcelain --root \
+         --reverse --show-email --show-name --show-number --abbrev --ignore-rev=",
     ),
     ("cat-file", true, "-epst"),
     (
         "status",
         false,
-        "-bsvz -u? --short --branch --long --porcelain --verbose --untracked-files --ignored --show-stash \
-         --ignore-submodules --no-renames --ahead-behind",
+        "-bsvz -u? --short --branch --long --porcelain --verbose --untracked-files --ignored \
+         --show-stash --ignore-submodules --no-renames --ahead-behind",
     ),
     (
         "ls-files",
         false,
-        "-cdfikmostuvz -x= --cached --deleted --modified --others --ignored --stage --unmerged --directory --exclude= \
-         --exclude-standard --error-unmatch --full-name --eol --recurse-submodules",
+        "-cdfikmostuvz -x= --cached --deleted --modified --others --ignored --stage --unmerged \
+         --directory --exclude= --exclude-standard --error-unmatch --full-name --eol \
+         --recurse-submodules",
     ),
     (
         "ls-tree",
@@ -86,15 +97,16 @@ const READERS: &[(&str, bool, &str)] = &[
     (
         "rev-parse",
         false,
-        "-q --abbrev-ref --short --verify --quiet --symbolic --symbolic-full-name --all --branches --tags \
-         --show-toplevel --show-prefix --show-cdup --git-dir --git-common-dir --absolute-git-dir --git-path= \
-         --is-inside-work-tree --is-inside-git-dir --is-bare-repository --is-shallow-repository",
+        "-q --abbrev-ref --short --verify --quiet --symbolic --symbolic-full-name --all --branches \
+         --tags --show-toplevel --show-prefix --show-cdup --git-dir --git-common-dir \
+         --absolute-git-dir --git-path= --is-inside-work-tree --is-inside-git-dir \
+         --is-bare-repository --is-shallow-repository",
     ),
     (
         "describe name-rev",
         false,
-        "--all --always --tags --long --dirty --contains --abbrev --exact-match --first-parent --match= --exclude= \
-         --name-only",
+        "--all --always --tags --long --dirty --contains --abbrev --exact-match --first-parent \
+         --match= --exclude= --name-only",
     ),
     (
         "merge-base cherry",
@@ -104,7 +116,8 @@ const READERS: &[(&str, bool, &str)] = &[
     (
         "show-ref show-branch",
         false,
-        "-adqrs --all --head --heads --branches --tags --remotes --hash --verify --quiet --dereference --abbrev --list",
+        "-adqrs --all --head --heads --branches --tags --remotes --hash --verify --quiet \
+         --dereference --abbrev --list",
     ),
     (
         "for-each-ref",
@@ -125,9 +138,9 @@ const READERS: &[(&str, bool, &str)] = &[
 
 pub(super) fn inspect(scan: &mut Scan, call: Call) -> Output {
     let global = options::parse(scan, "git", &[GLOBAL], call.args);
-    global
-        .values("-C")
-        .for_each(|directory| scan.enter(&directory.text));
+    for directory in global.values("-C") {
+        scan.enter(&directory.text);
+    }
     let Some((subcommand, args)) = global.operands.split_first() else {
         return Output::Unknown;
     };
@@ -161,10 +174,9 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) -> Output {
     if *shows {
         read_paths(scan, &parsed);
     } else {
-        parsed
-            .operands
-            .iter()
-            .for_each(|path| scan.mention(&as_glob(&path.text)));
+        for path in &parsed.operands {
+            scan.mention(&as_glob(&path.text));
+        }
     }
     match subcommand {
         "rev-parse" | "merge-base" | "describe"
@@ -197,10 +209,9 @@ fn read_paths(scan: &mut Scan, parsed: &Parsed) {
         {
             continue;
         }
-        operand
-            .text
-            .split([':', ')'])
-            .for_each(|path| scan.read(&as_glob(path), access));
+        for path in operand.text.split([':', ')']) {
+            scan.read(&as_glob(path), access);
+        }
     }
 }
 
@@ -226,7 +237,8 @@ fn by_form(scan: &mut Scan, subcommand: &str, call: Call) -> bool {
                 && !call.args.iter().any(|arg| arg.text.starts_with("--no"))
         }
         "symbolic-ref" => {
-            matches!(parse(&["-q -dm! --delete! --short --quiet"]).operands.as_slice(), [name] if !name.could_multiply())
+            let parsed = parse(&["-q -dm! --delete! --short --quiet"]);
+            matches!(parsed.operands.as_slice(), [name] if !name.could_multiply())
         }
         "config" => {
             let parsed = parse(&["ordered", CONFIG]);
@@ -234,12 +246,10 @@ fn by_form(scan: &mut Scan, subcommand: &str, call: Call) -> bool {
         }
         "grep" => {
             let mut parsed = parse(&[GREP]);
-            for pattern in parsed
-                .take_scripts("-e", "-f")
-                .iter()
-                .filter(|pattern| pattern.could_multiply())
-            {
-                scan.read(&pattern.text, Access::Search);
+            for pattern in parsed.take_scripts("-e", "-f") {
+                if pattern.could_multiply() {
+                    scan.read(&pattern.text, Access::Search);
+                }
             }
             read_paths(scan, &parsed);
             true

@@ -1,6 +1,8 @@
-//! Reads a program's arguments against a table of its options. An option that is not in the table is not proven.
+//! Reads a program's arguments against a table of its options. An option that is not in the table
+//! is not proven.
 //!
-//! A table is a list of words. `-abc` is three short options and `--name` is a long one. A last character says more:
+//! A table is a list of words. `-abc` is three short options and `--name` is a long one. A last
+//! character says more:
 //!
 //! | Ending | The option |
 //! |---|---|
@@ -11,8 +13,9 @@
 //! | `*` | takes a pattern that picks the files to read |
 //! | `!` | writes, or runs another program |
 //!
-//! Three words are rules: `gnu` accepts shortened long options, `ordered` ends the options at the first operand, and
-//! `inert` says that no option at all can do harm, so a word that could become one is no concern.
+//! Three words are rules: `gnu` accepts shortened long options, `ordered` ends the options at the
+//! first operand, and `inert` says that no option at all can do harm, so a word that could become
+//! one is no concern.
 
 use crate::triage::arg::{Arg, among, is_mark, quoted};
 use crate::triage::scan::{Access, Scan};
@@ -47,7 +50,8 @@ impl Parsed {
             .filter_map(|(_, value)| value.as_ref())
     }
 
-    /// The script or pattern: the values of these options, or else the first operand, which is then removed.
+    /// The script or pattern: the values of these options, or else the first operand, which is then
+    /// removed.
     pub(super) fn take_scripts(&mut self, inline: &'static str, from_file: &str) -> Vec<Arg> {
         if self.has(inline) || self.has(from_file) || self.operands.is_empty() {
             self.values(inline).cloned().collect()
@@ -57,9 +61,9 @@ impl Parsed {
     }
 
     pub(super) fn read_operands(&self, scan: &mut Scan, access: Access) {
-        self.operands
-            .iter()
-            .for_each(|path| scan.read(&path.text, access));
+        for path in &self.operands {
+            scan.read(&path.text, access);
+        }
     }
 }
 
@@ -99,26 +103,23 @@ struct Table<'a>(Vec<(&'a str, Kind)>);
 
 impl<'a> Table<'a> {
     fn new(tables: &[&'a str]) -> Self {
-        let endings = [
-            ('=', Kind::Value),
-            ('?', Kind::Attached),
-            ('<', Kind::File),
-            ('*', Kind::Filter),
-            ('!', Kind::Acts),
-        ];
-        let entry = |word: &'a str| {
-            endings
-                .iter()
-                .find_map(|(end, kind)| Some((word.strip_suffix(*end)?, *kind)))
-                .unwrap_or((word, Kind::Flag))
+        let mut entries = Vec::new();
+        for table in tables {
+            entries.extend(table.split_ascii_whitespace().map(Self::entry));
+        }
+        Self(entries)
+    }
+
+    fn entry(word: &str) -> (&str, Kind) {
+        let kind = match word.chars().next_back() {
+            Some('=') => Kind::Value,
+            Some('?') => Kind::Attached,
+            Some('<') => Kind::File,
+            Some('*') => Kind::Filter,
+            Some('!') => Kind::Acts,
+            _ => return (word, Kind::Flag),
         };
-        Self(
-            tables
-                .iter()
-                .flat_map(|table| table.split_ascii_whitespace())
-                .map(entry)
-                .collect(),
-        )
+        (&word[..word.len() - 1], kind)
     }
 
     fn rule(&self, rule: &str) -> bool {
@@ -126,16 +127,15 @@ impl<'a> Table<'a> {
     }
 
     fn short(&self, letter: char) -> Option<Kind> {
-        let holds = |word: &str| {
-            !word.starts_with("--")
-                && word
-                    .strip_prefix('-')
-                    .is_some_and(|set| set.contains(letter))
-        };
-        self.0
-            .iter()
-            .find(|(word, _)| holds(word))
-            .map(|(_, kind)| *kind)
+        for &(word, kind) in &self.0 {
+            if let Some(letters) = word.strip_prefix('-')
+                && !letters.starts_with('-')
+                && letters.contains(letter)
+            {
+                return Some(kind);
+            }
+        }
+        None
     }
 
     /// A shortened option that could be one that acts is taken to be that one, in any program.
@@ -148,25 +148,27 @@ impl<'a> Table<'a> {
             .collect();
         let exact = longer.iter().find(|(word, _)| *word == name);
         let acting = longer.iter().find(|(_, kind)| *kind == Kind::Acts);
-        exact
-            .or(acting)
-            .or(longer
-                .first()
-                .filter(|_| longer.len() == 1 && self.rule("gnu")))
-            .copied()
+        if let Some(option) = exact.or(acting) {
+            return Some(*option);
+        }
+        match longer[..] {
+            [only] if self.rule("gnu") => Some(only),
+            _ => None,
+        }
     }
 
     fn acts(&self, word: &str) -> bool {
         if word.starts_with("--") {
-            return self
-                .long(word.split('=').next().unwrap_or(word))
-                .is_some_and(|(_, kind)| kind == Kind::Acts);
+            let name = word.split('=').next().unwrap_or(word);
+            return matches!(self.long(name), Some((_, Kind::Acts)));
         }
-        let letters = word.strip_prefix('-').unwrap_or_default().chars();
-        letters
-            .map(|letter| self.short(letter))
-            .find(|kind| *kind != Some(Kind::Flag))
-            == Some(Some(Kind::Acts))
+        for letter in word.strip_prefix('-').unwrap_or_default().chars() {
+            match self.short(letter) {
+                Some(Kind::Flag) => {}
+                kind => return kind == Some(Kind::Acts),
+            }
+        }
+        false
     }
 }
 
@@ -198,12 +200,10 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn long(&mut self, arg: &Arg) {
-        let (name, value) = arg
-            .text
-            .split_once('=')
-            .map_or((arg.text.as_str(), None), |(name, value)| {
-                (name, Some(value))
-            });
+        let (name, value) = match arg.text.split_once('=') {
+            Some((name, value)) => (name, Some(value)),
+            None => (arg.text.as_str(), None),
+        };
         match self.table.long(name) {
             Some((name, kind)) => self.option(name.into(), kind, value, arg),
             None => self.unknown(name, value),
@@ -228,9 +228,9 @@ impl<'a> Parser<'a, '_> {
             quoted(name),
             self.program
         ));
-        value
-            .iter()
-            .for_each(|value| self.scan.read(value, Access::Search));
+        if let Some(value) = value {
+            self.scan.read(value, Access::Search);
+        }
     }
 
     fn option(&mut self, name: String, kind: Kind, attached: Option<&str>, arg: &Arg) {
@@ -243,9 +243,9 @@ impl<'a> Parser<'a, '_> {
             text: text.into(),
             splits: arg.splits,
         });
-        if let Some(next) = (needs_value && value.is_none())
-            .then(|| self.next())
-            .flatten()
+        if needs_value
+            && value.is_none()
+            && let Some(next) = self.next()
         {
             // Some versions of the program may not take a value here.
             self.doubt_if_it_acts(next);

@@ -1,4 +1,5 @@
-//! Programs that only read unless an option or an extra operand says otherwise, and their option tables.
+//! Programs that only read unless an option or an extra operand says otherwise, and their option
+//! tables.
 
 use super::Call;
 use super::options::{self, Parsed};
@@ -7,9 +8,10 @@ use crate::triage::scan::{Access, Scan};
 use crate::triage::shell::is_sink;
 
 /// No option or operand of these writes, runs anything or shows a file's content, in GNU or BSD.
-const NAMES_ONLY: &str = "ls dir vdir stat df readlink realpath basename dirname pwd echo true false : seq expr factor \
-    sleep yes uname arch nproc whoami id groups logname tty users who w uptime free cal ncal locale getconf which type \
-    whereis lscpu lsmod lsb_release sw_vers pidof pgrep pstree pathchk namei lsattr tr vmstat";
+const NAMES_ONLY: &str = "ls dir vdir stat df readlink realpath basename dirname pwd echo true \
+    false : seq expr factor sleep yes uname arch nproc whoami id groups logname tty users who w \
+    uptime free cal ncal locale getconf which type whereis lscpu lsmod lsb_release sw_vers pidof \
+    pgrep pstree pathchk namei lsattr tr vmstat";
 
 /// What a program does with its operands.
 #[derive(Clone, Copy)]
@@ -28,61 +30,69 @@ enum Operands {
     Forbidden,
 }
 
-const GREP: &str = "inert gnu -0123456789EFGPHILRTUVZabchilnoqrsvwxyz -ABCDdem= -f< --regexp= --file< --include* \
-    --exclude= --exclude-dir= --exclude-from< --after-context= --before-context= --context= --max-count= --label= \
-    --binary-files= --devices= --directories= --group-separator= --no-group-separator --color --colour --count --text \
-    --extended-regexp --fixed-strings --basic-regexp --perl-regexp --ignore-case --no-ignore-case --word-regexp \
-    --line-regexp --null --null-data --no-messages --invert-match --byte-offset --line-number --line-buffered --binary \
-    --with-filename --no-filename --only-matching --quiet --silent --recursive --dereference-recursive --initial-tab \
-    --files-with-matches --files-without-match";
+const GREP: &str = "inert gnu -0123456789EFGPHILRTUVZabchilnoqrsvwxyz -ABCDdem= -f< --regexp= \
+    --file< --include* --exclude= --exclude-dir= --exclude-from< --after-context= \
+    --before-context= --context= --max-count= --label= --binary-files= --devices= --directories= \
+    --group-separator= --no-group-separator --color --colour --count --text --extended-regexp \
+    --fixed-strings --basic-regexp --perl-regexp --ignore-case --no-ignore-case --word-regexp \
+    --line-regexp --null --null-data --no-messages --invert-match --byte-offset --line-number \
+    --line-buffered --binary --with-filename --no-filename --only-matching --quiet --silent \
+    --recursive --dereference-recursive --initial-tab --files-with-matches --files-without-match";
 
-const RIPGREP: &str = "-.0FHILNPSUVabchilnopqsuvwx -ABCEMTdejmrt= -f< -g* -z! --pre! --hostname-bin! --search-zip! \
-    --regexp= --file< --glob* --iglob* --ignore-file< --type= --type-not= --type-list --after-context= --context= \
-    --before-context= --max-count= --max-depth= --max-columns= --max-columns-preview --max-filesize= --color= \
-    --colors= --replace= --sort= --sortr= --threads= --encoding= --engine= --context-separator= --files \
-    --files-with-matches --files-without-match --count --count-matches --fixed-strings --ignore-case --smart-case \
-    --case-sensitive --hidden --line-number --no-line-number --column --heading --no-heading --with-filename \
-    --no-filename --only-matching --json --word-regexp --line-regexp --invert-match --multiline --multiline-dotall \
-    --pcre2 --no-ignore --no-ignore-vcs --text --follow --null --quiet --stats --trim --vimgrep --pretty --passthru \
+const RIPGREP: &str = "-.0FHILNPSUVabchilnopqsuvwx -ABCEMTdejmrt= -f< -g* -z! --pre! \
+    --hostname-bin! --search-zip! --regexp= --file< --glob* --iglob* --ignore-file< --type= \
+    --type-not= --type-list --after-context= --context= --before-context= --max-count= \
+    --max-depth= --max-columns= --max-columns-preview --max-filesize= --color= --colors= \
+    --replace= --sort= --sortr= --threads= --encoding= --engine= --context-separator= --files \
+    --files-with-matches --files-without-match --count --count-matches --fixed-strings \
+    --ignore-case --smart-case --case-sensitive --hidden --line-number --no-line-number --column \
+    --heading --no-heading --with-filename --no-filename --only-matching --json --word-regexp \
+    --line-regexp --invert-match --multiline --multiline-dotall --pcre2 --no-ignore \
+    --no-ignore-vcs --text --follow --null --quiet --stats --trim --vimgrep --pretty --passthru \
     --no-messages --no-config --unrestricted --crlf";
 
-const FD: &str = "-01FHILaghilpqsu -ESdejot= -xX! --exec! --exec-batch! --type= --extension= --exclude= --max-depth= \
-    --min-depth= --exact-depth= --size= --changed-within= --changed-before= --owner= --color= --max-results= --hidden \
-    --no-ignore --no-ignore-vcs --unrestricted --case-sensitive --ignore-case --glob --regex --fixed-strings --follow \
+const FD: &str = "-01FHILaghilpqsu -ESdejot= -xX! --exec! --exec-batch! --type= --extension= \
+    --exclude= --max-depth= --min-depth= --exact-depth= --size= --changed-within= \
+    --changed-before= --owner= --color= --max-results= --hidden --no-ignore --no-ignore-vcs \
+    --unrestricted --case-sensitive --ignore-case --glob --regex --fixed-strings --follow \
     --absolute-path --full-path --print0 --list-details --strip-cwd-prefix --prune --quiet";
 
-const SORT: &str = "gnu -CMRVbcdfghimnrsuz -Skt= -oT! --output! --compress-program! --temporary-directory! --key= \
-    --field-separator= --buffer-size= --parallel= --sort= --check --debug --dictionary-order --general-numeric-sort \
-    --human-numeric-sort --ignore-case --ignore-leading-blanks --ignore-nonprinting --merge --month-sort \
-    --numeric-sort --random-sort --reverse --stable --unique --version-sort --zero-terminated";
+const SORT: &str = "gnu -CMRVbcdfghimnrsuz -Skt= -oT! --output! --compress-program! \
+    --temporary-directory! --key= --field-separator= --buffer-size= --parallel= --sort= --check \
+    --debug --dictionary-order --general-numeric-sort --human-numeric-sort --ignore-case \
+    --ignore-leading-blanks --ignore-nonprinting --merge --month-sort --numeric-sort --random-sort \
+    --reverse --stable --unique --version-sort --zero-terminated";
 
-const DIFF: &str = "inert gnu -0123456789BENTZabcdefilnpqrstuwy -CDFILSUWx= -X< --from-file< --to-file< --exclude= \
-    --exclude-from< --label= --width= --ignore-matching-lines= --line-format= --new-line-format= --old-line-format= \
-    --unchanged-line-format= --changed-group-format= --unchanged-group-format= --old-group-format= --new-group-format= \
-    --brief --color --context --unified --recursive --new-file --side-by-side --suppress-common-lines --left-column \
-    --ignore-case --ignore-all-space --ignore-space-change --ignore-blank-lines --ignore-trailing-space --minimal \
-    --strip-trailing-cr --report-identical-files --show-c-function --text --expand-tabs --no-dereference --normal";
+const DIFF: &str = "inert gnu -0123456789BENTZabcdefilnpqrstuwy -CDFILSUWx= -X< --from-file< \
+    --to-file< --exclude= --exclude-from< --label= --width= --ignore-matching-lines= \
+    --line-format= --new-line-format= --old-line-format= --unchanged-line-format= \
+    --changed-group-format= --unchanged-group-format= --old-group-format= --new-group-format= \
+    --brief --color --context --unified --recursive --new-file --side-by-side \
+    --suppress-common-lines --left-column --ignore-case --ignore-all-space --ignore-space-change \
+    --ignore-blank-lines --ignore-trailing-space --minimal --strip-trailing-cr \
+    --report-identical-files --show-c-function --text --expand-tabs --no-dereference --normal";
 
-const JQ: &str = "inert -CMRSacejnrs --indent= --arg= --argjson= --args --jsonargs --compact-output --raw-output --tab \
-    --join-output --ascii-output --sort-keys --color-output --monochrome-output --null-input --raw-input --slurp --seq \
-    --exit-status --stream --unbuffered --raw-output0";
+const JQ: &str = "inert -CMRSacejnrs --indent= --arg= --argjson= --args --jsonargs \
+    --compact-output --raw-output --tab --join-output --ascii-output --sort-keys --color-output \
+    --monochrome-output --null-input --raw-input --slurp --seq --exit-status --stream --unbuffered \
+    --raw-output0";
 
-const CHECKSUM: &str = "inert gnu -bctwz -al= --algorithm= --length= --binary --check --tag --text --zero --quiet \
-    --status --strict --warn --ignore-missing";
+const CHECKSUM: &str = "inert gnu -bctwz -al= --algorithm= --length= --binary --check --tag --text \
+    --zero --quiet --status --strict --warn --ignore-missing";
 
 /// Names, what they do with operands, and their options.
 const READERS: &[(&str, Operands, &str)] = &[
     (
         "cat",
         Operands::Printed,
-        "inert gnu -AETbenstuv --number --number-nonblank --show-all --show-ends --show-tabs --show-nonprinting \
-         --squeeze-blank",
+        "inert gnu -AETbenstuv --number --number-nonblank --show-all --show-ends --show-tabs \
+         --show-nonprinting --squeeze-blank",
     ),
     (
         "head tail",
         Operands::Printed,
-        "inert gnu -0123456789Ffqrvz -cns= --bytes= --lines= --pid= --follow --retry --quiet --silent --verbose \
-         --zero-terminated",
+        "inert gnu -0123456789Ffqrvz -cns= --bytes= --lines= --pid= --follow --retry --quiet \
+         --silent --verbose --zero-terminated",
     ),
     (
         "tac rev",
@@ -92,14 +102,14 @@ const READERS: &[(&str, Operands, &str)] = &[
     (
         "nl",
         Operands::Printed,
-        "inert gnu -p -bdfhilnsvw= --body-numbering= --number-format= --number-separator= --number-width= \
-         --starting-line-number= --line-increment=",
+        "inert gnu -p -bdfhilnsvw= --body-numbering= --number-format= --number-separator= \
+         --number-width= --starting-line-number= --line-increment=",
     ),
     (
         "cut",
         Operands::Printed,
-        "inert gnu -nswz -bcdf= --bytes= --characters= --delimiter= --fields= --output-delimiter= --complement \
-         --only-delimited --zero-terminated",
+        "inert gnu -nswz -bcdf= --bytes= --characters= --delimiter= --fields= --output-delimiter= \
+         --complement --only-delimited --zero-terminated",
     ),
     (
         "paste",
@@ -139,7 +149,8 @@ const READERS: &[(&str, Operands, &str)] = &[
     (
         "od",
         Operands::Printed,
-        "inert gnu -abcdfhilosvx -ANjt= -w? --address-radix= --format= --read-bytes= --skip-bytes= --width",
+        "inert gnu -abcdfhilosvx -ANjt= -w? --address-radix= --format= --read-bytes= --skip-bytes= \
+         --width",
     ),
     (
         "hexdump hd",
@@ -175,13 +186,15 @@ const READERS: &[(&str, Operands, &str)] = &[
     (
         "shuf",
         Operands::Printed,
-        "gnu -erz -in= -o! --output! --echo --input-range= --head-count= --repeat --zero-terminated",
+        "gnu -erz -in= -o! --output! --echo --input-range= --head-count= --repeat \
+         --zero-terminated",
     ),
     ("bc", Operands::Printed, "-lqsw --mathlib --quiet"),
     (
         "numfmt",
         Operands::Names,
-        "inert gnu -z -d= --from= --to= --field= --format= --padding= --round= --suffix= --header --grouping",
+        "inert gnu -z -d= --from= --to= --field= --format= --padding= --round= --suffix= --header \
+         --grouping",
     ),
     ("sort", Operands::Printed, SORT),
     ("diff", Operands::Printed, DIFF),
@@ -189,8 +202,8 @@ const READERS: &[(&str, Operands, &str)] = &[
     (
         "uniq",
         Operands::InputOutput,
-        "ordered gnu -Dcdiuz -fsw= --count --repeated --all-repeated --group --unique --ignore-case --skip-fields= \
-         --skip-chars= --check-chars= --zero-terminated",
+        "ordered gnu -Dcdiuz -fsw= --count --repeated --all-repeated --group --unique \
+         --ignore-case --skip-fields= --skip-chars= --check-chars= --zero-terminated",
     ),
     ("xxd", Operands::InputOutput, "ordered -CEabdeipru -cglos="),
     (
@@ -206,8 +219,8 @@ const READERS: &[(&str, Operands, &str)] = &[
     (
         "file",
         Operands::Summed,
-        "-0ILNbhiknrs -Fe= -fm< -C! --compile! --brief --mime --mime-type --mime-encoding --dereference --no-pad \
-         --keep-going",
+        "-0ILNbhiknrs -Fe= -fm< -C! --compile! --brief --mime --mime-type --mime-encoding \
+         --dereference --no-pad --keep-going",
     ),
     (
         "nm size",
@@ -217,8 +230,8 @@ const READERS: &[(&str, Operands, &str)] = &[
     (
         "readelf objdump",
         Operands::Summed,
-        "-ACDRSTVWadefhlnprstx --all --headers --file-header --dynamic --symbols --syms --wide --disassemble \
-         --demangle",
+        "-ACDRSTVWadefhlnprstx --all --headers --file-header --dynamic --symbols --syms --wide \
+         --disassemble --demangle",
     ),
     ("grep egrep fgrep ggrep", Operands::Searched, GREP),
     ("rg", Operands::Searched, RIPGREP),
@@ -226,33 +239,35 @@ const READERS: &[(&str, Operands, &str)] = &[
     (
         "du",
         Operands::Names,
-        "inert gnu -0HLPSabchklmsx -Bdt= -X< --files0-from< --exclude-from< --all --apparent-size --block-size= \
-         --bytes --total --max-depth= --human-readable --inodes --si --summarize --threshold= --time --exclude= \
-         --one-file-system --dereference",
+        "inert gnu -0HLPSabchklmsx -Bdt= -X< --files0-from< --exclude-from< --all --apparent-size \
+         --block-size= --bytes --total --max-depth= --human-readable --inodes --si --summarize \
+         --threshold= --time --exclude= --one-file-system --dereference",
     ),
     (
         "tree",
         Operands::Names,
-        "-ACDFJNQSUXacdfghilnpqrstuvx -ILP= -oR! --dirsfirst --filesfirst --noreport --prune --du --si --gitignore \
-         --matchdirs --ignore-case --inodes --charset= --filelimit= --sort= --timefmt=",
+        "-ACDFJNQSUXacdfghilnpqrstuvx -ILP= -oR! --dirsfirst --filesfirst --noreport --prune --du \
+         --si --gitignore --matchdirs --ignore-case --inodes --charset= --filelimit= --sort= \
+         --timefmt=",
     ),
     (
         "date",
         Operands::Names,
-        "gnu -Rju -drv= -I? -f< -s! --set! --date= --reference= --file< --iso-8601 --rfc-3339= --rfc-email --utc \
-         --universal",
+        "gnu -Rju -drv= -I? -f< -s! --set! --date= --reference= --file< --iso-8601 --rfc-3339= \
+         --rfc-email --utc --universal",
     ),
     (
         "ps",
         Operands::Names,
-        "-AFHLMNTZacdefhjlmrwxy -CGOUgopqstu= --sort= --pid= --ppid= --user= --format= --forest --no-headers \
-         --no-heading --headers --cols= --width=",
+        "-AFHLMNTZacdefhjlmrwxy -CGOUgopqstu= --sort= --pid= --ppid= --user= --format= --forest \
+         --no-headers --no-heading --headers --cols= --width=",
     ),
     ("lsof", Operands::Names, "-PRUablntw -cdpu= -is?"),
     (
         "lsblk",
         Operands::Names,
-        "inert -JOPSabdfilmnprt -eo= --all --bytes --fs --json --list --output= --paths --noheadings",
+        "inert -JOPSabdfilmnprt -eo= --all --bytes --fs --json --list --output= --paths \
+         --noheadings",
     ),
     (
         "netstat",
@@ -262,7 +277,8 @@ const READERS: &[(&str, Operands, &str)] = &[
     (
         "ss",
         Operands::Names,
-        "-46Haeilmnopstuwx -DK! --kill! --diag! --all --listening --numeric --processes --tcp --udp",
+        "-46Haeilmnopstuwx -DK! --kill! --diag! --all --listening --numeric --processes --tcp \
+         --udp",
     ),
     (
         "locate",
@@ -277,8 +293,8 @@ const READERS: &[(&str, Operands, &str)] = &[
     (
         "dmesg",
         Operands::Forbidden,
-        "-HLTdekrtuwx -fl= -CDEcn! --clear! --read-clear! --console-on! --console-off! --console-level! --ctime \
-         --human --level=",
+        "-HLTdekrtuwx -fl= -CDEcn! --clear! --read-clear! --console-on! --console-off! \
+         --console-level! --ctime --human --level=",
     ),
     ("ifconfig", Operands::Names, "-as"),
     ("top", Operands::Forbidden, "-HSbci -Udnopu= -w?"),
@@ -308,7 +324,7 @@ pub(super) fn is_listed(name: &str) -> bool {
 /// `None` if the program is not one of these.
 pub(super) fn inspect(scan: &mut Scan, call: Call) -> Option<Output> {
     if among(NAMES_ONLY, call.name) {
-        call.args.iter().for_each(|arg| scan.mention(&arg.text));
+        scan.mention_all(call.args);
         return Some(match call.name {
             "pwd" | "which" | "whoami" | "uname" | "nproc" => Output::Vetted,
             "seq" if call.args.iter().all(|arg| arg.text.parse::<u64>().is_ok()) => Output::Vetted,
@@ -325,10 +341,7 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) -> Option<Output> {
     let mut parsed = options::parse(scan, call.name, &[table], &args);
     check_quirks(scan, call, &mut parsed);
     match operands {
-        Operands::Names => parsed
-            .operands
-            .iter()
-            .for_each(|name| scan.mention(&name.text)),
+        Operands::Names => scan.mention_all(&parsed.operands),
         Operands::Printed if call.name == "diff" => {
             parsed.read_operands(scan, Access::Print);
             parsed.read_operands(scan, Access::Recurse);
@@ -366,10 +379,9 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) -> Option<Output> {
 
 fn search(scan: &mut Scan, call: Call, mut parsed: Parsed) -> Output {
     if parsed.has("--files") {
-        parsed
-            .operands
-            .iter()
-            .for_each(|directory| scan.list_under(&directory.text));
+        for directory in &parsed.operands {
+            scan.list_under(&directory.text);
+        }
         return Output::Listed;
     }
     for pattern in parsed.take_scripts("-e --regexp", "-f --file") {

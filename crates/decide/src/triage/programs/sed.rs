@@ -1,12 +1,13 @@
-//! `sed`, whose script is parsed for the commands that write (`w`), run (`e`) or read another file (`r`).
+//! `sed`, whose script is parsed for the commands that write (`w`), run (`e`) or read another file
+//! (`r`).
 
 use super::{Call, options};
 use crate::triage::arg::{Arg, class_length};
 use crate::triage::scan::{Access, Scan};
 use crate::triage::shell::is_sink;
 
-const OPTIONS: &str = "gnu -Enrsuz -e= -f< -iI! --in-place! --expression= --file< --quiet --silent --regexp-extended \
-    --separate --unbuffered --null-data --posix --debug --sandbox";
+const OPTIONS: &str = "gnu -Enrsuz -e= -f< -iI! --in-place! --expression= --file< --quiet --silent \
+    --regexp-extended --separate --unbuffered --null-data --posix --debug --sandbox";
 
 pub(super) fn inspect(scan: &mut Scan, call: Call) {
     let mut parsed = options::parse(scan, call.name, &[OPTIONS], call.args);
@@ -19,19 +20,17 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) {
         scan.unproven("cannot tell which word is the `sed` script");
     }
     let scripts = parsed.take_scripts("-e --expression", "-f --file");
-    let lines: Option<Vec<&str>> = scripts.iter().map(Arg::literal).collect();
-    if lines
-        .and_then(|lines| {
-            Script {
-                rest: &lines.join("\n"),
-            }
-            .commands(scan)
-        })
-        .is_none()
-    {
+    if follow(scan, &scripts).is_none() {
         scan.veto("cannot parse the `sed` script");
     }
     parsed.read_operands(scan, Access::Print);
+}
+
+/// Inspects the scripts as one. `None` if they are not literal, or not understood.
+fn follow(scan: &mut Scan, scripts: &[Arg]) -> Option<()> {
+    let lines: Option<Vec<&str>> = scripts.iter().map(Arg::literal).collect();
+    let rest = &lines?.join("\n");
+    Script { rest }.commands(scan)
 }
 
 /// Each method returns `None` for text that it does not understand.
@@ -129,7 +128,8 @@ impl<'a> Script<'a> {
         }
     }
 
-    /// Versions differ on where a label ends, so it must be plain, and nothing may continue its line.
+    /// Versions differ on where a label ends, so it must be plain, and nothing may continue its
+    /// line.
     fn label(&mut self) -> Option<()> {
         self.take(|c| c == ' ');
         self.take(|c| c.is_ascii_alphanumeric() || c == '_');

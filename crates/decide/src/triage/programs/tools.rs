@@ -1,32 +1,37 @@
-//! Every other program: those known to write, archivers, package managers, and what is left for the decider.
+//! Every other program: those known to write, archivers, package managers, and what is left for the
+//! decider.
 
 use super::{Call, options, readers};
 use crate::triage::arg::{Arg, among, quoted};
 use crate::triage::scan::{Access, Scan};
 
-const WRITERS: &str = "rm rmdir unlink shred mv cp install ln link mkdir mkfifo mknod mktemp touch truncate dd chmod \
-    chown chgrp chattr setfacl patch rename rsync scp sftp wget split csplit sponge zip cpio ed ex vi vim nvim nano \
-    emacs dos2unix unix2dos strip fallocate mkfs mkswap fdisk parted wipefs umount swapon swapoff kill killall pkill \
-    renice reboot shutdown halt poweroff useradd userdel usermod groupadd passwd chpasswd chsh modprobe insmod rmmod \
+const WRITERS: &str = "rm rmdir unlink shred mv cp install ln link mkdir mkfifo mknod mktemp touch \
+    truncate dd chmod chown chgrp chattr setfacl patch rename rsync scp sftp wget split csplit \
+    sponge zip cpio ed ex vi vim nvim nano emacs dos2unix unix2dos strip fallocate mkfs mkswap \
+    fdisk parted wipefs umount swapon swapoff kill killall pkill renice reboot shutdown halt \
+    poweroff useradd userdel usermod groupadd passwd chpasswd chsh modprobe insmod rmmod \
     ssh-keygen trash updatedb logger at";
 
 /// These run commands that cannot be seen here, raise privileges, or change what later words mean.
-const OPAQUE: &str = "sudo doas su pkexec runuser eval exec source . trap alias unalias hash enable shopt set unset \
-    let declare typeset local readonly mapfile readarray getopts nohup setsid watch parallel chroot nsenter unshare \
-    flock ionice taskset chrt strace ltrace script screen tmux ssh";
+const OPAQUE: &str = "sudo doas su pkexec runuser eval exec source . trap alias unalias hash \
+    enable shopt set unset let declare typeset local readonly mapfile readarray getopts nohup \
+    setsid watch parallel chroot nsenter unshare flock ionice taskset chrt strace ltrace script \
+    screen tmux ssh";
 
 /// Programs that print their version and stop, besides those that triage knows in full.
-const VERSIONED: &str = "python python2 python3 pip pip3 node npm deno bun ruby perl php java javac rustc cargo rustup \
-    gcc g++ cc clang clang++ make cmake ninja bash zsh git sed awk gawk find xargs tar gzip curl wget docker uv ruff \
-    psql sqlite3 openssl gh";
+const VERSIONED: &str = "python python2 python3 pip pip3 node npm deno bun ruby perl php java \
+    javac rustc cargo rustup gcc g++ cc clang clang++ make cmake ninja bash zsh git sed awk gawk \
+    find xargs tar gzip curl wget docker uv ruff psql sqlite3 openssl gh";
 
-const TAR: &str = "-JZajtvz -f= -AFIMUcrux! --create! --extract! --get! --append! --update! --delete! --concatenate! \
-    --to-command! --use-compress-program! --checkpoint-action! --index-file! --rsh-command! --info-script! --list \
-    --verbose --file= --gzip --bzip2 --xz --zstd --wildcards --exclude=";
+const TAR: &str = "-JZajtvz -f= -AFIMUcrux! --create! --extract! --get! --append! --update! \
+    --delete! --concatenate! --to-command! --use-compress-program! --checkpoint-action! \
+    --index-file! --rsh-command! --info-script! --list --verbose --file= --gzip --bzip2 --xz \
+    --zstd --wildcards --exclude=";
 const COMPRESSOR: &str =
     "-123456789cdfklqtv --stdout --to-stdout --decompress --list --test --keep --quiet --verbose";
 
-/// Names, the subcommands that only read with their options, and the subcommands that change something.
+/// Names, the subcommands that only read with their options, and the subcommands that change
+/// something.
 const MANAGERS: &[(&str, &str, &str, &str)] = &[
     (
         "pip pip3",

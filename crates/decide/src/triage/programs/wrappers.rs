@@ -5,8 +5,8 @@ use crate::triage::arg::{Arg, Output};
 use crate::triage::scan::Scan;
 use crate::triage::shell;
 
-const XARGS: &str = "ordered gnu -0prtx -EILPdns= -eil? -a< --arg-file< --null --delimiter= --max-args= --max-procs= \
-    --max-chars= --max-lines --replace --no-run-if-empty --verbose --exit";
+const XARGS: &str = "ordered gnu -0prtx -EILPdns= -eil? -a< --arg-file< --null --delimiter= \
+    --max-args= --max-procs= --max-chars= --max-lines --replace --no-run-if-empty --verbose --exit";
 
 /// `None` if the program is not one of these.
 pub(super) fn inspect(scan: &mut Scan, call: Call) -> Option<Output> {
@@ -68,11 +68,7 @@ fn inner_shell(scan: &mut Scan, name: &str, parsed: &options::Parsed) -> Output 
                     "`{name}` may read the script differently from Bash"
                 ));
             }
-            parsed
-                .operands
-                .iter()
-                .skip(1)
-                .for_each(|arg| scan.mention(&arg.text));
+            scan.mention_all(parsed.operands.iter().skip(1));
             let ours = std::mem::take(&mut scan.variables);
             let output = shell::script(scan, script, true);
             scan.variables = ours;

@@ -53,8 +53,9 @@ fn check_text(text: &str) -> Result<(), Problem> {
     check_here_documents(&text)
 }
 
-/// The tokenizer never ends, and fills memory, if it takes a here-document's delimiter to be empty. It does so for one
-/// made of quotes, and for a blank in an expansion. So in text with an expansion, the line after `<<` must be plain.
+/// The tokenizer never ends, and fills memory, if it takes a here-document's delimiter to be empty.
+/// It does so for one made of quotes, and for a blank in an expansion. So in text with an
+/// expansion, the line after `<<` must be plain.
 fn check_here_documents(text: &str) -> Result<(), Problem> {
     let first_expansion = EXPANSIONS
         .iter()
@@ -133,16 +134,7 @@ fn check_tokens(text: &str, tokens: &[Token]) -> Result<(), Problem> {
                 (")", Some('#' | '\\')) => return Err("a `#` after `)` may not start a comment"),
                 ("<<" | "<<-", _) => {
                     let (opening, body, _closing) = (tokens.next(), tokens.next(), tokens.next());
-                    let delimiter = opening.and_then(|opening| plain_delimiter(opening.to_str()));
-                    // In a substitution, Bash also ends the document at a line that only starts with the delimiter.
-                    let ends_early = |name| {
-                        body.is_none_or(|body| {
-                            body.to_str()
-                                .lines()
-                                .any(|line| line.starts_with(name) && line.contains(')'))
-                        })
-                    };
-                    if delimiter.is_none_or(ends_early) {
+                    if plain_document(opening, body).is_none() {
                         return Err("it has an unusual here-document");
                     }
                 }
@@ -176,6 +168,17 @@ fn check_tokens(text: &str, tokens: &[Token]) -> Result<(), Problem> {
         }
     }
     Ok(())
+}
+
+/// The body of a here-document, if it surely ends where the tokenizer says.
+fn plain_document<'a>(opening: Option<&Token>, body: Option<&'a Token>) -> Option<&'a str> {
+    let delimiter = plain_delimiter(opening?.to_str())?;
+    let body = body?.to_str();
+    // In a substitution, Bash also ends it at a line that only starts with the delimiter.
+    let ends_early = body
+        .lines()
+        .any(|line| line.starts_with(delimiter) && line.contains(')'));
+    (!ends_early).then_some(body)
 }
 
 fn plain_delimiter(written: &str) -> Option<&str> {

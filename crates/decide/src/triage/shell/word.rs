@@ -1,7 +1,8 @@
 //! Expands one word as far as its text allows, inspecting every substitution in it.
 //!
-//! `brush-parser` leaves words as text. Its own word grammar is not used, because it takes backticks in the middle of a
-//! quoted string, and any `${...}` that it does not know, for plain text.
+//! `brush-parser` leaves words as text. Its own word grammar is not used, because it takes
+//! backticks in the middle of a quoted string, and any `${...}` that it does not know, for plain
+//! text.
 
 use crate::triage::arg::{
     Arg, ONE, STAR, UNKNOWN, VETTED, among, class_length, expand_braces, is_mark, quoted,
@@ -23,13 +24,14 @@ pub(super) fn expand(scan: &mut Scan, written: &str) -> Vec<Arg> {
     };
     // The shell drops the empty words that braces make, which moves the rest.
     let splits = word.splits || (variants.len() > 1 && variants.iter().any(String::is_empty));
-    let affordable = variants.iter().filter(|text| scan.spend(text));
-    affordable
-        .map(|text| Arg {
-            text: finish(text),
-            splits,
-        })
-        .collect()
+    let mut words = Vec::new();
+    for text in variants {
+        if scan.spend(&text) {
+            let text = finish(&text);
+            words.push(Arg { text, splits });
+        }
+    }
+    words
 }
 
 /// The value of an assignment or a here-string, which is neither split nor matched against files.
@@ -109,12 +111,22 @@ impl<'a> Reader<'a, '_> {
         Some(inside)
     }
 
+    /// Takes the character after a backslash as it is.
+    fn escaped(&mut self) -> Option<()> {
+        let c = self.next()?;
+        self.word.text.push(c);
+        Some(())
+    }
+
     fn unquoted(&mut self) -> Option<()> {
         while let Some(c) = self.next() {
             match c {
-                '\'' => self.until('\'').map(|text| self.word.text.push_str(text))?,
+                '\'' => {
+                    let text = self.until('\'')?;
+                    self.word.text.push_str(text);
+                }
                 '"' => self.quoted(Some('"'))?,
-                '\\' => self.next().map(|c| self.word.text.push(c))?,
+                '\\' => self.escaped()?,
                 '$' => self.dollar(false)?,
                 '`' => self.backticks(false)?,
                 // These would have ended the word, so the tokenizer read the quotes differently.
@@ -135,9 +147,7 @@ impl<'a> Reader<'a, '_> {
         loop {
             match self.next() {
                 c if c == end => return Some(()),
-                Some('\\') if self.rest.starts_with(['$', '`', '"', '\\']) => {
-                    self.next().map(|c| self.word.text.push(c))?
-                }
+                Some('\\') if self.rest.starts_with(['$', '`', '"', '\\']) => self.escaped()?,
                 Some('$') => self.dollar(true)?,
                 Some('`') => self.backticks(true)?,
                 c => self.word.text.push(c?),
@@ -163,7 +173,9 @@ impl<'a> Reader<'a, '_> {
                 let (name, rest) = self.rest.split_at(name_length);
                 self.rest = rest;
                 // Braces expand first, so `$a{b,c}` names other variables.
-                (in_quotes || !rest.starts_with(['{', ',', '}'])).then_some(())?;
+                if !in_quotes && rest.starts_with(['{', ',', '}']) {
+                    return None;
+                }
                 self.variable(name, in_quotes)
             }
             _ => {
@@ -192,7 +204,9 @@ impl<'a> Reader<'a, '_> {
             || ["\\\\", "\\$", "\\\"", "\\\n"]
                 .iter()
                 .any(|escape| inside.contains(escape));
-        (!escapes).then_some(())?;
+        if escapes {
+            return None;
+        }
         self.substitute(inside, in_quotes)
     }
 
@@ -210,7 +224,8 @@ impl<'a> Reader<'a, '_> {
         Some(())
     }
 
-    /// `${name}`, `${#name}`, and the operators that neither assign nor evaluate, with plain text after them.
+    /// `${name}`, `${#name}`, and the operators that neither assign nor evaluate, with plain text
+    /// after them.
     fn braced(&mut self, in_quotes: bool) -> Option<()> {
         let inside = &self.until('}')?[1..];
         let measured = inside.strip_prefix('#').filter(|name| !name.is_empty());
@@ -227,8 +242,9 @@ impl<'a> Reader<'a, '_> {
         let operand = [":-", ":+", "-", "+", "#", "%", "/", "^", ","]
             .iter()
             .find_map(|start| operation.strip_prefix(start))?;
-        (name != "!" && !operand.contains(['$', '`', '\\', '\'', '"', '(', '{', '\n']))
-            .then_some(())?;
+        if name == "!" || operand.contains(['$', '`', '\\', '\'', '"', '(', '{', '\n']) {
+            return None;
+        }
         self.scan.mention(operand);
         let before = self.word.text.len();
         self.variable(name, in_quotes)?;
@@ -302,11 +318,14 @@ fn name_length(text: &str) -> usize {
     }
 }
 
-/// The length of a `$(` substitution's text with its `)`. A comment, `case` or here-document can fake that `)`.
+/// The length of a `$(` substitution's text with its `)`. A comment, `case` or here-document can
+/// fake that `)`.
 fn substitution_length(text: &str, depth: usize) -> Option<usize> {
     let bytes = text.as_bytes();
     let (mut at, mut in_quotes) = (0, false);
-    (depth < 16).then_some(())?;
+    if depth >= 16 {
+        return None;
+    }
     loop {
         let starts_word = at == 0 || b" \t\n;&|()".contains(bytes.get(at - 1)?);
         let skip = |end: u8| {
