@@ -74,6 +74,7 @@ impl Config {
     }
 
     /// The `tool_compression` block in force, with its defaults. A key that follows the level is `null`.
+    #[doc(hidden)]
     pub fn tool_compression(&self) -> Value {
         self.tool_compression.clone()
     }
@@ -81,6 +82,7 @@ impl Config {
     /// Refuses a reload that looks like a file caught mid-save, or that is unsafe on the addresses still bound.
     ///
     /// An accepted config inherits what the process started with, so that the next reload is judged against that too.
+    #[doc(hidden)]
     pub fn accepts_reload(&self, next: &Self) -> Result<(), Problems> {
         let mut report = Report::default();
         let file = next
@@ -132,6 +134,7 @@ impl Config {
     }
 
     /// The keys whose values in `next` take effect only after a restart.
+    #[doc(hidden)]
     pub fn needs_restart(&self, next: &Self) -> Vec<&'static str> {
         let Startup {
             listen,

@@ -64,6 +64,7 @@ pub struct Profile {
 
 impl Profile {
     /// A hash of the settings, computed on first use. To change a field after that, change it in a clone.
+    #[doc(hidden)]
     pub fn fingerprint(&self) -> [u8; 32] {
         *self
             .fingerprint
@@ -73,6 +74,7 @@ impl Profile {
 
     /// These settings with descriptions that a model wrote. Those given in the config win.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_descriptions(&self, mut written: BTreeMap<String, String>) -> Self {
         let mut profile = self.clone();
         written.append(&mut profile.recipe.descriptions);

@@ -208,6 +208,7 @@ impl History {
     }
 
     /// The size of the entries and system text, in bytes.
+    #[doc(hidden)]
     pub fn size(&self) -> usize {
         self.entries
             .iter()

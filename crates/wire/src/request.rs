@@ -70,6 +70,8 @@ impl Request {
         bytes: Bytes,
         known_tools: impl FnMut(&[u8]) -> Option<usize>,
     ) -> Result<Request, BadRequest> {
+        // Windows clients may send a byte order mark. Decoding would read a known catalogue
+        // again, and accept UTF-16, whose bytes cannot be spliced and forwarded.
         let text = bytes.slice_ref(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
         match Object::parse(&text, "tools", known_tools) {
             Some(body) => Ok(Request {
@@ -324,6 +326,7 @@ impl Request {
     }
 
     /// Stops sharing the buffer that it came in. `tools` is a copy of its tools that is kept elsewhere anyway.
+    #[doc(hidden)]
     pub fn detach(&mut self, tools: &Json) {
         self.body.detach("tools", tools);
         self.unedited = None;

@@ -130,6 +130,7 @@ impl Hidden {
     }
 
     /// The memory that it takes, in bytes.
+    #[doc(hidden)]
     pub fn size(&self) -> usize {
         let asides = self
             .asides
