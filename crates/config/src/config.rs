@@ -33,7 +33,8 @@ pub struct Config {
     pub state: State,
     /// The upstreams, in the order written. With none, the gateway does a dry run.
     pub providers: Vec<Arc<Provider>>,
-    /// The model groups, in the order written. `default` is always one, and last unless the user placed it.
+    /// The model groups, in the order written. `default` is always one, and last unless the user
+    /// placed it.
     pub groups: Vec<Arc<Group>>,
     /// Tool routing, with decider files and keys read.
     pub routing: RoutingSettings,
@@ -73,15 +74,18 @@ impl Config {
             .unwrap_or(&self.default_group)
     }
 
-    /// The `tool_compression` block in force, with its defaults. A key that follows the level is `null`.
+    /// The `tool_compression` block in force, with its defaults. A key that follows the level is
+    /// `null`.
     #[doc(hidden)]
     pub fn tool_compression(&self) -> Value {
         self.tool_compression.clone()
     }
 
-    /// Refuses a reload that looks like a file caught mid-save, or that is unsafe on the addresses still bound.
+    /// Refuses a reload that looks like a file caught mid-save, or that is unsafe on the addresses
+    /// still bound.
     ///
-    /// An accepted config inherits what the process started with, so that the next reload is judged against that too.
+    /// An accepted config inherits what the process started with, so that the next reload is judged
+    /// against that too.
     #[doc(hidden)]
     pub fn accepts_reload(&self, next: &Self) -> Result<(), Problems> {
         let mut report = Report::default();

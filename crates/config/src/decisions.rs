@@ -51,7 +51,8 @@ impl Invalid {
 pub struct RoutingSettings {
     /// `auto` routes each user turn, `chat` sends no tools, and `all` sends every tool.
     pub mode: Mode,
-    /// Tool groups by name. A tool in no group always stays; a tool in several stays if any is kept.
+    /// Tool groups by name. A tool in no group always stays; a tool in several stays if any is
+    /// kept.
     pub groups: Ordered<GroupSettings>,
     /// The model that judges each group's `when`: inline, a URL, or a file relative to the config.
     pub decider: Option<DeciderRef>,
@@ -93,10 +94,12 @@ pub enum Mode {
 pub struct GroupSettings {
     /// A regex on tool names that says which tools belong to the group.
     pub matcher: String,
-    /// Whole words or phrases in any letter case, or `/regexes/`. A hit keeps the group without asking the decider.
-    /// Unset, groups named `search`, `math`, `file`, `time` and `conversation` get a built-in list.
+    /// Whole words or phrases in any letter case, or `/regexes/`. A hit keeps the group without
+    /// asking the decider. Unset, groups named `search`, `math`, `file`, `time` and `conversation`
+    /// get a built-in list.
     pub keywords: Option<Vec<String>>,
-    /// A statement about the request that is true when the group is needed, for the decider to judge.
+    /// A statement about the request that is true when the group is needed, for the decider to
+    /// judge.
     pub when: Option<String>,
 }
 
@@ -106,15 +109,17 @@ pub struct GroupSettings {
 pub struct TriageSettings {
     /// Allow what the shell parser proves read-only, with no model. Off, the parser only vetoes.
     pub builtin_rules: bool,
-    /// The model that judges what the parser cannot prove: inline, a URL, or a file relative to the config.
-    /// Unset, those commands ask.
+    /// The model that judges what the parser cannot prove: inline, a URL, or a file relative to the
+    /// config. Unset, those commands ask.
     pub decider: Option<DeciderRef>,
-    /// How long to wait for the decider before asking. Unset: the decider's `decision.timeout`, or else 15s.
+    /// How long to wait for the decider before asking. Unset: the decider's `decision.timeout`, or
+    /// else 15s.
     pub timeout: Option<Timeout>,
     /// How sure the decider must be to allow or deny.
     pub thresholds: Thresholds,
-    /// Globs of files whose reading asks, matched against the end of a path in any letter case; `!glob` excepts.
-    /// Unset: a built-in list of `.env` files, SSH and cloud keys and other credentials.
+    /// Globs of files whose reading asks, matched against the end of a path in any letter case;
+    /// `!glob` excepts. Unset: a built-in list of `.env` files, SSH and cloud keys and other
+    /// credentials.
     pub secrets: Option<Vec<String>>,
     /// More globs, added to `secrets` or to the built-in list.
     pub extra_secrets: Vec<String>,
@@ -144,7 +149,8 @@ impl Default for TriageSettings {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Thresholds {
-    /// Allow only if `risk` is `read-only` with at least this confidence. `TRIAGE_ALLOW_CONFIDENCE` overrides it.
+    /// Allow only if `risk` is `read-only` with at least this confidence. `TRIAGE_ALLOW_CONFIDENCE`
+    /// overrides it.
     pub allow_confidence: f64,
     /// Allow only if `destructive` is under this. `TRIAGE_ALLOW_DESTRUCTIVE` overrides it.
     pub allow_destructive: f64,

@@ -1,4 +1,5 @@
-//! The config as a user writes it. These types generate the JSON Schema, and their doc comments the reference.
+//! The config as a user writes it. These types generate the JSON Schema, and their doc comments the
+//! reference.
 
 pub(crate) mod compression;
 pub(crate) mod core_tools;
@@ -29,7 +30,8 @@ pub(crate) struct File {
     pub admin: Admin,
     /// Upstream servers by name. The first is the default. With none, the gateway does a dry run.
     pub providers: Named<ProviderBlock>,
-    /// Settings by model. The first group that matches wins; any other model is in the group `default`.
+    /// Settings by model. The first group that matches wins; any other model is in the group
+    /// `default`.
     pub model_groups: Named<GroupBlock>,
     /// What is done to tool definitions.
     pub tool_compression: ToolCompression,

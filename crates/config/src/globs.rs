@@ -1,4 +1,5 @@
-//! Name patterns. They ignore letter case, `*` crosses `/`, and a pattern always matches its own text.
+//! Name patterns. They ignore letter case, `*` crosses `/`, and a pattern always matches its own
+//! text.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -15,7 +16,8 @@ pub struct Globs(Arc<Patterns>);
 #[derive(Default)]
 struct Patterns {
     written: Vec<String>,
-    /// Built on first use, since a profile read back from the state store may never be matched against.
+    /// Built on first use, since a profile read back from the state store may never be matched
+    /// against.
     compiled: OnceLock<GlobSet>,
 }
 

@@ -1,4 +1,5 @@
-//! The settings of every stage for one request, with the level applied. This is what a conversation pins.
+//! The settings of every stage for one request, with the level applied. This is what a conversation
+//! pins.
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
@@ -29,7 +30,8 @@ pub struct Profile {
     pub(crate) core_is_built_in: bool,
     /// Whether tools are put in a stable order.
     pub cache_order: bool,
-    /// Whether a conversation keeps what it was offered. False only for an explicit `cache_placement: false`.
+    /// Whether a conversation keeps what it was offered. False only for an explicit
+    /// `cache_placement: false`.
     pub sticky: bool,
     /// Retrieval, if it runs.
     pub retrieve: Option<Retrieve>,
@@ -63,7 +65,8 @@ pub struct Profile {
 }
 
 impl Profile {
-    /// A hash of the settings, computed on first use. To change a field after that, change it in a clone.
+    /// A hash of the settings, computed on first use. To change a field after that, change it in a
+    /// clone.
     #[doc(hidden)]
     pub fn fingerprint(&self) -> [u8; 32] {
         *self
@@ -171,7 +174,8 @@ pub enum Disclosure {
     Off,
     /// A hidden tool can be found and called.
     On,
-    /// Every unprotected tool is hidden behind the index: disclosure was asked for, and retrieval does not run.
+    /// Every unprotected tool is hidden behind the index: disclosure was asked for, and retrieval
+    /// does not run.
     IndexOnly,
 }
 
@@ -179,7 +183,8 @@ pub enum Disclosure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum LateTools {
-    /// It is described in the messages and called through `call_tool`, which keeps the prompt cache.
+    /// It is described in the messages and called through `call_tool`, which keeps the prompt
+    /// cache.
     Message,
     /// It is added to the end of `tools`.
     Append,

@@ -1,4 +1,5 @@
-//! From merged layers to a [`Config`]: reads secrets, links names, and checks what involves more than one key.
+//! From merged layers to a [`Config`]: reads secrets, links names, and checks what involves more
+//! than one key.
 
 mod advice;
 mod groups;
@@ -28,7 +29,8 @@ pub(crate) fn config(
     file_is_empty: bool,
     report: &mut Report,
 ) -> Option<Config> {
-    // A value that was refused is missing from `merged`, and further checks would only report that it is missing.
+    // A value that was refused is missing from `merged`, and further checks would only report that
+    // it is missing.
     if report.has_errors() {
         return None;
     }

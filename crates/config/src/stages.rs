@@ -1,4 +1,5 @@
-//! Which stages run at a level, and why. Profiles and `toolgate check` both come from here, so they agree.
+//! Which stages run at a level, and why. Profiles and `toolgate check` both come from here, so they
+//! agree.
 
 use toolgate_compress::{Minify, ParameterLevel, Recipe, ToolLevel, Truncate};
 

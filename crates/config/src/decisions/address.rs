@@ -43,7 +43,9 @@ impl DeciderSettings {
 
     fn implied_url(&self) -> Option<&'static str> {
         let provider = self.provider.as_deref()?;
-        let (_, url) = PROVIDERS.iter().find(|(name, _)| name.eq_ignore_ascii_case(provider))?;
+        let (_, url) = PROVIDERS
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(provider))?;
         Some(url)
     }
 }

@@ -14,7 +14,8 @@ use super::{Ordered, Timeout};
 /// A decider as the config names it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum DeciderRef {
-    /// A file that holds the settings. Whoever loads the config reads it and puts `Inline` in its place.
+    /// A file that holds the settings. Whoever loads the config reads it and puts `Inline` in its
+    /// place.
     File(PathBuf),
     /// The settings themselves. A bare `http(s)://` URL is read as this, with only `base_url` set.
     Inline(Box<DeciderSettings>),
@@ -24,7 +25,8 @@ pub enum DeciderRef {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DeciderSettings {
-    /// `typesafe`, `openrouter`, `openai`, `ollama` or `llama.cpp`, which imply a URL. With `base_url`, only a label.
+    /// `typesafe`, `openrouter`, `openai`, `ollama` or `llama.cpp`, which imply a URL. With
+    /// `base_url`, only a label.
     pub provider: Option<String>,
     /// The model's name on that server.
     pub model: Option<String>,
@@ -39,13 +41,16 @@ pub struct DeciderSettings {
     pub api_key_env: Option<String>,
     /// `systemone` (the default) for a decision model, or `logprobs` for any chat model.
     pub protocol: Option<Protocol>,
-    /// Another decider, tried on failure: inline, a file, or a URL that serves the same model. It never gets this key.
+    /// Another decider, tried on failure: inline, a file, or a URL that serves the same model. It
+    /// never gets this key.
     pub fallback: Option<DeciderRef>,
     /// What triage asks, and how long the decider may take.
     pub decision: DecisionSettings,
-    /// The most questions in one `systemone` request. Unset: 64, and fewer if the server refuses that many.
+    /// The most questions in one `systemone` request. Unset: 64, and fewer if the server refuses
+    /// that many.
     pub max_questions: Option<usize>,
-    /// Fields added to each request body, such as `chat_template_kwargs` or `keep_alive`. `null` removes one of ours.
+    /// Fields added to each request body, such as `chat_template_kwargs` or `keep_alive`. `null`
+    /// removes one of ours.
     pub extra_body: serde_json::Map<String, serde_json::Value>,
     /// Text added to the system message of a `logprobs` decider, such as `/no_think`.
     pub system_suffix: Option<String>,
@@ -66,9 +71,11 @@ pub enum Protocol {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DecisionSettings {
-    /// How long this decider may work on a verdict, which is cached even if it comes late. Unset: 60s.
+    /// How long this decider may work on a verdict, which is cached even if it comes late. Unset:
+    /// 60s.
     pub timeout: Option<Timeout>,
-    /// Replaces triage's `risk` choice or `destructive` noul. Other questions are asked too, and only reported.
+    /// Replaces triage's `risk` choice or `destructive` noul. Other questions are asked too, and
+    /// only reported.
     pub questions: Ordered<Question>,
 }
 

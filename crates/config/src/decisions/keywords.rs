@@ -20,7 +20,9 @@ impl Keyword {
     /// Reads the keyword at `index` in a group's list.
     pub fn new(group: &str, index: usize, text: &str) -> Result<Self, Invalid> {
         let key = format!("groups.{group}.keywords.{index}");
-        let slashed = text.strip_prefix('/').and_then(|rest| rest.strip_suffix('/'));
+        let slashed = text
+            .strip_prefix('/')
+            .and_then(|rest| rest.strip_suffix('/'));
         let body = slashed.unwrap_or(text);
         if body.trim().is_empty() {
             return Err(Invalid::new(key, "is blank"));
@@ -28,7 +30,10 @@ impl Keyword {
         if slashed.is_none() && !REGEX_MARKS.iter().any(|mark| text.contains(mark)) {
             return Ok(Self::Phrase(fold(text)));
         }
-        let regex = RegexBuilder::new(body).case_insensitive(true).size_limit(MAX_REGEX_BYTES).build();
+        let regex = RegexBuilder::new(body)
+            .case_insensitive(true)
+            .size_limit(MAX_REGEX_BYTES)
+            .build();
         match regex {
             Ok(regex) => Ok(Self::Pattern(regex)),
             Err(error) => Err(Invalid::new(key, error.to_string())),

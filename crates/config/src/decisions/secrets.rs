@@ -32,7 +32,10 @@ impl SecretGlobs {
             None => &BUILT_IN.split_whitespace().map(str::to_owned).collect(),
         };
         let mut secrets = Self::default();
-        for (key, list) in [("secrets", base), ("extra_secrets", &settings.extra_secrets)] {
+        for (key, list) in [
+            ("secrets", base),
+            ("extra_secrets", &settings.extra_secrets),
+        ] {
             for (index, glob) in list.iter().enumerate() {
                 if let Err(message) = secrets.add(glob) {
                     return Err(Invalid::new(format!("{key}.{index}"), message));

@@ -4,7 +4,9 @@ use regex::{Regex, RegexBuilder};
 
 use super::keywords::{BuiltInGroup, Keyword};
 use super::questions::{malformed, misfit};
-use super::{DeciderRef, GroupSettings, Invalid, RoutingSettings, SecretGlobs, Timeout, TriageSettings};
+use super::{
+    DeciderRef, GroupSettings, Invalid, RoutingSettings, SecretGlobs, Timeout, TriageSettings,
+};
 
 pub(super) const MAX_REGEX_BYTES: usize = 1 << 20;
 const MAX_TIMEOUT_SECONDS: u64 = 3600;

@@ -1,4 +1,5 @@
-//! The `tool_compression` block. A key that follows the level is an `Option`; every other has its default here.
+//! The `tool_compression` block. A key that follows the level is an `Option`; every other has its
+//! default here.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -35,21 +36,25 @@ pub(crate) struct Compression {
     pub enabled: bool,
     /// The level, unless a request header, a group's override or a model's tier sets another.
     pub level: Level,
-    /// Lets the model find hidden tools. Unset, from `high`. `true` without retrieval shows tools by index only.
+    /// Lets the model find hidden tools. Unset, from `high`. `true` without retrieval shows tools
+    /// by index only.
     pub progressive_disclosure: Option<bool>,
-    /// How a tool joins a conversation that has begun. Unset, `message`; without disclosure, always `append`.
+    /// How a tool joins a conversation that has begun. Unset, `message`; without disclosure, always
+    /// `append`.
     pub late_tools: Option<LateTools>,
     /// Where the first turn's picks go. In `tools` they end the prefix that conversations share.
     pub first_picks: FirstPicks,
     /// `minify` removes the whitespace of tool results that are wholly JSON, but not of a core
     /// tool's or of a file's contents.
     pub tool_results: ToolResults,
-    /// Keeps tools and their order stable for prompt caches. Unset, from `medium`. `false` selects afresh each turn.
+    /// Keeps tools and their order stable for prompt caches. Unset, from `medium`. `false` selects
+    /// afresh each turn.
     pub cache_placement: Option<bool>,
     /// Drops duplicate tools and states repeated schemas once. Unset, from `low`.
     pub deduplication: Option<bool>,
     /// Tools that are never hidden. A list replaces the built-in one, which names the shell, read,
-    /// edit, search, plan, ask and spawn tools of coding agents, and applies only to an agent's set.
+    /// edit, search, plan, ask and spawn tools of coding agents, and applies only to an agent's
+    /// set.
     pub core_tools: Globs,
     /// Checks each compressed schema against its original, and sends the original on a mismatch.
     pub debug_validation: bool,
@@ -185,7 +190,8 @@ pub(crate) enum Method {
 pub(crate) struct Retrieval {
     /// Unset, from `high`. `true` runs it from `medium`.
     pub enabled: Option<bool>,
-    /// `lexical` (also `tfidf` or `bm25`), `builtin-minilm`, or the name of a model on an embeddings endpoint.
+    /// `lexical` (also `tfidf` or `bm25`), `builtin-minilm`, or the name of a model on an
+    /// embeddings endpoint.
     pub embedding_model: String,
     /// The most tools retrieved. Unset, a token budget is filled.
     #[schemars(range(min = 1, max = 1_000_000))]
@@ -320,7 +326,8 @@ pub(crate) struct FeedbackLoop {
     /// The number of recent requests over which the error rate is taken.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub rolling_window: usize,
-    /// The fewest samples on which the level is lowered. A value above `rolling_window` counts as that.
+    /// The fewest samples on which the level is lowered. A value above `rolling_window` counts as
+    /// that.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub min_samples: usize,
 }
@@ -383,7 +390,8 @@ pub(crate) struct ProviderOverride {
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum LateTools {
-    /// It is described in the messages and called through `call_tool`, which keeps the prompt cache.
+    /// It is described in the messages and called through `call_tool`, which keeps the prompt
+    /// cache.
     Message,
     /// It is added to the end of `tools`.
     Append,

@@ -1,4 +1,5 @@
-//! The built-in list of core tools: what coding agents need for any task, whatever the request says.
+//! The built-in list of core tools: what coding agents need for any task, whatever the request
+//! says.
 //!
 //! The names are exact, so an MCP server's `search_code` or `mcp__files__read_file` is not one.
 

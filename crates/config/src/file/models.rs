@@ -17,9 +17,11 @@ pub(crate) struct ProviderBlock {
     #[schemars(extend("format" = "base-url"))]
     pub base_url: Option<String>,
     /// What the server speaks: `native` is each client's own API, `chat` has Messages and
-    /// Responses translated to Chat Completions, and `flat` has Responses tools made plain functions.
+    /// Responses translated to Chat Completions, and `flat` has Responses tools made plain
+    /// functions.
     pub api: UpstreamApi,
-    /// An environment variable that holds the provider's key. With no key, the client's own is passed on.
+    /// An environment variable that holds the provider's key. With no key, the client's own is
+    /// passed on.
     pub api_key_env: Option<String>,
     /// The key itself, where a variable will not do.
     pub api_key: Option<String>,

@@ -1,4 +1,5 @@
-//! Values written as text: durations, sizes and addresses. Each has a `format` in the schema, checked here.
+//! Values written as text: durations, sizes and addresses. Each has a `format` in the schema,
+//! checked here.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;

@@ -1,4 +1,5 @@
-//! The blocks that run the gateway as a service. In a loaded config their secrets are read and their paths resolved.
+//! The blocks that run the gateway as a service. In a loaded config their secrets are read and
+//! their paths resolved.
 
 use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -28,7 +29,8 @@ pub struct Server {
     pub api_keys: Vec<String>,
     /// An environment variable that holds more client keys, separated by commas or spaces.
     pub(crate) api_keys_env: Option<String>,
-    /// Client keys by the name under which their bill is shown. Each is accepted as one of `api_keys`.
+    /// Client keys by the name under which their bill is shown. Each is accepted as one of
+    /// `api_keys`.
     pub(crate) callers: Named<Caller>,
     /// The largest request body, also after decompression.
     #[serde(deserialize_with = "read_size", serialize_with = "write_size")]
@@ -153,7 +155,8 @@ impl fmt::Debug for Admin {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Log {
-    /// `off`, `error`, `warn`, `info`, `debug` or `trace`, or levels by module, as in `warn,toolgate=debug`.
+    /// `off`, `error`, `warn`, `info`, `debug` or `trace`, or levels by module, as in
+    /// `warn,toolgate=debug`.
     pub level: String,
     /// How each entry is written.
     pub format: LogFormat,
@@ -227,7 +230,8 @@ impl Default for Metrics {
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct State {
-    /// A Redis or Valkey server that replicas share, such as `redis://127.0.0.1:6379`. Unset, state is in memory.
+    /// A Redis or Valkey server that replicas share, such as `redis://127.0.0.1:6379`. Unset, state
+    /// is in memory.
     pub redis_url: Option<String>,
     /// The start of every key in Redis.
     pub key_prefix: String,

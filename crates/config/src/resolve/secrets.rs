@@ -135,7 +135,8 @@ impl Resolver<'_> {
         }
     }
 
-    /// Puts each decider's key in place of its variable. Unless `required`, an unset variable is left for later.
+    /// Puts each decider's key in place of its variable. Unless `required`, an unset variable is
+    /// left for later.
     pub(super) fn decider_keys(
         &mut self,
         mut next: Option<&mut DeciderRef>,
