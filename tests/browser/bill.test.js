@@ -40,3 +40,21 @@ scenario("dollars are shown by model and exported, and never guessed", PRICED, a
   const [download] = await Promise.all([page.waitForEvent("download"), press("Export CSV")]);
   assert.match(readFileSync(await download.path(), "utf8"), /,"'=unknown","",1,0,input_tokens,/);
 });
+
+scenario("shadow mode says what a level would do", `tool_compression: {shadow: true, ${HIDING}}`, async (scene) => {
+  const { gateway, open, sees } = scene;
+  gateway.calls.push(["billing_refund_payment", {}]);
+  await gateway.ask("Schedule a meeting", catalog);
+  await open("overview");
+  for (const text of ["no change", "Shadow of level high", "1 of 1 call;"]) await sees(text);
+});
+
+scenario("a holdout says when there is too little data", "tool_compression: {holdout: 0.5}", async (scene) => {
+  const { gateway, page, open, sees } = scene;
+  gateway.caches = false;
+  await gateway.ask("Task", catalog);
+  await open("bill");
+  await sees("Too little data");
+  for (let task = 0; task < 90; task++) await gateway.ask(`Task ${task}`, catalog);
+  await page.getByRole("row", { name: /^Cost.*lower/ }).waitFor();
+});

@@ -75,6 +75,15 @@ fn explain_group(group: &Group, routes: bool) -> Vec<String> {
             }
         ),
     ];
+    if group.is_shadow() {
+        lines.push("  shadow:      requests are forwarded untouched".to_owned());
+    }
+    if group.holdout() > 0.0 {
+        let share = group.holdout();
+        lines.push(format!(
+            "  holdout:     {share} of conversations go uncompressed"
+        ));
+    }
     let source = match (group.enabled, group.own_level) {
         (false, _) => "`enabled` is false",
         (true, true) => "the group's override",

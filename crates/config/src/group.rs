@@ -78,13 +78,17 @@ impl Group {
     /// Whether requests are forwarded untouched, and only planned.
     #[doc(hidden)]
     pub fn is_shadow(&self) -> bool {
-        false
+        self.enabled && self.settings.shadow
     }
 
     /// The share of conversations that go uncompressed. In shadow mode there is nothing to compare.
     #[doc(hidden)]
     pub fn holdout(&self) -> f64 {
-        0.0
+        if self.enabled && !self.settings.shadow {
+            self.settings.holdout
+        } else {
+            0.0
+        }
     }
 
     /// What its provider supports, and what its prompt cache costs.

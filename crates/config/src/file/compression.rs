@@ -36,6 +36,11 @@ pub(crate) struct Compression {
     pub enabled: bool,
     /// The level, unless a request header, a group's override or a model's tier sets another.
     pub level: Level,
+    /// Forwards every request untouched, and reports the bill that the level would have given.
+    pub shadow: bool,
+    /// The share of conversations that go uncompressed, as a control for the others.
+    #[schemars(range(min = 0, max = 1))]
+    pub holdout: f64,
     /// Lets the model find hidden tools. Unset, from `high`. `true` without retrieval shows tools
     /// by index only.
     pub progressive_disclosure: Option<bool>,
@@ -85,6 +90,8 @@ impl Default for Compression {
         Self {
             enabled: true,
             level: Level::default(),
+            shadow: false,
+            holdout: 0.0,
             progressive_disclosure: None,
             late_tools: None,
             first_picks: FirstPicks::Auto,

@@ -26,6 +26,10 @@ pub(super) fn give(file: &File, groups: &[Arc<Group>], report: &mut Report) {
                 "has no `models`, so no request is in this group",
             );
         }
+        if group.is_shadow() && group.settings.holdout > 0.0 {
+            let path = setting_path(&group.name, "holdout", report);
+            report.warn(&path, "has no effect while `shadow` is true");
+        }
         for name in group.settings.provider_overrides.names() {
             let path = setting_path(&group.name, &format!("provider_overrides.{name}"), report);
             unless_known("provider", name, &provider_names, &path, report);

@@ -1,9 +1,125 @@
 //! Shadow mode and holdouts.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::bill::day;
-use crate::support::{Api, Conversation, Gateway, Reply, Upstream, run_cli};
+use super::bill::{agent, day};
+use super::{filed, ok};
+use crate::support::{Api, Conversation, Gateway, Reply, Upstream, run_cli, tools};
+
+const HIDING: &str = "level: high, semantic_retrieval: {top_k: 3}";
+
+#[tokio::test]
+async fn shadow_mode_changes_nothing_and_counts_calls_to_tools_that_it_would_hide() {
+    for (api, streamed) in Api::modes() {
+        let upstream = Upstream::start().await;
+        let yaml = format!(
+            "tool_compression: {{shadow: true, {HIDING}}}
+tool_routing: {{groups: {{mail: {{matcher: mail, keywords: [inbox]}}}}}}"
+        );
+        let gateway = Gateway::start(&upstream, &yaml).await;
+        let mut chat = agent(api)
+            .streamed(streamed)
+            .asking("Weather forecast for Oslo");
+        for name in ["mcp__weather__get_forecast", "mcp__mail__send_email"] {
+            upstream.script([Reply::call(name, json!({}))]);
+            let body = chat.body();
+            let reply = gateway.turn(&mut chat).await;
+            assert_eq!(reply.call_names(), [name]);
+            assert_eq!(upstream.last().text(), body.to_string());
+            chat.answer_calls("Done.");
+        }
+        filed(&gateway, 2).await;
+        let overview = ok(gateway.admin_get("/api/overview")).await;
+        let shadow = &overview["shadow"][0];
+        assert_eq!(shadow["level"], "high");
+        assert_eq!([&shadow["calls"], &shadow["hidden_calls"]], [2, 1]);
+        assert_eq!(overview["bill"]["ratio"], 1.0);
+        assert_eq!(overview["totals"]["tokens_saved"], 0);
+    }
+}
+
+#[tokio::test]
+async fn shadow_mode_projects_the_bill_that_the_level_then_gives() {
+    let (upstream, workload) = (Upstream::start().await, (Api::Chat, false, 0));
+    let yaml = |shadow: bool| format!("tool_compression: {{shadow: {shadow}, {HIDING}}}");
+    let shadowing = Gateway::start(&upstream, &yaml(true)).await;
+    let untouched = day(&upstream, Some(&shadowing), workload).await;
+    let compressing = Gateway::start(&upstream, &yaml(false)).await;
+    let ratio = day(&upstream, Some(&compressing), workload).await / untouched;
+    filed(&shadowing, 9).await;
+    let shadow = ok(shadowing.admin_get("/api/bill")).await["shadow"][0].take();
+    let error = shadow["ratio"].as_f64().unwrap() - ratio;
+    assert!(ratio < 0.9 && error.abs() < 0.05, "{ratio}: {shadow}");
+}
+
+async fn is_held_out(gateway: &Gateway, upstream: &Upstream, chat: &mut Conversation) -> bool {
+    let tools = chat.body()["tools"].take();
+    let reply = gateway.turn(chat).await;
+    let is_untouched = upstream.last().json["tools"] == tools;
+    assert_eq!(
+        reply.header("x-toolgate-level") == Some("off"),
+        is_untouched
+    );
+    is_untouched
+}
+
+#[tokio::test]
+async fn a_holdout_is_stable_and_is_compared_once_there_is_enough_data() {
+    let upstream = Upstream::start().await;
+    upstream.otherwise(Reply::with(|seen| {
+        Reply::text("Done.").usage(seen.body.len() as u64 / 4, 5, 0)
+    }));
+    let yaml = "tool_compression: {holdout: 0.4}";
+    let (gateway, other) = tokio::join!(
+        Gateway::start(&upstream, yaml),
+        Gateway::start(&upstream, yaml)
+    );
+    let report = async |requests| -> Value {
+        filed(&gateway, requests).await;
+        ok(gateway.admin_get("/api/bill")).await["holdout"][0].take()
+    };
+    let mut held_out = 0;
+    for number in 1..=120 {
+        let tools = [tools::weather(), tools::nested()];
+        let mut chat = Conversation::new(Api::Chat, tools).asking(&format!("Task {number}"));
+        let side = is_held_out(&gateway, &upstream, &mut chat).await;
+        chat.user("Go on.");
+        assert_eq!(is_held_out(&other, &upstream, &mut chat).await, side);
+        chat.user("And again.");
+        assert_eq!(is_held_out(&gateway, &upstream, &mut chat).await, side);
+        held_out += u64::from(side);
+        if number == 10 {
+            let early = report(20).await;
+            assert!(early["has_enough_data"] == false && early["cost"]["difference"].is_null());
+        }
+    }
+    let report = report(240).await;
+    assert!((33..=63).contains(&held_out), "{held_out}");
+    assert_eq!(report["held_out_conversations"], held_out);
+    assert_eq!(report["requests"]["compressed"], 2.0);
+    assert_eq!(report["bad_calls"]["difference"], json!([0.0, 0.0]));
+    assert!(
+        report["cost"]["difference"][1].as_f64().unwrap() < 0.0,
+        "{report}"
+    );
+}
+
+#[tokio::test]
+async fn a_stored_conversation_stays_on_its_side_of_a_holdout() {
+    let upstream = Upstream::start().await;
+    let gateway = Gateway::start(&upstream, "tool_compression: {holdout: 0.5}").await;
+    for number in 0..10 {
+        let chat = Conversation::new(Api::Responses, [tools::weather()]).chained();
+        let mut chat = chat.asking(&format!("Task {number}"));
+        let side = is_held_out(&gateway, &upstream, &mut chat).await;
+        chat.user(&format!("Step {number}"));
+        assert_eq!(is_held_out(&gateway, &upstream, &mut chat).await, side);
+    }
+    filed(&gateway, 20).await;
+    let report = ok(gateway.admin_get("/api/bill")).await["holdout"][0].take();
+    let requests = &report["requests"];
+    assert_eq!([&requests["compressed"], &requests["held_out"]], [2.0, 2.0]);
+}
 
 #[tokio::test]
 async fn a_replay_of_traces_finds_the_bill_of_each_level_and_recommends_one() {
