@@ -142,8 +142,7 @@ impl Index {
     }
 
     /// The best `limit` tools for the model's own search, and any more that it names.
-    /// `vectors.query` is for
-    /// `Query::new(&[query])`.
+    /// `vectors.query` is for `Query::new(&[query])`.
     pub fn search(&self, query: &str, vectors: Option<Vectors>, limit: usize) -> Vec<Pick> {
         let read = Query::new(&[query]);
         let scores = self.relevance(&read, vectors, &[]);
