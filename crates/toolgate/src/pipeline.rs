@@ -48,7 +48,7 @@ pub use tools::{Notation, Tools};
 pub use trial::Holdout;
 
 // The values of the store that a plan shows to the steps after it.
-pub use crate::store::{Digest, Quirk, Sample};
+pub use crate::store::{DeliveredCall, Digest, Quirk, Sample, Served};
 
 /// Declares an enum whose variants are the values of a metric's label.
 macro_rules! label {

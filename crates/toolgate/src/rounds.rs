@@ -12,6 +12,7 @@ mod outcome;
 mod own_calls;
 mod refusal;
 mod search;
+mod served;
 mod stream;
 mod trailer;
 mod transcript;
@@ -173,6 +174,7 @@ impl Rounds {
             reply.body(&answer.body);
             let round = reply.end_round(&mut out);
             outcome.billing.end_round(&round);
+            outcome.round_ids.extend(round.id.clone());
             let said_before = self.replied.text.clone();
             match self.judge(&round, outcome).await {
                 Next::Finish(calls) => {

@@ -60,11 +60,12 @@ impl Gateway {
     /// Commits and reports a request that has ended, in whatever way.
     pub fn conclude(&self, outcome: &mut Outcome) {
         if let Some(plan) = &outcome.plan {
-            let changes = if outcome.was_served() {
+            let mut changes = if outcome.was_served() {
                 plan.commit(outcome.replied.as_ref())
             } else {
                 Commit::default()
             };
+            changes.note_served(outcome.served());
             let sample = outcome.sample.take();
             if let Some(adjustment) = self.store.commit(Commit { sample, ..changes }) {
                 self.telemetry

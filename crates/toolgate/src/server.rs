@@ -8,8 +8,10 @@ mod error;
 mod events;
 mod listen;
 mod models;
+mod paths;
 mod relay;
 mod reporting;
+mod stored;
 mod translated;
 mod triage;
 
@@ -26,6 +28,7 @@ use bytes::Bytes;
 use subtle::ConstantTimeEq;
 use toolgate_config::Config;
 use toolgate_wire::Api;
+use tower::ServiceExt;
 
 use crate::{
     rounds::{Side, Transcript},
@@ -44,7 +47,7 @@ pub fn routes(gateway: Arc<Gateway>) -> Router {
         post(move |gateway, request| completions::handle(gateway, request, api, purpose))
             .fallback(relay::handle)
     };
-    Router::new()
+    let routes = Router::new()
         .route("/v1/chat/completions", planned(Api::Chat, Purpose::Reply))
         .route("/v1/responses", planned(Api::Responses, Purpose::Reply))
         .route(
@@ -61,7 +64,11 @@ pub fn routes(gateway: Arc<Gateway>) -> Router {
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readiness))
         .fallback(relay::handle)
-        .with_state(gateway)
+        .with_state(gateway);
+    // A path that is none of these may be another way to write one.
+    routes
+        .clone()
+        .fallback_service(routes.map_request(paths::plain))
 }
 
 async fn readiness(State(gateway): State<Arc<Gateway>>) -> Response {
@@ -106,6 +113,7 @@ async fn admit(open: &mut OpenRequest, request: Request) -> Result<Arrival, Erro
         Err(error) => return Err(body::discard(body, &parts.headers, error).await),
     };
     let body = body::read(body, &parts.headers, settings, &mut admission).await?;
+    let body = paths::with_model(&parts, body);
     if open.outcome.api.is_some() {
         open.outcome.billing.caller = caller_name(&engine.config, &parts.headers);
         let mut transcript = Transcript::start(&engine.config, &parts.headers);

@@ -68,6 +68,8 @@ pub struct Outcome {
     pub usage: Usage,
     pub billing: Billing,
     pub retries: Vec<Retry>,
+    /// The upstream's id of each round.
+    pub round_ids: Vec<String>,
     /// What the client sent and the upstream could not take.
     left_out: Vec<String>,
     pub failed_open: Vec<Component>,
@@ -107,6 +109,7 @@ impl Outcome {
             hidden_tokens: 0,
             usage: Usage::default(),
             retries: Vec::new(),
+            round_ids: Vec::new(),
             left_out: Vec::new(),
             failed_open: Vec::new(),
             started: now,

@@ -119,6 +119,7 @@ impl Rounds {
     ) -> Result<Ending, Failure> {
         loop {
             let round = self.read_round(received, output, outcome).await?;
+            outcome.round_ids.extend(round.id.clone());
             if !round.held.is_empty() {
                 output.flush(outcome).await;
             }

@@ -13,8 +13,8 @@ use toolgate_config::Provider;
 use toolgate_wire::{Api, Json};
 
 use super::{
-    Arrival, Error, OpenRequest, admit, browsers, dialect, identity, json_response, models,
-    upstream_response,
+    Arrival, Error, OpenRequest, admit, browsers, dialect, identity, json_response, models, paths,
+    stored, upstream_response,
 };
 use crate::{
     rounds::Side,
@@ -69,7 +69,8 @@ fn is_api_path(path: &str) -> bool {
 
 async fn relay(open: &mut OpenRequest, request: Request, api: Api) -> Result<Answer, Error> {
     let arrival = admit(open, request).await?;
-    let path = arrival.parts.uri.path();
+    let uri = arrival.parts.uri.clone();
+    let path = uri.path();
     if !is_api_path(path) {
         let advice =
             "a client's base URL should end in /v1, and the dashboard is on the admin listener";
@@ -97,6 +98,9 @@ async fn relay(open: &mut OpenRequest, request: Request, api: Api) -> Result<Ans
         && models::is_translated(&arrival.engine.config, &provider, api)
     {
         return models::translated(&arrival, &provider, &id).await;
+    }
+    if let Some((id, action)) = stored::id_in(path) {
+        return stored::answer(&open.gateway.store, arrival, &provider, (id, action)).await;
     }
     let mut target = target(&arrival, &provider, api);
     if path != "/v1/conversations" || arrival.parts.method != Method::POST {
@@ -128,13 +132,9 @@ async fn relay(open: &mut OpenRequest, request: Request, api: Api) -> Result<Ans
 /// The same request, to `provider`.
 pub(super) fn target(arrival: &Arrival, provider: &Provider, api: Api) -> Target {
     let (parts, server) = (&arrival.parts, &arrival.engine.config.server);
-    let path = parts.uri.path().strip_prefix("/v1").unwrap_or_default();
     Target {
         method: parts.method.clone(),
-        url: match api {
-            Api::Messages => provider.anthropic_url(path, parts.uri.query()),
-            _ => provider.url(path, parts.uri.query()),
-        },
+        url: paths::url(parts, provider, api),
         headers: upstream::for_provider(&parts.headers, provider, server, api == Api::Messages),
     }
 }

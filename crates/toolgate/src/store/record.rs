@@ -8,7 +8,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Conversation, Key, Past};
+use super::{Conversation, Key, Past, Served};
 
 const MAX_BRANCHES: usize = 256;
 const MAX_BYTES: usize = 3 << 20;
@@ -18,6 +18,8 @@ pub struct Record {
     /// Oldest first.
     pub branches: Vec<Arc<Conversation>>,
     pub bookmark: Option<Bookmark>,
+    /// Only a record with a bookmark has this.
+    pub served: Option<Served>,
 }
 
 /// Where in a conversation a stored response stands. It is small, since each response has one.
@@ -41,6 +43,7 @@ impl Record {
     /// Adds what a later version has.
     pub(super) fn merge(&mut self, later: Record) {
         self.bookmark = later.bookmark.or(self.bookmark.take());
+        self.served = later.served.or(self.served.take());
         for branch in later.branches {
             if !self.covers(&branch) {
                 self.add(Arc::unwrap_or_clone(branch));
@@ -86,7 +89,8 @@ impl Record {
 
     pub(super) fn weight(&self) -> usize {
         let branches: usize = self.branches.iter().map(|it| it.weight()).sum();
-        256 + branches + self.bookmark.as_ref().map_or(0, |it| it.past.weight())
+        let served = self.served.as_ref().map_or(0, Served::weight);
+        256 + branches + served + self.bookmark.as_ref().map_or(0, |it| it.past.weight())
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use toolgate_config::Profile;
 
-use crate::store::{Bookmark, Conversation, Record};
+use crate::store::{Bookmark, Conversation, Record, Served};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Body {
@@ -19,6 +19,8 @@ pub(super) struct Body {
     released_branches: Vec<Conversation>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     bookmark: Option<Bookmark>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    served: Option<Served>,
 }
 
 impl Body {
@@ -47,6 +49,7 @@ impl Body {
                 latest,
                 branches,
                 bookmark,
+                served: record.served.clone(),
                 ..Body::default()
             },
             profile,
@@ -57,6 +60,7 @@ impl Body {
         if self.bookmark.is_some() {
             return Record {
                 bookmark: self.bookmark,
+                served: self.served,
                 ..Record::default()
             };
         }
@@ -73,7 +77,7 @@ impl Body {
         branches.push(Arc::new(self.latest));
         Record {
             branches,
-            bookmark: None,
+            ..Record::default()
         }
     }
 }
