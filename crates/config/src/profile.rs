@@ -54,6 +54,9 @@ pub struct Profile {
     /// Whether tool results that are JSON lose their whitespace.
     #[doc(hidden)]
     pub minifies_results: bool,
+    /// Whether a reply's `usage` is the sum of its rounds.
+    #[doc(hidden)]
+    pub sums_usage: bool,
     /// Whether tools become typed signatures.
     pub rewrite: bool,
     /// Whether descriptions written by a model are used.
@@ -105,6 +108,7 @@ impl Default for Profile {
             native_late_tools: false,
             first_picks: FirstPicks::Auto,
             minifies_results: false,
+            sums_usage: false,
             rewrite: false,
             written_descriptions: false,
             provider: Capabilities::default(),

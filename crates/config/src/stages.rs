@@ -179,6 +179,7 @@ impl Plan<'_> {
             },
             native_late_tools: settings.late_tools == Some(file::LateTools::Native),
             first_picks: settings.first_picks,
+            sums_usage: settings.usage == file::Usage::Billed,
             minifies_results: settings.tool_results == ToolResults::Minify,
             rewrite: self.runs(Stage::Rewrite),
             written_descriptions: self.descriptions() == Some(Method::Model),

@@ -23,7 +23,7 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use bytes::Bytes;
 use toolgate_config::{Config, Provider};
 use toolgate_decide::Triage;
-use toolgate_wire::{Call, Hidden, Outcome as Ending, Reply, Round};
+use toolgate_wire::{Call, Hidden, Interception, Outcome as Ending, Reply, Round};
 
 use crate::{
     pipeline::{Plan, Replied},
@@ -167,8 +167,17 @@ impl Rounds {
         }))
     }
 
+    fn reply(&self, is_streamed: bool, interception: Option<Interception>) -> Reply {
+        let mut reply = Reply::new(self.plan.request().api(), is_streamed, interception);
+        let tools = self.plan.tools.as_ref();
+        if tools.is_some_and(|tools| tools.compiled.profile.sums_usage) {
+            reply.sum_usage();
+        }
+        reply
+    }
+
     async fn whole(mut self, mut answer: Whole, outcome: &mut Outcome) -> Result<Whole, Error> {
-        let mut reply = Reply::new(self.plan.request().api(), false, self.interception());
+        let mut reply = self.reply(false, self.interception());
         let mut out = Vec::new();
         while answer.status.is_success() {
             reply.body(&answer.body);

@@ -52,6 +52,8 @@ pub(crate) struct Compression {
     /// `minify` removes the whitespace of tool results that are wholly JSON, but not of a core
     /// tool's or of a file's contents.
     pub tool_results: ToolResults,
+    /// What a reply's standard `usage` holds after hidden rounds.
+    pub usage: Usage,
     /// Keeps tools and their order stable for prompt caches. Unset, from `medium`. `false` selects
     /// afresh each turn.
     pub cache_placement: Option<bool>,
@@ -96,6 +98,7 @@ impl Default for Compression {
             late_tools: None,
             first_picks: FirstPicks::Auto,
             tool_results: ToolResults::Keep,
+            usage: Usage::Context,
             cache_placement: None,
             deduplication: None,
             core_tools: core_tools(),
@@ -414,4 +417,14 @@ pub(crate) enum ToolResults {
     Keep,
     /// Those that are wholly JSON lose their whitespace.
     Minify,
+}
+
+/// What a reply's standard `usage` holds after hidden rounds.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Usage {
+    /// The last round's input, which agents read as the size of the context, and all output.
+    Context,
+    /// The sum of all rounds, for a meter in front of the gateway.
+    Billed,
 }

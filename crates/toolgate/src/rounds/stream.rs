@@ -60,7 +60,7 @@ impl Stream {
             status: first.status,
             headers,
             is_only_watched: interception.is_none(),
-            reply: Reply::new(rounds.plan.request().api(), true, interception),
+            reply: rounds.reply(true, interception),
             rounds,
             first,
         }

@@ -271,3 +271,21 @@ async fn a_responses_stream_keeps_a_done_line_that_comes_late() {
     let body = raw_body(&gateway, &forecast_chat(Api::Responses, true)).await;
     assert!(body.contains("response.completed") && !body.contains("DONE"));
 }
+
+#[tokio::test]
+async fn billed_usage_is_the_sum_of_all_rounds() {
+    let (upstream, gateway) = start("tool_compression: {level: high, usage: billed}").await;
+    for (api, streamed) in Api::modes() {
+        upstream.script([
+            find(REFUND).usage(100, 10, 40),
+            call_refund().usage(150, 20, 90),
+        ]);
+        let answer = gateway.send(&forecast_chat(api, streamed)).await;
+        let usage = answer.usage.unwrap();
+        assert_eq!(
+            (usage.input, usage.output, usage.cached),
+            (250, 30, 130),
+            "{api:?}"
+        );
+    }
+}
