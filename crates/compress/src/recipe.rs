@@ -26,6 +26,18 @@ pub struct Recipe {
     pub debug_validation: bool,
 }
 
+impl Recipe {
+    /// Whether it drops text for where that stands, whatever it says.
+    #[doc(hidden)]
+    pub fn is_lossy(&self) -> bool {
+        let is_lossy = |it: &Truncate| {
+            matches!(it.tool_level, ToolLevel::FirstSentence | ToolLevel::Remove)
+                || it.parameter_level == ParameterLevel::Remove
+        };
+        self.tfidf || self.truncate.as_ref().is_some_and(is_lossy)
+    }
+}
+
 /// The optional parts of the minify stage.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Minify {

@@ -24,6 +24,9 @@ pub struct Profile {
     pub recipe: Recipe,
     /// Tools whose text is not shortened.
     pub preserve: Globs,
+    /// Whether core tools keep their native form, their fenced blocks and, under lossy settings,
+    /// their whole text. False only for an explicit `preserve: []`.
+    pub protects_core_tools: bool,
     /// Tools that are never hidden.
     pub core_tools: Globs,
     /// Whether `core_tools` is the built-in list.
@@ -95,6 +98,7 @@ impl Default for Profile {
             level: Level::Off,
             recipe: Recipe::default(),
             preserve: Globs::default(),
+            protects_core_tools: false,
             core_tools: Globs::default(),
             core_is_built_in: false,
             cache_order: false,

@@ -5,6 +5,7 @@ use toolgate_compress::{Minify, ParameterLevel, Recipe, ToolLevel, Truncate};
 
 use crate::file::compression::{self as file, Compression, Method, ProviderOverride, ToolResults};
 use crate::file::core_tools::core_tools;
+use crate::globs::Globs;
 use crate::level::Level;
 use crate::namespaces::NamespaceMappings;
 use crate::profile::{Disclosure, Grouping, LateTools, Profile, Prune, Retrieve};
@@ -149,15 +150,12 @@ impl Plan<'_> {
         }
         let disclosure = self.disclosure();
         let grouping = &settings.namespace_grouping;
+        let preserve = &settings.description_truncation.preserve;
         Profile {
             level: self.level,
             recipe: self.recipe(provider),
-            preserve: settings
-                .description_truncation
-                .preserve
-                .as_ref()
-                .unwrap_or(&settings.core_tools)
-                .clone(),
+            preserve: preserve.clone().unwrap_or_default(),
+            protects_core_tools: preserve.as_ref() != Some(&Globs::default()),
             core_tools: settings.core_tools.clone(),
             core_is_built_in: settings.core_tools == core_tools(),
             cache_order: self.runs(Stage::CacheOrder),
@@ -207,12 +205,12 @@ impl Plan<'_> {
 
     pub fn truncate(self) -> Truncate {
         let written = &self.settings.description_truncation;
-        let (tool_level, parameter_level) = match self.level {
-            Level::Max => (ToolLevel::FirstSentence, ParameterLevel::Explicit),
-            _ => (ToolLevel::Essential, ParameterLevel::Essential),
+        let parameter_level = match self.level {
+            Level::Max => ParameterLevel::Explicit,
+            _ => ParameterLevel::Essential,
         };
         Truncate {
-            tool_level: written.tool_level.unwrap_or(tool_level),
+            tool_level: written.tool_level.unwrap_or(ToolLevel::Essential),
             parameter_level: written.parameter_level.unwrap_or(parameter_level),
             remove_examples: written.remove_examples,
             min_preserve_length: written.min_preserve_length,

@@ -57,7 +57,7 @@ fn unset_switches_follow_the_level() {
     };
     assert_eq!(
         [Level::High, Level::Max].map(tool_level),
-        [ToolLevel::Essential, ToolLevel::FirstSentence]
+        [ToolLevel::Essential; 2]
     );
     assert_eq!(
         [Level::Medium, Level::High].map(|level| profile("", level, false).late_tools),
@@ -183,7 +183,7 @@ fn core_tools_are_the_agents_own_and_can_be_replaced() {
     assert!(
         ["Bash", "apply_patch", "replace_in_file", "TodoWrite"]
             .iter()
-            .all(|tool| default.preserve.matches(tool))
+            .all(|tool| default.core_tools.matches(tool))
     );
     assert!(
         !["search_code", "mcp__files__read_file"]
@@ -191,7 +191,14 @@ fn core_tools_are_the_agents_own_and_can_be_replaced() {
             .any(|tool| default.core_tools.matches(tool))
     );
     let replaced = profile("core_tools: mine", Level::Medium, false);
-    assert!(replaced.preserve.matches("mine") && !replaced.core_tools.matches("bash"));
+    assert!(replaced.core_tools.matches("mine") && !replaced.core_tools.matches("bash"));
+    for (list, protects) in [("null", true), ("[mine]", true), ("[]", false)] {
+        let keys = format!("description_truncation: {{preserve: {list}}}");
+        assert_eq!(
+            profile(&keys, Level::Medium, false).protects_core_tools,
+            protects
+        );
+    }
     assert!(Globs::new(["sonnet[1m]"]).matches("Sonnet[1m]"));
 }
 

@@ -6,6 +6,7 @@ use std::{collections::HashMap, sync::Arc};
 use axum::{Json, body::Body, extract::State};
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
+use toolgate_compress::Cut;
 use toolgate_config::Level;
 
 use toolgate_wire::Request;
@@ -13,7 +14,7 @@ use toolgate_wire::Request;
 use super::{Admin, Refusal};
 use crate::{
     input,
-    pipeline::{Place, Plan, Tools, call_tool_name, read_request, tokens},
+    pipeline::{Plan, Tools, call_tool_name, read_request, tokens},
     telemetry::RoutingVerdict,
 };
 
@@ -75,8 +76,14 @@ fn report(plan: &Plan) -> Result<Value, Refusal> {
     let descriptions = &tools.compiled.profile.recipe.descriptions;
     let lacks_descriptions = plan.group().description_writer().is_some() && descriptions.is_empty();
     let lines = lines_by_tool(plan, tools);
-    let slots = 0..tools.offer.slots.len();
-    let compared: Vec<Value> = slots.filter_map(|it| compare(tools, it, &lines)).collect();
+    let mut compared = Vec::new();
+    for (tool, diff) in plan.tool_diffs().into_iter().enumerate() {
+        let sent = match lines.get(tools.compiled.name(tool)) {
+            Some(line) if diff.sent.is_some() => (Some(line.clone()), tokens(line)),
+            _ => (diff.sent, diff.tokens),
+        };
+        compared.extend(compare(tools, tool, sent, &diff.cuts));
+    }
     Ok(json!({
         "level": plan.level,
         "group": plan.group().name,
@@ -116,15 +123,14 @@ fn lines_by_tool(plan: &Plan, tools: &Tools) -> HashMap<String, String> {
 }
 
 /// One tool as it came, and as the model gets it.
-fn compare(tools: &Tools, tool: usize, lines: &HashMap<String, String>) -> Option<Value> {
-    let ((original, entry), slot) = (tools.compiled.get(tool)?, tools.offer.slots.get(tool)?);
-    let (signature, signature_tokens) = entry.shrunk.signature();
-    let (after, tokens) = match lines.get(original.name()) {
-        _ if slot.place == Place::Hidden => (None, 0),
-        Some(line) => (Some(line.into()), tokens(line)),
-        None if !tools.is_native(tool) => (Some(signature.into()), *signature_tokens),
-        None => (Some(entry.shrunk.json.text()), entry.shrunk.tokens),
-    };
+fn compare(
+    tools: &Tools,
+    tool: usize,
+    (after, tokens): (Option<String>, u32),
+    cuts: &[Cut],
+) -> Option<Value> {
+    let ((original, _), slot) = (tools.compiled.get(tool)?, tools.offer.slots.get(tool)?);
+    let cut = |cut: &Cut| json!({"parameter": cut.parameter, "text": cut.text, "reason": cut.reason.to_string()});
     Some(json!({
         "name": original.name(),
         "place": slot.place,
@@ -135,5 +141,6 @@ fn compare(tools: &Tools, tool: usize, lines: &HashMap<String, String>) -> Optio
         "compressed_tokens": tokens,
         "before": original.definition.raw.text(),
         "after": after,
+        "cuts": cuts.iter().map(cut).collect::<Value>(),
     }))
 }

@@ -21,6 +21,9 @@ pub(super) struct Compress {
     /// The model, which picks the model group and the tier
     #[arg(long, short)]
     model: Option<String>,
+    /// Print the text that each tool lost, and why, in place of the tools
+    #[arg(long)]
+    diff: bool,
     #[command(flatten)]
     settings: Settings,
 }
@@ -54,7 +57,11 @@ impl Compress {
             .planner
             .preview(&request, self.settings.level)
             .await?;
-        super::print(&format!("{}\n", plan.tools_sent().text()))?;
+        if self.diff {
+            super::print(&plan.diff())?;
+        } else {
+            super::print(&format!("{}\n", plan.tools_sent().text()))?;
+        }
         if self.file.is_none() {
             super::note(
                 "\nThese are the built-in example's tools; give a file to compress your own.\n",

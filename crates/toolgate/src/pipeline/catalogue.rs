@@ -3,6 +3,7 @@
 mod cache;
 mod compiled;
 mod finder;
+mod notes;
 
 use std::{
     borrow::Cow,
@@ -17,6 +18,7 @@ use toolgate_wire::{Api, Definition, Json, Marker};
 pub use cache::{Catalogues, Source};
 pub use compiled::{Compiled, Shrunk};
 pub use finder::Finder;
+pub use notes::Notes;
 
 use crate::store::{Caller, Digest, ToolHashes, digest, short_hash};
 

@@ -1,13 +1,15 @@
 //! Writes out the tools that a request lists: their order, their form, our own among them, and the cache markers.
 
-use std::collections::HashMap;
+mod diff;
 
-use toolgate_compress::{NOTATION, signatures};
+use std::collections::{HashMap, HashSet};
+
+use toolgate_compress::{self as compress, NOTATION, signatures};
 use toolgate_wire::{Json, Namespace};
 
 use super::{
     Place, Tools,
-    catalogue::{Shrunk, tokens, tokens_in_list},
+    catalogue::{Notes, Shrunk, tokens, tokens_in_list},
     own_tools::{self, OwnTool},
 };
 use crate::store::Delivery;
@@ -39,8 +41,9 @@ enum Item<'a> {
 
 impl Tools {
     pub(super) fn list(&self, sent_last: &[String]) -> Listing {
+        let [notes, signature_notes] = self.notes(sent_last);
         if self.is_text() {
-            return self.list_as_text(sent_last);
+            return self.list_as_text(sent_last, &notes, &signature_notes);
         }
         let (catalogue, order) = (&self.compiled.catalogue, self.opening(sent_last));
         let (bundled, mut listed): (Vec<usize>, Vec<usize>) =
@@ -50,8 +53,12 @@ impl Tools {
                 !self.offer.is_listed(tool) && !self.offer.appended.contains(&tool)
             }));
         }
-        let bundle = (!bundled.is_empty())
-            .then(|| own_tools::bundle(catalogue, &self.signature_lines(&bundled).join("\n")));
+        let bundle = (!bundled.is_empty()).then(|| {
+            own_tools::bundle(
+                catalogue,
+                &signature_lines(&bundled, &signature_notes).join("\n"),
+            )
+        });
         let search = catalogue
             .api
             .tool_search()
@@ -68,7 +75,7 @@ impl Tools {
         let items = self.with_own_tools(&listed, &own, sent_last);
         let billed = |item: &Item| match item {
             Item::Client(tool) if !self.is_deferred_by_us(*tool) => {
-                self.compiled.tools.get(*tool).map(|it| it.shrunk.tokens)
+                Some(notes.shrunk(*tool).tokens)
             }
             _ => None,
         };
@@ -82,7 +89,7 @@ impl Tools {
             let is_same = self
                 .compiled
                 .get(position)
-                .is_some_and(|(tool, entry)| tool.definition.raw == entry.shrunk.json);
+                .is_some_and(|(tool, _)| tool.definition.raw == notes.shrunk(position).json);
             matches!(item, Item::Client(tool) if *tool == position && is_same)
         };
         let form = match items.len() {
@@ -98,13 +105,45 @@ impl Tools {
             {
                 Form::Unchanged
             }
-            _ => Form::Native(Some(self.write(&items))),
+            _ => Form::Native(Some(self.write(&items, &notes))),
         };
         let own_tokens = own_tokens - bundle.map_or(0, |bundle| bundle.tokens);
         Listing {
             form,
             tokens,
             own_tokens,
+        }
+    }
+
+    /// The notes of the tools that are listed as definitions, and of those that are signatures.
+    ///
+    /// Only the steady part of the opening shares text, so that no other tool can change its bytes.
+    pub(super) fn notes(&self, sent_last: &[String]) -> [Notes<'_>; 2] {
+        let has_picks = self.offer.holds_back();
+        // When most tools have changed, this is another catalogue, with a steady part of its own.
+        let are_few = 2 * sent_last.len() < self.compiled.order.len();
+        let volatile = sent_last.iter().filter(|_| are_few);
+        let volatile: HashSet<&str> = volatile.map(String::as_str).collect();
+        let mut steady = self.opening(sent_last);
+        steady.retain(|&tool| {
+            (!has_picks || self.is_in_every_conversation(tool))
+                && !volatile.contains(self.compiled.name(tool))
+        });
+        let (signatures, definitions): (Vec<usize>, Vec<usize>) =
+            steady.iter().partition(|&&tool| self.is_signature(tool));
+        [
+            self.compiled
+                .notes(definitions, compress::Form::Definitions),
+            self.compiled.notes(signatures, compress::Form::Signatures),
+        ]
+    }
+
+    /// Whether the model reads it as a signature.
+    pub(super) fn is_signature(&self, tool: usize) -> bool {
+        if self.is_text() {
+            self.compiled.profile.rewrite || self.offer.place(tool) == Place::Late
+        } else {
+            !self.is_native(tool)
         }
     }
 
@@ -193,7 +232,7 @@ impl Tools {
         self.delivery == Delivery::Deferred && self.offer.holds_back() && !has_own
     }
 
-    fn write(&self, items: &[Item]) -> Json {
+    fn write(&self, items: &[Item], notes: &Notes) -> Json {
         let catalogue = &self.compiled.catalogue;
         let last_segment = self.segment(catalogue.tools.len().saturating_sub(1));
         let mut written: Vec<(Json, Option<&Namespace>)> = Vec::with_capacity(items.len());
@@ -213,7 +252,7 @@ impl Tools {
                     let json = if is_ours {
                         catalogue.api.deferred(&definition.raw)
                     } else {
-                        entry.shrunk.json.clone()
+                        notes.shrunk(*tool).json.clone()
                     };
                     (
                         json,
@@ -240,16 +279,12 @@ impl Tools {
         close_namespaces(&written)
     }
 
-    fn signature_lines(&self, tools: &[usize]) -> Vec<String> {
-        let parts: Vec<_> = tools
-            .iter()
-            .filter_map(|&tool| Some(&self.compiled.tools.get(tool)?.shrunk.parts))
-            .collect();
-        let written = signatures(&parts);
-        written.shared.into_iter().chain(written.tools).collect()
-    }
-
-    fn list_as_text(&self, sent_last: &[String]) -> Listing {
+    fn list_as_text(
+        &self,
+        sent_last: &[String],
+        notes: &Notes,
+        signature_notes: &Notes,
+    ) -> Listing {
         let order: Vec<usize> = self
             .opening(sent_last)
             .into_iter()
@@ -269,10 +304,10 @@ impl Tools {
             lines.extend(
                 [NOTATION.to_owned()]
                     .into_iter()
-                    .chain(self.signature_lines(&rewritten)),
+                    .chain(signature_lines(&rewritten, signature_notes)),
             );
         }
-        lines.extend(self.json_lines(&kept));
+        lines.extend(self.json_lines(&kept, notes));
         let count = |line: &String| {
             if line.starts_with('{') {
                 tokens_in_list(line)
@@ -289,11 +324,8 @@ impl Tools {
     }
 
     /// A line of JSON for each tool. A schema that an earlier tool has is stated once.
-    fn json_lines(&self, tools: &[usize]) -> Vec<String> {
+    fn json_lines(&self, tools: &[usize], notes: &Notes) -> Vec<String> {
         let mut first_with: HashMap<&str, &str> = HashMap::new();
-        let entries = tools
-            .iter()
-            .filter_map(|&tool| self.compiled.tools.get(tool));
         let line = |shrunk: &Shrunk, same_as: Option<&str>| {
             let mut function = shrunk
                 .json
@@ -306,23 +338,34 @@ impl Tools {
                     Json::of(&format!("the same as those of {name}")),
                 );
             }
-            toolgate_compress::compact(&function.text()).into_owned()
+            compress::compact(&function.text()).into_owned()
         };
         let shares = |schema: &&str| {
             self.compiled.profile.recipe.dedupe && schema.len() >= MIN_SHARED_SCHEMA
         };
-        entries
-            .map(|entry| {
-                let parts = &entry.shrunk.parts;
+        tools
+            .iter()
+            .map(|&tool| {
+                let shrunk = notes.shrunk(tool);
+                let parts = &shrunk.parts;
                 let first = parts
                     .parameters
                     .as_deref()
                     .filter(shares)
                     .map(|it| *first_with.entry(it).or_insert(&parts.name));
-                line(&entry.shrunk, first.filter(|first| *first != parts.name))
+                line(shrunk, first.filter(|first| *first != parts.name))
             })
             .collect()
     }
+}
+
+fn signature_lines(tools: &[usize], notes: &Notes) -> Vec<String> {
+    let parts: Vec<_> = tools
+        .iter()
+        .map(|&tool| &notes.shrunk(tool).parts)
+        .collect();
+    let written = signatures(&parts);
+    written.shared.into_iter().chain(written.tools).collect()
 }
 
 /// The `tools` array, with each namespace's members gathered where its first one stands.

@@ -1,4 +1,4 @@
-// Two texts side by side, with the lines that only one of them has marked.
+// A tool before and after: the text that went and why, and the two definitions side by side.
 
 import { h } from "./dom.js";
 
@@ -57,4 +57,20 @@ export function sideBySide(before, after) {
     pane("Before", left, right, "del"),
     after === null ? unsent : pane("After", right, left, "ins"),
   );
+}
+
+/** @typedef {{parameter: string | null, text: string, reason: string}} Cut */
+
+/** @param {Cut[]} cuts */
+export function cutsTable(cuts) {
+  const row = (/** @type {Cut} */ { parameter, text, reason }) =>
+    h(
+      "tr",
+      {},
+      h("td", {}, parameter === null ? h("span", "muted", "the tool") : h("code", {}, parameter)),
+      h("td", {}, h("del", {}, text)),
+      h("td", "muted", reason),
+    );
+  const heads = ["Of", "Text that went", "Why"].map((name) => h("th", { scope: "col" }, name));
+  return h("table", "cuts", h("thead", {}, h("tr", {}, heads)), h("tbody", {}, cuts.map(row)));
 }

@@ -1,12 +1,13 @@
 // Test Compression: pasted tools, before and after the real pipeline.
 
 import { api, ApiError, explain } from "./api.js";
-import { layOut, sideBySide } from "./compare.js";
+import { cutsTable, layOut, sideBySide } from "./compare.js";
 import { button, fill, h } from "./dom.js";
 import { byFate, count, fate, percent, why } from "./format.js";
 import { abridged, badge, card, figure, heading, nothing, routingTable, stageBars, toolName } from "./parts.js";
 
-/** @typedef {import("./api.js").PlacedTool & {before: string, after: string | null}} Compared */
+/** @typedef {{before: string, after: string | null, cuts?: import("./compare.js").Cut[]}} Texts */
+/** @typedef {import("./api.js").PlacedTool & Texts} Compared */
 
 /**
  * @typedef {Record<"tools_received" | "tools_sent" | "tokens_received" | "tokens_sent", number>
@@ -19,12 +20,13 @@ const LEVELS = ["off", "low", "medium", "high", "max"];
 /**
  * A row that is laid out only when it is opened.
  * @param {import("./dom.js").Child[]} summary
- * @param {{before: string, after: string | null}} texts
+ * @param {Texts} texts
  * @param {boolean} open
  */
-function comparison(summary, { before, after }, open) {
+function comparison(summary, { before, after, cuts = [] }, open) {
   const row = h("details", { open }, h("summary", {}, summary));
-  row.addEventListener("toggle", () => row.append(sideBySide(before, after)), { once: true });
+  const fillIn = () => row.append(cuts.length > 0 ? cutsTable(cuts) : "", sideBySide(before, after));
+  row.addEventListener("toggle", fillIn, { once: true });
   return row;
 }
 

@@ -11,7 +11,7 @@ use toolgate_config::Profile;
 use toolgate_decide::Router;
 use toolgate_wire::{Api, Definition, Json};
 
-use super::{Catalogue, Compiled, Digest, Shrunk, Tool, digest};
+use super::{Catalogue, Compiled, Digest, Shrunk, Tool, digest, notes};
 
 const COMPILED_BYTES: u64 = 96 << 20;
 const TOOL_BYTES: u64 = 24 << 20;
@@ -26,6 +26,7 @@ pub struct Catalogues {
     compiled: Cache<Digest, Arc<Compiled>>,
     tools: Cache<Digest, Arc<Tool>>,
     shrunk: Cache<Digest, Arc<Shrunk>>,
+    sharings: notes::SharingCache,
     hasher: RandomState,
     /// Compiling is CPU work: more of it at once than there are cores would only starve warm requests.
     compilers: Arc<Semaphore>,
@@ -114,6 +115,7 @@ impl Default for Catalogues {
             compiled: weighed(COMPILED_BYTES, |compiled| compiled.weight()),
             tools: weighed(TOOL_BYTES, |tool| tool.weight()),
             shrunk: weighed(TOOL_BYTES, |shrunk| shrunk.weight()),
+            sharings: weighed(TOOL_BYTES, notes::weight),
             hasher: RandomState::new(),
             compilers: Arc::new(Semaphore::new(
                 std::thread::available_parallelism().map_or(1, usize::from),
@@ -160,6 +162,7 @@ impl Catalogues {
                     profile,
                     router.as_deref(),
                     shrunk,
+                    this.sharings.clone(),
                 ))
             });
             // Evicting is otherwise put off for dozens of inserts, and these entries are large.

@@ -1,16 +1,18 @@
 //! A catalogue with one profile's stages applied to each of its tools.
 
 use std::{
+    borrow::Cow,
+    cell::Cell,
     collections::{HashMap, HashSet},
     sync::{Arc, OnceLock},
 };
 
-use toolgate_compress::{Compressed, Compressor, Problem, Stage, compact, signature};
+use toolgate_compress::{Compressed, Compressor, Cut, Form, Problem, Stage, compact, signature};
 use toolgate_config::{Disclosure, Profile, ToolName};
 use toolgate_decide::{Membership, Router};
 use toolgate_wire::Json;
 
-use super::{Catalogue, Digest, Finder, Tool, digest, tokens, tokens_in_list};
+use super::{Catalogue, Digest, Finder, Tool, digest, notes::SharingCache, tokens, tokens_in_list};
 use crate::pipeline::listing::Listing;
 
 /// Everything about a catalogue that does not depend on the conversation.
@@ -27,11 +29,14 @@ pub struct Compiled {
     pub finder: Option<Finder>,
     /// The listing of all the tools, in each notation, which most requests send.
     pub whole: [OnceLock<Arc<Listing>>; 3],
+    pub(super) sharings: SharingCache,
 }
 
 /// A tool's place in a compiled catalogue.
 pub struct Entry {
     pub shrunk: Arc<Shrunk>,
+    /// Stands for everything that decides `shrunk`.
+    pub(super) key: Digest,
     /// It cannot be hidden: it is not a function, is already deferred, shares its name with
     /// another, or may be called from code.
     pub is_fixed: bool,
@@ -48,7 +53,9 @@ pub struct Shrunk {
     pub tokens: u32,
     /// The tokens that minify, truncate and dedupe each saved.
     pub saved: [u32; 3],
+    /// A protected core tool is marked `preserve` here, since no later step may touch its text.
     pub parts: toolgate_compress::Tool,
+    is_protected: bool,
     problem: Option<Problem>,
     signature: OnceLock<(String, u32)>,
 }
@@ -59,6 +66,7 @@ impl Shrunk {
         original: &toolgate_compress::Tool,
         compressed: Compressed,
         minifies: bool,
+        is_protected: bool,
     ) -> Shrunk {
         let raw = &tool.definition.raw;
         let is_left_alone =
@@ -72,18 +80,14 @@ impl Shrunk {
             tokens: tool.tokens,
             saved: [0; 3],
             parts: original.clone(),
+            is_protected: is_protected && !original.preserve,
             problem: compressed.problem,
             signature: OnceLock::new(),
         };
         for (stage, parts) in compressed.steps {
-            let Ok(parameters) = parts.parameters.clone().map(Json::parse).transpose() else {
+            let Some(json) = written(tool, &parts) else {
                 break;
             };
-            let json = compacted(
-                &tool
-                    .definition
-                    .rewritten(parts.description.as_deref(), parameters.as_ref()),
-            );
             let tokens = tokens_in_list(&json.text());
             let [minify, truncate, dedupe] = &mut shrunk.saved;
             *match stage {
@@ -93,7 +97,35 @@ impl Shrunk {
             } += shrunk.tokens.saturating_sub(tokens);
             (shrunk.json, shrunk.tokens, shrunk.parts) = (json, tokens, parts);
         }
+        shrunk.parts.preserve |= is_protected;
         shrunk
+    }
+
+    /// The parts, marked `preserve` only if the text may not even be shared.
+    pub(super) fn editable(&self) -> Cow<'_, toolgate_compress::Tool> {
+        let mut parts = Cow::Borrowed(&self.parts);
+        if self.is_protected {
+            parts.to_mut().preserve = false;
+        }
+        parts
+    }
+
+    /// The same tool with other texts.
+    pub(super) fn with_parts(
+        &self,
+        tool: &Tool,
+        mut parts: toolgate_compress::Tool,
+    ) -> Option<Shrunk> {
+        let json = written(tool, &parts)?;
+        parts.preserve = self.parts.preserve;
+        Some(Shrunk {
+            tokens: tokens_in_list(&json.text()),
+            json,
+            parts,
+            problem: None,
+            signature: OnceLock::new(),
+            ..*self
+        })
     }
 
     /// The tool as a signature line, and that line's tokens.
@@ -116,10 +148,19 @@ fn is_called_from_code(tool: &Json) -> bool {
     callers.is_some_and(|it| it.items().any(|caller| caller != Json::of("direct")))
 }
 
+/// The definition of `tool` with the description and the schema of `parts`.
+fn written(tool: &Tool, parts: &toolgate_compress::Tool) -> Option<Json> {
+    let parameters = parts.parameters.clone().map(Json::parse).transpose().ok()?;
+    let description = parts.description.as_deref();
+    Some(compacted(
+        &tool.definition.rewritten(description, parameters.as_ref()),
+    ))
+}
+
 fn compacted(json: &Json) -> Json {
     match compact(&json.text()) {
-        std::borrow::Cow::Borrowed(_) => json.clone(),
-        std::borrow::Cow::Owned(text) => Json::parse(text).unwrap_or_else(|_| json.clone()),
+        Cow::Borrowed(_) => json.clone(),
+        Cow::Owned(text) => Json::parse(text).unwrap_or_else(|_| json.clone()),
     }
 }
 
@@ -154,12 +195,28 @@ fn parts_of(tool: &Tool, profile: &Profile, is_loaded: bool) -> toolgate_compres
     }
 }
 
+/// Each tool as the compressor takes it, and whether it is a protected core tool.
+fn inputs(
+    catalogue: &Catalogue,
+    profile: &Profile,
+    core: &[bool],
+) -> (Vec<toolgate_compress::Tool>, Vec<bool>) {
+    let input = |(tool, is_core): (&Arc<Tool>, &bool)| {
+        let is_protected = *is_core && profile.protects_core_tools;
+        let mut parts = parts_of(tool, profile, catalogue.is_loaded);
+        parts.preserve |= is_protected && profile.recipe.is_lossy();
+        (parts, is_protected)
+    };
+    catalogue.tools.iter().zip(core).map(input).unzip()
+}
+
 impl Compiled {
     pub(super) fn new(
         catalogue: Arc<Catalogue>,
         profile: Arc<Profile>,
         router: Option<&Router>,
         cached: impl Fn(Digest, &dyn Fn() -> Shrunk) -> Arc<Shrunk>,
+        sharings: SharingCache,
     ) -> Compiled {
         let mut seen = HashSet::new();
         let is_kept = |tool: &Tool| {
@@ -181,30 +238,27 @@ impl Compiled {
             *uses.entry(tool.name()).or_default() += 1;
         }
 
-        let parts: Vec<_> = catalogue
-            .tools
-            .iter()
-            .map(|tool| parts_of(tool, &profile, catalogue.is_loaded))
-            .collect();
         let names: Vec<ToolName> = catalogue.tools.iter().map(|tool| name_of(tool)).collect();
         let core = profile.core_among(&names);
-        let compressor = Compressor::new(&parts, &profile.recipe);
+        let (parts, protected) = inputs(&catalogue, &profile, &core);
+        let compressor = Compressor::new(&parts, &profile.recipe).with_core_tools(&protected);
+        let new_tools = Cell::new(0);
         let entry = |(position, (tool, parts)): (usize, (&Arc<Tool>, &toolgate_compress::Tool))| {
-            let shrunk = cached(
-                digest([&tool.digest[..], &compressor.key(position)]),
-                &|| {
-                    let untouched = || Compressed {
-                        steps: Vec::new(),
-                        problem: None,
-                    };
-                    let compressed = tool
-                        .definition
-                        .function
-                        .as_ref()
-                        .map_or_else(untouched, |_| compressor.compress(position));
-                    Shrunk::new(tool, parts, compressed, profile.recipe.minify.is_some())
-                },
-            );
+            let key = digest([&tool.digest[..], &compressor.key(position)]);
+            let shrunk = cached(key, &|| {
+                new_tools.set(new_tools.get() + 1);
+                let untouched = || Compressed {
+                    steps: Vec::new(),
+                    problem: None,
+                };
+                let compressed = tool
+                    .definition
+                    .function
+                    .as_ref()
+                    .map_or_else(untouched, |_| compressor.compress(position));
+                let minifies = profile.recipe.minify.is_some();
+                Shrunk::new(tool, parts, compressed, minifies, protected[position])
+            });
             let is_core = core[position];
             let is_listed = profile
                 .retrieve
@@ -222,6 +276,7 @@ impl Compiled {
                     .markers
                     .partition_point(|(marked, _)| *marked < position),
                 shrunk,
+                key,
             }
         };
         let tools: Vec<Entry> = catalogue
@@ -256,6 +311,7 @@ impl Compiled {
             memberships,
             finder: None,
             whole: Default::default(),
+            sharings,
         };
         let profile = &compiled.profile;
         if profile.retrieve.is_some()
@@ -264,8 +320,23 @@ impl Compiled {
         {
             compiled.finder = Some(Finder::new(&compiled));
         }
+        // A new catalogue's notes are found here, off the threads that serve requests.
+        if compiled.finder.is_none()
+            && !profile.rewrite
+            && 2 * new_tools.get() > compiled.tools.len()
+        {
+            compiled.notes(compiled.order.iter().copied(), Form::Definitions);
+        }
         compiled.report_problems();
         compiled
+    }
+
+    /// The text that each tool lost, and why. This compresses them again.
+    pub fn cuts(&self) -> Vec<Vec<Cut>> {
+        let core: Vec<bool> = self.tools.iter().map(|entry| entry.is_core).collect();
+        let (parts, protected) = inputs(&self.catalogue, &self.profile, &core);
+        let compressor = Compressor::new(&parts, &self.profile.recipe).with_core_tools(&protected);
+        (0..parts.len()).map(|tool| compressor.cuts(tool)).collect()
     }
 
     /// A tool as it came and as it is sent.

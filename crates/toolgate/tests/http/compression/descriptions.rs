@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::Rig;
 use crate::support::{
-    Api, Conversation, Gate, Reply, Seen, Upstream, assert_extends, string, tools, tools::tool,
+    Api, Conversation, Gate, Reply, Seen, Upstream, assert_extends, run_cli, string, tools,
+    tools::tool,
 };
 
 const FIRST: &str = "Lists orders, i.e. those of API v1.2 at https://shop.example/a.b today.";
@@ -78,20 +79,32 @@ async fn each_truncation_key_changes_the_parameters_text() {
 }
 
 #[tokio::test]
-async fn core_tools_are_preserved_unless_the_list_is_replaced() {
-    let (rig, tools) = (
-        Rig::start("").await,
-        [orders("replace_in_file"), orders("bash")],
+async fn core_tools_lose_only_what_is_redundant_unless_preserve_is_empty() {
+    let (rig, tools) = (Rig::start("").await, [orders("bash"), orders("deploy")]);
+    let (whole, essential) = (
+        format!("{FIRST} {FILLER} {RULE}"),
+        format!("{FIRST} {RULE}"),
     );
-    assert!(
-        rig.sent(&tools)
-            .await
-            .definitions()
-            .iter()
-            .all(|tool| string(&tool["description"]).contains(FILLER))
-    );
-    rig.set("description_truncation: {preserve: []}").await;
-    assert!(!rig.sent(&tools).await.text().contains(FILLER));
+    for (keys, expected) in [
+        ("", [&*essential, &essential]),
+        ("preserve: [deploy]", [&essential, &whole]),
+        ("preserve: [bash]", [&whole, &essential]),
+        ("tool_level: first_sentence", [&whole, FIRST]),
+        (
+            "tool_level: first_sentence, preserve: [deploy]",
+            [&whole, &whole],
+        ),
+        ("tool_level: first_sentence, preserve: []", [FIRST, FIRST]),
+    ] {
+        rig.set(&format!("description_truncation: {{{keys}}}"))
+            .await;
+        let seen = rig.sent(&tools).await;
+        assert_eq!(
+            ["bash", "deploy"].map(|name| description(&seen, name)),
+            expected,
+            "{keys}"
+        );
+    }
 }
 
 #[tokio::test]
@@ -233,5 +246,99 @@ async fn a_writing_model_that_fails_or_rambles_leaves_the_tool_as_it_was() {
         rig.gateway.wait_for_log(logged).await;
         assert_eq!(rig.sent(&tools).await.body, before.body);
         assert_eq!(writer.requests().len(), 1);
+    }
+}
+
+const REFUNDS: &str =
+    "Amounts are in pence. Never refund twice without asking the account's owner.";
+
+fn ledger_tools() -> Vec<Value> {
+    let verbs = ["add", "audit", "close", "move", "split", "void"];
+    let make = |verb| {
+        tools::described(
+            &format!("{verb}_entry"),
+            &format!("Can {verb} it. {REFUNDS}"),
+            "",
+        )
+    };
+    verbs.map(make).into()
+}
+
+#[tokio::test]
+async fn text_that_tools_repeat_is_stated_once_on_every_api() {
+    let rig = Rig::start("").await;
+    for api in Api::ALL {
+        let mut chat = Conversation::new(api, ledger_tools());
+        let seen = rig.turn(&mut chat).await;
+        assert_eq!(
+            description(&seen, "add_entry"),
+            format!("Can add it. [Note A: {REFUNDS}]")
+        );
+        assert_eq!(description(&seen, "void_entry"), "Can void it. See note A");
+        assert_extends(&seen, &rig.turn(&mut chat).await);
+    }
+    for (keys, copies) in [
+        ("deduplication: false", 6),
+        ("level: low", 6),
+        ("description_truncation: {preserve: ['add_*']}", 2),
+        (
+            "level: max, canonical_rewriting: {allowed_models: ['*']}, semantic_retrieval: {enabled: false}, progressive_disclosure: false",
+            1,
+        ),
+    ] {
+        rig.set(keys).await;
+        let sent = rig.sent(&ledger_tools()).await;
+        assert_eq!(
+            sent.text().matches(REFUNDS.trim_end_matches('.')).count(),
+            copies,
+            "{keys}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_note_never_depends_on_a_tool_that_is_hidden() {
+    let rig = Rig::start("level: high, semantic_retrieval: {top_k: 1, always_include: [move_entry, split_entry, void_entry]}").await;
+    let mut chat = Conversation::new(Api::Chat, ledger_tools());
+    let opening = rig.turn(&mut chat).await;
+    assert!(description(&opening, "move_entry").contains(REFUNDS));
+    assert_eq!(
+        description(&opening, "void_entry"),
+        "Can void it. See note A"
+    );
+    chat.user("Now audit it.");
+    rig.gateway.turn(&mut chat).await;
+    let later = rig.upstream.last();
+    assert_extends(&opening, &later);
+    assert!(later.text().contains(&format!("Can audit it. {REFUNDS}")));
+}
+
+#[tokio::test]
+async fn a_tool_that_the_client_adds_changes_no_other() {
+    let (rig, tools) = (Rig::start("").await, ledger_tools());
+    let mut chat = Conversation::new(Api::Chat, tools[1..].to_vec());
+    let before = rig.turn(&mut chat).await;
+    chat.set("tools", json!(tools));
+    let after = rig.turn(&mut chat).await;
+    assert_eq!(before.definitions(), after.definitions()[..5]);
+    assert!(description(&after, "add_entry").ends_with(REFUNDS));
+}
+
+#[tokio::test]
+async fn a_diff_names_the_text_that_went_and_why() {
+    let mut tools = ledger_tools();
+    tools.push(orders("list_\u{1b}orders"));
+    let output = run_cli(&["compress", "--diff", "-"], &json!(tools).to_string()).await;
+    for expected in [
+        "\nlist_\\u{1b}orders: ".to_owned(),
+        format!("  praise\n    - {FILLER}\n"),
+        "  order_id: the name says it\n    - The ID of the order\n".to_owned(),
+        format!("  stated once elsewhere\n    - {REFUNDS}\n"),
+    ] {
+        assert!(
+            output.stdout.contains(&expected),
+            "{expected} in {}",
+            output.stdout
+        );
     }
 }

@@ -1,0 +1,98 @@
+//! The tools of one list with their common text stated once.
+//!
+//! A note is right only beside the tool that defines it, so notes belong to a list and not to a
+//! tool. Whatever is sent apart from that list has its whole text.
+
+use std::{collections::HashMap, sync::Arc};
+
+use moka::sync::Cache;
+use toolgate_compress::{Cut, Form, share_text};
+
+use super::{Compiled, Digest, Shrunk, digest};
+
+/// What sharing made of each tool of a list, by its place there. `None` if it is unchanged.
+pub(super) type Sharing = Arc<[Option<Noted>]>;
+pub(super) type SharingCache = Cache<Digest, Sharing>;
+
+pub(super) struct Noted {
+    shrunk: Shrunk,
+    cuts: Vec<Cut>,
+}
+
+pub(super) fn weight(sharing: &Sharing) -> usize {
+    let noted = sharing.iter().flatten();
+    let cuts = |it: &Noted| it.cuts.iter().map(|cut| 64 + cut.text.len()).sum::<usize>();
+    size_of_val(&**sharing) + noted.map(|it| it.shrunk.weight() + cuts(it)).sum::<usize>()
+}
+
+/// Each tool of a catalogue as one list sends it.
+pub struct Notes<'c> {
+    compiled: &'c Compiled,
+    sharing: Sharing,
+    /// The place in the list of each tool that sharing changed.
+    places: HashMap<usize, usize>,
+}
+
+impl Notes<'_> {
+    fn noted(&self, tool: usize) -> Option<&Noted> {
+        self.sharing[*self.places.get(&tool)?].as_ref()
+    }
+
+    pub fn shrunk(&self, tool: usize) -> &Shrunk {
+        match self.noted(tool) {
+            Some(noted) => &noted.shrunk,
+            None => &self.compiled.tools[tool].shrunk,
+        }
+    }
+
+    /// The passages that the tool only refers to.
+    pub fn cuts(&self, tool: usize) -> &[Cut] {
+        self.noted(tool).map_or(&[], |noted| &noted.cuts)
+    }
+}
+
+impl Compiled {
+    /// States once what `tools` repeat. They have to be sent together, in this order.
+    pub fn notes(&self, tools: impl IntoIterator<Item = usize>, form: Form) -> Notes<'_> {
+        let recipe = &self.profile.recipe;
+        // A list in the history would use the labels of the opening's list for other notes.
+        let shares = recipe.truncate.is_some() && recipe.dedupe && !self.catalogue.is_loaded;
+        // A provider leaves a deferred tool out of the prompt, and may use either of two namesakes.
+        let takes_part = |tool: &usize| shares && !self.tools[*tool].is_fixed;
+        let tools: Vec<usize> = tools.into_iter().filter(takes_part).collect();
+        let keys = tools.iter().map(|&tool| &self.tools[tool].key[..]);
+        let setting = [u8::from(form == Form::Signatures)];
+        let key = digest(keys.chain([&setting[..], &self.profile.fingerprint()]));
+        let sharing = self.sharings.get_with(key, || self.share(&tools, form));
+        let places = tools.into_iter().zip(0..);
+        Notes {
+            compiled: self,
+            places: places.filter(|(_, at)| sharing[*at].is_some()).collect(),
+            sharing,
+        }
+    }
+
+    fn share(&self, tools: &[usize], form: Form) -> Sharing {
+        let parts: Vec<_> = tools
+            .iter()
+            .map(|&it| self.tools[it].shrunk.editable())
+            .collect();
+        let parts: Vec<_> = parts.iter().map(|it| &**it).collect();
+        let shared = share_text(&parts, &self.profile.recipe, form);
+        let mut sharing = Vec::with_capacity(tools.len());
+        for (&tool, shared) in tools.iter().zip(shared) {
+            let (original, own) = (&self.catalogue.tools[tool], &self.tools[tool].shrunk);
+            let Some(shared) = shared else {
+                sharing.push(None);
+                continue;
+            };
+            // Without this tool, a note that it defines would be missing.
+            let Some(shrunk) = own.with_parts(original, shared.tool) else {
+                return tools.iter().map(|_| None).collect();
+            };
+            let cuts = shared.cuts;
+            sharing.push(Some(Noted { shrunk, cuts }));
+        }
+        sharing.into()
+    }
+}
