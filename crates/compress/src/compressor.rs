@@ -113,6 +113,7 @@ impl<'a> Compressor<'a> {
     /// Marks, by position, an agent's own tools. Every fenced block in their texts stays, and
     /// `Explicit` treats them as `Essential` does.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_core_tools(self, core: &'a [bool]) -> Self {
         Self { core, ..self }
     }
@@ -164,6 +165,7 @@ impl<'a> Compressor<'a> {
 
     /// The text that `compress(index)` takes from the tool, and why. Whitespace, decoration and
     /// keywords that are not text are left out.
+    #[doc(hidden)]
     pub fn cuts(&self, index: usize) -> Vec<Cut> {
         let mut cuts = Cuts::collected();
         match self

@@ -37,9 +37,11 @@ mod truncate;
 mod validate;
 
 pub use compressor::{Compressed, Compressor, Problem, Stage, Tool};
+#[doc(hidden)]
 pub use cuts::{Cut, Reason};
 pub use json::compact;
 pub use recipe::{Minify, ParameterLevel, Recipe, ToolLevel, Truncate};
+#[doc(hidden)]
 pub use share::{Form, Shared, share_text};
 pub use signature::{NOTATION, Signatures, signature, signatures};
 pub use tokens::count_tokens;

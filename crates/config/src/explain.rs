@@ -6,7 +6,7 @@ use crate::config::Config;
 use crate::group::{DEFAULT_GROUP, Embeddings, Group};
 use crate::level::Level;
 use crate::profile::Disclosure;
-use crate::stages::{Plan, Reason, Stage};
+use crate::stages::{LevelSettings, Reason, Stage};
 
 impl Config {
     /// For each model group, which stages run and why. It holds no key and none of the warnings.
@@ -161,7 +161,7 @@ fn explain_level(group: &Group, level: Level, source: &str, routes: bool) -> Vec
     lines
 }
 
-fn detail(stage: Stage, group: &Group, plan: Plan<'_>) -> Option<String> {
+fn detail(stage: Stage, group: &Group, plan: LevelSettings<'_>) -> Option<String> {
     let settings = plan.settings;
     Some(match stage {
         Stage::Truncate => {

@@ -12,7 +12,7 @@ use crate::globs::Globs;
 use crate::level::Level;
 use crate::profile::{Capabilities, Profile};
 use crate::provider::Provider;
-use crate::stages::{Plan, Stage};
+use crate::stages::{LevelSettings, Stage};
 
 /// The name of the group that takes every model no other group matches.
 pub(crate) const DEFAULT_GROUP: &str = "default";
@@ -127,8 +127,8 @@ impl Group {
         std::iter::once(self.base_level()).chain(self.tiers.iter().map(|(_, level)| *level))
     }
 
-    pub(crate) fn plan(&self, level: Level) -> Plan<'_> {
-        Plan {
+    pub(crate) fn plan(&self, level: Level) -> LevelSettings<'_> {
+        LevelSettings {
             settings: &self.settings,
             level,
             lowered: false,
@@ -165,7 +165,7 @@ impl Profiles {
     pub fn new(settings: &Compression, provider: &ProviderOverride) -> Self {
         Self(Level::ALL.map(|level| {
             [false, true].map(|lowered| {
-                let profile = Plan {
+                let profile = LevelSettings {
                     settings,
                     level,
                     lowered,

@@ -108,14 +108,14 @@ impl Reason {
 
 /// A group's settings at one level.
 #[derive(Clone, Copy)]
-pub(crate) struct Plan<'a> {
+pub(crate) struct LevelSettings<'a> {
     pub settings: &'a Compression,
     pub level: Level,
     /// Set by feedback: no switch then raises a stage from above the level.
     pub lowered: bool,
 }
 
-impl Plan<'_> {
+impl LevelSettings<'_> {
     pub fn reason(self, stage: Stage) -> Reason {
         self.reason_from(stage.level(), stage.switch(self.settings).1)
     }
