@@ -41,7 +41,7 @@ impl Recipe {
 /// The optional parts of the minify stage.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Minify {
-    /// Removes `title` keywords.
+    /// Removes `title` keywords, except one that is a parameter's only documentation.
     pub remove_titles: bool,
     /// Replaces an `anyOf`, `oneOf` or `allOf` of one schema by that schema.
     pub collapse_single_unions: bool,
@@ -70,7 +70,7 @@ pub struct Truncate {
 pub enum ToolLevel {
     /// All of it.
     None,
-    /// The first sentence, and what a caller cannot guess: formats, units, allowed values, defaults and rules.
+    /// Every sentence that is not shown to be redundant.
     Essential,
     /// The first sentence.
     FirstSentence,
@@ -84,9 +84,10 @@ pub enum ToolLevel {
 pub enum ParameterLevel {
     /// All of it.
     None,
-    /// What a caller cannot guess from the name and the schema.
+    /// Everything that the name and the schema do not say.
     Essential,
-    /// Only what spells out a format, a unit, allowed values, a default or a rule; no bare examples.
+    /// Only what spells out a format, a unit, allowed values, a default, a rule or an effect. An
+    /// `essential` description is held to the same test.
     Explicit,
     /// Nothing.
     Remove,

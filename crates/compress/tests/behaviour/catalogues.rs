@@ -1,5 +1,6 @@
 //! Savings on public catalogues, which are not part of the repository.
 
+use regex::Regex;
 use serde_json::{Value, json};
 use toolgate_compress::{ParameterLevel, Recipe, Tool, ToolLevel, count_tokens, signatures};
 
@@ -125,4 +126,46 @@ fn real_tools_pass_debug_validation_and_count_exactly() {
             "{name}"
         );
     }
+}
+
+/// The share of the model-labelled facts whose patterns all match what is written of their tool.
+fn facts_kept(level: ParameterLevel, write: fn(&[Tool]) -> String) -> f64 {
+    let path = std::env::var("TOOLGATE_TEST_SHARED").unwrap() + "/data/facts.jsonl";
+    let facts = std::fs::read_to_string(path).unwrap();
+    let facts: Vec<Value> = facts
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
+    let articles = Regex::new(r"(?i)\b(a|an|the) ").unwrap();
+    let mut kept = 0;
+    for (name, tools) in catalogues() {
+        let own: Vec<_> = facts
+            .iter()
+            .filter(|fact| fact["catalog"] == name)
+            .collect();
+        let tools = compressed(&tools, &recipe(Some((ToolLevel::Essential, level))));
+        for fact in own {
+            let tool = tools.iter().find(|tool| fact["tool"] == tool.name).unwrap();
+            let text = write(std::slice::from_ref(tool))
+                .replace("\\n", " ")
+                .replace("\\\"", "\"");
+            let text = articles.replace_all(&text, "");
+            let holds = |pattern: &Value| {
+                let pattern = articles.replace_all(pattern.as_str().unwrap(), "");
+                Regex::new(&format!("(?i){pattern}"))
+                    .unwrap()
+                    .is_match(&text)
+            };
+            kept += usize::from(fact["needs"].as_array().unwrap().iter().all(holds));
+        }
+    }
+    println!("{level:?}: {kept} of {}", facts.len());
+    100.0 * kept as f64 / facts.len() as f64
+}
+
+#[test]
+#[ignore = "needs the catalogues in TOOLGATE_TEST_SHARED"]
+fn labelled_facts_survive() {
+    assert!(facts_kept(ParameterLevel::Essential, as_json) >= 95.0);
+    assert!(facts_kept(ParameterLevel::Explicit, as_signatures) >= 85.0);
 }

@@ -144,7 +144,7 @@ impl Default for Minification {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct Truncation {
-    /// What stays of a tool's description. Unset, `essential`, and `first_sentence` at `max`.
+    /// What stays of a tool's description. Unset, `essential`.
     pub tool_level: Option<ToolLevel>,
     /// What stays of a parameter's description. Unset, `essential`, and `explicit` at `max`.
     pub parameter_level: Option<ParameterLevel>,
@@ -152,7 +152,8 @@ pub(crate) struct Truncation {
     pub remove_examples: bool,
     /// A text of at most this many characters is neither shortened nor removed, a parameter's too.
     pub min_preserve_length: usize,
-    /// Tools whose text is never shortened. Unset, the core tools.
+    /// Tools whose text is never shortened. Core tools lose only what is redundant, unless this
+    /// is `[]`, which treats them as any other tool.
     pub preserve: Option<Globs>,
 }
 

@@ -55,7 +55,7 @@ pub struct Outcome {
     pub replied: Option<Replied>,
     /// What the feedback loop learns.
     pub sample: Option<Sample>,
-    /// The calls that the model made to the client's tools; the name is empty for an unknown tool.
+    /// The calls that the model made to the client's tools, or to a name that it invented.
     pub calls: Vec<(String, CallCheck)>,
     /// What was wrong with each bad one, by its place among them. It quotes no argument's value.
     pub faults: Vec<(usize, String)>,

@@ -145,7 +145,10 @@ impl<'j> Judge<'j> {
             BINDING | UNABLE | FORM | NUMBER | SCALE | CHOICE | EFFECT | NEGATION | IDENTIFIER;
         let line = &text.lines[at];
         let is_form = |word: &Word| word.has(LITERAL) && word.has(TERM | LISTED);
+        // Units are too many to list, but they close a sentence as "in pence" does.
+        let ends_in_unit = line.reading.words.last().is_some_and(|word| word.has(TERM));
         news.cues & STATED != 0
+            || ends_in_unit
             || line.reading.words.iter().any(is_form)
             || (news.cues & LITERAL != 0 && line.trimmed.text.contains(['<', '{', '=', '*']))
             || (self.subject.tool.has_open_choice && line.reading.has(LISTED))
