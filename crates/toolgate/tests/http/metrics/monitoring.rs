@@ -44,7 +44,7 @@ async fn the_docs_list_every_metric_and_the_alerts_use_no_other() {
         .await
         .metrics()
         .await;
-    let page = read("docs/metrics.md");
+    let page = read("docs/monitoring.md");
     for name in text
         .lines()
         .filter_map(|line| line.strip_prefix("# TYPE toolgate_")?.split(' ').next())
