@@ -207,7 +207,7 @@ pub(crate) struct Retrieval {
     /// The most tools retrieved. Unset, a token budget is filled.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub top_k: Option<usize>,
-    /// The tokens that retrieved tools may take. Unset, it follows the level.
+    /// The tokens that retrieved tools may take. Unset, it grows with the catalogue.
     #[schemars(range(min = 1, max = 100_000_000))]
     pub token_budget: Option<u32>,
     /// The lowest score of a retrieved tool.
@@ -289,7 +289,7 @@ pub(crate) struct NamespaceGrouping {
     pub enabled: Option<bool>,
     /// The number of tools above which they are grouped.
     pub min_tools_for_grouping: usize,
-    /// The tokens that the index may take. Unset, it follows the level.
+    /// The tokens that the index may take. Unset, it grows with the catalogue.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub index_token_budget: Option<usize>,
     /// Either `namespace: [globs]` or `prefix-or-glob: namespace`. The most specific pattern wins.
