@@ -1,5 +1,7 @@
 //! What is wrong with a config and where it was written. A message never repeats a secret.
 
+pub(crate) mod conceal;
+
 use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
@@ -44,6 +46,16 @@ pub struct Problem {
     pub path: String,
     /// The cause, and the fix where one is known.
     pub message: String,
+}
+
+impl Problem {
+    fn new(origin: Origin, path: &str, message: &str) -> Self {
+        Self {
+            origin,
+            path: conceal::in_message(path),
+            message: conceal::in_message(message),
+        }
+    }
 }
 
 impl fmt::Display for Problem {
@@ -128,11 +140,7 @@ impl Report {
     }
 
     pub fn error_at(&mut self, origin: Origin, path: &str, message: impl Into<String>) {
-        let problem = Problem {
-            origin,
-            path: path.to_owned(),
-            message: message.into(),
-        };
+        let problem = Problem::new(origin, path, &message.into());
         if !self.errors.contains(&problem) {
             self.errors.push(problem);
         }
@@ -143,12 +151,7 @@ impl Report {
     }
 
     pub fn warn_at(&mut self, origin: Origin, path: &str, message: impl Into<String>) {
-        let warning = Problem {
-            origin,
-            path: path.to_owned(),
-            message: message.into(),
-        }
-        .to_string();
+        let warning = Problem::new(origin, path, &message.into()).to_string();
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
@@ -204,6 +207,10 @@ pub(crate) fn not_one_of(word: &str, known: &[&str]) -> String {
 
 /// The start of a user's text, fit for one line of a message.
 pub(crate) fn excerpt(text: &str) -> String {
+    conceal::in_quotation(&one_line(text))
+}
+
+pub(crate) fn one_line(text: &str) -> String {
     text.chars()
         .take(80)
         .map(|c| if c.is_control() { ' ' } else { c })

@@ -96,6 +96,12 @@ impl Provider {
     pub fn base_url(&self) -> &str {
         &self.base.prefix
     }
+
+    /// The base URL's own query, which may hold a key.
+    #[doc(hidden)]
+    pub fn base_query(&self) -> &str {
+        &self.base.query
+    }
 }
 
 impl fmt::Debug for Provider {

@@ -6,6 +6,7 @@ pub mod direct;
 mod encoding;
 mod error;
 mod headers;
+mod lent_keys;
 
 use std::{pin::Pin, time::Duration};
 
@@ -14,22 +15,30 @@ use bytes::Bytes;
 use tokio::time::{Instant, Sleep};
 use toolgate_config::Provider;
 
+use lent_keys::Mask;
+
 pub use adaptations::{Adaptations, Learnt};
 pub use clients::Clients;
 pub use encoding::Decoder;
 pub use error::{Error, root_cause};
 pub use headers::{KEY_HEADERS, for_client, for_provider, presented_keys, without_anthropics};
+pub use lent_keys::{MIN_KEY_LENGTH, is_secret_name, is_unguessable, keys_of};
 
 const TIMER_STEP: Duration = Duration::from_millis(1);
 
 /// Some servers send white space while a reply is made. That much of it is no event stream.
 const MAX_LEADING_SPACE: usize = 1024;
 
+/// What one piece of an encoded reply may inflate to.
+const MAX_DECODED_PIECE: usize = 16 << 20;
+
 /// A reply whose headers have arrived.
 pub struct Received {
     pub status: StatusCode,
     pub headers: HeaderMap,
     response: reqwest::Response,
+    /// Set if we lent a key, until the body has ended.
+    masking: Option<Box<(Decoder, Mask)>>,
     /// The start of the body, if it was read to see what it is.
     peeked: Option<Bytes>,
     /// Some servers send headers at once and then take minutes over the first token.
@@ -63,9 +72,15 @@ pub async fn send(
         }
     };
     let client = clients.for_provider(provider).map_err(unreachable)?;
+    let mut headers = target.headers.clone();
+    if keys_of(provider).next().is_some() {
+        // The reply has to be searched for the key.
+        let identity = HeaderValue::from_static("identity");
+        headers.insert(header::ACCEPT_ENCODING, identity);
+    }
     let request = client
         .request(target.method.clone(), &target.url)
-        .headers(target.headers.clone());
+        .headers(headers);
     let request = if body.is_empty() && target.method == Method::GET {
         request
     } else {
@@ -85,15 +100,45 @@ pub async fn send(
             root_cause(&error.without_url())
         })
     })?;
+    let (status, mut headers) = (response.status(), std::mem::take(response.headers_mut()));
     Ok(Received {
-        status: response.status(),
-        headers: std::mem::take(response.headers_mut()),
+        masking: masking(provider, status, &mut headers)?,
+        status,
+        headers,
         response,
         peeked: None,
         patience: (key, after),
         idle_timeout: provider.idle_timeout,
         timer: Box::pin(tokio::time::sleep(after)),
     })
+}
+
+/// Masks the headers, and returns what masks the body. A body that is encoded although we asked
+/// for no encoding is decoded first.
+fn masking(
+    provider: &Provider,
+    status: StatusCode,
+    headers: &mut HeaderMap,
+) -> Result<Option<Box<(Decoder, Mask)>>, Error> {
+    let Some(mask) = Mask::new(provider, !status.is_success()) else {
+        return Ok(None);
+    };
+    mask.headers(headers);
+    let decoder = match Decoder::new(headers, MAX_DECODED_PIECE) {
+        Ok(decoder) => decoder,
+        Err(_) if status.is_success() => Decoder::Identity,
+        Err(encoding) => {
+            return Err(Error::BadReply(format!(
+                "the upstream answered {status} in the encoding {encoding:?}, \
+                 which cannot be searched for its key"
+            )));
+        }
+    };
+    if !decoder.is_identity() {
+        headers.remove(header::CONTENT_ENCODING);
+        headers.remove(header::CONTENT_LENGTH);
+    }
+    Ok(Some(Box::new((decoder, mask))))
 }
 
 impl Received {
@@ -141,6 +186,28 @@ impl Received {
         if let Some(peeked) = self.peeked.take() {
             return Ok(Some(peeked));
         }
+        loop {
+            let piece = self.piece_as_sent().await?;
+            let is_last = piece.is_none() || self.bytes_left() == Some(0);
+            let Some((decoder, mask)) = self.masking.as_deref_mut() else {
+                return Ok(piece);
+            };
+            let decoded = decoder.decode(piece.unwrap_or_default(), is_last);
+            let decoded = decoded.map_err(|error| {
+                Error::BadReply(format!("the upstream's reply cannot be decoded: {error}"))
+            })?;
+            let masked = mask.piece(decoded, is_last);
+            if is_last {
+                self.masking = None;
+                return Ok((!masked.is_empty()).then_some(masked));
+            }
+            if !masked.is_empty() {
+                return Ok(Some(masked));
+            }
+        }
+    }
+
+    async fn piece_as_sent(&mut self) -> Result<Option<Bytes>, Error> {
         let (key, after) =
             std::mem::replace(&mut self.patience, ("idle_timeout", self.idle_timeout));
         let deadline = Instant::now() + after;

@@ -9,7 +9,9 @@ use serde_json::{Map, Value};
 
 use super::yaml::{Kind, Node, Scalar};
 use crate::file::scalars;
-use crate::problems::{Origin, Report, child_path, did_you_mean, excerpt, fold, not_one_of};
+use crate::problems::{
+    Origin, Report, child_path, conceal, did_you_mean, excerpt, fold, not_one_of,
+};
 use crate::schema::Shape;
 
 pub(super) struct Normaliser<'a> {
@@ -94,8 +96,19 @@ impl<'a> Normaliser<'a> {
         if parent.is_empty() && (key == "$schema" || key.starts_with("x-")) {
             return;
         }
-        let (origin, path) = (self.origin.at(node.line), child_path(parent, &excerpt(key)));
         let hint = home_of(key, block, parent).or_else(|| did_you_mean(key, &block.keys()));
+        // YAML makes a key with no value of `api_key:abc`, and of a secret that stands alone.
+        let (shown, hint) = match key.split_once([':', '=']) {
+            Some((name, _)) => (
+                format!("{}:…", excerpt(name)),
+                Some("; write `key: value`, with a space after the colon".to_owned()),
+            ),
+            None if matches!(node.kind, Kind::Null) && !is_misspelt(key, block, parent) => {
+                (conceal::start_of(&excerpt(key)), hint)
+            }
+            None => (excerpt(key), hint),
+        };
+        let (origin, path) = (self.origin.at(node.line), child_path(parent, &shown));
         if self.allows_foreign_keys {
             self.report.warn_at(
                 origin,
@@ -147,6 +160,13 @@ impl<'a> Normaliser<'a> {
             },
         }
     }
+}
+
+/// Whether `key` is a known one but for a few letters, which leaves no room for a secret.
+fn is_misspelt(key: &str, block: Shape, parent: &str) -> bool {
+    let written = fold(&excerpt(key));
+    let is_close = |known: &&str| strsim::levenshtein(&written, &fold(known)) <= 3;
+    block.keys().iter().any(is_close) || home_of(key, block, parent).is_some()
 }
 
 /// A hint for a key that is right but for its indentation: one block too shallow, or too deep.

@@ -4,7 +4,7 @@ use super::Resolver;
 use crate::decisions::DeciderRef;
 use crate::file::File;
 use crate::file::service::Server;
-use crate::problems::{Origin, excerpt};
+use crate::problems::{Origin, excerpt, one_line};
 
 impl Resolver<'_> {
     pub(super) fn service_secrets(&mut self, file: &mut File) {
@@ -40,7 +40,7 @@ impl Resolver<'_> {
         let mut owners: Vec<(String, &str)> = Vec::new();
         for (name, caller) in server.callers.iter_mut() {
             let path = format!("server.callers.{}", excerpt(name));
-            if name.trim().is_empty() || name != excerpt(name) {
+            if name.trim().is_empty() || name != one_line(name) {
                 let rule = "a caller's name is one line of 1 to 80 characters";
                 self.report.error(&path, rule);
             }

@@ -1,26 +1,21 @@
 //! The four sides of a request's traffic, collected for a trace without their keys.
 
+mod credentials;
+
 use std::fmt::{Display, Write};
 
 use axum::http::HeaderMap;
 use toolgate_config::{Config, Trace};
 
-use crate::upstream::{Target, presented_keys};
+use crate::upstream::{
+    MIN_KEY_LENGTH, Target, is_secret_name, is_unguessable, keys_of, presented_keys,
+};
 
 const REMOVED: &str = "[removed]";
-const SECRET_WORDS: [&str; 8] = [
-    "auth",
-    "key",
-    "token",
-    "secret",
-    "cookie",
-    "password",
-    "credential",
-    "sig",
-];
 
-/// A key shorter than this is a placeholder such as `none`, and would match ordinary text.
-const MIN_KEY_LENGTH: usize = 6;
+/// Each secret costs a search of the whole trace. Further ones are masked only where they stand.
+const MAX_KEYS: usize = 256;
+const CREDENTIAL_LENGTHS: std::ops::Range<usize> = 12..8 << 10;
 
 #[derive(Clone, Copy)]
 pub enum Side {
@@ -38,21 +33,29 @@ pub struct Transcript {
     keys: Vec<Vec<u8>>,
 }
 
-fn is_secret(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let is_count = name.contains("ratelimit") || name.starts_with("x-toolgate-");
-    !is_count && SECRET_WORDS.iter().any(|word| name.contains(word))
-}
-
 fn without_secret_parameters(line: &str) -> String {
     let Some((path, query)) = line.split_once('?') else {
         return line.to_owned();
     };
     let pairs = query.split('&').map(|pair| match pair.split_once('=') {
-        Some((name, _)) if is_secret(name) => format!("{name}={REMOVED}"),
+        Some((name, _)) if is_secret_name(name) => format!("{name}={REMOVED}"),
         _ => pair.to_owned(),
     });
     format!("{path}?{}", Vec::from_iter(pairs).join("&"))
+}
+
+/// Adds a credential to the `keys` that are masked everywhere, since an error may quote it.
+fn remember(keys: &mut Vec<Vec<u8>>, credential: &[u8]) {
+    // What is quoted is the token, without a scheme such as `Bearer`.
+    let token = credential.rsplit(|byte| *byte == b' ').next();
+    let is_new = |token: &&[u8]| keys.len() < MAX_KEYS && !keys.iter().any(|key| key == token);
+    let is_telling = |token: &&[u8]| {
+        let is_media_type = token.contains(&b'/') && !is_unguessable(token);
+        CREDENTIAL_LENGTHS.contains(&token.len()) && !is_media_type
+    };
+    if let Some(token) = token.filter(is_telling).filter(is_new) {
+        keys.push(token.to_vec());
+    }
 }
 
 impl Transcript {
@@ -62,11 +65,9 @@ impl Transcript {
         }
         let mut settings = config.trace.clone();
         settings.max_file_size = settings.max_file_size.min(settings.max_total_size);
-        let lent = config.providers.iter().filter_map(|it| it.api_key.as_ref());
-        let mut keys: Vec<Vec<u8>> = lent
-            .chain(&config.server.api_keys)
-            .map(|it| it.clone().into())
-            .collect();
+        let lent = config.providers.iter().flat_map(|it| keys_of(it));
+        let own = config.server.api_keys.iter().chain(&config.admin.token);
+        let mut keys: Vec<Vec<u8>> = lent.chain(own.map(String::as_str)).map(Vec::from).collect();
         keys.extend(presented_keys(headers).map(|(_, key)| key.to_vec()));
         keys.retain(|key| key.len() >= MIN_KEY_LENGTH);
         Transcript {
@@ -98,7 +99,8 @@ impl Transcript {
         let mut text = format!("{gap}{}\n", without_secret_parameters(&line.to_string()));
         for (name, value) in headers {
             let value = String::from_utf8_lossy(value.as_bytes());
-            let value = if is_secret(name.as_str()) {
+            let value = if is_secret_name(name.as_str()) {
+                remember(&mut self.keys, value.as_bytes());
                 REMOVED
             } else {
                 &value
@@ -119,6 +121,11 @@ impl Transcript {
         side.extend(bytes.iter().take(limit.saturating_sub(side.len())));
     }
 
+    /// The bytes that it holds.
+    pub fn size(&self) -> usize {
+        self.sides.iter().map(Vec::len).sum()
+    }
+
     /// Replaces one side by that of `other`.
     pub fn take_side(&mut self, side: Side, mut other: Transcript) {
         self.sides[side as usize] = std::mem::take(&mut other.sides[side as usize]);
@@ -128,6 +135,16 @@ impl Transcript {
     pub fn cleaned(mut self) -> [Vec<u8>; 4] {
         const CUT: &[u8] = b"\n[cut at trace.max_file_size]\n";
         let limit = self.settings.map_or(0, |settings| settings.max_file_size);
+        for text in &mut self.sides {
+            for place in credentials::find(text) {
+                if text[place.clone()] != *REMOVED.as_bytes() {
+                    remember(&mut self.keys, &text[place.clone()]);
+                    text[place].fill(b'*');
+                }
+            }
+        }
+        // A key within a longer one would leave the rest of that unmasked.
+        self.keys.sort_by_key(|key| std::cmp::Reverse(key.len()));
         for text in &mut self.sides {
             for key in &self.keys {
                 for place in Vec::from_iter(memchr::memmem::find_iter(text, key)) {

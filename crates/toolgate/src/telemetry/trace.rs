@@ -24,6 +24,9 @@ pub const SUFFIXES: [&str; 4] = [
 /// How many traces may wait for the disk. Later ones are dropped rather than slow a request.
 const MAX_WAITING: u32 = 64;
 
+/// A trace takes one of those places for each of these in its size.
+const BYTES_TO_A_PLACE: usize = 1 << 20;
+
 /// Puts traces on disk, off the async threads, and deletes the oldest to stay within the limit.
 pub struct Writer {
     folder: Arc<Mutex<Folder>>,
@@ -54,8 +57,9 @@ impl Writer {
         };
         let time = humantime::format_rfc3339_micros(SystemTime::now()).to_string();
         let name = format!("{}-{:08x}", time.replace([':', '-'], ""), fastrand::u32(..));
+        let places = (1 + transcript.size() / BYTES_TO_A_PLACE).min(MAX_WAITING as usize) as u32;
         let (Ok(place), Ok(runtime)) = (
-            self.waiting.clone().try_acquire_owned(),
+            self.waiting.clone().try_acquire_many_owned(places),
             tokio::runtime::Handle::try_current(),
         ) else {
             return self.failures.inc();

@@ -4,6 +4,7 @@ mod bodies;
 mod keys;
 mod records;
 mod routes;
+mod secrets;
 mod streams;
 
 use serde_json::json;

@@ -8,7 +8,7 @@ use super::{hello, pair, post};
 use crate::support::{Api, Gateway, Reply, Upstream};
 
 /// Stops the gateway, which finishes its traces, and reads them by file name.
-async fn traces(gateway: &mut Gateway, folder: &str) -> BTreeMap<String, String> {
+pub(super) async fn traces(gateway: &mut Gateway, folder: &str) -> BTreeMap<String, String> {
     gateway.signal("TERM");
     gateway.wait_exit().await;
     let files = std::fs::read_dir(gateway.path(folder))
