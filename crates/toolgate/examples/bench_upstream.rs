@@ -75,6 +75,10 @@ fn reply(request: &[u8], whole: Bytes, events: Vec<Bytes>) -> Response {
                 chunk(json!({"content": filler()}), None),
             ),
         )
+    } else if is_model("large") {
+        let text = filler().repeat(128);
+        let large = String::from_utf8_lossy(&whole).replace("Hello.", &text);
+        ("application/json", large.into())
     } else {
         ("application/json", whole.into())
     };

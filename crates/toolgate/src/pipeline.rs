@@ -30,6 +30,7 @@ mod tally;
 mod toolboxes;
 mod tools;
 mod trial;
+mod weight;
 mod withdrawn;
 
 pub use catalogue::{Catalogue, Compiled, Tool, tokens};
@@ -46,6 +47,7 @@ pub use tally::{StageSavings, Tally};
 pub use toolgate_config::Stage;
 pub use tools::{Notation, Tools};
 pub use trial::Holdout;
+pub use weight::memory_to_read;
 
 // The values of the store that a plan shows to the steps after it.
 pub use crate::store::{DeliveredCall, Digest, Quirk, Sample, Served};

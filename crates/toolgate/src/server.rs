@@ -8,6 +8,7 @@ mod error;
 mod events;
 mod listen;
 mod models;
+mod paced;
 mod paths;
 mod relay;
 mod reporting;
@@ -40,7 +41,7 @@ use completions::Purpose;
 use error::{Error, json_response};
 use reporting::OpenRequest;
 
-pub use listen::listen;
+pub use listen::{ConnectionLimits, listen};
 
 pub fn routes(gateway: Arc<Gateway>) -> Router {
     let planned = |api: Api, purpose: Purpose| {
@@ -104,15 +105,21 @@ struct Arrival {
 /// Checks the key and the limits, and reads the body.
 async fn admit(open: &mut OpenRequest, request: Request) -> Result<Arrival, Error> {
     let engine = open.gateway.engine.load_full();
-    let (parts, body) = request.into_parts();
-    let settings = &engine.config.server;
-    let admitted = authorize(&engine.config, &parts.headers)
-        .and_then(|()| Ok(open.gateway.limits.admit(settings)?));
-    let mut admission = match admitted {
-        Ok(admission) => admission,
+    let (parts, mut body) = request.into_parts();
+    let reading = async {
+        let settings = &engine.config.server;
+        authorize(&engine.config, &parts.headers)?;
+        let mut admission = open.gateway.limits.admit(settings)?;
+        let headers = parts.headers.values().map(|value| value.len());
+        admission.add_bytes(headers.sum())?;
+        let bytes = body::read(&mut body, settings, &mut admission).await?;
+        Ok((admission, bytes))
+    };
+    // A refused request gives its share back before it is read to its end.
+    let (admission, body) = match reading.await {
+        Ok(admitted) => admitted,
         Err(error) => return Err(body::discard(body, &parts.headers, error).await),
     };
-    let body = body::read(body, &parts.headers, settings, &mut admission).await?;
     let body = paths::with_model(&parts, body);
     if open.outcome.api.is_some() {
         open.outcome.billing.caller = caller_name(&engine.config, &parts.headers);

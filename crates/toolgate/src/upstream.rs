@@ -7,6 +7,7 @@ mod encoding;
 mod error;
 mod headers;
 mod lent_keys;
+mod room;
 
 use std::{pin::Pin, time::Duration};
 
@@ -23,6 +24,7 @@ pub use encoding::Decoder;
 pub use error::{Error, root_cause};
 pub use headers::{KEY_HEADERS, for_client, for_provider, presented_keys, without_anthropics};
 pub use lent_keys::{MIN_KEY_LENGTH, is_secret_name, is_unguessable, keys_of};
+pub use room::Room;
 
 const TIMER_STEP: Duration = Duration::from_millis(1);
 
@@ -36,6 +38,7 @@ const MAX_DECODED_PIECE: usize = 16 << 20;
 pub struct Received {
     pub status: StatusCode,
     pub headers: HeaderMap,
+    pub room: Room,
     response: reqwest::Response,
     /// Set if we lent a key, until the body has ended.
     masking: Option<Box<(Decoder, Mask)>>,
@@ -54,6 +57,8 @@ pub struct Target {
     pub method: Method,
     pub url: String,
     pub headers: HeaderMap,
+    /// Where its reply is counted.
+    pub room: Room,
 }
 
 /// Sends a request. Dropping the future, or the reply, cancels it.
@@ -105,6 +110,7 @@ pub async fn send(
         masking: masking(provider, status, &mut headers)?,
         status,
         headers,
+        room: target.room.clone(),
         response,
         peeked: None,
         patience: (key, after),
@@ -188,6 +194,7 @@ impl Received {
         }
         loop {
             let piece = self.piece_as_sent().await?;
+            self.room.fit(piece.as_ref().map_or(0, Bytes::len))?;
             let is_last = piece.is_none() || self.bytes_left() == Some(0);
             let Some((decoder, mask)) = self.masking.as_deref_mut() else {
                 return Ok(piece);
@@ -230,18 +237,25 @@ impl Received {
 
     /// The rest of the body, as it came.
     pub async fn whole(&mut self, limit: usize) -> Result<Bytes, Error> {
-        let (mut pieces, mut size) = (Vec::new(), 0);
+        // Most replies come in one piece. Of the others, each piece may keep a larger buffer alive.
+        let (mut only, mut joined) = (Bytes::new(), Vec::new());
         while let Some(piece) = self.piece().await? {
-            size += piece.len();
+            let size = only.len() + joined.len() + piece.len();
             if size > limit {
                 return Err(Error::TooLarge(limit));
             }
-            pieces.push(piece);
+            self.room.fit(size)?;
+            if size == piece.len() {
+                only = piece;
+            } else {
+                joined.extend_from_slice(&std::mem::take(&mut only));
+                joined.extend_from_slice(&piece);
+            }
         }
-        Ok(if pieces.len() == 1 {
-            pieces.swap_remove(0)
+        Ok(if joined.is_empty() {
+            only
         } else {
-            pieces.concat().into()
+            joined.into()
         })
     }
 
@@ -253,6 +267,7 @@ impl Received {
             && let Ok(decoded) = decoder.decode(body.clone(), true)
         {
             self.headers.remove(header::CONTENT_ENCODING);
+            self.room.fit(decoded.len())?;
             return Ok(decoded);
         }
         Ok(body)
@@ -265,6 +280,7 @@ impl Received {
 
     /// Reads on to the end of the body in the background, so that the connection can be used again.
     pub fn release(mut self) {
+        self.room = Room::default();
         tokio::spawn(tokio::time::timeout(Duration::from_secs(1), async move {
             self.whole(64 << 10).await
         }));

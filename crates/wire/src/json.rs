@@ -6,6 +6,7 @@
 
 mod object;
 mod scan;
+mod shape;
 
 use std::{borrow::Cow, fmt};
 
@@ -14,6 +15,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::value::RawValue;
 
 pub use object::Object;
+pub use shape::Shape;
 
 /// The text of one JSON value. Clones and children share its buffer.
 #[derive(Clone, PartialEq, Eq)]

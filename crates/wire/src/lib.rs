@@ -36,6 +36,8 @@ mod withdrawals;
 pub use api::{Api, error_message};
 pub use call::Call;
 pub use history::{Entry, Hidden, History, Role};
+#[doc(hidden)]
+pub use json::Shape;
 pub use json::{Json, Object};
 #[doc(hidden)]
 pub use reply::refuses_unlisted_call;

@@ -96,6 +96,12 @@ impl Request {
         self.body.get(key)
     }
 
+    /// How many top-level members it has.
+    #[doc(hidden)]
+    pub fn member_count(&self) -> usize {
+        self.body.len()
+    }
+
     /// The model; empty if none is named.
     pub fn model(&self) -> String {
         self.string("model").unwrap_or_default()

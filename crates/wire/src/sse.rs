@@ -70,6 +70,12 @@ impl Framer {
         Ok(())
     }
 
+    /// The bytes that it holds of an unfinished event.
+    #[doc(hidden)]
+    pub fn pending(&self) -> usize {
+        self.pending.len()
+    }
+
     /// The last event of a stream that ended without a blank line, if its data is whole. Half an
     /// event is dropped, because relaying it would corrupt the error event that follows.
     pub fn finish(&mut self) -> Option<Event> {

@@ -39,13 +39,18 @@ pub struct Server {
     /// The most requests served at once.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub max_requests_in_flight: usize,
-    /// The most bytes of request bodies held at once.
+    /// The most bytes of requests and replies held at once. They take about three times as much
+    /// memory.
     #[serde(deserialize_with = "read_size", serialize_with = "write_size")]
     #[schemars(schema_with = "size_schema")]
     pub max_bytes_in_flight: usize,
     /// A catalogue of more tools than this is forwarded uncompressed.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub max_tools: usize,
+    /// The memory for compiled catalogues, each of which takes about twelve times its JSON.
+    #[serde(deserialize_with = "read_size", serialize_with = "write_size")]
+    #[schemars(schema_with = "size_schema")]
+    pub catalogue_cache_size: usize,
     /// The largest single event in an upstream's stream.
     #[serde(deserialize_with = "read_size", serialize_with = "write_size")]
     #[schemars(schema_with = "size_schema")]
@@ -73,8 +78,9 @@ impl Default for Server {
             callers: Named::default(),
             max_body_size: 64 * MB,
             max_requests_in_flight: 4096,
-            max_bytes_in_flight: 1024 * MB,
+            max_bytes_in_flight: 256 * MB,
             max_tools: 10_000,
+            catalogue_cache_size: 192 * MB,
             max_event_size: 16 * MB,
             read_timeout: Duration::from_secs(60),
             shutdown_timeout: Duration::from_secs(120),

@@ -107,18 +107,18 @@ impl Serve {
         );
         let stop = CancellationToken::new();
         let watched = gateway.clone();
-        let patience = move || watched.engine.load().config.server.read_timeout;
+        let limits = move || server::ConnectionLimits::of(&watched.engine.load().config.server);
         // The admin listener serves to the end, so that the drain can be watched.
         tokio::spawn(server::listen(
             admin,
             admin::routes(gateway.clone()),
-            patience.clone(),
+            limits.clone(),
             CancellationToken::new(),
         ));
         let serving = tokio::spawn(server::listen(
             client,
             server::routes(gateway.clone()),
-            patience,
+            limits,
             stop.clone(),
         ));
 

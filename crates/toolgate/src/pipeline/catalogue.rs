@@ -3,7 +3,9 @@
 mod cache;
 mod compiled;
 mod finder;
+mod in_use;
 mod notes;
+mod source;
 
 use std::{
     borrow::Cow,
@@ -15,10 +17,11 @@ use toolgate_compress::{Validator, compact, count_tokens};
 use toolgate_select::Terms;
 use toolgate_wire::{Api, Definition, Json, Marker};
 
-pub use cache::{Catalogues, Source};
+pub use cache::Catalogues;
 pub use compiled::{Compiled, Shrunk};
 pub use finder::Finder;
 pub use notes::Notes;
+pub use source::Source;
 
 use crate::store::{Caller, Digest, ToolHashes, digest, short_hash};
 
@@ -100,11 +103,6 @@ impl Tool {
             ))
         };
         self.terms.get_or_init(read).clone()
-    }
-
-    /// The memory that it takes, with an allowance for what is derived later.
-    fn weight(&self) -> usize {
-        512 + 5 * self.definition.raw.bytes().len()
     }
 
     fn hashes(&self) -> (u32, u32) {

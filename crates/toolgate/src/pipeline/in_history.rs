@@ -3,13 +3,34 @@
 
 use std::sync::Arc;
 
-use toolgate_wire::{History, Json};
+use toolgate_wire::{History, Json, Request};
 
-use super::{Compiled, Notation, Plan, Tools, listing::Form};
+use super::{Compiled, Notation, Plan, Tools, catalogue::Source, listing::Form};
 use crate::store::Layout;
 
-/// Lists past this many are forwarded unread.
-pub(super) const MAX_LISTS: usize = 256;
+/// Lists past this many, or past this much memory in all, are forwarded unread.
+const MAX_LISTS: usize = 256;
+const MAX_MEMORY: usize = 64 << 20;
+
+/// The lists to compile, each with its entry.
+pub(super) fn lists(
+    request: &Request,
+    history: &History,
+    max_tools: usize,
+) -> Vec<(usize, Source)> {
+    let mut lists = history.tool_lists();
+    lists.retain(|(entry, _)| Some(*entry) != request.catalogue_entry());
+    let (mut sources, mut memory) = (Vec::new(), 0);
+    for (entry, tools) in lists.into_iter().take(MAX_LISTS) {
+        let source = Source::loaded(request.api(), tools);
+        memory += source.memory(max_tools).unwrap_or(0);
+        if memory > MAX_MEMORY {
+            break;
+        }
+        sources.push((entry, source));
+    }
+    sources
+}
 
 #[derive(Clone)]
 pub(super) struct HistoryTools {

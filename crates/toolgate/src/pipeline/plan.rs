@@ -164,14 +164,23 @@ impl Plan {
     /// The plan without the buffer that the request came in, most of which is a catalogue that the
     /// cache already holds.
     pub fn detached(mut self) -> Plan {
+        let frees_bytes = self.detachable_bytes() > 0;
         let client = &mut self.client;
-        client.catalogue = None;
-        if let Some(catalogue) = self.tools.as_ref().map(Tools::catalogue)
-            && client.history.size() < catalogue.raw.bytes().len()
-        {
-            client.request.detach(&catalogue.raw);
+        (client.catalogue, client.tool_lists) = (None, Vec::new());
+        if let Some(tools) = self.tools.as_ref().filter(|_| frees_bytes) {
+            client.request.detach(&tools.catalogue().raw);
             client.history = client.request.history();
         }
         self
+    }
+
+    /// The bytes of the request that [`Plan::detached`] lets go of.
+    pub fn detachable_bytes(&self) -> usize {
+        let size = self
+            .tools
+            .as_ref()
+            .map(|it| it.catalogue().raw.bytes().len());
+        size.filter(|size| self.client.history.size() < *size)
+            .unwrap_or(0)
     }
 }

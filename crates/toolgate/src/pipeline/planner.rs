@@ -20,17 +20,15 @@ use super::{
     catalogue::{Catalogues, Source},
     commit,
     filing::Filing,
-    in_history::{HistoryTools, MAX_LISTS},
+    in_history::{self, HistoryTools},
     layout,
     outline::Outline,
     resume,
     stages::Draft,
     toolboxes::Toolboxes,
+    weight,
 };
 use crate::store::{Digest, Identity, Past, Quirk, Recalled, digest};
-
-/// Compiling takes about ten times a catalogue's size in memory.
-const MAX_CATALOGUE_BYTES: usize = 16 << 20;
 
 /// Why a body cannot be planned.
 #[derive(Debug, thiserror::Error)]
@@ -39,6 +37,8 @@ pub enum Unreadable {
     BadJson(#[from] BadRequest),
     #[error(transparent)]
     Untranslatable(#[from] Untranslatable),
+    #[error("the request has more than {limit} {what}, which is the most that the gateway reads")]
+    TooMany { what: &'static str, limit: usize },
 }
 
 pub struct Planner {
@@ -68,12 +68,18 @@ impl Planner {
             embedders.insert(model.clone(), started.cloned().unwrap_or_default());
         }
         let routing = serde_json::to_vec(&config.routing).unwrap_or_default();
+        let cache_size = config.server.catalogue_cache_size;
         Planner {
             routing: digest([&routing[..]]),
             descriptions: previous
                 .map(|it| it.descriptions.clone())
                 .unwrap_or_default(),
-            catalogues: previous.map(|it| it.catalogues.clone()).unwrap_or_default(),
+            catalogues: match previous {
+                Some(it) if it.config.server.catalogue_cache_size == cache_size => {
+                    it.catalogues.clone()
+                }
+                _ => Arc::new(Catalogues::new(cache_size)),
+            },
             toolboxes: Toolboxes::default(),
             config,
             router,
@@ -108,6 +114,7 @@ impl Planner {
             let length = known.as_ref().map(|known| known.raw.bytes().len());
             length.or(toolbox.as_ref().map(|(_, length)| *length))
         })?;
+        weight::check_members(&request)?;
         let group = self.config.group(&request.model()).clone();
         let mut translation = None;
         if api != Api::Chat && takes_only_chat(&group) {
@@ -135,6 +142,7 @@ impl Planner {
             catalogue: request
                 .catalogue()
                 .map(|tools| Source::new(request.api(), tools, known)),
+            tool_lists: in_history::lists(&request, &history, self.config.server.max_tools),
             request,
             history,
             outline,
@@ -226,11 +234,8 @@ impl Planner {
         client: &ClientRequest,
         profile: &Arc<Profile>,
     ) -> Vec<HistoryTools> {
-        let mut lists = client.history.tool_lists();
-        lists.retain(|(entry, _)| Some(*entry) != client.request.catalogue_entry());
         let mut all = Vec::new();
-        for (entry, tools) in lists.into_iter().take(MAX_LISTS) {
-            let source = Source::loaded(client.request.api(), tools);
+        for (entry, source) in client.tool_lists.iter().cloned() {
             if let Some(compiled) = self.compile(&client.group, source, profile, false).await {
                 all.push(HistoryTools { entry, compiled });
             }
@@ -247,7 +252,7 @@ impl Planner {
         is_new: bool,
     ) -> Option<Arc<Compiled>> {
         let limit = self.config.server.max_tools;
-        if source.size() > MAX_CATALOGUE_BYTES || source.count(limit + 1) > limit {
+        if source.memory(limit).is_none() {
             tracing::warn!(
                 "the tools are forwarded as they came: \
                  they are over 16 MiB or server.max_tools ({limit})"

@@ -22,6 +22,8 @@ pub struct ClientRequest {
     pub(super) outline: Outline,
     pub(super) filing: Filing,
     pub(super) catalogue: Option<Source>,
+    /// The other lists of tools that are to be compiled, each with its entry of the history.
+    pub(super) tool_lists: Vec<(usize, Source)>,
 }
 
 impl ClientRequest {

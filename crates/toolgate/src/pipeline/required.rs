@@ -1,7 +1,7 @@
 //! What the client and the provider insist on, whatever was selected: named tools, a call, and a
 //! limit on tools.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::HashSet};
 
 use toolgate_config::Level;
 
@@ -89,6 +89,8 @@ pub(super) fn respect_limit(tools: &mut Tools, client: &ClientRequest) {
         return;
     }
     let choice = client.request.tool_choice();
+    let named: HashSet<&str> = choice.names().iter().map(String::as_str).collect();
+    let called: HashSet<&str> = client.outline.called_in(0..usize::MAX).collect();
     listed.sort_by_cached_key(|&tool| {
         let (name, entry, slot) = (
             compiled.name(tool),
@@ -96,13 +98,9 @@ pub(super) fn respect_limit(tools: &mut Tools, client: &ClientRequest) {
             offer.slots[tool],
         );
         Reverse((
-            choice.names().iter().any(|named| named == name),
+            named.contains(name),
             entry.is_fixed,
-            client
-                .outline
-                .called
-                .iter()
-                .any(|(_, called)| called == name),
+            called.contains(name),
             entry.is_always_offered,
             (
                 slot.score.is_none(),

@@ -193,6 +193,8 @@ impl Rounds {
             if output.reply.retained() > limits.max_body_size {
                 return Err(Error::TooLarge(limits.max_body_size));
             }
+            let held = output.reply.retained() + framer.pending() + outcome.transcript.size() / 3;
+            received.room.fit(held.max(output.ready.len()))?;
             if output.reply.is_round_over() {
                 if output.reply.may_get_done() {
                     output.trailer = Some(Trailer {

@@ -1,11 +1,22 @@
-//! Counts the requests and request bytes in flight, and turns away what would pass their limits.
+//! Counts the requests and the bytes in flight, and turns away what would pass their limits.
+//!
+//! A body is held about [`MEMORY_TO_A_BYTE`] times over. Whatever else a request holds is counted
+//! at the same rate, so that the limit bounds memory for any shape of request.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering::Relaxed},
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 use toolgate_config::Server;
+
+use crate::{store::Digest, upstream::Room};
+
+const MEMORY_TO_A_BYTE: usize = 3;
+const BYTES_KEY: &str = "server.max_bytes_in_flight";
 
 #[derive(Debug, thiserror::Error)]
 pub enum OverLimit {
@@ -13,12 +24,21 @@ pub enum OverLimit {
     Busy(&'static str),
     #[error("the request body is larger than {key} ({limit} bytes)")]
     TooLarge { key: &'static str, limit: usize },
+    #[error("the request has too many parts to be held within {BYTES_KEY} ({0} bytes)")]
+    TooHeavy(usize),
 }
 
 #[derive(Default)]
 pub struct Limits {
     requests: AtomicUsize,
-    bytes: AtomicUsize,
+    bytes: Arc<AtomicUsize>,
+    catalogues: Mutex<HashMap<Digest, CatalogueInUse>>,
+}
+
+/// Open requests keep a compiled catalogue alive whether or not the cache does, and share it.
+struct CatalogueInUse {
+    requests: usize,
+    bytes: usize,
 }
 
 /// A request's share of the limits, which it gives back when dropped.
@@ -26,15 +46,21 @@ pub struct Admission {
     limits: Arc<Limits>,
     bytes: usize,
     max_bytes: usize,
+    catalogues: Vec<Digest>,
+    pub room: Room,
 }
 
 impl Limits {
     pub fn admit(self: &Arc<Self>, settings: &Server) -> Result<Admission, OverLimit> {
         let others = self.requests.fetch_add(1, Relaxed);
+        // A reply has been paid for, so it may go past the limit that keeps new requests out.
+        let reply_limit = settings.max_bytes_in_flight + settings.max_body_size;
         let admission = Admission {
             limits: self.clone(),
             bytes: 0,
             max_bytes: settings.max_bytes_in_flight,
+            catalogues: Vec::new(),
+            room: Room::new(self.bytes.clone(), reply_limit),
         };
         (others < settings.max_requests_in_flight)
             .then_some(admission)
@@ -44,29 +70,88 @@ impl Limits {
     pub fn requests_in_flight(&self) -> usize {
         self.requests.load(Relaxed)
     }
+
+    fn take(&self, bytes: usize, limit: usize) -> Result<(), OverLimit> {
+        let within = |held: usize| Some(held + bytes).filter(|total| *total <= limit);
+        match self.bytes.fetch_update(Relaxed, Relaxed, within) {
+            Err(_) if bytes > 0 => Err(OverLimit::Busy(BYTES_KEY)),
+            _ => Ok(()),
+        }
+    }
 }
 
 impl Admission {
-    pub fn add_bytes(&mut self, bytes: usize) -> Result<(), OverLimit> {
-        const KEY: &str = "server.max_bytes_in_flight";
-        self.bytes += bytes;
-        let total = self.limits.bytes.fetch_add(bytes, Relaxed) + bytes;
-        if self.bytes > self.max_bytes {
-            // It would not fit an idle gateway either, so the client must not be told to try again.
-            return Err(OverLimit::TooLarge {
-                key: KEY,
-                limit: self.max_bytes,
-            });
-        }
-        (total <= self.max_bytes)
+    /// Refuses bytes that would not fit an idle gateway either, whose client must not be told to
+    /// try again.
+    pub fn could_add_bytes(&self, bytes: usize) -> Result<(), OverLimit> {
+        let (key, limit) = (BYTES_KEY, self.max_bytes);
+        (bytes <= limit - self.bytes)
             .then_some(())
-            .ok_or(OverLimit::Busy(KEY))
+            .ok_or(OverLimit::TooLarge { key, limit })
+    }
+
+    /// Counts bytes of the body.
+    pub fn add_bytes(&mut self, bytes: usize) -> Result<(), OverLimit> {
+        self.could_add_bytes(bytes)?;
+        self.limits.take(bytes, self.max_bytes)?;
+        self.bytes += bytes;
+        Ok(())
+    }
+
+    pub fn remove_bytes(&mut self, bytes: usize) {
+        let bytes = bytes.min(self.bytes);
+        self.bytes -= bytes;
+        self.limits.bytes.fetch_sub(bytes, Relaxed);
+    }
+
+    /// Counts memory that the request takes beyond what its bytes account for.
+    pub fn add_memory(&mut self, memory: usize) -> Result<(), OverLimit> {
+        match self.add_bytes(memory / MEMORY_TO_A_BYTE) {
+            Err(OverLimit::TooLarge { limit, .. }) => Err(OverLimit::TooHeavy(limit)),
+            added => added,
+        }
+    }
+
+    pub fn remove_memory(&mut self, memory: usize) {
+        self.remove_bytes(memory / MEMORY_TO_A_BYTE);
+    }
+
+    /// Counts the memory of each compiled catalogue, unless another open request has. They have
+    /// limits of their own, so they take at most half of the room that the request leaves: an
+    /// idle gateway never refuses them.
+    pub fn add_catalogues(&mut self, catalogues: &[(Digest, usize)]) -> Result<(), OverLimit> {
+        let mut most = (self.max_bytes - self.bytes) / 2;
+        let in_use = self.limits.catalogues.lock();
+        let mut in_use = in_use.unwrap_or_else(PoisonError::into_inner);
+        for &(id, memory) in catalogues {
+            match in_use.entry(id) {
+                Entry::Occupied(mut known) => known.get_mut().requests += 1,
+                Entry::Vacant(place) => {
+                    let bytes = most.min(memory / MEMORY_TO_A_BYTE);
+                    self.limits.take(bytes, self.max_bytes)?;
+                    most -= bytes;
+                    place.insert(CatalogueInUse { requests: 1, bytes });
+                }
+            }
+            self.catalogues.push(id);
+        }
+        Ok(())
     }
 }
 
 impl Drop for Admission {
     fn drop(&mut self) {
-        self.limits.requests.fetch_sub(1, Relaxed);
+        let in_use = self.limits.catalogues.lock();
+        let mut in_use = in_use.unwrap_or_else(PoisonError::into_inner);
+        for id in self.catalogues.drain(..) {
+            if let Entry::Occupied(mut catalogue) = in_use.entry(id) {
+                catalogue.get_mut().requests -= 1;
+                if catalogue.get().requests == 0 {
+                    self.bytes += catalogue.remove().bytes;
+                }
+            }
+        }
         self.limits.bytes.fetch_sub(self.bytes, Relaxed);
+        self.limits.requests.fetch_sub(1, Relaxed);
     }
 }

@@ -1,6 +1,6 @@
 //! Reads and decodes a client's body, within the limits on size and time.
 
-use std::time::Duration;
+use std::{io, time::Duration};
 
 use axum::{
     body::Body,
@@ -18,34 +18,80 @@ use crate::{
     upstream::{Decoder, root_cause},
 };
 
-/// How much is set aside on a client's word alone.
-const MAX_RESERVED: usize = 1 << 20;
-
 const DISCARD_TIME: Duration = Duration::from_secs(5);
 
-fn too_large(limit: usize) -> Error {
-    OverLimit::TooLarge {
-        key: "server.max_body_size",
-        limit,
+/// A body so far, each byte of which is counted before it is kept.
+struct Buffer<'a> {
+    bytes: Vec<u8>,
+    /// The size that the client announced, if it did.
+    expected: Option<usize>,
+    limit: usize,
+    admission: &'a mut Admission,
+}
+
+impl Buffer<'_> {
+    fn new<'a>(settings: &Server, admission: &'a mut Admission) -> Buffer<'a> {
+        Buffer {
+            bytes: Vec::new(),
+            expected: None,
+            limit: settings.max_body_size,
+            admission,
+        }
     }
-    .into()
+
+    fn check(&self, size: usize) -> Result<(), OverLimit> {
+        let (key, limit) = ("server.max_body_size", self.limit);
+        (size <= limit)
+            .then_some(())
+            .ok_or(OverLimit::TooLarge { key, limit })
+    }
+
+    fn expect(&mut self, size: u64) -> Result<(), OverLimit> {
+        let size = usize::try_from(size).unwrap_or(usize::MAX);
+        self.expected = Some(size);
+        self.check(size)?;
+        self.admission.could_add_bytes(size)
+    }
+
+    fn push(&mut self, more: &[u8]) -> Result<(), OverLimit> {
+        let size = self.bytes.len() + more.len();
+        self.check(size)?;
+        self.admission.add_bytes(more.len())?;
+        if size > self.bytes.capacity() {
+            // Nothing is set aside on a client's word alone, since it may stall.
+            let capacity = match self.expected {
+                Some(expected) => expected.min(3 * size),
+                None => self.limit.min(2 * size),
+            };
+            self.bytes
+                .reserve_exact(capacity.saturating_sub(self.bytes.len()));
+        }
+        self.bytes.extend_from_slice(more);
+        Ok(())
+    }
+}
+
+impl io::Write for Buffer<'_> {
+    fn write(&mut self, more: &[u8]) -> io::Result<usize> {
+        self.push(more).map_err(io::Error::other)?;
+        Ok(more.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 pub(super) async fn read(
-    mut body: Body,
-    headers: &HeaderMap,
+    body: &mut Body,
     settings: &Server,
     admission: &mut Admission,
 ) -> Result<Bytes, Error> {
-    let (limit, announced) = (
-        settings.max_body_size,
-        usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX),
-    );
     let reading = async {
-        if announced > limit {
-            return Err(too_large(limit));
+        let mut buffer = Buffer::new(settings, admission);
+        if let Some(size) = body.size_hint().exact() {
+            buffer.expect(size)?;
         }
-        let mut bytes = Vec::with_capacity(announced.min(MAX_RESERVED));
         while let Some(frame) = body.frame().await {
             let broke_off = |error| {
                 Error::BadRequest(format!(
@@ -53,28 +99,19 @@ pub(super) async fn read(
                     root_cause(&error)
                 ))
             };
-            let data = frame.map_err(broke_off)?.into_data().unwrap_or_default();
-            if bytes.len() + data.len() > limit {
-                return Err(too_large(limit));
-            }
-            admission.add_bytes(data.len())?;
-            bytes.extend_from_slice(&data);
+            buffer.push(&frame.map_err(broke_off)?.into_data().unwrap_or_default())?;
         }
-        Ok(bytes.into())
+        Ok(buffer.bytes.into())
     };
-    match tokio::time::timeout(settings.read_timeout, reading)
+    tokio::time::timeout(settings.read_timeout, reading)
         .await
         .map_err(|_| Error::SlowClient)?
-    {
-        Err(error) => Err(discard(body, headers, error).await),
-        read => read,
-    }
 }
 
 /// Lets a client finish sending before it is refused. Most read no answer until then, and would see
 /// only a reset.
 pub(super) async fn discard(mut body: Body, headers: &HeaderMap, error: Error) -> Error {
-    if !headers.contains_key(header::EXPECT) {
+    if !headers.contains_key(header::EXPECT) && !matches!(error, Error::SlowClient) {
         drop(
             tokio::time::timeout(DISCARD_TIME, async {
                 while let Some(Ok(_)) = body.frame().await {}
@@ -85,29 +122,32 @@ pub(super) async fn discard(mut body: Body, headers: &HeaderMap, error: Error) -
     error
 }
 
-/// Takes the body, less its `Content-Encoding`.
-pub(super) async fn decode(arrival: &mut Arrival) -> Result<Bytes, Error> {
-    let (body, headers) = (std::mem::take(&mut arrival.body), &arrival.parts.headers);
-    let limit = arrival.engine.config.server.max_body_size;
-    let mut decoder = Decoder::new(headers, limit).map_err(Error::UnknownEncoding)?;
-    if decoder.is_identity() {
-        return Ok(body);
+/// Undoes the body's `Content-Encoding`.
+pub(super) async fn decoded(mut arrival: Arrival) -> Result<Arrival, Error> {
+    if !arrival.parts.headers.contains_key(header::CONTENT_ENCODING) {
+        return Ok(arrival);
     }
-    // Only a few inflate at once, since their size is not known, and so not counted, until they are
-    // done.
+    // Only a few inflate at once, since each has a window that is not counted.
     static INFLATING: Semaphore = Semaphore::const_new(4);
     let turn = INFLATING.acquire().await;
-    let decoding = tokio::task::spawn_blocking(move || (decoder.decode(body, true), turn).0);
-    let decoded = decoding
-        .await
-        .map_err(std::io::Error::other)
-        .flatten()
-        .map_err(|error| match error.kind() {
-            std::io::ErrorKind::FileTooLarge => too_large(limit),
-            _ => Error::BadRequest(format!(
-                "the request body does not match its content-encoding: {error}"
-            )),
-        })?;
-    arrival.admission.add_bytes(decoded.len())?;
-    Ok(decoded)
+    let inflating = move || (inflate(&mut arrival).map(|()| arrival), turn).0;
+    let inflated = tokio::task::spawn_blocking(inflating).await;
+    inflated.map_err(|_| Error::Panicked)?
+}
+
+fn inflate(arrival: &mut Arrival) -> Result<(), Error> {
+    let buffer = Buffer::new(&arrival.engine.config.server, &mut arrival.admission);
+    let mut decoder =
+        Decoder::writing_to(buffer, &arrival.parts.headers).map_err(Error::UnknownEncoding)?;
+    let refusal = |error: io::Error| match error.downcast() {
+        Ok(over_limit) => Error::OverLimit(over_limit),
+        Err(error) => Error::BadRequest(format!(
+            "the request body does not match its content-encoding: {error}"
+        )),
+    };
+    if let Some(buffer) = decoder.write(&arrival.body, true).map_err(refusal)? {
+        buffer.admission.remove_bytes(arrival.body.len());
+        arrival.body = std::mem::take(&mut buffer.bytes).into();
+    }
+    Ok(())
 }

@@ -3,7 +3,6 @@
 use std::{sync::Arc, time::Instant};
 
 use axum::{
-    body::Body,
     extract::{Request, State},
     http::{HeaderMap, HeaderValue, header},
     response::Response,
@@ -14,12 +13,12 @@ use toolgate_wire::Api;
 use super::{
     Arrival, Error, OpenRequest, admit, body, dry_run,
     events::{self, KeepAlive},
-    identity, relay,
+    identity, paced, relay,
     translated::{self, Translator},
     upstream_response,
 };
 use crate::{
-    pipeline::Plan,
+    pipeline::{ClientRequest, Plan, memory_to_read},
     rounds::{self, Adapter, Answer, Route, Side},
     runtime::Gateway,
     store::digest,
@@ -74,12 +73,14 @@ pub(super) async fn handle(
     // 2. Run the rounds. The headers go first, since they keep the connection's read buffer alive.
     let Arrival {
         engine,
-        admission,
+        mut admission,
         parts,
         body,
     } = arrival;
     let caller = identity(&parts.headers).caller;
     drop((parts, body));
+    // Of the catalogue's three copies, only the one that is sent is still held.
+    admission.remove_memory(2 * plan.detachable_bytes());
     let adaptations_key = || {
         let model = open.outcome.model.as_bytes();
         digest([&caller.0[..], provider.base_url().as_bytes(), model])
@@ -106,7 +107,7 @@ pub(super) async fn handle(
             open.outcome.status = whole.status.as_u16();
             open.outcome.transcript.body(Side::ClientOut, &whole.body);
             open.close().await;
-            response.map(|_| Body::from(whole.body))
+            response.map(|_| paced::whole(whole.body, admission))
         }
         (Ok(Answer::Stream(stream)), None) => {
             let mut response = upstream_response(stream.status, &stream.headers);
@@ -123,22 +124,16 @@ async fn plan(
     request: Request,
     api: Api,
 ) -> Result<(Arrival, Plan), Error> {
-    let mut arrival = admit(open, request).await?;
+    let arrival = admit(open, request).await?;
     open.outcome.received = Instant::now();
-    let body = body::decode(&mut arrival).await?;
-    open.outcome.transcript.body(Side::ClientIn, &body);
+    let mut arrival = body::decoded(arrival).await?;
+    let transcript = &mut open.outcome.transcript;
+    transcript.body(Side::ClientIn, &arrival.body);
+    // A trace keeps the request twice: as it came, and as it is sent.
+    arrival.admission.add_memory(2 * transcript.size())?;
 
+    let mut client = read(&open.gateway, &mut arrival, api)?;
     let planner = &arrival.engine.planner;
-    let identity = identity(&arrival.parts.headers);
-    let (caller, limit) = (identity.caller, arrival.engine.config.server.max_body_size);
-    let mut stored_bytes = 0;
-    let mut stored = |id: &str| {
-        let response = open.gateway.store.responses.get(caller, id)?;
-        stored_bytes += response.size();
-        (stored_bytes <= limit).then_some(response)
-    };
-    let mut client = planner.read_after(api, body, identity, &mut stored)?;
-    arrival.admission.add_bytes(stored_bytes)?;
     open.outcome.model = client.request.model().chars().take(128).collect();
     open.outcome.group = Some(client.group.clone());
     if let Some(level) = text_of(&arrival.parts.headers, LEVEL_HEADER) {
@@ -156,6 +151,31 @@ async fn plan(
     let billing = &mut open.outcome.billing;
     let plan = open.gateway.plan(&arrival.engine, client, billing).await;
     Ok((arrival, plan))
+}
+
+/// Takes the body and reads it. What that holds, and what planning will, is counted as it is known.
+fn read(gateway: &Gateway, arrival: &mut Arrival, api: Api) -> Result<ClientRequest, Error> {
+    let (engine, admission) = (&arrival.engine, &mut arrival.admission);
+    let (body, settings) = (std::mem::take(&mut arrival.body), &engine.config.server);
+    let (size, for_values) = (body.len(), memory_to_read(&body)?);
+    admission.add_memory(for_values)?;
+
+    let identity = identity(&arrival.parts.headers);
+    let (caller, mut stored_bytes, mut counted) = (identity.caller, 0, Ok(()));
+    let mut stored = |id: &str| {
+        let response = gateway.store.responses.get(caller, id)?;
+        stored_bytes += response.size();
+        (stored_bytes <= settings.max_body_size).then_some(())?;
+        counted = admission.add_bytes(response.size());
+        counted.is_ok().then_some(response)
+    };
+    let client = engine.planner.read_after(api, body, identity, &mut stored);
+    counted?;
+    let client = client?;
+    let kept = client.memory(size + stored_bytes);
+    admission.add_memory(kept.saturating_sub(for_values))?;
+    admission.add_catalogues(&client.catalogues(settings.max_tools))?;
+    Ok(client)
 }
 
 /// The plan's route at `provider`, for a body that has been decoded and a reply that is to be read.

@@ -49,7 +49,8 @@ impl Error {
                 (StatusCode::BAD_REQUEST, why.code())
             }
             Error::BadRequest(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
-            Error::OverLimit(OverLimit::TooLarge { .. }) => {
+            Error::OverLimit(OverLimit::TooLarge { .. } | OverLimit::TooHeavy(_))
+            | Error::Unreadable(Unreadable::TooMany { .. }) => {
                 (StatusCode::PAYLOAD_TOO_LARGE, "request_too_large")
             }
             Error::SlowClient => (StatusCode::REQUEST_TIMEOUT, "request_timeout"),
@@ -74,7 +75,7 @@ impl Error {
 
     pub fn response(&self, api: Api) -> Response {
         let mut response = json_response(self.classify().0, self.body(api).bytes().clone());
-        if let Error::OverLimit(OverLimit::Busy(_)) = self {
+        if response.status() == StatusCode::SERVICE_UNAVAILABLE {
             response
                 .headers_mut()
                 .insert(header::RETRY_AFTER, HeaderValue::from_static("1"));

@@ -17,8 +17,8 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 use toolgate_wire::Api;
 
-use super::OpenRequest;
-use crate::{rounds::Stream, runtime::Admission};
+use super::{OpenRequest, paced};
+use crate::{rounds::Stream, runtime::Admission, upstream::Room};
 
 /// Dropping it cancels the upstream request.
 pub(super) fn body(
@@ -29,6 +29,7 @@ pub(super) fn body(
 ) -> Body {
     let keep_alive = (!stream.is_only_watched).then_some(keep_alive);
     let (client, events) = mpsc::channel(1);
+    let room = admission.room.clone();
     let producer = async move {
         let (ending, trailer) = stream.relay(&client, &mut open.outcome).await;
         open.close().await;
@@ -40,7 +41,7 @@ pub(super) fn body(
             drop(client.send(line).await);
         }
     };
-    produced(producer, events, keep_alive)
+    produced(producer, events, keep_alive, room)
 }
 
 /// The body of the `events` that `producer` sends. In a task of its own, a piece from the upstream
@@ -49,12 +50,14 @@ pub(super) fn produced(
     producer: impl Future<Output = ()> + Send + 'static,
     events: mpsc::Receiver<Bytes>,
     keep_alive: Option<KeepAlive>,
+    room: Room,
 ) -> Body {
-    Body::new(Events {
+    let body = Body::new(Events {
         producer: Some(AbortOnDropHandle::new(tokio::spawn(producer))),
         events,
         keep_alive,
-    })
+    });
+    paced::holding(body, room)
 }
 
 /// What the producer sends is whole events, so a keep-alive fits between any two.

@@ -9,9 +9,10 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     server::graceful::GracefulShutdown,
 };
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio_io_timeout::TimeoutStream;
 use tokio_util::sync::CancellationToken;
+use toolgate_config::Server;
 use tower::ServiceExt;
 
 use super::{Error, dialect};
@@ -19,24 +20,45 @@ use super::{Error, dialect};
 /// A connection keeps its read buffer for life, so this is what each open stream costs.
 const MAX_BUFFER: usize = 64 << 10;
 
+/// Clients keep idle connections, so this many are allowed however few requests are.
+const MIN_CONNECTIONS: usize = 8192;
+
+const PAUSE: Duration = Duration::from_millis(100);
+
+pub struct ConnectionLimits {
+    /// How long a client may take to send its headers, or to take more of a reply.
+    patience: Duration,
+    /// Each has its buffers before any request on it is counted.
+    most_open: usize,
+}
+
+impl ConnectionLimits {
+    pub fn of(settings: &Server) -> ConnectionLimits {
+        ConnectionLimits {
+            patience: settings.read_timeout,
+            most_open: MIN_CONNECTIONS.max(2 * settings.max_requests_in_flight),
+        }
+    }
+}
+
 /// Serves `routes`. After `stop`, returns once every request has been answered.
-///
-/// `patience` says how long a new connection's client may take to send its headers, or to take more
-/// of a reply.
 pub async fn listen(
     listener: TcpListener,
     routes: Router,
-    patience: impl Fn() -> Duration,
+    limits: impl Fn() -> ConnectionLimits,
     stop: CancellationToken,
 ) {
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).max_buf_size(MAX_BUFFER);
     let (open, mut was_failing) = (GracefulShutdown::new(), false);
-    while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
+    while let Some(accepted) = stop
+        .run_until_cancelled(accept(&listener, open.count() < limits().most_open))
+        .await
+    {
         let is_news = !std::mem::replace(&mut was_failing, accepted.is_err());
         match accepted {
-            Ok((stream, _)) => {
-                let (routes, patience) = (routes.clone(), patience());
+            Ok(stream) => {
+                let (routes, patience) = (routes.clone(), limits().patience);
                 let service =
                     service_fn(move |request: Request<Incoming>| answer(routes.clone(), request));
                 drop(stream.set_nodelay(true));
@@ -49,17 +71,25 @@ pub async fn listen(
                 tokio::spawn(open.watch(connection).map(report_stalled_client));
             }
             Err(error) => {
-                // Usually the process is out of file descriptors, which only closing connections
-                // can mend.
+                // Usually there are too many connections or open files, which only closing
+                // connections can mend.
                 if is_news {
                     tracing::warn!("connections cannot be accepted: {error}");
                 }
-                tokio::time::sleep(Duration::from_millis(100)).await;
+                tokio::time::sleep(PAUSE).await;
             }
         }
     }
     drop(listener);
     open.shutdown().await;
+}
+
+async fn accept(listener: &TcpListener, has_room: bool) -> io::Result<TcpStream> {
+    if !has_room {
+        let cause = "as many are open as server.max_requests_in_flight allows";
+        return Err(io::Error::other(cause));
+    }
+    Ok(listener.accept().await?.0)
 }
 
 fn report_stalled_client(ending: hyper::Result<()>) {
@@ -96,6 +126,24 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn a_connection_past_the_limit_is_served_once_another_has_closed() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let limits = || ConnectionLimits {
+            patience: Duration::from_millis(300),
+            most_open: 1,
+        };
+        let routes = Router::new().route("/", get("ok"));
+        tokio::spawn(listen(listener, routes, limits, CancellationToken::new()));
+        let silent = std::net::TcpStream::connect(address).unwrap();
+        let client = Clients::default().general().unwrap();
+        let answer = client.get(format!("http://{address}/")).send().await;
+        assert_eq!(answer.unwrap().status(), 200);
+        silent.set_nonblocking(true).unwrap();
+        assert!(silent.peek(&mut [0]).is_ok(), "the first is still open");
+    }
+
+    #[tokio::test]
     async fn a_panic_fails_only_its_own_request() {
         let gate = CancellationToken::new();
         let opened = gate.clone();
@@ -119,7 +167,7 @@ mod tests {
         tokio::spawn(listen(
             listener,
             routes,
-            || Duration::from_secs(60),
+            || ConnectionLimits::of(&Server::default()),
             CancellationToken::new(),
         ));
         let fetch = |path: &str| client.get(format!("http://{address}{path}")).send();

@@ -14,7 +14,7 @@ use toolgate_config::{Config, Provider, ToolFormat, UpstreamApi};
 use toolgate_wire::{Api, Json, translate::model_entry};
 
 use super::{
-    Arrival, Error, OpenRequest, admit, dialect, json_response,
+    Arrival, Error, OpenRequest, admit, dialect, json_response, paced,
     relay::{self, Answer},
 };
 use crate::{
@@ -106,7 +106,7 @@ async fn merged(open: &mut OpenRequest, request: Request, api: Api) -> Result<An
             let body = page.of(&models)?;
             return Ok(Answer::Ready(json_response(
                 StatusCode::OK,
-                body.bytes().clone(),
+                paced::whole(body.bytes().clone(), arrival.admission),
             )));
         }
     }

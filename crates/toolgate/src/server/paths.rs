@@ -8,6 +8,8 @@ use bytes::Bytes;
 use toolgate_config::Provider;
 use toolgate_wire::{Api, Json};
 
+use crate::pipeline::memory_to_read;
+
 /// One of Azure's dated routes, as the client wrote it.
 #[derive(Clone)]
 struct AzureRoute {
@@ -68,6 +70,7 @@ pub(super) fn with_model(parts: &Parts, body: Bytes) -> Bytes {
         deployment: Some(name),
         ..
     }) = parts.extensions.get()
+        && memory_to_read(&body).is_ok()
         && let Ok(json) = Json::parse(body.clone())
         && json.is_object()
         && json.string("model").is_none_or(|model| model.is_empty())

@@ -13,8 +13,8 @@ use toolgate_config::Provider;
 use toolgate_wire::{Api, Json};
 
 use super::{
-    Arrival, Error, OpenRequest, admit, browsers, dialect, identity, json_response, models, paths,
-    stored, upstream_response,
+    Arrival, Error, OpenRequest, admit, browsers, dialect, identity, json_response, models, paced,
+    paths, stored, upstream_response,
 };
 use crate::{
     rounds::Side,
@@ -126,7 +126,9 @@ async fn relay(open: &mut OpenRequest, request: Request, api: Api) -> Result<Ans
         store.settle().await;
     }
     let response = upstream_response(received.status, &received.headers);
-    Ok(Answer::Ready(response.map(|_| Body::from(body))))
+    Ok(Answer::Ready(
+        response.map(|_| paced::whole(body, arrival.admission)),
+    ))
 }
 
 /// The same request, to `provider`.
@@ -136,6 +138,7 @@ pub(super) fn target(arrival: &Arrival, provider: &Provider, api: Api) -> Target
         method: parts.method.clone(),
         url: paths::url(parts, provider, api),
         headers: upstream::for_provider(&parts.headers, provider, server, api == Api::Messages),
+        room: arrival.admission.room.clone(),
     }
 }
 

@@ -3,15 +3,12 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use axum::{
-    body::Body,
-    http::{Method, StatusCode, header},
-};
+use axum::http::{Method, StatusCode, header};
 use toolgate_config::Provider;
 use toolgate_wire::{Api, Json};
 
 use super::{
-    Arrival, Error, identity,
+    Arrival, Error, identity, paced,
     relay::{self, Answer},
     upstream_response,
 };
@@ -67,7 +64,9 @@ pub(super) async fn answer(
         return relay::forward(provider, &target, arrival.body.clone(), arrival).await;
     };
     let response = upstream_response(head.status, &head.headers);
-    Ok(Answer::Ready(response.map(|_| Body::from(body))))
+    Ok(Answer::Ready(
+        response.map(|_| paced::whole(body, arrival.admission)),
+    ))
 }
 
 /// With no record of the response, the first provider that knows its id has it.

@@ -4,7 +4,6 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{
-    body::Body,
     http::{HeaderValue, StatusCode, header},
     response::Response,
 };
@@ -13,7 +12,7 @@ use tokio::{sync::mpsc, time::Instant};
 use toolgate_config::Config;
 use toolgate_wire::translate::{Countable, TranslatedReply, Translation};
 
-use super::{Error, OpenRequest, events, json_response, upstream_response};
+use super::{Error, OpenRequest, events, json_response, paced, upstream_response};
 use crate::{
     pipeline::{Plan, tokens},
     rounds::{Answer, Side, Stream, Transcript, Whole},
@@ -54,7 +53,7 @@ impl Translator {
         admission: Admission,
     ) -> Response {
         match answer {
-            Answer::Whole(whole) => self.whole(whole, open).await,
+            Answer::Whole(whole) => self.whole(whole, open, admission).await,
             Answer::Stream(stream) if self.reply.is_streamed() => {
                 self.stream(stream, open, admission)
             }
@@ -66,7 +65,12 @@ impl Translator {
         }
     }
 
-    async fn whole(mut self, whole: Whole, mut open: OpenRequest) -> Response {
+    async fn whole(
+        mut self,
+        whole: Whole,
+        mut open: OpenRequest,
+        admission: Admission,
+    ) -> Response {
         let (status, body) = self.reply.whole(whole.status.as_u16(), &whole.body);
         let status = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY);
         let mut response = upstream_response(status, &whole.headers);
@@ -81,7 +85,7 @@ impl Translator {
         open.outcome.status = whole.status.as_u16();
         open.outcome.transcript.body(Side::ClientOut, &body);
         self.close(open).await;
-        response.map(|_| Body::from(body))
+        response.map(|_| paced::whole(body.into(), admission))
     }
 
     fn stream(
@@ -96,6 +100,7 @@ impl Translator {
             .insert(header::CONTENT_TYPE, EVENT_STREAM);
         open.add_headers(&mut response);
         let (client, events) = mpsc::channel(1);
+        let room = admission.room.clone();
         let producer = async move {
             // The rounds trace the Chat events that they make, but the client gets ours.
             let mut trace = open.outcome.transcript.clone();
@@ -111,7 +116,7 @@ impl Translator {
             drop(admission);
             drop(client.send(out.into()).await);
         };
-        response.map(|_| events::produced(producer, events, None))
+        response.map(|_| events::produced(producer, events, None, room))
     }
 
     /// Translates each batch of Chat events as it comes. Returns what is still to be sent, since

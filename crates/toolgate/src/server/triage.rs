@@ -26,17 +26,18 @@ pub(super) async fn handle(State(gateway): State<Arc<Gateway>>, request: Request
 }
 
 async fn judge(open: &mut OpenRequest, request: Request) -> Result<Response, Error> {
-    let mut arrival = admit(open, request).await?;
-    let body = body::decode(&mut arrival).await?;
+    let arrival = body::decoded(admit(open, request).await?).await?;
     // serde's own message may quote the command, and errors are logged.
-    let question: Question = serde_json::from_str(&input::decode(&body).unwrap_or_default())
-        .map_err(|error| {
-            let place = format!("line {}, column {}", error.line(), error.column());
-            Error::BadRequest(format!(
-                "the body must be a JSON object with a string `command` \
+    let question: Question = serde_json::from_str(
+        &input::decode(&arrival.body).unwrap_or_default(),
+    )
+    .map_err(|error| {
+        let place = format!("line {}, column {}", error.line(), error.column());
+        Error::BadRequest(format!(
+            "the body must be a JSON object with a string `command` \
              and, optionally, `cwd` ({place})"
-            ))
-        })?;
+        ))
+    })?;
     let judgement = arrival
         .engine
         .triage

@@ -5,7 +5,7 @@ use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use bytes::Bytes;
 use toolgate_config::Provider;
 
-use super::{Clients, Target, send};
+use super::{Clients, Room, Target, send};
 
 pub const MAX_REPLY_BYTES: usize = 32 << 20;
 
@@ -51,6 +51,7 @@ pub async fn fetch(
         method,
         url,
         headers: headers(provider.api_key.as_deref())?,
+        room: Room::default(),
     };
     let mut received = send(clients, provider, &target, body.unwrap_or_default()).await?;
     Ok((received.status, received.whole(MAX_REPLY_BYTES).await?))

@@ -19,6 +19,11 @@ pub enum Error {
     Timeout { key: &'static str, after: Duration },
     #[error("the upstream's reply is larger than server.max_body_size ({0} bytes)")]
     TooLarge(usize),
+    #[error(
+        "the gateway is at its limit server.max_bytes_in_flight, and has no room for the reply; \
+         try again shortly"
+    )]
+    NoRoom,
     #[error("{0}")]
     BadReply(String),
 }
@@ -29,6 +34,7 @@ impl Error {
         match self {
             Error::Unreachable { .. } => (StatusCode::BAD_GATEWAY, "upstream_unreachable"),
             Error::Timeout { .. } => (StatusCode::GATEWAY_TIMEOUT, "upstream_timeout"),
+            Error::NoRoom => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
             Error::TooLarge(_) | Error::BadReply(_) => (StatusCode::BAD_GATEWAY, "upstream_error"),
         }
     }

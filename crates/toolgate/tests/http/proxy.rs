@@ -7,6 +7,7 @@ mod routes;
 mod secrets;
 mod streams;
 
+pub use bodies::encode;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;

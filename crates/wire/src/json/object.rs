@@ -88,6 +88,10 @@ impl Object {
         (member.value != Json::NULL).then_some(&member.value)
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.members.len()
+    }
+
     /// The members in order, `null` ones included.
     pub fn members(&self) -> impl Iterator<Item = (String, &Json)> {
         self.members.iter().map(|member| {

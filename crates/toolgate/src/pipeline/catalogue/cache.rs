@@ -1,20 +1,26 @@
 //! Keeps compiled catalogues, so that a warm request costs a comparison and a look-up.
 
 use std::{
-    hash::{BuildHasher, RandomState},
-    sync::{Arc, Weak},
+    hash::{BuildHasher, Hash, RandomState},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use moka::{policy::EvictionPolicy, sync::Cache};
 use tokio::sync::Semaphore;
 use toolgate_config::Profile;
 use toolgate_decide::Router;
-use toolgate_wire::{Api, Definition, Json};
+use toolgate_wire::Api;
 
-use super::{Catalogue, Compiled, Digest, Shrunk, Tool, digest, notes};
+use super::{Catalogue, Compiled, Digest, Shrunk, Source, Tool, digest, in_use::InUse, notes};
 
-const COMPILED_BYTES: u64 = 96 << 20;
-const TOOL_BYTES: u64 = 24 << 20;
+const SHARING_BYTES: u64 = 24 << 20;
+const MAX_KEYS: u64 = 4096;
+
+/// The sizes up to which catalogues wait for a compiler only behind others of their kind.
+const LANES: [usize; 3] = [32 << 10, 512 << 10, usize::MAX];
 
 /// How many leading bytes pick the catalogues to compare a request with, and how many of those are kept.
 const OPENING: usize = 128;
@@ -23,73 +29,30 @@ const PER_OPENING: usize = 8;
 /// The bounded caches of catalogues and of single tools.
 pub struct Catalogues {
     by_opening: Cache<u64, Arc<[Weak<Catalogue>]>>,
-    compiled: Cache<Digest, Arc<Compiled>>,
-    tools: Cache<Digest, Arc<Tool>>,
-    shrunk: Cache<Digest, Arc<Shrunk>>,
+    compiled: Cache<Digest, Arc<Kept>>,
+    /// The key of the latest catalogue with each set of names.
+    latest: Cache<Digest, Digest>,
+    /// The keys that were dropped for a later version.
+    superseded: Cache<Digest, ()>,
+    tools: InUse<Tool>,
+    shrunk: InUse<Shrunk>,
     sharings: notes::SharingCache,
     hasher: RandomState,
     /// Compiling is CPU work: more of it at once than there are cores would only starve warm requests.
-    compilers: Arc<Semaphore>,
+    compilers: [Arc<Semaphore>; LANES.len()],
 }
 
-/// Where a catalogue comes from: recognised by its bytes, or still to be read.
-#[derive(Clone)]
-pub enum Source {
-    Known(Arc<Catalogue>),
-    Unread {
-        api: Api,
-        tools: Json,
-        id: Digest,
-        is_loaded: bool,
-    },
+struct Kept {
+    compiled: Arc<Compiled>,
+    has_come_again: AtomicBool,
 }
 
-impl Source {
-    pub fn new(api: Api, tools: &Json, known: Option<Arc<Catalogue>>) -> Source {
-        match known {
-            // A body with two `tools` members may have been recognised by the one that does not count.
-            Some(known) if known.raw.bytes().len() == tools.bytes().len() => Source::Known(known),
-            _ => Source::Unread {
-                api,
-                tools: tools.clone(),
-                id: digest([api.as_str().as_bytes(), tools.bytes()]),
-                is_loaded: false,
-            },
-        }
-    }
-
-    /// Tools that a history defines, and that the model therefore has, even those marked deferred.
-    pub fn loaded(api: Api, tools: Json) -> Source {
-        let id = digest([api.as_str().as_bytes(), tools.bytes(), b"loaded"]);
-        Source::Unread {
-            api,
-            tools,
-            id,
-            is_loaded: true,
-        }
-    }
-
-    pub fn id(&self) -> Digest {
-        match self {
-            Source::Known(catalogue) => catalogue.id,
-            Source::Unread { id, .. } => *id,
-        }
-    }
-
-    pub fn size(&self) -> usize {
-        match self {
-            Source::Known(catalogue) => catalogue.raw.bytes().len(),
-            Source::Unread { tools, .. } => tools.bytes().len(),
-        }
-    }
-
-    /// How many tools it has, counted no further than `limit`.
-    pub fn count(&self, limit: usize) -> usize {
-        match self {
-            Source::Known(catalogue) => catalogue.tools.len(),
-            Source::Unread { api, tools, .. } => Definition::count(*api, tools, limit),
-        }
-    }
+fn counted<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static>() -> Cache<K, V>
+{
+    Cache::builder()
+        .max_capacity(MAX_KEYS)
+        .eviction_policy(EvictionPolicy::lru())
+        .build()
 }
 
 fn weighed<V: Clone + Send + Sync + 'static>(
@@ -97,7 +60,8 @@ fn weighed<V: Clone + Send + Sync + 'static>(
     weight: fn(&V) -> usize,
 ) -> Cache<Digest, V> {
     // One entry may not weigh more than the cache, or a huge catalogue would be compiled for every request.
-    let weigher = move |_: &Digest, value: &V| (weight(value) as u64).min(bytes / 2) as u32;
+    let most = (bytes / 4 * 3).clamp(1, u32::MAX.into());
+    let weigher = move |_: &Digest, value: &V| (weight(value) as u64).min(most) as u32;
     Cache::builder()
         .max_capacity(bytes)
         .weigher(weigher)
@@ -105,26 +69,23 @@ fn weighed<V: Clone + Send + Sync + 'static>(
         .build()
 }
 
-impl Default for Catalogues {
-    fn default() -> Catalogues {
+impl Catalogues {
+    /// `size` is the memory for compiled catalogues.
+    pub fn new(size: usize) -> Catalogues {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Catalogues {
-            by_opening: Cache::builder()
-                .max_capacity(4096)
-                .eviction_policy(EvictionPolicy::lru())
-                .build(),
-            compiled: weighed(COMPILED_BYTES, |compiled| compiled.weight()),
-            tools: weighed(TOOL_BYTES, |tool| tool.weight()),
-            shrunk: weighed(TOOL_BYTES, |shrunk| shrunk.weight()),
-            sharings: weighed(TOOL_BYTES, notes::weight),
+            by_opening: counted(),
+            compiled: weighed(size as u64, |kept| kept.compiled.weight()),
+            latest: counted(),
+            superseded: counted(),
+            tools: InUse::new(),
+            shrunk: InUse::new(),
+            sharings: weighed(SHARING_BYTES, notes::weight),
             hasher: RandomState::new(),
-            compilers: Arc::new(Semaphore::new(
-                std::thread::available_parallelism().map_or(1, usize::from),
-            )),
+            compilers: LANES.map(|_| Arc::new(Semaphore::new(cores))),
         }
     }
-}
 
-impl Catalogues {
     /// The catalogue whose bytes `text` starts with. The comparison is of every byte, so it cannot be fooled.
     pub fn recognise(&self, api: Api, text: &[u8]) -> Option<Arc<Catalogue>> {
         let candidates = self
@@ -146,30 +107,61 @@ impl Catalogues {
         setting: &Digest,
     ) -> Option<Arc<Compiled>> {
         let key = digest([&source.id()[..], &profile.fingerprint(), setting]);
-        if let Some(compiled) = self.compiled.get(&key) {
-            return Some(compiled);
+        if let Some(kept) = self.compiled.get(&key) {
+            kept.has_come_again.store(true, Relaxed);
+            return Some(kept.compiled.clone());
         }
-        let permit = self.compilers.clone().acquire_owned().await.ok()?;
+        let bytes = source.size();
+        let compilers = &self.compilers[LANES.partition_point(|most| *most < bytes)];
+        if compilers.available_permits() == 0 {
+            tracing::debug!(bytes, "a catalogue waits for a compiler");
+        }
+        let permit = compilers.clone().acquire_owned().await.ok()?;
         let (this, profile, router) = (self.clone(), profile.clone(), router.cloned());
         let work = move || {
             let _permit = permit;
-            let compiled = this.compiled.get_with(key, || {
-                let shrunk = |key, shrink: &dyn Fn() -> Shrunk| {
-                    this.shrunk.get_with(key, || Arc::new(shrink()))
-                };
-                Arc::new(Compiled::new(
+            let kept = this.compiled.get_with(key, || {
+                let shrunk =
+                    |key, shrink: &dyn Fn() -> Shrunk| this.shrunk.get_or_make(key, shrink);
+                let compiled = Arc::new(Compiled::new(
                     this.read(source),
                     profile,
                     router.as_deref(),
                     shrunk,
                     this.sharings.clone(),
-                ))
+                ));
+                this.supersede(key, &compiled);
+                Arc::new(Kept {
+                    compiled,
+                    has_come_again: this.superseded.contains_key(&key).into(),
+                })
             });
             // Evicting is otherwise put off for dozens of inserts, and these entries are large.
             this.compiled.run_pending_tasks();
-            compiled
+            kept.compiled.clone()
         };
         tokio::task::spawn_blocking(work).await.ok()
+    }
+
+    /// Drops the version that `new` follows, if that came only once. A tool that tells the time
+    /// would otherwise fill the cache with versions of its catalogue, and evict everyone else's.
+    fn supersede(&self, key: Digest, new: &Compiled) {
+        let family = new.catalogue.hashes.family.to_le_bytes();
+        let family = digest([&family[..], &new.profile.fingerprint()]);
+        let earlier = self.latest.get(&family);
+        self.latest.insert(family, key);
+        let Some((earlier, old)) = earlier.and_then(|it| Some((it, self.compiled.get(&it)?)))
+        else {
+            return;
+        };
+        let changed = new
+            .catalogue
+            .changes_since(&old.compiled.catalogue.hashes)
+            .1;
+        if !old.has_come_again.load(Relaxed) && 2 * changed.len() < new.tools.len() {
+            self.compiled.invalidate(&earlier);
+            self.superseded.insert(earlier, ());
+        }
     }
 
     fn read(&self, source: Source) -> Arc<Catalogue> {
@@ -184,7 +176,7 @@ impl Catalogues {
         };
         let tool = |definition, digest| {
             self.tools
-                .get_with(digest, || Arc::new(Tool::new(definition, digest)))
+                .get_or_make(digest, || Tool::new(definition, digest))
         };
         let catalogue = Arc::new(Catalogue {
             is_loaded,

@@ -328,6 +328,8 @@ impl Compiled {
             compiled.notes(compiled.order.iter().copied(), Form::Definitions);
         }
         compiled.report_problems();
+        let (tools, new) = (compiled.tools.len(), new_tools.get());
+        tracing::debug!(tools, new, "catalogue compiled");
         compiled
     }
 
@@ -380,10 +382,7 @@ impl Compiled {
     }
 
     pub(super) fn weight(&self) -> usize {
-        let tools = self.catalogue.tools.iter().map(|tool| tool.weight());
-        let shrunk = self.tools.iter().map(|entry| entry.shrunk.weight());
-        let finder = self.finder.as_ref().map_or(0, Finder::weight);
-        2 * self.catalogue.raw.bytes().len() + tools.chain(shrunk).sum::<usize>() + finder
+        super::source::memory(self.catalogue.raw.bytes().len(), self.tools.len())
     }
 }
 

@@ -12,9 +12,6 @@ use toolgate_select::{Index, Listed, Namespaces, default_directory_budget, direc
 use super::Compiled;
 use crate::pipeline::own_tools::OwnTools;
 
-/// A vector of MiniLM's size, for weighing vectors that come later.
-const VECTOR_BYTES: usize = 384 * 4;
-
 pub struct Finder {
     pub index: Index,
     pub namespaces: Namespaces,
@@ -122,9 +119,5 @@ impl Finder {
         let wait = wait.saturating_sub(self.first_embedded.get_or_init(Instant::now).elapsed());
         let vectors = embedder.embed(&self.index.embedding_texts(), wait).await?;
         Ok(self.vectors.get_or_init(|| vectors))
-    }
-
-    pub(super) fn weight(&self) -> usize {
-        self.index.weight() + self.native_costs.len() * VECTOR_BYTES
     }
 }

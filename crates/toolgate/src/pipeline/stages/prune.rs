@@ -1,7 +1,7 @@
 //! The prune stage: removes the tools that a conversation has not used, when that is worth a
 //! broken cache.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use toolgate_config::Disclosure;
 
@@ -76,12 +76,13 @@ pub(super) fn unused(
     let Some(settings) = &compiled.profile.prune else {
         return Vec::new();
     };
+    let survivors: HashSet<&str> = survivors.iter().map(String::as_str).collect();
     let mut unused = Vec::new();
     for (tool, slot) in offer.offered() {
         let (name, entry) = (compiled.name(tool), &compiled.tools[tool]);
         let is_covered = slot.turn <= through_turn && slot.place != Place::Found;
         let is_protected = entry.is_fixed || entry.is_core || settings.always_include.matches(name);
-        if is_covered && !is_protected && !survivors.iter().any(|called| called == name) {
+        if is_covered && !is_protected && !survivors.contains(name) {
             unused.push(tool);
         }
     }

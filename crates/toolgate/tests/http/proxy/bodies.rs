@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{assert_error, hello, pair, post};
 use crate::support::{Answer, Api, Gateway, Reply};
 
-pub(super) fn encode(encoding: &str, bytes: &[u8]) -> Vec<u8> {
+pub fn encode(encoding: &str, bytes: &[u8]) -> Vec<u8> {
     let mut encoded = Vec::new();
     match encoding {
         "zstd" => zstd::stream::copy_encode(bytes, &mut encoded, 1).unwrap(),

@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::json;
 
-use super::{bodies::encode, hello, pair, records::traces};
+use super::{encode, hello, pair, records::traces};
 use crate::support::{Api, Gateway, Reply};
 
 const LENT: &str = "hush-lent/7c41+e90b2a";
@@ -148,7 +148,7 @@ async fn a_mistyped_key_is_not_quoted_by_a_command_the_log_or_the_dashboard() {
         "model_groups: {g: {models: ['*'], provider: sk-hush-abcdef}}",
     ] {
         let launch = Gateway::builder().file("c.yaml", yaml);
-        let checked = launch.run(&["check", "--config", "c.yaml"], "").await;
+        let checked = launch.run(&["check", "c.yaml"], "").await;
         assert!(
             checked.code != 0 && checked.stderr.contains("c.yaml"),
             "{yaml}"
