@@ -109,6 +109,9 @@ pub struct GroupSettings {
 pub struct TriageSettings {
     /// Allow what the shell parser proves read-only, with no model. Off, the parser only vetoes.
     pub builtin_rules: bool,
+    /// Also allow the listed read-only uses of `gh`, `kubectl`, `docker`, `npm`, `aws` and their
+    /// like, although they use the network and the user's credentials.
+    pub remote_reads: bool,
     /// The model that judges what the parser cannot prove: inline, a URL, or a file relative to the
     /// config. Unset, those commands ask.
     pub decider: Option<DeciderRef>,
@@ -133,6 +136,7 @@ impl Default for TriageSettings {
     fn default() -> Self {
         Self {
             builtin_rules: true,
+            remote_reads: false,
             decider: None,
             timeout: None,
             thresholds: Thresholds::default(),

@@ -1,8 +1,10 @@
 //! The hook protocols of coding agents: one JSON object in, and one or none out.
 
+mod transcript;
+
 use serde_json::{Value, json};
 
-use crate::triage::{Judgement, Verdict, command_of};
+use crate::triage::{Judgement, Verdict, command_of, sandbox};
 
 /// Another tool's `command` argument may not be shell at all, so a broad matcher must not get it
 /// allowed.
@@ -20,6 +22,7 @@ pub struct Hook {
     kind: HookKind,
     command: String,
     cwd: Option<String>,
+    leaves_sandbox: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +36,7 @@ enum HookKind {
 
 impl Hook {
     /// Recognises mini-me, Claude Code, Codex and Gemini CLI. `None` means no opinion: other input,
-    /// event or tool.
+    /// event or tool. For Codex's `PermissionRequest` it reads the end of the transcript.
     pub fn read(stdin: &str) -> Option<Self> {
         // A caller that read stdin as a `String` still has the byte order mark that PowerShell
         // writes, and JSON allows none.
@@ -68,7 +71,15 @@ impl Hook {
             }
             (cwd, directory) => directory.or(cwd.map(str::to_owned)),
         };
-        Some(Self { kind, command, cwd })
+        let is_codex_prompt = kind == HookKind::PermissionRequest && event.get("turn_id").is_some();
+        let leaves_sandbox =
+            sandbox::asks_to_leave(input) || (is_codex_prompt && codex_escalates(&event, &command));
+        Some(Self {
+            kind,
+            command,
+            cwd,
+            leaves_sandbox,
+        })
     }
 
     /// The command to judge.
@@ -84,7 +95,8 @@ impl Hook {
     /// What to print, if anything.
     ///
     /// `ask` is silence, which leaves the agent's own rules in charge. Only for a secret is a
-    /// prompt forced, where the agent has a way, since its own rules may pass any `cat`.
+    /// prompt forced, where the agent has a way, since its own rules may pass any `cat`. A
+    /// command that asks to leave the sandbox is never allowed.
     pub fn answer(&self, judgement: &Judgement) -> Option<String> {
         let verdict = judgement.verdict;
         let reason = format!("toolgate: {}", judgement.reason);
@@ -93,6 +105,7 @@ impl Hook {
             specific(json!({ "hookEventName": "PermissionRequest", "decision": decision }))
         };
         let reply = match (self.kind, verdict) {
+            (_, Verdict::Allow) if self.leaves_sandbox => return None,
             (_, Verdict::Ask) if !judgement.reads_secret => return None,
             (HookKind::ClaudePreToolUse, _) | (HookKind::CodexPreToolUse, Verdict::Deny) => {
                 specific(json!({
@@ -100,6 +113,10 @@ impl Hook {
                     "permissionDecision": verdict,
                     "permissionDecisionReason": reason,
                 }))
+            }
+            // Its prompt shows `systemMessage`, and `reason` goes only with a denial.
+            (HookKind::GeminiBeforeTool, Verdict::Ask) => {
+                json!({ "decision": verdict, "reason": reason, "systemMessage": reason })
             }
             (HookKind::GeminiBeforeTool, _) => json!({ "decision": verdict, "reason": reason }),
             // Codex reports any other answer to `PreToolUse` as a failed hook.
@@ -114,4 +131,11 @@ impl Hook {
         };
         Some(reply.to_string())
     }
+}
+
+/// Codex's `description` is the model's reason for leaving the sandbox, which it may leave out.
+fn codex_escalates(event: &Value, command: &str) -> bool {
+    let transcript = event["transcript_path"].as_str();
+    !event["tool_input"]["description"].is_null()
+        || transcript.is_some_and(|path| transcript::may_leave_sandbox(path.as_ref(), command))
 }

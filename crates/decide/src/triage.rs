@@ -4,6 +4,7 @@
 mod arg;
 mod programs;
 mod questions;
+pub(crate) mod sandbox;
 mod scan;
 mod secrets;
 mod shell;
@@ -18,7 +19,7 @@ use toolgate_config::decisions::{
     DeciderRef, Invalid, Ordered, SecretGlobs, Thresholds, TriageSettings, name_matcher, share,
 };
 
-use scan::{Concern, Finding};
+use scan::{Concern, Finding, Scan};
 use secrets::Secrets;
 
 use crate::decider::{Answer, Decider, NamedQuestion, clip};
@@ -30,6 +31,7 @@ const MAX_CWD_BYTES: usize = 1024;
 /// Judges shell commands by one `triage` block.
 pub struct Triage {
     builtin_rules: bool,
+    remote_reads: bool,
     secrets: Secrets,
     matcher: Regex,
     decider: Option<Decider>,
@@ -82,6 +84,27 @@ impl Judgement {
     pub fn failed(&self) -> bool {
         self.failed
     }
+
+    /// The judgement of the whole call that has these JSON arguments. One that asks to leave the
+    /// agent's sandbox is not allowed, whatever its command.
+    #[must_use]
+    pub fn for_call(self, arguments: &str) -> Self {
+        match serde_json::from_str(arguments) {
+            Ok(arguments) if !sandbox::asks_to_leave(&arguments) => self,
+            _ => self.outside_sandbox(),
+        }
+    }
+
+    fn outside_sandbox(self) -> Self {
+        if self.verdict != Verdict::Allow {
+            return self;
+        }
+        Self {
+            verdict: Verdict::Ask,
+            reason: "it asks to leave the sandbox".into(),
+            ..self
+        }
+    }
 }
 
 impl fmt::Display for Verdict {
@@ -106,6 +129,7 @@ impl Triage {
         };
         Ok(Self {
             builtin_rules: settings.builtin_rules,
+            remote_reads: settings.remote_reads,
             secrets: Secrets(SecretGlobs::new(settings)?),
             matcher: name_matcher("matcher", &settings.matcher)?,
             decider: settings
@@ -150,7 +174,8 @@ impl Triage {
     /// decider.
     pub async fn judge(&self, command: &str, cwd: Option<&str>) -> Judgement {
         let cwd = cwd.map(|cwd| clip(cwd, MAX_CWD_BYTES));
-        let Finding { concern, reason } = shell::inspect(command, cwd.as_deref(), &self.secrets);
+        let scan = Scan::new(&self.secrets, self.remote_reads, cwd.as_deref());
+        let Finding { concern, reason } = shell::inspect(scan, command);
         let reads_secret = concern == Concern::Secret;
         let mut judgement = Judgement {
             verdict: Verdict::Ask,

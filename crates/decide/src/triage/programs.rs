@@ -7,6 +7,7 @@ mod find;
 mod git;
 mod options;
 mod readers;
+mod remote;
 mod sed;
 mod tools;
 mod wrappers;
@@ -73,7 +74,9 @@ fn dispatch(scan: &mut Scan, call: Call) -> Output {
             if let Some(output) = known.or_else(|| builtins::inspect(scan, call)) {
                 return output;
             }
-            tools::inspect(scan, call);
+            if !remote::inspect(scan, call) {
+                tools::inspect(scan, call);
+            }
         }
     }
     Output::Unknown

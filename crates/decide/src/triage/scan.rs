@@ -43,6 +43,8 @@ pub(super) enum Access {
 
 pub(super) struct Scan<'a> {
     secrets: &'a Secrets,
+    /// Whether a read that uses the network can be proven.
+    pub(super) remote_reads: bool,
     finding: Finding,
     /// Checked at the end, against every directory the command may be in: a loop can run a later
     /// `cd` first.
@@ -60,9 +62,10 @@ pub(super) struct Scan<'a> {
 }
 
 impl<'a> Scan<'a> {
-    pub(super) fn new(secrets: &'a Secrets, cwd: Option<&str>) -> Self {
+    pub(super) fn new(secrets: &'a Secrets, remote_reads: bool, cwd: Option<&str>) -> Self {
         Self {
             secrets,
+            remote_reads,
             finding: Finding {
                 concern: Concern::None,
                 reason: "it only reads".into(),

@@ -14,7 +14,6 @@ pub(super) use syntax::MAX_COMMAND_BYTES;
 use super::arg::{Arg, Output, quoted};
 use super::programs;
 use super::scan::{Access, Finding, Scan};
-use super::secrets::Secrets;
 
 /// Writing to these changes no file.
 const SINKS: [&str; 5] = [
@@ -26,8 +25,7 @@ const SINKS: [&str; 5] = [
 ];
 
 /// Says what the parser can tell of a command.
-pub(super) fn inspect(command: &str, cwd: Option<&str>, secrets: &Secrets) -> Finding {
-    let mut scan = Scan::new(secrets, cwd);
+pub(super) fn inspect(mut scan: Scan, command: &str) -> Finding {
     if command.trim().is_empty() {
         scan.veto("the command is empty");
     }

@@ -65,6 +65,68 @@ async fn the_rest_is_left_to_the_decider() {
     assert_all(&trusting, list, |j| j.verdict == Verdict::Allow).await;
 }
 
+const REMOTE_READS: &str = include_str!("commands/remote_reads.txt");
+
+#[tokio::test]
+async fn remote_reads_are_allowed_only_when_that_is_switched_on() {
+    let (on, off) = (triage("{remote_reads: true}"), triage("{}"));
+    assert_all(&on, REMOTE_READS, |j| j.verdict == Verdict::Allow).await;
+    assert_all(&off, REMOTE_READS, |j| j.verdict == Verdict::Ask).await;
+    assert!(judge(&off, "gh pr list").reason.contains("remote_reads"));
+}
+
+#[tokio::test]
+async fn the_neighbours_of_remote_reads_ask() {
+    let list = include_str!("commands/remote_others.txt");
+    assert_all(&triage("{remote_reads: true}"), list, |j| {
+        j.verdict == Verdict::Ask
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn no_decider_can_allow_showing_or_redirecting_credentials() {
+    let list = include_str!("commands/remote_secrets.txt");
+    for setting in ["remote_reads: true", "remote_reads: false"] {
+        let (_server, trusting) = decider_saying("read-only", 1.0, 0.0, setting).await;
+        assert_all(&trusting, list, |j| {
+            let names_the_risk = j.reason.contains("secret") || j.reason.contains("credentials");
+            j.verdict == Verdict::Ask && names_the_risk
+        })
+        .await;
+    }
+}
+
+#[tokio::test]
+async fn remote_reads_change_no_local_verdict() {
+    let on = triage("{remote_reads: true}");
+    let reads = include_str!("commands/read_only.txt");
+    assert_all(&on, reads, |j| j.verdict == Verdict::Allow).await;
+    for list in [
+        include_str!("commands/vetoed.txt"),
+        include_str!("commands/secrets.txt"),
+    ] {
+        assert_all(&on, list, |j| j.verdict == Verdict::Ask).await;
+    }
+}
+
+#[test]
+fn no_remote_read_takes_an_unknown_option_a_computed_word_or_another_server() {
+    let on = triage("{remote_reads: true}");
+    let is_simple = |line: &&str| !line.contains(['|', ';', '&']);
+    for line in REMOTE_READS.lines().filter(is_simple) {
+        for more in [
+            "--brand-new",
+            "\"$(cat notes)\"",
+            "https://example.test/a/b",
+            "> out",
+        ] {
+            let command = format!("{line} {more}");
+            assert_eq!(judge(&on, &command).verdict, Verdict::Ask, "{command}");
+        }
+    }
+}
+
 #[test]
 fn a_write_is_seen_after_any_read_only_command() {
     let triage = triage("{}");

@@ -80,8 +80,9 @@ async fn codex_gets_a_behavior_and_only_denials_before_tool_use() {
 
 #[tokio::test]
 async fn gemini_cli_gets_a_decision() {
-    let expected = ["allow", "ask", "deny"]
+    let mut expected = ["allow", "ask", "deny"]
         .map(|decision| json!({ "decision": decision, "reason": "toolgate: why" }));
+    expected[1]["systemMessage"] = "toolgate: why".into();
     assert_eq!(
         replies(|command| event("BeforeTool", "run_shell_command", command)).await,
         json!(expected)
@@ -102,4 +103,103 @@ fn other_input_gets_no_opinion() {
         assert_eq!(Hook::read(&other.to_string()), None, "{other}");
     }
     assert_eq!(Hook::read("ls"), None);
+}
+
+async fn is_allowed(event: &Value) -> bool {
+    let hook = Hook::read(&event.to_string()).unwrap();
+    let triage = crate::stand_in::triage("{}");
+    let judgement = triage.judge(hook.command(), hook.cwd()).await;
+    hook.answer(&judgement)
+        .is_some_and(|reply| reply.contains("allow"))
+}
+
+#[tokio::test]
+async fn a_call_that_asks_to_leave_the_sandbox_is_left_to_the_user() {
+    for (key, asking, staying) in [
+        ("dangerouslyDisableSandbox", json!(true), json!(false)),
+        ("dangerouslyDisableSandbox", json!("true"), json!(null)),
+        (
+            "sandbox_permissions",
+            json!("require_escalated"),
+            json!("use_default"),
+        ),
+        ("with_escalated_permissions", json!(true), json!(false)),
+        ("justification", json!("It needs the network."), json!("")),
+        (
+            "additional_permissions",
+            json!({"network": true}),
+            json!({"network": false}),
+        ),
+        (
+            "additional_permissions",
+            json!({"fileSystem": {"read": ["/"]}}),
+            json!({}),
+        ),
+    ] {
+        for name in ["PreToolUse", "PermissionRequest", "BeforeTool"] {
+            let mut event = event(name, "Bash", "ls");
+            event["tool_input"]["description"] = "List the files".into();
+            event["tool_input"][key] = asking.clone();
+            assert!(!is_allowed(&event).await, "{event}");
+            event["tool_input"][key] = staying.clone();
+            assert!(is_allowed(&event).await, "{event}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn leaving_the_sandbox_keeps_a_denial_and_a_forced_prompt() {
+    let got = replies(|command| {
+        let mut event = event("PreToolUse", "Bash", command);
+        event["tool_input"]["dangerouslyDisableSandbox"] = true.into();
+        event
+    });
+    assert_eq!(
+        got.await,
+        json!([null, pre_tool_use("ask"), pre_tool_use("deny")])
+    );
+}
+
+/// The shapes are those of Codex 0.177.3.
+#[tokio::test]
+async fn codex_shows_an_escalation_by_a_description_or_in_its_transcript() {
+    let mut event = event("PermissionRequest", "Bash", "ls");
+    event["turn_id"] = "1".into();
+    let mut justified = event.clone();
+    justified["tool_input"]["description"] = "May I look outside the project?".into();
+    assert!(!is_allowed(&justified).await);
+
+    let call = |id: &str, command: &str, permissions: &str| {
+        let arguments = json!({"cmd": command, "sandbox_permissions": permissions}).to_string();
+        json!({"type": "function_call", "call_id": id, "arguments": arguments})
+    };
+    let plain = |id| call(id, "ls", "use_default");
+    let escalated = |id| call(id, "ls", "require_escalated");
+    let done = |id: &str| json!({"type": "function_call_output", "call_id": id});
+    let long = json!({"type": "message", "content": "x".repeat(2 << 20)});
+    let transcript = tempfile::NamedTempFile::new().unwrap();
+    event["transcript_path"] = json!(transcript.path());
+    for (case, (items, expected)) in [
+        (vec![long, plain("a")], true),
+        (vec![escalated("a"), done("a"), plain("b")], true),
+        (
+            vec![plain("a"), call("b", "make", "require_escalated")],
+            true,
+        ),
+        (vec![escalated("a")], false),
+        (vec![escalated("a"), plain("b")], false),
+        (vec![plain("a"), done("a")], false),
+        (vec![], false),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let records = items
+            .iter()
+            .map(|item| json!({"type": "response_item", "payload": item}).to_string());
+        std::fs::write(&transcript, Vec::from_iter(records).join("\n")).unwrap();
+        assert_eq!(is_allowed(&event).await, expected, "case {case}");
+    }
+    event["transcript_path"] = json!(std::env::temp_dir());
+    assert!(!is_allowed(&event).await);
 }

@@ -298,6 +298,7 @@ impl Rounds {
             return Handling::Deliver(call);
         };
         let judgement = triage.judge(&command, folder.as_deref()).await;
+        let judgement = judgement.for_call(&call.arguments());
         outcome.verdicts.push(judgement.verdict);
         if judgement.failed() {
             outcome.failed_open.push(Component::Decider);

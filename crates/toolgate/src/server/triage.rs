@@ -27,11 +27,9 @@ pub(super) async fn handle(State(gateway): State<Arc<Gateway>>, request: Request
 
 async fn judge(open: &mut OpenRequest, request: Request) -> Result<Response, Error> {
     let arrival = body::decoded(admit(open, request).await?).await?;
+    let body = input::decode(&arrival.body).unwrap_or_default();
     // serde's own message may quote the command, and errors are logged.
-    let question: Question = serde_json::from_str(
-        &input::decode(&arrival.body).unwrap_or_default(),
-    )
-    .map_err(|error| {
+    let question: Question = serde_json::from_str(&body).map_err(|error| {
         let place = format!("line {}, column {}", error.line(), error.column());
         Error::BadRequest(format!(
             "the body must be a JSON object with a string `command` \
@@ -42,7 +40,8 @@ async fn judge(open: &mut OpenRequest, request: Request) -> Result<Response, Err
         .engine
         .triage
         .judge(&question.command, question.cwd.as_deref())
-        .await;
+        .await
+        .for_call(&body);
     open.outcome.verdicts.push(judgement.verdict);
     open.outcome
         .failed_open

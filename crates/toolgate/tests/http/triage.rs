@@ -191,3 +191,38 @@ async fn the_hook_answers_each_agent_in_its_own_form_and_is_otherwise_silent() {
             .starts_with("allow")
     );
 }
+
+#[tokio::test]
+async fn remote_reads_reach_the_route_the_command_and_the_hook() {
+    for (setting, verdict) in [("false", "ask"), ("true", "allow")] {
+        let (_upstream, gateway) = start(&format!("triage: {{remote_reads: {setting}}}")).await;
+        assert_eq!(judge(&gateway, "gh pr view 12").await["verdict"], verdict);
+        for command in ["gh pr merge 12", "kubectl get pods,secrets -o json"] {
+            assert_eq!(judge(&gateway, command).await["verdict"], "ask");
+        }
+        let cli = || Gateway::builder().env("TOOLGATE_TRIAGE__REMOTE_READS", setting);
+        let output = cli().run(&["triage", "docker ps -a"], "").await;
+        assert!(output.stdout.starts_with(verdict), "{}", output.stdout);
+        let event = json!({"tool": {"name": "bash", "input": {"command": "kubectl get pods"}}});
+        let output = cli().run(&["triage"], &event.to_string()).await;
+        assert_eq!(output.stdout.contains("allow"), verdict == "allow");
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_asks_to_leave_the_sandbox_is_not_allowed_anywhere() {
+    let arguments = json!({"command": "ls", "dangerouslyDisableSandbox": true});
+    let event =
+        json!({"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": arguments});
+    let output = run_cli(&["triage"], &event.to_string()).await;
+    assert_eq!((output.code, &*output.stdout), (0, ""));
+
+    let asks = r#"{"verdict":"ask","reason":"it asks to leave the sandbox"}"#;
+    let (upstream, gateway) = start("triage: {on_reply: annotate}").await;
+    let reply = gateway.post("/v1/triage").json(&arguments).send().await;
+    assert_eq!(reply.unwrap().text().await.unwrap(), asks);
+    upstream.script([Reply::call("bash", arguments)]);
+    let mut chat = Conversation::new(Api::Chat, [tools::bash()]).asking("Look around.");
+    let answer = gateway.turn(&mut chat).await;
+    assert!(answer.body.contains(asks), "{}", answer.body);
+}

@@ -21,10 +21,18 @@ const STEERING: &str = "PATH path HOME PWD OLDPWD IFS ENV SHELL SHELLOPTS CDPATH
 const STEERING_PREFIXES: &str =
     "LD_ DYLD_ GIT_ BASH LESS XDG_ AWK GAWK RIPGREP_ GREP_ TAR_ XZ_ SSH_ PIP_ NODE_ npm_";
 
+/// Programs read these, although they lack the capitals and the underscore of most such names.
+const EXPORTED: &str = "KUBECONFIG KUBERC GOAUTH GOCACHE GOCACHEPROG GOENV GOFLAGS GOINSECURE \
+    GOMODCACHE GONOPROXY GOPATH GOPRIVATE GOPROXY GOROOT GOSUMDB GOTOOLCHAIN GOVCS GOWORK RUSTC \
+    RUSTFLAGS CARGO PYTHONHOME PYTHONPATH PYTHONUSERBASE RUBYLIB RUBYOPT GEMRC PREFIX DEBUG \
+    SSLKEYLOGFILE http_proxy https_proxy all_proxy no_proxy";
+
+const PAGERS: &str = "PAGER GIT_PAGER GH_PAGER AWS_PAGER";
+
 /// A shell variable is set. It is remembered if the assignment is `certain` to run.
 pub(in crate::triage) fn assign(scan: &mut Scan, name: &str, value: Arg, certain: bool) {
     let valid = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    let pager_off = among("PAGER GIT_PAGER", name) && matches!(value.literal(), Some("" | "cat"));
+    let pager_off = among(PAGERS, name) && matches!(value.literal(), Some("" | "cat"));
     let steers = among(STEERING, name)
         || STEERING_PREFIXES
             .split_whitespace()
@@ -34,11 +42,7 @@ pub(in crate::triage) fn assign(scan: &mut Scan, name: &str, value: Arg, certain
             "setting {} can change what a program does",
             quoted(name)
         ));
-    } else if name.contains('_')
-        && !name.contains(char::is_lowercase)
-        && !pager_off
-        && !is_cosmetic(name)
-    {
+    } else if is_conventional(name) && !pager_off && !is_cosmetic(name) {
         // Such a name may already be exported, and then reaches every program.
         scan.unproven(format!("{} may be read by a program", quoted(name)));
     } else if scan.variables.iter().any(|(known, _)| known == name) {
@@ -52,10 +56,14 @@ pub(in crate::triage) fn assign(scan: &mut Scan, name: &str, value: Arg, certain
 
 /// A variable is set for a program to see.
 pub(in crate::triage) fn export(scan: &mut Scan, name: &str, value: Arg) {
-    if !is_cosmetic(name) && !among("PAGER GIT_PAGER", name) {
+    if !is_cosmetic(name) && !among(PAGERS, name) {
         scan.unproven(format!("{} may be read by a program", quoted(name)));
     }
     assign(scan, name, value, false);
+}
+
+fn is_conventional(name: &str) -> bool {
+    among(EXPORTED, name) || (name.contains('_') && !name.contains(char::is_lowercase))
 }
 
 fn is_cosmetic(name: &str) -> bool {

@@ -1,7 +1,7 @@
 //! `git`: which subcommands only read, and with which options and operands.
 
 use super::options::{self, Parsed};
-use super::{Call, tools};
+use super::{Call, remote, tools};
 use crate::triage::arg::{Arg, Output, among, as_glob, quoted};
 use crate::triage::scan::{Access, Scan};
 use crate::triage::secrets::is_secret_variable;
@@ -148,6 +148,16 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) -> Output {
         scan.veto("cannot tell which subcommand of `git` runs");
         return Output::Unknown;
     };
+    let words = &global.operands;
+    if remote::inspect(
+        scan,
+        Call {
+            args: words,
+            ..call
+        },
+    ) {
+        return Output::Unknown;
+    }
     let name = format!("git {subcommand}");
     if args
         .iter()

@@ -12,10 +12,17 @@
 //! | `<` | takes a file, which it reads |
 //! | `*` | takes a pattern that picks the files to read |
 //! | `!` | writes, or runs another program |
+//! | `@` | takes a value that picks another server or other credentials |
 //!
-//! Three words are rules: `gnu` accepts shortened long options, `ordered` ends the options at the
-//! first operand, and `inert` says that no option at all can do harm, so a word that could become
-//! one is no concern.
+//! Some words are rules:
+//!
+//! | Rule | Meaning |
+//! |---|---|
+//! | `gnu` | Long options may be shortened. |
+//! | `ordered` | The options end at the first operand. |
+//! | `inert` | No option at all can do harm, so a word that could become one is no concern. |
+//! | `whole` | `-abc` is one option, as in Go. |
+//! | `strict` | What parsers disagree on is not proven: `--`, and a value that looks like an option. |
 
 use crate::triage::arg::{Arg, among, is_mark, quoted};
 use crate::triage::scan::{Access, Scan};
@@ -28,6 +35,7 @@ enum Kind {
     File,
     Filter,
     Acts,
+    Redirects,
 }
 
 /// A call's arguments, sorted.
@@ -48,6 +56,10 @@ impl Parsed {
             .iter()
             .filter(move |(name, _)| among(names, name))
             .filter_map(|(_, value)| value.as_ref())
+    }
+
+    pub(super) fn all_values(&self) -> impl Iterator<Item = &Arg> {
+        self.options.iter().filter_map(|(_, value)| value.as_ref())
     }
 
     /// The script or pattern: the values of these options, or else the first operand, which is then
@@ -85,11 +97,14 @@ pub(super) fn parse(scan: &mut Scan, program: &str, tables: &[&str], args: &[Arg
             }
             parser.parsed.operands.push(arg.clone());
         } else if arg.literal() == Some("--") {
+            parser.doubt(parser.table.rule("strict"), arg);
             ended = true;
-        } else if arg.text.starts_with("--") {
-            parser.long(arg);
         } else if arg.text.starts_with('-') && arg.text.len() > 1 {
-            parser.short(arg);
+            if arg.text.starts_with("--") || parser.table.rule("whole") {
+                parser.long(arg);
+            } else {
+                parser.short(arg);
+            }
         } else {
             parser.doubt(arg.could_become_option(), arg);
             parser.parsed.operands.push(arg.clone());
@@ -117,6 +132,7 @@ impl<'a> Table<'a> {
             Some('<') => Kind::File,
             Some('*') => Kind::Filter,
             Some('!') => Kind::Acts,
+            Some('@') => Kind::Redirects,
             _ => return (word, Kind::Flag),
         };
         (&word[..word.len() - 1], kind)
@@ -144,7 +160,7 @@ impl<'a> Table<'a> {
             .0
             .iter()
             .copied()
-            .filter(|(word, _)| name.len() > 2 && word.starts_with(name))
+            .filter(|(word, _)| *word == name || (name.len() > 2 && word.starts_with(name)))
             .collect();
         let exact = longer.iter().find(|(word, _)| *word == name);
         let acting = longer.iter().find(|(_, kind)| *kind == Kind::Acts);
@@ -234,7 +250,10 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn option(&mut self, name: String, kind: Kind, attached: Option<&str>, arg: &Arg) {
-        let needs_value = matches!(kind, Kind::Value | Kind::File | Kind::Filter);
+        let needs_value = matches!(
+            kind,
+            Kind::Value | Kind::File | Kind::Filter | Kind::Redirects
+        );
         // If an attached value turns out empty, a short option takes the next word instead.
         let may_vanish =
             !name.starts_with("--") && attached.is_some_and(|text| text.chars().all(is_mark));
@@ -249,6 +268,8 @@ impl<'a> Parser<'a, '_> {
         {
             // Some versions of the program may not take a value here.
             self.doubt_if_it_acts(next);
+            let is_option = next.text.starts_with('-') && next.text.parse::<i64>().is_err();
+            self.doubt(is_option && self.table.rule("strict"), next);
             self.doubt(next.could_multiply() || next.could_become_option(), next);
             if next.could_multiply() {
                 self.scan.read(&next.text, Access::Search);
@@ -258,6 +279,10 @@ impl<'a> Parser<'a, '_> {
         match (kind, &value) {
             (Kind::Acts, _) => self.scan.veto(format!(
                 "`{} {name}` writes or runs another program",
+                self.program
+            )),
+            (Kind::Redirects, _) => self.scan.veto(format!(
+                "`{} {name}` picks another server or other credentials",
                 self.program
             )),
             (Kind::File, Some(path)) => self.scan.read(&path.text, Access::Print),

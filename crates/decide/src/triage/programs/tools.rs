@@ -143,15 +143,24 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) {
                 quoted(&option.text)
             ));
         }
-        // Any word could be a file that it reads, also inside `--file=x`, `@x` or a line of code.
-        let words = call
-            .args
-            .iter()
-            .flat_map(|arg| arg.text.split(['=', '@', ':', '\'', '"']));
-        words
-            .filter(|word| !word.contains([' ', '\n', '(']))
-            .for_each(|word| scan.read(word, Access::Search));
+        search_words(scan, call.args);
     }
+}
+
+/// Any word could be a file that the program reads, also inside `--file=x`, `@x` or a line of code.
+pub(super) fn search_words(scan: &mut Scan, args: &[Arg]) {
+    args.iter()
+        .flat_map(|arg| arg.text.split(['=', '@', ':', '\'', '"']))
+        .filter(|word| !word.contains([' ', '\n', '(']))
+        .for_each(|word| scan.read(word, Access::Search));
+}
+
+/// Whether a package manager is asked about what is installed.
+pub(super) fn is_local_read(call: Call) -> bool {
+    let verb = call.args.first().map_or("", |arg| &arg.text);
+    MANAGERS
+        .iter()
+        .any(|(names, reads, ..)| among(names, call.name) && among(reads, verb))
 }
 
 fn is_writing_option(program: &str, word: &str) -> bool {
