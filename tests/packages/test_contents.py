@@ -42,13 +42,15 @@ def compiler_inputs(dist):
     """The files that went into the binary, from the lists that rustc leaves beside what it builds."""
     messages = [json.loads(line) for line in (dist / "build.json").read_text().splitlines()]
     for message in messages:
-        if message.get("package_id", "").startswith("path+") and message.get("profile", {}).get("test") is False:
-            built = Path(message["filenames"][0])
-            if message["executable"]:
-                candidates = (built.parent / "deps").glob(f"{built.name}-*")
-                built = next(file for file in candidates if filecmp.cmp(file, built))
-            listing = built.with_name(built.stem.removeprefix("lib") + ".d").read_text()
-            yield from ((ROOT / name).resolve() for name in re.findall(r"^(\S+):$", listing, re.MULTILINE))
+        is_ours = message["reason"] == "compiler-artifact" and message["package_id"].startswith("path+")
+        if not is_ours or message["profile"]["test"] or message["target"]["kind"] not in (["lib"], ["bin"]):
+            continue
+        built = Path(message["filenames"][0])
+        if message["executable"]:
+            candidates = (built.parent / "deps").glob(f"{built.name}-*")
+            built = next(file for file in candidates if filecmp.cmp(file, built))
+        listing = built.with_name(built.stem.removeprefix("lib") + ".d").read_text()
+        yield from ((ROOT / name).resolve() for name in re.findall(r"^(\S+):$", listing, re.MULTILINE))
 
 
 def test_the_crates_hold_every_file_that_the_compiler_read(dist):
