@@ -1,100 +1,118 @@
 //! Exact `o200k_base` token counts.
 //!
-//! Tool definitions repeat a few short runs (`":{"`, `type`, ` the`) thousands of times. The text
-//! is cut where the tokenizer would cut it too, and each short run is tokenized once and then
-//! looked up.
+//! Tool definitions repeat a few short pieces (`":{"`, `type`, ` the`) thousands of times, so each
+//! short piece is tokenized once and then looked up.
 
-use std::{cell::RefCell, ops::Range};
+mod merge;
+mod pieces;
+mod slot;
+mod vocabulary;
 
-const SET_BITS: u32 = 12;
+use std::cell::RefCell;
 
-/// A run of up to 15 bytes, padded with zeros. The top byte has its length in one half and its
+const SET_BITS: u32 = 11;
+
+/// A piece of up to 15 bytes, padded with zeros. The top byte has its length in one half and its
 /// count in the other.
-type Slot = u128;
+type Counted = u128;
 const LENGTH_AT: u32 = 120;
 const COUNT_AT: u32 = 124;
 
+/// 2^64 over the golden ratio, which spreads a product's high bits evenly.
+const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
+
 thread_local! {
-    /// Two slots for each hash, so that two common runs do not keep evicting each other.
-    static RECENT: RefCell<Vec<[Slot; 2]>> = RefCell::new(vec![[0; 2]; 1 << SET_BITS]);
+    /// Two places for each hash, so that two common pieces do not keep evicting each other.
+    static RECENT: RefCell<Vec<[Counted; 2]>> = RefCell::new(vec![[0; 2]; 1 << SET_BITS]);
 }
 
-/// Counts the `o200k_base` tokens of `text`. The first call in a process loads the vocabulary.
+/// Counts the `o200k_base` tokens of `text`. The count is exact unless one word, or one run of
+/// punctuation or white space, is over 64 KiB.
 pub fn count_tokens(text: &str) -> usize {
     RECENT.with_borrow_mut(|recent| {
-        let (mut total, mut start, mut earlier) = (0, 0, b' ');
-        for (index, &[before, after]) in text.as_bytes().array_windows().enumerate() {
-            if is_cut(std::mem::replace(&mut earlier, before), before, after) {
-                total += count_run(text, start..index + 1, recent);
-                start = index + 1;
-            }
+        let (mut total, mut rest) = (0, text);
+        while let Some(length) = pieces::first_length(rest) {
+            total += count_piece(rest.as_bytes(), length, recent);
+            rest = &rest[length..];
         }
-        total + count_run(text, start..text.len(), recent)
+        total
     })
 }
 
-/// Whether no token can hold both `before` and `after`.
-fn is_cut(earlier: u8, before: u8, after: u8) -> bool {
-    match (before.is_ascii_alphabetic(), after.is_ascii_alphabetic()) {
-        // A letter goes on only into another letter, a combining mark or a contraction.
-        (true, false) => after.is_ascii() && after != b'\'',
-        // A word takes the mark before it only if that stands alone. A slash may belong to a line
-        // break instead.
-        (false, true) => {
-            before.is_ascii_punctuation() && earlier.is_ascii_punctuation() && earlier != b'/'
-        }
-        _ => false,
+/// The tokens of the first `length` bytes of `rest`.
+fn count_piece(rest: &[u8], length: usize, recent: &mut [[Counted; 2]]) -> usize {
+    if length == 1 {
+        return 1;
     }
-}
-
-fn count_run(text: &str, run: Range<usize>, recent: &mut [[Slot; 2]]) -> usize {
-    let count = || bpe_openai::o200k_base().count(&text[run.clone()]);
-    let Some(key) = key(&text.as_bytes()[run.start..], run.len()) else {
-        return count();
-    };
+    if length >= size_of::<Counted>() {
+        return merge::count(&rest[..length]);
+    }
+    let key = key(rest, length);
     let hash = ((key as u64).wrapping_mul(GOLDEN).rotate_left(29) ^ (key >> 64) as u64)
         .wrapping_mul(GOLDEN);
     let set = &mut recent[(hash >> (u64::BITS - SET_BITS)) as usize];
-    let slot = set
-        .iter()
-        .copied()
-        .find(|slot| slot & ((1 << COUNT_AT) - 1) == key)
-        .unwrap_or_else(|| {
-            // A run has no more tokens than bytes, so the count fits.
-            *set = [key | (count() as Slot) << COUNT_AT, set[0]];
-            set[0]
-        });
-    (slot >> COUNT_AT) as usize
+    for counted in *set {
+        if counted & ((1 << COUNT_AT) - 1) == key {
+            return (counted >> COUNT_AT) as usize;
+        }
+    }
+    // A piece has no more tokens than bytes, so the count fits.
+    let count = merge::count(&rest[..length]);
+    *set = [key | (count as Counted) << COUNT_AT, set[0]];
+    count
 }
 
-/// The slot, less its count, of the first `length` bytes of `rest`. `None` if they do not fit.
-fn key(rest: &[u8], length: usize) -> Option<Slot> {
+/// The first `length` bytes of `rest` as a [`Counted`], less the count.
+fn key(rest: &[u8], length: usize) -> Counted {
     let padded = || std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
-    let bytes = Slot::from_le_bytes(rest.first_chunk().copied().unwrap_or_else(padded));
-    (length < size_of::<Slot>())
-        .then(|| bytes & ((1 << (8 * length)) - 1) | (length as Slot) << LENGTH_AT)
+    let bytes = Counted::from_le_bytes(rest.first_chunk().copied().unwrap_or_else(padded));
+    bytes & ((1 << (8 * length)) - 1) | (length as Counted) << LENGTH_AT
 }
-
-/// 2^64 over the golden ratio, which spreads a product's high bits evenly.
-const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn assert_exact(text: &str) {
+        let expected = tiktoken_rs::o200k_base_singleton().count_ordinary(text);
+        assert_eq!(count_tokens(text), expected, "{text:?}");
+    }
+
     #[test]
-    fn cutting_never_changes_a_count() {
-        let alphabet: Vec<char> = "aBs'\"/.{_ \n1é\u{301}\0".chars().collect();
+    fn every_kind_of_character_is_cut_as_tiktoken_cuts_it() {
+        let alphabet = "aBsSlreſ''\"/.{_  \t\u{b}\u{1c}\n\r1٣½Ⅳéǅʰ説😀\u{301}\u{93e}\u{a0}\u{85}\0";
+        let alphabet: Vec<char> = alphabet.chars().collect();
         let mut random = fastrand::Rng::with_seed(8);
         for _ in 0..20_000 {
-            let text: String = (0..random.usize(..20))
-                .filter_map(|_| random.choice(&alphabet))
-                .collect();
-            assert_eq!(
-                count_tokens(&text),
-                bpe_openai::o200k_base().count(text.as_str()),
-                "{text:?}"
-            );
+            let length = random.usize(..20);
+            assert_exact(&String::from_iter(
+                (0..length).filter_map(|_| random.choice(&alphabet)),
+            ));
         }
+    }
+
+    #[test]
+    fn long_pieces_and_real_text_are_merged_as_tiktoken_merges_them() {
+        let mut random = fastrand::Rng::with_seed(17);
+        for alphabet in ['a'..='b', 'a'..='z', '!'..='/', 'ก'..='ฮ', '一'..='龥'] {
+            for length in [3, 40, 3000] {
+                assert_exact(&String::from_iter(
+                    (0..length).map(|_| random.char(alphabet.clone())),
+                ));
+            }
+        }
+        assert_exact(&" ".repeat(5000));
+        assert_exact(include_str!("tokens/pieces.rs"));
+    }
+
+    #[test]
+    fn every_token_has_its_rank() {
+        let source = tiktoken_rs::o200k_base_singleton();
+        let mut rank = 0;
+        while let Ok(text) = source.decode_bytes(&[rank]) {
+            assert_eq!(vocabulary::rank(&text), Some(rank));
+            rank += 1;
+        }
+        assert!(rank > 199_000);
     }
 }

@@ -94,8 +94,6 @@ impl Serve {
         );
         raise_open_file_limit(&config.server);
         let gateway = Arc::new(Gateway::new(sources, config)?);
-        // The tokenizer takes a moment to load, which the first request should not pay for.
-        tokio::task::spawn_blocking(|| toolgate_compress::count_tokens("warm"));
 
         let (asked_to_reload, asked_to_stop) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
         forward_signals(&asked_to_reload, &asked_to_stop)?;
