@@ -16,12 +16,13 @@ from typing import Any
 
 from excess import MAX_BYTES, MAX_SECONDS, cases
 from load import NEW, PATH, Run, Tool, body, changed, open_stream, post, wrk
-from proxies import Rig, Server, rig
+from proxies import RELEASE, Rig, Server, rig
 from translated import as_messages, as_responses
 
 CONNECTIONS = 8
 REPEATS = 3
 OPEN_STREAMS = 2000
+TEXT_FORMAT = "model_groups: {text: {models: [burst-text], tool_format: xml_tools}}"
 
 
 @dataclass
@@ -53,9 +54,9 @@ def table(*titles: str) -> None:
     print("|" + "---|" * len(titles))
 
 
-def in_turns(servers: list[Server], text: str, seconds: int, connections: int) -> list[Run]:
+def in_turns(servers: list[Server], text: str, seconds: int, connections: int, path: str = PATH) -> list[Run]:
     """Each server's median run. They take turns, so that a busy moment of the machine does not fall on one alone."""
-    rounds = [[wrk(server, text, seconds, connections) for server in servers] for _ in range(REPEATS)]
+    rounds = [[wrk(server, text, seconds, connections, path) for server in servers] for _ in range(REPEATS)]
     return [sorted(runs, key=lambda run: run.cpu_ms)[REPEATS // 2] for runs in zip(*rounds, strict=True)]
 
 
@@ -80,18 +81,26 @@ def known(bench: Bench) -> None:
 
 def streams(bench: Bench) -> None:
     table("1,000-chunk stream", "nginx CPU ms", "Toolgate CPU ms", "Times nginx")
-    with bench.rig.toolgate("medium") as medium, bench.rig.toolgate("high") as high:
-        for model, title, seconds in (("paced", "Chunks apart", 5), ("burst", "All at once", bench.seconds)):
-            text = body(bench.tools, model)
-            post(medium, body(bench.tools))
-            post(high, body(bench.tools))
-            if model == "paced":
-                # wrk would count the CPU of streams that its clock cuts short.
-                costs = [post(server, text) for server in (bench.nginx, medium, high)]
-            else:
-                costs = [run.cpu_ms for run in in_turns([bench.nginx, medium, high], text, seconds, CONNECTIONS)]
-            for level, cost in zip(("medium", "high"), costs[1:], strict=True):
-                row(f"{title}, {level}", costs[0], cost, cost / costs[0])
+    nginx = bench.nginx
+
+    def at_once(servers: list[Server], text: str, path: str = PATH) -> list[float]:
+        return [run.cpu_ms for run in in_turns(servers, text, bench.seconds, CONNECTIONS, path)]
+
+    def compare(title: str, costs: list[float], levels: tuple[str, ...] = ("medium", "high")) -> None:
+        for level, cost in zip(levels, costs[1:], strict=True):
+            row(f"{title}, {level}", costs[0], cost, cost / costs[0])
+
+    with bench.rig.toolgate("medium", TEXT_FORMAT) as medium, bench.rig.toolgate("high", TEXT_FORMAT) as high:
+        servers = [nginx, medium, high]
+        for server in servers:
+            post(server, body(bench.tools))
+        # wrk would count the CPU of streams that its clock cuts short.
+        compare("Chat, chunks apart", [post(server, body(bench.tools, "paced")) for server in servers])
+        chat = at_once(servers, body(bench.tools, "burst"))
+        compare("Chat, all at once", chat)
+        compare("Responses", at_once(servers, as_responses(body(bench.tools, "burst-responses")), "/v1/responses"))
+        compare("A text format", at_once(servers, body(bench.tools, "burst-text")))
+        compare("After a hidden round", [chat[0], *at_once([high], body(bench.tools, "burst-later"))], ("high",))
 
 
 def first_sight(bench: Bench) -> None:
@@ -169,6 +178,7 @@ def translation(bench: Bench) -> None:
 
 def memory(bench: Bench) -> None:
     table("Memory, at high", "MB")
+    row("The binary's file", (RELEASE / "toolgate").stat().st_size / (1 << 20))
     with bench.rig.toolgate("high") as server, ExitStack() as stack:
         post(server, body(bench.tools))
         row("Idle", server.megabytes())

@@ -37,6 +37,12 @@ impl Json {
         Json(text.slice_ref(text.trim_ascii()))
     }
 
+    /// The value that `text` starts with, which is not checked.
+    #[doc(hidden)]
+    pub fn leading(text: &Bytes) -> Option<Json> {
+        Some(Json(text.slice(..scan::value_end(text, 0)?)))
+    }
+
     /// Wraps JSON text that is part of the program.
     pub const fn literal(text: &'static str) -> Json {
         Json(Bytes::from_static(text.as_bytes()))

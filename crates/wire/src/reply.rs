@@ -5,6 +5,7 @@
 //! calls to deliver. A reply in which nothing was held reaches the client as the bytes that came.
 
 pub(crate) mod chat_content;
+mod chat_envelope;
 mod chat_fragments;
 mod chat_message;
 mod chat_stream;
@@ -202,12 +203,15 @@ trait Reader: Send {
     /// Reads an event's data or a whole body; `raw` is what to write to pass it on unchanged.
     fn read(&mut self, state: &mut State, data: Json, raw: &[u8], out: &mut Vec<u8>);
 
-    /// Of an event that was just relayed unchanged, the string that it adds to the reply. Given
-    /// only if more events with other strings there would be relayed too, and would do the same as
-    /// one event with their strings joined.
+    /// Of an event that was just read, the string that it adds to the reply. Given only if more
+    /// events with other strings there would be relayed or held as this one was, and would do the
+    /// same as one event with their strings joined.
     fn added_text(&self, _state: &State, _data: &Json) -> Option<Json> {
         None
     }
+
+    /// Goes on numbering events from `sequence`, after a run has numbered some.
+    fn number_from(&mut self, _sequence: u64) {}
 
     /// Whether the upstream has said that nothing more follows.
     fn is_over(&self) -> bool;
@@ -273,8 +277,8 @@ impl Reply {
 
     /// Reads the next event of a streamed round.
     pub fn event(&mut self, event: &Event, out: &mut Vec<u8>) {
-        if self.run.as_mut().is_some_and(|run| run.extend(event)) {
-            return out.extend_from_slice(&event.raw);
+        if self.run.as_mut().is_some_and(|run| run.extend(event, out)) {
+            return;
         }
         let Some(data) = event.data().map(Json::unchecked) else {
             return out.extend_from_slice(&event.raw);
@@ -283,23 +287,20 @@ impl Reply {
         let start = out.len();
         self.reader
             .read(&mut self.state, data.clone(), &event.raw, out);
-        if out.get(start..) == Some(&event.raw) {
-            self.run = self
-                .reader
-                .added_text(&self.state, &data)
-                .and_then(|text| Run::start(event, &data, &text));
-        }
+        let added_text = |data: &Json| self.reader.added_text(&self.state, data);
+        self.run = Run::start(event, &data, &out[start..], added_text);
     }
 
     fn end_run(&mut self) {
-        if let Some(data) = self
-            .run
-            .take()
-            .and_then(Run::end)
-            .and_then(|event| event.data())
-        {
+        let Some(run) = self.run.take() else {
+            return;
+        };
+        if let Some(data) = run.joined_data() {
             self.reader
-                .read(&mut self.state, Json::unchecked(data), b"", &mut Vec::new());
+                .read(&mut self.state, data, b"", &mut Vec::new());
+        }
+        if let Some(sequence) = run.next_sequence() {
+            self.reader.number_from(sequence);
         }
     }
 

@@ -136,8 +136,10 @@ pub(crate) fn write(out: &mut Vec<u8>, name: Option<&str>, data: &crate::Json) {
         out.push(b'\n');
     }
     out.extend_from_slice(b"data: ");
-    for line in data.bytes().split(|byte| matches!(byte, b'\n' | b'\r')) {
-        out.extend_from_slice(line);
+    let (text, mut start) = (data.bytes(), 0);
+    for end in memchr::memchr2_iter(b'\n', b'\r', text).chain([text.len()]) {
+        out.extend_from_slice(&text[start..end]);
+        start = end + 1;
     }
     out.extend_from_slice(b"\n\n");
 }

@@ -126,7 +126,9 @@ impl Rounds {
             let is_asked_again = round.refused_unlisted_call()
                 && round.relayed.is_empty()
                 && self.allow_for(Quirk::NoUnlistedCalls, outcome);
-            if !is_asked_again && let Next::Finish(calls) = self.judge(&round, outcome).await {
+            if !is_asked_again
+                && let Next::Finish(calls) = Box::pin(self.judge(&round, outcome)).await
+            {
                 output.reply.finish(&calls, &mut output.ready);
                 self.finish(output.reply.id(), &round, calls, outcome);
                 return Ok(round.outcome);
@@ -136,7 +138,8 @@ impl Rounds {
             }
             output.reply.next_round(&round);
             output.flush(outcome).await;
-            received = match self.next_round(outcome).await? {
+            // Boxed, since most streams have one round and would keep room for this.
+            received = match Box::pin(self.next_round(outcome)).await? {
                 RoundAnswer::Events(received) => received,
                 RoundAnswer::Whole(whole) if whole.status.is_success() => {
                     let cause = "the upstream did not stream a later round";

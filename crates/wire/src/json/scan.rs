@@ -48,7 +48,7 @@ fn quote_or_escape(text: &[u8]) -> Option<usize> {
     }
 }
 
-fn value_end(text: &[u8], start: usize) -> Option<usize> {
+pub(super) fn value_end(text: &[u8], start: usize) -> Option<usize> {
     match text.get(start)? {
         b'"' => string_end(text, start),
         b'{' | b'[' => {

@@ -34,12 +34,11 @@ const MAX_MEMBERS: usize = 64;
 
 impl Merged {
     pub(super) fn absorb(&mut self, delta: &Json) {
-        self.absorb_at(delta, true);
+        self.absorb_members(&delta.edit(), true);
     }
 
-    fn absorb_at(&mut self, delta: &Json, is_top: bool) {
+    pub(super) fn absorb_members(&mut self, delta: &Object, is_top: bool) {
         for (key, value) in delta
-            .edit()
             .members()
             .filter(|(key, value)| key != "tool_calls" && **value != Json::NULL)
         {
@@ -110,7 +109,7 @@ fn continue_list(list: &mut Vec<Merged>, item: &Json) {
         list.push(Merged::default());
     }
     if let Some(last) = list.last_mut() {
-        last.absorb_at(item, false);
+        last.absorb_members(&item.edit(), false);
     }
 }
 

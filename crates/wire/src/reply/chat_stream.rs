@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{
     Outcome, Reader, Round, State, Usage, chat_content,
+    chat_envelope::Envelope,
     chat_fragments::{Fragments, added_arguments},
     chat_message::{Merged, TextReader, ends_mid_line, is_repeatable, separator, split_broken},
     corrected_reason, outcome_of, refuses_unlisted_call, replay,
@@ -23,9 +24,12 @@ pub(super) struct ChatStream {
 
 #[derive(Default)]
 struct Incoming {
-    choices: BTreeMap<u64, Choice>,
+    /// Boxed, since a map sets room for eleven aside for every open stream.
+    choices: BTreeMap<u64, Box<Choice>>,
     /// A chunk to model our own on.
     template: Option<Json>,
+    /// Set while chunks are searched for calls, and have come in one envelope.
+    enveloped: Option<Enveloped>,
     /// The chunks that end the round, held until it is known to be the last.
     ending: Vec<Json>,
     usage: Option<Json>,
@@ -35,6 +39,13 @@ struct Incoming {
     refusal: Option<Vec<u8>>,
     is_done: bool,
     is_done_held: bool,
+}
+
+/// The chunks of one choice, as they come and as the client gets them.
+struct Enveloped {
+    index: u64,
+    incoming: Envelope,
+    relayed: Envelope,
 }
 
 #[derive(Default)]
@@ -74,7 +85,7 @@ impl Choice {
             }
         }
         state.retained += delta.bytes().len().saturating_sub(fragments.bytes().len());
-        self.message.absorb(&shown.to_json());
+        self.message.absorb_members(&shown, true);
         shown
     }
 
@@ -130,31 +141,31 @@ impl ChatStream {
         has_held || state.is_later_round() || state.text_calls().is_some()
     }
 
+    fn is_ending(&self) -> bool {
+        let mut choices = self.round.choices.values();
+        choices.any(|choice| choice.outcome.is_some())
+    }
+
     /// Reads one choice of a chunk. Returns its delta as the client should see it, if that differs.
     fn read_choice(&mut self, state: &mut State, choice: &Json) -> Option<Json> {
         let [index, delta, reason] = choice.pick(["index", "delta", "finish_reason"]);
-        let index = index
-            .and_then(|index| index.as_u64())
-            .unwrap_or(0)
-            .min(MAX_CHOICES);
-        let (choice, delta) = (
-            self.round.choices.entry(index).or_default(),
-            delta.unwrap_or(Json::literal("{}")),
-        );
-        let outcome = reason
-            .as_ref()
-            .and_then(Json::as_str)
-            .filter(|it| !it.is_empty())
-            .map(|it| outcome_of(&it));
+        let index = choice_index(index);
+        let reason = reason.as_ref().and_then(Json::as_str);
+        if let Some(reason) = reason.filter(|reason| !reason.is_empty()) {
+            self.round.choices.entry(index).or_default().outcome = Some(outcome_of(&reason));
+        }
+        self.read_delta(state, index, &delta.unwrap_or(Json::literal("{}")))
+    }
+
+    fn read_delta(&mut self, state: &mut State, index: u64, delta: &Json) -> Option<Json> {
+        let choice = self.round.choices.entry(index).or_default();
         if !state.intercepts() {
             for fragment in delta.get("tool_calls").iter().flat_map(Json::items) {
                 choice.fragments.absorb(state, &fragment);
             }
-            choice.outcome = outcome.or(choice.outcome);
             return None;
         }
-        let mut shown = choice.filter(state, index, &delta);
-        choice.outcome = outcome.or(choice.outcome);
+        let mut shown = choice.filter(state, index, delta);
         choice.join_text(&mut shown, &mut self.needs_separator);
         // SDKs join repeated strings, the role included.
         if shown.get("role").is_some()
@@ -163,14 +174,46 @@ impl ChatStream {
         {
             shown.remove("role");
         }
-        Some(shown.to_json()).filter(|shown| *shown != delta)
+        Some(shown.to_json()).filter(|shown| shown != delta)
+    }
+
+    /// Reads a chunk that is in the envelope of the last one. Returns whether it is.
+    fn read_enveloped(
+        &mut self,
+        state: &mut State,
+        chunk: &Json,
+        raw: &[u8],
+        out: &mut Vec<u8>,
+    ) -> bool {
+        let Some(known) = self.round.enveloped.take() else {
+            return false;
+        };
+        let Some(delta) = known.incoming.delta_of(chunk) else {
+            return false;
+        };
+        match self.read_delta(state, known.index, &delta) {
+            None if !state.is_later_round() => out.extend_from_slice(raw),
+            Some(shown) if shown.bytes() == "{}" => {}
+            shown => sse::write(out, None, &known.relayed.around(&shown.unwrap_or(delta))),
+        }
+        self.round.enveloped = Some(known);
+        true
+    }
+
+    fn enveloped(&self, state: &State, chunk: &Json) -> Option<Enveloped> {
+        if state.text_calls().is_none() || self.is_ending() {
+            return None;
+        }
+        let (incoming, index) = Envelope::of(chunk)?;
+        Some(Enveloped {
+            index: choice_index(index),
+            incoming,
+            relayed: Envelope::of(&with_known_id(state, chunk))?.0,
+        })
     }
 
     fn write(&self, state: &State, chunk: &Json, out: &mut Vec<u8>) {
-        match state.id.clone().filter(|_| state.is_later_round()) {
-            Some(id) => sse::write(out, None, &chunk.with("id", id)),
-            None => sse::write(out, None, chunk),
-        }
+        sse::write(out, None, &with_known_id(state, chunk));
     }
 
     fn write_delta(&self, state: &State, index: u64, member: (&str, Json), out: &mut Vec<u8>) {
@@ -249,6 +292,9 @@ impl ChatStream {
 
 impl Reader for ChatStream {
     fn read(&mut self, state: &mut State, chunk: Json, raw: &[u8], out: &mut Vec<u8>) {
+        if self.read_enveloped(state, &chunk, raw, out) {
+            return;
+        }
         if chunk.bytes() == "[DONE]" {
             self.round.is_done = true;
             self.round.is_done_held = self.round.refusal.is_some()
@@ -284,38 +330,37 @@ impl Reader for ChatStream {
             .map(|choice| (choice.clone(), self.read_choice(state, &choice)))
             .collect();
         let is_changed = state.is_later_round() || choices.iter().any(|(_, shown)| shown.is_some());
-        let may_end = usage.is_some()
-            || self
-                .round
-                .choices
-                .values()
-                .any(|choice| choice.outcome.is_some());
+        let may_end = usage.is_some() || self.is_ending();
         if is_changed || (may_end && self.holds_ending(state)) {
             self.split(state, &chunk, &choices, out);
         } else {
             out.extend_from_slice(raw);
         }
+        self.round.enveloped = self.enveloped(state, &chunk);
     }
 
     fn added_text(&self, state: &State, chunk: &Json) -> Option<Json> {
-        let is_ending = self
-            .round
-            .choices
-            .values()
-            .any(|choice| choice.outcome.is_some());
-        if is_ending || state.is_later_round() || state.text_calls().is_some() {
+        if self.is_ending() || state.text_calls().is_some() {
             return None;
         }
         let [Some(choices), None, None] = chunk.pick(["choices", "usage", "error"]) else {
             return None;
         };
-        let delta = only(choices.items())?.get("delta")?.edit();
+        let [Some(delta), None] = only(choices.items())?.pick(["delta", "logprobs"]) else {
+            return None;
+        };
+        let delta = delta.edit();
+        // A later round's first role is relayed, and no other.
+        if state.is_later_round() && delta.get("role").is_some() {
+            return None;
+        }
         match only(
             delta
                 .members()
                 .filter(|(key, value)| !is_repeatable(key, value)),
         )? {
             (key, fragments) if key == "tool_calls" => added_arguments(&only(fragments.items())?),
+            (key, _) if key == "content" && self.needs_separator => None,
             (_, text) => Some(text.clone()),
         }
     }
@@ -439,6 +484,19 @@ impl Reader for ChatStream {
         if self.round.is_done_held {
             out.extend_from_slice(b"data: [DONE]\n\n");
         }
+    }
+}
+
+fn choice_index(index: Option<Json>) -> u64 {
+    let index = index.and_then(|index| index.as_u64());
+    index.unwrap_or(0).min(MAX_CHOICES)
+}
+
+/// A chunk under the id that the client knows the reply by.
+fn with_known_id(state: &State, chunk: &Json) -> Json {
+    match &state.id {
+        Some(id) if state.is_later_round() => chunk.with("id", id.clone()),
+        _ => chunk.clone(),
     }
 }
 

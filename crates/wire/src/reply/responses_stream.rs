@@ -229,6 +229,18 @@ impl Reader for ResponsesStream {
         }
     }
 
+    fn added_text(&self, _: &State, event: &Json) -> Option<Json> {
+        let [Some(kind), Some(delta), logprobs] = event.pick(["type", "delta", "logprobs"]) else {
+            return None;
+        };
+        let has_logprobs = logprobs.is_some_and(|it| it.bytes() != "[]");
+        (kind.bytes().ends_with(b".delta\"") && !has_logprobs).then_some(delta)
+    }
+
+    fn number_from(&mut self, sequence: u64) {
+        self.next_sequence = sequence;
+    }
+
     fn is_over(&self) -> bool {
         self.round.ending.is_some()
     }

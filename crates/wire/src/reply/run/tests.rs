@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 
-use crate::{Api, Event, Interception, Reply};
+use crate::{Api, Event, Interception, Json, Reply, TextCalls, dialect::Schemas};
 
 /// Events in which `@` stands for a text, and `#` for padding.
 const CHAT: [&str; 14] = [
@@ -31,6 +31,19 @@ const MESSAGES: [&str; 8] = [
     r#"{"type":"content_block_delta","index":0,"delta":{"thinking":"@","signature":"s"}}"#,
     r#"{"type":"content_block_delta","index":1,"delta":{"type":"input_json_delta","partial_json":"@"}}"#,
     r#"{"type":"message_delta","delta":{"stop_reason":"end_turn","text":"@"}}"#,
+];
+
+/// `%` stands for a sequence number.
+const RESPONSES: [&str; 9] = [
+    r#"{"type":"response.created","sequence_number":%,"response":{"id":"r"}}"#,
+    r#"{"type":"response.output_item.added","sequence_number":%,"output_index":0,"item":{"type":"message","id":"m"}}"#,
+    r#"{"type":"response.output_item.added","output_index":1,"item":{"type":"function_call","id":"f","call_id":"a","name":"held"}}"#,
+    r#"{"type":"response.output_item.added","output_index":1,"item":{"type":"function_call","id":"f","call_id":"b","name":"shown"}}"#,
+    r##"{"type":"response.output_text.delta","sequence_number":%,"item_id":"m","output_index":0,"delta":"@","logprobs":[],"obfuscation":"#"}"##,
+    r##"{"type":"response.function_call_arguments.delta","delta":"@","item_id":"f","obfuscation":"#","output_index":1,"sequence_number":%}"##,
+    r#"{"type":"response.output_text.delta","item_id":"m","delta":"@"}"#,
+    r#"{"type":"response.reasoning_text.delta","sequence_number":7,"output_index":0,"delta":"@"}"#,
+    r#"{"type":"response.completed","sequence_number":%,"response":{"id":"r","output":[]}}"#,
 ];
 
 const TEXTS: [&str; 10] = [
@@ -82,9 +95,10 @@ fn outcome(
         let round = reply.end_round(&mut out);
         rounds += &format!("{round:?}");
         if is_last {
-            reply.finish(&round.held, &mut out)
+            reply.finish(&round.held, &mut out);
+            reply.fail(&Json::literal("{}"), &mut out);
         } else {
-            reply.next_round(&round)
+            reply.next_round(&round);
         }
     }
     (String::from_utf8(out).unwrap(), rounds)
@@ -96,21 +110,27 @@ fn streams(api: Api, shapes: &'static [&'static str]) -> impl Strategy<Value = (
         prop::collection::vec((select(&TEXTS[..]), "[a-z]{0,3}"), 1..5),
     );
     prop::collection::vec(run, 1..8).prop_map(move |runs| {
-        let fill = |(shape, texts): (&'static str, Vec<(&'static str, String)>)| {
-            texts
-                .into_iter()
-                .map(move |(text, padding)| event(&shape.replace('#', &padding).replace('@', text)))
-        };
-        (api, runs.into_iter().flat_map(fill).collect())
+        let mut events = Vec::new();
+        for (shape, texts) in runs {
+            for (text, padding) in texts {
+                let numbered = shape.replace('%', &events.len().to_string());
+                events.push(event(&numbered.replace('#', &padding).replace('@', text)));
+            }
+        }
+        (api, events)
     })
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 1024, rng_seed: RngSeed::Fixed(8), ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 1536, rng_seed: RngSeed::Fixed(8), ..ProptestConfig::default() })]
 
     #[test]
     fn a_run_gives_what_reading_each_event_gives(
-        (api, events) in prop_oneof![streams(Api::Chat, &CHAT), streams(Api::Messages, &MESSAGES)],
+        (api, events) in prop_oneof![
+            streams(Api::Chat, &CHAT),
+            streams(Api::Messages, &MESSAGES),
+            streams(Api::Responses, &RESPONSES),
+        ],
     ) {
         for interception in [None, holding()] {
             let read_singly = outcome(api, interception.clone(), &events, false);
@@ -120,16 +140,68 @@ proptest! {
 }
 
 #[test]
-fn the_usual_events_of_providers_make_runs() {
-    let chat = [CHAT[0], CHAT[1], CHAT[2], CHAT[3], CHAT[8]].map(|shape| (Api::Chat, shape));
-    for (api, shape) in chat
-        .into_iter()
-        .chain([(Api::Messages, MESSAGES[3]), (Api::Messages, MESSAGES[6])])
-    {
-        let mut reply = Reply::new(api, true, holding());
-        for text in ["one", "two", "three"] {
-            reply.event(&event(&shape.replace(['@', '#'], text)), &mut Vec::new());
+fn the_usual_events_of_providers_make_runs_in_every_round() {
+    let usual = [
+        (
+            Api::Chat,
+            &[CHAT[0], CHAT[1], CHAT[3], CHAT[8], CHAT[11]][..],
+        ),
+        (Api::Messages, &[MESSAGES[3], MESSAGES[6]]),
+        (Api::Responses, &RESPONSES[4..=6]),
+    ];
+    for (api, shapes) in usual {
+        for shape in shapes {
+            let mut reply = Reply::new(api, true, holding());
+            for _ in 0..2 {
+                for (number, text) in ["one", "two", "three "].into_iter().enumerate() {
+                    let data = shape.replace(['@', '#'], text);
+                    let numbered = data.replace('%', &(number + 9).to_string());
+                    reply.event(&event(&numbered), &mut Vec::new());
+                }
+                assert_eq!(reply.run.as_ref().unwrap().joined, b"twothree ", "{shape}");
+                let round = reply.end_round(&mut Vec::new());
+                reply.next_round(&round);
+            }
         }
-        assert_eq!(reply.run.unwrap().joined, b"twothree", "{shape}");
+    }
+}
+
+struct NoSchemas;
+
+impl Schemas for NoSchemas {
+    fn parameters(&self, _: &str) -> Option<&str> {
+        Some("{}")
+    }
+}
+
+#[test]
+fn chunks_in_one_envelope_give_what_chunks_in_many_give() {
+    let deltas = [
+        r#"{"role":"assistant","content":""}"#,
+        r#"{"content":" word"}"#,
+        r#"{"content":"\n"}"#,
+        r#"{"content":"<tool_call>{\"name\":\"held\","}"#,
+        r#"{"content":"\"arguments\":{}}</tool_call>"}"#,
+        r#"{"reasoning_content":"hm"}"#,
+        r#"{"content":"a"},"more":{}"#,
+    ];
+    let mut interception = holding().unwrap();
+    interception.text_calls = Some(TextCalls {
+        schemas: Arc::new(NoSchemas),
+        in_reasoning: false,
+    });
+    for seed in 0..300 {
+        let results = [["@1", "@1"], ["@1", "@2"]].map(|marks| {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut events = Vec::new();
+            for mark in marks.iter().cycle().take(12) {
+                let delta = random.choice(deltas).unwrap();
+                let data = format!(r#"{{"id":"c","x":"{mark}","choices":[{{"delta":{delta}}}]}}"#);
+                events.push(event(&data));
+            }
+            let (sent, rounds) = outcome(Api::Chat, Some(interception.clone()), &events, true);
+            (sent.replace("@2", "@1"), rounds)
+        });
+        assert_eq!(results[0], results[1]);
     }
 }
