@@ -7,7 +7,8 @@ use std::{
 };
 
 use bytes::Bytes;
-use toolgate_wire::Json;
+use toolgate_config::ToolFormat;
+use toolgate_wire::{Json, ToolChoice};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{KnownTools, Prompt, sent::Original};
@@ -51,6 +52,7 @@ impl Plan {
             history: &self.client.history,
             prompt: client,
             tools: self.listed_tools().or_else(|| self.own_tools()),
+            xml_tools: self.xml_tools(),
         };
         original.prompt_of(body).unwrap_or_else(|| client.clone())
     }
@@ -77,6 +79,17 @@ impl Plan {
         let read = || KnownTools::new(&catalogue.raw, catalogue.tokens);
         let is_catalogue = own.bytes().len() == catalogue.raw.bytes().len();
         is_catalogue.then(|| (own, remembered(&LAST_CATALOGUE, catalogue, read)))
+    }
+
+    fn xml_tools(&self) -> Option<KnownTools> {
+        let listing = &self.tally.as_ref()?.listing;
+        let Form::Text(lines) = &listing.form else {
+            return None;
+        };
+        let is_sent = self.group().tool_format == ToolFormat::XmlTools
+            && self.request().tool_choice() != ToolChoice::None;
+        let read = || KnownTools::new(&Json::of(lines), listing.tokens);
+        is_sent.then(|| remembered(&LAST_LISTING, listing, read))
     }
 
     /// The array that takes the catalogue's place, if one does.

@@ -2,7 +2,6 @@
 //! prompt has been read, so they are compared and stepped over instead of being parsed again.
 
 use bytes::Bytes;
-use serde::de::IgnoredAny;
 use toolgate_wire::{Api, Entry, History, Json, Request, Role};
 
 use super::{KnownTools, MAX_SINGLE_ENTRIES, Part, Piece, Prompt, Reader, system_key};
@@ -17,6 +16,8 @@ pub(super) struct Original<'a> {
     pub prompt: &'a Prompt,
     /// The `tools` array that is expected in the body.
     pub tools: Option<(&'a Json, KnownTools)>,
+    /// The tools that are expected as `xml_tools`, which the chat template puts in the prompt.
+    pub xml_tools: Option<KnownTools>,
 }
 
 /// What is left of a JSON text that is known to be valid.
@@ -41,12 +42,10 @@ impl Cursor {
 
     /// `None` at the end of an object or an array.
     fn value(&mut self) -> Option<Json> {
-        let mut values = serde_json::Deserializer::from_slice(&self.0).into_iter::<IgnoredAny>();
-        values.next()?.ok()?;
-        let length = values.byte_offset();
-        let value = self.0.split_to(length);
+        let value = Json::leading(&self.0)?;
+        self.0 = self.0.slice(value.bytes().len()..);
         self.skip_punctuation();
-        Json::parse(value).ok()
+        Some(value)
     }
 }
 
@@ -72,6 +71,9 @@ impl Original<'_> {
                         .filter(|it| it.items().next().is_some())
                         .map(|it| reader.size_up(&it)),
                 };
+            } else if key == "chat_template_kwargs" {
+                cursor.value()?;
+                tools = self.xml_tools.or(tools);
             } else if key == system_key(api) {
                 let same = own_system.filter(|it| cursor.skip(it.bytes())).cloned();
                 system = same
@@ -174,6 +176,7 @@ mod tests {
                 history: &client.history(),
                 prompt: &Prompt::read(&client, &client.history(), None),
                 tools: None,
+                xml_tools: None,
             };
             let parsed = Prompt::read(&sent, &sent.history(), None);
             assert_eq!(original.prompt_of(&sent.to_bytes()), Some(parsed));

@@ -120,6 +120,29 @@ async fn untouched_requests_cost_exactly_their_baseline() {
 }
 
 #[tokio::test]
+async fn tools_that_a_template_writes_count_as_sent() {
+    let upstream = Upstream::start().await;
+    upstream.otherwise(Reply::with(|seen: &Seen| {
+        let lines = seen.json["chat_template_kwargs"]["xml_tools"]
+            .as_array()
+            .unwrap();
+        let tokens = lines
+            .iter()
+            .map(|line| count_tokens(line.as_str().unwrap()));
+        Reply::text("Done.").usage(tokens.sum::<usize>() as u64 + 5, 2, 0)
+    }));
+    let yaml = "tool_compression: {level: off}\n\
+        model_groups: {local: {models: ['*'], tool_format: xml_tools}}";
+    let gateway = Gateway::start(&upstream, yaml).await;
+    let mut chat = Conversation::new(Api::Chat, tools::catalog());
+    chat.user("Hello.");
+    gateway.send(&chat).await.ok();
+    // Only the wrapping of each function is saved.
+    let bill = bill(&gateway, 1).await;
+    assert!(near(&bill["ratio"], 0.9, 0.1), "{bill}");
+}
+
+#[tokio::test]
 async fn cache_writes_and_reads_have_their_listed_prices() {
     let upstream = Upstream::start().await;
     let gateway = Gateway::start(&upstream, "").await;
