@@ -73,6 +73,14 @@ pub fn routes(gateway: Arc<Gateway>) -> Router {
         .route_layer(from_fn_with_state(admin.clone(), guard::require_token))
         // The page holds no data, and has to load before it can ask for the token.
         .merge(page::routes())
+        .method_not_allowed_fallback(async || {
+            let message = "this path does not take that method";
+            Refusal::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "method_not_allowed",
+                message,
+            )
+        })
         .fallback(async || {
             Refusal::new(
                 StatusCode::NOT_FOUND,

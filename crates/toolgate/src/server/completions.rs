@@ -52,7 +52,7 @@ pub(super) async fn handle(
     if let Some(translation) = &translation {
         open.outcome.note_left_out(translation.left_out());
         if purpose == Purpose::Count {
-            let count = translated::count(&open.outcome.follow(plan)).await;
+            let count = translated::count(&open.outcome.follow(plan), api).await;
             return open.answer(api, count);
         }
     }

@@ -10,7 +10,10 @@ use axum::{
 use bytes::Bytes;
 use tokio::{sync::mpsc, time::Instant};
 use toolgate_config::Config;
-use toolgate_wire::translate::{Countable, TranslatedReply, Translation};
+use toolgate_wire::{
+    Api,
+    translate::{Countable, TranslatedReply, Translation},
+};
 
 use super::{Error, OpenRequest, events, json_response, paced, upstream_response};
 use crate::{
@@ -167,13 +170,16 @@ impl Translator {
 }
 
 /// Chat has no route that counts tokens, so the count is our own estimate.
-pub(super) async fn count(plan: &Plan) -> Result<Response, Error> {
+pub(super) async fn count(plan: &Plan, api: Api) -> Result<Response, Error> {
     let body = plan.body_to_count();
     let counting = tokio::task::spawn_blocking(|| {
         let prompt = Countable::of(body);
         tokens(&prompt.text) as usize + prompt.other_tokens
     });
     let count = counting.await.map_err(|_| Error::Panicked)?;
-    let body = format!(r#"{{"object":"response.input_tokens","input_tokens":{count}}}"#);
+    let body = match api {
+        Api::Responses => format!(r#"{{"object":"response.input_tokens","input_tokens":{count}}}"#),
+        Api::Chat | Api::Messages => format!(r#"{{"input_tokens":{count}}}"#),
+    };
     Ok(json_response(StatusCode::OK, body))
 }

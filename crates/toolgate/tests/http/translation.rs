@@ -294,9 +294,9 @@ async fn a_count_is_of_what_would_be_sent_and_asks_no_upstream() {
                 .send()
                 .await
                 .unwrap();
-            response.json::<Value>().await.unwrap()["input_tokens"]
-                .as_u64()
-                .unwrap()
+            let counted = response.json::<Value>().await.unwrap();
+            assert_eq!(counted.get("object").is_some(), api == Api::Responses);
+            counted["input_tokens"].as_u64().unwrap()
         };
         assert!((100..count("off").await / 2).contains(&count("high").await));
     }
