@@ -133,10 +133,10 @@ impl Request {
         in_item.or(self.tools())
     }
 
-    /// Whether it marks what the provider is to cache.
+    /// Whether it marks what the provider is to cache, other than in `tools`.
     #[doc(hidden)]
     pub fn has_cache_markers(&self) -> bool {
-        let members = ["system", self.history_key(), "tools"].map(|key| self.get(key));
+        let members = ["system", self.history_key()].map(|key| self.get(key));
         let is_marked =
             |json: &Json| memchr::memmem::find(json.bytes(), b"\"cache_control\"").is_some();
         self.get("cache_control").is_some() || members.into_iter().flatten().any(is_marked)

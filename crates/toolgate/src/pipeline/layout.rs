@@ -3,10 +3,10 @@
 //! A provider caches a prompt from its start, and tools come first. Picks in `tools` would stand
 //! in front of the system text, which all of an agent's conversations otherwise share.
 
-use toolgate_config::{FirstPicks, Profile};
+use toolgate_config::FirstPicks;
 use toolgate_wire::Api;
 
-use super::ClientRequest;
+use super::{ClientRequest, Compiled};
 use crate::store::{Layout, Opening};
 
 /// A rough size of a token, for text that is too long to count on every request.
@@ -15,7 +15,8 @@ pub(super) const BYTES_PER_TOKEN: usize = 4;
 /// Losing the cache of less text than this is worth real definitions, which models call best.
 const NEGLIGIBLE_TOKENS: u32 = 256;
 
-pub(super) fn opening(client: &ClientRequest, profile: &Profile) -> Opening {
+pub(super) fn opening(client: &ClientRequest, compiled: &Compiled) -> Opening {
+    let profile = &compiled.profile;
     let system_bytes: usize = client
         .history
         .opening_system_text()
@@ -24,7 +25,7 @@ pub(super) fn opening(client: &ClientRequest, profile: &Profile) -> Opening {
         .sum();
     let system_tokens = u32::try_from(system_bytes / BYTES_PER_TOKEN).unwrap_or(u32::MAX);
     // A cache that ends only at markers keeps no part of a list that differs.
-    let has_markers = client.request.has_cache_markers();
+    let has_markers = !compiled.catalogue.markers.is_empty() || client.request.has_cache_markers();
     let is_cached = profile.provider.supports_prompt_caching
         && (has_markers || client.request.api() != Api::Messages);
     let shares_text = has_markers || system_tokens > NEGLIGIBLE_TOKENS;

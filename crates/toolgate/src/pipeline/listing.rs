@@ -1,6 +1,7 @@
 //! Writes out the tools that a request lists: their order, their form, our own among them, and the cache markers.
 
 mod diff;
+mod reuse;
 
 use std::collections::{HashMap, HashSet};
 
@@ -13,6 +14,8 @@ use super::{
     own_tools::{self, OwnTool},
 };
 use crate::store::Delivery;
+
+pub use reuse::Listings;
 
 /// A schema shorter than this is cheaper to repeat than for a small model to look up.
 const MIN_SHARED_SCHEMA: usize = 200;

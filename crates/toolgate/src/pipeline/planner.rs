@@ -208,7 +208,7 @@ impl Planner {
         plan.new_catalogue = commit::new_catalogue(&recalled.caller, &compiled.catalogue);
         let caller = (!plan.client.is_signed()).then_some(&*recalled.caller);
         if pinned.is_none() {
-            plan.pin(&compiled.profile);
+            plan.pin(&compiled);
             plan.conversation.usage = caller.map(|it| it.usage.clone()).unwrap_or_default();
         }
         let (quirks, refusal) = (&mut plan.conversation.quirks, Quirk::NoLateDefinitions);
@@ -355,21 +355,20 @@ impl Plan {
         }
     }
 
-    /// Starts the conversation's selection afresh under `profile`.
-    fn pin(&mut self, profile: &Arc<Profile>) {
+    /// Starts the conversation's selection afresh under the profile of `compiled`.
+    fn pin(&mut self, compiled: &Compiled) {
         let conversation = &mut self.conversation;
         conversation.knows_own_tools = conversation.may_know_own_tools();
         if conversation.profile.is_some() {
             self.cache_breaks.push(CacheBreak::Level);
             // What the provider has stored cannot be taken back or added to.
             conversation.hides_nothing |= conversation.past.is_some();
-
             conversation.hidden.clear();
         }
-        conversation.profile = Some(profile.clone());
+        conversation.profile = Some(compiled.profile.clone());
         conversation.is_level_requested = self.client.level.is_some();
         (conversation.delivery, conversation.pruning) = (None, None);
-        conversation.opening = layout::opening(&self.client, profile);
+        conversation.opening = layout::opening(&self.client, compiled);
         conversation.turns.clear();
     }
 }

@@ -6,8 +6,7 @@ use toolgate_config::ToolFormat;
 use toolgate_embed::Embedder;
 
 use super::{
-    Catalogue, Compiled, Offer, Place, Reason, Tool, in_history::HistoryTools, listing::Listing,
-    own_tools::OwnTool,
+    Catalogue, Compiled, Offer, Place, Reason, Tool, in_history::HistoryTools, own_tools::OwnTool,
 };
 use crate::store::Delivery;
 
@@ -142,15 +141,6 @@ impl Tools {
 
     pub(super) fn own_tool_count(&self) -> usize {
         usize::from(self.searches()) + usize::from(self.has_call_tool())
-    }
-
-    /// The listing, from the catalogue's cache if it is of all the tools.
-    pub(super) fn listing(&self, sent_last: &[String]) -> Arc<Listing> {
-        if !self.offer.is_whole || !sent_last.is_empty() || self.searches() {
-            return Arc::new(self.list(sent_last));
-        }
-        let whole = &self.compiled.whole[self.notation as usize];
-        whole.get_or_init(|| Arc::new(self.list(&[]))).clone()
     }
 
     /// The tokens that the tools in `tools` take as native definitions.

@@ -54,18 +54,20 @@ impl Whole {
         words.iter().any(|word| text.contains(word))
     }
 
-    /// Whether this is a 400 that may be about tools, or the 422 that some servers give instead.
-    fn may_refuse_tools(&self) -> bool {
+    /// Whether this is a 400, or the 422 that some servers give instead.
+    fn is_bad_request(&self) -> bool {
         matches!(self.status.as_u16(), 400 | 422)
+    }
+
+    fn may_refuse_tools(&self) -> bool {
+        self.is_bad_request()
             && self.says_any(&TOOL_WORDS)
             && (!self.says_any(&LENGTH_WORDS) || self.says_any(&["above_max_length"]))
     }
 
     /// The rule that our own tools may have broken.
     fn quirk(&self) -> Option<Quirk> {
-        if !matches!(self.status.as_u16(), 400 | 422) {
-            None
-        } else if refuses_unlisted_call(&self.body) {
+        if refuses_unlisted_call(&self.body) {
             Some(Quirk::NoUnlistedCalls)
         } else if self.says_any(&["description"]) && self.says_any(&DESCRIPTION_WORDS) {
             Some(Quirk::ShortDescriptions)
@@ -138,13 +140,15 @@ impl Rounds {
 
     /// Servers refuse late definitions, or the header for them, each in words of its own.
     fn quirk_in(&self, refusal: &Whole) -> Option<Quirk> {
-        let is_refused =
-            matches!(refusal.status.as_u16(), 400 | 422) && !refusal.says_any(&LENGTH_WORDS);
+        if !refusal.is_bad_request() {
+            return None;
+        }
         let may_be_why =
             self.plan.defines_tools(&self.replied.found) || refusal.says_any(&["beta"]);
-        let is_explained = refusal.refuses_reasoning() || refusal.says_any(&PAIRING_WORDS);
-        let definitions =
-            (is_refused && may_be_why && !is_explained).then_some(Quirk::NoLateDefinitions);
+        let is_explained = refusal.refuses_reasoning()
+            || refusal.says_any(&PAIRING_WORDS)
+            || refusal.says_any(&LENGTH_WORDS);
+        let definitions = (may_be_why && !is_explained).then_some(Quirk::NoLateDefinitions);
         refusal.quirk().or(definitions)
     }
 

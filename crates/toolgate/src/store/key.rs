@@ -58,7 +58,8 @@ pub struct Identity {
 fn digest_of(headers: &HeaderMap, names: &[&str]) -> Digest {
     let mut parts = Vec::new();
     for name in names {
-        if let Some(value) = headers.get(*name) {
+        // Most are absent, and a look-up would parse and hash each name.
+        if let Some((_, value)) = headers.iter().find(|(own, _)| own.as_str() == *name) {
             parts.extend([name.as_bytes(), value.as_bytes()]);
         }
     }

@@ -13,7 +13,7 @@ use toolgate_decide::{Membership, Router};
 use toolgate_wire::Json;
 
 use super::{Catalogue, Digest, Finder, Tool, digest, notes::SharingCache, tokens, tokens_in_list};
-use crate::pipeline::listing::Listing;
+use crate::pipeline::listing::Listings;
 
 /// Everything about a catalogue that does not depend on the conversation.
 pub struct Compiled {
@@ -27,8 +27,7 @@ pub struct Compiled {
     pub memberships: Vec<Membership>,
     /// Set if the profile may hide tools.
     pub finder: Option<Finder>,
-    /// The listing of all the tools, in each notation, which most requests send.
-    pub whole: [OnceLock<Arc<Listing>>; 3],
+    pub listings: Listings,
     pub(super) sharings: SharingCache,
 }
 
@@ -310,7 +309,7 @@ impl Compiled {
             order,
             memberships,
             finder: None,
-            whole: Default::default(),
+            listings: Listings::default(),
             sharings,
         };
         let profile = &compiled.profile;
