@@ -10,7 +10,7 @@ use toolgate_config::Config;
 
 use crate::{pipeline::Component, rounds::Outcome};
 
-pub use activity::{COUNTS, PastRequest, RoutingVerdict, counts, stage_total};
+pub use activity::{COUNTS, PastRequest, RoutingVerdict, counts, explain_hidden, stage_total};
 pub use logging::{start_logging, start_server_log};
 pub use metrics::Metrics;
 pub use trace::SUFFIXES as TRACE_SUFFIXES;

@@ -15,7 +15,7 @@ use super::{Admin, Refusal};
 use crate::{
     input,
     pipeline::{Plan, Tools, call_tool_name, read_request, tokens},
-    telemetry::RoutingVerdict,
+    telemetry::{RoutingVerdict, explain_hidden},
 };
 
 #[derive(Deserialize)]
@@ -84,6 +84,7 @@ fn report(plan: &Plan) -> Result<Value, Refusal> {
         };
         compared.extend(compare(tools, tool, sent, &diff.cuts));
     }
+    explain_hidden(&mut compared, &tools.offer);
     Ok(json!({
         "level": plan.level,
         "group": plan.group().name,

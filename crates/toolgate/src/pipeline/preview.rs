@@ -25,6 +25,9 @@ pub fn read_request(
     query: Option<&str>,
     model: Option<&str>,
 ) -> anyhow::Result<Request> {
+    if text.trim_start().starts_with("```") {
+        bail!("it is not valid JSON: remove the Markdown fence around it");
+    }
     let pasted = Json::parse(text.to_owned()).context("it is not valid JSON")?;
     let holder = pasted.get("result").unwrap_or(pasted);
     let is_one_tool = holder.get("function").is_some()

@@ -19,7 +19,7 @@ use super::bill::Bill;
 use crate::rounds::Outcome;
 pub use costs::ToolCost;
 pub use recent::{PastRequest, RoutingVerdict};
-use scores::explain_hidden;
+pub use scores::explain_hidden;
 pub use totals::{COUNTS, counts, stage_total};
 
 /// Routing groups come from the config, but reloads could name new ones for ever.

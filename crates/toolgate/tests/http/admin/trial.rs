@@ -40,6 +40,9 @@ async fn a_test_shows_what_the_upstream_would_get_and_leaves_no_trace() {
     assert_eq!(after, upstream.last().json["tools"]);
     let saved = trial["tokens_received"].as_i64().unwrap() - trial["tokens_sent"].as_i64().unwrap();
     assert!(saved > 0 && sum(&trial["stages"], "saved") == saved);
+    let mut tools = trial["tools"].as_array().unwrap().iter();
+    let hidden = tools.find(|tool| tool["place"] == "hidden").unwrap();
+    assert!(hidden["score"].is_number() && hidden["excluded_by"]["limit"].is_number());
 }
 
 #[tokio::test]
