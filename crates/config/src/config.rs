@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 
 use crate::decisions::{RoutingSettings, TriageSettings};
+use crate::destinations::Destinations;
 use crate::file::prices::Price;
 use crate::file::service::{Admin, Log, Metrics, Server, State, Trace};
 use crate::globs::Globs;
@@ -47,7 +48,9 @@ pub struct Config {
     pub warnings: Vec<String>,
     /// Every file that was read or looked for: a change to one calls for a reload.
     pub files: Vec<PathBuf>,
-    pub(crate) default_group: Arc<Group>,
+    pub(crate) usual: Destinations,
+    /// For a client of each of `providers`.
+    pub(crate) by_provider: Vec<Destinations>,
     pub(crate) tool_compression: Value,
     pub(crate) overridden: Overridden,
     pub(crate) file_is_empty: bool,
@@ -68,10 +71,18 @@ pub(crate) struct Startup {
 impl Config {
     /// The first group that matches a model, or else `default`.
     pub fn group(&self, model: &str) -> &Arc<Group> {
-        self.groups
-            .iter()
-            .find(|group| group.models.matches(model))
-            .unwrap_or(&self.default_group)
+        self.usual.group(model)
+    }
+
+    /// Where a client's requests go. `provider` names its own, if it was given one.
+    #[doc(hidden)]
+    pub fn destinations(&self, provider: Option<&str>, is_anthropic: bool) -> &Destinations {
+        let own = self.providers.iter().position(|it| match provider {
+            Some(name) => it.name == name,
+            None => is_anthropic && it.for_anthropic_clients,
+        });
+        own.and_then(|own| self.by_provider.get(own))
+            .unwrap_or(&self.usual)
     }
 
     /// The `tool_compression` block in force, with its defaults. A key that follows the level is

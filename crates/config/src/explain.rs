@@ -17,6 +17,13 @@ impl Config {
             .iter()
             .flat_map(|group| explain_group(group, routes))
             .collect();
+        if let Some(provider) = self.providers.iter().find(|it| it.for_anthropic_clients) {
+            lines.push(format!(
+                "Anthropic's clients: provider {} at {}, in each group that names none",
+                provider.name,
+                provider.base_url()
+            ));
+        }
         let decider = |is_set: bool| if is_set { "a decider" } else { "no decider" };
         let groups: Vec<_> = self
             .routing

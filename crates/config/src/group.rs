@@ -18,6 +18,7 @@ use crate::stages::{LevelSettings, Stage};
 pub(crate) const DEFAULT_GROUP: &str = "default";
 
 /// Models that are treated alike.
+#[derive(Clone)]
 pub struct Group {
     /// Its key under `model_groups`, or `default`.
     pub name: String,
@@ -37,8 +38,10 @@ pub struct Group {
     pub enabled: bool,
     /// The feedback loop, if it runs.
     pub feedback: Option<Feedback>,
+    /// Whether its provider was written, rather than being the first.
+    pub(crate) names_provider: bool,
     pub(crate) models: Globs,
-    pub(crate) settings: Compression,
+    pub(crate) settings: Arc<Compression>,
     /// Whether the level is the group's own override.
     pub(crate) own_level: bool,
     /// The tiers that apply, the most specific first.
@@ -113,6 +116,17 @@ impl Group {
         self.description_writer.as_ref()
     }
 
+    /// The same group with another provider.
+    pub(crate) fn at(&self, provider: &Arc<Provider>) -> Self {
+        let unlisted = ProviderOverride::default();
+        let capabilities = self.settings.provider_overrides.get(&provider.name);
+        Self {
+            provider: Some(provider.clone()),
+            profiles: Profiles::new(&self.settings, capabilities.unwrap_or(&unlisted)),
+            ..self.clone()
+        }
+    }
+
     /// The level of a model in no tier.
     pub(crate) fn base_level(&self) -> Level {
         if self.enabled {
@@ -153,8 +167,10 @@ impl fmt::Debug for Group {
 }
 
 /// Indexed by level, then by whether feedback lowered it.
+#[derive(Clone)]
 pub(crate) struct Profiles([[Choice; 2]; Level::ALL.len()]);
 
+#[derive(Clone)]
 struct Choice {
     plain: Arc<Profile>,
     /// For allowed models, where the rewrite runs.

@@ -18,6 +18,7 @@
 
 mod config;
 pub mod decisions;
+mod destinations;
 mod explain;
 mod file;
 mod globs;
@@ -34,6 +35,8 @@ mod schema;
 mod stages;
 
 pub use config::Config;
+#[doc(hidden)]
+pub use destinations::Destinations;
 pub use file::models::{ToolFormat, UpstreamApi};
 pub use file::service::{Admin, Log, LogFormat, Metrics, Server, State, Trace};
 pub use globs::Globs;

@@ -2,6 +2,7 @@
 
 mod deciders;
 mod environment;
+mod flags;
 pub(crate) mod merge;
 mod normalise;
 mod overrides;
@@ -18,16 +19,11 @@ use crate::decisions::TriageSettings;
 use crate::level::Level;
 use crate::overridden::Overridden;
 use crate::problems::{Origin, Problems, Report, fold};
-use crate::provider::BaseUrl;
 use crate::resolve;
 use crate::schema::Shape;
 use merge::merge;
 use normalise::Normaliser;
 use yaml::{Kind, Node};
-
-/// The flag is kept among the variables, under its own name, because callers build [`Sources`]
-/// field by field and another field would break them.
-const UPSTREAM_API: &str = "--upstream-api";
 
 /// Where a config comes from. Each layer beats those before it: defaults, the file, the overrides
 /// file beside it, `TOOLGATE_*` variables, flags.
@@ -47,11 +43,6 @@ pub struct Sources {
 }
 
 impl Sources {
-    /// `--upstream-api`: the `api` of the first provider, as a config file would give it.
-    pub fn set_upstream_api(&mut self, api: &str) {
-        self.env.push((UPSTREAM_API.to_owned(), api.to_owned()));
-    }
-
     /// Reads and checks every layer.
     pub fn load(&self) -> Result<Config, Problems> {
         self.load_layers(None)
@@ -78,6 +69,8 @@ impl Sources {
     fn load_layers(&self, overrides: Option<&Value>) -> Result<Config, Problems> {
         let mut report = Report::default();
         let file = self.file_layer(None, &mut report);
+        let file_is_empty = self.file.is_some() && file == json!({});
+        let file = self.with_private_defaults(file, &mut report);
         let overrides = match overrides {
             Some(unsaved) => {
                 overrides::normalise(&Node::from(unsaved), Origin::Unplaced, &mut report)
@@ -90,9 +83,7 @@ impl Sources {
         overrides::keep_secrets_in_place(&overrides, [&file, &env], &mut report);
         let flags = self.flag_layer(&mut report);
         let mut merged = merge(&[&file, &overrides, &env, &flags], &mut report);
-        self.point_first_provider(&mut merged, &mut report);
-        self.apply_upstream_api(&mut merged, &mut report);
-        let file_is_empty = self.file.is_some() && file == json!({});
+        self.apply_flags(&mut merged, &mut report);
         let mut config = resolve::config(&merged, self, file_is_empty, &mut report);
         if let Some(config) = &mut config {
             config.overridden = Overridden::new(&file, &overrides, [&env, &flags], &mut report);
@@ -125,63 +116,6 @@ impl Sources {
         let mut layer = environment::layer(&self.env, below, only, report);
         deciders::inline(&mut layer, self, report);
         layer
-    }
-
-    fn flag_layer(&self, report: &mut Report) -> Value {
-        let mut layer = json!({});
-        if let Some(listen) = self.listen {
-            layer["server"] = json!({ "listen": listen });
-            report.place("server.listen", Origin::Flag("--listen"));
-        }
-        if let Some(level) = self.level {
-            layer["tool_compression"] = json!({ "level": level });
-            report.place("tool_compression.level", Origin::Flag("--level"));
-        }
-        layer
-    }
-
-    /// Applies `--upstream`. A provider's key stays with the host it was configured for.
-    fn point_first_provider(&self, merged: &mut Value, report: &mut Report) {
-        let Some(upstream) = &self.upstream else {
-            return;
-        };
-        let flag = Origin::Flag("--upstream");
-        let target = match BaseUrl::parse(upstream) {
-            Ok(target) => target,
-            Err(error) => return report.error_at(flag, "", error.to_string()),
-        };
-        let first = merged["providers"]
-            .as_object_mut()
-            .and_then(|providers| providers.iter_mut().next());
-        let Some((name, Value::Object(provider))) = first else {
-            merged["providers"] = json!({ "default": { "base_url": upstream } });
-            return;
-        };
-        let configured = provider.insert("base_url".to_owned(), upstream.as_str().into());
-        let configured = configured.and_then(|url| BaseUrl::parse(url.as_str()?).ok());
-        let moved = configured.is_some_and(|configured| configured.origin != target.origin);
-        if moved
-            && ["api_key", "api_key_env"]
-                .map(|key| provider.remove(key))
-                .iter()
-                .any(Option::is_some)
-        {
-            let message =
-                "its key belongs to another host, so the client's own key is passed on instead";
-            report.warn_at(flag, &format!("providers.{name}"), message);
-        }
-    }
-
-    fn apply_upstream_api(&self, merged: &mut Value, report: &mut Report) {
-        let Some(api) = self.variable(UPSTREAM_API) else {
-            return;
-        };
-        let providers = merged.get_mut("providers").and_then(Value::as_object_mut);
-        let Some(Value::Object(first)) = providers.and_then(|it| it.values_mut().next()) else {
-            let message = "there is no provider: give --upstream as well";
-            return report.error_at(Origin::Flag(UPSTREAM_API), "", message);
-        };
-        first.insert("api".to_owned(), api.into());
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<&str> {

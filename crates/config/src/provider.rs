@@ -29,6 +29,7 @@ pub struct Provider {
     pub first_token_timeout: Duration,
     /// How long a reply may fall silent once it has begun.
     pub idle_timeout: Duration,
+    pub(crate) for_anthropic_clients: bool,
     base: BaseUrl,
 }
 
@@ -62,6 +63,7 @@ impl Provider {
             connect_timeout,
             first_token_timeout,
             idle_timeout,
+            for_anthropic_clients: block.for_anthropic_clients,
             base,
         }
     }
@@ -154,12 +156,15 @@ impl BaseUrl {
             .find_map(|route| path.strip_suffix(route));
         let path = root.unwrap_or(path);
         let host = url.host_str().unwrap_or_default();
+        let is_exact = url.fragment() == Some("");
         let version = match path {
+            _ if is_exact => "",
             "" if AZURE_HOSTS.iter().any(|azure| host.ends_with(azure)) => "/openai/v1",
             "" | "/api" | "/openai" => "/v1",
             _ => "",
         };
-        let is_versioned = root.is_some() || !version.is_empty() || ends_with_version(path);
+        let is_versioned =
+            is_exact || root.is_some() || !version.is_empty() || ends_with_version(path);
         let origin = url.origin().ascii_serialization();
         let query = url.query().unwrap_or_default().to_owned();
         Ok(Self {

@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use crate::config::Config;
 use crate::decisions::{Invalid, TriageSettings};
+use crate::destinations::Destinations;
 use crate::file::{File, prices};
 use crate::load::Sources;
 use crate::problems::{Origin, Report, child_path, excerpt, not_one_of};
@@ -46,6 +47,8 @@ pub(crate) fn config(
     let providers = resolver.providers(&file);
     let (groups, default_group) = resolver.groups(&file, merged, &providers)?;
     advice::give(&file, &groups, resolver.report);
+    let usual = Destinations::usual(&providers, &groups, &default_group);
+    let by_provider = Vec::from_iter(providers.iter().map(|own| usual.at(own, &providers)));
     let config = Config {
         tool_compression: serde_json::to_value(&file.tool_compression).unwrap_or_default(),
         server: file.server,
@@ -61,7 +64,8 @@ pub(crate) fn config(
         prices: prices::by_specificity(&file.prices, report),
         warnings: std::mem::take(&mut report.warnings),
         files: std::mem::take(&mut report.files),
-        default_group,
+        usual,
+        by_provider,
         overridden: Default::default(),
         file_is_empty,
         started_with: OnceLock::new(),
@@ -127,6 +131,14 @@ impl Resolver<'_> {
                     self.report.error_at(origin, &path, "needs a `base_url`");
                 }
             }
+        }
+        if let Some(second) = providers
+            .iter()
+            .filter(|it| it.for_anthropic_clients)
+            .nth(1)
+        {
+            let path = format!("providers.{}.for_anthropic_clients", second.name);
+            self.report.error(&path, "only one provider can have this");
         }
         providers
     }

@@ -4,6 +4,8 @@ mod check;
 mod compress;
 mod eval;
 mod init;
+mod listeners;
+mod options;
 mod serve;
 mod triage;
 

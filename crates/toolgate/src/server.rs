@@ -27,7 +27,7 @@ use axum::{
 };
 use bytes::Bytes;
 use subtle::ConstantTimeEq;
-use toolgate_config::Config;
+use toolgate_config::{Config, Destinations};
 use toolgate_wire::Api;
 use tower::ServiceExt;
 
@@ -100,6 +100,18 @@ struct Arrival {
     parts: Parts,
     body: Bytes,
     admission: Admission,
+}
+
+/// An extension by which a listener names the provider that all its clients are to have.
+#[derive(Clone)]
+pub struct OwnProvider(pub Arc<str>);
+
+impl Arrival {
+    fn destinations(&self, api: Api) -> &Destinations {
+        let own = self.parts.extensions.get::<OwnProvider>();
+        let config = &self.engine.config;
+        config.destinations(own.map(|own| &*own.0), api == Api::Messages)
+    }
 }
 
 /// Checks the key and the limits, and reads the body.

@@ -20,6 +20,9 @@ pub(crate) struct ProviderBlock {
     /// Responses translated to Chat Completions, and `flat` has Responses tools made plain
     /// functions.
     pub api: UpstreamApi,
+    /// Sends Anthropic's clients here in place of the first provider, and no others. A model group
+    /// that names a provider keeps it.
+    pub for_anthropic_clients: bool,
     /// An environment variable that holds the provider's key. With no key, the client's own is
     /// passed on.
     pub api_key_env: Option<String>,
@@ -44,6 +47,7 @@ impl Default for ProviderBlock {
         Self {
             base_url: None,
             api: UpstreamApi::Native,
+            for_anthropic_clients: false,
             api_key_env: None,
             api_key: None,
             connect_timeout: Duration::from_secs(10),

@@ -112,6 +112,7 @@ impl Resolver<'_> {
                 rolling_window: feedback.rolling_window,
                 min_samples: feedback.min_samples.min(feedback.rolling_window),
             }),
+            names_provider: block.provider.is_some(),
             models: block.models.clone(),
             own_level,
             tiers: if settings.enabled && settings.auto_tuning.enabled && !own_level {
@@ -123,7 +124,7 @@ impl Resolver<'_> {
             embeddings: self.embeddings(draft, &settings.semantic_retrieval),
             description_writer: self.description_writer(draft, &settings, provider.as_ref()),
             provider,
-            settings,
+            settings: Arc::new(settings),
         })
     }
 
@@ -135,7 +136,9 @@ impl Resolver<'_> {
         path: &str,
     ) -> Option<Arc<Provider>> {
         let Some(name) = name else {
-            return draft.providers.first().cloned();
+            let mut providers = draft.providers.iter();
+            let first = providers.find(|provider| !provider.for_anthropic_clients);
+            return first.or(draft.providers.first()).cloned();
         };
         let known = draft.file.providers.names();
         let found = draft

@@ -2,64 +2,23 @@
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use anyhow::Context;
-use tokio::{
-    net::{TcpListener, TcpSocket},
-    sync::Notify,
-};
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
-use toolgate_config::{Server, Sources};
+use toolgate_config::Server;
 
-use super::Settings;
+use super::{
+    listeners::{self, ADMIN, CLIENT},
+    options::Options,
+};
 use crate::{
-    admin,
     runtime::{Engine, Gateway, reload},
     server, telemetry,
 };
 
-const BACKLOG: u32 = 4096;
-
 #[derive(clap::Args)]
 pub(super) struct Serve {
     #[command(flatten)]
-    settings: Settings,
-    /// The provider's base URL, such as http://127.0.0.1:8080/v1
-    #[arg(long, short, value_name = "URL")]
-    upstream: Option<String>,
-    /// What the provider speaks: `chat` translates Messages and Responses requests for it, and
-    /// `flat` gives it Responses tools as plain functions [default: native]
-    #[arg(long, value_name = "API", value_parser = ["native", "chat", "flat"])]
-    upstream_api: Option<String>,
-    /// The address for clients [default: 127.0.0.1:8700]
-    #[arg(long, value_name = "ADDRESS", value_parser = address)]
-    listen: Option<SocketAddr>,
-}
-
-/// An address, or a port on loopback.
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let port = text
-        .trim_start_matches("localhost")
-        .trim_start_matches(':')
-        .parse::<u16>();
-    if let Ok(port) = port {
-        return Ok(([127, 0, 0, 1], port).into());
-    }
-    text.parse()
-        .or(Err("expected an address such as 127.0.0.1:8700"))
-}
-
-fn bind(address: SocketAddr, key: &str) -> anyhow::Result<TcpListener> {
-    let bound = || {
-        let socket = if address.is_ipv4() {
-            TcpSocket::new_v4()
-        } else {
-            TcpSocket::new_v6()
-        }?;
-        socket.set_reuseaddr(cfg!(unix))?;
-        socket.bind(address)?;
-        socket.listen(BACKLOG)
-    };
-    bound().with_context(|| format!("cannot listen on {address}; set {key} to another address"))
+    options: Options,
 }
 
 /// Each open request takes two descriptors, and the usual soft limit is 1,024 or less.
@@ -78,19 +37,12 @@ fn raise_open_file_limit(settings: &Server) {
 
 impl Serve {
     pub(super) async fn run(self) -> anyhow::Result<()> {
-        let mut sources = Sources {
-            upstream: self.upstream,
-            listen: self.listen,
-            ..self.settings.sources()
-        };
-        if let Some(api) = &self.upstream_api {
-            sources.set_upstream_api(api);
-        }
+        let sources = self.options.sources();
         let config = sources.load()?;
         let _log = telemetry::start_server_log(&config.log);
         let (client, admin) = (
-            bind(config.server.listen, "server.listen")?,
-            bind(config.admin.listen, "admin.listen")?,
+            CLIENT.bind(config.server.listen)?,
+            ADMIN.bind(config.admin.listen)?,
         );
         raise_open_file_limit(&config.server);
         let gateway = Arc::new(Gateway::new(sources, config)?);
@@ -104,21 +56,9 @@ impl Serve {
             admin.local_addr()?,
         );
         let stop = CancellationToken::new();
-        let watched = gateway.clone();
-        let limits = move || server::ConnectionLimits::of(&watched.engine.load().config.server);
         // The admin listener serves to the end, so that the drain can be watched.
-        tokio::spawn(server::listen(
-            admin,
-            admin::routes(gateway.clone()),
-            limits.clone(),
-            CancellationToken::new(),
-        ));
-        let serving = tokio::spawn(server::listen(
-            client,
-            server::routes(gateway.clone()),
-            limits,
-            stop.clone(),
-        ));
+        listeners::serve_admin(&gateway, admin);
+        let serving = listeners::serve(&gateway, client, server::routes(gateway.clone()), &stop);
 
         asked_to_stop.notified().await;
         tracing::info!(

@@ -7,7 +7,9 @@ use std::{
 };
 
 use bytes::Bytes;
-use toolgate_config::{Config, Embeddings, Group, Level, Profile, ToolFormat, UpstreamApi};
+use toolgate_config::{
+    Config, Destinations, Embeddings, Group, Level, Profile, ToolFormat, UpstreamApi,
+};
 use toolgate_decide::{Router, Routing};
 use toolgate_embed::{Embedder, Source as Model};
 use toolgate_wire::{
@@ -95,7 +97,8 @@ impl Planner {
         body: Bytes,
         identity: Identity,
     ) -> Result<ClientRequest, Unreadable> {
-        self.read_after(api, body, identity, &mut |_| None)
+        let destinations = self.config.destinations(None, api == Api::Messages);
+        self.read_after(api, body, identity, destinations, &mut |_| None)
     }
 
     /// Parses a body, less any tools that are already known. If its model takes only Chat, all
@@ -105,6 +108,7 @@ impl Planner {
         api: Api,
         body: Bytes,
         identity: Identity,
+        destinations: &Destinations,
         stored: Recall,
     ) -> Result<ClientRequest, Unreadable> {
         let (mut known, mut toolbox) = (None, None);
@@ -115,7 +119,7 @@ impl Planner {
             length.or(toolbox.as_ref().map(|(_, length)| *length))
         })?;
         weight::check_members(&request)?;
-        let group = self.config.group(&request.model()).clone();
+        let group = destinations.group(&request.model()).clone();
         let mut translation = None;
         if api != Api::Chat && takes_only_chat(&group) {
             let toolbox = toolbox.map_or_else(|| self.toolboxes.read(&request), |(known, _)| known);

@@ -10,7 +10,7 @@ use axum::{
 use bytes::Bytes;
 use futures_util::future::join_all;
 use serde::Deserialize;
-use toolgate_config::{Config, Provider, ToolFormat, UpstreamApi};
+use toolgate_config::{Provider, ToolFormat, UpstreamApi};
 use toolgate_wire::{Api, Json, translate::model_entry};
 
 use super::{
@@ -84,11 +84,11 @@ pub(super) async fn handle(State(gateway): State<Arc<Gateway>>, request: Request
 
 async fn merged(open: &mut OpenRequest, request: Request, api: Api) -> Result<Answer, Error> {
     let arrival = admit(open, request).await?;
-    let providers = &arrival.engine.config.providers;
+    let providers = &arrival.destinations(api).providers;
     let Some(first) = providers.first().cloned() else {
         return Ok(Answer::Ready(json_response(StatusCode::OK, DRY_RUN_LIST)));
     };
-    if providers.len() > 1 || is_translated(&arrival.engine.config, &first, api) {
+    if providers.len() > 1 || is_translated(&arrival, &first, api) {
         let Query(page) = Query::<Page>::try_from_uri(&arrival.parts.uri)
             .map_err(|error| Error::BadRequest(error.body_text()))?;
         let lists: Vec<Vec<Json>> = join_all(providers.iter().map(|it| list(&arrival, it, api)))
@@ -116,8 +116,8 @@ async fn merged(open: &mut OpenRequest, request: Request, api: Api) -> Result<An
 }
 
 /// Whether a client of `api` needs the provider's models in another shape than it has them.
-pub(super) fn is_translated(config: &Config, provider: &Provider, api: Api) -> bool {
-    let has_text_format = config.groups.iter().any(|group| {
+pub(super) fn is_translated(arrival: &Arrival, provider: &Provider, api: Api) -> bool {
+    let has_text_format = arrival.destinations(api).groups().iter().any(|group| {
         let is_served = group
             .provider
             .as_ref()
@@ -148,7 +148,7 @@ pub(super) async fn translated(
 }
 
 fn target(arrival: &Arrival, provider: &Provider, api: Api) -> Target {
-    if !is_translated(&arrival.engine.config, provider, api) {
+    if !is_translated(arrival, provider, api) {
         return relay::target(arrival, provider, api);
     }
     let mut target = relay::target(arrival, provider, Api::Chat);
@@ -177,7 +177,7 @@ async fn list(arrival: &Arrival, provider: &Provider, api: Api) -> Option<Vec<Js
             "a provider gave no list of models"
         );
     }
-    if is_translated(&arrival.engine.config, provider, api) {
+    if is_translated(arrival, provider, api) {
         return models.map(|models| models.iter().map(for_messages).collect());
     }
     models

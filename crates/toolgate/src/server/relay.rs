@@ -85,8 +85,7 @@ async fn relay(open: &mut OpenRequest, request: Request, api: Api) -> Result<Ans
     });
     let group = open.outcome.group.insert(
         arrival
-            .engine
-            .config
+            .destinations(api)
             .group(model.as_deref().unwrap_or_default())
             .clone(),
     );
@@ -95,7 +94,7 @@ async fn relay(open: &mut OpenRequest, request: Request, api: Api) -> Result<Ans
     let provider = group.provider.clone().ok_or_else(no_provider)?;
     if let Some(id) = model.filter(|_| path.starts_with("/v1/models/"))
         && arrival.parts.method == Method::GET
-        && models::is_translated(&arrival.engine.config, &provider, api)
+        && models::is_translated(&arrival, &provider, api)
     {
         return models::translated(&arrival, &provider, &id).await;
     }

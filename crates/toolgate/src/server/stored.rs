@@ -82,7 +82,7 @@ async fn ask_each(arrival: Arrival, default: &Arc<Provider>) -> Result<Answer, E
         .await
     };
     let mut answer = ask(default).await?;
-    for provider in &arrival.engine.config.providers {
+    for provider in &arrival.destinations(Api::Responses).providers {
         if answer.status == StatusCode::NOT_FOUND
             && provider.name != default.name
             && let Ok(other) = ask(provider).await

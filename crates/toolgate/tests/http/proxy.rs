@@ -6,6 +6,7 @@ mod records;
 mod routes;
 mod secrets;
 mod streams;
+mod two_apis;
 
 pub use bodies::encode;
 use serde_json::json;

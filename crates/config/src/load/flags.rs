@@ -1,0 +1,176 @@
+//! The layer of the command line's flags.
+
+use std::net::SocketAddr;
+
+use serde_json::{Map, Value, json};
+
+use super::Sources;
+use super::merge::merge;
+use crate::level::Level;
+use crate::problems::{Origin, Report};
+use crate::provider::BaseUrl;
+
+// These are kept among the variables, under names that no variable has, because callers build
+// `Sources` field by field and another field would break them.
+const UPSTREAM_API: &str = "--upstream-api";
+const ANTHROPIC_UPSTREAM: &str = "--anthropic-upstream";
+const ADMIN: &str = "--admin";
+const PRIVATE: &str = "--private";
+
+const FIRST_PROVIDER: &str = "default";
+const FOR_ANTHROPIC: &str = "for_anthropic_clients";
+const NO_PROVIDER: &str = "there is no provider: give --upstream as well";
+
+/// What a private gateway leaves out: its client has no key to it, and its bill is its own.
+const SHARING_KEYS: [(&str, &str); 4] = [
+    ("server", "api_keys"),
+    ("server", "api_keys_env"),
+    ("server", "callers"),
+    ("state", "redis_url"),
+];
+
+impl Sources {
+    /// `--upstream-api`: the `api` of the first provider, as a config file would give it.
+    pub fn set_upstream_api(&mut self, api: &str) {
+        self.env.push((UPSTREAM_API.to_owned(), api.to_owned()));
+    }
+
+    /// `--anthropic-upstream`: the base URL of the provider for Anthropic's clients.
+    #[doc(hidden)]
+    pub fn set_anthropic_upstream(&mut self, url: &str) {
+        self.env
+            .push((ANTHROPIC_UPSTREAM.to_owned(), url.to_owned()));
+    }
+
+    /// `--admin`: the admin listener's address.
+    #[doc(hidden)]
+    pub fn set_admin(&mut self, address: SocketAddr) {
+        self.env.push((ADMIN.to_owned(), address.to_string()));
+    }
+
+    /// Makes it the config of one client's own gateway, whose level defaults to `high`. `settings`
+    /// are blocks of a config, spelt as in the reference, that beat the file and the variables.
+    #[doc(hidden)]
+    pub fn make_private(&mut self, settings: Map<String, Value>) {
+        self.env
+            .push((PRIVATE.to_owned(), Value::Object(settings).to_string()));
+    }
+
+    pub(super) fn flag_layer(&self, report: &mut Report) -> Value {
+        let private = self.variable(PRIVATE).map(serde_json::from_str);
+        let mut layer = private.and_then(Result::ok).unwrap_or_else(|| json!({}));
+        if let Some(admin) = self.variable(ADMIN) {
+            layer["admin"] = json!({ "listen": admin });
+            report.place("admin.listen", Origin::Flag(ADMIN));
+        }
+        if let Some(listen) = self.listen {
+            layer["server"] = json!({ "listen": listen });
+            report.place("server.listen", Origin::Flag("--listen"));
+        }
+        if let Some(level) = self.level {
+            layer["tool_compression"] = json!({ "level": level });
+            report.place("tool_compression.level", Origin::Flag("--level"));
+        }
+        layer
+    }
+
+    pub(super) fn with_private_defaults(&self, file: Value, report: &mut Report) -> Value {
+        if self.variable(PRIVATE).is_none() {
+            return file;
+        }
+        let defaults = json!({"tool_compression": {"level": Level::High}});
+        merge(&[&defaults, &file], report)
+    }
+
+    /// Applies the flags that depend on what the other layers hold.
+    pub(super) fn apply_flags(&self, merged: &mut Value, report: &mut Report) {
+        self.point_first_provider(merged, report);
+        self.apply_upstream_api(merged, report);
+        self.point_anthropic_provider(merged, report);
+        if self.variable(PRIVATE).is_none() {
+            return;
+        }
+        for (block, key) in SHARING_KEYS {
+            if let Some(Value::Object(block)) = merged.get_mut(block) {
+                block.remove(key);
+            }
+        }
+    }
+
+    fn point_first_provider(&self, merged: &mut Value, report: &mut Report) {
+        if let Some(url) = &self.upstream {
+            let name = provider_name(merged, false).unwrap_or(FIRST_PROVIDER.to_owned());
+            point(merged, &name, ("--upstream", url), report);
+        }
+    }
+
+    fn apply_upstream_api(&self, merged: &mut Value, report: &mut Report) {
+        let Some(api) = self.variable(UPSTREAM_API) else {
+            return;
+        };
+        let first = provider_name(merged, false);
+        match first.and_then(|name| provider(merged, &name)) {
+            Some(first) => drop(first.insert("api".to_owned(), api.into())),
+            None => report.error_at(Origin::Flag(UPSTREAM_API), "", NO_PROVIDER),
+        }
+    }
+
+    fn point_anthropic_provider(&self, merged: &mut Value, report: &mut Report) {
+        let Some(url) = self.variable(ANTHROPIC_UPSTREAM) else {
+            return;
+        };
+        let Some(first) = provider_name(merged, false) else {
+            return report.error_at(Origin::Flag(ANTHROPIC_UPSTREAM), "", NO_PROVIDER);
+        };
+        // Taking the first provider's name would leave OpenAI's clients with none.
+        let free = if first == "anthropic" {
+            "anthropic-clients"
+        } else {
+            "anthropic"
+        };
+        let name = provider_name(merged, true).unwrap_or(free.to_owned());
+        point(merged, &name, (ANTHROPIC_UPSTREAM, url), report);
+        if let Some(provider) = provider(merged, &name) {
+            provider.insert(FOR_ANTHROPIC.to_owned(), true.into());
+        }
+    }
+}
+
+/// The first provider for Anthropic's clients, or the first for the others.
+fn provider_name(merged: &Value, is_anthropic: bool) -> Option<String> {
+    let mut providers = merged["providers"].as_object()?.iter();
+    let (name, _) = providers.find(|(_, it)| (it[FOR_ANTHROPIC] == true) == is_anthropic)?;
+    Some(name.clone())
+}
+
+/// The block of a provider, which is made if there is none.
+fn provider<'a>(merged: &'a mut Value, name: &str) -> Option<&'a mut Map<String, Value>> {
+    let providers = merged
+        .as_object_mut()?
+        .entry("providers")
+        .or_insert(json!({}));
+    let provider = providers.as_object_mut()?.entry(name).or_insert(json!({}));
+    provider.as_object_mut()
+}
+
+/// Gives a provider a flag's URL. Its key stays with the host it was configured for.
+fn point(merged: &mut Value, name: &str, (flag, url): (&'static str, &str), report: &mut Report) {
+    let target = match BaseUrl::parse(url) {
+        Ok(target) => target,
+        Err(error) => return report.error_at(Origin::Flag(flag), "", error.to_string()),
+    };
+    let Some(provider) = provider(merged, name) else {
+        return;
+    };
+    let configured = provider.insert("base_url".to_owned(), url.into());
+    let configured = configured.and_then(|url| BaseUrl::parse(url.as_str()?).ok());
+    if configured.is_none_or(|configured| configured.origin == target.origin) {
+        return;
+    }
+    let keys = ["api_key", "api_key_env"].map(|key| provider.remove(key));
+    if keys.iter().any(Option::is_some) {
+        let message =
+            "its key belongs to another host, so the client's own key is passed on instead";
+        report.warn_at(Origin::Flag(flag), &format!("providers.{name}"), message);
+    }
+}
