@@ -2,12 +2,15 @@
 
 mod check;
 mod compress;
+mod doctor;
 mod eval;
 mod init;
 mod listeners;
 mod options;
 mod serve;
+mod survey;
 mod triage;
+mod wrap;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -26,9 +29,13 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run an agent through a private gateway, and print the bill when it exits
+    Wrap(wrap::Wrap),
     /// Run the gateway. With no provider, it answers each request with a report of what it would
     /// have sent
     Serve(serve::Serve),
+    /// Send one small tool call through the configured path, and say what to change
+    Doctor(doctor::Doctor),
     /// Print compressed tools, and a table of the savings by stage
     Compress(compress::Compress),
     /// Validate a config, and show which stages run for each model group
@@ -109,6 +116,8 @@ pub fn run() -> ExitCode {
         Err(error) => error.exit(),
     };
     let result = match command {
+        Command::Wrap(wrap) => wrap.run(),
+        Command::Doctor(doctor) => block_on(doctor.run()),
         Command::Serve(serve) => block_on(serve.run()),
         Command::Compress(compress) => block_on(compress.run()),
         Command::Check(check) => check.run(),

@@ -107,9 +107,8 @@ struct Arrival {
 pub struct OwnProvider(pub Arc<str>);
 
 impl Arrival {
-    fn destinations(&self, api: Api) -> &Destinations {
+    fn destinations<'a>(&self, config: &'a Config, api: Api) -> &'a Destinations {
         let own = self.parts.extensions.get::<OwnProvider>();
-        let config = &self.engine.config;
         config.destinations(own.map(|own| &*own.0), api == Api::Messages)
     }
 }

@@ -11,7 +11,7 @@ use toolgate_config::Config;
 use crate::{pipeline::Component, rounds::Outcome};
 
 pub use activity::{COUNTS, PastRequest, RoutingVerdict, counts, explain_hidden, stage_total};
-pub use logging::{start_logging, start_server_log};
+pub use logging::{start_file_log, start_logging, start_server_log};
 pub use metrics::Metrics;
 pub use trace::SUFFIXES as TRACE_SUFFIXES;
 

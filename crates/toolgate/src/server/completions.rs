@@ -156,7 +156,7 @@ async fn plan(
 /// Takes the body and reads it. What that holds, and what planning will, is counted as it is known.
 fn read(gateway: &Gateway, arrival: &mut Arrival, api: Api) -> Result<ClientRequest, Error> {
     let engine = arrival.engine.clone();
-    let destinations = arrival.destinations(api).clone();
+    let destinations = arrival.destinations(&engine.config, api);
     let admission = &mut arrival.admission;
     let (body, settings) = (std::mem::take(&mut arrival.body), &engine.config.server);
     let (size, for_values) = (body.len(), memory_to_read(&body)?);
@@ -171,7 +171,7 @@ fn read(gateway: &Gateway, arrival: &mut Arrival, api: Api) -> Result<ClientRequ
         counted = admission.add_bytes(response.size());
         counted.is_ok().then_some(response)
     };
-    let client = engine.planner.read_after(api, body, identity, &destinations, &mut stored);
+    let client = engine.planner.read_after(api, body, identity, destinations, &mut stored);
     counted?;
     let client = client?;
     let kept = client.memory(size + stored_bytes);

@@ -1,8 +1,9 @@
 //! Structured logs on stderr.
 
 use std::{
+    fs::File,
     io::{self, BufWriter, IsTerminal, Stderr, Write},
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
@@ -18,7 +19,12 @@ const GATHER_TIME: Duration = Duration::from_millis(5);
 
 /// For a command that runs and ends, whose log lines belong in order with its other output.
 pub fn start_logging(settings: &Log) {
-    install(settings, io::stderr);
+    install(settings, io::stderr, io::stderr().is_terminal());
+}
+
+/// For a gateway whose terminal is another program's.
+pub fn start_file_log(settings: &Log, file: File) {
+    install(settings, Mutex::new(file), false);
 }
 
 /// Starts a server's log, which never waits for its reader. Dropping the result flushes it.
@@ -33,7 +39,7 @@ pub fn start_server_log(settings: &Log) -> WorkerGuard {
         .buffered_lines_limit(MAX_WAITING_LINES)
         .finish(batches);
     dropped.get_or_init(|| queue.error_counter());
-    install(settings, queue);
+    install(settings, queue, io::stderr().is_terminal());
     guard
 }
 
@@ -63,7 +69,11 @@ impl Write for Batches {
     }
 }
 
-fn install(settings: &Log, writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) {
+fn install(
+    settings: &Log,
+    writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static,
+    has_colour: bool,
+) {
     let filter = EnvFilter::builder().parse_lossy(&settings.level);
     let logs = tracing_subscriber::fmt()
         .with_env_filter(filter)
@@ -73,7 +83,7 @@ fn install(settings: &Log, writer: impl for<'a> MakeWriter<'a> + Send + Sync + '
     let logs = logs.log_internal_errors(false);
     drop(match settings.format {
         LogFormat::Json => logs.json().flatten_event(true).try_init(),
-        LogFormat::Text => logs.with_ansi(io::stderr().is_terminal()).try_init(),
+        LogFormat::Text => logs.with_ansi(has_colour).try_init(),
     });
     // The usual report is not JSON, and a panic's message can quote the text that was being worked on.
     if tracing::enabled!(tracing::Level::ERROR) && std::env::var_os("RUST_BACKTRACE").is_none() {

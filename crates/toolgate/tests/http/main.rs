@@ -12,6 +12,7 @@ mod commands;
 mod compression;
 mod conversations;
 mod disclosure;
+mod doctor;
 mod eval;
 mod faults;
 mod feedback;
@@ -31,3 +32,5 @@ mod tools_in_history;
 mod translation;
 mod triage;
 mod twins;
+#[cfg(unix)]
+mod wrap;

@@ -2,7 +2,7 @@
 
 mod bill;
 mod outages;
-mod redis;
+pub mod redis;
 mod released;
 
 use std::time::Duration;

@@ -31,7 +31,7 @@ use std::time::Duration;
 pub use answer::{Answer, Live};
 pub use api::{Api, Call, Finish, Usage};
 pub use conversation::Conversation;
-pub use gateway::{Gateway, run_cli};
+pub use gateway::{Gateway, Launch, Output, run_cli};
 pub use reply::{Gate, Reply};
 pub use seen::{Seen, assert_extends};
 use serde_json::Value;

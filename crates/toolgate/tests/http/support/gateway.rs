@@ -85,14 +85,16 @@ impl Launch {
         gateway
     }
 
+    /// Starts a command with pipes for its three streams.
+    pub fn spawn(&self, args: &[&str]) -> Child {
+        let mut command = self.command(args, &[]);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.spawn().unwrap()
+    }
+
     /// Runs a command to its end.
     pub async fn run(&self, args: &[&str], stdin: &str) -> Output {
-        let mut child = self
-            .command(args, &[])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
+        let mut child = self.spawn(args);
         let mut pipe = child.stdin.take().unwrap();
         // A command may exit without reading its input.
         let feed = async move { drop(pipe.write_all(stdin.as_bytes()).await) };

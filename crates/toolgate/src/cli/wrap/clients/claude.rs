@@ -1,0 +1,246 @@
+//! Claude Code. The `env` of its settings files beats its environment, and `--settings` beats those.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use serde_json::{Value, json};
+
+use super::{ANTHROPIC, Client, cannot_wrap};
+use crate::cli::wrap::{
+    given::{Given, NO_KEY},
+    launch::Launch,
+    ports::Ports,
+    surroundings::{
+        Surroundings, Variables, overlay, parse_json, read_json, system_folder, text, variables_in,
+    },
+};
+
+const BASE_URL: &str = "ANTHROPIC_BASE_URL";
+const TOOL_SEARCH: &str = "ENABLE_TOOL_SEARCH";
+
+/// Switches that give it another protocol or way of signing in.
+const CLOUDS: [(&str, &str); 7] = [
+    ("CLAUDE_CODE_USE_BEDROCK", "Amazon Bedrock"),
+    ("CLAUDE_CODE_USE_MANTLE", "Amazon Bedrock"),
+    ("CLAUDE_CODE_USE_ANTHROPIC_AWS", "AWS"),
+    ("CLAUDE_CODE_USE_VERTEX", "Google Vertex AI"),
+    ("CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD", "Google Cloud"),
+    ("CLAUDE_CODE_USE_FOUNDRY", "Microsoft Foundry"),
+    ("CLAUDE_CODE_USE_GATEWAY", "a sign-in to a Claude gateway"),
+];
+
+/// Ways of reaching the upstream that the gateway cannot take over.
+const TRANSPORTS: [(&str, &str); 2] = [
+    ("ANTHROPIC_UNIX_SOCKET", "a Unix socket"),
+    ("CLAUDE_CODE_CLIENT_CERT", "a client certificate"),
+];
+
+/// It has a model for each kind of work, and asks for all of them.
+const MODEL_VARIABLES: [&str; 7] = [
+    "ANTHROPIC_MODEL",
+    "ANTHROPIC_DEFAULT_FABLE_MODEL",
+    "ANTHROPIC_DEFAULT_OPUS_MODEL",
+    "ANTHROPIC_DEFAULT_SONNET_MODEL",
+    "ANTHROPIC_DEFAULT_HAIKU_MODEL",
+    "ANTHROPIC_SMALL_FAST_MODEL",
+    "CLAUDE_CODE_SUBAGENT_MODEL",
+];
+
+struct Settings {
+    /// With the variables that the settings add.
+    here: Surroundings,
+    merged: Value,
+    /// What `--settings` gave.
+    flag: Value,
+    managed: Variables,
+    /// The variables of a project that the user has not trusted yet.
+    untrusted: Variables,
+    has_login: bool,
+}
+
+pub fn keep_upstream(
+    here: &Surroundings,
+    ports: &mut Ports,
+    launch: &mut Launch,
+) -> anyhow::Result<()> {
+    let settings = Settings::read(here, launch)?;
+    settings.check(here)?;
+    let url = settings.here.variable(BASE_URL).unwrap_or(ANTHROPIC);
+    launch.set(BASE_URL, ports.for_anthropic_sdk(url).context(BASE_URL)?);
+    // It may give up its own tool search behind a base URL, and that search is the cheaper.
+    if url.trim_end_matches('/') == ANTHROPIC {
+        launch.suggest(&settings.here, TOOL_SEARCH, true);
+    }
+    settings.overrule(launch)
+}
+
+pub fn put_on(given: &Given, here: &Surroundings, launch: &mut Launch) -> anyhow::Result<()> {
+    let settings = Settings::read(here, launch)?;
+    let here = &settings.here;
+    launch.set(BASE_URL, &given.origin);
+    for (switch, _) in CLOUDS.into_iter().filter(|(it, _)| here.is_on(it)) {
+        launch.set(switch, 0);
+    }
+    let asked = launch.arguments.value(&["--model"]).map(str::to_owned);
+    let wanted = [
+        asked.as_deref(),
+        here.variable(MODEL_VARIABLES[0]),
+        text(&settings.merged["model"]),
+    ];
+    let is_claude = |name: &str| name.to_lowercase().contains("claude");
+    let model = given.model(&wanted, is_claude);
+    // A server with Claude's other models too can go on doing each kind of work with its own.
+    if let Some(model) = model.filter(|it| !is_claude(it) || given.names.len() == 1) {
+        launch
+            .remarks
+            .extend(given.remarks(model, wanted.contains(&Some(model))));
+        for name in MODEL_VARIABLES {
+            let own = here
+                .variable(name)
+                .filter(|own| given.names.iter().any(|it| it == own));
+            launch.set(name, own.unwrap_or(model));
+        }
+        if let Some(tokens) = given.context(model) {
+            launch.suggest(here, "CLAUDE_CODE_MAX_CONTEXT_TOKENS", tokens);
+        }
+    }
+    // Its own search needs blocks that only Claude takes, or else changes `tools` and loses the cache.
+    let is_foreign = given.is_translated || model.is_some_and(|it| !is_claude(it));
+    if is_foreign {
+        launch.suggest(here, TOOL_SEARCH, false);
+    }
+    let has_key = here.first_set(Client::Claude.key_variables()).is_some()
+        || text(&settings.merged["apiKeyHelper"]).is_some();
+    // A subscription's token is no business of another maker's server.
+    if !has_key && (is_foreign || given.lends_key || (given.is_local && !settings.has_login)) {
+        launch.set("ANTHROPIC_AUTH_TOKEN", NO_KEY);
+    }
+    settings.overrule(launch)
+}
+
+impl Settings {
+    fn read(here: &Surroundings, launch: &Launch) -> anyhow::Result<Settings> {
+        let arguments = &launch.arguments;
+        let user = here.place("CLAUDE_CONFIG_DIR", ".claude");
+        let state = read_json(&here.place("CLAUDE_CONFIG_DIR", "").join(".claude.json"))?;
+        let is_trusted = arguments.has(&["--print", "-p"]) || is_trusted(&state, &here.folder);
+        let sources = match arguments.has(&["--restricted"]) {
+            true => "",
+            false => arguments
+                .value(&["--setting-sources"])
+                .unwrap_or("user,project,local"),
+        };
+        let local = |folder: &Path| ("local", folder.join(".claude/settings.local.json"));
+        let files = [
+            ("user", user.join("settings.json")),
+            ("project", here.folder.join(".claude/settings.json")),
+            local(&here.folder),
+            local(here.repository().unwrap_or(&here.folder)),
+        ];
+        let (mut merged, mut untrusted) = (json!({"env": state["env"]}), Variables::new());
+        for (source, path) in files.iter().filter(|(it, _)| sources.contains(it)) {
+            let layer = read_json(path)?;
+            if *source != "user" && !is_trusted && !path.starts_with(&user) {
+                untrusted.extend(variables_in(&layer));
+            } else {
+                overlay(&mut merged, layer);
+            }
+        }
+        let flag = match arguments.value(&["--settings"]) {
+            Some(json) if json.trim_start().starts_with('{') => {
+                parse_json(json).context("--settings")?
+            }
+            Some(path) => Some(read_json(&here.locate(path))?)
+                .filter(Value::is_object)
+                .with_context(|| format!("--settings: {path} holds no settings"))?,
+            None => Value::Null,
+        };
+        let mut managed = Value::Null;
+        for path in managed_files() {
+            overlay(&mut managed, read_json(&path)?);
+        }
+        overlay(&mut merged, flag.clone());
+        overlay(&mut merged, managed.clone());
+        let mut here = here.clone();
+        here.variables.extend(variables_in(&merged));
+        let has_login = !state["oauthAccount"].is_null()
+            || !state["primaryApiKey"].is_null()
+            || user.join(".credentials.json").exists()
+            || here.variable("CLAUDE_CODE_OAUTH_TOKEN").is_some();
+        Ok(Settings {
+            here,
+            merged,
+            flag,
+            managed: variables_in(&managed),
+            untrusted,
+            has_login,
+        })
+    }
+
+    /// Refuses an upstream that the gateway cannot reach as the client would have.
+    fn check(&self, shell: &Surroundings) -> anyhow::Result<()> {
+        let cloud = CLOUDS.iter().find(|(name, _)| self.here.is_on(name));
+        let transport = TRANSPORTS
+            .iter()
+            .find(|(name, _)| self.here.variable(name).is_some());
+        if let Some((name, what)) = cloud.or(transport) {
+            return Err(cannot_wrap(format!(
+                "Claude Code is set to use {what} ({name}), and the gateway relays only the Messages API, with a key or a Claude login. Unset that, or run it without wrap"
+            )));
+        }
+        // The gateway would send the user's key there before Claude Code had asked about the folder.
+        if self.untrusted.contains_key(BASE_URL) {
+            return Err(cannot_wrap(format!(
+                "this project's settings set {BASE_URL}, and Claude Code has not been told to trust the folder. Run `claude` here once"
+            )));
+        }
+        let proxies = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"];
+        if let (Some((name, _)), None) = (self.here.first_set(&proxies), shell.first_set(&proxies))
+        {
+            return Err(cannot_wrap(format!(
+                "{name} is set only in Claude Code's settings, and the gateway has to use that proxy too. Export it"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Makes the launch's variables hold where a settings file has them too.
+    fn overrule(mut self, launch: &mut Launch) -> anyhow::Result<()> {
+        launch.bypass_proxies(&self.here);
+        if self.managed.contains_key(BASE_URL) {
+            return Err(cannot_wrap(format!(
+                "Claude Code's managed settings fix {BASE_URL}, and nothing overrides those"
+            )));
+        }
+        let is_contested = |name: &String| {
+            !self.merged["env"][name].is_null() || self.untrusted.contains_key(name)
+        };
+        if launch.variables.keys().any(is_contested) {
+            overlay(&mut self.flag, json!({"env": launch.variables}));
+            let path = launch.scratch_settings(&self.flag)?;
+            launch.arguments.set(&["--settings"], path);
+        }
+        Ok(())
+    }
+}
+
+fn is_trusted(state: &Value, folder: &Path) -> bool {
+    folder.ancestors().any(|folder| {
+        let project = &state["projects"][folder.to_string_lossy().replace('\\', "/")];
+        project["hasTrustDialogAccepted"] == true
+    })
+}
+
+fn managed_files() -> Vec<PathBuf> {
+    let folder = system_folder(
+        "/etc/claude-code",
+        "/Library/Application Support/ClaudeCode",
+        r"C:\Program Files\ClaudeCode",
+    );
+    let more = std::fs::read_dir(folder.join("managed-settings.d"));
+    let mut files = Vec::from_iter(more.into_iter().flatten().flatten().map(|it| it.path()));
+    files.retain(|path| path.extension().is_some_and(|it| it == "json"));
+    files.sort();
+    files.insert(0, folder.join("managed-settings.json"));
+    files
+}

@@ -1,0 +1,47 @@
+//! The bill of a client's run, in words.
+
+use crate::{
+    runtime::Gateway,
+    telemetry::bill::{Comparison, Unit},
+};
+
+pub async fn of(gateway: &Gateway) -> String {
+    gateway.bill_own_calls();
+    words(&Comparison::of(&gateway.store.totals.read().await.all))
+}
+
+pub fn requests(count: u64) -> String {
+    format!("{count} request{}", if count == 1 { "" } else { "s" })
+}
+
+fn words(bill: &Comparison) -> String {
+    if bill.requests <= 0 {
+        return "no model answered a request through the gateway, so there is no bill".to_owned();
+    }
+    let decimals = if bill.baseline < 1.0 { 4 } else { 2 };
+    let cost = |amount: f64| match bill.unit {
+        Unit::Usd => format!("${amount:.decimals$}"),
+        Unit::InputTokens => format!("{amount:.0} tokens"),
+    };
+    let difference = (bill.baseline - bill.actual).abs();
+    let share = bill
+        .ratio
+        .map(|it| format!(" ({:.1}%)", (1.0 - it).abs() * 100.0));
+    let change = cost(difference) + &share.unwrap_or_default();
+    let verdict = match bill.actual > bill.baseline {
+        _ if cost(difference) == cost(0.0) => "no difference".to_owned(),
+        true => format!("a loss of {change}"),
+        false => format!("a saving of {change}"),
+    };
+    let mut text = format!(
+        "the input bill for {} was {} with Toolgate and an estimated {} without: {verdict}",
+        requests(bill.requests.unsigned_abs()),
+        cost(bill.actual),
+        cost(bill.baseline),
+    );
+    if bill.unreported > 0 {
+        let unreported = requests(bill.unreported.unsigned_abs());
+        text += &format!("; both are estimates for {unreported} with no reported usage");
+    }
+    text
+}
