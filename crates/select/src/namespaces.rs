@@ -12,6 +12,9 @@ const ACTIONS: &str = "add analyze append apply assign authenticate book build c
     retrieve run save search select send set show start stop submit sync update upload validate \
     verify view write";
 
+/// The share of its letters that a misspelt name has right.
+const ALIKE: f64 = 0.75;
+
 /// The characters that join the parts of a tool's name.
 pub(crate) const SEPARATORS: [char; 5] = ['_', '-', '.', '/', ':'];
 
@@ -147,6 +150,26 @@ impl Namespaces {
         ])
     }
 
+    /// The tools whose name, with or without its namespace, is a few letters from `written`, the
+    /// closest first.
+    #[doc(hidden)]
+    pub fn spelt_like(&self, written: &str) -> Vec<usize> {
+        let short = folded(split(written).map_or(written, |parts| parts.short));
+        let full = folded(written);
+        let mut alike = Vec::new();
+        for (tool, member) in self.tools.iter().enumerate() {
+            let own = folded(&member.short);
+            // A long namespace would make all of its members alike, so only short names are
+            // compared.
+            let likeness = likeness(&own, &short).max(likeness(&own, &full));
+            if likeness >= ALIKE {
+                alike.push((likeness, &member.name, tool));
+            }
+        }
+        alike.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+        alike.into_iter().map(|(.., tool)| tool).collect()
+    }
+
     pub(crate) fn short_name(&self, tool: usize) -> Option<&str> {
         self.tools.get(tool).map(|member| member.short.as_str())
     }
@@ -203,6 +226,14 @@ fn split(name: &str) -> Option<Parts<'_>> {
         short,
         marked: marked.is_some() || rest.len() < name.len(),
     })
+}
+
+/// From 0 to 1. Lengths that are far apart settle it without the comparison, which is quadratic.
+fn likeness(a: &str, b: &str) -> f64 {
+    if 2 * a.len().min(b.len()) <= a.len().max(b.len()) {
+        return 0.0;
+    }
+    strsim::normalized_damerau_levenshtein(a, b)
 }
 
 /// Lower-case letters and digits only.

@@ -7,6 +7,7 @@
 
 mod adapter;
 mod billing;
+mod guess;
 mod judge;
 mod outcome;
 mod own_calls;

@@ -11,6 +11,10 @@ pub const FIND_PARAMETERS: &str = r#"{"type":"object","properties":{"query":{"ty
 // Servers that build a grammar from the schema allow no members in an object unless it says so.
 pub const CALL_PARAMETERS: &str = r#"{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object","additionalProperties":true}},"required":["name","arguments"]}"#;
 
+/// Follows definitions in a text format. Without it, a small model often writes its call as prose.
+pub const TEXT_CALL_USAGE: &str =
+    r#"To use one, reply with <tool_call>{"name": …, "arguments": …}</tool_call>."#;
+
 /// `find_tools` and `call_tool`, for one catalogue.
 pub struct OwnTools {
     pub find: OwnTool,
@@ -48,8 +52,7 @@ pub fn call_tool_name(catalogue: &Catalogue) -> String {
     free_name(catalogue, "call_tool")
 }
 
-/// The lines above and below a turn's late tools. Without the second, a small model often writes
-/// the right call as prose.
+/// The lines above and below a turn's late tools.
 pub fn late_frame(
     catalogue: &Catalogue,
     is_text: bool,
@@ -61,13 +64,12 @@ pub fn late_frame(
     } else {
         format!("More tools, for {call_tool}:")
     };
-    let call = r#"{"name": …, "arguments": …}"#;
     let usage = match (layout, is_text) {
         (Layout::Released, _) => None,
-        (_, true) => Some(format!(
-            "To use one, reply with <tool_call>{call}</tool_call>."
+        (_, true) => Some(TEXT_CALL_USAGE.to_owned()),
+        (_, false) => Some(format!(
+            r#"To use one, call {call_tool} with {{"name": …, "arguments": …}}."#
         )),
-        (_, false) => Some(format!("To use one, call {call_tool} with {call}.")),
     };
     (heading, usage)
 }

@@ -10,10 +10,10 @@ use toolgate_wire::{
 
 use super::{
     CallCheck, Outcome, Rounds,
-    own_calls::{self, Meaning},
+    own_calls::{self, Guesses, Meaning},
     search,
 };
-use crate::pipeline::{Catalogue, Component, FIND_PARAMETERS, find_tools_name};
+use crate::pipeline::{Catalogue, Component, FIND_PARAMETERS, Plan, Tools, find_tools_name};
 
 /// After this many rounds without the client, the model has to answer.
 const MAX_HIDDEN_ROUNDS: u32 = 4;
@@ -122,8 +122,11 @@ impl Rounds {
             self.check(call, round, outcome);
         }
         let (mut handlings, mut searches) = (Vec::new(), 0);
+        // A search may lengthen the plan, but the model wrote all these calls under this one.
+        let plan = self.plan.clone();
         for call in &round.held {
-            handlings.push(self.handle(call, round, &mut searches, outcome).await);
+            let handling = self.handle(&plan, call, round, &mut searches, outcome);
+            handlings.push(handling.await);
         }
         let delivers = handlings
             .iter()
@@ -216,12 +219,12 @@ impl Rounds {
 
     async fn handle(
         &mut self,
+        plan: &Plan,
         call: &Call,
         round: &Round,
         searches: &mut usize,
         outcome: &mut Outcome,
     ) -> Handling {
-        let plan = self.plan.clone();
         let Some(tools) = plan.tools.as_ref().filter(|_| !call.is_to_toolset()) else {
             return self.triaged(call.clone(), outcome).await;
         };
@@ -231,7 +234,7 @@ impl Rounds {
             return Handling::Repair(format!("Error: the call was not run: {why}. {advice}"));
         }
         let meaning = if plan.answers_own_tools() {
-            own_calls::read(tools, call)
+            own_calls::read(tools, call, self.guesses(tools, round))
         } else {
             own_calls::as_listed(tools, call)
         };
@@ -239,6 +242,7 @@ impl Rounds {
         let meant = match &meaning {
             Meaning::Call(call) => tools.catalogue().position(&call.name),
             Meaning::Refused(_, tool) => *tool,
+            Meaning::Guess(guess) => guess.tool,
             Meaning::Search(_) => None,
         };
         if let Some(tool) = meant.filter(|tool| withdrawn.contains(tool)) {
@@ -248,6 +252,18 @@ impl Rounds {
             Meaning::Search(_) if *searches >= MAX_SEARCHES => {
                 Handling::Answer("Error: too many searches at once.".to_owned())
             }
+            Meaning::Guess(mut guess) => {
+                note_refusal(outcome, tools, guess.tool, &guess.fault);
+                // A definition that the round already brings is not given twice.
+                let given = &self.replied.found[self.defined..];
+                guess.closest.retain(|tool| !given.contains(tool));
+                if guess.closest.is_empty() || *searches >= MAX_SEARCHES {
+                    return Handling::Answer(guess.refusal());
+                }
+                *searches += 1;
+                let result = search::correct(tools, guess, &withdrawn);
+                Handling::Answer(self.note_search(result, outcome))
+            }
             Meaning::Search(arguments) => {
                 *searches += 1;
                 let result = search::find_except(tools, &arguments, &withdrawn).await;
@@ -255,11 +271,7 @@ impl Rounds {
             }
             Meaning::Refused(answer, tool) => {
                 let fault = answer.lines().next().unwrap_or_default();
-                note_fault(outcome, fault.trim_start_matches("Error: "));
-                outcome.calls.push(match tool {
-                    Some(tool) => (tools.compiled.name(tool).to_owned(), CallCheck::Invalid),
-                    None => (String::new(), CallCheck::UnknownTool),
-                });
+                note_refusal(outcome, tools, tool, fault.trim_start_matches("Error: "));
                 Handling::Answer(answer)
             }
             Meaning::Call(call) => {
@@ -276,6 +288,16 @@ impl Rounds {
                 self.triaged(call, outcome).await
             }
         }
+    }
+
+    /// A guess is worth answering only if a round follows in which the model may still call.
+    fn guesses(&self, tools: &Tools, round: &Round) -> Guesses<'_> {
+        let has_round = self.plan.can_continue() && self.searches + 1 < MAX_HIDDEN_ROUNDS;
+        if !has_round || !tools.searches() || round.outcome == Ending::Truncated {
+            return Guesses::Taken;
+        }
+        let found = &self.replied.found[..self.defined];
+        Guesses::Answered { found }
     }
 
     fn note_search(
@@ -346,6 +368,15 @@ impl Rounds {
         };
         outcome.calls.push((tool.name().to_owned(), check));
     }
+}
+
+/// Notes a call that went back to the model, with the tool that it named if there is one.
+fn note_refusal(outcome: &mut Outcome, tools: &Tools, tool: Option<usize>, fault: &str) {
+    note_fault(outcome, fault);
+    outcome.calls.push(match tool {
+        Some(tool) => (tools.compiled.name(tool).to_owned(), CallCheck::Invalid),
+        None => (String::new(), CallCheck::UnknownTool),
+    });
 }
 
 /// Notes what is wrong with the call that is added next.

@@ -1,8 +1,12 @@
-//! Reads what a held call means: a search, a call through `call_tool`, or one to a client's tool.
+//! Reads what a held call means: a search, a guess, a call through `call_tool`, or one to a
+//! client's tool.
 
 use toolgate_wire::{Call, Json};
 
-use super::search::{MAX_NAMES, definition, resolve, shortened};
+use super::{
+    guess::{self, Guess},
+    search::{MAX_NAMES, definition, resolve, shortened},
+};
 use crate::pipeline::{Tool, Tools, call_tool_name, find_tools_name};
 
 pub(super) enum Meaning {
@@ -10,13 +14,33 @@ pub(super) enum Meaning {
     Call(Call),
     /// A search, with its arguments.
     Search(String),
+    /// A wrong call to a tool whose definition the model has not seen.
+    Guess(Guess),
     /// What to tell the model, and the tool that it meant if there is one.
     Refused(String, Option<usize>),
 }
 
-/// A call by a model that knows our own tools. One to a hidden tool is honoured, though a strict
-/// tool that the provider never saw has its schema enforced here.
-pub(super) fn read(tools: &Tools, call: &Call) -> Meaning {
+/// What can be done about a guess.
+#[derive(Clone, Copy)]
+pub(super) enum Guesses<'a> {
+    /// The model can be asked again. It has had the definitions of these tools in this reply.
+    Answered { found: &'a [usize] },
+    /// No round can follow, so a guess is all the call that there will be.
+    Taken,
+}
+
+impl Guesses<'_> {
+    fn detect(self, tools: &Tools, name: &str, arguments: &str) -> Option<Meaning> {
+        let Guesses::Answered { found } = self else {
+            return None;
+        };
+        guess::detect(tools, found, name, arguments).map(Meaning::Guess)
+    }
+}
+
+/// A call by a model that knows our own tools. One to a hidden tool is honoured unless it is a
+/// guess, and a strict tool that the provider never saw has its schema enforced here.
+pub(super) fn read(tools: &Tools, call: &Call, guesses: Guesses) -> Meaning {
     let catalogue = tools.catalogue();
     if tools.defined_in_history(&call.name).is_some() {
         return Meaning::Call(call.clone());
@@ -25,7 +49,10 @@ pub(super) fn read(tools: &Tools, call: &Call) -> Meaning {
         return Meaning::Search(call.arguments());
     }
     if call.name == call_tool_name(catalogue) {
-        return unwrapped(tools, call);
+        return unwrapped(tools, call, guesses);
+    }
+    if let Some(guess) = guesses.detect(tools, &call.name, &call.arguments()) {
+        return guess;
     }
     let [tool] = resolve(tools, &call.name)[..] else {
         return Meaning::Call(call.clone());
@@ -63,7 +90,7 @@ fn renamed(tools: &Tools, call: &Call, tool: usize) -> Meaning {
 }
 
 /// Opens a `call_tool` call.
-fn unwrapped(tools: &Tools, call: &Call) -> Meaning {
+fn unwrapped(tools: &Tools, call: &Call, guesses: Guesses) -> Meaning {
     let catalogue = tools.catalogue();
     let wrapper = Json::parse(call.arguments()).unwrap_or(Json::literal("{}"));
     let Some(name) = wrapper.string("name") else {
@@ -78,6 +105,9 @@ fn unwrapped(tools: &Tools, call: &Call) -> Meaning {
     let arguments = given.as_str().unwrap_or(given.text()).into_owned();
     if name == find_tools_name(catalogue) {
         return Meaning::Search(arguments);
+    }
+    if let Some(guess) = guesses.detect(tools, &name, &arguments) {
+        return guess;
     }
     let answer = match resolve(tools, &name).as_slice() {
         [tool] => return checked(tools, call, *tool, &arguments),

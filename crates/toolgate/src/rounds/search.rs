@@ -1,4 +1,4 @@
-//! Answers `find_tools`.
+//! Answers `find_tools`, and the guesses that are taken for it.
 
 use std::{sync::Arc, time::Duration};
 
@@ -6,7 +6,8 @@ use toolgate_compress::compact;
 use toolgate_select::{Query, Vectors};
 use toolgate_wire::Json;
 
-use crate::pipeline::{Tool, Tools, call_tool_name};
+use super::guess::Guess;
+use crate::pipeline::{TEXT_CALL_USAGE, Tool, Tools, call_tool_name};
 
 const QUERY_RESULTS: usize = 5;
 
@@ -102,11 +103,13 @@ pub(super) async fn find_except(
         ));
         found = ranked(tools, &namespace, &[], QUERY_RESULTS).await;
     }
-    for &tool in withdrawn.iter().filter(|tool| found.contains(tool)) {
-        notes.push(unavailable(tools, tool));
-    }
-    found.retain(|tool| !withdrawn.contains(tool));
-    describe(tools, found, notes)
+    describe(tools, found, withdrawn, notes)
+}
+
+/// The answer to a guess, and the tools that it defines.
+pub(super) fn correct(tools: &Tools, guess: Guess, withdrawn: &[usize]) -> (String, Vec<usize>) {
+    let notes = vec![guess.refusal()];
+    describe(tools, guess.closest, withdrawn, notes)
 }
 
 pub(super) fn unavailable(tools: &Tools, tool: usize) -> String {
@@ -169,7 +172,16 @@ async fn embedded<'a>(
     Some((of_tools, embedder.embed(&texts, EMBEDDING_WAIT).await.ok()?))
 }
 
-fn describe(tools: &Tools, found: Vec<usize>, mut notes: Vec<String>) -> (String, Vec<usize>) {
+fn describe(
+    tools: &Tools,
+    mut found: Vec<usize>,
+    withdrawn: &[usize],
+    mut notes: Vec<String>,
+) -> (String, Vec<usize>) {
+    for &tool in withdrawn.iter().filter(|tool| found.contains(tool)) {
+        notes.push(unavailable(tools, tool));
+    }
+    found.retain(|tool| !withdrawn.contains(tool));
     let (mut lines, mut defined, mut named, mut size) = (Vec::new(), Vec::new(), Vec::new(), 0);
     for position in found {
         let tool = &tools.catalogue().tools[position];
@@ -195,5 +207,8 @@ fn describe(tools: &Tools, found: Vec<usize>, mut notes: Vec<String>) -> (String
         "You can now call these:".to_owned()
     });
     notes.append(&mut lines);
+    if tools.is_text() && !defined.is_empty() {
+        notes.push(TEXT_CALL_USAGE.to_owned());
+    }
     (notes.join("\n"), defined)
 }

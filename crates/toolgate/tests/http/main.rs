@@ -16,6 +16,7 @@ mod doctor;
 mod eval;
 mod faults;
 mod feedback;
+mod guesses;
 mod layers;
 mod metrics;
 mod opening;
