@@ -16,7 +16,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use anyhow::ensure;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use toolgate_config::Level;
+use toolgate_config::{Config, Level, Sources, State};
 use toolgate_wire::Api;
 
 use crate::{
@@ -59,6 +59,13 @@ fn api(name: &str) -> Result<Api, &'static str> {
         .into_iter()
         .find(|api| api.as_str().eq_ignore_ascii_case(name))
         .ok_or("expected chat, responses or messages")
+}
+
+/// A gateway that listens nowhere, and shares no state with a running one.
+pub fn private_gateway(sources: Sources, mut config: Config) -> anyhow::Result<Arc<Gateway>> {
+    config.state = State::default();
+    config.server.api_keys.clear();
+    Ok(Arc::new(Gateway::new(sources, config)?))
 }
 
 impl Options {

@@ -1,9 +1,7 @@
 //! `toolgate eval`.
 
-use std::sync::Arc;
-
 use super::Settings;
-use crate::{eval, runtime::Gateway};
+use crate::eval;
 
 /// A server ranks by words while its embeddings are late. A measurement waits for them instead.
 const EMBEDDING_WAIT: (&str, &str) = (
@@ -20,17 +18,14 @@ pub(super) struct Eval {
 }
 
 impl Eval {
-    /// Measures on a gateway that listens nowhere, and shares no state with a running one.
     pub(super) async fn run(self) -> anyhow::Result<()> {
         let mut sources = self.settings.sources();
         sources.upstream.clone_from(&self.options.calls.endpoint);
         sources
             .env
             .push((EMBEDDING_WAIT.0.to_owned(), EMBEDDING_WAIT.1.to_owned()));
-        let mut config = super::load(&sources)?;
-        config.state = toolgate_config::State::default();
-        config.server.api_keys.clear();
-        let gateway = Arc::new(Gateway::new(sources, config)?);
+        let config = super::load(&sources)?;
+        let gateway = eval::private_gateway(sources, config)?;
         self.options.run(&gateway, self.settings.level).await
     }
 }

@@ -2,6 +2,8 @@
 
 mod answers;
 mod score;
+mod trials;
+mod ways;
 
 use std::{path::PathBuf, sync::Arc, time::Instant};
 
@@ -28,6 +30,7 @@ use crate::{
 };
 use answers::{Answer, Answers};
 use score::Goal;
+use trials::Way;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Asking a model")]
@@ -44,6 +47,19 @@ pub struct Options {
     /// Keep the answers in this file, and ask nothing that it already answers
     #[arg(long, value_name = "FILE", requires = "endpoint")]
     results: Option<PathBuf>,
+    /// Put each selection row to the model in each way that its tool can arrive, or in those listed
+    #[arg(
+        long,
+        value_name = "WAY",
+        requires = "endpoint",
+        conflicts_with = "direct"
+    )]
+    #[arg(num_args = 0..=1, require_equals = true, value_delimiter = ',')]
+    #[arg(default_missing_value = "control,first,later,unpicked")]
+    ways: Vec<Way>,
+    /// With --ways, ask nothing, and report the rows that --results already answers in every way
+    #[arg(long, requires_all = ["ways", "results"])]
+    so_far: bool,
 }
 
 /// A model to ask, and what it has answered.
@@ -51,7 +67,18 @@ pub(super) struct Endpoint {
     gateway: Arc<Gateway>,
     provider: Provider,
     is_direct: bool,
+    /// Empty unless the ways are compared.
+    ways: Vec<Way>,
+    asks_nothing: bool,
     answers: Answers,
+}
+
+/// A case as it is sent.
+struct Question {
+    body: Bytes,
+    /// What its answer is kept under.
+    key: String,
+    tool_tokens: u32,
 }
 
 struct Case<'a> {
@@ -96,6 +123,8 @@ impl Endpoint {
             gateway: gateway.clone(),
             provider,
             is_direct: options.direct,
+            ways: options.ways.clone(),
+            asks_nothing: options.so_far,
             answers,
         }))
     }
@@ -106,6 +135,9 @@ impl Endpoint {
         for_calls: Player<'_>,
         for_selection: Player<'_>,
     ) -> anyhow::Result<Table> {
+        if !self.ways.is_empty() {
+            return self.compare_ways(for_selection, &data.selections).await;
+        }
         let mut rows = Vec::new();
         for set in &data.calls {
             let cases = set.rows.iter().map(|row| Case {
@@ -128,7 +160,7 @@ impl Endpoint {
             rows.extend(self.measure_set(for_selection, &set.name, cases).await?);
         }
         let title = format!(
-            "Calls by {}, with 95% intervals; tokens and seconds are means",
+            "Calls by {}, with 95% intervals; rounds, tokens and seconds are means",
             for_calls.model
         );
         Ok(Table {
@@ -144,29 +176,16 @@ impl Endpoint {
         name: &str,
         cases: impl ExactSizeIterator<Item = Case<'a>>,
     ) -> anyhow::Result<Vec<Vec<(&'static str, Cell)>>> {
-        let mut outcomes = Vec::new();
+        let (gateway, mut outcomes) = (self.gateway.clone(), Vec::new());
         for case in progress(name, cases.len()).wrap_iter(cases) {
             let id = case.id;
             outcomes.push(
-                self.outcome(player, case)
+                self.outcome(&gateway, player, case)
                     .await
                     .with_context(|| format!("stopped at {id} of {name}"))?,
             );
         }
-        let refusals: Vec<&String> = outcomes
-            .iter()
-            .filter_map(|it| it.answer.as_ref().err())
-            .collect();
-        if let Some(first) = refusals.first() {
-            ensure!(
-                refusals.len() < outcomes.len(),
-                "the endpoint refused every row of {name}: {first}"
-            );
-            note(&format!(
-                "warning: {} rows of {name} were refused, and count as wrong: {first}\n",
-                refusals.len()
-            ));
-        }
+        check_refusals(name, &outcomes)?;
         let level = if self.is_direct {
             "no gateway"
         } else {
@@ -181,9 +200,19 @@ impl Endpoint {
 
     async fn outcome<'a>(
         &mut self,
+        gateway: &Arc<Gateway>,
         player: Player<'_>,
         case: Case<'a>,
     ) -> anyhow::Result<Outcome<'a>> {
+        let question = self.question(player, &case).await?;
+        Ok(Outcome {
+            tool_tokens: question.tool_tokens,
+            answer: self.answer(gateway, player, question, case.id).await?,
+            case,
+        })
+    }
+
+    async fn question(&self, player: Player<'_>, case: &Case<'_>) -> anyhow::Result<Question> {
         // The group's sampling applies with no gateway too, so that the tools are all that differs.
         let mut body = player
             .body(Api::Chat, &case.tools.json, case.messages)
@@ -207,30 +236,26 @@ impl Endpoint {
             &[u8::from(self.is_direct)],
             &sent,
         ]);
-        let key = blake3::Hash::from(key).to_string();
-        let answer = self
-            .answer(player, key, case.id, body.bytes().clone())
-            .await?;
-        Ok(Outcome {
-            case,
+        Ok(Question {
+            body: body.bytes().clone(),
+            key: blake3::Hash::from(key).to_string(),
             tool_tokens,
-            answer,
         })
     }
 
-    /// The answer that is kept under `key`, or a new one, or why the endpoint refused this request.
+    /// The answer that is kept, or a new one, or why the endpoint refused this request.
     async fn answer(
         &mut self,
+        gateway: &Arc<Gateway>,
         player: Player<'_>,
-        key: String,
+        Question { body, key, .. }: Question,
         id: &str,
-        body: Bytes,
     ) -> anyhow::Result<Result<Answer, String>> {
         if let Some(answer) = self.answers.get(&key) {
             return Ok(Ok(answer.clone()));
         }
         let started = Instant::now();
-        let (status, reply) = self.send(player, body).await?;
+        let (status, reply) = self.send(gateway, player, body).await?;
         let refusal = || format!("{status}: {:.300}", error_message(&reply));
         // These are about one request, such as a prompt that is too long. Anything else would meet
         // the next one too.
@@ -243,7 +268,12 @@ impl Endpoint {
         Ok(Ok(answer))
     }
 
-    async fn send(&self, player: Player<'_>, body: Bytes) -> anyhow::Result<(StatusCode, Bytes)> {
+    async fn send(
+        &self,
+        gateway: &Arc<Gateway>,
+        player: Player<'_>,
+        body: Bytes,
+    ) -> anyhow::Result<(StatusCode, Bytes)> {
         if self.is_direct {
             let url = self.provider.url("/chat/completions", None);
             return direct::fetch(&player.engine.clients, &self.provider, url, Some(body)).await;
@@ -255,12 +285,10 @@ impl Endpoint {
         request
             .headers_mut()
             .insert("x-toolgate-level", player.level.as_str().parse()?);
-        self.gateway
+        gateway
             .store
             .forget_caller(&server::identity(request.headers()).caller);
-        let response = server::routes(self.gateway.clone())
-            .oneshot(request)
-            .await?;
+        let response = server::routes(gateway.clone()).oneshot(request).await?;
         Ok((
             response.status(),
             to_bytes(response.into_body(), direct::MAX_REPLY_BYTES).await?,
@@ -268,7 +296,33 @@ impl Endpoint {
     }
 }
 
+/// Warns of refused requests, and fails if there was nothing else.
+fn check_refusals(set: &str, outcomes: &[Outcome]) -> anyhow::Result<()> {
+    let refusals = Vec::from_iter(outcomes.iter().filter_map(|it| it.answer.as_ref().err()));
+    if let Some(first) = refusals.first() {
+        ensure!(
+            refusals.len() < outcomes.len(),
+            "the endpoint refused every row of {set}: {first}"
+        );
+        note(&format!(
+            "warning: {} rows of {set} were refused, and count as wrong: {first}\n",
+            refusals.len()
+        ));
+    }
+    Ok(())
+}
+
 fn row(name: String, level: &str, outcomes: &[&Outcome]) -> Vec<(&'static str, Cell)> {
+    let mut row = vec![
+        ("set", Cell::Text(name)),
+        ("level", Cell::Text(level.to_owned())),
+    ];
+    row.extend(columns(outcomes));
+    row
+}
+
+/// What every table of a model's answers shows.
+fn columns(outcomes: &[&Outcome]) -> Vec<(&'static str, Cell)> {
     let mut right = Rate::default();
     let (mut answers, mut failures) = (Vec::new(), Vec::new());
     for Outcome { case, answer, .. } in outcomes {
@@ -287,10 +341,10 @@ fn row(name: String, level: &str, outcomes: &[&Outcome]) -> Vec<(&'static str, C
     let tool_tokens = outcomes.iter().map(|outcome| outcome.tool_tokens.into());
     let prompt_tokens = answers.iter().filter_map(|answer| answer.prompt_tokens);
     let seconds = answers.iter().map(|answer| answer.seconds);
+    let rounds = answers.iter().filter_map(|answer| answer.rounds);
     vec![
-        ("set", Cell::Text(name)),
-        ("level", Cell::Text(level.to_owned())),
         ("right", Cell::Estimate(right)),
+        ("rounds", Cell::Mean(mean(rounds))),
         ("tool_tokens", Cell::Mean(mean(tool_tokens))),
         ("prompt_tokens", Cell::Mean(mean(prompt_tokens))),
         ("seconds", Cell::Mean(mean(seconds))),

@@ -26,6 +26,7 @@ mod files;
 mod init;
 mod measures;
 mod real_model;
+mod ways;
 
 use serde_json::{Value, json};
 

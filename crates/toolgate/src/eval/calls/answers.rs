@@ -24,6 +24,8 @@ pub(super) struct Answer {
     id: String,
     pub calls: Vec<MadeCall>,
     pub text: String,
+    /// How often the model was asked. The first release did not keep it.
+    pub rounds: Option<f64>,
     /// Over all rounds, as the endpoint reported them.
     pub prompt_tokens: Option<f64>,
     pub seconds: f64,
@@ -68,6 +70,8 @@ impl Answer {
             id: id.to_owned(),
             calls: calls.map(MadeCall::read).collect(),
             text: message["content"].as_str().unwrap_or_default().to_owned(),
+            // The gateway says so only of a reply that had several.
+            rounds: usage["toolgate"]["rounds"].as_f64().or(Some(1.0)),
             prompt_tokens: usage["toolgate"]["billed_input_tokens"]
                 .as_f64()
                 .or(usage["prompt_tokens"].as_f64()),

@@ -1,9 +1,11 @@
 //! Judges a model's calls, by the rules of the Berkeley Function Calling Leaderboard.
 
 use serde_json::Value;
+use toolgate_compress::Validator;
+use toolgate_wire::{Api, Definition};
 
 use super::answers::MadeCall;
-use crate::eval::rows::Expected;
+use crate::eval::rows::{Expected, Tools};
 
 /// What a reply must hold to be right.
 pub(super) enum Goal<'a> {
@@ -11,6 +13,8 @@ pub(super) enum Goal<'a> {
     Calls(&'a [Expected]),
     /// A call to one of the needed tools, with any arguments; no call if none is needed.
     Tools(&'a [Vec<String>]),
+    /// A call to one of the needed tools that has its required arguments, and fits its schema.
+    ValidCall(&'a [Vec<String>], &'a Tools),
 }
 
 impl Goal<'_> {
@@ -19,16 +23,40 @@ impl Goal<'_> {
         match *self {
             Goal::Tools([]) if calls.is_empty() => None,
             Goal::Tools([]) => Some("no call was needed".to_owned()),
-            Goal::Tools(needed) => {
-                let needed = needed.concat();
-                if calls.iter().any(|call| needed.contains(&call.name)) {
-                    return None;
-                }
-                Some("no needed tool was called".to_owned())
-            }
             Goal::Calls(expected) => calls_fault(expected, calls),
+            _ if !self.has_needed_tool(calls) => Some("no needed tool was called".to_owned()),
+            Goal::Tools(_) => None,
+            Goal::ValidCall(_, tools) => {
+                let needed = calls.iter().filter(|call| self.needs(&call.name));
+                // A call with no fault sorts first.
+                needed.map(|call| schema_fault(tools, call)).min()?
+            }
         }
     }
+
+    pub(super) fn has_needed_tool(&self, calls: &[MadeCall]) -> bool {
+        calls.iter().any(|call| self.needs(&call.name))
+    }
+
+    fn needs(&self, tool: &str) -> bool {
+        match *self {
+            Goal::Calls(expected) => expected.iter().any(|(name, _)| name == tool),
+            Goal::Tools(needed) | Goal::ValidCall(needed, _) => {
+                needed.iter().flatten().any(|name| name == tool)
+            }
+        }
+    }
+}
+
+fn schema_fault(tools: &Tools, call: &MadeCall) -> Option<String> {
+    let mut all = Definition::read_all(Api::Chat, &tools.json).into_iter();
+    let schema = all
+        .find(|tool| tool.name == call.name)?
+        .function?
+        .parameters;
+    let validator = Validator::new(schema.as_ref().map(|it| it.text()).as_deref());
+    let checked = validator.check(&call.arguments.to_string());
+    checked.err().map(|fault| fault.to_string())
 }
 
 fn calls_fault(expected: &[Expected], calls: &[MadeCall]) -> Option<String> {
