@@ -1,5 +1,5 @@
 //! What a request implies without saying it: a path calls for file tools, a URL for web tools,
-//! "tomorrow" for a clock.
+//! "tomorrow" for a clock, "keep in mind" for a memory.
 
 use std::net::Ipv4Addr;
 
@@ -7,12 +7,39 @@ const FILE: &str = "read write file";
 const FOLDER: &str = "file directory";
 const WEB_PAGE: &str = "fetch navigate url web page";
 const CLOCK: &str = "current date time";
+const MEMORISE: &str = "write add create memory observation knowledge";
+const RECALL: &str = "read search memory knowledge";
+
+/// Memory tools speak of graphs, notes and observations, and users in none of those words. The
+/// first phrase that a text has decides.
+const MEMORY_PHRASES: [(&str, &str); 14] = [
+    ("do you remember", RECALL),
+    ("you recall", RECALL),
+    ("did i tell you", RECALL),
+    ("know about me", RECALL),
+    ("remember", MEMORISE),
+    ("memorise", MEMORISE),
+    ("memorize", MEMORISE),
+    ("in mind", MEMORISE),
+    ("t forget", MEMORISE),
+    ("never forget", MEMORISE),
+    ("for next time", MEMORISE),
+    ("for future reference", MEMORISE),
+    ("from now on", MEMORISE),
+    ("make a note", MEMORISE),
+];
+
+/// Words that mean no date until one knows today's.
+const DAYS: &str = "today tonight tomorrow yesterday weekend \
+    monday tuesday wednesday thursday friday saturday sunday";
 
 const MOST_HINTS: usize = 4;
 
 /// Short queries for the tools that `text` implies.
 pub(crate) fn hints(text: &str) -> Vec<&'static str> {
-    let mut hints = Vec::new();
+    let lower = text.to_lowercase();
+    let memory = MEMORY_PHRASES.iter().find(|(it, _)| lower.contains(it));
+    let mut hints = Vec::from_iter(memory.map(|(_, hint)| *hint));
     for word in text.split(|c: char| c.is_whitespace() || !c.is_ascii()) {
         let word = word.trim_start_matches(['\'', '"', '`', '(', '[', '<', '@']);
         if let Some(hint) = hint(word.trim_end_matches(|c: char| c.is_ascii_punctuation()))
@@ -26,10 +53,7 @@ pub(crate) fn hints(text: &str) -> Vec<&'static str> {
 }
 
 fn hint(word: &str) -> Option<&'static str> {
-    if ["today", "tonight", "tomorrow", "yesterday"]
-        .iter()
-        .any(|day| day.eq_ignore_ascii_case(word))
-    {
+    if DAYS.split(' ').any(|day| day.eq_ignore_ascii_case(word)) {
         return Some(CLOCK);
     }
     if is_address(word) {
@@ -91,6 +115,8 @@ mod tests {
             assert_eq!(hints(address), [WEB_PAGE]);
         }
         assert_eq!(hints(r"保存到C:\data"), [FOLDER]);
+        assert_eq!(hints("Don't forget it on Friday"), [MEMORISE, CLOCK]);
+        assert_eq!(hints("Do you remember my name?"), [RECALL]);
         assert!(hints("Mail 3.5 and/or 4 to ann@example.rs, e.g. now").is_empty());
     }
 }

@@ -22,6 +22,10 @@ pub struct Index {
     pub(crate) bm25: Bm25,
     /// Each slot's family, as the slot of its first member.
     pub(crate) families: Vec<usize>,
+    /// Whether each slot is the only one of its family.
+    pub(crate) is_alone: Vec<bool>,
+    /// The length of what stands before each slot's short name.
+    pub(crate) prefixes: Vec<usize>,
     /// The hashes of each slot's name and short name.
     pub(crate) names: Vec<[u64; 2]>,
     /// Pairs of slots where the first tool's text names the second, as in "call `resolve_id`
@@ -47,20 +51,26 @@ impl Index {
 
         let preambles = preambles(&tools);
         let (mut family_keys, mut names, mut scopes) = (Vec::new(), Vec::new(), Vec::new());
+        let mut prefixes = Vec::new();
         for (slot, &tool) in positions.iter().enumerate() {
             let (name, namespace) = (&tools[slot].name, namespaces.of(tool));
             family_keys.push(match preambles[slot] {
                 "" => namespace,
                 preamble => Some(preamble),
             });
-            names.push([
-                hash(name),
-                hash(namespaces.short_name(tool).unwrap_or(name)),
-            ]);
+            let short = namespaces.short_name(tool).unwrap_or(name);
+            names.push([hash(name), hash(short)]);
+            prefixes.push(name.len().saturating_sub(short.len()));
             scopes.push(namespace);
         }
         let families = families(family_keys.into_iter());
+        let mut is_alone = vec![true; tools.len()];
+        for (slot, &first) in families.iter().enumerate().filter(|(a, b)| a != *b) {
+            (is_alone[slot], is_alone[first]) = (false, false);
+        }
         Index {
+            is_alone,
+            prefixes,
             references: references(&tools, &names, &scopes),
             preambles: preambles.iter().map(|preamble| preamble.len()).collect(),
             bm25: Bm25::new(&tools),
@@ -75,7 +85,7 @@ impl Index {
     /// The memory that this holds, in bytes, without the [`Terms`] that it shares with its maker.
     #[doc(hidden)]
     pub fn weight(&self) -> usize {
-        let each_tool = size_of::<Arc<Terms>>() + 4 * size_of::<usize>() + size_of::<[u64; 2]>();
+        let each_tool = size_of::<Arc<Terms>>() + 5 * size_of::<usize>() + size_of::<[u64; 2]>();
         size_of::<Index>()
             + self.tools.len() * each_tool
             + size_of_val(&*self.references)

@@ -26,6 +26,7 @@ mod glossary;
 mod hints;
 mod index;
 mod namespaces;
+mod prerequisites;
 mod query;
 mod relevance;
 mod selection;
@@ -35,6 +36,8 @@ mod words;
 pub use directory::{Listed, default_directory_budget, directory};
 pub use index::Index;
 pub use namespaces::Namespaces;
+#[doc(hidden)]
+pub use prerequisites::Habit;
 pub use query::Query;
 pub use relevance::Vectors;
 #[doc(hidden)]

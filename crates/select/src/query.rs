@@ -1,6 +1,8 @@
 //! What a conversation asks for: the current turn, its clauses, what it implies, and the turns just
 //! before it.
 
+use std::sync::LazyLock;
+
 use crate::glossary::suggested;
 use crate::hints::hints;
 use crate::words::{Term, distinct_terms, head, mentions, tail};
@@ -12,6 +14,10 @@ const READ_BYTES: usize = 2000;
 const EMBEDDED_BYTES: usize = 350;
 const MOST_CLAUSES: usize = 6;
 const EARLIER_TURNS: usize = 2;
+
+/// Words with which people ask for anything. Tools seldom have them, so they would count as rare.
+static PHRASING: LazyLock<Vec<Term>> =
+    LazyLock::new(|| distinct_terms("give tell based using make sure ensure everything"));
 
 /// What a conversation asks for at one turn. The work of making it is bounded, whatever the
 /// history's size.
@@ -81,7 +87,10 @@ impl Query {
 
 impl Passage {
     fn new(role: Role, text: &str) -> Option<Passage> {
-        let terms = distinct_terms(text);
+        let mut terms = distinct_terms(text);
+        if terms.iter().any(|term| !PHRASING.contains(term)) {
+            terms.retain(|term| !PHRASING.contains(term));
+        }
         (!terms.is_empty()).then(|| Passage {
             role,
             suggested: suggested(&terms),

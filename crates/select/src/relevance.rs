@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::query::Role;
 use crate::words::Term;
-use crate::{Index, Query};
+use crate::{Habit, Index, Query};
 
 /// Scores are relative to the best tool's, or to these if the best is weaker, so that small talk
 /// makes nothing relevant. The first is about one rare word of a tool's name; the second is a share
@@ -22,6 +22,11 @@ const REFERENCE: f32 = 0.3;
 const SIBLING: f32 = 0.3;
 const SIBLING_OF_CALLED: f32 = 0.05;
 
+/// How many of the best tools bring those that must come before them, and what such a one gets of
+/// a full score. It is less than all, so that under a tight limit the tool asked for stays ahead.
+const LEADERS: usize = 3;
+const PREREQUISITE: f32 = 0.7;
+
 /// Spreads out the low scores, where the cut falls, so that a threshold of 0.3 drops little more
 /// than noise.
 const SCALE: f32 = 0.45;
@@ -37,12 +42,14 @@ pub struct Vectors<'a> {
 }
 
 impl Index {
-    /// The relevance of the tool in each slot. `called` holds positions in the catalogue.
+    /// The relevance of the tool in each slot. `called` and `habits` hold positions in the
+    /// catalogue.
     pub(crate) fn relevance(
         &self,
         query: &Query,
         vectors: Option<Vectors>,
         called: &[usize],
+        habits: &[Habit],
     ) -> Vec<f32> {
         let mut scores =
             self.direct_scores(query, vectors.filter(|vectors| self.fits(query, vectors)));
@@ -52,6 +59,7 @@ impl Index {
         let named = (0..self.names.len()).map(|slot| self.is_named(query, slot));
         raise(&mut scores, 1.0, named.map(f32::from));
         self.raise_related(&mut scores, called);
+        self.raise_prerequisites(&mut scores, habits);
         for score in &mut scores {
             if *score > 0.0 {
                 *score = score.powf(SCALE);
@@ -157,6 +165,18 @@ impl Index {
             .map(|score| score * score)
     }
 
+    fn raise_prerequisites(&self, scores: &mut [f32], habits: &[Habit]) {
+        for (leader, score) in leaders(scores) {
+            let mut before = self.prerequisites(leader, scores);
+            let habits = habits.iter().filter(|it| it.then == self.positions[leader]);
+            before.extend(habits.filter_map(|habit| self.slots.get(habit.first)));
+            for slot in before {
+                // Squared, so that a weak match brings nothing.
+                scores[slot] = scores[slot].max(PREREQUISITE * score * score);
+            }
+        }
+    }
+
     /// Users rarely name the steps on the way (log in, look up an id), but those tools stand near
     /// the ones they name.
     fn raise_related(&self, scores: &mut [f32], called: &[usize]) {
@@ -186,6 +206,19 @@ impl Index {
             self.families.iter().map(|&family| family_called[family]),
         );
     }
+}
+
+/// The best few slots that score at all, with their scores.
+fn leaders(scores: &[f32]) -> Vec<(usize, f32)> {
+    let mut best: Vec<(usize, f32)> = Vec::with_capacity(LEADERS + 1);
+    for (slot, &score) in scores.iter().enumerate() {
+        if score > best.get(LEADERS - 1).map_or(0.0, |(_, least)| *least) {
+            let place = best.partition_point(|(_, other)| *other >= score);
+            best.insert(place, (slot, score));
+            best.truncate(LEADERS);
+        }
+    }
+    best
 }
 
 /// Adds independent evidence, as probabilities add: scores only rise, and stay within 1.

@@ -1,6 +1,8 @@
 //! Chooses tools from their relevance: usage, the threshold and the limit.
 
-use crate::{Index, Query, Vectors};
+use std::cmp::Reverse;
+
+use crate::{Habit, Index, Query, Vectors};
 
 /// A search is an explicit request, so it takes weak matches too, down to this share of the best
 /// one's relevance.
@@ -8,6 +10,13 @@ const SEARCH_THRESHOLD: f32 = 0.3;
 
 /// How many tools that a text names are taken past its limit. More is a pasted list, not a request.
 const MOST_NAMED: usize = 32;
+
+/// How many of the best tools get their room in a budget whatever their size.
+const SURE_PICKS: usize = 3;
+/// Among the others, a tool of more tokens than this needs a higher score, by this power of its
+/// size: one doubtful giant would otherwise take the room of ten likelier tools.
+const PLAIN_COST: u32 = 80;
+const COST_POWER: f32 = 0.15;
 
 /// Everything that decides one turn's tools. The slices of flags and costs have an entry for each
 /// tool.
@@ -86,13 +95,17 @@ impl Index {
     /// The tools to add to the conversation at this turn, best first. Those that the turn names
     /// are among them whatever the limit.
     pub fn select(&self, request: &Selection) -> Vec<Pick> {
-        self.select_with_scores(request).0
+        self.select_with_scores(request, &[]).0
     }
 
-    /// The same, and how every tool of the index fared.
+    /// The same for a caller with `habits`, and how every tool of the index fared.
     #[doc(hidden)]
-    pub fn select_with_scores(&self, request: &Selection) -> (Vec<Pick>, Vec<Scored>) {
-        let relevance = self.relevance(request.query, request.vectors, request.called);
+    pub fn select_with_scores(
+        &self,
+        request: &Selection,
+        habits: &[Habit],
+    ) -> (Vec<Pick>, Vec<Scored>) {
+        let relevance = self.relevance(request.query, request.vectors, request.called, habits);
         let weight = if request.frequency_weight > 0.0 {
             request.frequency_weight.min(1.0)
         } else {
@@ -126,10 +139,7 @@ impl Index {
         let named = self.named_among(&ranked, request.query);
         match request.limit {
             Limit::Count(count) => ranked.truncate(count),
-            Limit::Tokens(mut left) => ranked.retain(|pick| {
-                let cost = request.costs.get(pick.tool).copied().unwrap_or(0);
-                left.checked_sub(cost).map(|rest| left = rest).is_some()
-            }),
+            Limit::Tokens(budget) => fit(&mut ranked, request.costs, budget),
         }
         add_missing(&mut ranked, named);
         ranked.retain(|pick| request.offered.get(pick.tool) != Some(&true));
@@ -145,7 +155,7 @@ impl Index {
     /// `vectors.query` is for `Query::new(&[query])`.
     pub fn search(&self, query: &str, vectors: Option<Vectors>, limit: usize) -> Vec<Pick> {
         let read = Query::new(&[query]);
-        let scores = self.relevance(&read, vectors, &[]);
+        let scores = self.relevance(&read, vectors, &[], &[]);
         // A name may be a word that is otherwise ignored, such as `help`.
         let exact = self
             .tools
@@ -188,6 +198,21 @@ impl Index {
         ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
         ranked
     }
+}
+
+/// Keeps the picks that are the best use of `budget`, best first.
+fn fit(picks: &mut Vec<Pick>, costs: &[u32], mut budget: u32) {
+    let cost = |pick: &Pick| costs.get(pick.tool).copied().unwrap_or(0);
+    let worth = |pick: &Pick| pick.score / (cost(pick).max(PLAIN_COST) as f32).powf(COST_POWER);
+    if let Some(others) = picks.get_mut(SURE_PICKS..) {
+        // The bits of positive numbers sort as the numbers do.
+        others.sort_by_cached_key(|pick| Reverse(worth(pick).to_bits()));
+    }
+    picks.retain(|pick| {
+        let rest = budget.checked_sub(cost(pick));
+        rest.map(|rest| budget = rest).is_some()
+    });
+    picks.sort_by(|a, b| b.score.total_cmp(&a.score));
 }
 
 fn add_missing(picks: &mut Vec<Pick>, more: Vec<Pick>) {

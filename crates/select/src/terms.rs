@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::namespaces::without_mcp;
+use crate::prerequisites::Identifier;
 use crate::words::{Term, each_term, head, mentions, spaced};
 
 /// How much of each field is read, in bytes.
@@ -13,9 +14,12 @@ const SCHEMA_BYTES: usize = 1 << 20;
 const KEPT_BYTES: usize = 1024;
 const NAME_BYTES: usize = 256;
 const EMBEDDED_PARAMETERS: usize = 8;
+const MOST_IDENTIFIERS: usize = 4;
 
 /// The name, the description, and the parameters' names, descriptions and allowed values.
 pub(crate) const FIELDS: usize = 5;
+pub(crate) const NAME: usize = 0;
+pub(crate) const DESCRIPTION: usize = 1;
 
 /// One tool's words, counted. Worth caching: making it is most of the work of indexing.
 #[derive(Debug, Clone)]
@@ -30,6 +34,7 @@ pub struct Terms {
     pub(crate) lengths: [u32; FIELDS],
     /// What the descriptions say that may be another tool's name.
     pub(crate) mentions: Vec<u64>,
+    pub(crate) identifiers: Vec<Identifier>,
 }
 
 /// The text of a schema, by field.
@@ -83,7 +88,12 @@ impl Terms {
             .iter()
             .take(EMBEDDED_PARAMETERS)
             .map(|name| spaced(head(name, NAME_BYTES)));
+        let required = parsed.iter().filter_map(|it| it["required"].as_array());
+        let identifiers = required
+            .flatten()
+            .filter_map(|name| Identifier::of(name.as_str()?));
         Terms {
+            identifiers: identifiers.take(MOST_IDENTIFIERS).collect(),
             name: name.to_owned(),
             description: head(description.trim(), KEPT_BYTES).to_owned(),
             parameters: first_names.collect::<Vec<_>>().join(", "),
@@ -93,11 +103,30 @@ impl Terms {
         }
     }
 
+    fn counts_of(&self, term: Term) -> Option<[u8; FIELDS]> {
+        let found = self.counts.binary_search_by_key(&term, |(term, _)| *term);
+        found.ok().map(|at| self.counts[at].1)
+    }
+
+    pub(crate) fn has(&self, term: Term) -> bool {
+        self.counts_of(term).is_some()
+    }
+
+    /// Whether one of `terms` is in that field.
+    pub(crate) fn has_any(&self, field: usize, terms: &[Term]) -> bool {
+        let mut counts = terms.iter().filter_map(|&term| self.counts_of(term));
+        counts.any(|counts| counts[field] > 0)
+    }
+
     /// The memory that this holds, in bytes.
     #[doc(hidden)]
     pub fn weight(&self) -> usize {
         let text = self.name.len() + self.description.len() + self.parameters.len();
-        size_of::<Terms>() + text + size_of_val(&*self.counts) + size_of_val(&*self.mentions)
+        size_of::<Terms>()
+            + text
+            + size_of_val(&*self.counts)
+            + size_of_val(&*self.mentions)
+            + size_of_val(&*self.identifiers)
     }
 
     /// The text to embed. The description's first `preamble` bytes are shared with other tools and

@@ -29,7 +29,7 @@ use moka::{policy::EvictionPolicy, sync::Cache};
 use prometheus::IntCounter;
 use toolgate_config::{Group, Level};
 
-pub use caller::{Caller, SeenCatalogue};
+pub use caller::{Caller, SeenCatalogue, habits, sequence};
 pub use census::Census;
 pub use conversation::{
     Appended, Conversation, Delivery, HiddenRounds, Layout, Mark, Opening, Past, Pick, Position,

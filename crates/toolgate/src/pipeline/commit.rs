@@ -5,10 +5,10 @@ use std::sync::Arc;
 use toolgate_config::Level;
 use toolgate_wire::{Call, Hidden};
 
-use super::{Plan, outline::KEPT_QUERIES};
+use super::{Plan, Tools, outline::KEPT_QUERIES};
 use crate::store::{
     Bookmark, Commit, Conversation, HiddenRounds, Key, Mark, Past, Quirk, Record, RecordKey,
-    Sample, SeenCatalogue, digest, short_hash,
+    Sample, SeenCatalogue, digest, sequence, short_hash,
 };
 
 /// A reply that reached its end.
@@ -57,6 +57,7 @@ impl Plan {
                 .iter()
                 .filter_map(|call| tools.catalogue().tool(&call.name));
             commit.calls = called.map(|tool| tool.name().to_owned()).collect();
+            commit.calls.extend(self.new_sequence(tools, reply));
         }
         let stored_id = reply
             .and_then(|it| it.id.as_ref())
@@ -90,6 +91,20 @@ impl Plan {
                 .push((RecordKey::Conversation(home), Record::of(conversation)));
         }
         commit
+    }
+
+    /// The tool that `reply` is the first to call, after the last one that was new. Tools that are
+    /// always offered need no bringing, and bring none.
+    fn new_sequence(&self, tools: &Tools, reply: &Replied) -> Option<String> {
+        let is_ranked = |name: &&String| {
+            let tool = tools.catalogue().position(name);
+            tool.is_some_and(|tool| !tools.compiled.tools[tool].is_always_offered)
+        };
+        let earlier = || self.client.outline.called.iter().map(|(_, name)| name);
+        let mut called = reply.calls.iter().map(|call| &call.name).filter(is_ranked);
+        let then = called.find(|name| earlier().all(|known| known != *name))?;
+        let first = earlier().rfind(is_ranked)?;
+        tools.offer.holds_back().then(|| sequence(first, then))
     }
 
     /// The record that holds the conversation from now on; none before a first reply is known.

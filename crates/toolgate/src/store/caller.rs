@@ -9,11 +9,14 @@ use super::{Revised, ToolHashes, revision_after};
 pub(super) const MAX_COUNTED_TOOLS: usize = 128;
 const MAX_CATALOGUES: usize = 8;
 
+/// Joins two tools' names in a key of [`Caller::usage`]. No provider allows it in a name.
+const THEN: char = '\n';
+
 pub(super) type Usage = Arc<BTreeMap<String, u32>>;
 
 #[derive(Clone, Default)]
 pub struct Caller {
-    /// How often it has called each tool.
+    /// How often it has called each tool, and each [`sequence`] of two.
     pub usage: Usage,
     /// How many calls were ever counted, which serves as the revision of `usage`.
     calls: u64,
@@ -101,6 +104,22 @@ impl Caller {
                 .map(SeenCatalogue::weight)
                 .sum::<usize>()
     }
+}
+
+/// What is counted when a conversation first calls `then`, and the last new tool was `first`. Kept
+/// among the calls, sequences are shared, bounded and faded as those are.
+pub fn sequence(first: &str, then: &str) -> String {
+    format!("{first}{THEN}{then}")
+}
+
+/// The sequences that were seen more than once, and in half the calls of their rarer tool.
+pub fn habits(usage: &BTreeMap<String, u32>) -> impl Iterator<Item = (&str, &str)> {
+    let repeated = usage.iter().filter(|(_, times)| **times > 1);
+    repeated.filter_map(|(key, &times)| {
+        let (first, then) = key.split_once(THEN)?;
+        let calls = *usage.get(first)?.min(usage.get(then)?);
+        (times >= calls.div_ceil(2)).then_some((first, then))
+    })
 }
 
 impl SeenCatalogue {

@@ -1,5 +1,7 @@
 //! Calls to tools of which the model has seen only the name.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use serde_json::{Value, json};
 
 use crate::scenes::*;
@@ -8,9 +10,13 @@ use crate::support::{Api, Conversation, Reply, assert_extends, tools};
 /// What only the refund tool's definition says.
 const DEFINITION: &str = "Refund a charge";
 
-/// At a level that is asked for, so that feedback does not lower it over the bad calls.
+/// A new caller's, whose earlier calls do not bring the refund tool. The level is asked for, so
+/// that feedback does not lower it over the bad calls.
 fn chat(api: Api, streamed: bool) -> Conversation {
-    forecast_chat(api, streamed).header("x-toolgate-level", "high")
+    static CALLERS: AtomicUsize = AtomicUsize::new(0);
+    let caller = format!("Bearer {}", CALLERS.fetch_add(1, Ordering::Relaxed));
+    let chat = forecast_chat(api, streamed).header("authorization", &caller);
+    chat.header("x-toolgate-level", "high")
 }
 
 fn written(name: &str, arguments: Value) -> Reply {

@@ -257,3 +257,26 @@ async fn tools_that_are_named_are_offered_and_found_whatever_the_limit() {
             .all(|name| upstream.last().results()[0].contains(name))
     );
 }
+
+#[tokio::test]
+async fn a_later_pick_stands_before_the_users_words_with_how_to_call_it_in_every_format() {
+    for (format, usage) in [
+        ("native", "call call_tool with"),
+        ("xml_tools", "reply with <tool_call>"),
+        ("prompt", "reply with <tool_call>"),
+    ] {
+        let group = format!("model_groups: {{all: {{models: ['*'], tool_format: {format}}}}}");
+        let (upstream, gateway) = start(&format!("{HIGH}\n{group}")).await;
+        for (api, streamed) in Api::modes() {
+            let mut chat = forecast_chat(api, streamed);
+            gateway.turn(&mut chat).await;
+            chat.user(ASK_REFUND);
+            gateway.turn(&mut chat).await;
+            let text = last_user_text(&upstream.last());
+            let (tools, words) = text.rsplit_once("\n\n").unwrap();
+            let (signatures, last_line) = tools.rsplit_once('\n').unwrap();
+            assert_eq!(words, ASK_REFUND, "{format} {api:?}");
+            assert!(signatures.contains(REFUND) && last_line.contains(usage));
+        }
+    }
+}

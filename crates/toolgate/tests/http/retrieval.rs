@@ -373,3 +373,33 @@ async fn minilm_finds_a_tool_that_shares_no_word_with_the_request() {
     );
     assert_eq!(gateway.get("/readyz").send().await.unwrap().status(), 200);
 }
+
+#[tokio::test]
+async fn a_tool_brings_the_one_that_lists_its_ids() {
+    let mut chat = asking("Rinse the beaker.");
+    chat.tools.extend([
+        tools::described("rinse_beaker", "Rinses a beaker.", "shelf_id"),
+        tools::described("list_shelf", "Gives what is stocked.", ""),
+    ]);
+    let offered = offered(HIGH, &chat).await;
+    assert!(offered.iter().any(|name| name == "list_shelf"));
+}
+
+#[tokio::test]
+async fn a_tool_brings_the_one_that_its_callers_conversations_called_before_it() {
+    let (upstream, gateway) = start(&retrieval("frequency_weight: 0")).await;
+    let of = |caller: &str, question: &str| asking(question).header("authorization", caller);
+    let brings_play = async |caller: &str| {
+        gateway.send(&of(caller, ASK_REFUND)).await.ok();
+        listed(&upstream.last()).contains(&PLAY)
+    };
+    for (question, is_habit) in [("Do the first chore.", false), ("Do the second.", true)] {
+        let mut chat = of("Bearer a", question);
+        upstream.script([Reply::call(PLAY, json!({"title": "Aria"})), call_refund()]);
+        gateway.turn(&mut chat).await;
+        chat.answer_calls("ok");
+        gateway.turn(&mut chat).await;
+        assert_eq!(brings_play("Bearer a").await, is_habit);
+    }
+    assert!(!brings_play("Bearer b").await);
+}

@@ -4,12 +4,12 @@ use std::{collections::HashMap, sync::Arc};
 
 use toolgate_config::{Disclosure, Level, Retrieve};
 use toolgate_embed::Embedder;
-use toolgate_select::{Limit, Pick, Query, Selection, Vectors, default_budget};
+use toolgate_select::{Habit, Limit, Pick, Query, Selection, Vectors, default_budget};
 
 use super::worth::hiding_pays;
 use crate::{
     pipeline::{Compiled, catalogue::Finder, offer::Ranking, outline::Outline},
-    store::Conversation,
+    store::{Conversation, habits},
 };
 
 /// How many earlier turns a follow-up can draw on.
@@ -39,6 +39,7 @@ pub(super) struct Ranker<'a> {
     is_sparing: bool,
     embedder: Option<&'a Embedder>,
     usage: Vec<(usize, u32)>,
+    habits: Vec<Habit>,
     tool_vectors: Option<&'a [Arc<[f32]>]>,
     queries: HashMap<usize, (Query, Option<Embeddings>)>,
 }
@@ -83,6 +84,12 @@ impl<'a> Ranker<'a> {
             .iter()
             .filter_map(|(name, calls)| Some((compiled.catalogue.position(name)?, *calls)))
             .collect();
+        let habits = habits(&conversation.usage).filter_map(|(first, then)| {
+            Some(Habit {
+                first: compiled.catalogue.position(first)?,
+                then: compiled.catalogue.position(then)?,
+            })
+        });
         let has_default_budget = matches!(aim, Aim::Relevance(it) if it.token_budget.is_none());
         let is_agent = finder.hideable.is_beside_core_tools && conversation.opening.is_cached;
         Some(Ranker {
@@ -92,6 +99,7 @@ impl<'a> Ranker<'a> {
             aim,
             embedder,
             usage,
+            habits: habits.collect(),
             tool_vectors: None,
             queries: HashMap::new(),
         })
@@ -173,14 +181,15 @@ impl<'a> Ranker<'a> {
             similarity_threshold,
             frequency_weight,
         };
-        let (mut picks, scores) = self.finder.index.select_with_scores(&selection);
+        let index = &self.finder.index;
+        let (mut picks, scores) = index.select_with_scores(&selection, &self.habits);
         let best = picks.first().map_or(0.0, |pick| pick.score);
         if let Limit::Tokens(budget) = limit
             && self.is_sparing
             && best < CONVINCING * (1.0 - frequency_weight)
         {
             selection.limit = Limit::Tokens(budget / 3);
-            picks = self.finder.index.select(&selection);
+            (picks, _) = index.select_with_scores(&selection, &self.habits);
         }
         let ranking = Ranking {
             scores,
