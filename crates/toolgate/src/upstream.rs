@@ -248,6 +248,11 @@ impl Received {
             if size == piece.len() {
                 only = piece;
             } else {
+                let left = self.bytes_left().filter(|_| joined.is_empty());
+                if let Some(all) = left.map(|left| size.saturating_add(left as usize).min(limit)) {
+                    self.room.fit(all)?;
+                    joined.reserve_exact(all);
+                }
                 joined.extend_from_slice(&std::mem::take(&mut only));
                 joined.extend_from_slice(&piece);
             }

@@ -126,6 +126,11 @@ impl Translation {
         request
     }
 
+    /// The size of the copy of the input that it keeps for a stored response.
+    pub fn bytes_to_store(&self) -> usize {
+        self.to_store.as_ref().map_or(0, Stored::size)
+    }
+
     /// The kinds of tools and content that Chat has no place for, and that the model will not see.
     pub fn left_out(&self) -> &[String] {
         &self.left_out.0

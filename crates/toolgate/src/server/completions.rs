@@ -52,7 +52,7 @@ pub(super) async fn handle(
     if let Some(translation) = &translation {
         open.outcome.note_left_out(translation.left_out());
         if purpose == Purpose::Count {
-            let count = translated::count(&open.outcome.follow(plan), api).await;
+            let count = translated::count(&open.outcome.follow(plan), api, arrival.admission).await;
             return open.answer(api, count);
         }
     }
@@ -155,8 +155,8 @@ async fn plan(
 
 /// Takes the body and reads it. What that holds, and what planning will, is counted as it is known.
 fn read(gateway: &Gateway, arrival: &mut Arrival, api: Api) -> Result<ClientRequest, Error> {
-    let engine = arrival.engine.clone();
-    let destinations = arrival.destinations(&engine.config, api);
+    let engine = &arrival.engine;
+    let destinations = destinations(engine, &arrival.parts, api);
     let admission = &mut arrival.admission;
     let (body, settings) = (std::mem::take(&mut arrival.body), &engine.config.server);
     let (size, for_values) = (body.len(), memory_to_read(&body)?);

@@ -8,7 +8,7 @@ use axum::{
     response::Response,
 };
 use bytes::Bytes;
-use tokio::{sync::mpsc, time::Instant};
+use tokio::{sync::{Semaphore, mpsc}, time::Instant};
 use toolgate_config::Config;
 use toolgate_wire::{
     Api,
@@ -170,10 +170,13 @@ impl Translator {
 }
 
 /// Chat has no route that counts tokens, so the count is our own estimate.
-pub(super) async fn count(plan: &Plan, api: Api) -> Result<Response, Error> {
+pub(super) async fn count(plan: &Plan, api: Api, admission: Admission) -> Result<Response, Error> {
+    // Each count takes a thread, and goes on even if its client has left.
+    static COUNTING: Semaphore = Semaphore::const_new(4);
+    let held = (COUNTING.acquire().await, admission);
     let body = plan.body_to_count();
     let counting = tokio::task::spawn_blocking(|| {
-        let prompt = Countable::of(body);
+        let (prompt, _held) = (Countable::of(body), held);
         tokens(&prompt.text) as usize + prompt.other_tokens
     });
     let count = counting.await.map_err(|_| Error::Panicked)?;
