@@ -1,13 +1,15 @@
 //! What only the whole catalogue can tell: which sentences of a description set its tool apart.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use crate::Tool;
+use foldhash::fast::RandomState;
+
 use crate::json::MAX_BYTES;
 use crate::text::lexicon::IDLE;
 use crate::text::reading::Reading;
 use crate::text::sentences::{self, Sentence};
 use crate::text::words::Stem;
+use crate::{FastMap, Tool};
 
 /// A sentence in this many different descriptions is boilerplate.
 const BOILERPLATE_USES: usize = 5;
@@ -16,19 +18,19 @@ pub struct Catalogue<'a> {
     /// Each tool's sentences.
     descriptions: Vec<Vec<Sentence<'a>>>,
     /// In how many different descriptions each sentence stands.
-    sentence_uses: HashMap<&'a str, usize>,
+    sentence_uses: FastMap<&'a str, usize>,
     /// The same for words. Only counted for tf-idf.
-    word_uses: Option<HashMap<Stem, usize>>,
+    word_uses: Option<FastMap<Stem, usize>>,
 }
 
 impl<'a> Catalogue<'a> {
     pub fn new(tools: &'a [Tool], tfidf: bool) -> Self {
         let mut catalogue = Self {
             descriptions: Vec::new(),
-            sentence_uses: HashMap::new(),
-            word_uses: tfidf.then(HashMap::new),
+            sentence_uses: FastMap::default(),
+            word_uses: tfidf.then(FastMap::default),
         };
-        let mut seen = HashSet::new();
+        let mut seen = HashSet::with_hasher(RandomState::default());
         for tool in tools {
             let text = tool
                 .description
@@ -97,7 +99,7 @@ impl<'a> Catalogue<'a> {
 
     /// The summed inverse document frequency of a sentence's words, damped so that length alone
     /// does not win.
-    fn distinctiveness(&self, sentence: &str, uses: &HashMap<Stem, usize>) -> f64 {
+    fn distinctiveness(&self, sentence: &str, uses: &FastMap<Stem, usize>) -> f64 {
         let stems = distinct_words(sentence);
         let tools = self.descriptions.len() as f64;
         let idf = |stem| (tools / uses.get(stem).copied().unwrap_or(1) as f64).ln();

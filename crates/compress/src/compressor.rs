@@ -1,6 +1,8 @@
 //! Runs the stages over one tool, in order, keeping only the results that are no longer than their
 //! input.
 
+use std::borrow::Cow;
+
 use crate::catalogue::Catalogue;
 use crate::cuts::Cuts;
 use crate::json::{Json, MAX_BYTES, Object};
@@ -211,7 +213,8 @@ impl<'a> Compressor<'a> {
         if shortens || self.given(tool).is_some() {
             self.truncate(index, &mut draft, cuts);
         }
-        if recipe.dedupe {
+        let applies = |root| dedupe::applies(root, recipe.supports_ref);
+        if recipe.dedupe && draft.schema.as_ref().is_some_and(applies) {
             draft.apply(Stage::Dedupe, None, |root| {
                 dedupe::dedupe(root, tool.strict, recipe.supports_ref)
             });
@@ -287,6 +290,8 @@ fn size(tool: &Tool) -> usize {
 struct Draft<'t> {
     original: &'t Tool,
     schema: Option<Object<'t>>,
+    /// Whether the current schema is known to have no whitespace.
+    is_compact: bool,
     steps: Vec<(Stage, Tool)>,
 }
 
@@ -312,6 +317,7 @@ impl<'t> Draft<'t> {
         Ok(Self {
             original,
             schema,
+            is_compact: false,
             steps: Vec::new(),
         })
     }
@@ -320,13 +326,23 @@ impl<'t> Draft<'t> {
         self.steps.last().map_or(self.original, |(_, tool)| tool)
     }
 
+    /// The current schema without whitespace. What a stage wrote has none.
+    fn compact_schema(&self) -> Cow<'_, str> {
+        let schema = self.current().parameters.as_deref().unwrap_or_default();
+        if self.is_compact {
+            schema.into()
+        } else {
+            crate::compact(schema)
+        }
+    }
+
     /// Text may move from the description to the schema, so the two are measured together.
     fn shorten(&mut self, truncation: &Truncation, cuts: &mut Cuts) {
         let mark = cuts.mark();
         let description = truncation.run(self.schema.as_mut(), cuts);
         let current = self.current();
-        let before = crate::compact(current.parameters.as_deref().unwrap_or_default());
-        let schema = self.schema.as_ref().map(Object::to_string);
+        let before = self.compact_schema();
+        let schema = self.schema.as_ref().map(|root| root.written(before.len()));
         let schema = schema.filter(|after| *after != before);
         let (mut old_bytes, mut new_bytes) = (0, 0);
         if let (Some(old), Some(new)) = (&current.description, &description) {
@@ -380,18 +396,17 @@ impl<'t> Draft<'t> {
         let mut parameters = None;
         if let Some(mut root) = self.schema.take() {
             edit(&mut root);
-            let (before, after) = (
-                self.current().parameters.as_deref().unwrap_or_default(),
-                root.to_string(),
-            );
+            let before = self.current().parameters.as_deref().unwrap_or_default();
+            let after = root.written(before.len());
             // A stage that changed nothing has not saved the client's indentation either.
             let length = if stage == Stage::Minify {
                 before.len()
             } else {
-                crate::compact(before).len()
+                self.compact_schema().len()
             };
             // After a result that grew, the tree is no longer the tool's, so later stages leave the
             // schema alone.
+            self.is_compact |= after.len() < length || after == before;
             self.schema = (after.len() <= length).then_some(root);
             parameters = (after.len() < length).then_some(after);
         }

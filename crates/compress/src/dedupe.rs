@@ -14,11 +14,17 @@ const MAX_NEW_DEFINITIONS: usize = 64;
 /// Each round writes out one more level of definitions that refer to others.
 const INLINE_ROUNDS: usize = 3;
 
+fn has_definitions(root: &Object) -> bool {
+    DEFINITIONS.iter().any(|section| root.has(section))
+}
+
+/// Whether the stage has anything to work with.
+pub fn applies(root: &Object, supports_ref: bool) -> bool {
+    (supports_ref || has_definitions(root)) && references::freedom(root) == Freedom::Full
+}
+
+/// Edits a schema to which the stage [`applies`].
 pub fn dedupe(root: &mut Object, strict: bool, supports_ref: bool) {
-    let has_definitions = |root: &Object| DEFINITIONS.iter().any(|section| root.has(section));
-    if !(supports_ref || has_definitions(root)) || references::freedom(root) != Freedom::Full {
-        return;
-    }
     if supports_ref {
         factor_repeats(root);
     }
@@ -65,7 +71,7 @@ impl<'a> Factoring<'a> {
         schema::children(node, |step, child| {
             let uses = self
                 .uses
-                .entry(blake3::hash(child.to_string().as_bytes()))
+                .entry(blake3::hash(child.written(0).as_bytes()))
                 .or_default();
             *uses += usize::from(!DEFINITIONS.contains(&step.keyword));
             // The inside of a repeat is written only once, however often the repeat is used.
@@ -78,7 +84,7 @@ impl<'a> Factoring<'a> {
     fn replace(&mut self, node: &mut Object<'a>, hint: &str) {
         schema::children_mut(node, |step, child| {
             let hint = step.name.unwrap_or(hint);
-            let text = child.to_string();
+            let text = child.written(0);
             let hash = blake3::hash(text.as_bytes());
             let uses = self.uses.get(&hash).copied().unwrap_or(0);
             let pays = text.len() * uses.saturating_sub(1) > REFERENCE_COST * (uses + 1);

@@ -3,14 +3,13 @@
 //!
 //! What it could not edit faithfully (duplicate keys, lone surrogates) it refuses to read.
 
+mod reader;
+
 use std::borrow::Cow;
 use std::fmt::{self, Display};
 
-use serde::de::IgnoredAny;
-
 use crate::Problem;
 
-const MAX_DEPTH: usize = 100;
 /// The largest schema or description that is read.
 pub const MAX_BYTES: usize = 1 << 20;
 
@@ -41,9 +40,7 @@ impl<'a> Json<'a> {
         if text.len() > MAX_BYTES {
             return Err(Problem::TooLarge);
         }
-        // With the syntax checked here, the reader only has to find where values end.
-        serde_json::from_str::<IgnoredAny>(text).map_err(unreadable)?;
-        Reader { rest: text }.value(0)
+        reader::read(text)
     }
 
     pub fn string(value: impl Into<Cow<'a, str>>) -> Self {
@@ -88,21 +85,25 @@ impl<'a> Json<'a> {
 }
 
 impl<'a> Object<'a> {
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&Json<'a>> {
         self.iter()
             .find_map(|(name, value)| (name == key).then_some(value))
     }
 
+    #[inline]
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Json<'a>> {
         self.0
             .iter_mut()
             .find_map(|(name, value)| (name.value == key).then_some(value))
     }
 
+    #[inline]
     pub fn has(&self, key: &str) -> bool {
         self.get(key).is_some()
     }
 
+    #[inline]
     pub fn text(&self, key: &str) -> Option<&str> {
         self.get(key)?.as_str()
     }
@@ -119,6 +120,7 @@ impl<'a> Object<'a> {
         self.iter().map(|(key, _)| key)
     }
 
+    #[inline]
     pub fn remove(&mut self, key: &str) -> Option<Json<'a>> {
         let index = self.keys().position(|name| name == key)?;
         Some(self.0.remove(index).1)
@@ -139,143 +141,66 @@ impl<'a> Object<'a> {
     }
 }
 
-impl Display for Text<'_> {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Text<'_> {
+    fn write(&self, out: &mut String) {
         match self.written {
-            Some(written) => out.write_str(written),
-            None => out.write_str(&serde_json::to_string(&self.value).map_err(|_| fmt::Error)?),
+            Some(written) => out.push_str(written),
+            None if reader::plain_length(self.value.as_bytes()) == self.value.len() => {
+                out.extend(["\"", &self.value, "\""])
+            }
+            None => out.extend(serde_json::to_string(&self.value)),
         }
     }
 }
 
-impl Display for Object<'_> {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("{")?;
+impl Object<'_> {
+    /// The object as compact JSON, which is expected to take about `bytes`.
+    pub fn written(&self, bytes: usize) -> String {
+        let mut out = String::with_capacity(bytes);
+        self.write(&mut out);
+        out
+    }
+
+    fn write(&self, out: &mut String) {
+        out.push('{');
         for (index, (key, value)) in self.0.iter().enumerate() {
             if index > 0 {
-                out.write_str(",")?;
+                out.push(',');
             }
-            key.fmt(out)?;
-            out.write_str(":")?;
-            value.fmt(out)?;
+            key.write(out);
+            out.push(':');
+            value.write(out);
         }
-        out.write_str("}")
+        out.push('}');
+    }
+}
+
+impl Json<'_> {
+    fn write(&self, out: &mut String) {
+        match self {
+            Self::Literal(text) => out.push_str(text),
+            Self::String(text) => text.write(out),
+            Self::Object(object) => object.write(out),
+            Self::Array(items) => {
+                out.push('[');
+                for (index, item) in items.iter().enumerate() {
+                    if index > 0 {
+                        out.push(',');
+                    }
+                    item.write(out);
+                }
+                out.push(']');
+            }
+        }
     }
 }
 
 impl Display for Json<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Literal(text) => out.write_str(text),
-            Self::String(text) => text.fmt(out),
-            Self::Object(object) => object.fmt(out),
-            Self::Array(items) => {
-                out.write_str("[")?;
-                for (index, item) in items.iter().enumerate() {
-                    out.write_str(if index > 0 { "," } else { "" })?;
-                    item.fmt(out)?;
-                }
-                out.write_str("]")
-            }
-        }
+        let mut text = String::new();
+        self.write(&mut text);
+        out.write_str(&text)
     }
-}
-
-fn unreadable(cause: impl Display) -> Problem {
-    Problem::Unreadable(cause.to_string())
-}
-
-/// Reads text that is known to be valid JSON.
-struct Reader<'a> {
-    rest: &'a str,
-}
-
-impl<'a> Reader<'a> {
-    fn take(&mut self, length: usize) -> Result<&'a str, Problem> {
-        let (taken, rest) = self
-            .rest
-            .split_at_checked(length)
-            .ok_or_else(|| unreadable("it ends early"))?;
-        self.rest = rest;
-        Ok(taken)
-    }
-
-    /// Skips separators, then consumes `mark` if it is next.
-    fn eat(&mut self, mark: char) -> bool {
-        self.rest = self
-            .rest
-            .trim_start_matches([' ', '\t', '\r', '\n', ',', ':']);
-        self.rest
-            .strip_prefix(mark)
-            .map(|rest| self.rest = rest)
-            .is_some()
-    }
-
-    fn value(&mut self, depth: usize) -> Result<Json<'a>, Problem> {
-        if depth > MAX_DEPTH {
-            return Err(Problem::TooDeep);
-        }
-        if self.eat('{') {
-            self.object(depth).map(Json::Object)
-        } else if self.eat('[') {
-            let mut items = Vec::new();
-            while !self.eat(']') {
-                items.push(self.value(depth + 1)?);
-            }
-            Ok(Json::Array(items))
-        } else if self.rest.starts_with('"') {
-            self.text().map(Json::String)
-        } else {
-            let length = self
-                .rest
-                .bytes()
-                .take_while(|b| b.is_ascii_alphanumeric() || b"+-.".contains(b))
-                .count();
-            self.take(length.max(1)).map(Json::Literal)
-        }
-    }
-
-    fn object(&mut self, depth: usize) -> Result<Object<'a>, Problem> {
-        let mut object = Object::default();
-        while !self.eat('}') {
-            object.0.push((self.text()?, self.value(depth + 1)?));
-        }
-        let mut keys: Vec<_> = object.keys().collect();
-        keys.sort_unstable();
-        if keys.array_windows().any(|[left, right]| left == right) {
-            return Err(unreadable("an object has the same key twice"));
-        }
-        Ok(object)
-    }
-
-    fn text(&mut self) -> Result<Text<'a>, Problem> {
-        let written = self.take(string_length(self.rest.as_bytes()))?;
-        let value = if written.contains('\\') {
-            Cow::Owned(
-                serde_json::from_str(written)
-                    .map_err(|_| unreadable("a string holds a lone surrogate"))?,
-            )
-        } else {
-            Cow::Borrowed(written.trim_matches('"'))
-        };
-        Ok(Text {
-            written: Some(written),
-            value,
-        })
-    }
-}
-
-/// The length, with its quotes, of the string that opens `bytes`.
-fn string_length(bytes: &[u8]) -> usize {
-    let mut at = 1;
-    while let Some(byte) = bytes.get(at) {
-        match byte {
-            b'"' => return at + 1,
-            b'\\' => at += 2,
-            _ => at += 1,
-        }
-    }
-    bytes.len()
 }
 
 /// Returns `json` less its insignificant whitespace, and otherwise byte for byte.
@@ -284,7 +209,7 @@ pub fn compact(json: &str) -> Cow<'_, str> {
     let (mut out, mut copied, mut at) = (String::new(), 0, 0);
     while let Some(byte) = bytes.get(at) {
         match byte {
-            b'"' => at += string_length(&bytes[at..]),
+            b'"' => at += reader::measure_string(&bytes[at..]).0,
             b' ' | b'\t' | b'\r' | b'\n' => {
                 out.push_str(&json[copied..at]);
                 at += 1;

@@ -46,3 +46,7 @@ pub use share::{Form, Shared, share_text};
 pub use signature::{NOTATION, Signatures, signature, signatures};
 pub use tokens::count_tokens;
 pub use validate::{BadArguments, Validator};
+
+/// A map for keys that are looked up once a word or a sentence, where SipHash would be most of the
+/// work.
+type FastMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;

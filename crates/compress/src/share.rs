@@ -8,6 +8,9 @@ mod passages;
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 use crate::cuts::Cuts;
 use crate::json::{Json, Object};
@@ -86,12 +89,14 @@ fn editable<'t>(tool: &'t Tool, recipe: &Recipe) -> Option<Object<'t>> {
 
 /// Whether a schema is worth parsing. It may say so of one that is not.
 fn has_long_description(schema: &str) -> bool {
-    schema.split("\"description\"").skip(1).any(|rest| {
-        let value = rest
+    const KEY: &str = "\"description\"";
+    static KEYS: LazyLock<Finder> = LazyLock::new(|| Finder::new(KEY));
+    KEYS.find_iter(schema.as_bytes()).any(|at| {
+        let value = schema[at + KEY.len()..]
             .trim_start_matches([':', ' '])
             .strip_prefix('"')
-            .unwrap_or(rest);
-        let end = value.find(['"', '\\']).unwrap_or(value.len());
+            .unwrap_or_default();
+        let end = memchr::memchr2(b'"', b'\\', value.as_bytes()).unwrap_or(value.len());
         end >= MIN_PASSAGE_BYTES || !value[end..].starts_with('"')
     })
 }
@@ -242,7 +247,7 @@ fn apply(tool: &Tool, schema: Option<&mut Object>, edits: Vec<Edit>) -> Shared {
     }
     if let Some(root) = schema.filter(|_| edits.peek().is_some()) {
         edit_descriptions(root, &mut 0, &mut edits, &mut cuts);
-        tool.parameters = Some(root.to_string());
+        tool.parameters = Some(root.written(tool.parameters.as_ref().map_or(0, String::len)));
     }
     Shared {
         tool,

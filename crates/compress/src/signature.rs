@@ -5,12 +5,12 @@
 
 mod graph;
 mod reader;
+mod summary;
 mod syntax;
 
 use crate::json::Json;
-use crate::text::lexicon::{EFFECT, IDLE, KIND, LISTED, TERM};
-use crate::text::reading::{Reading, Word};
-use crate::text::{articles, words};
+use crate::text::articles;
+use crate::text::words::Stem;
 use crate::{Tool, compact};
 use graph::{Graph, Printed, TypeId};
 
@@ -34,8 +34,8 @@ pub fn signature(tool: &Tool) -> String {
 
 /// The signatures of `tools`, with the types that they share stated once.
 ///
-/// Descriptions that are not preserved lose their articles, and go when the signature already has
-/// all their words.
+/// Descriptions that are not preserved lose their articles, and their first sentence when the
+/// signature already has all its words.
 pub fn signatures(tools: &[&Tool]) -> Signatures {
     write(tools, true)
 }
@@ -56,10 +56,11 @@ fn write(tools: &[&Tool], terse: bool) -> Signatures {
             }
         })
         .collect();
+    let products = summary::products(if terse { tools } else { &[] });
     let printed = graph.print(&roots);
     let lines = tools.iter().zip(&arguments).zip(&printed.local);
     let tools = lines
-        .map(|((tool, arguments), local)| line(tool, arguments, local, &printed, terse))
+        .map(|((tool, arguments), local)| line(tool, arguments, local, &printed, terse, &products))
         .collect();
     Signatures {
         shared: printed.shared,
@@ -92,6 +93,7 @@ fn line(
     local_types: &[String],
     printed: &Printed,
     terse: bool,
+    products: &[Stem],
 ) -> String {
     let list = match arguments {
         Arguments::None => String::new(),
@@ -110,29 +112,11 @@ fn line(
     let description = tool.description.as_deref().unwrap_or_default();
     if tool.preserve || !terse {
         line + &syntax::closing_comment(description, tool.preserve)
-    } else if only_restates(description, &line) {
-        line
     } else {
+        let news = summary::without_restatement(description, &line, products);
         line + &syntax::closing_comment(
-            &articles::remove_from_text(syntax::without_stop(description)),
+            &articles::remove_from_text(syntax::without_stop(news)),
             false,
         )
     }
-}
-
-/// Whether `description` has no word but those of the tool's `signature`.
-fn only_restates(description: &str, signature: &str) -> bool {
-    const MAX_DESCRIPTION_BYTES: usize = 100;
-    const MAX_SIGNATURE_BYTES: usize = 400;
-    if description.len() > MAX_DESCRIPTION_BYTES || signature.len() > MAX_SIGNATURE_BYTES {
-        return false;
-    }
-    let shown: Vec<_> = words::stems(signature)
-        .chain(["new", "existing"].map(words::stem))
-        .collect();
-    let reading = Reading::of(description);
-    let is_shown = |word: &Word| word.is_filler() || shown.contains(&word.stem);
-    !reading.has(!(IDLE | LISTED | TERM | KIND | EFFECT))
-        && !reading.words.is_empty()
-        && reading.words.iter().all(is_shown)
 }

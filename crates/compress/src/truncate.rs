@@ -1,6 +1,5 @@
 //! The truncate stage: shortens the description of a tool and those in its schema.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::cuts::Cuts;
@@ -12,7 +11,7 @@ use crate::text::known::{self, Known, MAX_WORDS};
 use crate::text::sentences::{self, Sentence};
 use crate::text::words::{self, Stem};
 use crate::text::{arguments, language, outline, samples, sections};
-use crate::{ParameterLevel, Reason, Recipe, Tool, ToolLevel, Truncate, schema};
+use crate::{FastMap, ParameterLevel, Reason, Recipe, Tool, ToolLevel, Truncate, schema};
 
 /// The settings of a recipe that only picks sentences by tf-idf.
 const UNTOUCHED: Truncate = Truncate {
@@ -128,6 +127,7 @@ impl Truncation<'_> {
             has_open_choice: false,
             syntax: 0,
             is_core: self.is_core,
+            only_reads: known::names_a_read(&self.tool.name),
             keeps_examples: !self.settings().remove_examples,
         };
         if let Some(root) = root {
@@ -212,8 +212,12 @@ fn survey(node: &Object, has_samples: bool, facts: &mut ToolFacts) {
     schema::children(node, |step, child| {
         if let Some(name) = step.name.filter(|_| step.keyword == "properties") {
             let room = MAX_WORDS - facts.parameters.len();
-            facts.parameters.extend(words::stems(name).take(room));
-            facts.has_open_choice |= known::names_an_action(name) && is_open_string(child);
+            let mut last = None;
+            for (at, word) in words::stems(name).enumerate() {
+                facts.parameters.extend((at < room).then_some(word));
+                last = Some(word);
+            }
+            facts.has_open_choice |= last.is_some_and(known::is_action) && is_open_string(child);
         }
         if let Some(text) = child.text("description").filter(|_| has_samples) {
             facts.syntax |= samples::syntax_of(text);
@@ -314,15 +318,16 @@ impl Parameters<'_> {
                 sections::without_examples(&sentences::split(text), cuts)
             }
             level if judges(level) && language::is_english(text) => {
+                let name: Vec<Stem> = words::stems(name).collect();
                 let subject = Subject {
                     tool: self.facts,
-                    known: Known::of_parameter(name, schema, is_required, self.context),
+                    known: Known::of_parameter(&name, schema, is_required, self.context),
                     role: Role::Parameter,
                     is_explicit: level == ParameterLevel::Explicit && !self.facts.is_core,
                 };
                 let sentences = sentences::split(text);
                 let parents = outline::parents(&sentences);
-                self.said.turn_to_parameter(name);
+                self.said.turn_to_parameter(&name);
                 Some(essential::shorten(
                     &sentences, &parents, &subject, self.said, cuts,
                 ))
@@ -338,7 +343,7 @@ fn refer_to_repeats(node: &mut Object, preserved_length: usize, cuts: &mut Cuts)
     let Some(Json::Object(properties)) = node.get_mut("properties") else {
         return;
     };
-    let mut first_with: HashMap<String, String> = HashMap::new();
+    let mut first_with: FastMap<String, String> = FastMap::default();
     for (name, property) in &mut properties.0 {
         let Json::Object(property) = property else {
             continue;

@@ -91,7 +91,7 @@ fn compile(parameters: &str) -> Option<jsonschema::Validator> {
         _ => Draft::Draft202012,
     };
     schema::edit_all(&mut root, &mut modernise);
-    let value: Value = serde_json::from_str(&root.to_string()).ok()?;
+    let value: Value = serde_json::from_str(&root.written(parameters.len())).ok()?;
     // Tuples written as `items: [...]` compile only under the older draft.
     [declared, Draft::Draft7].into_iter().find_map(|draft| {
         let patterns = PatternOptions::fancy_regex()

@@ -1,16 +1,16 @@
 //! Finds the passages that the texts of a list repeat, and that are worth a note.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use super::{Form, Text};
+use crate::FastMap;
 use crate::text::outline;
 use crate::text::sentences::{self, Kind};
 
 /// Between two tools, a reference costs the reader more than it saves.
 const MIN_TOOLS: usize = 3;
 /// About what a reference and the marks around a note cost, in bytes of prose.
-const REFERENCE_BYTES: usize = 20;
+const REFERENCE_BYTES: usize = 16;
 pub const MIN_PASSAGE_BYTES: usize = 2 * REFERENCE_BYTES;
 
 /// Where a piece of text stands.
@@ -37,13 +37,13 @@ impl Uses {
 
     fn pays(self, bytes: usize) -> bool {
         let saved = (self.places - 1) * bytes.saturating_sub(REFERENCE_BYTES);
-        self.is_repeated() && bytes >= MIN_PASSAGE_BYTES && saved >= 3 * REFERENCE_BYTES
+        self.is_repeated() && bytes >= MIN_PASSAGE_BYTES && saved >= 4 * REFERENCE_BYTES
     }
 }
 
 /// Counts the uses of the `pieces` of each text.
-fn count<'t>(texts: &[Text<'t>], pieces: &[Vec<Range<usize>>]) -> HashMap<&'t str, Uses> {
-    let mut uses: HashMap<&str, Uses> = HashMap::new();
+fn count<'t>(texts: &[Text<'t>], pieces: &[Vec<Range<usize>>]) -> FastMap<&'t str, Uses> {
+    let mut uses: FastMap<&str, Uses> = FastMap::default();
     for (place, (text, pieces)) in texts.iter().zip(pieces).enumerate() {
         for piece in pieces {
             uses.entry(&text.value[piece.clone()])
@@ -83,7 +83,7 @@ pub fn find(texts: &[Text], form: Form) -> Vec<Vec<Range<usize>>> {
 fn longest_runs(
     text: &Text,
     parts: &[Range<usize>],
-    uses: &HashMap<&str, Uses>,
+    uses: &FastMap<&str, Uses>,
 ) -> Vec<Range<usize>> {
     let mut repeated: Vec<(Range<usize>, Uses)> = Vec::new();
     for part in parts {

@@ -37,7 +37,7 @@ enum Target {
 struct Reader<'r> {
     root: &'r Object<'r>,
     tool: &'r Tool,
-    /// Whether texts lose their articles.
+    /// Whether texts lose their articles, and rules that go without saying are left out.
     terse: bool,
     graph: &'r mut Graph,
     targets: HashMap<references::Pointer, Target>,
@@ -48,11 +48,14 @@ fn text(text: impl Into<String>) -> Piece {
     Piece::Text(text.into())
 }
 
-fn default(node: &Object) -> Option<Piece> {
+fn default(node: &Object, terse: bool) -> Option<Piece> {
     // Leaving an argument out already reads as passing nothing.
-    let value = node
-        .get("default")
-        .filter(|value| **value != Json::Literal("null"))?;
+    let is_nothing = |value: &Json| match value {
+        Json::String(text) => terse && text.value.is_empty(),
+        Json::Array(items) => terse && items.is_empty(),
+        other => *other == Json::Literal("null"),
+    };
+    let value = node.get("default").filter(|value| !is_nothing(value))?;
     Some(text(format!(" = {}", syntax::value(value))))
 }
 
@@ -116,7 +119,11 @@ impl Reader<'_> {
             })]);
         };
         let mut pieces = vec![Piece::Type(self.bare(node, hint)?)];
-        pieces.extend(default(node).into_iter().chain(self.comment(node, hint)));
+        pieces.extend(
+            default(node, self.terse)
+                .into_iter()
+                .chain(self.comment(node, hint)),
+        );
         Some(pieces)
     }
 
@@ -147,7 +154,7 @@ impl Reader<'_> {
         };
         let (mut id, default, comment) = (
             self.bare(node, name)?,
-            default(node),
+            default(node, self.terse),
             self.comment(node, name),
         );
         let description = node.text("description").unwrap_or_default();
@@ -251,7 +258,7 @@ impl Reader<'_> {
     }
 
     fn limits(&mut self, node: &Object, hint: &str) -> Option<Vec<Piece>> {
-        let mut limits: Vec<_> = syntax::limits(node)
+        let mut limits: Vec<_> = syntax::limits(node, self.terse)
             .into_iter()
             .map(|limit| vec![text(limit)])
             .collect();

@@ -46,8 +46,8 @@ pub fn value(value: &Json) -> String {
     }
 }
 
-/// The format, pattern and bounds of a schema.
-pub fn limits(node: &Object) -> Vec<String> {
+/// The format, pattern and bounds of a schema. If `terse`, less those that go without saying.
+pub fn limits(node: &Object, terse: bool) -> Vec<String> {
     let mut limits = Vec::new();
     limits.extend(
         ["format", "contentEncoding", "contentMediaType"]
@@ -56,6 +56,7 @@ pub fn limits(node: &Object) -> Vec<String> {
     );
     limits.extend(
         node.text("pattern")
+            .filter(|pattern| !(terse && restates_format(pattern, node)))
             .map(|pattern| format!("/{}/", pattern.replace('\n', "\\n"))),
     );
     limits.extend(range(
@@ -68,7 +69,10 @@ pub fn limits(node: &Object) -> Vec<String> {
         ("items ", "minItems", "maxItems"),
         ("keys ", "minProperties", "maxProperties"),
     ] {
-        limits.extend(range(label, bound(node, low, ""), bound(node, high, "")));
+        // No caller needs to be told that a string is not empty.
+        let is_obvious = |low: &(&str, bool)| terse && label == "length " && low.0 == "1";
+        let low = bound(node, low, "").filter(|low| !is_obvious(low));
+        limits.extend(range(label, low, bound(node, high, "")));
     }
     limits.extend(
         node.get("multipleOf")
@@ -87,6 +91,16 @@ pub fn limits(node: &Object) -> Vec<String> {
         limits.extend(node.get(keyword).map(|rule| format!("{keyword}: {rule}")));
     }
     limits
+}
+
+/// Whether `pattern` is the long one that a schema generator writes beside a well-known format.
+fn restates_format(pattern: &str, node: &Object) -> bool {
+    const GENERATED_BYTES: usize = 80;
+    pattern.len() >= GENERATED_BYTES
+        && matches!(
+            node.text("format"),
+            Some("date" | "date-time" | "time" | "duration" | "email" | "uuid" | "ipv4" | "ipv6")
+        )
 }
 
 fn bare(word: &str) -> String {

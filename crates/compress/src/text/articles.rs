@@ -1,9 +1,9 @@
-//! Removes "a", "an" and "the" where they are only articles.
+//! Tells where "a", "an" and "the" are only articles.
 
 use std::borrow::Cow;
 
-use super::reading::{Quotes, Reading};
-use super::{language, sentences};
+use super::reading::Reading;
+use super::{language, padding, sentences};
 
 /// Words that need "the" to be read as nouns, or that it changes.
 #[rustfmt::skip]
@@ -30,40 +30,10 @@ pub fn remove_from_text(text: &str) -> Cow<'_, str> {
         if sentence.is_verbatim() || Reading::of(sentence.text).forbids() {
             out.push_str(sentence.text);
         } else {
-            out.push_str(&remove(sentence.text));
+            out.push_str(&padding::remove(sentence.text, false));
         }
     }
     out.into()
-}
-
-/// `sentence` without the articles that stand outside quotes.
-pub fn remove(sentence: &str) -> Cow<'_, str> {
-    let (mut out, mut copied, mut at) = (String::new(), 0, 0);
-    let (mut quotes, mut since_question) = (Quotes::default(), usize::MAX);
-    let mut words = sentence.split(' ').peekable();
-    while let Some(word) = words.next() {
-        let end = at + word.len() + 1;
-        // "which project the event belongs to" needs its article to be read.
-        let is_free = !quotes.is_open() && since_question >= 3;
-        // A capital one opens the sentence, or is a name: "plan A costs more".
-        let is_free = is_free && at > 0 && word.starts_with(char::is_lowercase);
-        if is_free && words.peek().is_some_and(|next| is_spare(word, next)) {
-            out.push_str(&sentence[copied..at]);
-            copied = end;
-        }
-        let is_question = matches!(word, "which" | "what" | "how" | "like");
-        since_question = if is_question {
-            0
-        } else {
-            since_question.saturating_add(1)
-        };
-        quotes.touch(word);
-        at = end;
-    }
-    if copied == 0 {
-        return sentence.into();
-    }
-    (out + &sentence[copied..]).into()
 }
 
 /// Whether `word` is an article that `next` can do without.

@@ -4,24 +4,30 @@
 use std::borrow::Cow;
 
 use super::examples::{self, Keep};
+use super::joints::Joints;
 use super::known::Known;
-use super::lexicon::{BOUND, CHOICE, Cues, DEFAULT, IDLE, KIND, LISTED, SCOPE, TERM, USE};
-use super::reading::{Quotes, Reading, Word};
+use super::lexicon::{
+    BINDING, BOUND, CHOICE, CONDITION, Cues, DEFAULT, IDLE, KIND, LISTED, NEGATION, SCOPE, TERM,
+    USE,
+};
+use super::reading::{Reading, Word};
 use super::sentences::Sentence;
 use super::words::Stem;
 use super::{layout, words};
 use crate::Reason;
 
-/// A longer sentence is left whole, which bounds the work of judging each way to cut it.
-const MAX_BYTES: usize = 600;
+static ASIDES: Joints = Joints::new(&[" ("]);
+static ENDINGS: Joints = Joints::new(&[": ", ", default", "; default", ", either ", ", one of "]);
 
 #[rustfmt::skip]
-const REASONS: [&str; 24] = [
+static REASONS: Joints = Joints::new(&[
     ", because ", " because ", ", since ", ", as it ", " as it ", ", as this ", " as this ",
     ", so that ", " so that ", ", so you can ", " so you can ", " in order to ", ", making it ",
     ", allowing ", ", enabling ", ", providing ", ", helping ", ", ideal for ", ", useful for ",
     ", perfect for ", ", which is useful ", ", which helps ", " to help you ", " for better ",
-];
+    ", which allows ", " which allows ", " to help ", " due to better ", " for improved ", " for easy ",
+    " for easier ",
+]);
 
 /// These open a summary's list of its inputs, or from `FIRST_OUTPUT` on, of its outputs.
 #[rustfmt::skip]
@@ -31,48 +37,15 @@ const INVENTORIES: [&str; 14] = [
     ", including ", " including ", " and returns ", ", returning ", " and return ",
 ];
 const FIRST_OUTPUT: usize = 9;
+static INVENTORY: Joints = Joints::new(&INVENTORIES);
+
+/// The cues that a reason may have and still go.
+const HARMLESS: Cues = IDLE | LISTED | TERM | KIND | CHOICE | SCOPE | USE;
 
 /// A sentence, and the parts that were taken from it.
 pub struct Trimmed<'t> {
     pub text: Cow<'t, str>,
     pub cuts: Vec<(String, Reason)>,
-}
-
-/// The places outside brackets and quotes where one of `marks` stands, each with that mark.
-pub fn joints<'m>(text: &str, marks: &[&'m str]) -> Vec<(usize, &'m str)> {
-    let (mut found, mut depth, mut quotes) = (Vec::new(), 0usize, Quotes::default());
-    if text.len() > MAX_BYTES {
-        return found;
-    }
-    // Most spaces open no mark, which their next two bytes show.
-    let mut openings = [0_u128; 2];
-    for mark in marks {
-        for (bits, byte) in openings.iter_mut().zip(mark.bytes().skip(1)) {
-            *bits |= 1 << (byte & 0x7F);
-        }
-        openings[1] |= if mark.len() <= 2 { u128::MAX } else { 0 };
-    }
-    let may_open = |at: usize| {
-        let mut next = openings.iter().zip(&text.as_bytes()[at + 1..]);
-        next.all(|(bits, byte)| bits >> (byte & 0x7F) & 1 == 1)
-    };
-    for (at, mark) in text.char_indices() {
-        if mark.is_ascii_alphanumeric() {
-            continue;
-        }
-        quotes.pass(text, at, mark);
-        match mark {
-            _ if quotes.is_open() => {}
-            '(' | '[' | '{' => depth += 1,
-            ')' | ']' | '}' => depth = depth.saturating_sub(1),
-            ' ' | ',' | ';' if depth == 0 && may_open(at) => {
-                let here = marks.iter().find(|mark| text[at..].starts_with(**mark));
-                found.extend(here.map(|mark| (at, *mark)));
-            }
-            _ => {}
-        }
-    }
-    found
 }
 
 impl<'t> Trimmed<'t> {
@@ -104,10 +77,10 @@ impl<'t> Trimmed<'t> {
     /// Removes bracketed asides, or settings in them, that say nothing new: `(optional)`, `(min
     /// 1)`. Past the gloss, `(required)` may be said of something inside the parameter.
     pub fn drop_asides(&mut self, known: &Known, is_gloss: bool) {
-        if !self.text.contains('(') {
+        if memchr::memchr(b'(', self.text.as_bytes()).is_none() {
             return;
         }
-        let mut starts: Vec<usize> = joints(&self.text, &[" ("]).iter().map(|it| it.0).collect();
+        let mut starts: Vec<usize> = ASIDES.find(&self.text).iter().map(|it| it.0).collect();
         if self.text.starts_with('(') {
             starts.insert(0, 0);
         }
@@ -116,6 +89,10 @@ impl<'t> Trimmed<'t> {
                 continue;
             };
             let aside = &self.text[open + 1..close];
+            if is_idle_aside(aside) && start > 0 {
+                self.cut(start..close + 1, Reason::Filler);
+                continue;
+            }
             let (gone, kept): (Vec<&str>, Vec<&str>) = settings(aside)
                 .partition(|part| (is_gloss || !is_marker(part)) && restates(part, known));
             if kept.is_empty() {
@@ -138,10 +115,71 @@ impl<'t> Trimmed<'t> {
         }
     }
 
+    /// Removes a closing "if known", which an optional parameter says by being one.
+    pub fn drop_hedge(&mut self) {
+        const HEDGES: [&str; 6] = [
+            ", if known",
+            ", if any",
+            ", if applicable",
+            " if applicable",
+            ", if available",
+            " when available",
+        ];
+        let text = self.text.trim_end_matches('.');
+        if let Some(head) = HEDGES.iter().find_map(|hedge| text.strip_suffix(hedge)) {
+            self.end_at(head.len(), Reason::Filler);
+        }
+    }
+
+    /// Removes an ending that gives the schema's values or default: "How to sort: asc or desc".
+    pub fn drop_cited_ending(&mut self, known: &Known) {
+        if !known.has_values_or_default() {
+            return;
+        }
+        for (at, _) in ENDINGS.find(&self.text) {
+            let (head, ending) = self.text.split_at(at);
+            // "Allowed values:" would be left hanging, and the whole sentence is judged later.
+            let stands_alone = || {
+                words::spaced(head).nth(2).is_some()
+                    && !head.ends_with(" of")
+                    && !head.ends_with(" are")
+                    && !head.ends_with(" be")
+                    && !head.ends_with(" is")
+                    && !Reading::of(head).has(BINDING | CONDITION | NEGATION)
+            };
+            if stands_alone() && restates(&ending[1..], known) {
+                return self.end_at(at, Reason::Schema);
+            }
+        }
+    }
+
+    /// Of "Defaults to 5 if not specified", keeps the default.
+    pub fn drop_unset_case(&mut self) {
+        const UNSET: [&str; 4] = ["not specified", "not provided", "not set", "not given"];
+        let text = self.text.trim_end_matches('.');
+        if let Some(rest) = text.strip_prefix("If ") {
+            let rest = UNSET
+                .iter()
+                .find_map(|it| rest.strip_prefix(it)?.strip_prefix(", "));
+            if let Some(rest) = rest
+                .map(|it| it.trim_start_matches("it "))
+                .filter(|it| it.starts_with("defaults to "))
+            {
+                self.cut(0..text.len() - rest.len(), Reason::Filler);
+                self.text.to_mut()[..1].make_ascii_uppercase();
+            }
+        } else if text.starts_with("Defaults to ")
+            && let Some(head) = UNSET
+                .iter()
+                .find_map(|it| text.strip_suffix(it)?.strip_suffix(" if "))
+        {
+            self.end_at(head.trim_end_matches(',').len(), Reason::Filler);
+        }
+    }
+
     /// Removes a closing reason or boast: of "Poll slowly, as it is polite", the rule is enough.
     pub fn drop_reason(&mut self) {
-        const HARMLESS: Cues = IDLE | LISTED | TERM | KIND | CHOICE | SCOPE | USE;
-        for (at, mark) in joints(&self.text, &REASONS) {
+        for (at, mark) in REASONS.find(&self.text) {
             let (head, reason) = (&self.text[..at], &self.text[at + mark.len()..]);
             let is_last = !reason.contains([';', ':', '—']) && !reason.contains(" - ");
             // After a reason in mid-sentence, a comma brings the main clause.
@@ -155,7 +193,7 @@ impl<'t> Trimmed<'t> {
 
     /// Removes the end of a summary that lists the parameters, or the fields that come back.
     pub fn drop_inventory(&mut self, parameters: &[Stem]) {
-        for (at, mark) in joints(&self.text, &INVENTORIES) {
+        for (at, mark) in INVENTORY.find(&self.text) {
             let (head, tail) = (&self.text[..at], &self.text[at + mark.len()..]);
             // "An element identified by its ID" cannot end at "identified".
             let breaks_off =
@@ -184,9 +222,15 @@ impl<'t> Trimmed<'t> {
 
     /// Of "- branch: The name of the branch", keeps the name, if the rest `is_redundant`.
     pub fn drop_definition(&mut self, is_redundant: impl FnOnce(&str, &str) -> bool) {
-        if let Some((name, definition)) = self.text.split_once(": ")
-            && !name.contains(' ')
-            && is_redundant(name.trim_matches('`'), definition)
+        let Some((name, rest)) = self.text.split_once(' ') else {
+            return;
+        };
+        let entry = match name.strip_suffix(':') {
+            Some(name) => Some((name, rest)),
+            None => rest.strip_prefix("- ").map(|rest| (name, rest)),
+        };
+        if let Some((name, definition)) = entry
+            && is_redundant(name.trim_matches(['`', '\'', '"']), definition)
         {
             self.cut(name.len()..self.text.len(), Reason::Repeat);
         }
@@ -195,10 +239,11 @@ impl<'t> Trimmed<'t> {
 
 /// Whether a summary opens with a verb that changes nothing. What a deletion includes is an effect.
 fn only_reads(summary: &str) -> bool {
-    let verbs = [
-        "get", "retrieve", "fetch", "list", "return", "describe", "show",
-    ]
-    .map(words::stem);
+    let verbs = const {
+        words::stems_of([
+            "get", "retrieve", "fetch", "list", "return", "describe", "show",
+        ])
+    };
     words::stems(summary)
         .next()
         .is_some_and(|verb| verbs.contains(&verb))
@@ -229,6 +274,16 @@ fn settings(aside: &str) -> impl Iterator<Item = &str> {
         _ => (1, ", "),
     };
     aside.splitn(parts, separator)
+}
+
+/// Whether an aside only hedges, points elsewhere or says what something is good for.
+fn is_idle_aside(aside: &str) -> bool {
+    let is_use = aside.starts_with("useful for ") && !Reading::of(aside).has(!HARMLESS);
+    is_use
+        || matches!(
+            aside,
+            "if any" | "if known" | "if applicable" | "if available" | "see above" | "see below"
+        )
 }
 
 fn is_marker(aside: &str) -> bool {

@@ -11,13 +11,13 @@ mod structure;
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::examples::Keep;
+use super::examples::{self, Keep};
 use super::known::Known;
 use super::reading::Reading;
 use super::sentences::{Kind, Sentence};
 use super::topics::Topic;
 use super::words::Stem;
-use super::{articles, layout, markup};
+use super::{layout, markup, padding};
 use crate::cuts::Cuts;
 use judge::Judge;
 pub use said::Said;
@@ -25,6 +25,8 @@ use structure::{Line, Text};
 
 /// In a shorter text, articles cost too little to give up the writer's own wording.
 const LONG_TEXT_BYTES: usize = 120;
+/// The same for a first sentence, which seldom states a rule.
+const LONG_SUMMARY_BYTES: usize = 32;
 
 /// What a text is about, and how hard it may be cut.
 pub struct Subject<'s> {
@@ -46,6 +48,8 @@ pub struct ToolFacts<'t> {
     pub syntax: u32,
     /// Whether it is an agent's own, whose fenced blocks all stay.
     pub is_core: bool,
+    /// Whether its name says that it changes nothing, so that no sentence is about an effect.
+    pub only_reads: bool,
     pub keeps_examples: bool,
 }
 
@@ -77,9 +81,11 @@ pub fn shorten(
     for at in 0..sentences.len() {
         text.lines[at].verdict = judge.verdict(&text, at);
     }
-    text.keep_sections();
-    text.keep_context();
-    text.drop_idle_labels();
+    if sentences.len() > 1 {
+        text.keep_sections();
+        text.keep_context();
+        text.drop_idle_labels();
+    }
 
     let kept = text.lines.iter().filter(|line| line.verdict.is_none());
     let is_long = kept.map(|line| line.trimmed.text.len()).sum::<usize>() >= LONG_TEXT_BYTES;
@@ -96,17 +102,19 @@ pub fn shorten(
             if is_first && sentence.kind == Kind::Prose && !subject.is_description() {
                 line.trimmed.drop_opening(&subject.known);
             }
-            if is_long && let Cow::Owned(shorter) = articles::remove(&line.trimmed.text) {
-                line.trimmed.text = shorter.into();
+            if is_long || (subject.is_summary(at) && line.trimmed.text.len() >= LONG_SUMMARY_BYTES)
+            {
+                subject.drop_padding(line, at);
             }
         }
         is_first = false;
         cuts.add_parts(&line.trimmed.cuts);
     }
-    layout::join(sentences, parents, |at| {
+    let kept = |at: usize| {
         let line = &text.lines[at];
         line.verdict.is_none().then_some(&*line.trimmed.text)
-    })
+    };
+    layout::join(sentences, parents, kept, |at| text.is_loose_item(at))
 }
 
 /// Code, samples and prohibitions stay word for word.
@@ -132,7 +140,13 @@ impl Subject<'_> {
         let trimmed = &mut line.trimmed;
         markup::remove(&mut trimmed.text);
         trimmed.drop_asides(&self.known, at == 0 && !self.is_description());
-        trimmed.drop_examples(self.examples_to_keep());
+        if !self.is_description() {
+            trimmed.drop_hedge();
+            trimmed.drop_cited_ending(&self.known);
+        }
+        if examples::may_have_marker(&line.reading) {
+            trimmed.drop_examples(self.examples_to_keep());
+        }
         if !trimmed.cuts.is_empty() {
             line.reading = Reading::of(&trimmed.text);
         }
@@ -142,6 +156,7 @@ impl Subject<'_> {
     fn drop_clauses(&self, line: &mut Line, kind: Kind, at: usize, said: &Said) {
         let (trimmed, is_summary) = (&mut line.trimmed, self.is_summary(at));
         trimmed.drop_reason();
+        trimmed.drop_unset_case();
         if kind == Kind::Prose {
             trimmed.drop_announcement(is_summary && self.is_description());
         }
@@ -152,11 +167,22 @@ impl Subject<'_> {
             (Role::Description { .. }, Kind::Item) => {
                 trimmed.drop_definition(|name, it| said.defines(name, it));
             }
+            (Role::Parameter, Kind::Item) => {
+                trimmed.drop_definition(|value, it| self.known.spells_out_value(value, it));
+            }
             (Role::Parameter, Kind::Prose) if is_summary => {
-                trimmed.drop_gloss(|it| judge::is_gloss(self.known.news(&Reading::of(it))));
+                trimmed.drop_gloss(|it| self.known.is_gloss(self.known.news(&Reading::of(it))));
             }
             _ => {}
         }
+    }
+
+    fn drop_padding(&self, line: &mut Line, at: usize) {
+        let is_summary = self.is_description() && self.is_summary(at);
+        if let Cow::Owned(shorter) = padding::remove(&line.trimmed.text, is_summary) {
+            line.trimmed.text = shorter.into();
+        }
+        line.trimmed.drop_first_article(&self.tool.parameters);
     }
 
     fn examples_to_keep(&self) -> Keep {
@@ -166,7 +192,7 @@ impl Subject<'_> {
             Keep::Nothing
         } else if self.known.names_a_choice {
             Keep::All
-        } else if self.is_explicit {
+        } else if self.is_explicit || self.known.has_pattern {
             Keep::Spelled
         } else {
             Keep::Telling

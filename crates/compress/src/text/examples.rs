@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::known;
 use super::lexicon::{BINDING, UNABLE};
 use super::reading::Reading;
+use super::words::{self, Stem};
 
 const MARKERS: [&str; 7] = [
     "e.g.",
@@ -30,25 +31,29 @@ pub enum Keep {
     Nothing,
 }
 
+/// Whether a sentence has a word of any marker, which is quicker to tell than where one is.
+pub fn may_have_marker(sentence: &Reading) -> bool {
+    const WORDS: [Stem; 4] = words::stems_of(["e", "eg", "example", "instance"]);
+    sentence.words.iter().any(|word| WORDS.contains(&word.stem))
+}
+
 /// Where the first example marker starts and ends.
-pub fn marker(sentence: &str) -> Option<(usize, usize)> {
+fn marker(sentence: &str) -> Option<(usize, usize)> {
     let bytes = sentence.as_bytes();
-    (0..bytes.len())
-        .filter(|&at| {
-            matches!(bytes[at] | 0x20, b'e' | b'f')
-                && (at == 0 || matches!(bytes[at - 1], b' ' | b'(' | b'\n'))
-        })
-        .find_map(|at| {
+    let mut opens_word = true;
+    for (at, &byte) in bytes.iter().enumerate() {
+        if opens_word && matches!(byte | 0x20, b'e' | b'f') {
             let opens = |marker: &&str| {
-                bytes
-                    .get(at..at + marker.len())
-                    .is_some_and(|found| found.eq_ignore_ascii_case(marker.as_bytes()))
+                let found = bytes.get(at..at + marker.len());
+                found.is_some_and(|found| found.eq_ignore_ascii_case(marker.as_bytes()))
             };
-            MARKERS
-                .into_iter()
-                .find(opens)
-                .map(|marker| (at, at + marker.len()))
-        })
+            if let Some(marker) = MARKERS.into_iter().find(opens) {
+                return Some((at, at + marker.len()));
+            }
+        }
+        opens_word = matches!(byte, b' ' | b'(' | b'\n');
+    }
+    None
 }
 
 /// `sentence` with only the examples to `keep`. One that states a rule or a default always stays.
@@ -97,8 +102,8 @@ fn trim_first(sentence: &str, keep: Keep) -> Option<String> {
         .all(|item| is_bare_value(item) && !is_keyword(item) && format(item) == format(first));
     let is_key =
         keep == Keep::Spelled && (is_one_format || items.len() == 1) && is_plain_key(first);
-    if keep != Keep::Nothing && (known::names_a_choice(head) || !(is_key || are_free_text(&items)))
-    {
+    let names_a_choice = || words::stems(head).last().is_some_and(known::is_choice);
+    if keep != Keep::Nothing && (names_a_choice() || !(is_key || are_free_text(&items))) {
         let stop = if run.ends_with('.') { "." } else { "" };
         return (is_one_format && items.len() > 1)
             .then(|| format!("{before_list}{first}{stop}{after}"));
@@ -236,7 +241,7 @@ fn is_stand_in(value: &str) -> bool {
         .chars()
         .all(|c| c.is_alphanumeric() || "./-_".contains(c));
     let is_address = plain.len() < value.len() || value.starts_with('/');
-    let is_hash = value.len() >= 24 && value.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_hash = value.len() >= 24 && value.bytes().all(|it| it.is_ascii_hexdigit() || it == b'-');
     is_hash || (is_plain && is_address && MARKS.iter().any(|mark| value.contains(mark)))
 }
 

@@ -1,11 +1,14 @@
 //! What a model can tell without a sentence, from names and the schema, and what the sentence adds.
 
+use std::sync::LazyLock;
+
 use super::lexicon::{
-    BOUND, CHOICE, Cues, DEFAULT, EFFECT, FORM, GENERIC, IDENTIFIER, IDLE, JOINT, LISTED, LITERAL,
-    NUMBER, RULE, TERM, USE,
+    self, BOUND, CHOICE, Cues, DEFAULT, EFFECT, FORM, GENERIC, HARM, IDENTIFIER, IDLE, JOINT, KIND,
+    LISTED, LITERAL, NUMBER, RULE, SCOPE, TERM, USE,
 };
 use super::reading::{Reading, Word};
 use super::words::{self, Stem, stem};
+use crate::FastMap;
 use crate::json::{Json, Object};
 
 /// Bounds the comparison of a sentence with a long name, enum or list of parameters.
@@ -39,8 +42,29 @@ const CONVENTIONS: &[(&str, &str)] = &[
     ("sort order direction", "sort sorting order direction"),
     ("timeout", "maximum time wait"),
     ("title name", "title"),
+    ("email mail cc bcc", "email address"),
+    ("cwd workdir", "working directory"),
+    ("fields columns", "subset"),
+    ("filter filters where", "condition criteria"),
+    ("max maximum limit", "total"),
+    ("type kind", "type kind category"),
+    ("action method operation", "action method"),
     ("number num no", "number"),
 ];
+
+/// Words that add nothing to the name of a tool or of one of its actions.
+pub const IDLE_WORDS: [Stem; 10] = words::stems_of([
+    "tool",
+    "get",
+    "retrieve",
+    "fetch",
+    "information",
+    "detail",
+    "list",
+    "specific",
+    "specified",
+    "given",
+]);
 
 /// What a sentence says beyond what is known.
 #[derive(Clone, Copy, Default)]
@@ -55,6 +79,8 @@ pub struct News {
     pub has_name: bool,
     /// Whether it repeats a default, a bound or an allowed value.
     pub cites_schema: bool,
+    /// Whether it has every word of a name of several.
+    pub has_whole_name: bool,
 }
 
 impl News {
@@ -79,6 +105,10 @@ pub struct Known<'k> {
     is_required: bool,
     /// Whether the name asks for one word of a vocabulary, as `status` does.
     pub names_a_choice: bool,
+    /// Whether the schema spells out the form of a value.
+    pub has_pattern: bool,
+    /// How many of the words in `name` are its own, and not implied.
+    own_words: usize,
 }
 
 impl<'k> Known<'k> {
@@ -90,18 +120,18 @@ impl<'k> Known<'k> {
     }
 
     pub fn of_parameter(
-        name: &str,
+        name: &[Stem],
         schema: &Object,
         is_required: bool,
         context: &'k [Stem],
     ) -> Self {
         let mut known = Self {
-            name: words::stems(name).take(MAX_WORDS).collect(),
+            name: with_conventions(name),
+            own_words: name.len(),
             is_required,
-            names_a_choice: names_a_choice(name),
+            names_a_choice: name.last().is_some_and(|word| is_choice(*word)),
             ..Self::of_tool(context)
         };
-        known.add_conventions();
         known.default = schema.get("default").map(value_words);
         known.add_rules(schema);
         // An optional parameter is often a union of one schema with null.
@@ -112,20 +142,6 @@ impl<'k> Known<'k> {
             known.add_rules(value);
         }
         known
-    }
-
-    fn add_conventions(&mut self) {
-        static TABLE: std::sync::LazyLock<Vec<[Vec<Stem>; 2]>> = std::sync::LazyLock::new(|| {
-            let read =
-                |&(names, implied)| [names, implied].map(|list| words::stems(list).collect());
-            CONVENTIONS.iter().map(read).collect()
-        });
-        let own = self.name.len();
-        for [names, implied] in TABLE.iter() {
-            if self.name[..own].iter().any(|word| names.contains(word)) {
-                self.name.extend(implied);
-            }
-        }
     }
 
     fn add_rules(&mut self, schema: &Object) {
@@ -141,6 +157,7 @@ impl<'k> Known<'k> {
                 ("format", Json::String(format)) => {
                     self.name.extend(words::stems(&format.value).take(4));
                 }
+                ("pattern", _) => self.has_pattern = true,
                 ("enum", _) => self.add_values(value),
                 ("items", Json::Object(item)) => {
                     item.get("enum").inspect(|values| self.add_values(values));
@@ -159,7 +176,56 @@ impl<'k> Known<'k> {
         !self.values.is_empty()
     }
 
+    pub fn has_values_or_default(&self) -> bool {
+        self.lists_values() || self.default.is_some()
+    }
+
+    /// Whether a first sentence with this news only spells out the name. The more of the name it
+    /// has, the more it may say of what the thing is of or for.
+    pub fn is_gloss(&self, news: News) -> bool {
+        let is_told = news.has_whole_name || (self.lists_values() && !news.cites_schema);
+        let (head, tail) = match (is_told, news.has_name) {
+            (true, _) => (1, 4),
+            (_, true) => (0, 3),
+            _ => (0, 0),
+        };
+        news.cues == 0 && news.head <= head && news.tail <= tail
+    }
+
+    /// Whether a sentence is the comment of a class that the schema was generated from.
+    pub fn is_class_comment(&self, reading: &Reading) -> bool {
+        const OPENINGS: [&str; 8] = [
+            "schema for",
+            "input schema for",
+            "input model for",
+            "input for",
+            "input parameters for",
+            "parameters for",
+            "arguments for",
+            "request model for",
+        ];
+        self.is("object")
+            && !reading.has(!(IDLE | TERM | KIND | EFFECT | USE))
+            && OPENINGS.iter().any(|it| reading.opening(it).is_some())
+    }
+
+    /// Whether `value` is one of the schema's, and `meaning` only says it in more words.
+    pub fn spells_out_value(&self, value: &str, meaning: &str) -> bool {
+        let value: Vec<Stem> = words::stems(value).collect();
+        if value.is_empty() || !value.iter().all(|word| self.values.contains(word)) {
+            return false;
+        }
+        let is_said = |word: &Word| {
+            let is_plain = !word.has(!(IDLE | LISTED | TERM | KIND));
+            word.is_filler()
+                || value.contains(&word.stem)
+                || (is_plain && (IDLE_WORDS.contains(&word.stem) || self.is_in_context(*word)))
+        };
+        Reading::of(meaning).words.iter().all(is_said)
+    }
+
     /// Whether the schema's `type` is `kind`.
+    #[inline(always)]
     pub fn is(&self, kind: &str) -> bool {
         self.kind == stem(kind)
     }
@@ -170,6 +236,14 @@ impl<'k> Known<'k> {
         is_tail |= at > 0;
         let cites_values = self.lists_values() && self.has_every_value(reading);
         let mut is_among_values = false;
+        let is_there = |own: &Stem| {
+            reading
+                .words
+                .iter()
+                .any(|it| words::are_alike(*own, it.stem))
+        };
+        news.has_whole_name =
+            self.own_words > 1 && self.name[..self.own_words].iter().all(is_there);
         while let Some(&word) = reading.words.get(at) {
             let cited = self.cited_setting(reading, at);
             at += cited.max(1);
@@ -188,10 +262,10 @@ impl<'k> Known<'k> {
             }
             // Any word beside a value may say what that value means.
             let cues = self.new_cues(word, reading) | if is_among_values { LISTED } else { 0 };
-            let is_idle = word.has(GENERIC) || self.is_in_context(word);
-            if cues & !(EFFECT | TERM) != 0 || (cues != 0 && !is_idle) {
+            let is_idle = || word.has(GENERIC) || self.is_in_context(word);
+            if cues & !(EFFECT | TERM) != 0 || (cues != 0 && !is_idle()) {
                 news.cues |= cues;
-            } else if !is_idle && !word.has(BOUND) && word.stem != stem("optional") {
+            } else if !is_idle() && !word.has(BOUND) && word.stem != stem("optional") {
                 *(if is_tail {
                     &mut news.tail
                 } else {
@@ -213,7 +287,10 @@ impl<'k> Known<'k> {
             cues &= !BOUND;
         }
         if self.lists_values() || self.is("boolean") {
-            cues &= !LISTED;
+            cues &= !(LISTED | KIND);
+        }
+        if word.stem == stem("each") {
+            cues &= !SCOPE;
         }
         cues
     }
@@ -244,13 +321,8 @@ impl<'k> Known<'k> {
     }
 
     fn is_about_values(&self, word: Word) -> bool {
-        const OFFERS: [Stem; 5] = [
-            stem("must"),
-            stem("should"),
-            stem("allowed"),
-            stem("accepted"),
-            stem("choose"),
-        ];
+        const OFFERS: [Stem; 5] =
+            words::stems_of(["must", "should", "allowed", "accepted", "choose"]);
         self.values.contains(&word.stem)
             || word.has(CHOICE)
             || (word.has(FORM) && word.stem == stem("of"))
@@ -272,7 +344,7 @@ impl<'k> Known<'k> {
         }
         let mut lengths = OPENINGS.iter();
         lengths
-            .find_map(|opening| reading.matches_at(0, opening))
+            .find_map(|opening| reading.opening(opening))
             .unwrap_or(0)
     }
 
@@ -289,8 +361,8 @@ impl<'k> Known<'k> {
             let given = words.get(start..start + value.len());
             given.is_some_and(|given| given.iter().map(|word| &word.stem).eq(value))
         };
-        let is = |word: &str| first.stem == stem(word);
-        let value = if is("default") {
+        let is = |word: Stem| first.stem == word;
+        let value = if is(stem("default")) {
             match self.default.as_deref() {
                 Some(value) if value.is_empty() || value == [stem("null")] => {
                     let is_void = |word: &&str| goes_on_with(&[stem(word)]);
@@ -299,9 +371,9 @@ impl<'k> Known<'k> {
                 }
                 value => value,
             }
-        } else if is("min") || is("minimum") {
+        } else if is(stem("min")) || is(stem("minimum")) {
             self.minimum.as_ref().map(std::slice::from_ref)
-        } else if is("max") || is("maximum") || Some(first.stem) == self.minimum {
+        } else if is(stem("max")) || is(stem("maximum")) || Some(first.stem) == self.minimum {
             self.maximum.as_ref().map(std::slice::from_ref)
         } else {
             None
@@ -327,22 +399,53 @@ fn value_words(value: &Json) -> Vec<Stem> {
     }
 }
 
-/// Whether a parameter of this name says which of several things the tool is to do.
-pub fn names_an_action(name: &str) -> bool {
-    let actions = ["action", "operation", "op", "command", "method", "mode"].map(stem);
-    words::stems(name)
-        .last()
-        .is_some_and(|word| actions.contains(&word))
+/// The words of a name, and those that they imply.
+fn with_conventions(name: &[Stem]) -> Vec<Stem> {
+    static IMPLIED: LazyLock<FastMap<Stem, Vec<Stem>>> = LazyLock::new(|| {
+        let mut table: FastMap<Stem, Vec<Stem>> = FastMap::default();
+        for (names, implied) in CONVENTIONS {
+            for name in words::stems(names) {
+                table.entry(name).or_default().extend(words::stems(implied));
+            }
+        }
+        table
+    });
+    let mut all = Vec::with_capacity(16);
+    all.extend(name);
+    for implied in name.iter().filter_map(|word| IMPLIED.get(word)) {
+        all.extend(implied);
+    }
+    all
 }
 
-/// Whether a parameter of this name takes one word of a vocabulary.
-pub fn names_a_choice(name: &str) -> bool {
-    let kinds = [
+/// Whether a tool's name has a verb that reads, and none that may write.
+pub fn names_a_read(name: &str) -> bool {
+    const READS: [Stem; 8] = words::stems_of([
+        "get", "list", "search", "find", "read", "describe", "view", "lookup",
+    ]);
+    const WRITES: [Stem; 9] = words::stems_of([
+        "and", "or", "create", "add", "update", "set", "mark", "edit", "write",
+    ]);
+    let mut is_read = false;
+    for word in words::stems(name.rsplit("__").next().unwrap_or(name)) {
+        if WRITES.contains(&word) || lexicon::cues(word, word) & (EFFECT | HARM) != 0 {
+            return false;
+        }
+        is_read |= READS.contains(&word);
+    }
+    is_read
+}
+
+/// Whether a parameter whose name ends in `word` says which of several things the tool is to do.
+pub fn is_action(word: Stem) -> bool {
+    const { words::stems_of(["action", "operation", "op", "command", "method", "mode"]) }
+        .contains(&word)
+}
+
+/// Whether a parameter whose name ends in `word` takes one word of a vocabulary.
+pub fn is_choice(word: Stem) -> bool {
+    const KINDS: [Stem; 8] = words::stems_of([
         "type", "kind", "status", "state", "priority", "category", "role", "level",
-    ]
-    .map(stem);
-    names_an_action(name)
-        || words::stems(name)
-            .last()
-            .is_some_and(|word| kinds.contains(&word))
+    ]);
+    is_action(word) || KINDS.contains(&word)
 }

@@ -1,5 +1,7 @@
 //! Tells English, the only language whose cues are known, from text that cannot be judged.
 
+use super::words;
+
 pub fn is_english(text: &str) -> bool {
     if !text.is_ascii() {
         let ascii = text.bytes().filter(u8::is_ascii_alphabetic).count();
@@ -8,15 +10,21 @@ pub fn is_english(text: &str) -> bool {
             return false;
         }
     }
-    let (mut english, mut foreign) = (0, 0);
-    for word in text.split(' ').filter(|word| word.len() <= 5) {
-        english += usize::from(matches!(
-            word,
-            "the" | "The" | "of" | "to" | "and" | "for" | "is" | "with" | "or"
-        ));
-        foreign += usize::from(is_foreign(word));
-    }
-    foreign <= english
+    let foreign = words::spaced(text)
+        .filter(|word| word.len() <= 5 && is_foreign(word))
+        .count();
+    foreign == 0
+        || foreign
+            <= words::spaced(text)
+                .filter(|word| is_english_word(word))
+                .count()
+}
+
+fn is_english_word(word: &str) -> bool {
+    matches!(
+        word,
+        "the" | "The" | "of" | "to" | "and" | "for" | "is" | "with" | "or"
+    )
 }
 
 /// Articles and prepositions of the widespread languages that share English's alphabet.

@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 
 use super::sentences::{self, Kind, Sentence};
+use super::words;
 
 /// A sentence that was wrapped, on one line. A break before a capital may end a line of its own.
 pub fn unwrapped(text: &str) -> Cow<'_, str> {
-    if !text.contains('\n') {
+    if memchr::memchr(b'\n', text.as_bytes()).is_none() {
         return text.into();
     }
     let mut out = String::with_capacity(text.len());
@@ -21,13 +22,21 @@ pub fn unwrapped(text: &str) -> Cow<'_, str> {
     out.into()
 }
 
-/// Joins the sentences for which `kept` gives a text. That text has no list marker.
+/// Joins the sentences for which `kept` gives a text. That text has no list marker. A bullet
+/// that `is_loose` may go on in the line of the remark before it.
 pub fn join<'k>(
     sentences: &[Sentence],
     parents: &[Option<usize>],
     kept: impl Fn(usize) -> Option<&'k str>,
+    is_loose: impl Fn(usize) -> bool,
 ) -> String {
-    let mut out = String::new();
+    if let [only] = sentences {
+        let text = kept(0).filter(|text| !text.is_empty());
+        return text.map_or_else(String::new, |text| {
+            [only.marker_and_body().0, text].concat()
+        });
+    }
+    let mut out = String::with_capacity(sentences.iter().map(|it| it.text.len() + 1).sum());
     let mut depths = vec![0; sentences.len()];
     let mut items = vec![0; sentences.len()];
     for (sentence, parent) in sentences.iter().zip(parents) {
@@ -46,6 +55,18 @@ pub fn join<'k>(
         let Some(text) = kept(at).filter(|text| !text.is_empty()) else {
             continue;
         };
+        let follows_remark = |last: usize| {
+            let line = parents[last]
+                .filter(|it| {
+                    sentences[*it].kind == Kind::Item && sentences[last].kind == Kind::Prose
+                })
+                .unwrap_or(last);
+            parents[line] == parents[at] && (is_loose(line) || sentences[line].kind == Kind::Prose)
+        };
+        let joins_line = out.ends_with('.')
+            && text.ends_with('.')
+            && is_loose(at)
+            && last.is_some_and(follows_remark);
         if let Some(last) = last.replace(at) {
             let joint = Joint {
                 sentences,
@@ -53,7 +74,7 @@ pub fn join<'k>(
                 last,
                 next: at,
             };
-            if !is_new_line || joint.can_run_on(&out, text) {
+            if !is_new_line || joins_line || joint.can_run_on(&out, text) {
                 let is_spaced = is_new_line || !sentence.gap.is_empty();
                 out.push_str(if is_spaced { " " } else { "" });
             } else if sentence.is_verbatim() {
@@ -69,7 +90,7 @@ pub fn join<'k>(
         // One step is no list.
         let marker = sentence.marker_and_body().0;
         let is_only_step = marker == "1. " && parents[at].is_some_and(|it| items[it] == 1);
-        if !(is_only_step && out.is_empty()) {
+        if !(joins_line || is_only_step && out.is_empty()) {
             out.push_str(marker);
         }
         out.push_str(text);
@@ -96,7 +117,7 @@ impl Joint<'_> {
 
     /// Whether a space does as well as the line break between `before` and `after`.
     fn can_run_on(&self, before: &str, after: &str) -> bool {
-        let is_labelled = after.split(' ').take(3).any(|word| word.ends_with(':'));
+        let is_labelled = words::spaced(after).take(3).any(|word| word.ends_with(':'));
         let is_plain =
             after.starts_with(char::is_uppercase) && after.ends_with('.') && !is_labelled;
         is_plain

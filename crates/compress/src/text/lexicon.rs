@@ -5,7 +5,8 @@
 
 use std::sync::LazyLock;
 
-use super::words::{Stem, stem};
+use super::words::{self, Stem, stem};
+use crate::FastMap;
 
 /// A set of the cues below.
 pub type Cues = u32;
@@ -130,7 +131,7 @@ const WORDS: &[(Cues, &str)] = &[
     (
         ORDER,
         "before after afterwards beforehand prerequisite prior until then confirm confirmation \
-         permission approval approve consent poll wait subsequent",
+         approval approve consent poll wait subsequent",
     ),
     (
         CONTRAST,
@@ -140,7 +141,7 @@ const WORDS: &[(Cues, &str)] = &[
         HARM,
         "irreversible irreversibly permanent permanently destructive lost lose loss overwrite \
          overwritten undone dangerous caution careful warning wipe erase destroy discard cost \
-         charge billed billing credit expensive slow untrusted secret truncated expire",
+         charge billed billing credit expensive slow unsafe untrusted secret truncated expire",
     ),
     (
         DEFAULT,
@@ -187,7 +188,7 @@ const WORDS: &[(Cues, &str)] = &[
         EFFECT,
         "delete deletion remove replace clear reset cancel drop purge revoke terminate kill stop \
          close restart send sent notify publish trigger append merge move shift modify archive \
-         block fail persist preserve keep retain unchanged bypass force",
+         block fail persist preserve keep retain unchanged bypass force change submit",
     ),
     (
         KIND,
@@ -213,14 +214,16 @@ const PAIRS: &[(Cues, &str)] = &[
     (
         RULE,
         "make sure, be sure, has to, have to, is allowed, are allowed, will fail, at least, at \
-         most, ^ ensure, please ensure, and ensure, is needed, are needed",
+         most, ^ ensure, please ensure, and ensure, is needed, are needed, already exists",
     ),
     (
         ORDER,
         "this first, tool first, it first, ^ first, first use, first call, first get, first step, \
          must first, followed by, start with, start of, returned by, returned from, obtained from, \
          obtained by, obtained via, taken from, comes from, ask the, ask user, ask them, ask \
-         first, always ask, without asking",
+         first, always ask, without asking, for permission, s permission, user permission, \
+         their permission, explicit permission, without permission, with permission, get permission, \
+         need permission, obtain permission",
     ),
     (
         CONTRAST,
@@ -243,56 +246,36 @@ const PAIRS: &[(Cues, &str)] = &[
 /// Where a pair's first word stands for the start of the sentence.
 pub const START: Stem = 0;
 
-/// A sorted list, which a text's words are looked up in.
-struct Table<K>(Vec<(K, Cues)>);
-
-impl<K: Ord + Copy> Table<K> {
-    fn new(mut entries: Vec<(K, Cues)>) -> Self {
-        entries.sort_unstable();
-        entries.dedup_by(|next, first| {
-            let is_same = next.0 == first.0;
-            if is_same {
-                first.1 |= next.1;
-            }
-            is_same
-        });
-        Self(entries)
-    }
-
-    fn get(&self, key: K) -> Cues {
-        let found = self.0.binary_search_by_key(&key, |entry| entry.0);
-        found.map_or(0, |at| self.0[at].1)
-    }
-}
-
+#[derive(Default)]
 struct Lexicon {
-    words: Table<Stem>,
-    pairs: Table<(Stem, Stem)>,
+    words: FastMap<Stem, Cues>,
+    pairs: FastMap<(Stem, Stem), Cues>,
 }
 
 static LEXICON: LazyLock<Lexicon> = LazyLock::new(|| {
-    let (mut words, mut pairs) = (Vec::new(), Vec::new());
+    let mut lexicon = Lexicon::default();
     for &(cues, list) in WORDS {
-        words.extend(list.split(' ').map(|word| (stem(word), cues)));
+        for word in words::spaced(list) {
+            *lexicon.words.entry(stem(word)).or_default() |= cues;
+        }
     }
     for &(cues, list) in PAIRS {
         for (first, second) in list.split(", ").filter_map(|pair| pair.split_once(' ')) {
             let first = if first == "^" { START } else { stem(first) };
-            pairs.push(((first, stem(second)), cues));
-            words.push((stem(second), ENDS_PAIR));
+            *lexicon.pairs.entry((first, stem(second))).or_default() |= cues;
+            *lexicon.words.entry(stem(second)).or_default() |= ENDS_PAIR;
         }
     }
-    Lexicon {
-        words: Table::new(words),
-        pairs: Table::new(pairs),
-    }
+    lexicon
 });
 
 /// The cues of `word` where it follows `previous`.
+#[inline]
 pub fn cues(previous: Stem, word: Stem) -> Cues {
-    let own = LEXICON.words.get(word);
+    let Lexicon { words, pairs } = &*LEXICON;
+    let own = words.get(&word).copied().unwrap_or(0);
     if own & ENDS_PAIR == 0 {
         return own;
     }
-    own & !ENDS_PAIR | LEXICON.pairs.get((previous, word))
+    own & !ENDS_PAIR | pairs.get(&(previous, word)).copied().unwrap_or(0)
 }

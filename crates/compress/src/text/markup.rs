@@ -5,6 +5,9 @@ use std::borrow::Cow;
 use super::reading::Quotes;
 
 pub fn remove(text: &mut Cow<str>) {
+    if text.is_ascii() && memchr::memchr3(b'`', b'*', b']', text.as_bytes()).is_none() {
+        return;
+    }
     if text.contains("``") && !text.contains("```") && !text.contains("`` `") {
         let is_paired = text.matches('`').count() == 2 * text.matches("``").count();
         if is_paired && text.matches("``").count().is_multiple_of(2) {

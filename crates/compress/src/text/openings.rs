@@ -1,10 +1,12 @@
 //! Trims a sentence of opening words that say nothing, or nothing that a name does not.
 
-use super::clauses::{Trimmed, aside_at, joints, restates};
+use super::articles;
+use super::clauses::{Trimmed, aside_at, restates};
+use super::joints::Joints;
 use super::known::Known;
 use super::lexicon::{CHOICE, FILLER, JOINT, NUMBER};
 use super::reading::Reading;
-use super::{articles, words};
+use super::words::{self, Stem};
 use crate::Reason;
 
 /// Past a tool's summary these have to stay, or "Use this to undo it" would become an order.
@@ -14,17 +16,25 @@ const LEAD_INS: [&str; 10] = [
     "This tool can be used to ", "Use this tool to ", "Use this to ", "Request to ", "A tool to ",
     "Tool to ",
 ];
-const SUBJECTS: [&str; 2] = ["This tool ", "This function "];
+const SUBJECTS: [&str; 5] = [
+    "This tool ",
+    "This function ",
+    "This endpoint ",
+    "This command ",
+    "This method ",
+];
 const COURTESIES: [&str; 2] = ["Please ", "Tool description: "];
 /// The next word may be a parameter's name, which has to keep its case.
 const REMARKS: [&str; 4] = ["Please note that ", "Note that ", "Note: ", "NOTE: "];
+/// Where the note after a gloss may begin.
+static NOTES: Joints = Joints::new(&[" (", ", e.g", " e.g", ", default", "; "]);
 
 impl Trimmed<'_> {
     /// Removes opening words that only announce the sentence.
     pub fn drop_announcement(&mut self, is_summary: bool) {
         let find = |openings: &[&str]| {
             let rest = openings.iter().find_map(|it| self.text.strip_prefix(it))?;
-            Some((self.text.len() - rest.len(), rest.split(' ').next()?))
+            Some((self.text.len() - rest.len(), words::spaced(rest).next()?))
         };
         let (length, capitalises) = if let Some((length, _)) = find(&LEAD_INS) {
             (if is_summary { length } else { 0 }, true)
@@ -42,7 +52,7 @@ impl Trimmed<'_> {
             return;
         }
         self.cut(0..length, Reason::Filler);
-        let first = self.text.split(' ').next().unwrap_or_default();
+        let first = words::spaced(&self.text).next().unwrap_or_default();
         if capitalises && !first.is_empty() && first.bytes().all(|byte| byte.is_ascii_lowercase()) {
             self.text.to_mut()[..1].make_ascii_uppercase();
         }
@@ -68,7 +78,7 @@ impl Trimmed<'_> {
             |_, _, rest| known.is("boolean") && !rest.contains(" or "),
         );
         if let Some((article, rest)) = self.text.split_once(' ')
-            && articles::is_spare(article, rest.split(' ').next().unwrap_or_default())
+            && articles::is_spare(article, words::spaced(rest).next().unwrap_or_default())
         {
             self.text = rest.to_owned().into();
         }
@@ -78,6 +88,25 @@ impl Trimmed<'_> {
                 && next.starts_with(char::is_alphabetic)
                 && !matches!(next, "lists" | "arrays")
         });
+    }
+
+    /// Removes an article that opens the sentence. A parameter's name after it keeps its case.
+    pub fn drop_first_article(&mut self, parameters: &[Stem]) {
+        let Some((article @ ("The" | "An"), rest)) = self.text.split_once(' ') else {
+            return;
+        };
+        let next = words::spaced(rest).next().unwrap_or_default();
+        let is_plain = next.bytes().all(|byte| byte.is_ascii_lowercase());
+        if !articles::is_spare(article, next)
+            || (is_plain && parameters.contains(&words::stem(next)))
+        {
+            return;
+        }
+        let mut rest = rest.to_owned();
+        if is_plain {
+            rest[..1].make_ascii_uppercase();
+        }
+        self.text = rest.into();
     }
 
     /// Removes one of `openings` if it `is_spare`, given the next word and all the rest.
@@ -101,9 +130,7 @@ impl Trimmed<'_> {
 
     /// Of "Number of items to list (default 10)", keeps the note and drops the gloss.
     pub fn drop_gloss(&mut self, is_redundant: impl Fn(&str) -> bool) {
-        let Some(&(at, mark)) =
-            joints(&self.text, &[" (", ", e.g", " e.g", ", default", "; "]).first()
-        else {
+        let Some(&(at, mark)) = NOTES.find(&self.text).first() else {
             return;
         };
         let note = if mark == " (" {
@@ -120,7 +147,7 @@ impl Trimmed<'_> {
                 .to_owned()
         };
         // "(for teams)" and "(or its alias)" go on with the gloss, and would be a fragment alone.
-        let opening = Reading::of(note.split(' ').next().unwrap_or_default());
+        let opening = Reading::of(words::spaced(&note).next().unwrap_or_default());
         let goes_on = opening.has(JOINT | CHOICE)
             || ["and ", "not ", "with", "as "]
                 .iter()

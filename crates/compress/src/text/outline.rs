@@ -8,6 +8,9 @@ const MAX_DEPTH: usize = 16;
 
 /// For each sentence, the position of the one that it stands under, which is always earlier.
 pub fn parents(sentences: &[Sentence]) -> Vec<Option<usize>> {
+    if sentences.len() < 2 {
+        return vec![None; sentences.len()];
+    }
     let closed: HashSet<&str> = sentences.iter().filter_map(closing_tag).collect();
     let mut open: Vec<Open> = Vec::new();
     let mut parents = Vec::with_capacity(sentences.len());

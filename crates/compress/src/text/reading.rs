@@ -37,16 +37,33 @@ impl Reading {
             cues: 0,
         };
         let (mut quotes, mut place) = (Quotes::default(), 0);
-        for chunk in sentence.split_ascii_whitespace() {
-            if chunk.starts_with('(') {
-                place = LISTED;
-            }
-            if !quotes.is_open() && chunk.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        let mut rest = sentence.trim_ascii_start();
+        while let Some(first) = rest.bytes().next() {
+            // Most chunks are one plain word, so the letters are counted on the way to the space.
+            let letters = 1 + rest.as_bytes()[1..]
+                .iter()
+                .take_while(|it| it.is_ascii_lowercase())
+                .count();
+            let marks = rest.as_bytes()[letters..]
+                .split(u8::is_ascii_whitespace)
+                .next()
+                .unwrap_or_default();
+            let (chunk, tail) = rest.split_at(letters + marks.len());
+            rest = tail.trim_ascii_start();
+            if first.is_ascii_lowercase() && marks.is_empty() && !quotes.is_open() {
                 reading.push(stem(chunk), place);
                 continue;
             }
-            let quoted = if quotes.touch(chunk) { LITERAL } else { 0 };
-            reading.push_chunk(chunk, place | quoted);
+            if first == b'(' {
+                place = LISTED;
+            }
+            let is_plain = first.is_ascii_alphabetic() && !quotes.is_open();
+            if is_plain && matches!(marks, [] | [b'.' | b',' | b':' | b')']) {
+                reading.push_word(&chunk[..letters], place);
+            } else {
+                let quoted = if quotes.touch(chunk) { LITERAL } else { 0 };
+                reading.push_chunk(chunk, place | quoted);
+            }
             let is_adjective =
                 matches!(chunk, "short," | "brief," | "clear," | "Short," | "Clear,");
             if (chunk.ends_with([',', ':', ';']) && !is_adjective)
@@ -74,11 +91,16 @@ impl Reading {
         self.has(PROHIBITION | UNABLE)
     }
 
-    /// The number of words of `phrase`, if the words from `start` on begin with it.
-    pub fn matches_at(&self, start: usize, phrase: &str) -> Option<usize> {
+    /// The number of words of `phrase`, if the sentence opens with it.
+    #[inline]
+    pub fn opening(&self, phrase: &str) -> Option<usize> {
+        // A stem keeps its word's first letter, which rules out most phrases.
+        if self.words.first()?.stem as u8 != *phrase.as_bytes().first()? {
+            return None;
+        }
         let mut length = 0;
-        for word in phrase.split(' ') {
-            if self.words.get(start + length)?.stem != stem(word) {
+        for word in words::spaced(phrase) {
+            if self.words.get(length)?.stem != stem(word) {
                 return None;
             }
             length += 1;
@@ -88,7 +110,7 @@ impl Reading {
 
     /// Adds the words of a run of text that has no space in it.
     fn push_chunk(&mut self, chunk: &str, mut cues: Cues) {
-        let core = chunk.trim_matches(|c: char| "()[],.;:!?*\"'`“”‘’—–".contains(c));
+        let core = chunk.trim_matches(is_punctuation);
         if is_number(core) {
             return self.push(stem(core), cues | NUMBER);
         }
@@ -106,37 +128,42 @@ impl Reading {
         }
         // A name such as "GitHub" is one word.
         for word in core.split(|c: char| !c.is_alphanumeric()) {
-            let is_capitals = word.len() > 1 && word.bytes().all(|b| b.is_ascii_uppercase());
-            match word {
-                "" => {}
-                "NOT" | "NO" => self.push(stem(word), cues | PROHIBITION),
-                "AND" | "OR" => self.push(stem(word), cues | LITERAL),
-                "avoiding" => self.add(stem(word), cues),
-                "FIRST" => self.push(stem(word), cues | ORDER),
-                _ if is_number(word) => self.push(stem(word), cues | NUMBER),
-                _ if is_capitals => self.push(stem(word), cues | TERM),
-                _ => self.push(stem(word), cues),
-            }
+            self.push_word(word, cues);
         }
     }
 
-    fn push(&mut self, word: Stem, mut cues: Cues) {
-        let back = |steps: usize| {
-            let at = self.words.len().checked_sub(steps);
-            at.map_or(START, |at| self.words[at].stem)
+    fn push_word(&mut self, word: &str, cues: Cues) {
+        let spelling = match word {
+            "" => return,
+            "avoiding" => return self.add(stem(word), cues),
+            "NOT" | "NO" => PROHIBITION,
+            "AND" | "OR" => LITERAL,
+            "FIRST" => ORDER,
+            _ if is_number(word) => NUMBER,
+            _ if word.len() > 1 && word.bytes().all(|b| b.is_ascii_uppercase()) => TERM,
+            _ => 0,
         };
-        let mut meaning = lexicon::cues(back(1), word);
+        self.push(stem(word), cues | spelling);
+    }
+
+    #[inline]
+    fn push(&mut self, word: Stem, mut cues: Cues) {
+        let previous = self.words.last().map_or(START, |it| it.stem);
+        let mut meaning = lexicon::cues(previous, word);
         // "If you do not know the name" forbids nothing.
-        if meaning & PROHIBITION != 0 && back(2) == stem("you") && is_do(back(1)) {
-            meaning &= !(PROHIBITION | CONTRAST);
-        }
-        // Nor does "… to avoid a timeout".
-        if word == stem("avoid") && back(1) == stem("to") {
-            meaning = 0;
+        if meaning & PROHIBITION != 0 {
+            let follows_you = matches!(self.words[..], [.., you, _] if you.stem == stem("you"));
+            if follows_you && is_do(previous) {
+                meaning &= !(PROHIBITION | CONTRAST);
+            }
+            // Nor does "… to avoid a timeout".
+            if word == stem("avoid") && previous == stem("to") {
+                meaning = 0;
+            }
         }
         if meaning & IDLE != 0 {
             cues &= !TERM;
-        } else if back(1) == stem("in") || back(1) == stem("as") {
+        } else if previous == stem("in") || previous == stem("as") {
             cues |= TERM;
         }
         self.add(word, cues | meaning);
@@ -146,6 +173,15 @@ impl Reading {
         self.words.push(Word { stem, cues });
         self.cues |= cues;
     }
+}
+
+#[rustfmt::skip]
+fn is_punctuation(mark: char) -> bool {
+    matches!(
+        mark,
+        '(' | ')' | '[' | ']' | ',' | '.' | ';' | ':' | '!' | '?' | '*' | '"' | '\'' | '`' | '“' | '”'
+            | '‘' | '’' | '—' | '–'
+    )
 }
 
 fn is_do(word: Stem) -> bool {
@@ -160,17 +196,22 @@ fn is_number(text: &str) -> bool {
 
 /// What the spelling of a word says of it.
 fn shape(word: &str) -> Cues {
-    let bytes = word.as_bytes();
-    let has_hump = word.starts_with(char::is_lowercase) && bytes.iter().any(u8::is_ascii_uppercase);
-    let is_long_kebab = word.matches('-').nth(1).is_some() && word.starts_with(char::is_lowercase);
-    if has_hump || is_long_kebab || word.contains('_') {
+    let (mut has_capital, mut has_digit, mut has_mark, mut hyphens) = (false, false, false, 0);
+    for byte in word.bytes() {
+        match byte {
+            b'a'..=b'z' => {}
+            b'A'..=b'Z' => has_capital = true,
+            b'0'..=b'9' => has_digit = true,
+            b'-' => hyphens += 1,
+            b'_' => return LITERAL | IDENTIFIER,
+            _ => has_mark |= b"./\\:=<>{}[(@#$%*+|~^&".iter().any(|mark| *mark == byte),
+        }
+    }
+    if (has_capital || hyphens > 1) && word.starts_with(char::is_lowercase) {
         return LITERAL | IDENTIFIER;
     }
     let is_prose = matches!(word, "e.g" | "E.g" | "i.e" | "and/or") || word.ends_with("(s");
-    let has_mark = bytes
-        .iter()
-        .any(|byte| b"./\\:=<>{}[(@#$%*+|~^&".contains(byte));
-    let is_mixed = bytes.iter().any(u8::is_ascii_digit) && word.contains(char::is_alphabetic);
+    let is_mixed = has_digit && word.contains(char::is_alphabetic);
     if !is_prose && (has_mark || is_mixed || word.starts_with('-')) {
         LITERAL
     } else {
@@ -208,8 +249,10 @@ impl Quotes {
     /// Passes all of `chunk`, and returns whether any of it was quoted.
     pub fn touch(&mut self, chunk: &str) -> bool {
         let mut is_quoted = self.is_open();
-        for (at, mark) in chunk.char_indices() {
-            self.pass(chunk, at, mark);
+        // Curly quotation marks begin with 0xE2.
+        let may_quote = |(_, byte): &(usize, u8)| matches!(byte, b'"' | b'\'' | b'`' | 0xE2);
+        for (at, _) in chunk.bytes().enumerate().filter(may_quote) {
+            self.pass(chunk, at, chunk[at..].chars().next().unwrap_or_default());
             is_quoted |= self.is_open();
         }
         is_quoted

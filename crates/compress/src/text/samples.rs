@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::reading::Quotes;
-use super::words::{self, Stem, stem};
+use super::words::{self, Stem};
 
 /// The marks that make a value more than plain words.
 const SYNTAX: &str = ":*=$<>|{[@#%+~^/\\";
@@ -18,7 +18,8 @@ pub struct Shown {
 impl Shown {
     pub fn new(names: &[Stem], syntax: u32) -> Self {
         // A sample call is often wrapped in these.
-        let envelope = ["name", "arguments", "tool", "parameters", "http", "https"].map(stem);
+        let envelope =
+            const { words::stems_of(["name", "arguments", "tool", "parameters", "http", "https"]) };
         Self {
             keys: names.iter().copied().chain(envelope).collect(),
             syntax,

@@ -59,7 +59,7 @@ fn shorten(
     }
     let parents = outline::parents(sentences);
     (
-        layout::join(sentences, &parents, |at| texts[at].as_deref()),
+        layout::join(sentences, &parents, |at| texts[at].as_deref(), |_| false),
         has_changed,
     )
 }

@@ -3,6 +3,9 @@
 //! A sentence does not end at an abbreviation, inside a version or URL, or within brackets or
 //! inline code.
 
+use super::words;
+use memchr::memchr;
+
 use super::whitespace::indent;
 
 /// A line at least this long that ends without punctuation was probably wrapped, not ended.
@@ -29,16 +32,24 @@ pub struct Sentence<'t> {
 
 impl<'t> Sentence<'t> {
     pub fn opens_line(&self) -> bool {
-        self.gap.contains('\n')
+        self.gap.bytes().any(|byte| byte == b'\n')
     }
 
     pub fn opens_paragraph(&self) -> bool {
-        self.gap.matches('\n').nth(1).is_some()
+        self.gap
+            .bytes()
+            .filter(|byte| *byte == b'\n')
+            .nth(1)
+            .is_some()
     }
 
     /// The indentation of the line that it opens.
     pub fn indent(&self) -> usize {
-        self.gap.rsplit('\n').next().map_or(0, str::len)
+        self.gap
+            .bytes()
+            .rev()
+            .take_while(|byte| *byte != b'\n')
+            .count()
     }
 
     /// Whether its every character may matter.
@@ -48,8 +59,8 @@ impl<'t> Sentence<'t> {
 
     /// Its bullet, number or heading mark with the space after that, and the rest.
     pub fn marker_and_body(&self) -> (&'t str, &'t str) {
-        let body = match (self.kind, self.text.split_once(' ')) {
-            (Kind::Item | Kind::Heading, Some((_, body))) => body,
+        let body = match self.kind {
+            Kind::Item | Kind::Heading => self.text.split_once(' ').map_or(self.text, |it| it.1),
             _ => self.text,
         };
         (
@@ -62,11 +73,11 @@ impl<'t> Sentence<'t> {
     pub fn is_remark(&self) -> bool {
         let (marker, body) = self.marker_and_body();
         let is_step = marker.starts_with(|c: char| c.is_ascii_digit());
-        let is_keyed = body
-            .split(' ')
+        let is_keyed = words::spaced(body)
             .take(3)
             .any(|word| word.ends_with(':') || word == "-");
-        let is_sentence = body.split(' ').nth(3).is_some() && body.starts_with(char::is_uppercase);
+        let is_sentence =
+            words::spaced(body).nth(3).is_some() && body.starts_with(char::is_uppercase);
         self.kind == Kind::Item && is_sentence && !is_step && !is_keyed
     }
 
@@ -100,13 +111,35 @@ fn is_code(line: &str) -> bool {
     const OPENINGS: [&str; 10] = [
         "*** ", "@@", "// ", ">>", "<<<", "$ ", "|", "const ", "{\"", "=====",
     ];
-    OPENINGS.iter().any(|opening| line.starts_with(opening))
+    let may_open = !line.starts_with(|c: char| c.is_ascii_alphabetic() && c != 'c');
+    (may_open && OPENINGS.iter().any(|opening| line.starts_with(opening)))
         || line.ends_with(['{', '['])
         || is_call(line)
-        || line
-            .split(' ')
+        || words::spaced(line)
             .nth(1)
             .is_some_and(|word| matches!(word, ":=" | "::="))
+}
+
+/// Whether `text` opens with lines for a shell, perhaps under a comment.
+fn opens_script(text: &str) -> bool {
+    const MARKS: [&str; 6] = ["$(", "; do", "; then", " --", " && ", " | "];
+    let is_comment = |line: &&str| line.starts_with("# ");
+    let mut lines = text
+        .lines()
+        .map(str::trim)
+        .take(4)
+        .skip_while(is_comment)
+        .take_while(|line| !line.is_empty())
+        .take(2)
+        .peekable();
+    let is_command = |line: &str| {
+        line.starts_with(|c: char| c.is_ascii_lowercase())
+            && !line.contains('`')
+            && !line.contains(": ")
+            && !line.ends_with('.')
+    };
+    lines.peek().is_some_and(|line| is_command(line))
+        && lines.any(|line| is_command(line) && MARKS.iter().any(|mark| line.contains(mark)))
 }
 
 fn is_call(line: &str) -> bool {
@@ -125,7 +158,7 @@ fn is_call(line: &str) -> bool {
 /// Whether a line opens or closes a fenced block.
 pub fn is_fence(line: &str) -> bool {
     line.trim_start().starts_with("~~~")
-        || (line.contains('`') && line.matches("```").count() % 2 == 1)
+        || (memchr(b'`', line.as_bytes()).is_some() && line.matches("```").count() % 2 == 1)
 }
 
 pub fn split(text: &str) -> Vec<Sentence<'_>> {
@@ -156,9 +189,8 @@ pub fn split(text: &str) -> Vec<Sentence<'_>> {
 
 /// The kind and length of the fence, heading, item or run of wrapped lines that opens `text`.
 fn block(text: &str) -> (Kind, usize) {
-    let mut lines = text.split_inclusive('\n');
-    let mut last = lines.next().unwrap_or_default();
-    let mut length = last.len();
+    let mut length = memchr(b'\n', text.as_bytes()).map_or(text.len(), |at| at + 1);
+    let (mut last, lines) = (&text[..length], text[length..].split_inclusive('\n'));
     if is_fence(last) {
         for line in lines {
             length += line.len();
@@ -168,7 +200,7 @@ fn block(text: &str) -> (Kind, usize) {
         }
         return (Kind::Fence, length);
     }
-    if is_code(last.trim()) {
+    if is_code(last.trim()) || (length < text.len() && opens_script(text)) {
         return (Kind::Code, code_length(text));
     }
     let kind = line_kind(last);
@@ -202,7 +234,11 @@ fn code_length(text: &str) -> usize {
 }
 
 fn line_kind(line: &str) -> Kind {
-    let Some((marker, _)) = line.trim_start().split_once(' ') else {
+    let line = line.trim_start();
+    if line.starts_with(char::is_alphabetic) {
+        return Kind::Prose;
+    }
+    let Some((marker, _)) = line.split_once(' ') else {
         return Kind::Prose;
     };
     let number = marker.strip_suffix(['.', ')']).unwrap_or_default();
@@ -224,7 +260,7 @@ fn continues(last: &str, line: &str) -> bool {
             .nth(1)
             .is_some_and(|kind| kind.starts_with('('))
     });
-    let is_labelled = is_typed || next.split(' ').take(2).any(|word| word.ends_with(':'));
+    let is_labelled = is_typed || words::spaced(next).take(2).any(|word| word.ends_with(':'));
     if next.is_empty()
         || is_fence(next)
         || line_kind(next) != Kind::Prose
@@ -255,12 +291,31 @@ pub fn breaks_off(line: &str) -> bool {
     )
 }
 
+/// The bytes that open a stop, a bracket or a backtick. A table is the fastest way past the others.
+static MAY_END: [bool; 256] = {
+    let (mut table, mut byte) = ([true; 256], 0);
+    while byte < 128 {
+        table[byte] = matches!(
+            byte as u8,
+            b'.' | b'!' | b'?' | b'`' | b'(' | b')' | b'[' | b']' | b'{' | b'}'
+        );
+        byte += 1;
+    }
+    table
+};
+
 fn sentence_length(block: &str) -> usize {
     /// A bracket or backtick left open for longer than this was never meant to close.
     const MAX_SPAN_BYTES: usize = 400;
     let (mut depth, mut in_code, mut opened) = (0usize, false, 0);
-    for (at, mark) in block.char_indices() {
-        let end = at + mark.len_utf8();
+    let mut end = 0;
+    while let Some(skipped) = block[end..]
+        .bytes()
+        .position(|byte| MAY_END[usize::from(byte)])
+    {
+        let at = end + skipped;
+        let mark = block[at..].chars().next().unwrap_or_default();
+        end = at + mark.len_utf8();
         match mark {
             '`' => (in_code, opened) = (!in_code, at),
             '(' | '[' | '{' | '（' | '「' if !in_code => (depth, opened) = (depth + 1, at),
@@ -268,10 +323,11 @@ fn sentence_length(block: &str) -> usize {
             _ if (depth > 0 || in_code) && at - opened < MAX_SPAN_BYTES => {}
             '。' | '！' | '？' | '।' => return end,
             '．' if !is_inside_word(&block[..at], &block[end..]) => return end,
-            '.' | '!' | '?' => {
+            '.' | '!' | '?' if end < block.len() => {
                 let after = block[end..].trim_start_matches(['"', '\'', '*', '”', '’']);
                 let is_break = after.starts_with(char::is_whitespace)
-                    && !block[..at].ends_with([' ', '\'', '"', '.'])
+                    && !block[..at].ends_with([' ', '.'])
+                    && !is_quoted_stop(&block[..at], &block[end..])
                     && (mark == '.' || !after.trim_start().starts_with(char::is_lowercase));
                 if is_break && !(mark == '.' && ends_mid_sentence(&block[..at], after)) {
                     return block.len() - after.len();
@@ -281,6 +337,13 @@ fn sentence_length(block: &str) -> usize {
         }
     }
     block.len()
+}
+
+/// Whether a stop after a quotation mark is what is quoted, and does not follow a quoted word.
+fn is_quoted_stop(before: &str, after: &str) -> bool {
+    before.strip_suffix(['\'', '"']).is_some_and(|quoted| {
+        quoted.is_empty() || quoted.ends_with([' ', '(']) || !after.starts_with(char::is_whitespace)
+    })
 }
 
 /// Whether a full-width stop is a decimal point, or the dot of a name in Latin letters.

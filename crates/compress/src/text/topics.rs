@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use super::lexicon::{LITERAL, MERIT, PRAISE, PROHIBITION};
 use super::reading::{Reading, Word};
 use super::words::{self, Stem};
+use crate::FastMap;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Topic {
@@ -15,6 +16,8 @@ pub enum Topic {
     Dialogue,
     Output,
     UseCase,
+    /// Says what the tool is good for, and not when to call it.
+    Benefit,
     Praise,
     /// Says where to read more.
     Link,
@@ -24,29 +27,31 @@ pub enum Topic {
 }
 
 /// Phrases, set apart by commas, and the topic that each announces. The first match counts.
-struct Phrases(Vec<(Vec<Stem>, Topic)>);
+struct Phrases(FastMap<Stem, Vec<(Vec<Stem>, Topic)>>);
 
 impl Phrases {
     fn new(lists: &[(Topic, &str)]) -> Self {
-        let mut phrases = Vec::new();
+        let mut by_first_word: FastMap<Stem, Vec<_>> = FastMap::default();
         for &(topic, list) in lists {
-            phrases.extend(
-                list.split(", ")
-                    .map(|it| (words::stems(it).collect(), topic)),
-            );
+            for phrase in list.split(", ") {
+                let phrase: Vec<Stem> = words::stems(phrase).collect();
+                by_first_word
+                    .entry(phrase[0])
+                    .or_default()
+                    .push((phrase, topic));
+            }
         }
-        Self(phrases)
+        Self(by_first_word)
     }
 
     /// The phrase that `words` open with: its length and its topic.
     fn opening(&self, words: &[Word]) -> Option<(usize, Topic)> {
-        let first = words.first()?.stem;
         let opens = |phrase: &[Stem]| {
-            phrase.first() == Some(&first)
-                && words.len() >= phrase.len()
+            words.len() >= phrase.len()
                 && words.iter().zip(phrase).all(|(word, it)| word.stem == *it)
         };
-        let (phrase, topic) = self.0.iter().find(|(phrase, _)| opens(phrase))?;
+        let mut phrases = self.0.get(&words.first()?.stem)?.iter();
+        let (phrase, topic) = phrases.find(|(phrase, _)| opens(phrase))?;
         Some((phrase.len(), *topic))
     }
 }
@@ -109,21 +114,24 @@ static OPENINGS: LazyLock<Phrases> = LazyLock::new(|| {
             Topic::UseCase,
             "use this, use it, use when, use whenever, use for, use to, use case, used for, \
              used to, call this when, call this to, call this tool when, call this tool to, \
-             you can use this, you can use it, when to use, reach for this, useful, is useful, \
-             is particularly useful, is especially useful, particularly useful, especially useful, \
-             best for, best used, good for, great for, ideal, is ideal, perfect for, suitable for, \
-             helpful, helps, can help, also helps, can be used to, can be used for, \
-             should be used when, is designed, designed, is intended for, is used for, is used to, \
-             allows you, allows users, allows for, lets you, enables you, is essential for, \
-             essential for",
+             you can use this, you can use it, when to use, reach for this, best for, best used, \
+             can be used to, can be used for, should be used when, is designed, designed, \
+             is intended for, is used for, is used to, allows you, allows users, allows for, \
+             lets you, enables you",
+        ),
+        (
+            Topic::Benefit,
+            "useful, is useful, is particularly useful, is especially useful, particularly useful, \
+             especially useful, good for, great for, is great for, ideal, is ideal, perfect for, \
+             is perfect for, suitable for, helpful, is helpful, helps, can help, also helps, \
+             is essential for, essential for",
         ),
         (
             Topic::Output,
-            "returns, also returns, will return, the response, response includes, \
-             response contains, the result includes, the result contains, the results include, \
-             the results can be used, the result is returned, results include, results contain, \
-             results are returned, the output, output includes, each result, each entry includes, \
-             the returned, raises, provides, also provides, includes, shows, displays",
+            "returns, also returns, will return, can return, the response, response includes, \
+             response contains, the result, results, the output, output includes, each result, \
+             each entry includes, the returned, raises, provides, also provides, includes, shows, \
+             displays",
         ),
         (
             Topic::Example,
@@ -163,7 +171,8 @@ pub fn of_sentence(sentence: &Reading) -> Topic {
     let subject = SUBJECTS.opening(&sentence.words).map_or(0, |it| it.0);
     let announced = OPENINGS.opening(&sentence.words[subject..]).map(|it| it.1);
     let merits = if subject > 0 { PRAISE | MERIT } else { PRAISE };
-    let degrees = ["really", "very", "more", "most", "extremely", "highly"].map(words::stem);
+    let degrees =
+        const { words::stems_of(["really", "very", "more", "most", "extremely", "highly"]) };
     let mut rest = sentence.words[subject..].iter();
     // "Runs a comprehensive cleanup" says what the tool does, whatever it thinks of that.
     let predicate = rest.find(|word| !word.is_filler() && !degrees.contains(&word.stem));
@@ -177,7 +186,7 @@ pub fn of_sentence(sentence: &Reading) -> Topic {
 
 /// Whether a sentence tells the caller to do what, with an "s", the tool would be said to do.
 pub fn is_order(sentence: &str) -> bool {
-    let verb = sentence.split(' ').next().unwrap_or_default();
+    let verb = words::spaced(sentence).next().unwrap_or_default();
     matches!(
         verb,
         "Provide" | "Include" | "Show" | "Display" | "Return" | "Raise" | "Handle"
@@ -210,11 +219,11 @@ pub fn points_back(sentence: &Reading) -> bool {
         "then",
         "each",
     ];
-    let opens = |word: &&str| sentence.matches_at(0, word).is_some();
+    let opens = |word: &&str| sentence.opening(word).is_some();
     let is_bare_this = SUBJECTS
         .opening(&sentence.words)
         .is_some_and(|it| it.0 == 1);
-    let takes_it = |verb| sentence.matches_at(0, verb).is_some();
+    let takes_it = |verb| sentence.opening(verb).is_some();
     POINTERS.iter().any(opens)
         || is_bare_this
         || ["use it", "pass it", "use them"].into_iter().any(takes_it)

@@ -6,7 +6,7 @@ use super::sentences::is_fence;
 /// The tidied text, if it is shorter and not empty.
 pub fn tidy(text: &str) -> Option<String> {
     let trimmed = text.trim();
-    if !trimmed.contains('\n') && !trimmed.contains("  ") {
+    if memchr::memchr(b'\n', trimmed.as_bytes()).is_none() && !trimmed.contains("  ") {
         return (!trimmed.is_empty() && trimmed.len() < text.len()).then(|| trimmed.to_owned());
     }
     let margin = margin(text);

@@ -4,7 +4,7 @@ use super::purpose::Purposes;
 use super::structure::Text;
 use super::{Role, Said, Subject};
 use crate::Reason;
-use crate::text::known::News;
+use crate::text::known::{IDLE_WORDS, News};
 use crate::text::lexicon::{
     BINDING, CHOICE, Cues, DUTY, EFFECT, FORM, IDENTIFIER, LISTED, LITERAL, NEGATION, NUMBER,
     PROHIBITION, SCALE, TERM, UNABLE,
@@ -13,13 +13,6 @@ use crate::text::outline;
 use crate::text::reading::{Reading, Word};
 use crate::text::sentences::Kind;
 use crate::text::topics::{self, Topic};
-use crate::text::words::{Stem, stem};
-
-/// Whether a sentence with this news only spells out a parameter's name. It may have one new word
-/// on what the thing that it names is of or for.
-pub fn is_gloss(news: News) -> bool {
-    news.cues == 0 && news.head == 0 && news.tail <= usize::from(news.has_name)
-}
 
 pub struct Judge<'j> {
     subject: &'j Subject<'j>,
@@ -77,7 +70,9 @@ impl<'j> Judge<'j> {
             return None;
         }
         let topic = match line.section {
-            Topic::Output | Topic::UseCase | Topic::Example | Topic::Link => line.section,
+            Topic::Output | Topic::UseCase | Topic::Benefit | Topic::Example | Topic::Link => {
+                line.section
+            }
             // An entry of a list of values is not judged by how it opens, and neither is an order.
             _ if text.is_bound_item(at) && line.section != Topic::Notes => return None,
             _ if topics::is_order(&line.trimmed.text) => Topic::Other,
@@ -106,19 +101,11 @@ impl<'j> Judge<'j> {
 
     /// Whether a sentence goes because the names, the schema or the tool's summary say it.
     fn by_names(&self, news: News, text: &Text, at: usize) -> Option<Reason> {
-        const READING: [Stem; 6] = [
-            stem("tool"),
-            stem("get"),
-            stem("retrieve"),
-            stem("fetch"),
-            stem("information"),
-            stem("detail"),
-        ];
         let (reading, subject) = (&text.lines[at].reading, self.subject);
         if subject.is_description() {
             let is_known = |word: &Word| {
                 word.is_filler()
-                    || READING.contains(&word.stem)
+                    || IDLE_WORDS.contains(&word.stem)
                     || subject.known.is_in_context(*word)
             };
             let repeats =
@@ -128,7 +115,7 @@ impl<'j> Judge<'j> {
         // A docstring's own gloss follows the schema's as a paragraph.
         let is_second_gloss = text.sentences[at].opens_paragraph() && news.has_name;
         let is_spare = if at == 0 {
-            is_gloss(news)
+            subject.known.is_gloss(news) || subject.known.is_class_comment(reading)
         } else {
             news.is_nothing() && (news.cites_schema || is_second_gloss || reading.words.len() == 1)
         };
@@ -144,10 +131,16 @@ impl<'j> Judge<'j> {
         const STATED: Cues =
             BINDING | UNABLE | FORM | NUMBER | SCALE | CHOICE | EFFECT | NEGATION | IDENTIFIER;
         let line = &text.lines[at];
+        // Of a tool, "or" says little. Of a parameter, it may give the forms of its value.
+        let stated = if self.subject.is_description() {
+            STATED & !CHOICE
+        } else {
+            STATED
+        };
         let is_form = |word: &Word| word.has(LITERAL) && word.has(TERM | LISTED);
         // Units are too many to list, but they close a sentence as "in pence" does.
         let ends_in_unit = line.reading.words.last().is_some_and(|word| word.has(TERM));
-        news.cues & STATED != 0
+        news.cues & stated != 0
             || ends_in_unit
             || line.reading.words.iter().any(is_form)
             || (news.cues & LITERAL != 0 && line.trimmed.text.contains(['<', '{', '=', '*']))
@@ -161,7 +154,7 @@ fn of_label(label: &Reading, section: Topic, is_short: bool) -> Option<Reason> {
         Topic::Example if !label.has(DUTY) => Some(Reason::Example),
         Topic::Arguments => Some(Reason::Moved),
         Topic::Output if !label.has(BINDING) => Some(Reason::Output),
-        Topic::UseCase if !label.has(BINDING) => Some(Reason::UseCase),
+        Topic::UseCase | Topic::Benefit if !label.has(BINDING) => Some(Reason::UseCase),
         Topic::Link => Some(Reason::Link),
         _ => (is_short && !label.has(PROHIBITION)).then_some(Reason::Filler),
     }
@@ -169,10 +162,6 @@ fn of_label(label: &Reading, section: Topic, is_short: bool) -> Option<Reason> {
 
 /// Whether `sentence` closes each bracket that it opens. If not, the next one is a part of it.
 fn is_balanced(sentence: &str) -> bool {
-    let mut open = 0_isize;
-    for byte in sentence.bytes() {
-        open += isize::from(matches!(byte, b'(' | b'[' | b'{'));
-        open -= isize::from(matches!(byte, b')' | b']' | b'}'));
-    }
-    open == 0
+    let count = |[a, b, c]: [u8; 3]| memchr::memchr3_iter(a, b, c, sentence.as_bytes()).count();
+    count(*b"([{") == count(*b")]}")
 }

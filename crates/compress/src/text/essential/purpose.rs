@@ -6,13 +6,13 @@ use super::{Role, Subject};
 use crate::Reason;
 use crate::text::lexicon::{
     BINDING, BOUND, CONDITION, Cues, DUTY, EFFECT, FORM, HARM, IDENTIFIER, LITERAL, NEGATION,
-    NUMBER, SCALE, SCOPE, UNABLE, USE,
+    NUMBER, RULE, SCALE, SCOPE, UNABLE, USE,
 };
 use crate::text::reading::{Reading, Word};
 use crate::text::samples::{self, Shown};
 use crate::text::sentences::{Kind, Sentence};
 use crate::text::topics::Topic;
-use crate::text::words::stem;
+use crate::text::words::{self, stem};
 
 /// The cues of something definite, which praise and vague advice do not have.
 const DEFINITE: Cues = LITERAL | NUMBER | FORM | SCALE | NEGATION | UNABLE | EFFECT;
@@ -59,7 +59,15 @@ impl<'p> Purposes<'p> {
         // Under "Returns:", words such as "only" and "after" describe the result.
         let is_result =
             line.section == Topic::Output || (topic == Topic::Output && subject.is_explicit);
-        if topic == Topic::Other || reading.has(if is_result { DUTY | HARM } else { BINDING }) {
+        let vetoes = match topic {
+            Topic::Other => return None,
+            _ if is_result => DUTY | HARM,
+            // In "Ideal for the required folders", no rule is set.
+            Topic::Benefit if is_description && !reading.has(NEGATION) => BINDING & !RULE,
+            Topic::UseCase if subject.is_explicit && !is_description => BINDING & !RULE | DUTY,
+            _ => BINDING,
+        };
+        if reading.has(vetoes) {
             return None;
         }
         // "Allows you to start, stop or pause it" may be the only list of a parameter's values.
@@ -69,7 +77,7 @@ impl<'p> Purposes<'p> {
             Topic::Output if is_description => {
                 (self.output_matters(reading, is_result), Reason::Output)
             }
-            Topic::UseCase => (
+            Topic::UseCase | Topic::Benefit => (
                 may_list_values || self.use_matters(reading),
                 Reason::UseCase,
             ),
@@ -103,10 +111,11 @@ impl<'p> Purposes<'p> {
 
     /// What comes back matters when it is limited, depends on an argument, or is to be used next.
     fn output_matters(&self, reading: &Reading, is_result: bool) -> bool {
-        let verbs = [
-            "get", "list", "create", "update", "delete", "search", "find", "read", "run",
-        ]
-        .map(stem);
+        let verbs = const {
+            words::stems_of([
+                "get", "list", "create", "update", "delete", "search", "find", "read", "run",
+            ])
+        };
         let is_other_tool = |word: &Word| word.has(IDENTIFIER) && verbs.contains(&word.stem);
         let is_next_step = reading.has(USE) || reading.words.iter().any(is_other_tool);
         let is_limited = reading.has(NUMBER) && reading.has(BOUND | SCOPE | CONDITION);
@@ -114,7 +123,13 @@ impl<'p> Purposes<'p> {
             return is_next_step || is_limited;
         }
         let is_argument = |word: &Word| word.has(LITERAL) && self.is_parameter(word);
-        reading.has(DEFINITE & !(LITERAL | FORM))
+        // Of a tool that only reads, "modified" or "archived" names a field.
+        let effects = if self.subject.tool.only_reads {
+            0
+        } else {
+            EFFECT
+        };
+        reading.has(NUMBER | SCALE | NEGATION | UNABLE | effects)
             || (reading.has(CONDITION) && reading.words.iter().any(is_argument))
     }
 
@@ -122,12 +137,10 @@ impl<'p> Purposes<'p> {
     fn use_matters(&self, reading: &Reading) -> bool {
         if !self.subject.is_description() {
             let openings = ["use this for", "use this when", "use for", "use when"];
-            let tells_apart = openings
-                .iter()
-                .any(|it| reading.matches_at(0, it).is_some());
+            let tells_apart = openings.iter().any(|it| reading.opening(it).is_some());
             return tells_apart || reading.has(DEFINITE);
         }
-        let settings = ["set", "true", "false"].map(stem);
+        let settings = const { words::stems_of(["set", "true", "false"]) };
         let is_sign = |(at, word): (usize, &Word)| {
             let is_second_use = at > 2 && word.has(USE) && word.stem != stem("call");
             let is_setting = reading.has(LITERAL) && settings.contains(&word.stem);

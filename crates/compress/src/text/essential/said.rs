@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::text::lexicon::{CONDITION, Cues, LITERAL, NEGATION, NUMBER, PROHIBITION, UNABLE};
 use crate::text::reading::{Reading, Word};
-use crate::text::words::{self, Stem, stem};
+use crate::text::words::{self, Stem};
 
 /// Bounds the work of comparing a sentence with all before it.
 const MAX_WORDS: usize = 2048;
@@ -26,8 +26,9 @@ pub struct Said {
 }
 
 impl Said {
-    pub fn turn_to_parameter(&mut self, name: &str) {
-        self.subject = words::stems(name).take(8).collect();
+    pub fn turn_to_parameter(&mut self, name: &[Stem]) {
+        self.subject.clear();
+        self.subject.extend(name.iter().take(8));
         self.first = self.sentences.len();
         if self.parameters.len() < MAX_PARAMETERS {
             self.parameters
@@ -100,15 +101,15 @@ impl Said {
 }
 
 fn matters(word: &&Word) -> bool {
-    const SPARE: [Stem; 8] = [
-        stem("tool"),
-        stem("parameter"),
-        stem("use"),
-        stem("set"),
-        stem("specified"),
-        stem("specific"),
-        stem("given"),
-        stem("provided"),
-    ];
+    const SPARE: [Stem; 8] = words::stems_of([
+        "tool",
+        "parameter",
+        "use",
+        "set",
+        "specified",
+        "specific",
+        "given",
+        "provided",
+    ]);
     !word.is_filler() && (word.has(LITERAL) || !SPARE.contains(&word.stem))
 }

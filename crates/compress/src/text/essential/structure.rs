@@ -6,6 +6,7 @@ use crate::text::outline;
 use crate::text::reading::Reading;
 use crate::text::sentences::{Kind, Sentence};
 use crate::text::topics::{self, Topic};
+use crate::text::words;
 
 /// A sentence on its way through the judgement.
 pub struct Line<'t> {
@@ -74,7 +75,8 @@ impl<'t, 's> Text<'t, 's> {
                     Topic::Other
                 }
                 Some(parent)
-                    if self.lines[parent].section == Topic::UseCase && !sentence.opens_line() =>
+                    if matches!(self.lines[parent].section, Topic::UseCase | Topic::Benefit)
+                        && !sentence.opens_line() =>
                 {
                     Topic::Other
                 }
@@ -118,6 +120,14 @@ impl<'t, 's> Text<'t, 's> {
             }
         };
         sentence.kind == Kind::Item && !(is_among_notes && sentence.is_remark())
+    }
+
+    /// Whether the sentence at `at` is a bullet that reads as well as a sentence of a paragraph.
+    pub fn is_loose_item(&self, at: usize) -> bool {
+        let mut under_it =
+            (at + 1..self.lines.len()).take_while(|it| self.parents[*it] == Some(at));
+        let has_own_lines = under_it.any(|it| self.sentences[it].opens_line());
+        self.sentences[at].kind == Kind::Item && !self.is_bound_item(at) && !has_own_lines
     }
 
     /// Brings back all that a lead-in leads to, if that stays for its own sake.
@@ -177,9 +187,7 @@ impl<'t, 's> Text<'t, 's> {
 
     /// Whether the sentence at `at` is pointed back at, or names the case that its line is about.
     fn is_needed_by_next(&self, at: usize) -> bool {
-        let names_case = self.sentences[at]
-            .text
-            .split(' ')
+        let names_case = words::spaced(self.sentences[at].text)
             .take(2)
             .any(|word| word.ends_with(':'));
         match self.lines[at].verdict {
