@@ -53,10 +53,11 @@ pub(super) struct Ending {
 impl Block {
     /// `text` is what `head` has stepped over.
     pub(super) fn new(head: &Head, text: &str, body: Box<dyn Body>, is_certain: bool) -> Self {
-        let standing = match (is_certain, head.place.starts_answer) {
+        let standing = match (is_certain, head.place.is_mid_sentence) {
             (true, _) => Standing::Certain,
-            (false, true) => Standing::NeedsCloserOrEndOfReply,
-            (false, false) => Standing::NeedsCloser,
+            (false, false) => Standing::NeedsCloserOrEndOfReply,
+            // "You could send {…}" only speaks of a call.
+            (false, true) => Standing::NeedsCloser,
         };
         Self {
             dialect: head.dialect,
@@ -182,9 +183,9 @@ impl Block {
     /// The block's calls, or `None` if it is only text.
     fn read(&self, stop: Stop, schemas: &dyn Schemas) -> Option<Vec<Piece>> {
         let is_certain = self.standing == Standing::Certain || stop == Stop::Closer;
-        let is_whole_reply =
+        let ends_reply =
             self.standing == Standing::NeedsCloserOrEndOfReply && stop == Stop::EndOfReply;
-        if self.released.is_some() || !(is_certain || is_whole_reply) {
+        if self.released.is_some() || !(is_certain || ends_reply) {
             return None;
         }
         let body = self.start..self.end.unwrap_or(self.text.len());

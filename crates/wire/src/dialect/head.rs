@@ -17,6 +17,8 @@ pub(super) struct Place {
     pub starts_line: bool,
     /// Whether no text has come before it, reasoning aside.
     pub starts_answer: bool,
+    /// Whether the text before it, on its line, stops short of a sentence's end.
+    pub is_mid_sentence: bool,
     /// The dialect of the last head.
     pub last_dialect: Option<&'static Dialect>,
     /// Whether it directly follows a call whose block was opened and not closed.

@@ -50,8 +50,8 @@ pub(super) struct Dialect {
 /// What a head turned out to start.
 pub(super) enum Opening {
     Call(Box<dyn Body>),
-    /// Text that could as well be an answer. It is a call if a closer follows it, or if the reply
-    /// says nothing else.
+    /// Text that could as well be an answer. It is a call if a closer follows it, or if it ends the
+    /// reply and is no part of a sentence.
     PossibleCall(Box<dyn Body>),
     Thought(Thought),
     /// The end of reasoning that the chat template opened.

@@ -12,6 +12,7 @@ use super::markdown::Markdown;
 use super::{CUT, MAX_LOOKAHEAD_BYTES, Piece, Schemas, push_text};
 
 const MAX_SPACE_BYTES: usize = 1024;
+const SENTENCE_ENDS: [char; 8] = ['.', ':', '!', '?', '。', '：', '！', '？'];
 
 /// Where reasoning starts or ends within the text.
 pub(super) enum Boundary {
@@ -108,6 +109,7 @@ impl Scanner {
         let in_code = self.markdown.push(c);
         if c.is_whitespace() {
             self.place.starts_line |= c == '\n';
+            self.place.is_mid_sentence &= c != '\n';
             self.space.push(c);
             if in_code || self.space.len() >= MAX_SPACE_BYTES {
                 self.release_space(out);
@@ -176,6 +178,7 @@ impl Scanner {
     fn start_afresh(&mut self) {
         self.markdown = Markdown::default();
         self.place.starts_line = true;
+        self.place.is_mid_sentence = false;
         self.place.follows_open_call = false;
     }
 
@@ -219,6 +222,7 @@ impl Scanner {
             self.release_space(out);
             self.saw_text = true;
             (self.place.starts_line, self.place.follows_open_call) = (false, false);
+            self.place.is_mid_sentence = !text.ends_with(SENTENCE_ENDS);
             push_text(out, text);
         }
     }

@@ -124,6 +124,23 @@ fn a_reply_that_is_only_calls_needs_no_marks() {
 }
 
 #[test]
+fn a_call_with_no_marks_may_end_a_reply() {
+    let bare = format!(r#"{{"name": "bash", "arguments": {JSON}}}"#);
+    for (words, space) in [
+        ("Let me look", "\n\n"),
+        ("I will look.", " "),
+        ("Here:", ""),
+    ] {
+        assert_eq!(
+            read(&format!("{words}{space}{bare}\n")),
+            [text(words), ls()]
+        );
+        let more = format!("{words}{space}{bare}\nShall I?");
+        assert_eq!(parse(&more), [text(&more)]);
+    }
+}
+
+#[test]
 fn what_only_looks_like_a_call_keeps_every_byte() {
     for reply in [
         r#"{"name": "Ada", "arguments": {}}"#,
