@@ -19,14 +19,14 @@ use crate::Reason;
 static ASIDES: Joints = Joints::new(&[" ("]);
 static ENDINGS: Joints = Joints::new(&[": ", ", default", "; default", ", either ", ", one of "]);
 
+/// With no comma, "as it" may give a manner: "the name as it appears on the ticket".
 #[rustfmt::skip]
 static REASONS: Joints = Joints::new(&[
-    ", because ", " because ", ", since ", ", as it ", " as it ", ", as this ", " as this ",
-    ", so that ", " so that ", ", so you can ", " so you can ", " in order to ", ", making it ",
-    ", allowing ", ", enabling ", ", providing ", ", helping ", ", ideal for ", ", useful for ",
-    ", perfect for ", ", which is useful ", ", which helps ", " to help you ", " for better ",
-    ", which allows ", " which allows ", " to help ", " due to better ", " for improved ", " for easy ",
-    " for easier ",
+    ", because ", " because ", ", since ", ", as it ", ", as this ", ", so that ", " so that ",
+    ", so you can ", " so you can ", " in order to ", ", making it ", ", allowing ", ", enabling ",
+    ", providing ", ", helping ", ", ideal for ", ", useful for ", ", perfect for ",
+    ", which is useful ", ", which helps ", " to help you ", " for better ", ", which allows ",
+    " which allows ", " due to better ", " for improved ", " for easy ", " for easier ",
 ]);
 
 /// These open a summary's list of its inputs, or from `FIRST_OUTPUT` on, of its outputs.

@@ -25,8 +25,6 @@ use structure::{Line, Text};
 
 /// In a shorter text, articles cost too little to give up the writer's own wording.
 const LONG_TEXT_BYTES: usize = 120;
-/// The same for a first sentence, which seldom states a rule.
-const LONG_SUMMARY_BYTES: usize = 32;
 
 /// What a text is about, and how hard it may be cut.
 pub struct Subject<'s> {
@@ -102,8 +100,7 @@ pub fn shorten(
             if is_first && sentence.kind == Kind::Prose && !subject.is_description() {
                 line.trimmed.drop_opening(&subject.known);
             }
-            if is_long || (subject.is_summary(at) && line.trimmed.text.len() >= LONG_SUMMARY_BYTES)
-            {
+            if is_long {
                 subject.drop_padding(line, at);
             }
         }
@@ -171,7 +168,7 @@ impl Subject<'_> {
                 trimmed.drop_definition(|value, it| self.known.spells_out_value(value, it));
             }
             (Role::Parameter, Kind::Prose) if is_summary => {
-                trimmed.drop_gloss(|it| self.known.is_gloss(self.known.news(&Reading::of(it))));
+                trimmed.drop_gloss(|it| self.known.news(&Reading::of(it)).is_gloss());
             }
             _ => {}
         }

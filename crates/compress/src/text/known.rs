@@ -84,6 +84,13 @@ pub struct News {
 }
 
 impl News {
+    /// Whether a first sentence with this news only spells out the name. The more of the name it
+    /// has, the more it may say of what the thing is of or for.
+    pub fn is_gloss(self) -> bool {
+        let spare = usize::from(self.has_name) + usize::from(self.has_whole_name);
+        self.cues == 0 && self.head == 0 && self.tail <= spare
+    }
+
     pub fn is_nothing(self) -> bool {
         self.cues == 0 && self.head + self.tail == 0
     }
@@ -178,18 +185,6 @@ impl<'k> Known<'k> {
 
     pub fn has_values_or_default(&self) -> bool {
         self.lists_values() || self.default.is_some()
-    }
-
-    /// Whether a first sentence with this news only spells out the name. The more of the name it
-    /// has, the more it may say of what the thing is of or for.
-    pub fn is_gloss(&self, news: News) -> bool {
-        let is_told = news.has_whole_name || (self.lists_values() && !news.cites_schema);
-        let (head, tail) = match (is_told, news.has_name) {
-            (true, _) => (1, 4),
-            (_, true) => (0, 3),
-            _ => (0, 0),
-        };
-        news.cues == 0 && news.head <= head && news.tail <= tail
     }
 
     /// Whether a sentence is the comment of a class that the schema was generated from.

@@ -122,7 +122,9 @@ fn real_tools_pass_debug_validation_and_count_exactly() {
         let text = as_json(&compressed(&tools, &recipe));
         assert_eq!(
             count_tokens(&text),
-            bpe_openai::o200k_base().count(text.as_str()),
+            tiktoken_rs::o200k_base_singleton()
+                .encode_ordinary(&text)
+                .len(),
             "{name}"
         );
     }

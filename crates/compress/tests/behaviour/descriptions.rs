@@ -398,7 +398,7 @@ fn facts_are_known_by_their_shape() {
         ("string", "Uses main when absent.", true),
         ("string", "Package name@version to add.", false),
         ("string", "Its sha256 digest.", false),
-        ("string", "Greeting in French.", false),
+        ("string", "Greeting in French.", true),
     ] {
         assert_eq!(under(&at(ToolLevel::Essential), kind, text), text);
         assert_eq!(
@@ -503,7 +503,9 @@ fn random_text_never_grows_vanishes_or_miscounts() {
         let text = text + &" of the text".repeat(rng.usize(..2) * 30);
         assert_eq!(
             count_tokens(&text),
-            bpe_openai::o200k_base().count(text.as_str()),
+            tiktoken_rs::o200k_base_singleton()
+                .encode_ordinary(&text)
+                .len(),
             "{text:?}"
         );
         let tools = [tool(

@@ -49,6 +49,21 @@ fn a_parameter_keeps_what_its_name_and_schema_do_not_say() {
         ),
         ("price", json!({"type": "integer"}), "Price in pence"),
         ("user", string(), "User email"),
+        (
+            "rider",
+            string(),
+            "Family name of a rider as it appears on a pass",
+        ),
+        (
+            "degrees",
+            json!({"type": "number"}),
+            "Degrees of clockwise rotation",
+        ),
+        (
+            "gift_wrap",
+            string(),
+            "Gift wrap for an order, at an extra fee",
+        ),
         ("project_id", string(), "Project ID or name"),
         ("action", string(), "Action to perform: start, stop"),
         (
@@ -255,6 +270,6 @@ fn the_canonical_form_keeps_rules_and_effects() {
     assert_eq!(
         signatures(&[&after[0]]).tools[0],
         "edit_album(tags?: any[] /* Replaces old tags */, state? /* e.g. 'open', 'shut' */) \
-         // Edits album. Confirm with user. Do not touch the cover"
+         // Confirm with user. Do not touch the cover"
     );
 }

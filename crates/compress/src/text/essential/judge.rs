@@ -115,7 +115,7 @@ impl<'j> Judge<'j> {
         // A docstring's own gloss follows the schema's as a paragraph.
         let is_second_gloss = text.sentences[at].opens_paragraph() && news.has_name;
         let is_spare = if at == 0 {
-            subject.known.is_gloss(news) || subject.known.is_class_comment(reading)
+            news.is_gloss() || subject.known.is_class_comment(reading)
         } else {
             news.is_nothing() && (news.cites_schema || is_second_gloss || reading.words.len() == 1)
         };
