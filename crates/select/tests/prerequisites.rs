@@ -73,13 +73,18 @@ fn a_wish_to_be_remembered_brings_a_memory() {
 
 #[test]
 fn a_doubtful_large_tool_leaves_its_room_to_small_ones() {
-    let request = "shout an announcement";
-    let ranked = select(request, Limit::Count(4), &[]);
-    let costs = TOOLS.map(|tool| if tool.0 == ranked[3] { 5000 } else { 50 });
-    let wider = format!("{request} about a hotel");
-    let fitted = select(&wider, Limit::Tokens(5200), &costs);
+    let request = "shout an announcement about a hotel";
+    let ranked = select(request, Limit::Count(10), &[]);
+    let (sure, doubtful) = (ranked[2], ranked[3]);
+    // The large one would fit, but not with all the small ones.
+    let fitted = |large: &str| {
+        let costs = TOOLS.map(|tool| if tool.0 == large { 5000 } else { 50 });
+        select(request, Limit::Tokens(5150), &costs)
+    };
+    assert!(fitted(sure).contains(&sure));
+    let fitted = fitted(doubtful);
     assert!(
-        fitted.len() > 5 && !fitted.contains(&ranked[3]),
+        fitted.len() == ranked.len() - 1 && !fitted.contains(&doubtful),
         "{fitted:?}"
     );
 }

@@ -107,10 +107,14 @@ struct Arrival {
 pub struct OwnProvider(pub Arc<str>);
 
 impl Arrival {
-    fn destinations<'a>(&self, config: &'a Config, api: Api) -> &'a Destinations {
-        let own = self.parts.extensions.get::<OwnProvider>();
-        config.destinations(own.map(|own| &*own.0), api == Api::Messages)
+    fn destinations(&self, api: Api) -> &Destinations {
+        destinations(&self.engine.config, &self.parts, api)
     }
+}
+
+fn destinations<'a>(config: &'a Config, request: &Parts, api: Api) -> &'a Destinations {
+    let own = request.extensions.get::<OwnProvider>();
+    config.destinations(own.map(|own| &*own.0), api == Api::Messages)
 }
 
 /// Checks the key and the limits, and reads the body.

@@ -168,6 +168,7 @@ impl Survey {
             method,
             url,
             headers: self.headers.clone(),
+            room: upstream::Room::default(),
         };
         let mut received =
             upstream::send(&self.clients, &self.provider, &target, body.into()).await?;

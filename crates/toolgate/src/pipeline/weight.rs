@@ -52,7 +52,10 @@ impl ClientRequest {
         let size = self.history.size();
         let growth = 3 * size.saturating_sub(counted);
         let shadow = usize::from(self.group.is_shadow()) * (parts + size);
-        let to_store = self.translation.as_ref().map_or(0, |it| it.bytes_to_store());
+        let to_store = self
+            .translation
+            .as_ref()
+            .map_or(0, |it| it.bytes_to_store());
         parts + growth + shadow + to_store
     }
 

@@ -11,7 +11,7 @@ use toolgate_config::Provider;
 use toolgate_wire::Api;
 
 use super::{
-    Arrival, Error, OpenRequest, admit, body, dry_run,
+    Arrival, Error, OpenRequest, admit, body, destinations, dry_run,
     events::{self, KeepAlive},
     identity, paced, relay,
     translated::{self, Translator},
@@ -156,7 +156,7 @@ async fn plan(
 /// Takes the body and reads it. What that holds, and what planning will, is counted as it is known.
 fn read(gateway: &Gateway, arrival: &mut Arrival, api: Api) -> Result<ClientRequest, Error> {
     let engine = &arrival.engine;
-    let destinations = destinations(engine, &arrival.parts, api);
+    let destinations = destinations(&engine.config, &arrival.parts, api);
     let admission = &mut arrival.admission;
     let (body, settings) = (std::mem::take(&mut arrival.body), &engine.config.server);
     let (size, for_values) = (body.len(), memory_to_read(&body)?);
@@ -171,7 +171,9 @@ fn read(gateway: &Gateway, arrival: &mut Arrival, api: Api) -> Result<ClientRequ
         counted = admission.add_bytes(response.size());
         counted.is_ok().then_some(response)
     };
-    let client = engine.planner.read_after(api, body, identity, destinations, &mut stored);
+    let client = engine
+        .planner
+        .read_after(api, body, identity, destinations, &mut stored);
     counted?;
     let client = client?;
     let kept = client.memory(size + stored_bytes);

@@ -8,7 +8,10 @@ use axum::{
     response::Response,
 };
 use bytes::Bytes;
-use tokio::{sync::{Semaphore, mpsc}, time::Instant};
+use tokio::{
+    sync::{Semaphore, mpsc},
+    time::Instant,
+};
 use toolgate_config::Config;
 use toolgate_wire::{
     Api,
