@@ -185,7 +185,7 @@ def test_tokens_are_counted_without_the_upstream(translating):
 
 def test_an_agent_runs_a_hidden_tool_of_its_mcp_server(translating, upstream, streamed):
     upstream.script(*through_disclosure(Call("restore_webhook", {"record_number": 12}), THOUGHT), Reply("Restored."))
-        # Without a budget, a catalogue this small is cheaper to send whole.
+    # Without a budget, a catalogue this small is cheaper to send whole.
     origin = translating(tool_compression={"level": "high", "semantic_retrieval": {"token_budget": 1000}})
     assert asyncio.run(run_agent(origin, streamed=streamed)).final_output == "Restored."
     assert "restore_webhook ran on record 12" in json.dumps(upstream.prompts[-1].history[-1])
