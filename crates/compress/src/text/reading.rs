@@ -204,7 +204,7 @@ fn shape(word: &str) -> Cues {
             b'0'..=b'9' => has_digit = true,
             b'-' => hyphens += 1,
             b'_' => return LITERAL | IDENTIFIER,
-            _ => has_mark |= b"./\\:=<>{}[(@#$%*+|~^&".iter().any(|mark| *mark == byte),
+            _ => has_mark |= b"./\\:=<>{}[(@#$%*+|~^&".contains(&byte),
         }
     }
     if (has_capital || hyphens > 1) && word.starts_with(char::is_lowercase) {
