@@ -53,6 +53,17 @@ class Terminal:
         return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
 
 
+@pytest.fixture(autouse=True)
+def no_ignored_signals():
+    """Tests run in the background or under `nohup` would pass theirs on to the client."""
+    ignored = [it for it in (signal.SIGHUP, signal.SIGINT, signal.SIGTSTP) if signal.getsignal(it) == signal.SIG_IGN]
+    for it in ignored:
+        signal.signal(it, signal.SIG_DFL)
+    yield
+    for it in ignored:
+        signal.signal(it, signal.SIG_IGN)
+
+
 @pytest.fixture
 def wrap(tmp_path):
     (tmp_path / "client.py").write_text(CLIENT)
