@@ -39,8 +39,9 @@ def test_every_archive_has_the_version_and_both_licences(dist):
 
 
 def compiler_inputs(dist):
-    """The files that went into the binary, from the lists that rustc leaves beside what it builds."""
+    """The source files that went into the binary, from the lists that rustc leaves beside what it builds."""
     messages = [json.loads(line) for line in (dist / "build.json").read_text().splitlines()]
+    generated = {Path(it["out_dir"]).resolve() for it in messages if it["reason"] == "build-script-executed"}
     for message in messages:
         is_ours = message["reason"] == "compiler-artifact" and message["package_id"].startswith("path+")
         if not is_ours or message["profile"]["test"] or message["target"]["kind"] not in (["lib"], ["bin"]):
@@ -50,7 +51,8 @@ def compiler_inputs(dist):
             candidates = (built.parent / "deps").glob(f"{built.name}-*")
             built = next(file for file in candidates if filecmp.cmp(file, built))
         listing = built.with_name(built.stem.removeprefix("lib") + ".d").read_text()
-        yield from ((ROOT / name).resolve() for name in re.findall(r"^(\S+):$", listing, re.MULTILINE))
+        files = [(ROOT / name).resolve() for name in re.findall(r"^(\S+):$", listing, re.MULTILINE)]
+        yield from (file for file in files if file.parent not in generated)
 
 
 def test_the_crates_hold_every_file_that_the_compiler_read(dist):
