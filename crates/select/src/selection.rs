@@ -139,7 +139,14 @@ impl Index {
         let named = self.named_among(&ranked, request.query);
         match request.limit {
             Limit::Count(count) => ranked.truncate(count),
-            Limit::Tokens(budget) => fit(&mut ranked, request.costs, budget),
+            Limit::Tokens(budget) => {
+                let best_left_out = fit(&mut ranked, request.costs, budget);
+                // Being small and much used is no reason to pass a tool that the turn asks for.
+                ranked.retain(|pick| {
+                    pick.score >= best_left_out
+                        || relevance[self.slots[pick.tool]] >= request.similarity_threshold
+                });
+            }
         }
         add_missing(&mut ranked, named);
         ranked.retain(|pick| request.offered.get(pick.tool) != Some(&true));
@@ -200,19 +207,26 @@ impl Index {
     }
 }
 
-/// Keeps the picks that are the best use of `budget`, best first.
-fn fit(picks: &mut Vec<Pick>, costs: &[u32], mut budget: u32) {
+/// Keeps the picks that are the best use of `budget`, best first. Returns the best score of the
+/// others.
+fn fit(picks: &mut Vec<Pick>, costs: &[u32], mut budget: u32) -> f32 {
     let cost = |pick: &Pick| costs.get(pick.tool).copied().unwrap_or(0);
     let worth = |pick: &Pick| pick.score / (cost(pick).max(PLAIN_COST) as f32).powf(COST_POWER);
     if let Some(others) = picks.get_mut(SURE_PICKS..) {
         // The bits of positive numbers sort as the numbers do.
         others.sort_by_cached_key(|pick| Reverse(worth(pick).to_bits()));
     }
+    let mut best_left_out = 0.0;
     picks.retain(|pick| {
         let rest = budget.checked_sub(cost(pick));
-        rest.map(|rest| budget = rest).is_some()
+        match rest {
+            Some(rest) => budget = rest,
+            None => best_left_out = pick.score.max(best_left_out),
+        }
+        rest.is_some()
     });
     picks.sort_by(|a, b| b.score.total_cmp(&a.score));
+    best_left_out
 }
 
 fn add_missing(picks: &mut Vec<Pick>, more: Vec<Pick>) {

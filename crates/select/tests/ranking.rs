@@ -208,6 +208,23 @@ fn usage_reorders_but_never_excludes() {
 }
 
 #[test]
+fn usage_alone_takes_no_room_that_a_better_tool_lacked() {
+    let query = Query::new(&["start the engine"]);
+    let offers_the_used_tool = |costs: &[u32]| {
+        let picks = select(Selection {
+            usage: &[(0, 1)],
+            frequency_weight: 0.3,
+            costs,
+            ..defaults(&query)
+        });
+        picks.contains(&"get_weather")
+    };
+    assert!(offers_the_used_tool(&[10; TOOLS.len()]));
+    let costs = only(8).map(|large| if large { u32::MAX } else { 10 });
+    assert!(!offers_the_used_tool(&costs));
+}
+
+#[test]
 fn vectors_find_what_words_miss_and_unfit_ones_are_ignored() {
     let query = Query::new(&["umbrella?"]);
     let tools = only(0).map(|near| Arc::<[f32]>::from(if near { [1.0, 0.0] } else { [0.0, 1.0] }));
