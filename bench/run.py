@@ -196,16 +196,21 @@ def memory(bench: Bench) -> None:
 
 def limits(bench: Bench) -> None:
     table(f"Past a limit, within {MAX_BYTES >> 20} MB and {MAX_SECONDS} s", "Answer", "Seconds", "Peak MB")
+    slow = []
     for case in cases(bench.tools):
         with bench.rig.toolgate("max", case.config, MAX_BYTES) as server:
             post(server, body(bench.tools))
             start = time.monotonic()
             answer = case.send(server)
             seconds = time.monotonic() - start
-            if case.expected not in answer or seconds > MAX_SECONDS:
+            if case.expected not in answer:
                 raise SystemExit(f"{case.title}: after {seconds:.1f} s, {answer[:200]} ... {answer[-400:]}")
             post(server, body(bench.tools))
             row(case.title, case.expected, seconds, server.megabytes("VmHWM"))
+            if seconds > MAX_SECONDS:
+                slow.append(case.title)
+    if slow:
+        raise SystemExit(f"Over {MAX_SECONDS} s: {', '.join(slow)}")
 
 
 PARTS: dict[str, Callable[[Bench], None]] = {
