@@ -98,7 +98,7 @@ def test_a_stopped_client_gives_the_shell_its_terminal_and_can_go_on(shell, keys
     shell.type(keys)
     shell.expect("Stopped")
     shell.type("fg\n")
-    shell.expect(r"fg\s+.*client\.py")
+    shell.expect(r"client\.py[\s\S]*fg[^$#]*client\.py")
     shell.type("work\n")
     shell.expect("did work")
 

@@ -2,7 +2,7 @@
 
 use std::os::unix::process::ExitStatusExt;
 
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{self, SignalKind};
 
 use super::*;
 
@@ -49,7 +49,7 @@ async fn a_command_that_cannot_run_ends_as_in_a_shell() {
 #[tokio::test]
 async fn a_signal_reaches_the_client_and_its_death_is_ours_after_the_bill() {
     // Tests run under `nohup` would pass on an ignored signal. A handled one is not inherited.
-    let _handled = signal(SignalKind::hangup()).unwrap();
+    let _handled = unix::signal(SignalKind::hangup()).unwrap();
     for (signal, number) in [("TERM", 15), ("HUP", 1)] {
         let home = home();
         let wrapped = Wrapped::start(&home, "-- ./agent").await;
