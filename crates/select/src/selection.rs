@@ -140,12 +140,9 @@ impl Index {
         match request.limit {
             Limit::Count(count) => ranked.truncate(count),
             Limit::Tokens(budget) => {
-                let best_left_out = fit(&mut ranked, request.costs, budget);
-                // Being small and much used is no reason to pass a tool that the turn asks for.
-                ranked.retain(|pick| {
-                    pick.score >= best_left_out
-                        || relevance[self.slots[pick.tool]] >= request.similarity_threshold
-                });
+                let is_asked_for =
+                    |pick: &Pick| relevance[self.slots[pick.tool]] >= request.similarity_threshold;
+                ranked = fit(ranked, request.costs, budget, is_asked_for);
             }
         }
         add_missing(&mut ranked, named);
@@ -207,9 +204,27 @@ impl Index {
     }
 }
 
-/// Keeps the picks that are the best use of `budget`, best first. Returns the best score of the
-/// others.
-fn fit(picks: &mut Vec<Pick>, costs: &[u32], mut budget: u32) -> f32 {
+/// The picks that are the best use of `budget`, best first.
+///
+/// Being small and much used is no reason to pass a better tool. A pick that would, and that the
+/// turn does not ask for, leaves its room to the others.
+fn fit(
+    mut picks: Vec<Pick>,
+    costs: &[u32],
+    budget: u32,
+    is_asked_for: impl Fn(&Pick) -> bool,
+) -> Vec<Pick> {
+    let (mut taken, best_left_out) = fill(picks.clone(), costs, budget);
+    let deserves_room = |pick: &Pick| pick.score >= best_left_out || is_asked_for(pick);
+    if !taken.iter().all(deserves_room) {
+        picks.retain(deserves_room);
+        (taken, _) = fill(picks, costs, budget);
+    }
+    taken
+}
+
+/// The picks that `budget` has room for, best first, and the best score of the others.
+fn fill(mut picks: Vec<Pick>, costs: &[u32], mut budget: u32) -> (Vec<Pick>, f32) {
     let cost = |pick: &Pick| costs.get(pick.tool).copied().unwrap_or(0);
     let worth = |pick: &Pick| pick.score / (cost(pick).max(PLAIN_COST) as f32).powf(COST_POWER);
     if let Some(others) = picks.get_mut(SURE_PICKS..) {
@@ -226,7 +241,7 @@ fn fit(picks: &mut Vec<Pick>, costs: &[u32], mut budget: u32) -> f32 {
         rest.is_some()
     });
     picks.sort_by(|a, b| b.score.total_cmp(&a.score));
-    best_left_out
+    (picks, best_left_out)
 }
 
 fn add_missing(picks: &mut Vec<Pick>, more: Vec<Pick>) {

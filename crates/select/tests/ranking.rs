@@ -225,6 +225,23 @@ fn usage_alone_takes_no_room_that_a_better_tool_lacked() {
 }
 
 #[test]
+fn the_room_that_usage_alone_may_not_take_goes_to_a_tool_that_is_asked_for() {
+    let query = Query::new(&["start the engine"]);
+    let costs = only(8).map(|large| if large { u32::MAX } else { 600 });
+    let picks = |usage| {
+        select(Selection {
+            usage,
+            costs: &costs,
+            similarity_threshold: 0.1,
+            frequency_weight: 0.45,
+            ..defaults(&query)
+        })
+    };
+    assert_eq!(picks(&[]).len(), 1);
+    assert_eq!(picks(&[(0, 1)]), picks(&[]));
+}
+
+#[test]
 fn vectors_find_what_words_miss_and_unfit_ones_are_ignored() {
     let query = Query::new(&["umbrella?"]);
     let tools = only(0).map(|near| Arc::<[f32]>::from(if near { [1.0, 0.0] } else { [0.0, 1.0] }));

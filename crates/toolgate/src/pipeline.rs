@@ -37,7 +37,7 @@ pub use catalogue::{Catalogue, Compiled, Tool, tokens};
 pub use commit::Replied;
 pub use descriptions::{Descriptions, Unwritten};
 pub use offer::{Offer, Place, Reason};
-pub use own_tools::{FIND_PARAMETERS, TEXT_CALL_USAGE, call_tool_name, find_tools_name};
+pub use own_tools::{FIND_PARAMETERS, call_tool_name, find_tools_name};
 pub use plan::{CacheBreak, Component, Plan};
 pub use planner::{Planner, Unreadable};
 pub use preview::{EXAMPLE_TOOLS, read_request};

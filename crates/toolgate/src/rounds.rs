@@ -12,6 +12,7 @@ mod judge;
 mod outcome;
 mod own_calls;
 mod refusal;
+mod remark;
 mod search;
 mod served;
 mod stream;

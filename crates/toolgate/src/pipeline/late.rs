@@ -4,20 +4,26 @@ use std::collections::BTreeMap;
 
 use toolgate_wire::{Hidden, History, Json, Role};
 
-use super::{Place, Plan, Tools, listing::close_namespaces, own_tools::late_frame, tokens};
+use super::{
+    Place, Plan, Tools,
+    listing::close_namespaces,
+    own_tools::{late_frame, search_advice},
+    tokens,
+};
 use crate::store::{Delivery, HiddenRounds, Layout};
 
 /// What one user turn adds.
 #[derive(Clone)]
 pub(super) enum LateTools {
-    /// Signatures, for the user's message.
+    /// Signatures or the advice to search, for the user's message.
     Described(String),
     /// An array of definitions, for the provider's own mechanism.
     Defined(Json),
 }
 
 /// Each turn's late tools, and the tokens of all.
-pub(super) fn by_turn(tools: &Tools, layout: Layout) -> (BTreeMap<usize, LateTools>, u32) {
+pub(super) fn by_turn(tools: &Tools, plan: &Plan) -> (BTreeMap<usize, LateTools>, u32) {
+    let layout = plan.conversation.opening.layout;
     let mut turns: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
     if !tools.offer.is_whole && tools.delivery != Delivery::Deferred {
         for &tool in &tools.compiled.order {
@@ -28,6 +34,14 @@ pub(super) fn by_turn(tools: &Tools, layout: Layout) -> (BTreeMap<usize, LateToo
         }
     }
     let (mut late, mut total) = (BTreeMap::new(), 0_u32);
+    if tools.is_text() && tools.searches() && layout != Layout::Released {
+        let advice = search_advice(tools.catalogue());
+        let advice_tokens = tokens(&advice);
+        for turn in 0..first_turn_with_tools(tools).unwrap_or(plan.client.outline.turns.len()) {
+            total = total.saturating_add(advice_tokens);
+            late.insert(turn, LateTools::Described(advice.clone()));
+        }
+    }
     if turns.is_empty() {
         return (late, total);
     }
@@ -50,6 +64,20 @@ pub(super) fn by_turn(tools: &Tools, layout: Layout) -> (BTreeMap<usize, LateToo
         late.insert(turn, LateTools::Described(lines.join("\n")));
     }
     (late, total)
+}
+
+/// The turn from which the model has a tool of the client's without searching.
+fn first_turn_with_tools(tools: &Tools) -> Option<usize> {
+    let turns = tools
+        .offer
+        .slots
+        .iter()
+        .filter_map(|slot| match slot.place {
+            Place::Opening | Place::Appended => Some(0),
+            Place::Late => Some(slot.turn),
+            Place::Found | Place::Hidden => None,
+        });
+    turns.min()
 }
 
 impl Tools {

@@ -12,7 +12,7 @@ pub const FIND_PARAMETERS: &str = r#"{"type":"object","properties":{"query":{"ty
 pub const CALL_PARAMETERS: &str = r#"{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object","additionalProperties":true}},"required":["name","arguments"]}"#;
 
 /// Follows definitions in a text format. Without it, a small model often writes its call as prose.
-pub const TEXT_CALL_USAGE: &str =
+const TEXT_CALL_USAGE: &str =
     r#"To use one, reply with <tool_call>{"name": …, "arguments": …}</tool_call>."#;
 
 /// `find_tools` and `call_tool`, for one catalogue.
@@ -72,6 +72,13 @@ pub fn late_frame(
         )),
     };
     (heading, usage)
+}
+
+/// For a model in a text format that has no tool but `find_tools`, and would say that it lacks one.
+/// Beside other tools, this makes a small model search for what it already has.
+pub fn search_advice(catalogue: &Catalogue) -> String {
+    let find_tools = find_tools_name(catalogue);
+    format!("For a task that no listed tool does, first call {find_tools} with a query.")
 }
 
 /// `call_tool`, with the signatures of the tools that it stands for.

@@ -85,7 +85,7 @@ impl Plan {
     }
 
     pub(super) fn with_tools(mut self, tools: Tools) -> Plan {
-        self.tally = Some(Tally::of(&tools, &self.conversation));
+        self.tally = Some(Tally::of(&tools, &self));
         self.tools = Some(tools);
         self
     }

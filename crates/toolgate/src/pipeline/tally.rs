@@ -5,11 +5,10 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde_json::{Value, json};
 
 use super::{
-    Notation, Place, Reason, Stage, Tools,
+    Notation, Place, Plan, Reason, Stage, Tools,
     late::{self, LateTools},
     listing::{Form, Listing},
 };
-use crate::store::Conversation;
 
 /// Tools and tool tokens, as sent and as received. Late tools and our own count as sent tokens.
 #[derive(Clone)]
@@ -46,9 +45,9 @@ impl StageSavings {
 }
 
 impl Tally {
-    pub(super) fn of(tools: &Tools, conversation: &Conversation) -> Tally {
-        let listing = tools.listing(&conversation.sent_last);
-        let (late, late_tokens) = late::by_turn(tools, conversation.opening.layout);
+    pub(super) fn of(tools: &Tools, plan: &Plan) -> Tally {
+        let listing = tools.listing(&plan.conversation.sent_last);
+        let (late, late_tokens) = late::by_turn(tools, plan);
         let sent = tools
             .offer
             .offered()

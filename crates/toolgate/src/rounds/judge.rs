@@ -11,7 +11,7 @@ use toolgate_wire::{
 use super::{
     CallCheck, Outcome, Rounds,
     own_calls::{self, Guesses, Meaning},
-    search,
+    remark, search,
 };
 use crate::pipeline::{Catalogue, Component, FIND_PARAMETERS, Plan, Tools, find_tools_name};
 
@@ -20,8 +20,6 @@ const MAX_HIDDEN_ROUNDS: u32 = 4;
 
 /// How many searches one round may ask for, which bounds the size of what is added to the prompt.
 const MAX_SEARCHES: usize = 8;
-
-const CALL_REQUIRED: &str = "You must answer with a <tool_call>. Make the call now.";
 
 pub(super) enum Next {
     Round,
@@ -195,12 +193,19 @@ impl Rounds {
                 answers.push((call, text.clone()));
             }
         }
+        let has_new_tools = self.replied.found.len() > self.defined;
+        let remark = if lacks_call {
+            Some(remark::CALL_REQUIRED.to_owned())
+        } else if has_new_tools && self.searches < MAX_HIDDEN_ROUNDS {
+            remark::after_definitions(&plan, round)
+        } else {
+            None
+        };
         if plan.request().stored_conversation().is_some() {
             self.hidden().keep_only_answers(&answers);
         } else {
-            let remark = lacks_call.then_some(CALL_REQUIRED);
             self.hidden()
-                .push_round(plan.request().api(), round, &answers, remark);
+                .push_round(plan.request().api(), round, &answers, remark.as_deref());
         }
         let found =
             &self.replied.found[std::mem::replace(&mut self.defined, self.replied.found.len())..];

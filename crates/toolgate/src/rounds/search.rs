@@ -7,7 +7,7 @@ use toolgate_select::{Query, Vectors};
 use toolgate_wire::Json;
 
 use super::guess::Guess;
-use crate::pipeline::{TEXT_CALL_USAGE, Tool, Tools, call_tool_name};
+use crate::pipeline::{Tool, Tools, call_tool_name};
 
 const QUERY_RESULTS: usize = 5;
 
@@ -207,8 +207,5 @@ fn describe(
         "You can now call these:".to_owned()
     });
     notes.append(&mut lines);
-    if tools.is_text() && !defined.is_empty() {
-        notes.push(TEXT_CALL_USAGE.to_owned());
-    }
     (notes.join("\n"), defined)
 }

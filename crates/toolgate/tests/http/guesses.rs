@@ -69,12 +69,48 @@ async fn a_guess_in_text_is_answered_with_how_to_write_the_call() {
             let answer = gateway.send(&chat(api, streamed)).await;
             assert_eq!(answer.call(), (REFUND, refund_arguments()));
             let told = upstream.last().texts("user").pop().unwrap();
-            assert!(
-                told.contains(DEFINITION) && told.contains("<tool_call>"),
-                "{told}"
-            );
+            let (result, remark) = told.split_once("</tool_response>").unwrap();
+            assert!(result.contains(DEFINITION), "{told}");
+            assert!(remark.contains("corrected call") && remark.contains("<tool_call>"));
         }
     }
+}
+
+#[tokio::test]
+async fn a_text_model_with_no_tool_is_told_to_search_and_then_to_call_what_fits() {
+    const ADVICE: &str = "first call find_tools";
+    let group = "model_groups: {small: {models: ['*'], tool_format: xml_tools}}";
+    let (upstream, gateway) = start(&format!("{HIGH}\n{group}")).await;
+    for (api, streamed) in Api::modes() {
+        let unranked = "Zwrot proszę";
+        let chat = Conversation::new(api, tools::catalog()).asking(unranked);
+        let caller = format!("Bearer {api:?}{streamed}");
+        let mut chat = chat.header("authorization", &caller).streamed(streamed);
+        upstream.script([
+            written("find_tools", json!({"query": "refund"})),
+            written(REFUND, refund_arguments()),
+        ]);
+        assert_eq!(gateway.turn(&mut chat).await.call().0, REFUND);
+        chat.answer_calls("ok");
+        gateway.turn(&mut chat).await;
+        chat.user(ASK_PLAY);
+        gateway.turn(&mut chat).await;
+
+        let [first, found, answered, next_turn] = latest(&upstream);
+        let said = next_turn.texts("user");
+        let [opening, definitions, _, with_picks] = &said[..] else {
+            panic!("{said:?}");
+        };
+        assert!(opening.contains(ADVICE) && opening.ends_with(unranked));
+        assert!(definitions.contains("</tool_response>\n\nIf one of these fits"));
+        assert!(with_picks.contains(PLAY) && !with_picks.contains(ADVICE));
+        assert_extends(&first, &found);
+        assert_extends(&found, &answered);
+        assert_extends(&answered, &next_turn);
+    }
+
+    gateway.send(&chat(Api::Chat, false)).await.ok();
+    assert_eq!(upstream.last().texts("user"), [ASK_FORECAST]);
 }
 
 #[tokio::test]

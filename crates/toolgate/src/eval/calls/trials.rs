@@ -137,6 +137,8 @@ fn openings(row: &SelectionRow, rows: &[SelectionRow]) -> Vec<Vec<Json>> {
         }
         openings.push(opening);
     }
+    // A reply that claims the work without a call teaches the model to do likewise.
+    openings.sort_by_key(|opening| !opening.iter().any(|it| has_role(it, "tool")));
     openings.push(vec![said("user", "Hello"), said("assistant", "Hello.")]);
     openings
 }

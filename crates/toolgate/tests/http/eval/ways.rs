@@ -73,6 +73,27 @@ async fn each_way_gets_the_same_rows_and_is_scored_on_tool_arguments_and_rounds(
 }
 
 #[tokio::test]
+async fn a_later_request_follows_a_turn_that_made_a_call_if_the_rows_have_one() {
+    let upstream = Upstream::start().await;
+    let function = json!({"name": PLAY, "arguments": "{}"});
+    let mut with_history = row(ASK_PLAY, &[]);
+    with_history["messages"] = json!([
+        user(ASK_PLAY),
+        {"role": "assistant", "tool_calls": [{"id": "a", "type": "function", "function": function}]},
+        {"role": "tool", "tool_call_id": "a", "content": "playing"},
+        user("Thanks"),
+    ]);
+    let rows = [
+        row(ASK_FORECAST, &[]),
+        with_history,
+        row(ASK_REFUND, &[REFUND]),
+    ];
+    let flags = [&ASK[..], &["--ways=later"]].concat();
+    report!(files(&upstream, &rows).run(&flags, "").await);
+    assert_eq!(upstream.last().results(), ["playing"]);
+}
+
+#[tokio::test]
 async fn a_stopped_run_reports_its_whole_rows_and_resumes() {
     let upstream = Upstream::start().await;
     let replies = [(); 3].map(|()| Reply::text("No."));
