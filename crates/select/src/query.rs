@@ -12,6 +12,9 @@ use crate::words::{Term, distinct_terms, head, mentions, tail};
 const READ_BYTES: usize = 2000;
 /// How much of each end of a passage is embedded.
 const EMBEDDED_BYTES: usize = 350;
+/// How much of the end of a reply is read. That is where a model asks what to do next.
+const LAST_WORDS_BYTES: usize = 300;
+const MOST_TERMS_OF_ASSENT: usize = 3;
 const MOST_CLAUSES: usize = 6;
 const EARLIER_TURNS: usize = 2;
 
@@ -45,7 +48,7 @@ pub(crate) enum Role {
     /// A part of the current turn. A request with several steps needs tools that match only one of
     /// them.
     Clause,
-    /// An earlier turn, with how much it counts.
+    /// An earlier turn or the last reply, with how much it counts.
     Earlier(f32),
 }
 
@@ -56,9 +59,7 @@ impl Query {
         let current = turns.next().unwrap_or_default();
         let mut passages: Vec<_> = Passage::new(Role::Current, &current).into_iter().collect();
 
-        // The less a turn says ("and in Rome?"), the more it leans on those before it.
-        let said = passages.first().map_or(0, |passage| passage.terms.len());
-        let mut weight = 1.6 / (2.0 + said as f32);
+        let mut weight = leaning(terms_said(&passages));
         passages.extend(
             clauses(&current)
                 .iter()
@@ -75,7 +76,20 @@ impl Query {
         }
     }
 
-    /// The texts to embed: at most nine, and none for a turn that is all courtesy. An earlier turn
+    /// Adds the end of the model's last reply, if the current turn does little but agree to it.
+    /// After a turn that says more, a reply's words push out better picks.
+    #[doc(hidden)]
+    pub fn answering(mut self, reply: &str) -> Query {
+        let said = terms_said(&self.passages);
+        if said <= MOST_TERMS_OF_ASSENT {
+            let last_words = tail(reply.trim(), LAST_WORDS_BYTES);
+            let role = Role::Earlier(leaning(said));
+            self.passages.extend(Passage::new(role, last_words));
+        }
+        self
+    }
+
+    /// The texts to embed: at most ten, and none for a turn that is all courtesy. An earlier turn
     /// gives the same text as it did when it was current, so a cache by text embeds it once.
     pub fn embedding_texts(&self) -> Vec<String> {
         self.passages
@@ -98,6 +112,17 @@ impl Passage {
             text: text.to_owned(),
         })
     }
+}
+
+fn terms_said(passages: &[Passage]) -> usize {
+    let current = passages.iter().find(|it| it.role == Role::Current);
+    current.map_or(0, |passage| passage.terms.len())
+}
+
+/// How much the text before the current turn counts. The less a turn says ("and in Rome?"), the
+/// more it leans on that.
+fn leaning(terms_said: usize) -> f32 {
+    1.6 / (2.0 + terms_said as f32)
 }
 
 /// `text`, or the first and last `bytes` of it.

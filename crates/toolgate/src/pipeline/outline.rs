@@ -222,6 +222,13 @@ impl Outline {
         self.turns.last().map_or(0, |turn| turn.anchor)
     }
 
+    /// The entry at which the reply starts that `turn` follows, if the request holds it.
+    pub fn reply_before(&self, turn: usize) -> Option<usize> {
+        let entry = self.turns.get(turn)?.entry?;
+        let before = self.replies.partition_point(|reply| reply.entry < entry);
+        Some(self.replies[..before].last()?.entry)
+    }
+
     /// The tools that were first called in these turns.
     pub fn called_in(&self, turns: std::ops::Range<usize>) -> impl Iterator<Item = &str> {
         let start = self.called.partition_point(|(turn, _)| *turn < turns.start);

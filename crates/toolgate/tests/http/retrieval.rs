@@ -113,6 +113,23 @@ async fn a_follow_up_is_ranked_with_the_turns_before_it() {
 }
 
 #[tokio::test]
+async fn a_turn_that_only_agrees_is_ranked_with_the_models_last_words() {
+    const ASK_ELSE: &str = "No, play a quiet jazz song on the speakers.";
+    let (upstream, gateway) = start(HIGH).await;
+    for api in [Api::Chat, Api::Responses, Api::Messages] {
+        for (answer, is_offered) in [("Yes, please.", true), (ASK_ELSE, false)] {
+            let mut chat = forecast_chat(api, false);
+            upstream.script([Reply::text("It will pour. Shall I refund the charge?")]);
+            gateway.turn(&mut chat).await;
+            assert!(!listed(&upstream.last()).contains(&REFUND));
+            chat.user(answer);
+            gateway.turn(&mut chat).await;
+            assert_eq!(is_late(&upstream.last(), REFUND), is_offered, "{answer}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn usage_counts_for_its_own_caller_as_far_as_its_weight_says() {
     for (weight, counts) in [(0.9, true), (0.0, false)] {
         let (upstream, gateway) =

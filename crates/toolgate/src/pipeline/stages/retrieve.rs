@@ -51,7 +51,7 @@ pub(super) async fn run(draft: &mut Draft<'_>) {
         .map(|it| it.index)
         .collect();
     if let Some(ranker) = &mut ranker
-        && !ranker.prepare(&client.outline, &new_turns).await
+        && !ranker.prepare(client, &new_turns).await
     {
         plan.failed_open.push(Component::Embedder);
     }

@@ -8,7 +8,7 @@ use toolgate_select::{Habit, Limit, Pick, Query, Selection, Vectors, default_bud
 
 use super::worth::hiding_pays;
 use crate::{
-    pipeline::{Compiled, catalogue::Finder, offer::Ranking, outline::Outline},
+    pipeline::{ClientRequest, Compiled, catalogue::Finder, offer::Ranking},
     store::{Conversation, habits},
 };
 
@@ -106,18 +106,22 @@ impl<'a> Ranker<'a> {
     }
 
     /// Reads and embeds the queries of `turns`. Returns false if embedding failed; they are then ranked by words.
-    pub(super) async fn prepare(&mut self, outline: &Outline, turns: &[usize]) -> bool {
+    pub(super) async fn prepare(&mut self, client: &ClientRequest, turns: &[usize]) -> bool {
+        let outline = &client.outline;
         let texts: Vec<&str> = outline
             .turns
             .iter()
             .map(|turn| turn.query.as_str())
             .collect();
         for &turn in turns.iter().filter(|_| !matches!(self.aim, Aim::Nothing)) {
-            let query = Query::new(
+            let mut query = Query::new(
                 texts
                     .get(turn.saturating_sub(CONTEXT_TURNS)..=turn)
                     .unwrap_or_default(),
             );
+            if let Some(reply) = outline.reply_before(turn) {
+                query = query.answering(&client.history.reply_text(reply));
+            }
             self.queries.insert(turn, (query, None));
         }
         let (Aim::Relevance(settings), Some(embedder), false) =
