@@ -85,13 +85,14 @@ impl Init {
             None => NO_KEY.to_owned(),
         });
         lines.extend(api.map(str::to_owned));
+        let text_group = server.text_group();
         if let Some(TextGroup {
             name,
             patterns,
             format,
             reason,
             stops_thinking,
-        }) = server.text_group()
+        }) = &text_group
         {
             let patterns: Vec<String> = patterns.iter().map(|pattern| quoted(pattern)).collect();
             lines.push(format!(
@@ -102,12 +103,17 @@ impl Init {
                 "    # {reason}\n    # The gateway turns the calls that it writes into tool calls."
             ));
             lines.push(format!("    tool_format: {}", format.as_str()));
-            if stops_thinking {
+            if *stops_thinking {
                 lines.push(NO_THINKING.to_owned());
             }
         }
         lines.push(COMPRESSION.to_owned());
-        lines.join("\n")
+        if let Some(TextGroup { name, .. }) = text_group {
+            lines.push(format!(
+                "  model_group_overrides:\n    {name}:\n{LISTED_PICKS}"
+            ));
+        }
+        lines.join("\n") + "\n"
     }
 }
 
@@ -131,8 +137,12 @@ const COMPRESSION: &str = "
 tool_compression:
   # low: smaller schemas. medium: shorter descriptions too, with no tool hidden.
   # high: only the tools that a turn needs, and a way to find the rest. max: the hardest settings.
-  level: medium
-";
+  level: medium";
+
+const LISTED_PICKS: &str =
+    "      # For high and max. A small model calls listed tools best, and in this format the
+      # list follows the system text, which therefore stays cached.
+      first_picks: tools";
 
 /// A provider that has one of the two APIs has more there than translation could carry.
 async fn api_lines(survey: &Survey, server: &Server) -> Option<&'static str> {

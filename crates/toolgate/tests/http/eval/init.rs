@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{ClosedPort, Gateway, Reply, Upstream, run_cli};
+use crate::opening::agent;
+use crate::scenes::{ASK_FORECAST, FORECAST};
+use crate::support::{Api, ClosedPort, Gateway, Reply, Upstream, run_cli};
 
 const INIT: [&str; 3] = ["init", "--upstream", "{upstream}"];
 
@@ -81,6 +83,29 @@ async fn the_format_follows_the_model_and_its_template() {
         let checked = files.run(&["check", "toolgate.yaml"], "").await;
         assert_eq!((checked.code, checked.stderr.as_str()), (0, ""), "{config}");
     }
+}
+
+#[tokio::test]
+async fn a_text_models_first_picks_are_listed_even_after_a_long_system_text() {
+    let upstream = serving(&["smollm3"], "vllm", None).await;
+    let files = Gateway::builder().upstream(&upstream);
+    let written = files
+        .run(&[&INIT[..], &["--output", "-"]].concat(), "")
+        .await;
+    upstream.otherwise(Reply::text("Sunny."));
+    let gateway = Gateway::builder().start(&written.stdout).await;
+    let chat = agent(Api::Chat, ASK_FORECAST).with("model", json!("smollm3"));
+    gateway
+        .send(&chat.header("x-toolgate-level", "high"))
+        .await
+        .ok();
+    let seen = upstream.last();
+    let listed = seen.json["chat_template_kwargs"]["xml_tools"].to_string();
+    assert!(
+        listed.contains(&format!(r#"\"name\":\"{FORECAST}"#)),
+        "{listed}"
+    );
+    assert_eq!(seen.texts("user"), [ASK_FORECAST]);
 }
 
 #[tokio::test]
