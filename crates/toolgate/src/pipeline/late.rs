@@ -34,10 +34,11 @@ pub(super) fn by_turn(tools: &Tools, plan: &Plan) -> (BTreeMap<usize, LateTools>
         }
     }
     let (mut late, mut total) = (BTreeMap::new(), 0_u32);
-    if tools.is_text() && tools.searches() && layout != Layout::Released {
+    let advised = advised_turns(tools, plan);
+    if advised > 0 {
         let advice = search_advice(tools.catalogue());
         let advice_tokens = tokens(&advice);
-        for turn in 0..first_turn_with_tools(tools).unwrap_or(plan.client.outline.turns.len()) {
+        for turn in 0..advised {
             total = total.saturating_add(advice_tokens);
             late.insert(turn, LateTools::Described(advice.clone()));
         }
@@ -66,8 +67,12 @@ pub(super) fn by_turn(tools: &Tools, plan: &Plan) -> (BTreeMap<usize, LateTools>
     (late, total)
 }
 
-/// The turn from which the model has a tool of the client's without searching.
-fn first_turn_with_tools(tools: &Tools) -> Option<usize> {
+/// How many turns get the advice to search: those before the model has a tool of the client's.
+fn advised_turns(tools: &Tools, plan: &Plan) -> usize {
+    let is_released = plan.conversation.opening.layout == Layout::Released;
+    if !tools.is_text() || !tools.searches() || is_released {
+        return 0;
+    }
     let turns = tools
         .offer
         .slots
@@ -77,7 +82,7 @@ fn first_turn_with_tools(tools: &Tools) -> Option<usize> {
             Place::Late => Some(slot.turn),
             Place::Found | Place::Hidden => None,
         });
-    turns.min()
+    turns.min().unwrap_or(plan.client.outline.turns.len())
 }
 
 impl Tools {
