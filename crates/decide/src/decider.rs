@@ -18,12 +18,13 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::watch;
 use tokio::time::timeout;
+use toolgate_cache::Cache;
 use toolgate_config::decisions::{DeciderRef, Invalid, Question, QuestionKind};
 
 pub use answer::Answer;
 use endpoint::Endpoint;
 
-const CACHED_ANSWERS: u64 = 20_000;
+const CACHED_ANSWERS: usize = 20_000;
 const CACHE_LIFETIME: Duration = Duration::from_secs(3600);
 const MAX_JOBS: usize = 256;
 
@@ -68,7 +69,7 @@ pub(crate) struct Decider(Arc<Shared>);
 
 struct Shared {
     endpoints: Vec<Endpoint>,
-    answers: moka::sync::Cache<blake3::Hash, Answer>,
+    answers: Cache<blake3::Hash, Answer>,
     jobs: Mutex<HashMap<blake3::Hash, watch::Receiver<JobResult>>>,
 }
 
@@ -79,11 +80,7 @@ impl Decider {
     ) -> Result<Self, Invalid> {
         Ok(Self(Arc::new(Shared {
             endpoints: Endpoint::chain(first, &http())?,
-            answers: moka::sync::Cache::builder()
-                .max_capacity(CACHED_ANSWERS)
-                .eviction_policy(moka::policy::EvictionPolicy::lru())
-                .time_to_live(CACHE_LIFETIME)
-                .build(),
+            answers: Cache::counted(CACHED_ANSWERS).expiring_after(CACHE_LIFETIME),
             jobs: Mutex::default(),
         })))
     }
@@ -199,7 +196,7 @@ impl Shared {
     ) -> Vec<&'a NamedQuestion> {
         questions
             .iter()
-            .filter(|asked| !self.answers.contains_key(&key(state, [*asked])))
+            .filter(|asked| !self.answers.contains(&key(state, [*asked])))
             .collect()
     }
 

@@ -25,8 +25,8 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use moka::{policy::EvictionPolicy, sync::Cache};
 use prometheus::IntCounter;
+use toolgate_cache::Cache;
 use toolgate_config::{Group, Level};
 
 pub use caller::{Caller, SeenCatalogue, habits, sequence};
@@ -119,27 +119,16 @@ impl Store {
             Some(url) => Some(Shared::start(url, settings, failures)?),
             None => None,
         };
-        let weight = |bytes: usize| u32::try_from(bytes).unwrap_or(u32::MAX);
-        let size = settings.max_size as u64;
+        let size = settings.max_size;
+        let record_weight = |known: &Revised<Arc<Record>>| known.value.weight();
         let levels = Levels::start(shared.clone());
         Ok(Store {
-            records: Cache::builder()
-                .max_capacity(size - size / 8)
-                .weigher(move |_, known: &Revised<Arc<Record>>| weight(known.value.weight()))
-                .eviction_policy(EvictionPolicy::lru())
-                .time_to_idle(settings.ttl)
-                .build(),
-            callers: Cache::builder()
-                .max_capacity(size / 8)
-                .weigher(move |_, caller: &Arc<Caller>| weight(caller.weight()))
-                .eviction_policy(EvictionPolicy::lru())
-                .time_to_idle(settings.ttl)
-                .build(),
-            refusing_models: Cache::builder()
-                .max_capacity(1024)
-                .time_to_idle(settings.ttl)
-                .build(),
-            census: Cache::builder().time_to_live(CENSUS_LIFETIME).build(),
+            records: Cache::weighed(size - size / 8, record_weight)
+                .expiring_when_idle(settings.ttl),
+            callers: Cache::weighed(size / 8, |caller: &Arc<Caller>| caller.weight())
+                .expiring_when_idle(settings.ttl),
+            refusing_models: Cache::counted(1024).expiring_when_idle(settings.ttl),
+            census: Cache::counted(1).expiring_after(CENSUS_LIFETIME),
             responses: responses::Responses::default(),
             feedback: feedback::Loops::new(levels.clone()),
             levels,
@@ -150,8 +139,8 @@ impl Store {
     }
 
     pub fn census(&self) -> Census {
-        let records = self.records.iter().map(|(_, known)| known.value);
-        self.census.get_with((), || Census::of(records))
+        let records = || self.records.values().into_iter().map(|known| known.value);
+        self.census.get_or_make((), || Census::of(records()))
     }
 
     /// Takes one round trip to the shared store, and a second to follow a bookmark.
@@ -167,12 +156,12 @@ impl Store {
             bookmark,
             caller: self.callers.get(&lookup.caller).unwrap_or_default(),
             ceiling: self.feedback.standing(group).ceiling,
-            refuses_late_definitions: self.refusing_models.contains_key(&lookup.model),
+            refuses_late_definitions: self.refusing_models.contains(&lookup.model),
         }
     }
 
     async fn read(&self, caller: Key, places: &[Vec<RecordKey>]) -> Vec<Arc<Record>> {
-        let is_known = |keys: &&Vec<RecordKey>| keys.iter().any(|it| self.records.contains_key(it));
+        let is_known = |keys: &&Vec<RecordKey>| keys.iter().any(|it| self.records.contains(it));
         if let Some(shared) = &self.shared {
             // Another replica can only have taken a conversation further than memory has.
             let unknown = places.iter().take_while(|keys| !is_known(keys)).count();
@@ -207,7 +196,7 @@ impl Store {
         }
     }
 
-    /// Merges each change under its record's lock. Returns what the feedback loop made of it.
+    /// Merges each change under the records' lock. Returns what the feedback loop made of it.
     pub fn commit(&self, commit: Commit) -> Option<Adjustment> {
         for (key, record) in commit.records {
             let (base, merged) = self.merge(key, record, revision_after);
@@ -247,7 +236,7 @@ impl Store {
 
     /// Forgets which tools a caller has used and sent.
     pub fn forget_caller(&self, key: &Key) {
-        self.callers.invalidate(key);
+        self.callers.remove(key);
     }
 
     fn share(&self, write: Write) {
@@ -264,8 +253,8 @@ impl Store {
         revise: impl FnOnce(u64) -> u64,
     ) -> (u64, Revised<Arc<Record>>) {
         let mut base = 0;
-        let merged = self.records.entry(key).and_upsert_with(|known| {
-            let known = known.map(moka::Entry::into_value).unwrap_or_default();
+        let merged = self.records.update(key, |known| {
+            let known = known.unwrap_or_default();
             let mut record = Arc::unwrap_or_clone(known.value);
             record.merge(later);
             base = known.revision;
@@ -274,12 +263,12 @@ impl Store {
                 value: Arc::new(record),
             }
         });
-        (base, merged.into_value())
+        (base, merged)
     }
 
     fn change_caller(&self, key: Key, change: impl FnOnce(&mut Caller)) {
-        self.callers.entry(key).and_upsert_with(|known| {
-            let mut caller = known.map(moka::Entry::into_value).unwrap_or_default();
+        self.callers.update(key, |known| {
+            let mut caller = known.unwrap_or_default();
             change(Arc::make_mut(&mut caller));
             caller
         });

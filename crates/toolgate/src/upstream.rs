@@ -7,9 +7,12 @@ mod encoding;
 mod error;
 mod headers;
 mod lent_keys;
+mod proxies;
 mod room;
+mod tls;
+mod transport;
 
-use std::{pin::Pin, time::Duration};
+use std::{borrow::Cow, pin::Pin, time::Duration};
 
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use bytes::Bytes;
@@ -25,6 +28,7 @@ pub use error::{Error, root_cause};
 pub use headers::{KEY_HEADERS, for_client, for_provider, presented_keys, without_anthropics};
 pub use lent_keys::{MIN_KEY_LENGTH, is_secret_name, is_unguessable, keys_of};
 pub use room::Room;
+pub use tls::install_crypto;
 
 const TIMER_STEP: Duration = Duration::from_millis(1);
 
@@ -39,7 +43,7 @@ pub struct Received {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub room: Room,
-    response: reqwest::Response,
+    body: transport::Body,
     /// Set if we lent a key, until the body has ended.
     masking: Option<Box<(Decoder, Mask)>>,
     /// The start of the body, if it was read to see what it is.
@@ -76,42 +80,25 @@ pub async fn send(
             cause,
         }
     };
-    let client = clients.for_provider(provider).map_err(unreachable)?;
-    let mut headers = target.headers.clone();
+    let mut headers = Cow::Borrowed(&target.headers);
     if keys_of(provider).next().is_some() {
         // The reply has to be searched for the key.
         let identity = HeaderValue::from_static("identity");
-        headers.insert(header::ACCEPT_ENCODING, identity);
+        headers.to_mut().insert(header::ACCEPT_ENCODING, identity);
     }
-    let request = client
-        .request(target.method.clone(), &target.url)
-        .headers(headers);
-    let request = if body.is_empty() && target.method == Method::GET {
-        request
-    } else {
-        request.body(body)
-    };
+    let transport = &clients.to_providers;
+    let sending = transport.send(target, &headers, body, provider.connect_timeout);
     let (key, after) = ("first_token_timeout", provider.first_token_timeout);
-    let sent = tokio::time::timeout(after, request.send())
+    let sent = tokio::time::timeout(after, sending)
         .await
         .map_err(|_| Error::Timeout { key, after })?;
-    let mut response = sent.map_err(|error| {
-        unreachable(if error.is_connect() && error.is_timeout() {
-            format!(
-                "no connection within its connect_timeout ({})",
-                humantime::format_duration(provider.connect_timeout)
-            )
-        } else {
-            root_cause(&error.without_url())
-        })
-    })?;
-    let (status, mut headers) = (response.status(), std::mem::take(response.headers_mut()));
+    let (status, mut headers, body) = sent.map_err(unreachable)?;
     Ok(Received {
         masking: masking(provider, status, &mut headers)?,
         status,
         headers,
         room: target.room.clone(),
-        response,
+        body,
         peeked: None,
         patience: (key, after),
         idle_timeout: provider.idle_timeout,
@@ -224,7 +211,7 @@ impl Received {
         }
         let piece = tokio::select! {
             biased;
-            piece = self.response.chunk() => piece,
+            piece = self.body.piece() => piece,
             () = &mut self.timer => return Err(Error::Timeout { key, after }),
         };
         piece.map_err(|error| {
@@ -237,7 +224,7 @@ impl Received {
 
     /// The rest of the body, as it came.
     pub async fn whole(&mut self, limit: usize) -> Result<Bytes, Error> {
-        // Most replies come in one piece. Of the others, each piece may keep a larger buffer alive.
+        // Most replies come in one piece, which is then not copied.
         let (mut only, mut joined) = (Bytes::new(), Vec::new());
         while let Some(piece) = self.piece().await? {
             let size = only.len() + joined.len() + piece.len();
@@ -280,11 +267,14 @@ impl Received {
 
     /// How much of the body is still to come, if the upstream has said.
     pub fn bytes_left(&self) -> Option<u64> {
-        self.response.content_length()
+        self.body.bytes_left()
     }
 
     /// Reads on to the end of the body in the background, so that the connection can be used again.
     pub fn release(mut self) {
+        if self.bytes_left() == Some(0) {
+            return;
+        }
         self.room = Room::default();
         tokio::spawn(tokio::time::timeout(Duration::from_secs(1), async move {
             self.whole(64 << 10).await

@@ -108,6 +108,7 @@ impl CallParser {
             self.answer.input.push_back(c);
             self.read_input(out);
         }
+        self.answer.release_overflow(out);
     }
 
     /// Watches reasoning that the server gave in a field of its own.

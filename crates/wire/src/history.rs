@@ -221,10 +221,15 @@ impl History {
     /// Adds a paragraph to the end of a message. A string and a lone text part end up with the same text, since
     /// clients switch between the two forms when they move a cache marker.
     pub fn append_text(&mut self, index: usize, text: &str) {
+        self.append_string(index, Json::of(text));
+    }
+
+    /// Like [`append_text`](Self::append_text), for a text that is already a JSON string.
+    pub(crate) fn append_string(&mut self, index: usize, text: Json) {
         let Some(entry) = self.entries.get(index) else {
             return;
         };
-        let paragraph = Json::of(&format!("\n\n{text}"));
+        let paragraph = Json::of("\n\n").concat(&text);
         let content = match &entry.content {
             Some(own) if own.is_string() => own.concat(&paragraph),
             Some(_) => {
@@ -240,15 +245,12 @@ impl History {
                         } else {
                             "text"
                         };
-                        parts.push(Json::object([
-                            ("type", Json::of(kind)),
-                            ("text", Json::of(text)),
-                        ]));
+                        parts.push(Json::object([("type", Json::of(kind)), ("text", text)]));
                     }
                 }
                 Json::array(&parts)
             }
-            None => Json::of(text),
+            None => text,
         };
         self.replace(index, entry.json.with("content", content));
     }

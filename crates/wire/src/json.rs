@@ -152,6 +152,13 @@ impl Json {
         found
     }
 
+    /// The value of `key`, if that is the object's only member.
+    pub(crate) fn only_member(&self, key: &str) -> Option<Json> {
+        let first = scan::members(&self.0).next()?;
+        let is_only = key_is(self.0.get(first.key)?, key) && first.whole.end + 1 == self.0.len();
+        is_only.then(|| Json(self.0.slice(first.value)))
+    }
+
     /// A string member.
     pub fn string(&self, key: &str) -> Option<String> {
         Some(self.get(key)?.as_str()?.into_owned())

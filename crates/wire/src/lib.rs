@@ -44,5 +44,5 @@ pub use reply::refuses_unlisted_call;
 pub use reply::{Interception, Outcome, Reply, Round, TextCalls, Usage};
 pub use request::{BadRequest, Request, ToolChoice};
 pub use sse::{Event, EventTooLarge, Framer};
-pub use text_format::{Placement, TextFormat};
+pub use text_format::{Placement, TextFormat, ToolLines};
 pub use tools::{Definition, Function, Marker, Namespace};

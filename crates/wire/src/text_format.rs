@@ -1,5 +1,7 @@
 //! Rewrites a Chat request for a model that reads tools, calls and results only as text.
 
+use std::sync::OnceLock;
+
 use crate::{
     History, Json, Request, Role, ToolChoice, dialect,
     history::{Entry, message, text_of},
@@ -35,15 +37,49 @@ pub struct TextFormat {
     pub wrap_results: bool,
 }
 
+/// The lines that tell a model of its tools. They are written as JSON once, however many requests
+/// send them.
+#[doc(hidden)]
+#[derive(Default)]
+pub struct ToolLines {
+    lines: Vec<String>,
+    array: OnceLock<Json>,
+    section: OnceLock<Json>,
+}
+
+impl ToolLines {
+    /// Each of `lines` is one that the model will see.
+    pub fn new(lines: Vec<String>) -> ToolLines {
+        ToolLines {
+            lines,
+            ..ToolLines::default()
+        }
+    }
+
+    /// The lines as an array of strings.
+    pub fn array(&self) -> &Json {
+        self.array.get_or_init(|| Json::of(&self.lines))
+    }
+
+    /// The lines as a part of the system message.
+    fn section(&self) -> &Json {
+        let lines = || self.lines.join("\n");
+        let write = || Json::of(&format!("{PROMPT_OPENING}{}{PROMPT_CLOSING}", lines()));
+        self.section.get_or_init(write)
+    }
+}
+
 impl TextFormat {
     /// Replaces the tools, calls and results of `request` by text. Each of `tools` is one line that
     /// the model will see.
     pub fn apply(self, request: &mut Request, history: &History, tools: &[String]) {
-        let tools = if request.tool_choice() == ToolChoice::None {
-            &[]
-        } else {
-            tools
-        };
+        self.apply_lines(request, history, &ToolLines::new(tools.to_vec()));
+    }
+
+    /// Like [`apply`](Self::apply), for lines that are kept from one request to the next.
+    #[doc(hidden)]
+    pub fn apply_lines(self, request: &mut Request, history: &History, tools: &ToolLines) {
+        let lists_none = tools.lines.is_empty() || request.tool_choice() == ToolChoice::None;
         let mut messages = self.flatten(history);
         let has_calls = history.entries().iter().any(|it| !it.calls.is_empty());
         if has_calls || request.tools().is_some() {
@@ -51,28 +87,29 @@ impl TextFormat {
         }
         request.set_tools(None);
         match self.placement {
-            _ if tools.is_empty() => {}
+            _ if lists_none => {}
             Placement::XmlTools => {
                 let kwargs = request
                     .get("chat_template_kwargs")
                     .cloned()
                     .unwrap_or(Json::NULL);
-                let own = kwargs.get("xml_tools").unwrap_or(Json::NULL);
-                let all: Vec<Json> = own.items().chain(tools.iter().map(Json::of)).collect();
-                request.set(
-                    "chat_template_kwargs",
-                    kwargs.with("xml_tools", Json::array(&all)),
-                );
+                let all = match kwargs.get("xml_tools") {
+                    Some(own) => {
+                        Json::array(&Vec::from_iter(own.items().chain(tools.array().items())))
+                    }
+                    None => tools.array().clone(),
+                };
+                request.set("chat_template_kwargs", kwargs.with("xml_tools", all));
             }
             Placement::Prompt => {
-                let section = format!("{PROMPT_OPENING}{}{PROMPT_CLOSING}", tools.join("\n"));
+                let section = tools.section().clone();
                 let has_system = history
                     .entries()
                     .first()
                     .is_some_and(|entry| entry.role == Role::System);
                 match messages.first_mut().filter(|_| has_system) {
-                    Some(system) => *system = with_paragraph(system, &section),
-                    None => messages.insert(0, message("system", Json::of(&section))),
+                    Some(system) => *system = with_paragraph(system, section),
+                    None => messages.insert(0, message("system", section)),
                 }
             }
         }
@@ -125,7 +162,7 @@ impl TextFormat {
                         .iter_mut()
                         .rfind(|it| it.get("role").is_some_and(|role| role.is("user")))
                     {
-                        *last = with_paragraph(last, &texts.collect::<String>());
+                        *last = with_paragraph(last, Json::of(&texts.collect::<String>()));
                     }
                 }
                 _ => messages.extend(run.iter().map(flatten_message)),
@@ -227,9 +264,9 @@ fn flatten_message(entry: &Entry) -> Json {
     }
 }
 
-fn with_paragraph(message: &Json, text: &str) -> Json {
+fn with_paragraph(message: &Json, text: Json) -> Json {
     let mut history = History::read(crate::Api::Chat, Some(&Json::array([message])), None);
-    history.append_text(0, text);
+    history.append_string(0, text);
     history
         .entries()
         .first()

@@ -113,9 +113,9 @@ fn schema_key(api: Api) -> &'static str {
 impl Definition {
     /// How many definitions a `tools` array holds, counted no further than `limit`.
     pub fn count(api: Api, tools: &Json, limit: usize) -> usize {
-        let members = |tool: Json| match tool.get("tools").filter(|_| api == Api::Responses) {
-            Some(members) => members.items().take(limit).count().max(1),
-            None => 1,
+        let members = |tool: Json| match (api == Api::Responses).then(|| tool.get("tools")) {
+            Some(Some(members)) => members.items().take(limit).count().max(1),
+            _ => 1,
         };
         tools
             .items()

@@ -4,7 +4,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use moka::sync::Cache;
+use toolgate_cache::Cache;
 use toolgate_config::{DescriptionWriter, Profile};
 
 use super::{Compiled, Tool};
@@ -27,8 +27,8 @@ pub struct Unwritten {
 impl Default for Descriptions {
     fn default() -> Descriptions {
         Descriptions {
-            texts: Cache::new(50_000),
-            profiles: Cache::new(64),
+            texts: Cache::counted(50_000),
+            profiles: Cache::counted(64),
         }
     }
 }
@@ -71,18 +71,21 @@ impl Descriptions {
             &profile.fingerprint(),
             model.model.as_bytes(),
         ]);
-        self.profiles.optionally_get_with(key, || {
-            let mut texts = BTreeMap::new();
-            for Unwritten { key, tool } in wanted(model, compiled) {
-                texts.insert(tool.name().to_owned(), self.texts.get(&key)?);
-            }
-            Some(Arc::new(profile.with_descriptions(texts)))
-        })
+        if let Some(written) = self.profiles.get(&key) {
+            return Some(written);
+        }
+        let mut texts = BTreeMap::new();
+        for Unwritten { key, tool } in wanted(model, compiled) {
+            texts.insert(tool.name().to_owned(), self.texts.get(&key)?);
+        }
+        let written = Arc::new(profile.with_descriptions(texts));
+        self.profiles.insert(key, written.clone());
+        Some(written)
     }
 
     pub fn unwritten(&self, model: &DescriptionWriter, compiled: &Compiled) -> Vec<Unwritten> {
         let mut tools = wanted(model, compiled);
-        tools.retain(|tool| !self.texts.contains_key(&tool.key));
+        tools.retain(|tool| !self.texts.contains(&tool.key));
         tools
     }
 

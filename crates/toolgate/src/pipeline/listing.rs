@@ -6,7 +6,7 @@ mod reuse;
 use std::collections::{HashMap, HashSet};
 
 use toolgate_compress::{self as compress, NOTATION, signatures};
-use toolgate_wire::{Json, Namespace};
+use toolgate_wire::{Json, Namespace, ToolLines};
 
 use super::{
     Place, Tools,
@@ -34,7 +34,7 @@ pub enum Form {
     /// A `tools` array; `None` if it would be empty.
     Native(Option<Json>),
     /// Lines for a text format.
-    Text(Vec<String>),
+    Text(ToolLines),
 }
 
 enum Item<'a> {
@@ -320,7 +320,7 @@ impl Tools {
         };
         let tokens = lines.iter().map(count).fold(0, u32::saturating_add);
         Listing {
-            form: Form::Text(lines),
+            form: Form::Text(ToolLines::new(lines)),
             tokens,
             own_tokens: own.as_ref().map_or(0, count),
         }

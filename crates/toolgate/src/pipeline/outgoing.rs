@@ -23,7 +23,7 @@ impl Plan {
     pub fn tools_sent(&self) -> Json {
         let tools = match self.form() {
             Form::Native(tools) => tools.clone(),
-            Form::Text(lines) => Some(Json::of(lines)),
+            Form::Text(lines) => Some(lines.array().clone()),
             Form::Unchanged => self.request().catalogue().cloned(),
         };
         tools.unwrap_or(Json::literal("[]"))
@@ -47,7 +47,7 @@ impl Plan {
         history.append_rounds(&self.deliverable(rounds));
 
         match (self.text_format(), self.form()) {
-            (Some(format), Form::Text(lines)) => format.apply(&mut request, &history, lines),
+            (Some(format), Form::Text(lines)) => format.apply_lines(&mut request, &history, lines),
             (Some(format), _) => format.apply(&mut request, &history, &[]),
             (None, _) => request.set_history(&history),
         }

@@ -5,10 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use moka::{policy::EvictionPolicy, sync::Cache};
+use toolgate_cache::Cache;
 use toolgate_wire::{Api, Request, translate::Toolbox};
 
-const MAX_BYTES: u64 = 48 << 20;
+const MAX_BYTES: usize = 48 << 20;
 
 /// How many leading bytes pick the arrays to compare a request with, and how many are kept.
 const OPENING: usize = 128;
@@ -21,15 +21,9 @@ pub struct Toolboxes {
 
 impl Default for Toolboxes {
     fn default() -> Toolboxes {
-        let weight = |_: &u64, list: &Arc<[Arc<Toolbox>]>| {
-            u32::try_from(list.iter().map(|it| it.size()).sum::<usize>()).unwrap_or(u32::MAX)
-        };
+        let weight = |list: &Arc<[Arc<Toolbox>]>| list.iter().map(|it| it.size()).sum();
         Toolboxes {
-            by_opening: Cache::builder()
-                .max_capacity(MAX_BYTES)
-                .weigher(weight)
-                .eviction_policy(EvictionPolicy::lru())
-                .build(),
+            by_opening: Cache::weighed(MAX_BYTES, weight),
             hasher: RandomState::new(),
         }
     }
@@ -54,13 +48,11 @@ impl Toolboxes {
         let mut size = toolbox.size();
         for earlier in self.by_opening.get(&key).unwrap_or_default().iter() {
             size += earlier.size();
-            if kept.len() < PER_OPENING && size as u64 <= MAX_BYTES / 4 {
+            if kept.len() < PER_OPENING && size <= MAX_BYTES / 4 {
                 kept.push(earlier.clone());
             }
         }
         self.by_opening.insert(key, kept.into());
-        // Evicting is otherwise put off for dozens of inserts, and these entries are large.
-        self.by_opening.run_pending_tasks();
         toolbox
     }
 

@@ -8,9 +8,9 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use moka::sync::Cache;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
+use toolgate_cache::Cache;
 use toolgate_config::DescriptionWriter;
 
 use crate::{
@@ -53,10 +53,7 @@ impl Writer {
             written,
             clients,
             loaded: Once::new(),
-            attempts: Cache::builder()
-                .max_capacity(1024)
-                .time_to_live(RETRY_AFTER)
-                .build(),
+            attempts: Cache::counted(1024).expiring_after(RETRY_AFTER),
             waiting: Arc::new(Semaphore::new(MAX_WAITING_CATALOGUES)),
             turn: Semaphore::new(1),
             used: Mutex::default(),
@@ -99,9 +96,10 @@ impl Writer {
         let Ok(place) = self.waiting.clone().try_acquire_owned() else {
             return;
         };
-        if !self.attempts.entry(key).or_insert(()).is_fresh() {
+        if self.attempts.contains(&key) {
             return;
         }
+        self.attempts.insert(key, ());
         let (writer, model, compiled) = (self.clone(), model.clone(), compiled.clone());
         tokio::spawn(async move {
             let _held = (place, writer.turn.acquire().await);

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use moka::sync::Cache;
+use toolgate_cache::Cache;
 use toolgate_wire::translate::Concession;
 
 /// Servers are upgraded, so they are tried again now and then.
 const LIFETIME: Duration = Duration::from_secs(3600);
-const MAX_ENTRIES: u64 = 4096;
+const MAX_ENTRIES: usize = 4096;
 
 /// How requests for one model have to differ from what we would send.
 #[derive(Clone, Default)]
@@ -22,12 +22,7 @@ pub struct Learnt(Cache<[u8; 32], Adaptations>);
 
 impl Default for Learnt {
     fn default() -> Learnt {
-        Learnt(
-            Cache::builder()
-                .max_capacity(MAX_ENTRIES)
-                .time_to_live(LIFETIME)
-                .build(),
-        )
+        Learnt(Cache::counted(MAX_ENTRIES).expiring_after(LIFETIME))
     }
 }
 

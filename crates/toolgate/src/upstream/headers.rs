@@ -33,7 +33,9 @@ fn keep(headers: &HeaderMap, wanted: impl Fn(&str) -> bool) -> HeaderMap {
         .iter()
         .filter(|(name, _)| wanted(name.as_str()) && !is_hop_by_hop(name, headers))
     {
-        kept.append(name, value.clone());
+        // A clone would keep the connection's read buffer alive for as long as the reply takes.
+        let copy = HeaderValue::from_bytes(value.as_bytes());
+        kept.append(name, copy.unwrap_or_else(|_| value.clone()));
     }
     kept
 }

@@ -1,6 +1,7 @@
 //! The gateway as a proxy: where requests go, what crosses it unchanged, and what it refuses.
 
 mod bodies;
+mod connections;
 mod keys;
 mod records;
 mod routes;

@@ -9,6 +9,9 @@ use super::{CUT, MAX_BLOCK_BYTES, MAX_LOOKAHEAD_BYTES, Piece, Schemas, THINK_CLO
 /// Enough of an overlong block's end to see any mark in.
 const WINDOW_BYTES: usize = 64;
 
+/// Within one chunk, the rest of an overlong block is given out this much at a time.
+const RELEASED_BYTES: usize = 4096;
+
 pub(super) struct Block {
     dialect: &'static Dialect,
     body: Box<dyn Body>,
@@ -80,10 +83,14 @@ impl Block {
         }
     }
 
+    pub(super) fn is_full(&self) -> bool {
+        self.text.len() > self.released.map_or(MAX_BLOCK_BYTES, |_| RELEASED_BYTES)
+    }
+
     /// The text of a block that is too long to hold. Its end is still looked for, since its values
     /// may quote calls.
     pub(super) fn take_overflow(&mut self) -> Option<String> {
-        if self.released.is_none() && self.text.len() <= MAX_BLOCK_BYTES {
+        if self.released.is_none() && !self.is_full() {
             return None;
         }
         let text = self.text.get(self.released.unwrap_or(0)..)?.to_owned();

@@ -186,11 +186,15 @@ impl Scanner {
         let Some(block) = &mut self.block else { return };
         match block.push(c, &*self.schemas) {
             Some(ending) => self.end_block(ending, out),
-            None => {
-                if let Some(text) = block.take_overflow() {
-                    self.text(&text, out);
-                }
-            }
+            None if block.is_full() => self.release_overflow(out),
+            None => {}
+        }
+    }
+
+    /// Gives out what has come of a block that is too long to hold.
+    pub(super) fn release_overflow(&mut self, out: &mut Vec<Piece>) {
+        if let Some(text) = self.block.as_mut().and_then(Block::take_overflow) {
+            self.text(&text, out);
         }
     }
 

@@ -72,6 +72,15 @@ impl Merged {
         }
     }
 
+    /// Absorbs a delta that has only this `content`.
+    pub(super) fn absorb_content(&mut self, more: &Json) {
+        let mut parts = self.members.iter_mut().map(|(_, part)| part);
+        match parts.find(|part| matches!(part, Part::Content(_))) {
+            Some(Part::Content(content)) => content.push(more),
+            _ => self.absorb(&Json::object([("content", more.clone())])),
+        }
+    }
+
     fn label(&self, key: &str) -> Option<Json> {
         self.members.iter().find_map(|member| match member {
             (known, Part::Other(value)) if known == key => Some(value.clone()),
@@ -154,6 +163,11 @@ impl TextReader {
         }
     }
 
+    /// Reads more of the text. Returns what the client can have now, as text and as reasoning.
+    pub(super) fn filter_text(&mut self, text: &str) -> (String, String) {
+        (self.read(text, false), self.parser.take_reasoning())
+    }
+
     fn read(&mut self, text: &str, is_last: bool) -> String {
         let mut pieces = Vec::new();
         self.parser.push(text, &mut pieces);
@@ -163,6 +177,10 @@ impl TextReader {
         let mut visible = String::new();
         for piece in pieces {
             let call = match piece {
+                Piece::Text(text) if visible.is_empty() => {
+                    visible = text;
+                    continue;
+                }
                 Piece::Text(text) => {
                     visible.push_str(&text);
                     continue;

@@ -89,6 +89,31 @@ impl Choice {
         shown
     }
 
+    /// Does what [`filter`](Self::filter) and [`join_text`](Self::join_text) do for a delta that is
+    /// only `content`, as most are, at a fraction of their cost. `None` if it is unchanged.
+    fn filter_text(&mut self, content: &Json, needs_separator: &mut bool) -> Option<Json> {
+        let text = content.as_str()?;
+        let (visible, reasoning) = self.text.as_mut()?.filter_text(&text);
+        let is_unchanged = visible == text;
+        if is_unchanged && reasoning.is_empty() && !*needs_separator {
+            self.message.absorb_content(content);
+            self.ends_mid_line = ends_mid_line(&text);
+            return None;
+        }
+        let mut shown = Object::default();
+        if is_unchanged {
+            shown.set("content", content.clone());
+        } else if !visible.is_empty() {
+            shown.set("content", Json::of(&visible));
+        }
+        if !reasoning.is_empty() {
+            shown.set("reasoning_content", Json::of(&reasoning));
+        }
+        self.message.absorb_members(&shown, true);
+        self.join_text(&mut shown, needs_separator);
+        Some(shown.to_json())
+    }
+
     /// Notes how the text in `shown` ends, and keeps it apart from an earlier round's.
     fn join_text(&mut self, shown: &mut Object, needs_separator: &mut bool) {
         let Some(content) = shown.get("content") else {
@@ -191,7 +216,16 @@ impl ChatStream {
         let Some(delta) = known.incoming.delta_of(chunk) else {
             return false;
         };
-        match self.read_delta(state, known.index, &delta) {
+        let text = delta.only_member("content");
+        let text = text.filter(|it| it.is_string() && !it.is(""));
+        let shown = match (text, self.round.choices.get_mut(&known.index)) {
+            (Some(text), Some(choice)) if choice.text.is_some() => {
+                state.retained += delta.bytes().len();
+                choice.filter_text(&text, &mut self.needs_separator)
+            }
+            _ => self.read_delta(state, known.index, &delta),
+        };
+        match shown {
             None if !state.is_later_round() => out.extend_from_slice(raw),
             Some(shown) if shown.bytes() == "{}" => {}
             shown => sse::write(out, None, &known.relayed.around(&shown.unwrap_or(delta))),

@@ -12,7 +12,7 @@ use toolgate_config::{Config, State};
 use super::findings::{Findings, quote};
 use crate::{
     cli::listeners::{self, ADMIN, CLIENT, Listener},
-    upstream::Clients,
+    upstream::{Clients, install_crypto},
 };
 
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -78,8 +78,7 @@ pub async fn check_redis(state: &State, findings: &mut Findings) {
     let Some(url) = &state.redis_url else {
         return;
     };
-    // Making one installs the TLS provider, which `rediss://` needs too.
-    drop(Clients::default().general());
+    install_crypto();
     let client = match redis::Client::open(url.as_str()) {
         Ok(client) => client,
         Err(error) => {

@@ -1,23 +1,23 @@
 //! Keeps compiled catalogues, so that a warm request costs a comparison and a look-up.
 
 use std::{
-    hash::{BuildHasher, Hash, RandomState},
+    hash::{BuildHasher, RandomState},
     sync::{
-        Arc, Weak,
+        Arc, OnceLock, Weak,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
 
-use moka::{policy::EvictionPolicy, sync::Cache};
 use tokio::sync::Semaphore;
+use toolgate_cache::Cache;
 use toolgate_config::Profile;
 use toolgate_decide::Router;
 use toolgate_wire::Api;
 
 use super::{Catalogue, Compiled, Digest, Shrunk, Source, Tool, digest, in_use::InUse, notes};
 
-const SHARING_BYTES: u64 = 24 << 20;
-const MAX_KEYS: u64 = 4096;
+const SHARING_BYTES: usize = 24 << 20;
+const MAX_KEYS: usize = 4096;
 
 /// The sizes up to which catalogues wait for a compiler only behind others of their kind.
 const LANES: [usize; 3] = [32 << 10, 512 << 10, usize::MAX];
@@ -30,6 +30,10 @@ const PER_OPENING: usize = 8;
 pub struct Catalogues {
     by_opening: Cache<u64, Arc<[Weak<Catalogue>]>>,
     compiled: Cache<Digest, Arc<Kept>>,
+    /// Requests that bring the same new catalogue at once wait for one result.
+    compiling: InUse<OnceLock<Arc<Compiled>>>,
+    /// No entry counts for more, or a huge catalogue would be compiled for every request.
+    heaviest: usize,
     /// The key of the latest catalogue with each set of names.
     latest: Cache<Digest, Digest>,
     /// The keys that were dropped for a later version.
@@ -44,43 +48,25 @@ pub struct Catalogues {
 
 struct Kept {
     compiled: Arc<Compiled>,
+    weight: usize,
     has_come_again: AtomicBool,
-}
-
-fn counted<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static>() -> Cache<K, V>
-{
-    Cache::builder()
-        .max_capacity(MAX_KEYS)
-        .eviction_policy(EvictionPolicy::lru())
-        .build()
-}
-
-fn weighed<V: Clone + Send + Sync + 'static>(
-    bytes: u64,
-    weight: fn(&V) -> usize,
-) -> Cache<Digest, V> {
-    // One entry may not weigh more than the cache, or a huge catalogue would be compiled for every request.
-    let most = (bytes / 4 * 3).clamp(1, u32::MAX.into());
-    let weigher = move |_: &Digest, value: &V| (weight(value) as u64).min(most) as u32;
-    Cache::builder()
-        .max_capacity(bytes)
-        .weigher(weigher)
-        .eviction_policy(EvictionPolicy::lru())
-        .build()
 }
 
 impl Catalogues {
     /// `size` is the memory for compiled catalogues.
     pub fn new(size: usize) -> Catalogues {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let sharing_weight = |it: &_| notes::weight(it).min(SHARING_BYTES / 4 * 3);
         Catalogues {
-            by_opening: counted(),
-            compiled: weighed(size as u64, |kept| kept.compiled.weight()),
-            latest: counted(),
-            superseded: counted(),
+            by_opening: Cache::counted(MAX_KEYS),
+            compiled: Cache::weighed(size, |kept| kept.weight),
+            compiling: InUse::new(),
+            heaviest: size / 4 * 3,
+            latest: Cache::counted(MAX_KEYS),
+            superseded: Cache::counted(MAX_KEYS),
             tools: InUse::new(),
             shrunk: InUse::new(),
-            sharings: weighed(SHARING_BYTES, notes::weight),
+            sharings: Arc::new(Cache::weighed(SHARING_BYTES, sharing_weight)),
             hasher: RandomState::new(),
             compilers: LANES.map(|_| Arc::new(Semaphore::new(cores))),
         }
@@ -120,27 +106,34 @@ impl Catalogues {
         let (this, profile, router) = (self.clone(), profile.clone(), router.cloned());
         let work = move || {
             let _permit = permit;
-            let kept = this.compiled.get_with(key, || {
-                let shrunk =
-                    |key, shrink: &dyn Fn() -> Shrunk| this.shrunk.get_or_make(key, shrink);
-                let compiled = Arc::new(Compiled::new(
-                    this.read(source),
-                    profile,
-                    router.as_deref(),
-                    shrunk,
-                    this.sharings.clone(),
-                ));
-                this.supersede(key, &compiled);
-                Arc::new(Kept {
-                    compiled,
-                    has_come_again: this.superseded.contains_key(&key).into(),
-                })
-            });
-            // Evicting is otherwise put off for dozens of inserts, and these entries are large.
-            this.compiled.run_pending_tasks();
-            kept.compiled.clone()
+            let result = this.compiling.get_or_make(key, OnceLock::new);
+            let compile = || this.compile_and_keep(key, source, profile, router.as_deref());
+            result.get_or_init(compile).clone()
         };
         tokio::task::spawn_blocking(work).await.ok()
+    }
+
+    fn compile_and_keep(
+        &self,
+        key: Digest,
+        source: Source,
+        profile: Arc<Profile>,
+        router: Option<&Router>,
+    ) -> Arc<Compiled> {
+        if let Some(kept) = self.compiled.get(&key) {
+            return kept.compiled.clone();
+        }
+        let shrunk = |key, shrink: &dyn Fn() -> Shrunk| self.shrunk.get_or_make(key, shrink);
+        let (catalogue, sharings) = (self.read(source), self.sharings.clone());
+        let compiled = Arc::new(Compiled::new(catalogue, profile, router, shrunk, sharings));
+        self.supersede(key, &compiled);
+        let kept = Kept {
+            compiled: compiled.clone(),
+            weight: compiled.weight().min(self.heaviest),
+            has_come_again: self.superseded.contains(&key).into(),
+        };
+        self.compiled.insert(key, Arc::new(kept));
+        compiled
     }
 
     /// Drops the version that `new` follows, if that came only once. A tool that tells the time
@@ -159,7 +152,7 @@ impl Catalogues {
             .changes_since(&old.compiled.catalogue.hashes)
             .1;
         if !old.has_come_again.load(Relaxed) && 2 * changed.len() < new.tools.len() {
-            self.compiled.invalidate(&earlier);
+            self.compiled.remove(&earlier);
             self.superseded.insert(earlier, ());
         }
     }

@@ -5,14 +5,14 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use moka::sync::Cache;
+use toolgate_cache::Cache;
 use toolgate_compress::{Cut, Form, share_text};
 
 use super::{Compiled, Digest, Shrunk, digest};
 
 /// What sharing made of each tool of a list, by its place there. `None` if it is unchanged.
 pub(super) type Sharing = Arc<[Option<Noted>]>;
-pub(super) type SharingCache = Cache<Digest, Sharing>;
+pub(super) type SharingCache = Arc<Cache<Digest, Sharing>>;
 
 pub(super) struct Noted {
     shrunk: Shrunk,
@@ -63,7 +63,7 @@ impl Compiled {
         let keys = tools.iter().map(|&tool| &self.tools[tool].key[..]);
         let setting = [u8::from(form == Form::Signatures)];
         let key = digest(keys.chain([&setting[..], &self.profile.fingerprint()]));
-        let sharing = self.sharings.get_with(key, || self.share(&tools, form));
+        let sharing = self.sharings.get_or_make(key, || self.share(&tools, form));
         let places = tools.into_iter().zip(0..);
         Notes {
             compiled: self,

@@ -81,15 +81,15 @@ impl Plan {
         is_catalogue.then(|| (own, remembered(&LAST_CATALOGUE, catalogue, read)))
     }
 
-    fn xml_tools(&self) -> Option<KnownTools> {
+    fn xml_tools(&self) -> Option<(&Json, KnownTools)> {
         let listing = &self.tally.as_ref()?.listing;
         let Form::Text(lines) = &listing.form else {
             return None;
         };
         let is_sent = self.group().tool_format == ToolFormat::XmlTools
             && self.request().tool_choice() != ToolChoice::None;
-        let read = || KnownTools::new(&Json::of(lines), listing.tokens);
-        is_sent.then(|| remembered(&LAST_LISTING, listing, read))
+        let read = || KnownTools::new(lines.array(), listing.tokens);
+        is_sent.then(|| (lines.array(), remembered(&LAST_LISTING, listing, read)))
     }
 
     /// The array that takes the catalogue's place, if one does.

@@ -17,7 +17,7 @@ pub(super) struct Original<'a> {
     /// The `tools` array that is expected in the body.
     pub tools: Option<(&'a Json, KnownTools)>,
     /// The tools that are expected as `xml_tools`, which the chat template puts in the prompt.
-    pub xml_tools: Option<KnownTools>,
+    pub xml_tools: Option<(&'a Json, KnownTools)>,
 }
 
 /// What is left of a JSON text that is known to be valid.
@@ -38,6 +38,16 @@ impl Cursor {
             self.skip_punctuation();
         }
         is_next
+    }
+
+    /// Steps over `texts` if they all come next.
+    fn skip_all(&mut self, texts: [&[u8]; 3]) -> bool {
+        let mut ahead = Cursor(self.0.clone());
+        let are_next = texts.iter().all(|text| ahead.skip(text));
+        if are_next {
+            *self = ahead;
+        }
+        are_next
     }
 
     /// `None` at the end of an object or an array.
@@ -72,8 +82,13 @@ impl Original<'_> {
                         .map(|it| reader.size_up(&it)),
                 };
             } else if key == "chat_template_kwargs" {
-                cursor.value()?;
-                tools = self.xml_tools.or(tools);
+                let is_ours = |(array, _): (&Json, _)| {
+                    cursor.skip_all([b"{\"xml_tools\"", array.bytes(), b"}"])
+                };
+                if !self.xml_tools.is_some_and(is_ours) {
+                    cursor.value()?;
+                }
+                tools = self.xml_tools.map(|(_, known)| known).or(tools);
             } else if key == system_key(api) {
                 let same = own_system.filter(|it| cursor.skip(it.bytes())).cloned();
                 system = same

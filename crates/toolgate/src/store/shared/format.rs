@@ -13,9 +13,9 @@ use std::{
     time::Duration,
 };
 
-use moka::sync::Cache;
 use redis::{Pipeline, Value, from_redis_value};
 use serde::{Serialize, de::DeserializeOwned};
+use toolgate_cache::Cache;
 use toolgate_config::Profile;
 
 use crate::store::{
@@ -29,7 +29,7 @@ use body::Body;
 
 const VERSION: &str = "v1";
 const MAX_RECORD_BYTES: usize = 4 << 20;
-const MAX_PROFILE_BYTES: u64 = 8 << 20;
+const MAX_PROFILE_BYTES: usize = 8 << 20;
 const TOTALS_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
 const STEP_LIFETIME: Duration = Duration::from_secs(25 * 3600);
 
@@ -82,7 +82,7 @@ pub(super) struct Format {
     prefix: String,
     lifetime_ms: u64,
     /// Profiles by the hash of their text, with its length. Each holds its compiled globs and its fingerprint.
-    profiles: Cache<Digest, (Arc<Profile>, u32)>,
+    profiles: Cache<Digest, (Arc<Profile>, usize)>,
 }
 
 impl Format {
@@ -90,10 +90,7 @@ impl Format {
         Format {
             prefix: format!("{}:{VERSION}", settings.key_prefix),
             lifetime_ms: (settings.ttl.as_millis() as u64).max(1),
-            profiles: Cache::builder()
-                .max_capacity(MAX_PROFILE_BYTES)
-                .weigher(|_, (_, bytes)| *bytes)
-                .build(),
+            profiles: Cache::weighed(MAX_PROFILE_BYTES, |(_, bytes)| *bytes),
         }
     }
 
@@ -244,16 +241,14 @@ impl Format {
     }
 
     fn profile(&self, text: &[u8]) -> Result<Arc<Profile>, Unusable> {
-        let read = || {
-            Some((
-                parse(text).ok()?,
-                u32::try_from(text.len()).ok()?.max(32 << 10),
-            ))
-        };
-        self.profiles
-            .optionally_get_with(digest([text]), read)
-            .map(|(profile, _)| profile)
-            .ok_or(Unusable::Unreadable)
+        let key = digest([text]);
+        if let Some((profile, _)) = self.profiles.get(&key) {
+            return Ok(profile);
+        }
+        let profile: Arc<Profile> = parse(text)?;
+        let weight = text.len().max(32 << 10);
+        self.profiles.insert(key, (profile.clone(), weight));
+        Ok(profile)
     }
 }
 

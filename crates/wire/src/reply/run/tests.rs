@@ -183,6 +183,11 @@ fn chunks_in_one_envelope_give_what_chunks_in_many_give() {
         r#"{"content":"<tool_call>{\"name\":\"held\","}"#,
         r#"{"content":"\"arguments\":{}}</tool_call>"}"#,
         r#"{"reasoning_content":"hm"}"#,
+        r#"{"content":"<|channel|>analysis<|message|>hm"}"#,
+        r#"{"content":"<|end|>so "}"#,
+        r#"{"content":"\u00e9\ud83d"}"#,
+        r#"{"content":""}"#,
+        r#"{"content":"a","content":"b"}"#,
         r#"{"content":"a"},"more":{}"#,
     ];
     let mut interception = holding().unwrap();
