@@ -174,6 +174,10 @@ impl Plan {
         self
     }
 
+    pub fn caller(&self) -> Key {
+        self.client.filing.identity.caller
+    }
+
     /// The bytes of the request that [`Plan::detached`] lets go of.
     pub fn detachable_bytes(&self) -> usize {
         let size = self

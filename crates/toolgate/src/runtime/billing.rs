@@ -21,12 +21,12 @@ impl Gateway {
     ) -> Plan {
         let recalled = self.store.recall(&client.lookup(), &client.group).await;
         if client.group.is_shadow() {
-            billing.shadow = Some(self.plan_in_shadow(engine, &client).await);
+            billing.shadow = Some(Box::pin(self.plan_in_shadow(engine, &client)).await);
         }
         billing.holdout = client.holdout(&recalled);
         let is_held_out = billing.holdout.is_some_and(|it| it.is_held_out);
         if billing.shadow.is_some() || is_held_out || client.began_untouched(&recalled) {
-            return engine.planner.plan_untouched(client, &recalled).await;
+            return Box::pin(engine.planner.plan_untouched(client, &recalled)).await;
         }
         engine.planner.plan(client, &recalled).await
     }

@@ -77,7 +77,7 @@ pub(super) async fn handle(
         parts,
         body,
     } = arrival;
-    let caller = identity(&parts.headers).caller;
+    let caller = plan.caller();
     drop((parts, body));
     // Of the catalogue's three copies, only the one that is sent is still held.
     admission.remove_memory(2 * plan.detachable_bytes());
@@ -99,7 +99,8 @@ pub(super) async fn handle(
     match (answer, translation) {
         (Ok(answer), Some(translation)) => {
             let translator = Translator::new(translation, caller, &engine.config);
-            translator.respond(answer, open, admission).await
+            // Boxed, since it would double the size of every request's future.
+            Box::pin(translator.respond(answer, open, admission)).await
         }
         (Ok(Answer::Whole(whole)), None) => {
             let mut response = upstream_response(whole.status, &whole.headers);

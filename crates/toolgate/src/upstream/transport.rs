@@ -31,7 +31,7 @@ pub struct Transport {
 /// The body of a reply. Dropping it before its end closes the connection.
 pub struct Body {
     /// `None` once the body has ended.
-    link: Option<Link>,
+    link: Option<Box<Link>>,
     framing: Framing,
     /// Where the connection goes back to, if the upstream keeps it open.
     home: Option<(Arc<Pool>, Origin)>,
@@ -55,7 +55,7 @@ impl Transport {
         };
         let proxy = connection.forwarder.as_ref();
         let request = head::write(&target.method, &url, headers, body.len(), proxy);
-        let mut link = Link::new(connection, request, body);
+        let mut link = Box::new(Link::new(connection, request, body));
         let head = head::read(&mut link, &target.method).await;
         let head = head.map_err(|error| root_cause(&error))?;
         let mut body = Body {
@@ -91,7 +91,8 @@ impl Body {
 
     fn release_if_ended(&mut self) {
         let ended = self.link.take_if(|_| self.framing.has_ended());
-        if let (Some(connection), Some((pool, origin))) = (ended.and_then(Link::idle), &self.home) {
+        let idle = ended.and_then(|link| link.idle());
+        if let (Some(connection), Some((pool, origin))) = (idle, &self.home) {
             pool.put(origin.clone(), connection);
         }
     }

@@ -64,7 +64,7 @@ impl Plan {
         };
         let key = match provider.api_key {
             Some(_) => 0,
-            None => short_hash(&self.client.filing.identity.caller.0),
+            None => short_hash(&self.caller().0),
         };
         xxh3_64_with_seed(provider.name.as_bytes(), key)
     }
