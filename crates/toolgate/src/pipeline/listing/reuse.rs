@@ -15,8 +15,8 @@ use crate::{
 pub struct Listings {
     /// That of all the tools, in each notation.
     whole: [OnceLock<Arc<Listing>>; 3],
-    /// The latest of some tools, which is the same in all of an agent's conversations.
-    partial: ArcSwapOption<(Contents, Arc<Listing>)>,
+    /// The latest of any other kind, which is the same in all of an agent's conversations.
+    latest: ArcSwapOption<(Contents, Arc<Listing>)>,
 }
 
 /// All that a listing depends on, besides its catalogue.
@@ -27,34 +27,32 @@ struct Contents {
     is_in_opening: Vec<bool>,
     appended: Vec<usize>,
     holds_back: bool,
+    sent_last: Vec<String>,
 }
 
 impl Tools {
     /// `sent_last` names the tools that were seen to change, which go at the end.
     pub(in crate::pipeline) fn listing(&self, sent_last: &[String]) -> Arc<Listing> {
         let (listings, list) = (&self.compiled.listings, || Arc::new(self.list(sent_last)));
-        if !sent_last.is_empty() {
-            return list();
-        }
-        if self.offer.is_whole && !self.searches() {
+        if self.offer.is_whole && !self.searches() && sent_last.is_empty() {
             return listings.whole[self.notation as usize]
                 .get_or_init(list)
                 .clone();
         }
-        let contents = self.contents();
-        if let Some((known, listing)) = listings.partial.load().as_deref()
+        let contents = self.contents(sent_last);
+        if let Some((known, listing)) = listings.latest.load().as_deref()
             && *known == contents
         {
             return listing.clone();
         }
         let listing = list();
         listings
-            .partial
+            .latest
             .store(Some(Arc::new((contents, listing.clone()))));
         listing
     }
 
-    fn contents(&self) -> Contents {
+    fn contents(&self, sent_last: &[String]) -> Contents {
         let slots = self.offer.slots.iter();
         Contents {
             notation: self.notation,
@@ -62,6 +60,7 @@ impl Tools {
             is_in_opening: slots.map(|slot| slot.place == Place::Opening).collect(),
             appended: self.offer.appended.clone(),
             holds_back: self.offer.holds_back(),
+            sent_last: sent_last.to_vec(),
         }
     }
 }
