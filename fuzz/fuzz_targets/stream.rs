@@ -5,7 +5,15 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use toolgate_wire::{Api, Event, Framer, Hidden, Interception, Reply};
+use toolgate_wire::{Api, Event, Framer, Hidden, Interception, Reply, TextCalls, dialect::Schemas};
+
+struct AnyTool;
+
+impl Schemas for AnyTool {
+    fn parameters(&self, _: &str) -> Option<&str> {
+        Some("{}")
+    }
+}
 
 fn frame(stream: &[u8], piece: usize) -> Vec<Event> {
     let (mut framer, mut events) = (Framer::new(1 << 20), Vec::new());
@@ -37,14 +45,18 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
                 .collect::<Vec<_>>()
         );
 
-        for streamed in [true, false] {
+        for (streamed, is_text) in [(true, false), (true, true), (false, false), (false, true)] {
+            let text_calls = is_text.then(|| TextCalls {
+                schemas: Arc::new(AnyTool),
+                in_reasoning: true,
+            });
             let holds = Arc::new(|name: &str| name.len().is_multiple_of(2));
             let mut reply = Reply::new(
                 api,
                 streamed,
                 Some(Interception {
                     holds,
-                    text_calls: None,
+                    text_calls,
                     echoed: Vec::new(),
                 }),
             );
