@@ -70,7 +70,7 @@ pub async fn read(link: &mut Link, method: &Method) -> io::Result<Head> {
             Some(head) if head.status.is_informational() => {}
             Some(head) => return Ok(head),
             None if link.input.len() > MAX_BYTES => {
-                return Err(io::Error::other("its reply has over 256 KB of headers"));
+                return Err(io::Error::other("its reply has over 256 KiB of headers"));
             }
             None if link.receive().await? => {}
             None => return Err(io::Error::other("it closed the connection with no reply")),

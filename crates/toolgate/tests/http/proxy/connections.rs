@@ -149,7 +149,7 @@ async fn a_head_that_cannot_be_read_is_an_error_that_says_why() {
         (with(&["a: b"; 200].join("\r\n")), "too many headers"),
         (
             with(&format!("a: {}", "b".repeat(1 << 20))),
-            "256 KB of headers",
+            "256 KiB of headers",
         ),
     ] {
         let (got, _) = provider.exchange(Method::GET, &reply).await;
