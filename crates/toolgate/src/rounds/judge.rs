@@ -166,15 +166,14 @@ impl Rounds {
 
     /// Sets up another round in which the model gets our answers, unless it has had too many.
     fn go_on(&mut self, round: &Round, handlings: &[Handling], outcome: &mut Outcome) -> bool {
-        let (plan, request) = (self.plan.clone(), self.plan.request());
+        let plan = self.plan.clone();
         // A native call that ran into the token limit would again, and the client should know.
         if round.outcome == Ending::Truncated && !plan.is_text() {
             return false;
         }
-        let lacks_call = handlings.is_empty()
-            && plan.is_text()
-            && request.tool_choice().requires_call()
-            && round.outcome == Ending::Finished;
+        let reminder = || remark::for_missing_call(&plan, round, &self.replied.found);
+        let reminder = handlings.is_empty().then(reminder).flatten();
+        let lacks_call = reminder.is_some();
         let answers_some = handlings.iter().any(|it| matches!(it, Handling::Answer(_)));
         let repairs_some = handlings.iter().any(|it| matches!(it, Handling::Repair(_)));
         if answers_some && self.searches < MAX_HIDDEN_ROUNDS {
@@ -195,7 +194,7 @@ impl Rounds {
         }
         let has_new_tools = self.replied.found.len() > self.defined;
         let remark = if lacks_call {
-            Some(remark::CALL_REQUIRED.to_owned())
+            reminder
         } else if has_new_tools && self.searches < MAX_HIDDEN_ROUNDS {
             remark::after_definitions(&plan, round)
         } else {

@@ -114,6 +114,46 @@ async fn a_text_model_with_no_tool_is_told_to_search_and_then_to_call_what_fits(
 }
 
 #[tokio::test]
+async fn a_text_model_that_only_shows_a_search_or_a_found_tool_s_call_is_asked_to_make_it() {
+    let group = "model_groups: {small: {models: ['*'], tool_format: xml_tools}}";
+    let (upstream, gateway) = start(&format!("{HIGH}\n{group}")).await;
+    let query = || json!({"query": "refund"});
+    let shown = |name, arguments| {
+        let call = wrapped(name, arguments);
+        Reply::text(&format!("Like so:\n```json\n{call:#}\n```\nShall I?"))
+    };
+    for (api, streamed) in Api::modes() {
+        upstream.script([
+            shown("find_tools", query()),
+            written("find_tools", query()),
+            shown(REFUND, refund_arguments()),
+            written(REFUND, refund_arguments()),
+        ]);
+        let answer = gateway.send(&chat(api, streamed)).await;
+        assert_eq!(answer.call(), (REFUND, refund_arguments()));
+        let told = upstream.last().texts("user").pop().unwrap();
+        assert!(told.starts_with("Nothing was run"), "{told}");
+
+        for answer in [
+            shown(REFUND, refund_arguments()),
+            Reply::text("I have find_tools, which finds more."),
+        ] {
+            let before = upstream.requests().len();
+            upstream.script([answer]);
+            assert!(
+                gateway
+                    .send(&chat(api, streamed))
+                    .await
+                    .ok()
+                    .calls
+                    .is_empty()
+            );
+            assert_eq!(upstream.requests().len(), before + 1);
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_made_up_parameter_is_a_guess_unless_the_schema_asks_for_any() {
     let (upstream, gateway) = start(HIGH).await;
     let named = json!({"type": "object", "properties": {"pitch": {"type": "string"}}});
