@@ -171,7 +171,7 @@ impl Rounds {
         if round.outcome == Ending::Truncated && !plan.is_text() {
             return false;
         }
-        let reminder = || remark::for_missing_call(&plan, round, &self.replied.found);
+        let reminder = || remark::for_missing_call(&plan, round);
         let reminder = handlings.is_empty().then(reminder).flatten();
         let lacks_call = reminder.is_some();
         let answers_some = handlings.iter().any(|it| matches!(it, Handling::Answer(_)));

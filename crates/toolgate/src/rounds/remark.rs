@@ -26,32 +26,26 @@ pub(super) fn after_definitions(plan: &Plan, round: &Round) -> Option<String> {
 }
 
 /// What follows a round with no call, if one is owed: the client requires it, or the model has only
-/// shown it. `found` are the tools that this reply's earlier rounds defined.
-pub(super) fn for_missing_call(plan: &Plan, round: &Round, found: &[usize]) -> Option<String> {
-    let choice = plan.request().tool_choice();
-    if plan.is_text() && choice.requires_call() && round.outcome == Ending::Finished {
-        return Some(CALL_REQUIRED.to_owned());
+/// shown a search. A shown call to a client's tool may be an example, or wait for the user's consent.
+pub(super) fn for_missing_call(plan: &Plan, round: &Round) -> Option<String> {
+    if !plan.is_text() || round.outcome != Ending::Finished {
+        return None;
     }
-    let tools = plan
-        .tools
-        .as_ref()
-        .filter(|it| it.is_text() && it.searches())?;
-    let text = round.text().filter(|_| choice != ToolChoice::None)?;
-    // A call to any other tool may be an example that the user asked for.
-    let is_meant = |name: &str| {
-        name == find_tools_name(tools.catalogue())
-            || found.iter().any(|&tool| tools.compiled.name(tool) == name)
-    };
-    let shows_call = shown_calls(&text).any(is_meant);
-    shows_call.then(|| format!("Nothing was run. Write the call now, and nothing else: {CALL}"))
+    match plan.request().tool_choice() {
+        choice if choice.requires_call() => Some(CALL_REQUIRED.to_owned()),
+        ToolChoice::None => None,
+        _ => {
+            let tools = plan.tools.as_ref().filter(|tools| tools.searches())?;
+            let text = round.text()?;
+            let answer = text.rsplit("</think>").next()?;
+            shows_call(answer, &find_tools_name(tools.catalogue()))
+                .then(|| format!("Nothing was run. Write the call now, and nothing else: {CALL}"))
+        }
+    }
 }
 
-/// The tools of the call objects that stand in prose or in a code block.
-fn shown_calls(text: &str) -> impl Iterator<Item = &str> {
-    text.split(r#""name":"#).skip(1).filter_map(|rest| {
-        let (name, rest) = rest.trim_start().strip_prefix('"')?.split_once("\",")?;
-        rest.trim_start()
-            .starts_with(r#""arguments""#)
-            .then_some(name)
-    })
+/// Whether a call object for `tool` stands in the prose or a code block of `text`.
+fn shows_call(text: &str, tool: &str) -> bool {
+    let unspaced = String::from_iter(text.split_whitespace());
+    unspaced.contains(&format!(r#""name":"{tool}","arguments""#))
 }

@@ -200,10 +200,15 @@ impl RelayedReply {
             return Ok(None);
         };
         let RelayedReply { received, open, .. } = &mut relayed;
-        let piece = received
-            .piece()
-            .await
-            .inspect_err(|error| open.outcome.fail(error.classify(), error.to_string()))?;
+        let piece = match received.piece().await {
+            Ok(piece) => piece,
+            Err(error) => {
+                open.outcome.fail(error.classify(), error.to_string());
+                // The connection writes what it has only while its body waits, and not after an error.
+                tokio::task::yield_now().await;
+                return Err(error.into());
+            }
+        };
         for side in [Side::UpstreamIn, Side::ClientOut] {
             open.outcome
                 .transcript

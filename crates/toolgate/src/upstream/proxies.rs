@@ -38,9 +38,11 @@ fn url(name: &str) -> Option<Url> {
     let text = variable(name)?;
     let scheme = if text.contains("://") { "" } else { "http://" };
     let url = Url::parse(&format!("{scheme}{}", text.trim())).ok();
+    let url =
+        url.filter(|url| url.scheme().starts_with("http") || url.scheme().starts_with("socks"));
     if url.is_none() {
         // The value is left out, since it may hold a password.
-        tracing::warn!("{name} is not a URL, and is ignored");
+        tracing::warn!("{name} is not a proxy's URL, and is ignored");
     }
     url
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::{Value, json};
 
 use crate::scenes::*;
-use crate::support::{Api, Conversation, Reply, assert_extends, tools};
+use crate::support::{Api, Conversation, Finish, Reply, assert_extends, tools};
 
 /// What only the refund tool's definition says.
 const DEFINITION: &str = "Refund a charge";
@@ -114,40 +114,40 @@ async fn a_text_model_with_no_tool_is_told_to_search_and_then_to_call_what_fits(
 }
 
 #[tokio::test]
-async fn a_text_model_that_only_shows_a_search_or_a_found_tool_s_call_is_asked_to_make_it() {
+async fn a_text_model_that_only_shows_a_search_is_asked_to_make_it() {
     let group = "model_groups: {small: {models: ['*'], tool_format: xml_tools}}";
     let (upstream, gateway) = start(&format!("{HIGH}\n{group}")).await;
     let query = || json!({"query": "refund"});
     let shown = |name, arguments| {
-        let call = wrapped(name, arguments);
-        Reply::text(&format!("Like so:\n```json\n{call:#}\n```\nShall I?"))
+        format!(
+            "Like so:\n```json\n{:#}\n```\nShall I?",
+            wrapped(name, arguments)
+        )
     };
+    let (search, refund) = (
+        shown("find_tools", query()),
+        shown(REFUND, refund_arguments()),
+    );
     for (api, streamed) in Api::modes() {
         upstream.script([
-            shown("find_tools", query()),
+            Reply::text(&search),
             written("find_tools", query()),
-            shown(REFUND, refund_arguments()),
-            written(REFUND, refund_arguments()),
+            Reply::text(&refund),
         ]);
         let answer = gateway.send(&chat(api, streamed)).await;
-        assert_eq!(answer.call(), (REFUND, refund_arguments()));
-        let told = upstream.last().texts("user").pop().unwrap();
+        assert!(answer.calls.is_empty() && answer.text.ends_with(&refund));
+        let [_, reminded, _] = latest(&upstream);
+        let told = reminded.texts("user").pop().unwrap();
         assert!(told.starts_with("Nothing was run"), "{told}");
 
-        for answer in [
-            shown(REFUND, refund_arguments()),
+        for reply in [
             Reply::text("I have find_tools, which finds more."),
+            Reply::text(&format!("<think>{search}</think>Which payment?")),
+            Reply::text(&search).finish(Finish::Length),
         ] {
             let before = upstream.requests().len();
-            upstream.script([answer]);
-            assert!(
-                gateway
-                    .send(&chat(api, streamed))
-                    .await
-                    .ok()
-                    .calls
-                    .is_empty()
-            );
+            upstream.script([reply]);
+            gateway.send(&chat(api, streamed)).await.ok();
             assert_eq!(upstream.requests().len(), before + 1);
         }
     }

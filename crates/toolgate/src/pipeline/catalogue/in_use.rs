@@ -20,6 +20,9 @@ impl<T> InUse<T> {
         known.unwrap_or_else(|| {
             let made = Arc::new(make());
             let mut all = self.lock();
+            if let Some(made_meanwhile) = all.get(&key).and_then(Weak::upgrade) {
+                return made_meanwhile;
+            }
             if all.len() == all.capacity() {
                 all.retain(|_, it| it.strong_count() > 0);
                 // As many are added before the next sweep as it will look at.

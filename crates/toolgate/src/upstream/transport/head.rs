@@ -124,16 +124,17 @@ fn framing(method: &Method, status: StatusCode, headers: &mut HeaderMap) -> io::
             Framing::UntilClose
         });
     }
-    let mut lengths = items(headers, header::CONTENT_LENGTH);
-    let Some(first) = lengths.next() else {
-        return Ok(Framing::UntilClose);
-    };
-    let is_one_number = first.iter().all(u8::is_ascii_digit) && lengths.all(|it| it == first);
-    let length = String::from_utf8_lossy(first).parse().ok();
-    let length = length.filter(|_| is_one_number);
-    length
-        .map(Framing::Length)
-        .ok_or_else(|| malformed("invalid content-length"))
+    let mut lengths = items(headers, header::CONTENT_LENGTH).map(number);
+    match lengths.next() {
+        None => Ok(Framing::UntilClose),
+        Some(Some(length)) if lengths.all(|it| it == Some(length)) => Ok(Framing::Length(length)),
+        Some(_) => Err(malformed("invalid content-length")),
+    }
+}
+
+fn number(digits: &[u8]) -> Option<u64> {
+    let digits = str::from_utf8(digits).ok()?;
+    digits.parse().ok().filter(|_| !digits.starts_with('+'))
 }
 
 /// The items of a header that is a list.

@@ -132,9 +132,8 @@ async fn only_a_reply_with_no_length_may_end_with_its_connection() {
     ] {
         let reply = format!("HTTP/1.1 200 OK\r\n{framing}ok");
         let answering = async { answer(&mut provider.accept().await, &reply).await };
-        let reading = async { provider.gateway.get("/v1/files").send().await?.text().await };
-        let (body, ()) = tokio::join!(reading, answering);
-        assert_eq!(body.ok().as_deref(), (!is_cut).then_some("ok"), "{reply}");
+        let (got, ()) = tokio::join!(provider.ask(Method::GET), answering);
+        assert_eq!((&*got.body, got.cut), ("ok", is_cut), "{reply}");
     }
 }
 
@@ -207,10 +206,14 @@ struct Secure {
 
 impl Secure {
     async fn start() -> Secure {
+        // The first client chooses the process's cryptography.
         drop(crate::support::client());
+        let crypto = rustls::crypto::CryptoProvider::get_default().unwrap();
         let names = ["localhost", "provider.invalid"].map(String::from);
         let made = rcgen::generate_simple_self_signed(names).unwrap();
-        let config = rustls::ServerConfig::builder()
+        let config = rustls::ServerConfig::builder_with_provider(crypto.clone())
+            .with_safe_default_protocol_versions()
+            .unwrap()
             .with_no_client_auth()
             .with_single_cert(vec![made.cert.der().clone()], made.signing_key.into());
         let tls = tokio_rustls::TlsAcceptor::from(Arc::new(config.unwrap()));
