@@ -38,7 +38,7 @@ pub use index::Index;
 pub use namespaces::Namespaces;
 #[doc(hidden)]
 pub use prerequisites::Habit;
-pub use query::Query;
+pub use query::{Query, is_courtesy};
 pub use relevance::Vectors;
 #[doc(hidden)]
 pub use selection::Scored;

@@ -15,6 +15,7 @@ const EMBEDDED_BYTES: usize = 350;
 /// How much of the end of a reply is read. That is where a model asks what to do next.
 const LAST_WORDS_BYTES: usize = 300;
 const MOST_TERMS_OF_ASSENT: usize = 3;
+const COURTESY_BYTES: usize = 200;
 const MOST_CLAUSES: usize = 6;
 const EARLIER_TURNS: usize = 2;
 
@@ -97,6 +98,12 @@ impl Query {
             .map(|passage| ends(&passage.text, EMBEDDED_BYTES))
             .collect()
     }
+}
+
+/// Whether `turn` only greets or thanks.
+#[doc(hidden)]
+pub fn is_courtesy(turn: &str) -> bool {
+    turn.len() <= COURTESY_BYTES && distinct_terms(turn).is_empty()
 }
 
 impl Passage {

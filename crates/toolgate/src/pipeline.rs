@@ -25,6 +25,7 @@ mod request;
 mod required;
 mod results;
 mod resume;
+mod side_request;
 mod stages;
 mod tally;
 mod toolboxes;

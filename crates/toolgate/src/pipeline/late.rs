@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use toolgate_select::is_courtesy;
 use toolgate_wire::{Hidden, History, Json, Role};
 
 use super::{
     Place, Plan, Tools,
     listing::close_namespaces,
     own_tools::{late_frame, search_advice},
+    side_request::is_side_request,
     tokens,
 };
 use crate::store::{Delivery, HiddenRounds, Layout};
@@ -35,10 +37,10 @@ pub(super) fn by_turn(tools: &Tools, plan: &Plan) -> (BTreeMap<usize, LateTools>
     }
     let (mut late, mut total) = (BTreeMap::new(), 0_u32);
     let advised = advised_turns(tools, plan);
-    if advised > 0 {
+    if !advised.is_empty() {
         let advice = search_advice(tools.catalogue());
         let advice_tokens = tokens(&advice);
-        for turn in 0..advised {
+        for turn in advised {
             total = total.saturating_add(advice_tokens);
             late.insert(turn, LateTools::Described(advice.clone()));
         }
@@ -67,13 +69,14 @@ pub(super) fn by_turn(tools: &Tools, plan: &Plan) -> (BTreeMap<usize, LateTools>
     (late, total)
 }
 
-/// How many turns get the advice to search: those before the model has a tool of the client's.
-fn advised_turns(tools: &Tools, plan: &Plan) -> usize {
+/// The turns that get the advice to search: those that ask for work before the model has a tool
+/// of the client's. A small model follows it even after a greeting.
+fn advised_turns(tools: &Tools, plan: &Plan) -> Vec<usize> {
     let is_released = plan.conversation.opening.layout == Layout::Released;
     if !tools.is_text() || !tools.searches() || is_released {
-        return 0;
+        return Vec::new();
     }
-    let turns = tools
+    let turns_with_tools = tools
         .offer
         .slots
         .iter()
@@ -82,7 +85,15 @@ fn advised_turns(tools: &Tools, plan: &Plan) -> usize {
             Place::Late => Some(slot.turn),
             Place::Found | Place::Hidden => None,
         });
-    turns.min().unwrap_or(plan.client.outline.turns.len())
+    let turns = &plan.client.outline.turns;
+    let before_any_tool = turns_with_tools.min().unwrap_or(turns.len());
+    let mut advised = Vec::new();
+    for (index, turn) in turns.iter().enumerate().take(before_any_tool) {
+        if !is_courtesy(&turn.query) && !is_side_request(&turn.query) {
+            advised.push(index);
+        }
+    }
+    advised
 }
 
 impl Tools {

@@ -12,8 +12,11 @@ pub const FIND_PARAMETERS: &str = r#"{"type":"object","properties":{"query":{"ty
 pub const CALL_PARAMETERS: &str = r#"{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object","additionalProperties":true}},"required":["name","arguments"]}"#;
 
 /// Follows definitions in a text format. Without it, a small model often writes its call as prose.
-const TEXT_CALL_USAGE: &str =
-    r#"To use one, reply with <tool_call>{"name": …, "arguments": …}</tool_call>."#;
+const TEXT_CALL_USAGE: &str = r#"If one of them does what I ask below, reply with only <tool_call>{"name": …, "arguments": …}</tool_call>."#;
+
+/// Ends what a text format adds to a turn. A small model acts on the user's words more often
+/// when they are set apart.
+const REQUEST_LABEL: &str = "My request:";
 
 /// `find_tools` and `call_tool`, for one catalogue.
 pub struct OwnTools {
@@ -66,7 +69,7 @@ pub fn late_frame(
     };
     let usage = match (layout, is_text) {
         (Layout::Released, _) => None,
-        (_, true) => Some(TEXT_CALL_USAGE.to_owned()),
+        (_, true) => Some(format!("{TEXT_CALL_USAGE}\n\n{REQUEST_LABEL}")),
         (_, false) => Some(format!(
             r#"To use one, call {call_tool} with {{"name": …, "arguments": …}}."#
         )),
@@ -78,7 +81,11 @@ pub fn late_frame(
 /// Beside other tools, this makes a small model search for what it already has.
 pub fn search_advice(catalogue: &Catalogue) -> String {
     let find_tools = find_tools_name(catalogue);
-    format!("For a task that no listed tool does, first call {find_tools} with a query.")
+    let call = format!(r#"{{"name": "{find_tools}", "arguments": {{"query": …}}}}"#);
+    format!(
+        "{find_tools} gives you the tools for any task. If I ask below for an action or for data, \
+         reply with only <tool_call>{call}</tool_call>.\n\n{REQUEST_LABEL}"
+    )
 }
 
 /// `call_tool`, with the signatures of the tools that it stands for.

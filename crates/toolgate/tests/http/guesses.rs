@@ -78,7 +78,7 @@ async fn a_guess_in_text_is_answered_with_how_to_write_the_call() {
 
 #[tokio::test]
 async fn a_text_model_with_no_tool_is_told_to_search_and_then_to_call_what_fits() {
-    const ADVICE: &str = "first call find_tools";
+    const ADVICE: &str = r#"<tool_call>{"name": "find_tools""#;
     let group = "model_groups: {small: {models: ['*'], tool_format: xml_tools}}";
     let (upstream, gateway) = start(&format!("{HIGH}\n{group}")).await;
     for (api, streamed) in Api::modes() {
@@ -111,6 +111,27 @@ async fn a_text_model_with_no_tool_is_told_to_search_and_then_to_call_what_fits(
 
     gateway.send(&chat(Api::Chat, false)).await.ok();
     assert_eq!(upstream.last().texts("user"), [ASK_FORECAST]);
+}
+
+#[tokio::test]
+async fn a_text_model_is_told_to_search_only_in_a_turn_that_asks_for_work() {
+    let group = "model_groups: {small: {models: ['*'], tool_format: xml_tools}}";
+    let (upstream, gateway) = start(&format!("{HIGH}\n{group}")).await;
+    let (greeting, work, title) = ("Hello, how are you?", "Zwrot proszę", "Title this chat.");
+    let mut chat = Conversation::new(Api::Chat, tools::catalog()).asking(greeting);
+    for words in [work, title] {
+        gateway.turn(&mut chat).await;
+        chat.user(words);
+    }
+    gateway.turn(&mut chat).await;
+
+    let [greeted, worked, titled] = latest(&upstream);
+    let said = titled.texts("user");
+    assert_eq!([&said[0], &said[2]], [greeting, title]);
+    assert!(said[1].starts_with("find_tools"));
+    assert!(said[1].ends_with(&format!("My request:\n\n{work}")));
+    assert_extends(&greeted, &worked);
+    assert_extends(&worked, &titled);
 }
 
 #[tokio::test]

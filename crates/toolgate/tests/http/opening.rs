@@ -262,8 +262,8 @@ async fn tools_that_are_named_are_offered_and_found_whatever_the_limit() {
 async fn a_later_pick_stands_before_the_users_words_with_how_to_call_it_in_every_format() {
     for (format, usage) in [
         ("native", "call call_tool with"),
-        ("xml_tools", "reply with <tool_call>"),
-        ("prompt", "reply with <tool_call>"),
+        ("xml_tools", "reply with only <tool_call>"),
+        ("prompt", "reply with only <tool_call>"),
     ] {
         let group = format!("model_groups: {{all: {{models: ['*'], tool_format: {format}}}}}");
         let (upstream, gateway) = start(&format!("{HIGH}\n{group}")).await;
@@ -274,6 +274,7 @@ async fn a_later_pick_stands_before_the_users_words_with_how_to_call_it_in_every
             gateway.turn(&mut chat).await;
             let text = last_user_text(&upstream.last());
             let (tools, words) = text.rsplit_once("\n\n").unwrap();
+            let tools = tools.trim_end_matches("\n\nMy request:");
             let (signatures, last_line) = tools.rsplit_once('\n').unwrap();
             assert_eq!(words, ASK_REFUND, "{format} {api:?}");
             assert!(signatures.contains(REFUND) && last_line.contains(usage));

@@ -2,7 +2,6 @@
 //! and picks tools for the turns that are new.
 
 mod ranker;
-mod side_request;
 mod worth;
 
 use std::sync::Arc;
@@ -14,11 +13,11 @@ use super::{Draft, DraftTurn, Progress, prune};
 use crate::{
     pipeline::{
         CacheBreak, ClientRequest, Compiled, Component, Offer, Place, Reason, outline::Outline,
+        side_request::is_side_request,
     },
     store::{Appended, Delivery, Layout, Pick, Turn},
 };
 use ranker::Ranker;
-use side_request::is_side_request;
 
 /// Tools that join in mid-conversation were usually asked for, so this many need no ranking.
 const MAX_JOINED: usize = 16;
