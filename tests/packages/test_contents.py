@@ -65,6 +65,6 @@ def test_the_crates_hold_every_file_that_the_compiler_read(dist):
 def test_the_crates_of_jsonschema_can_only_be_resolved_to_the_locked_version(dist):
     locked = tomllib.loads((ROOT / "Cargo.lock").read_text())["package"]
     family = {it["name"]: f"={it['version']}" for it in locked if it["name"].startswith(("jsonschema", "referencing"))}
-    manifest = tomllib.loads(contents(packaged_crates(dist)[ROOT / "crates/schema"])["Cargo.toml"].decode())
+    manifest = tomllib.loads(contents(packaged_crates(dist)[ROOT / "crates/compress"])["Cargo.toml"].decode())
     required = manifest["dependencies"] | manifest["target"]["cfg(any())"]["dependencies"]
     assert {name: required[name]["version"] for name in family} == family

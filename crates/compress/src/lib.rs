@@ -1,9 +1,9 @@
 //! Shrinks tool definitions without changing what they accept.
 //!
 //! A [`Compressor`] applies a [`Recipe`] to each [`Tool`] of a catalogue. [`signature`] and
-//! [`signatures`] write tools in a compact notation for prompts, a [`Validator`] checks a call's
-//! arguments, and [`count_tokens`] measures it all. Everything is synchronous and free of I/O, and
-//! the same input always gives the same bytes.
+//! [`signatures`] write tools in a compact notation for prompts, and a [`Validator`] checks a
+//! call's arguments. Everything is synchronous and free of I/O, and the same input always gives the
+//! same bytes.
 //!
 //! ```
 //! use toolgate_compress::{Tool, signature};
@@ -32,7 +32,6 @@ mod share;
 mod signature;
 mod text;
 mod titles;
-mod tokens;
 mod truncate;
 mod validate;
 
@@ -44,7 +43,6 @@ pub use recipe::{Minify, ParameterLevel, Recipe, ToolLevel, Truncate};
 #[doc(hidden)]
 pub use share::{Form, Shared, share_text};
 pub use signature::{NOTATION, Signatures, signature, signatures};
-pub use tokens::count_tokens;
 pub use validate::{BadArguments, Validator};
 
 /// A map for keys that are looked up once a word or a sentence, where SipHash would be most of the

@@ -1,12 +1,18 @@
 //! Checks a call's arguments against the tool's schema. In doubt it accepts: a wrong refusal would
 //! lose a call.
 
+use jsonschema::{Draft, PatternOptions, ValidationError};
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use toolgate_schema::Schema;
 
 use crate::json::{Json, Object};
 use crate::{references, schema};
+
+const MAX_FAULTS: usize = 4;
+const MAX_PATH_CHARS: usize = 80;
+const MAX_MESSAGE_CHARS: usize = 240;
+const MAX_BACKTRACKING: usize = 100_000;
+const MAX_REGEX_BYTES: usize = 1 << 20;
 
 /// Why arguments were refused, in a few lines fit to show a model.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -21,7 +27,7 @@ pub enum BadArguments {
 
 /// One tool's compiled schema.
 #[derive(Debug)]
-pub struct Validator(Option<Schema>);
+pub struct Validator(Option<jsonschema::Validator>);
 
 impl Validator {
     /// Compiles a schema, fetching nothing. One that is absent or cannot be compiled accepts any
@@ -47,11 +53,29 @@ impl Validator {
         let (Some(schema), Ok(value)) = (&self.0, &value) else {
             return Ok(());
         };
-        schema.check(value).map_err(BadArguments::Invalid)
+        if schema.is_valid(value) {
+            return Ok(());
+        }
+        let faults = schema.iter_errors(value).take(MAX_FAULTS);
+        let faults = Vec::from_iter(faults.map(|fault| describe(&fault)));
+        Err(BadArguments::Invalid(faults.join("; ")))
     }
 }
 
-fn compile(parameters: &str) -> Option<Schema> {
+fn describe(fault: &ValidationError) -> String {
+    let clip = |text: &str, limit| match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    };
+    // Masking the value keeps a long one from crowding out what is wrong with it.
+    let message = clip(&fault.masked().to_string(), MAX_MESSAGE_CHARS);
+    match fault.instance_path().as_str().strip_prefix('/') {
+        Some(path) => format!("{}: {message}", clip(path, MAX_PATH_CHARS)),
+        None => message,
+    }
+}
+
+fn compile(parameters: &str) -> Option<jsonschema::Validator> {
     let Ok(Json::Object(mut root)) = Json::parse(parameters) else {
         return None;
     };
@@ -61,7 +85,23 @@ fn compile(parameters: &str) -> Option<Schema> {
     let draft = root.remove("$schema");
     schema::edit_all(&mut root, &mut modernise);
     let value: Value = serde_json::from_str(&root.written(parameters.len())).ok()?;
-    Schema::compile(&value, draft.as_ref().and_then(Json::as_str))
+    let declared = match draft.as_ref().and_then(Json::as_str) {
+        Some(uri) if uri.contains("draft-0") => Draft::Draft7,
+        Some(uri) if uri.contains("2019-09") => Draft::Draft201909,
+        _ => Draft::Draft202012,
+    };
+    // Tuples written as `items: [...]` compile only under the older draft.
+    [declared, Draft::Draft7].into_iter().find_map(|draft| {
+        let patterns = PatternOptions::fancy_regex()
+            .backtrack_limit(MAX_BACKTRACKING)
+            .size_limit(MAX_REGEX_BYTES);
+        let options = jsonschema::options()
+            .offline()
+            .with_draft(draft)
+            .should_validate_formats(false)
+            .with_pattern_options(patterns);
+        options.build(&value).ok()
+    })
 }
 
 /// Rewrites the habits of early drafts and of OpenAPI 3.0 in today's terms.

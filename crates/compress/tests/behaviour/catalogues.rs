@@ -2,7 +2,8 @@
 
 use regex::Regex;
 use serde_json::{Value, json};
-use toolgate_compress::{ParameterLevel, Recipe, Tool, ToolLevel, count_tokens, signatures};
+use toolgate_compress::{ParameterLevel, Recipe, Tool, ToolLevel, signatures};
+use toolgate_tokens::count_tokens;
 
 use crate::{compressed, recipe};
 

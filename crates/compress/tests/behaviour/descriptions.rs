@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 use toolgate_compress::{
-    Compressor, Form, ParameterLevel, Recipe, Tool, ToolLevel, count_tokens, share_text, signature,
-    signatures,
+    Compressor, Form, ParameterLevel, Recipe, Tool, ToolLevel, share_text, signature, signatures,
 };
+use toolgate_tokens::count_tokens;
 
 use crate::{compressed, recipe, tool};
 

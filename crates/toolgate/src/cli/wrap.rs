@@ -102,7 +102,7 @@ impl Wrap {
             ));
         }
         let gateway = Arc::new(Gateway::new(sources, config)?);
-        tokio::task::spawn_blocking(|| toolgate_compress::count_tokens("warm"));
+        tokio::task::spawn_blocking(|| toolgate_tokens::count_tokens("warm"));
         reload::watch(gateway.clone(), Arc::default()).await;
         listeners::serve_admin(&gateway, admin);
         let serving = ports.serve(&gateway);

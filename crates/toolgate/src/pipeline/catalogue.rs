@@ -13,8 +13,9 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use toolgate_compress::{Validator, compact, count_tokens};
+use toolgate_compress::{Validator, compact};
 use toolgate_select::Terms;
+use toolgate_tokens::count_tokens;
 use toolgate_wire::{Api, Definition, Json, Marker};
 
 pub use cache::Catalogues;

@@ -5,9 +5,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use toolgate_compress::count_tokens;
 use toolgate_embed::Embedder;
 use toolgate_select::{Index, Listed, Namespaces, default_directory_budget, directory};
+use toolgate_tokens::count_tokens;
 
 use super::Compiled;
 use crate::pipeline::own_tools::OwnTools;

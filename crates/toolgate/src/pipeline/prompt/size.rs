@@ -6,7 +6,8 @@ use std::sync::{
     atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use toolgate_compress::{compact, count_tokens};
+use toolgate_compress::compact;
+use toolgate_tokens::count_tokens;
 use toolgate_wire::Json;
 
 /// A text is sampled in windows of this many bytes, which together are a sixteenth of it.

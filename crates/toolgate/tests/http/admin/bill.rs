@@ -1,7 +1,7 @@
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
-use toolgate_compress::count_tokens;
+use toolgate_tokens::count_tokens;
 
 use super::{answer, filed, named, ok};
 use crate::support::{Api, Conversation, Gateway, Reply, Seen, Upstream, tools};

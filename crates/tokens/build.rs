@@ -1,6 +1,6 @@
-//! Writes the `o200k_base` vocabulary as the tables that `src/tokens/vocabulary.rs` reads in place.
+//! Writes the `o200k_base` vocabulary as the tables that `src/vocabulary.rs` reads in place.
 
-#[path = "src/tokens/slot.rs"]
+#[path = "src/slot.rs"]
 mod slot;
 
 use std::{error::Error, fs, path::PathBuf};
@@ -9,7 +9,7 @@ use std::{error::Error, fs, path::PathBuf};
 const TOKENS: u32 = 199_998;
 
 fn main() -> Result<(), Box<dyn Error>> {
-    println!("cargo::rerun-if-changed=src/tokens/slot.rs");
+    println!("cargo::rerun-if-changed=src/slot.rs");
     let source = tiktoken_rs::o200k_base()?;
     let (mut texts, mut starts, mut slots) = (Vec::new(), vec![0], vec![0; slot::COUNT]);
     for rank in 0..TOKENS {

@@ -3,7 +3,7 @@
 //! The tokenizer crates build theirs on the heap, which takes a fifth of a second and more memory
 //! than all the rest of the gateway.
 
-use super::slot;
+use crate::slot;
 
 /// Every token's bytes in the order of their ranks, and where each starts.
 static TEXTS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/texts"));

@@ -102,7 +102,7 @@ mod tests {
             }
         }
         assert_exact(&" ".repeat(5000));
-        assert_exact(include_str!("tokens/pieces.rs"));
+        assert_exact(include_str!("pieces.rs"));
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
-use super::vocabulary::rank;
+use crate::vocabulary::rank;
 
 /// Merging takes about 60 bytes for each of the piece's, so a longer one is counted in parts.
 const MAX_PIECE_BYTES: usize = 64 << 10;
