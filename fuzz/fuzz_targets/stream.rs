@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use toolgate_wire::{Api, Event, Framer, Hidden, Interception, Reply, TextCalls, dialect::Schemas};
+use toolgate_wire::{Api, Event, Framer, Hidden, Interception, Reply, TextCalls, Schemas};
 
 struct AnyTool;
 
@@ -58,6 +58,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
                     holds,
                     text_calls,
                     echoed: Vec::new(),
+                    sums_usage: false,
                 }),
             );
             for is_last in [false, true] {

@@ -4,10 +4,8 @@
 
 use std::sync::Arc;
 
-use toolgate_wire::{
-    Json,
-    dialect::{CallParser, Piece, Schemas},
-};
+use toolgate_textcalls::{CallParser, Piece, Schemas};
+use toolgate_wire::Json;
 
 struct OneSchema;
 

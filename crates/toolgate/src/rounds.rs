@@ -25,7 +25,7 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use bytes::Bytes;
 use toolgate_config::{Config, Provider};
 use toolgate_decide::Triage;
-use toolgate_wire::{Call, Hidden, Interception, Outcome as Ending, Reply, Round};
+use toolgate_wire::{Call, Ending, Hidden, Reply, Round};
 
 use crate::{
     pipeline::{Plan, Replied},
@@ -169,17 +169,8 @@ impl Rounds {
         }))
     }
 
-    fn reply(&self, is_streamed: bool, interception: Option<Interception>) -> Reply {
-        let mut reply = Reply::new(self.plan.request().api(), is_streamed, interception);
-        let tools = self.plan.tools.as_ref();
-        if tools.is_some_and(|tools| tools.compiled.profile.sums_usage) {
-            reply.sum_usage();
-        }
-        reply
-    }
-
     async fn whole(mut self, mut answer: Whole, outcome: &mut Outcome) -> Result<Whole, Error> {
-        let mut reply = self.reply(false, self.interception());
+        let mut reply = Reply::new(self.plan.request().api(), false, self.interception());
         let mut out = Vec::new();
         while answer.status.is_success() {
             reply.body(&answer.body);
@@ -222,7 +213,7 @@ impl Rounds {
         delivered: Vec<Call>,
         outcome: &mut Outcome,
     ) {
-        if last.outcome >= Ending::Failed {
+        if last.ending >= Ending::Failed {
             return;
         }
         let mut calls = [last.relayed.clone(), delivered].concat();

@@ -6,8 +6,9 @@ use serde_json::json;
 use crate::Json;
 
 /// An API that carries tools.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Api {
     /// OpenAI's Chat Completions.
     Chat,
@@ -23,11 +24,7 @@ impl Api {
 
     /// The name used in logs and metrics.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Api::Chat => "chat",
-            Api::Responses => "responses",
-            Api::Messages => "messages",
-        }
+        self.into()
     }
 
     /// The body of an error that goes with the HTTP `status`.

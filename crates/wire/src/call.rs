@@ -81,7 +81,6 @@ impl Call {
     }
 
     /// Whether it calls a member of one of the provider's toolsets, which no request lists by name.
-    #[doc(hidden)]
     pub fn is_to_toolset(&self) -> bool {
         self.raw.get(TOOLSET).is_some()
     }
@@ -172,7 +171,7 @@ impl Call {
 
     /// The same call as the text that the model wrote, to be delivered as text.
     pub fn as_text(&self) -> Call {
-        let text = crate::dialect::write_call(&self.name, &self.arguments());
+        let text = toolgate_textcalls::write_call(&self.name, &self.arguments());
         Call::from_text(self.name.clone(), &text, Some("it was not allowed")).in_choice(self.choice)
     }
 

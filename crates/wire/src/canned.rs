@@ -6,7 +6,6 @@ use crate::{Api, Json, Request, sse};
 
 impl Request {
     /// A whole body or event stream that answers this request with `text`, at no cost in tokens.
-    #[doc(hidden)]
     pub fn answer(&self, id: &str, created: u64, text: &str) -> Vec<u8> {
         let (whole, events) = match self.api() {
             Api::Chat => chat(id, created, &self.model(), text),

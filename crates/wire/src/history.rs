@@ -208,7 +208,6 @@ impl History {
     }
 
     /// The size of the entries and system text, in bytes.
-    #[doc(hidden)]
     pub fn size(&self) -> usize {
         self.entries
             .iter()

@@ -4,6 +4,7 @@
 //! key order, number text, escapes and duplicate keys all survive, which a round trip through a
 //! value tree cannot promise.
 
+pub(crate) mod members;
 mod object;
 mod scan;
 mod shape;
@@ -38,7 +39,6 @@ impl Json {
     }
 
     /// The value that `text` starts with, which is not checked.
-    #[doc(hidden)]
     pub fn leading(text: &Bytes) -> Option<Json> {
         Some(Json(text.slice(..scan::value_end(text, 0)?)))
     }

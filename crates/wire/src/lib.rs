@@ -2,8 +2,8 @@
 //!
 //! A [`Request`] opens a body just far enough to read its [`Definition`]s and its [`History`], and writes back only
 //! what was edited. A [`Reply`] reads one or more upstream [`Round`]s and makes one reply of them for the client;
-//! [`Hidden`] remembers what the client did not see. [`TextFormat`] and [`dialect`] serve models that read and write
-//! tools only as text.
+//! [`Hidden`] remembers what the client did not see. [`TextFormat`] serves models that read and write tools only as
+//! text, and [`translate`] upstreams that have only Chat.
 //!
 //! ```
 //! use toolgate_wire::{Api, Request};
@@ -20,29 +20,28 @@
 mod api;
 mod call;
 mod canned;
-pub mod dialect;
+mod chat;
 mod history;
 mod json;
+mod messages;
 mod reply;
 mod request;
+mod responses;
 mod sse;
-mod text_format;
 mod tools;
 mod tools_in_history;
-#[doc(hidden)]
 pub mod translate;
+mod usage;
 mod withdrawals;
 
 pub use api::{Api, error_message};
 pub use call::Call;
+pub use chat::text_format::{Placement, TextFormat, ToolLines};
 pub use history::{Entry, Hidden, History, Role};
-#[doc(hidden)]
-pub use json::Shape;
-pub use json::{Json, Object};
-#[doc(hidden)]
-pub use reply::refuses_unlisted_call;
-pub use reply::{Interception, Outcome, Reply, Round, TextCalls, Usage};
+pub use json::{Json, Object, Shape};
+pub use reply::{Ending, Interception, Reply, Round, TextCalls, refuses_unlisted_call};
 pub use request::{BadRequest, Request, ToolChoice};
 pub use sse::{Event, EventTooLarge, Framer};
-pub use text_format::{Placement, TextFormat, ToolLines};
+pub use toolgate_textcalls::Schemas;
 pub use tools::{Definition, Function, Marker, Namespace};
+pub use usage::Usage;

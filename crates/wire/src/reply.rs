@@ -11,23 +11,21 @@ mod chat_message;
 mod chat_stream;
 mod chat_whole;
 mod follow_up;
+mod ledger;
 mod listed_whole;
 mod messages_stream;
 mod replay;
 mod responses_items;
 mod responses_stream;
 mod run;
-mod usage;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::{Api, Call, Event, Json, dialect::Schemas, sse};
+use crate::{Api, Call, Event, Json, Schemas, Usage, sse};
+use ledger::Ledger;
 use run::Run;
-use usage::Ledger;
-
-pub use usage::Usage;
 
 /// Put between the texts of two rounds that would otherwise run together.
 pub(crate) const ROUND_SEPARATOR: &str = "\n\n";
@@ -43,6 +41,8 @@ pub struct Interception {
     /// Members of the client's request that a Responses object echoes, to be shown in place of
     /// ours.
     pub echoed: Vec<(&'static str, Json)>,
+    /// Whether the reply's `usage` is the sum of all rounds, in place of the last round's input.
+    pub sums_usage: bool,
 }
 
 /// How to read calls out of text.
@@ -56,7 +56,7 @@ pub struct TextCalls {
 
 /// How a round ended, from best to worst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Outcome {
+pub enum Ending {
     /// The model finished.
     Finished,
     /// The model ran into a token limit or a filter.
@@ -80,7 +80,7 @@ pub struct Round {
     /// Whether a call was written inside the reasoning.
     pub call_in_reasoning: bool,
     /// How it ended.
-    pub outcome: Outcome,
+    pub ending: Ending,
     /// The tokens that the upstream reported.
     pub usage: Option<Usage>,
     /// The upstream's id for it.
@@ -130,14 +130,12 @@ impl Round {
 
     /// Whether the upstream ended the stream with an error because the model called a tool that is
     /// not in `tools`. The client gets that error only if the reply is finished now.
-    #[doc(hidden)]
     pub fn refused_unlisted_call(&self) -> bool {
         self.refused_unlisted_call
     }
 }
 
 /// Whether an error body is Groq's refusal of a call to a tool that is not in `tools`.
-#[doc(hidden)]
 pub fn refuses_unlisted_call(error: &[u8]) -> bool {
     crate::error_message(error).contains("not in request.tools")
 }
@@ -258,8 +256,8 @@ impl Reply {
         };
         Reply {
             state: State {
+                ledger: Ledger::new(api, interception.as_ref().is_some_and(|it| it.sums_usage)),
                 interception,
-                ledger: Ledger::new(api),
                 id: None,
                 container: None,
                 retained: 0,
@@ -267,12 +265,6 @@ impl Reply {
             reader,
             run: None,
         }
-    }
-
-    /// Makes the reply's `usage` the sum of all rounds, in place of the last round's input.
-    #[doc(hidden)]
-    pub fn sum_usage(&mut self) {
-        self.state.ledger.shows_sum = true;
     }
 
     /// Reads the next event of a streamed round.
@@ -320,7 +312,6 @@ impl Reply {
     }
 
     /// Roughly how many bytes of the stream are being kept.
-    #[doc(hidden)]
     pub fn retained(&self) -> usize {
         self.state.retained + self.run.as_ref().map_or(0, Run::retained)
     }
@@ -333,21 +324,19 @@ impl Reply {
 
     /// Drops the held calls and the ending of `round`, and expects another.
     pub fn next_round(&mut self, round: &Round) {
-        self.state.ledger.add(round);
+        self.state.ledger.add(round.written_usage.as_ref());
         self.state.container = round.container.clone().or(self.state.container.take());
         self.reader.next_round();
     }
 
     /// Like [`next_round`](Self::next_round), for a failed attempt that the next round repeats. A
     /// whole reply leaves its text out.
-    #[doc(hidden)]
     pub fn repeat_round(&mut self, round: &Round) {
         self.reader.withdraw();
         self.next_round(round);
     }
 
     /// Whether the upstream may yet close its stream with `[DONE]`, as some Responses servers do.
-    #[doc(hidden)]
     pub fn may_get_done(&self) -> bool {
         self.reader.may_get_done()
     }
@@ -370,16 +359,16 @@ impl Reply {
 }
 
 /// The outcome that a Chat finish reason, a Messages stop reason or a Responses status stands for.
-fn outcome_of(reason: &str) -> Outcome {
+fn outcome_of(reason: &str) -> Ending {
     match reason {
         "length"
         | "content_filter"
         | "max_tokens"
         | "model_context_window_exceeded"
         | "refusal"
-        | "incomplete" => Outcome::Truncated,
-        "error" | "failed" => Outcome::Failed,
-        _ => Outcome::Finished,
+        | "incomplete" => Ending::Truncated,
+        "error" | "failed" => Ending::Failed,
+        _ => Ending::Finished,
     }
 }
 

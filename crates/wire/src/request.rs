@@ -97,7 +97,6 @@ impl Request {
     }
 
     /// How many top-level members it has.
-    #[doc(hidden)]
     pub fn member_count(&self) -> usize {
         self.body.len()
     }
@@ -127,14 +126,12 @@ impl Request {
 
     /// Its main list of tools. Responses clients may put that in an `additional_tools` item at
     /// the start of the input instead of in `tools`.
-    #[doc(hidden)]
     pub fn catalogue(&self) -> Option<&Json> {
         let in_item = self.tools_item.as_ref().map(|(_, tools)| tools);
         in_item.or(self.tools())
     }
 
     /// Whether it marks what the provider is to cache, other than in `tools`.
-    #[doc(hidden)]
     pub fn has_cache_markers(&self) -> bool {
         let members = ["system", self.history_key()].map(|key| self.get(key));
         let is_marked =
@@ -143,7 +140,6 @@ impl Request {
     }
 
     /// The entry of the history that holds [`Request::catalogue`], if one does.
-    #[doc(hidden)]
     pub fn catalogue_entry(&self) -> Option<usize> {
         self.tools_item.as_ref().map(|(place, _)| *place)
     }
@@ -272,7 +268,6 @@ impl Request {
     }
 
     /// Replaces the [`Request::catalogue`], where it stands.
-    #[doc(hidden)]
     pub fn set_catalogue(&mut self, tools: Option<Json>) {
         let Some(place) = self.catalogue_entry() else {
             return self.set_tools(tools);
@@ -332,7 +327,6 @@ impl Request {
     }
 
     /// Stops sharing the buffer that it came in. `tools` is a copy of its tools that is kept elsewhere anyway.
-    #[doc(hidden)]
     pub fn detach(&mut self, tools: &Json) {
         self.body.detach("tools", tools);
         self.unedited = None;

@@ -71,7 +71,6 @@ impl Framer {
     }
 
     /// The bytes that it holds of an unfinished event.
-    #[doc(hidden)]
     pub fn pending(&self) -> usize {
         self.pending.len()
     }

@@ -220,7 +220,6 @@ impl Definition {
     }
 
     /// Copies what it holds, so that it does not keep the whole catalogue's buffer alive.
-    #[doc(hidden)]
     pub fn detach(&mut self) {
         *self = Definition::read(self.api, &self.raw.detached(), self.namespace.as_ref());
     }

@@ -50,7 +50,6 @@ impl Entry {
 
 impl History {
     /// Each list of tools that the history defines, with its entry.
-    #[doc(hidden)]
     pub fn tool_lists(&self) -> Vec<(usize, Json)> {
         let mut lists = Vec::new();
         for (index, entry) in self.entries().iter().enumerate() {
@@ -65,7 +64,6 @@ impl History {
     }
 
     /// Puts `new` in the place of one of the [`History::tool_lists`].
-    #[doc(hidden)]
     pub fn replace_tool_list(&mut self, index: usize, old: &Json, new: &Json) {
         let Some(entry) = self.entries().get(index) else {
             return;
@@ -86,7 +84,6 @@ impl History {
 
     /// Defines `tools` from the next reply after entry `after` on. Messages takes them only
     /// straight before that reply, and in the system message that may already stand there.
-    #[doc(hidden)]
     pub fn add_tools(&mut self, after: usize, tools: &Json) {
         let entries = self.entries().iter().enumerate().skip(after);
         let mut before_reply = entries.take_while(|(_, entry)| entry.role != Role::Assistant);

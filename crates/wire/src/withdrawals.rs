@@ -14,7 +14,6 @@ fn change(block: &Json) -> Option<(String, bool)> {
 
 impl History {
     /// The tools that have been removed and not added again, each with the entry that removed it.
-    #[doc(hidden)]
     pub fn withdrawn_tools(&self) -> HashMap<String, usize> {
         let mut withdrawn = HashMap::new();
         for (index, entry) in self.entries().iter().enumerate() {
@@ -41,7 +40,6 @@ impl History {
 impl Request {
     /// Says in words each change that refers to a tool for which `is_hidden`. The provider refuses
     /// a reference to a tool that it was not given, and giving it now would break the prefix.
-    #[doc(hidden)]
     pub fn spell_out_tool_changes(&mut self, is_hidden: impl Fn(&str) -> bool) {
         let has_changes = |messages: &&Json| {
             self.api() == Api::Messages

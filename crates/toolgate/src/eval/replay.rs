@@ -187,6 +187,7 @@ fn round_of(message: &Json) -> Round {
         holds: Arc::new(|_| true),
         text_calls: None,
         echoed: Vec::new(),
+        sums_usage: false,
     };
     let mut reply = Reply::new(Api::Chat, false, Some(hold_all));
     reply.body(Json::object([("choices", Json::array([&choice]))]).bytes());

@@ -20,8 +20,6 @@ pub struct BilledRound {
     pub prompt: Prompt,
     /// `None` if the upstream reported none, or the round was cut short.
     pub usage: Option<Usage>,
-    /// The part of the input that was written to the prompt cache.
-    pub written: u64,
 }
 
 /// What would have been sent in place of a request that shadow mode left untouched.
@@ -35,14 +33,12 @@ impl Billing {
         self.rounds.push(BilledRound {
             prompt,
             usage: None,
-            written: 0,
         });
     }
 
     pub fn end_round(&mut self, round: &Round) {
         if let Some(last) = self.rounds.last_mut() {
             last.usage = round.usage.filter(|usage| usage.input > 0);
-            last.written = round.cache_written();
         }
     }
 }

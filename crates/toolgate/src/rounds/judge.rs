@@ -4,9 +4,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use toolgate_compress::BadArguments;
 use toolgate_decide::{OnReply, Triage, Verdict};
-use toolgate_wire::{
-    Call, Interception, Json, Outcome as Ending, Round, TextCalls, ToolChoice, dialect::Schemas,
-};
+use toolgate_wire::{Call, Ending, Interception, Json, Round, Schemas, TextCalls, ToolChoice};
 
 use super::{
     CallCheck, Outcome, Rounds,
@@ -75,6 +73,10 @@ impl Rounds {
             .unwrap_or(Json::of("auto"));
         let tools = request.tools().cloned().unwrap_or(Json::literal("[]"));
         let echoed = vec![("tools", tools), ("tool_choice", choice)];
+        let sums_usage = plan
+            .tools
+            .as_ref()
+            .is_some_and(|it| it.compiled.profile.sums_usage);
         let holds = move |name: &str| {
             let is_watched = triage.as_ref().is_some_and(|triage| triage.watches(name));
             let is_listed = plan.tools.as_ref().is_some_and(|tools| tools.lists(name));
@@ -84,6 +86,7 @@ impl Rounds {
             holds: Arc::new(holds),
             text_calls,
             echoed,
+            sums_usage,
         })
     }
 
@@ -110,7 +113,7 @@ impl Rounds {
     pub(super) async fn judge(&mut self, round: &Round, outcome: &mut Outcome) -> Next {
         outcome.usage = outcome.usage.plus(round.usage.unwrap_or_default());
         outcome.calls_in_reasoning += u32::from(round.call_in_reasoning);
-        if round.outcome >= Ending::Failed {
+        if round.ending >= Ending::Failed {
             return Next::Finish(Vec::new());
         }
         if let Some(text) = round.text() {
@@ -168,7 +171,7 @@ impl Rounds {
     fn go_on(&mut self, round: &Round, handlings: &[Handling], outcome: &mut Outcome) -> bool {
         let plan = self.plan.clone();
         // A native call that ran into the token limit would again, and the client should know.
-        if round.outcome == Ending::Truncated && !plan.is_text() {
+        if round.ending == Ending::Truncated && !plan.is_text() {
             return false;
         }
         let reminder = || remark::for_missing_call(&plan, round);
@@ -297,7 +300,7 @@ impl Rounds {
     /// A guess is worth answering only if a round follows in which the model may still call.
     fn guesses(&self, tools: &Tools, round: &Round) -> Guesses<'_> {
         let has_round = self.plan.can_continue() && self.searches + 1 < MAX_HIDDEN_ROUNDS;
-        if !has_round || !tools.searches() || round.outcome == Ending::Truncated {
+        if !has_round || !tools.searches() || round.ending == Ending::Truncated {
             return Guesses::Taken;
         }
         let found = &self.replied.found[..self.defined];
@@ -364,7 +367,7 @@ impl Rounds {
                 CallCheck::Invalid
             }
             // A call that a token limit cut short is no fault of the tools.
-            Err(_) if round.outcome == Ending::Truncated => return,
+            Err(_) if round.ending == Ending::Truncated => return,
             Err(BadArguments::Unparsable(fault)) => {
                 note_fault(outcome, &fault);
                 CallCheck::Unparsable

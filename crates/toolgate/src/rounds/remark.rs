@@ -4,7 +4,7 @@
 //! A small model takes a tool's result as something to report on, and only the user as someone to
 //! obey.
 
-use toolgate_wire::{Outcome as Ending, Round, ToolChoice};
+use toolgate_wire::{Ending, Round, ToolChoice};
 
 use crate::pipeline::{Plan, find_tools_name};
 
@@ -28,7 +28,7 @@ pub(super) fn after_definitions(plan: &Plan, round: &Round) -> Option<String> {
 /// What follows a round with no call, if one is owed: the client requires it, or the model has only
 /// shown a search. A shown call to a client's tool may be an example, or wait for the user's consent.
 pub(super) fn for_missing_call(plan: &Plan, round: &Round) -> Option<String> {
-    if !plan.is_text() || round.outcome != Ending::Finished {
+    if !plan.is_text() || round.ending != Ending::Finished {
         return None;
     }
     match plan.request().tool_choice() {

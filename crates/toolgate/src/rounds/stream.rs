@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::http::{HeaderMap, StatusCode, header};
 use bytes::Bytes;
 use tokio::{sync::mpsc, time::Instant};
-use toolgate_wire::{Framer, Outcome as Ending, Reply, Round, error_message};
+use toolgate_wire::{Ending, Framer, Reply, Round, error_message};
 
 use super::{Adapter, Next, Outcome, RoundAnswer, Rounds, Side, Whole, trailer::Trailer};
 use crate::{
@@ -60,7 +60,7 @@ impl Stream {
             status: first.status,
             headers,
             is_only_watched: interception.is_none(),
-            reply: rounds.reply(true, interception),
+            reply: Reply::new(rounds.plan.request().api(), true, interception),
             rounds,
             first,
         }
@@ -131,7 +131,7 @@ impl Rounds {
             {
                 output.reply.finish(&calls, &mut output.ready);
                 self.finish(output.reply.id(), &round, calls, outcome);
-                return Ok(round.outcome);
+                return Ok(round.ending);
             }
             if let Some(trailer) = output.trailer.take() {
                 trailer.received.release();
@@ -224,7 +224,7 @@ impl Rounds {
         }
         let round = output.reply.end_round(&mut output.ready);
         outcome.billing.end_round(&round);
-        if round.outcome == Ending::Cut {
+        if round.ending == Ending::Cut {
             let cause = "the upstream's stream ended before its reply did";
             return Err(broke_off.unwrap_or(Error::BadReply(cause.into())));
         }

@@ -160,7 +160,7 @@ fn send<'a>(
     let input = Input {
         total: usage.input as f64,
         read: read as f64,
-        written: round.written.min(usage.input - read) as f64,
+        written: usage.written.min(usage.input - read) as f64,
     };
     (side, input)
 }

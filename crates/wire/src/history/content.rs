@@ -5,25 +5,21 @@ use crate::{Json, Round};
 
 impl Entry {
     /// Reads one message or input item.
-    #[doc(hidden)]
     pub fn of(api: crate::Api, json: Json) -> Entry {
         Entry::read(api, json)
     }
 
     /// The entry as it is written.
-    #[doc(hidden)]
     pub fn json(&self) -> &Json {
         &self.json
     }
 
     /// Its `content` member.
-    #[doc(hidden)]
     pub fn content(&self) -> Option<&Json> {
         self.content.as_ref()
     }
 
     /// The tool results and attachments in it, less cache markers and the blocks that agents inject.
-    #[doc(hidden)]
     pub fn results(&self) -> Vec<String> {
         let mut results = Vec::new();
         match self.role {
@@ -68,7 +64,6 @@ fn part_text(part: &Json) -> String {
 
 impl History {
     /// The text of the reply that starts at entry `at`, less its reasoning.
-    #[doc(hidden)]
     pub fn reply_text(&self, at: usize) -> String {
         let entries = self.entries.iter().skip(at);
         let reply = entries.take_while(|entry| entry.role == Role::Assistant);
@@ -78,7 +73,6 @@ impl History {
 
 impl Round {
     /// What the model said, less its reasoning; `None` for a reply that was only watched.
-    #[doc(hidden)]
     pub fn text(&self) -> Option<String> {
         (!self.spoken.is_empty()).then(|| spoken_text(self.spoken.iter()))
     }

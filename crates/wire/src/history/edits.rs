@@ -8,7 +8,6 @@ use crate::{Api, Call, Json};
 impl History {
     /// Puts a paragraph before the user's last words in a message. What stands before those, such
     /// as an agent's reminders or a document, may be shared with other conversations.
-    #[doc(hidden)]
     pub fn prepend_text(&mut self, index: usize, text: &str) {
         let Some(entry) = self.entries.get(index) else {
             return;
@@ -30,7 +29,6 @@ impl History {
     }
 
     /// Replaces each text of a tool result for which `change`, shown the call, returns another.
-    #[doc(hidden)]
     pub fn rewrite_results(&mut self, change: impl Fn(&Call, &str) -> Option<String>) {
         let (id_key, content_key) = match self.api {
             Api::Chat => ("tool_call_id", "content"),

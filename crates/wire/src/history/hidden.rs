@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{History, Role, call_list, message};
 use crate::{
     Api, Call, Json, Request,
+    chat::text_format,
     reply::{ROUND_SEPARATOR, Round, chat_content},
-    text_format,
 };
 
 /// The part of an exchange that the client did not see.
@@ -56,13 +56,11 @@ impl Hidden {
     }
 
     /// Defines an array of tools for the rounds that follow, in the provider's own way.
-    #[doc(hidden)]
     pub fn push_tools(&mut self, api: Api, tools: &Json) {
         self.rounds.push(api.tool_addition(tools));
     }
 
     /// The same without what [`Hidden::push_tools`] added.
-    #[doc(hidden)]
     pub fn without_tools(&self) -> Hidden {
         let mut hidden = self.clone();
         hidden.rounds.retain(|item| {
@@ -73,7 +71,6 @@ impl Hidden {
     }
 
     /// Notes that the client's reply leaves out what the model said in the last round.
-    #[doc(hidden)]
     pub fn mark_last_unshown(&mut self) {
         let is_models = |item: &Json| item.get("role").is_some_and(|role| role.is("assistant"));
         self.unshown.extend(self.rounds.iter().rposition(is_models));
@@ -130,7 +127,6 @@ impl Hidden {
     }
 
     /// The memory that it takes, in bytes.
-    #[doc(hidden)]
     pub fn size(&self) -> usize {
         let asides = self
             .asides

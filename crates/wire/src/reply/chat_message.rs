@@ -1,15 +1,13 @@
 //! What whole and streamed Chat replies share: building a message from parts, and reading calls out
 //! of its text.
 
+use toolgate_textcalls::{CallParser, Piece};
+
 use super::{
     ROUND_SEPARATOR, TextCalls,
     chat_content::{self, Content},
 };
-use crate::{
-    Call, Json, Object,
-    dialect::{CallParser, Piece},
-    json::Growing,
-};
+use crate::{Call, Json, Object, json::Growing};
 
 /// An object that grows by deltas. Text is joined, list entries that continue each other are
 /// merged, and any other member is replaced; so reasoning comes out as it came, whatever a provider

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Outcome, Reader, Round, State, Usage, chat_content,
+    Ending, Reader, Round, State, Usage, chat_content,
     chat_envelope::Envelope,
     chat_fragments::{Fragments, added_arguments},
     chat_message::{Merged, TextReader, ends_mid_line, is_repeatable, separator, split_broken},
@@ -53,7 +53,7 @@ struct Choice {
     message: Merged,
     fragments: Fragments,
     text: Option<TextReader>,
-    outcome: Option<Outcome>,
+    outcome: Option<Ending>,
     ends_mid_line: bool,
 }
 
@@ -417,16 +417,16 @@ impl Reader for ChatStream {
         };
         let mut choices = std::mem::take(&mut self.round.choices);
         let unfinished = if self.round.is_done {
-            Outcome::Finished
+            Ending::Finished
         } else {
-            Outcome::Cut
+            Ending::Cut
         };
         let worst = choices
             .values()
             .map(|choice| choice.outcome.unwrap_or(unfinished))
             .max();
-        round.outcome = if self.round.has_failed {
-            Outcome::Failed
+        round.ending = if self.round.has_failed {
+            Ending::Failed
         } else {
             worst.unwrap_or(unfinished)
         };

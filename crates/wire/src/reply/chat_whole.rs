@@ -1,7 +1,7 @@
 //! A Chat reply that comes in one body.
 
 use super::{
-    Outcome, Reader, Round, State, Usage, chat_content,
+    Ending, Reader, Round, State, Usage, chat_content,
     chat_message::{Merged, TextReader, ends_mid_line, separator, split_broken},
     corrected_reason, outcome_of, replay,
 };
@@ -91,14 +91,14 @@ impl Reader for ChatWhole {
             id: id.and_then(|id| id.as_str().map(String::from)),
             usage: usage.as_ref().map(|usage| Usage::read(Api::Chat, usage)),
             written_usage: usage,
-            outcome: Outcome::Failed,
+            ending: Ending::Failed,
             ..Round::default()
         };
         let mut is_filtered = false;
         for (index, choice) in (0..).zip(choices.unwrap_or(Json::NULL).items()) {
             let [message, reason] = choice.pick(["message", "finish_reason"]);
             let mut message = message.unwrap_or(Json::NULL);
-            round.outcome = outcome_of(&reason.as_ref().and_then(Json::as_str).unwrap_or_default());
+            round.ending = outcome_of(&reason.as_ref().and_then(Json::as_str).unwrap_or_default());
             let native = message.get("tool_calls").unwrap_or(Json::NULL);
             for call in native
                 .items()
@@ -127,7 +127,7 @@ impl Reader for ChatWhole {
             round.spoken.push(spoken);
         }
         self.relayed.clone_from(&round.relayed);
-        self.is_changed = round.outcome != Outcome::Failed
+        self.is_changed = round.ending != Ending::Failed
             && (state.is_later_round() || is_filtered || !round.held.is_empty());
         round
     }

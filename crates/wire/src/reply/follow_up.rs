@@ -5,7 +5,6 @@ use crate::{Api, Json, Request};
 
 impl Request {
     /// Makes this the request that follows `round`: code runs on in the same container.
-    #[doc(hidden)]
     pub fn follow(&mut self, round: &Round) {
         let Some(id) = round.container.as_ref().and_then(|it| it.get("id")) else {
             return;
@@ -19,7 +18,6 @@ impl Request {
     }
 
     /// Tells Groq to let the model call tools that are not in `tools`.
-    #[doc(hidden)]
     pub fn allow_unlisted_calls(&mut self) {
         self.set("disable_tool_validation", Json::of(&true));
     }
@@ -41,7 +39,6 @@ impl Request {
     }
 
     /// Whether the provider keeps the tools, and the requests that continue this one carry none.
-    #[doc(hidden)]
     pub fn is_in_thread(&self) -> bool {
         self.api() == Api::Messages && self.get("thread").is_some()
     }

@@ -1,7 +1,7 @@
 //! A Responses or Messages reply that comes in one body. Both are a list of parts, some of which
 //! are calls.
 
-use super::{Outcome, Reader, Round, State, Usage, corrected_reason, outcome_of, replay};
+use super::{Ending, Reader, Round, State, Usage, corrected_reason, outcome_of, replay};
 use crate::{Api, Call, Json};
 
 #[derive(Default)]
@@ -42,7 +42,7 @@ impl Reader for ListedWhole {
             id: body.string("id"),
             usage: usage.as_ref().map(|usage| Usage::read(api, usage)),
             written_usage: usage,
-            outcome: match list {
+            ending: match list {
                 Some(_) => outcome_of(
                     &reason
                         .or(status)
@@ -50,7 +50,7 @@ impl Reader for ListedWhole {
                         .and_then(Json::as_str)
                         .unwrap_or_default(),
                 ),
-                None => Outcome::Failed,
+                None => Ending::Failed,
             },
             awaits_client: api == Api::Responses && replay::awaits_client(&parts),
             container: body.get("container").map(|it| it.detached()),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Outcome, Reader, Round, State, Usage, corrected_reason, outcome_of, replay};
+use super::{Ending, Reader, Round, State, Usage, corrected_reason, outcome_of, replay};
 use crate::{Api, Call, Json, json::Growing, sse};
 
 /// More members than any provider sends.
@@ -24,7 +24,7 @@ struct Incoming {
     /// The usage of `message_start`, updated by `message_delta`.
     usage: Option<Json>,
     id: Option<String>,
-    outcome: Option<Outcome>,
+    outcome: Option<Ending>,
     has_held: bool,
     has_relayed_calls: bool,
     held_delta: Option<Json>,
@@ -209,12 +209,12 @@ impl Reader for MessagesStream {
             }
             "message_stop" => {
                 self.round.is_stopped = true;
-                self.round.outcome.get_or_insert(Outcome::Finished);
+                self.round.outcome.get_or_insert(Ending::Finished);
                 if self.holds_ending(state) {
                     return;
                 }
             }
-            "error" => self.round.outcome = Some(Outcome::Failed),
+            "error" => self.round.outcome = Some(Ending::Failed),
             _ => {}
         }
         match self.round.block(index).map(|block| block.shown_as) {
@@ -250,7 +250,7 @@ impl Reader for MessagesStream {
                 .as_ref()
                 .map(|usage| Usage::read(Api::Messages, usage)),
             written_usage: self.round.usage.clone(),
-            outcome: self.round.outcome.unwrap_or(Outcome::Cut),
+            ending: self.round.outcome.unwrap_or(Ending::Cut),
             spoken: replay::parts(Api::Messages, &blocks, true),
             container: self.round.container.clone(),
             ..Round::default()
@@ -272,7 +272,7 @@ impl Reader for MessagesStream {
     }
 
     fn finish(&mut self, state: &mut State, calls: &[Call], out: &mut Vec<u8>) {
-        if !self.holds_ending(state) || self.round.outcome == Some(Outcome::Failed) {
+        if !self.holds_ending(state) || self.round.outcome == Some(Ending::Failed) {
             return;
         }
         for (index, call) in (self.blocks_shown..).zip(calls) {

@@ -1,7 +1,7 @@
 //! A streamed Responses reply.
 
 use super::{
-    Outcome, Reader, Round, State, Usage, outcome_of, replay,
+    Ending, Reader, Round, State, Usage, outcome_of, replay,
     responses_items::{Item, Items, Stage},
 };
 use crate::{Api, Call, Json, sse};
@@ -268,10 +268,10 @@ impl Reader for ResponsesStream {
                 .get("usage")
                 .map(|usage| Usage::read(Api::Responses, &usage)),
             written_usage: response.get("usage"),
-            outcome: match status {
-                _ if self.round.has_failed => Outcome::Failed,
+            ending: match status {
+                _ if self.round.has_failed => Ending::Failed,
                 Some(status) => outcome_of(status.trim_start_matches("response.")),
-                None => Outcome::Cut,
+                None => Ending::Cut,
             },
             awaits_client: replay::awaits_client(&items),
             spoken: replay::parts(Api::Responses, &items, replay::is_stored(&response)),

@@ -4,14 +4,14 @@
 use crate::Json;
 
 #[derive(Debug)]
-pub(super) struct Definition {
+pub(crate) struct Definition {
     pub description: &'static str,
     pub parameters: &'static str,
 }
 
 /// A Responses tool whose calls are items of their own type.
 #[derive(Debug)]
-pub(super) struct Item {
+pub(crate) struct Item {
     /// The tool's type, and the function's name.
     pub tool: &'static str,
     /// The type of a call.
@@ -99,7 +99,7 @@ static TEXT_EDITOR: Definition = Definition {
 };
 
 /// The definition for a versioned Messages type, such as `bash_20250124`.
-pub(super) fn of_messages(kind: &str) -> Option<&'static Definition> {
+pub(crate) fn of_messages(kind: &str) -> Option<&'static Definition> {
     match kind.rsplit_once('_')?.0 {
         "bash" => Some(&BASH),
         "text_editor" => Some(&TEXT_EDITOR),
@@ -108,7 +108,7 @@ pub(super) fn of_messages(kind: &str) -> Option<&'static Definition> {
 }
 
 /// `None` also for a search or a shell that the provider was to run.
-pub(super) fn of_responses(kind: &str, tool: &Json) -> Option<&'static Item> {
+pub(crate) fn of_responses(kind: &str, tool: &Json) -> Option<&'static Item> {
     let [execution, environment] = tool.pick(["execution", "environment"]);
     let is_clients = match kind {
         "tool_search" => execution.is_some_and(|side| side.is("client")),
@@ -118,6 +118,6 @@ pub(super) fn of_responses(kind: &str, tool: &Json) -> Option<&'static Item> {
 }
 
 /// The tool that an item of this type calls.
-pub(super) fn called_by(kind: &str) -> Option<&'static Item> {
+pub(crate) fn called_by(kind: &str) -> Option<&'static Item> {
     ITEMS.iter().find(|item| item.call == kind)
 }

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::{hash, inside, toolbox::FREEFORM_INPUT};
-use crate::Json;
+use super::{names::hash, toolbox::FREEFORM_INPUT};
+use crate::{Json, json::members::inside};
 
 /// Stands between an upstream's id and what makes it unique.
 const REPEAT_MARK: &str = "_tg_";
@@ -14,7 +14,7 @@ const INVALID_JSON: &str = "INVALID_JSON";
 
 /// A call from a Chat reply.
 #[derive(Debug)]
-pub(super) struct ChatCall {
+pub(crate) struct ChatCall {
     pub id: Json,
     pub name: String,
     /// A string.
@@ -25,18 +25,18 @@ pub(super) struct ChatCall {
 
 /// Gives out call ids. Some servers have none, and some count from 0 in every reply; clients
 /// take two calls with one id for the same call.
-pub(super) struct Ids<'a> {
+pub(crate) struct Ids<'a> {
     reply_id: &'a str,
     taken: HashSet<u64>,
 }
 
 impl<'a> Ids<'a> {
-    pub(super) fn new(reply_id: &'a str, in_history: &[u64]) -> Ids<'a> {
+    pub(crate) fn new(reply_id: &'a str, in_history: &[u64]) -> Ids<'a> {
         let taken = in_history.iter().copied().collect();
         Ids { reply_id, taken }
     }
 
-    pub(super) fn for_client(&mut self, upstream: Option<Json>) -> Json {
+    pub(crate) fn for_client(&mut self, upstream: Option<Json>) -> Json {
         // Nine letters and digits meet every provider's rule for ids.
         let fresh = hash(format!("{}{}", self.taken.len(), self.reply_id).as_bytes());
         let fresh = format!("{:09x}", fresh >> 28);
@@ -51,7 +51,7 @@ impl<'a> Ids<'a> {
 }
 
 /// The id that the upstream gave to the call that the client knows by `id`.
-pub(super) fn upstream_id(id: &Json) -> Json {
+pub(crate) fn upstream_id(id: &Json) -> Json {
     let written = inside(id);
     let mark_at = written.len().saturating_sub(REPEAT_MARK.len() + 9);
     match written.split_at_checked(mark_at) {
@@ -63,7 +63,7 @@ pub(super) fn upstream_id(id: &Json) -> Json {
 }
 
 /// The object that a string of arguments holds.
-pub(super) fn as_object(arguments: &Json) -> Json {
+pub(crate) fn as_object(arguments: &Json) -> Json {
     let written = arguments.as_str().unwrap_or_default();
     if matches!(written.trim(), "" | "null") {
         return Json::literal("{}");
@@ -79,7 +79,7 @@ pub(super) fn as_object(arguments: &Json) -> Json {
 }
 
 /// A string of arguments that can stand in a history, where servers parse it.
-pub(super) fn replayable(arguments: Option<Json>) -> Json {
+pub(crate) fn replayable(arguments: Option<Json>) -> Json {
     match arguments {
         Some(string) if string.is_string() => Json::of(&as_object(&string).text()),
         Some(object) => Json::of(&object.text()),
@@ -88,7 +88,7 @@ pub(super) fn replayable(arguments: Option<Json>) -> Json {
 }
 
 /// The text of a call to a freeform tool. Models misname its one argument, or write the text bare.
-pub(super) fn freeform_input(arguments: &Json) -> Json {
+pub(crate) fn freeform_input(arguments: &Json) -> Json {
     let written = arguments.as_str().unwrap_or_default().into_owned();
     let Ok(parsed) = Json::parse(written) else {
         return arguments.clone();

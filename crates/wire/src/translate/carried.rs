@@ -1,15 +1,17 @@
 //! What an upstream wants back with its own turn, and the client's API has no member for. It rides
 //! in the opaque strings that clients return with reasoning, so the gateway keeps no state for it.
 
-use super::{items, present, text};
-use crate::Json;
+use crate::{
+    Json,
+    json::members::{items, present, text},
+};
 
 /// Tells our strings from a provider's signatures.
 const MARK: &str = "toolgate:";
 
 /// Where an upstream puts reasoning. Strict servers take it back only there.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Field {
+pub(crate) enum Field {
     /// llama.cpp, DeepSeek.
     #[default]
     ReasoningContent,
@@ -20,7 +22,7 @@ pub(super) enum Field {
 }
 
 impl Field {
-    pub(super) fn as_str(self) -> &'static str {
+    pub(crate) fn as_str(self) -> &'static str {
         match self {
             Field::ReasoningContent => "reasoning_content",
             Field::Reasoning => "reasoning",
@@ -34,18 +36,18 @@ impl Field {
     }
 
     /// The signature of reasoning that came in this field.
-    pub(super) fn signature(self) -> Json {
+    pub(crate) fn signature(self) -> Json {
         Json::of(&format!("{MARK}{}", self.as_str()))
     }
 
-    pub(super) fn of_signature(signature: &str) -> Field {
+    pub(crate) fn of_signature(signature: &str) -> Field {
         Field::named(signature.strip_prefix(MARK).unwrap_or_default())
     }
 }
 
 /// The state that goes with a turn's calls.
 #[derive(Debug, Default)]
-pub(super) struct Carried {
+pub(crate) struct Carried {
     pub field: Field,
     /// Reasoning that the client asked not to see.
     pub reasoning: Option<Json>,
@@ -57,7 +59,7 @@ pub(super) struct Carried {
 
 impl Carried {
     /// The string for the client; `None` if there is nothing to carry.
-    pub(super) fn seal(self) -> Option<Json> {
+    pub(crate) fn seal(self) -> Option<Json> {
         let has_extras = self.extras.iter().any(Json::is_object);
         if self.reasoning.is_none() && self.details.is_none() && !has_extras {
             return None;
@@ -72,7 +74,7 @@ impl Carried {
     }
 
     /// `None` for a string that is not ours.
-    pub(super) fn open(sealed: &str) -> Option<Carried> {
+    pub(crate) fn open(sealed: &str) -> Option<Carried> {
         let state = Json::parse(sealed.strip_prefix(MARK)?.to_owned()).ok()?;
         let [field, reasoning, details, extras] =
             state.pick(["field", "reasoning", "details", "extras"]);

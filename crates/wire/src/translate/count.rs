@@ -1,7 +1,9 @@
 //! What to count of a Chat request, whose server has no route that counts tokens.
 
-use super::{items, text};
-use crate::Json;
+use crate::{
+    Json,
+    json::members::{items, text},
+};
 
 /// A role and the marks around a turn, in most templates.
 const TOKENS_PER_MESSAGE: usize = 4;

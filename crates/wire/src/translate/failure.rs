@@ -3,8 +3,7 @@
 
 use serde_json::json;
 
-use super::text;
-use crate::{Api, Json, error_message};
+use crate::{Api, Json, error_message, json::members::text};
 
 const MAX_MESSAGE_CHARS: usize = 4000;
 
@@ -142,7 +141,7 @@ impl Failure {
     }
 
     /// A reply that cannot be read.
-    pub(super) fn bad_reply(message: &str) -> Failure {
+    pub(crate) fn bad_reply(message: &str) -> Failure {
         Failure {
             status: 502,
             code: "server_error".to_owned(),
@@ -156,16 +155,16 @@ impl Failure {
         self.status
     }
 
-    pub(super) fn message(&self) -> &str {
+    pub(crate) fn message(&self) -> &str {
         &self.message
     }
 
-    pub(super) fn is_overflow(&self) -> bool {
+    pub(crate) fn is_overflow(&self) -> bool {
         self.is_overflow
     }
 
     /// Of a full context, whether it is only the room asked for the reply that does not fit.
-    pub(super) fn prompt_fits(&self) -> Option<bool> {
+    pub(crate) fn prompt_fits(&self) -> Option<bool> {
         let fits = self.sizes().is_some_and(|(prompt, limit)| prompt < limit);
         self.is_overflow.then_some(fits)
     }

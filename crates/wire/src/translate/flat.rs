@@ -5,11 +5,16 @@ use bytes::Bytes;
 use memchr::memmem;
 
 use super::{
-    LeftOut, Toolbox, items, present,
-    responses::items::{as_function, is_result, restored, search_result},
-    text,
+    items::{as_function, is_result, restored, search_result},
+    names::LeftOut,
+    toolbox::Toolbox,
 };
-use crate::{Api, Event, Json, error_message, history::message, sse};
+use crate::{
+    Api, Event, Json, error_message,
+    history::message,
+    json::members::{items, present, text},
+    sse,
+};
 
 /// Whether an error says that the upstream cannot take the namespaces that `request` has.
 pub fn refuses_namespaces(status: u16, error: &[u8], request: &Bytes) -> bool {

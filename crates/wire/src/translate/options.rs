@@ -1,10 +1,16 @@
 //! The members of a Chat request other than its messages and tools, and what to do when an upstream
 //! refuses one. Chat servers differ in which they take, and a translated client cannot know.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 
-use super::{Draft, Failure, LeftOut, Untranslatable, present};
-use crate::{Json, Request};
+use super::{
+    failure::{Failure, Untranslatable},
+    names::LeftOut,
+    toolbox::Toolbox,
+};
+use crate::{Json, Request, chat::request::Transcript, json::members::present};
 
 /// Without these the reply would not be what the client asked for.
 const ESSENTIAL: [&str; 9] = [
@@ -34,14 +40,23 @@ const REFUSING: [&str; 8] = [
 const MAX_TOKENS: &str = "max_tokens";
 const EFFORT: &str = "reasoning_effort";
 
+/// A Chat request while it is being made.
+pub(crate) struct Draft {
+    pub(crate) toolbox: Arc<Toolbox>,
+    pub(crate) transcript: Transcript,
+    pub(crate) left_out: LeftOut,
+    /// The members other than `model`, `stream`, `messages` and `tools`.
+    pub(crate) options: Vec<(String, Json)>,
+}
+
 impl Draft {
-    pub(super) fn set(&mut self, key: &str, value: Option<Json>) {
+    pub(crate) fn set(&mut self, key: &str, value: Option<Json>) {
         self.options.extend(value.map(|it| (key.to_owned(), it)));
     }
 
     /// Passes on every member but the API's `own`: sampling, and whatever the user added for the
     /// upstream's sake.
-    pub(super) fn pass_on(&mut self, request: &Request, own: &str) -> Result<(), Untranslatable> {
+    pub(crate) fn pass_on(&mut self, request: &Request, own: &str) -> Result<(), Untranslatable> {
         const MAX_MEMBERS: usize = 256;
         for (position, (key, value)) in request.members().enumerate() {
             if position == MAX_MEMBERS {
@@ -59,7 +74,7 @@ impl Draft {
         Ok(())
     }
 
-    pub(super) fn require_a_call(&mut self) -> Result<(), Untranslatable> {
+    pub(crate) fn require_a_call(&mut self) -> Result<(), Untranslatable> {
         if self.toolbox.functions().next().is_none() {
             return Err(Untranslatable::Choice("a tool".to_owned()));
         }
@@ -68,7 +83,7 @@ impl Draft {
     }
 
     /// The Chat `tool_choice` that names a tool.
-    pub(super) fn naming(&self, namespace: &str, name: &str) -> Result<Json, Untranslatable> {
+    pub(crate) fn naming(&self, namespace: &str, name: &str) -> Result<Json, Untranslatable> {
         let flat_name = self.toolbox.flat_name(namespace, name);
         if !self.toolbox.offers(&flat_name) {
             return Err(Untranslatable::Choice(format!("`{name:.64}`")));
@@ -81,7 +96,7 @@ impl Draft {
     }
 
     /// Asks for structured output, given as either API's `format`.
-    pub(super) fn set_format(&mut self, format: Option<Json>) {
+    pub(crate) fn set_format(&mut self, format: Option<Json>) {
         let format = format.unwrap_or(Json::NULL);
         let [name, description, schema, strict] =
             format.pick(["name", "description", "schema", "strict"]);

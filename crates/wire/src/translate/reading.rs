@@ -1,14 +1,20 @@
 //! Reads a Chat reply, whole or chunk by chunk. Text is handed on at once; the rest is gathered.
 
-use super::{Failure, carried::Field, filled, inside, items, text};
-use crate::{Json, Object, json::Growing};
+use super::{Failure, carried::Field};
+use crate::{
+    Json, Object,
+    json::{
+        Growing,
+        members::{filled, inside, items, text},
+    },
+};
 
 /// Far more calls, or blocks of reasoning, than any model makes in one reply.
 const MAX_PARTS: usize = 4096;
 
 /// A kind of text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Prose {
+pub(crate) enum Prose {
     Reasoning(Field),
     Text,
     Refusal,
@@ -16,7 +22,7 @@ pub(super) enum Prose {
 
 /// What a string in a chunk continues.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Target {
+pub(crate) enum Target {
     Prose(Prose),
     /// The arguments of the call at this position.
     Arguments(usize),
@@ -24,7 +30,7 @@ pub(super) enum Target {
 
 /// What one chunk says.
 #[derive(Default)]
-pub(super) struct Said {
+pub(crate) struct Said {
     pub strings: Vec<(Target, Json)>,
     /// Whether reading it twice would do more than add its strings twice.
     pub has_effects: bool,
@@ -34,7 +40,7 @@ pub(super) struct Said {
 
 /// All of a reply but its text.
 #[derive(Default)]
-pub(super) struct Gathered {
+pub(crate) struct Gathered {
     pub calls: Vec<PartialCall>,
     details: Vec<Detail>,
     pub finish_reason: Option<String>,
@@ -44,7 +50,7 @@ pub(super) struct Gathered {
 }
 
 #[derive(Default)]
-pub(super) struct PartialCall {
+pub(crate) struct PartialCall {
     index: Option<u64>,
     pub id: Option<Json>,
     pub name: String,
@@ -61,7 +67,7 @@ struct Detail {
 
 impl Gathered {
     /// Reads a chunk or a whole completion.
-    pub(super) fn read(&mut self, data: &Json) -> Result<Said, Failure> {
+    pub(crate) fn read(&mut self, data: &Json) -> Result<Said, Failure> {
         let [choices, usage, error, object] = data.pick(["choices", "usage", "error", "object"]);
         let choice = items(&choices).next().unwrap_or(Json::NULL);
         let [delta, message, reason, vllm_stop, sglang_stop, choice_error] = choice.pick([
@@ -230,7 +236,7 @@ impl Gathered {
     }
 
     /// The whole of `reasoning_details`, if there were any.
-    pub(super) fn details(&self) -> Option<Json> {
+    pub(crate) fn details(&self) -> Option<Json> {
         let whole = |detail: &Detail| match &detail.text {
             Some((key, text)) => detail.members.to_json().with(key, text.to_json()),
             None => detail.members.to_json(),
@@ -267,7 +273,7 @@ impl Said {
 
 /// Recognises the events that differ from an earlier one only in its string, which is nearly all
 /// of a stream, so that they need not be parsed.
-pub(super) struct Pattern {
+pub(crate) struct Pattern {
     before: Box<[u8]>,
     after: Box<[u8]>,
     pub target: Target,
@@ -275,7 +281,7 @@ pub(super) struct Pattern {
 
 impl Pattern {
     /// `None` unless the event does nothing but add one string, which lies within `event`.
-    pub(super) fn of(event: &[u8], said: &Said) -> Option<Pattern> {
+    pub(crate) fn of(event: &[u8], said: &Said) -> Option<Pattern> {
         let ([(target, string)], false) = (said.strings.as_slice(), said.has_effects) else {
             return None;
         };
@@ -288,7 +294,7 @@ impl Pattern {
         })
     }
 
-    pub(super) fn string_in(&self, event: &bytes::Bytes) -> Option<Json> {
+    pub(crate) fn string_in(&self, event: &bytes::Bytes) -> Option<Json> {
         let middle = event
             .strip_prefix(&*self.before)?
             .strip_suffix(&*self.after)?;

@@ -11,19 +11,23 @@ use super::{
     Failure, Stored, Translation,
     calls::{ChatCall, Ids},
     carried::{Carried, Field},
-    filled,
-    messages::MessagesWriter,
-    put,
     reading::{Gathered, Pattern, Prose, Said, Target},
-    responses::ResponsesWriter,
 };
-use crate::{Api, Event, Framer, Json, json::Growing};
+use crate::{
+    Api, Event, Framer, Json,
+    json::{
+        Growing,
+        members::{filled, put},
+    },
+    messages::writer::MessagesWriter,
+    responses::writer::ResponsesWriter,
+};
 
 /// What each block of text counts for against the limit, beside the text itself.
 const BLOCK_BYTES: usize = 256;
 
 /// One API's way of writing a reply. Each method appends its events to `out`.
-pub(super) trait Writer: Send {
+pub(crate) trait Writer: Send {
     fn start(&mut self, out: &mut Vec<u8>);
     fn open(&mut self, prose: Prose, out: &mut Vec<u8>);
     fn add(&mut self, prose: Prose, string: &Json, out: &mut Vec<u8>);
@@ -42,7 +46,7 @@ pub(super) trait Writer: Send {
 
 /// Why the model stopped.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Stop {
+pub(crate) enum Stop {
     Finished,
     Calls,
     Sequence(Json),
@@ -50,14 +54,14 @@ pub(super) enum Stop {
     Filtered,
 }
 
-pub(super) struct Ending {
+pub(crate) struct Ending {
     pub stop: Stop,
     pub has_refused: bool,
     pub tokens: Tokens,
 }
 
 #[derive(Default)]
-pub(super) struct Tokens {
+pub(crate) struct Tokens {
     /// All input, cached or not.
     pub input: u64,
     pub cached: u64,
@@ -369,7 +373,7 @@ impl Tokens {
 }
 
 /// Writes an event whose data is an object of `type`, and then `members`, each led by a comma.
-pub(super) fn event<const N: usize>(out: &mut Vec<u8>, kind: &str, members: [&[u8]; N]) {
+pub(crate) fn event<const N: usize>(out: &mut Vec<u8>, kind: &str, members: [&[u8]; N]) {
     let kind = kind.as_bytes();
     put(
         out,

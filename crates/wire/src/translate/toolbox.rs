@@ -2,14 +2,21 @@
 
 use std::collections::HashMap;
 
-use super::{LeftOut, builtin, filled, hash, items, present, put, text};
-use crate::{Api, Json, tools::qualified_name};
+use super::{
+    builtin,
+    names::{LeftOut, hash, name_character},
+};
+use crate::{
+    Api, Json,
+    json::members::{filled, items, present, put, text},
+    tools::qualified_name,
+};
 
 /// The longest name that Chat allows.
 const MAX_NAME: usize = 64;
 
 /// A definition can be forty times the size of the entry that it is made from.
-pub(super) const MAX_TOOLS: usize = 20_000;
+pub(crate) const MAX_TOOLS: usize = 20_000;
 
 /// Each member repeats its namespace's name, so a namespace with a longer one is left out.
 const MAX_NAMESPACE_NAME: usize = 256;
@@ -23,7 +30,7 @@ const PLACEHOLDER: &str = "DeferredToolPlaceholder";
 const NO_PARAMETERS: Json = Json::literal(r#"{"type":"object","properties":{}}"#);
 
 /// The argument that holds a freeform tool's text.
-pub(super) const FREEFORM_INPUT: &str = "input";
+pub(crate) const FREEFORM_INPUT: &str = "input";
 
 /// The tools of a request. One that was read from a `tools` array serves every request that has it.
 #[derive(Clone, Debug)]
@@ -39,7 +46,7 @@ pub struct Toolbox {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Tool {
+pub(crate) struct Tool {
     /// Empty for a tool that is in none.
     pub namespace: String,
     pub name: String,
@@ -52,7 +59,7 @@ pub(super) struct Tool {
 
 /// How the client expects a call to a tool.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Function,
     /// With free text in place of arguments.
     Freeform,
@@ -62,7 +69,7 @@ pub(super) enum Kind {
 
 /// What defining some tools came to.
 #[derive(Default)]
-pub(super) struct Defined {
+pub(crate) struct Defined {
     pub flat_names: Vec<String>,
     /// What their namespaces say of themselves, for which a function has no place.
     pub notes: Vec<Json>,
@@ -104,24 +111,24 @@ impl Toolbox {
         self.source.bytes().len() + own
     }
 
-    pub(super) fn is_overfull(&self) -> bool {
+    pub(crate) fn is_overfull(&self) -> bool {
         self.tools.len() > MAX_TOOLS
     }
 
-    pub(super) fn source(&self) -> &Json {
+    pub(crate) fn source(&self) -> &Json {
         &self.source
     }
 
-    pub(super) fn notes(&self) -> Vec<Json> {
+    pub(crate) fn notes(&self) -> Vec<Json> {
         self.notes.clone()
     }
 
-    pub(super) fn left_out(&self) -> &LeftOut {
+    pub(crate) fn left_out(&self) -> &LeftOut {
         &self.left_out
     }
 
     /// The functions on offer. Clients add deferred tools as they go, so those come last.
-    pub(super) fn functions(&self) -> impl Iterator<Item = &Json> {
+    pub(crate) fn functions(&self) -> impl Iterator<Item = &Json> {
         let offered = |deferred: bool| {
             let tools = self.tools.iter();
             tools.filter(move |tool| tool.is_deferred == deferred && !tool.is_removed)
@@ -129,7 +136,7 @@ impl Toolbox {
         offered(false).chain(offered(true)).map(|it| &it.function)
     }
 
-    pub(super) fn chat_tools(&self) -> Option<Json> {
+    pub(crate) fn chat_tools(&self) -> Option<Json> {
         if self.chat.is_some() {
             return self.chat.clone();
         }
@@ -147,7 +154,7 @@ impl Toolbox {
     }
 
     /// Adds tools in the client's shape. One that is known already is replaced where it stands.
-    pub(super) fn define(
+    pub(crate) fn define(
         &mut self,
         tools: impl Iterator<Item = Json>,
         left_out: &mut LeftOut,
@@ -216,7 +223,7 @@ impl Toolbox {
     }
 
     /// Takes a tool off the list, or puts it back.
-    pub(super) fn set_removed(&mut self, flat_name: &str, is_removed: bool) {
+    pub(crate) fn set_removed(&mut self, flat_name: &str, is_removed: bool) {
         let position = self.by_flat_name.get(flat_name);
         if let Some(tool) = position.and_then(|at| self.tools.get_mut(*at)) {
             tool.is_removed = is_removed;
@@ -224,7 +231,7 @@ impl Toolbox {
         }
     }
 
-    pub(super) fn offers(&self, flat_name: &str) -> bool {
+    pub(crate) fn offers(&self, flat_name: &str) -> bool {
         self.get(flat_name).is_some_and(|tool| !tool.is_removed)
     }
 
@@ -234,7 +241,7 @@ impl Toolbox {
 
     /// The tool that a model means by `called`. Prompts name tools without their namespace, so
     /// such a name counts if only one tool has it.
-    pub(super) fn called(&self, called: &str) -> Option<&Tool> {
+    pub(crate) fn called(&self, called: &str) -> Option<&Tool> {
         if let Some(tool) = self.get(called) {
             return Some(tool);
         }
@@ -243,7 +250,7 @@ impl Toolbox {
     }
 
     /// The name that the model knows a tool by, whether or not the tool is still declared.
-    pub(super) fn flat_name(&self, namespace: &str, name: &str) -> String {
+    pub(crate) fn flat_name(&self, namespace: &str, name: &str) -> String {
         let namespace = significant(namespace, name);
         let plain = qualified_name(namespace, name);
         let is_valid = plain.len() <= MAX_NAME && plain.chars().all(|it| name_character(it) == it);
@@ -271,15 +278,6 @@ fn significant<'a>(namespace: &'a str, name: &str) -> &'a str {
         ""
     } else {
         namespace
-    }
-}
-
-/// `character` if a Chat function's name may hold it, else an underscore.
-pub(super) fn name_character(character: char) -> char {
-    if character.is_ascii_alphanumeric() || character == '-' {
-        character
-    } else {
-        '_'
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use axum::http::{HeaderMap, HeaderName};
 use bytes::Bytes;
-use toolgate_wire::{Api, Framer, Outcome as Ending, Reply, Round};
+use toolgate_wire::{Api, Ending, Framer, Reply, Round};
 
 use crate::{pipeline::Replied, telemetry::TRACE_SUFFIXES};
 
@@ -54,7 +54,7 @@ pub(super) fn read(first: &Path) -> anyhow::Result<Trace> {
     let api = api_of(&request.line).context("it is no request for a reply")?;
     let reply = replied?.pop().filter(Message::is_success);
     let received = round(api, &reply.context("the request failed")?);
-    ensure!(received.outcome < Ending::Failed, "its reply broke off");
+    ensure!(received.ending < Ending::Failed, "its reply broke off");
 
     let mut rounds = Vec::new();
     for (request, answer) in sent?.into_iter().zip(answered?) {

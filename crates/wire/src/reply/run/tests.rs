@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 
-use crate::{Api, Event, Interception, Json, Reply, TextCalls, dialect::Schemas};
+use crate::{Api, Event, Interception, Json, Reply, Schemas, TextCalls};
 
 /// Events in which `@` stands for a text, and `#` for padding.
 const CHAT: [&str; 14] = [
@@ -70,6 +70,7 @@ fn holding() -> Option<Interception> {
         holds: Arc::new(|name| name == "held"),
         text_calls: None,
         echoed: Vec::new(),
+        sums_usage: false,
     })
 }
 

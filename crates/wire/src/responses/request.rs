@@ -1,0 +1,279 @@
+//! Reads a Responses request into a Chat one.
+
+use std::sync::Arc;
+
+use crate::{
+    Json, Request,
+    chat::request::Part,
+    json::members::{filled, items, present, text},
+    translate::{
+        carried::Field,
+        failure::Untranslatable,
+        items as shapes,
+        options::Draft,
+        stored::{self, Recall},
+        toolbox::Defined,
+    },
+};
+
+/// The members that are translated, or that mean something only to a Responses server.
+const OWN_MEMBERS: &str = "input instructions max_output_tokens reasoning text \
+    previous_response_id store include metadata client_metadata truncation stream_options \
+    max_tool_calls top_logprobs context_management background background_options moderation \
+    prompt_cache_options prompt_cache_retention access_programs storage_routing image";
+
+pub(crate) fn read(
+    request: &Request,
+    recall: Recall,
+    draft: &mut Draft,
+) -> Result<(), Untranslatable> {
+    for key in ["conversation", "prompt", "background"] {
+        if request
+            .get(key)
+            .is_some_and(|value| value.bytes() != "false")
+        {
+            return Err(Untranslatable::Unsupported(key));
+        }
+    }
+    if let Some(instructions) = request.get("instructions") {
+        draft.transcript.system(instructions.clone());
+    }
+    for list in stored::history(request, recall)? {
+        for (position, json) in list.items().enumerate() {
+            let mut item = Item::open(json);
+            if item.is_reference() {
+                item = Item::open(stored::referred(&text(&item.json.get("id")), recall)?);
+            }
+            read_item(&item, draft).map_err(|error| match error {
+                Untranslatable::Invalid(why) => {
+                    Untranslatable::Invalid(format!("input[{position}]: {why}"))
+                }
+                other => other,
+            })?;
+        }
+    }
+    read_options(request, draft)
+}
+
+/// An input item, opened once.
+struct Item {
+    json: Json,
+    kind: Option<Json>,
+    role: Option<Json>,
+    content: Option<Json>,
+    call_id: Option<Json>,
+    output: Option<Json>,
+}
+
+impl Item {
+    fn open(json: Json) -> Item {
+        let [kind, role, content, call_id, output] =
+            json.pick(["type", "role", "content", "call_id", "output"]);
+        let call_id = filled(call_id);
+        Item {
+            json,
+            kind,
+            role,
+            content,
+            call_id,
+            output,
+        }
+    }
+
+    fn is_reference(&self) -> bool {
+        match &self.kind {
+            Some(kind) => kind.is("item_reference"),
+            None => self.role.is_none() && self.json.get("id").is_some(),
+        }
+    }
+}
+
+fn invalid(why: &str) -> Untranslatable {
+    Untranslatable::Invalid(why.to_owned())
+}
+
+fn read_item(item: &Item, draft: &mut Draft) -> Result<(), Untranslatable> {
+    let kind = text(&item.kind);
+    if let Some((name, arguments)) = shapes::as_function(&kind, &item.json, &draft.toolbox) {
+        let id = item
+            .call_id
+            .as_ref()
+            .ok_or_else(|| invalid("a call needs a `call_id`"))?;
+        draft.transcript.call(id, &name, arguments);
+        return Ok(());
+    }
+    match &*kind {
+        "message" | "" => return read_message(item, draft),
+        "reasoning" => read_reasoning(item, draft),
+        "additional_tools" => {
+            for note in define(item, draft).notes {
+                draft.transcript.note(note);
+            }
+        }
+        "tool_search_output" => {
+            let Defined { flat_names, notes } = define(item, draft);
+            let result = Part::Text(shapes::search_result(&flat_names, &notes));
+            let is_clients = text(&item.json.get("execution")) != "server";
+            if let Some(id) = item.call_id.as_ref().filter(|_| is_clients) {
+                draft.transcript.result(id, false, vec![result]);
+            }
+        }
+        result if shapes::is_result(result) => read_result(item, draft),
+        // Only the provider can read the one, or write the other.
+        "compaction" => return Err(Untranslatable::Unsupported("compaction")),
+        "compaction_trigger" => return Err(Untranslatable::Unsupported("compaction_trigger")),
+        // Codex has more kinds of message, such as those between agents.
+        _ if item.content.is_some() => {
+            for part in parts(&item.content, draft) {
+                draft.transcript.user(part);
+            }
+        }
+        other => draft.left_out.add(other),
+    }
+    Ok(())
+}
+
+fn define(item: &Item, draft: &mut Draft) -> Defined {
+    let tools = item.json.get("tools");
+    Arc::make_mut(&mut draft.toolbox).define(items(&tools), &mut draft.left_out)
+}
+
+fn read_message(item: &Item, draft: &mut Draft) -> Result<(), Untranslatable> {
+    let role = text(&item.role);
+    if !matches!(&*role, "user" | "assistant" | "system" | "developer") {
+        return Err(invalid(
+            "`role` must be user, assistant, system or developer",
+        ));
+    }
+    if item
+        .content
+        .as_ref()
+        .is_some_and(|it| !it.is_string() && !it.is_array())
+    {
+        return Err(invalid("`content` must be a string or an array"));
+    }
+    for part in parts(&item.content, draft) {
+        match (&*role, part) {
+            ("assistant", Part::Text(own)) => draft.transcript.assistant_text(Some(own)),
+            ("system" | "developer", Part::Text(own)) => draft.transcript.system(own),
+            (_, part) => draft.transcript.user(part),
+        }
+    }
+    Ok(())
+}
+
+fn read_reasoning(item: &Item, draft: &mut Draft) {
+    let [summary, sealed] = item.json.pick(["summary", "encrypted_content"]);
+    let sealed = text(&sealed);
+    let has_content = items(&item.content).next().is_some();
+    for part in items(if has_content { &item.content } else { &summary }) {
+        draft
+            .transcript
+            .reasoning(Field::of_signature(&sealed), part.get("text"));
+    }
+    draft.transcript.carried(&sealed);
+}
+
+fn read_result(item: &Item, draft: &mut Draft) {
+    let parts = parts(&item.output, draft);
+    let is_patch = text(&item.kind) == "apply_patch_call_output";
+    let is_error = is_patch && text(&item.json.get("status")) == "failed";
+    match item.call_id.clone().or_else(|| filled(item.json.get("id"))) {
+        Some(id) => draft.transcript.result(&id, is_error, parts),
+        None => parts
+            .into_iter()
+            .for_each(|part| draft.transcript.user(part)),
+    }
+}
+
+/// The content of a message, or the output of a call.
+fn parts(content: &Option<Json>, draft: &mut Draft) -> Vec<Part> {
+    match content {
+        Some(own) if own.is_string() => vec![Part::Text(own.clone())],
+        Some(own) if own.is_array() => own.items().map(|it| part(&it, draft)).collect(),
+        Some(other) => vec![Part::Text(Json::of(&other.text()))],
+        None => Vec::new(),
+    }
+}
+
+fn part(part: &Json, draft: &mut Draft) -> Part {
+    let [kind, own, refusal, url, detail, name, file, audio] = part.pick([
+        "type",
+        "text",
+        "refusal",
+        "image_url",
+        "detail",
+        "filename",
+        "file_data",
+        "input_audio",
+    ]);
+    if let Some(own) = own.or(refusal).filter(Json::is_string) {
+        Part::Text(own)
+    } else if url.is_some() {
+        let detail = detail.filter(|it| it.is("low") || it.is("high"));
+        Part::media("image_url", present([("url", url), ("detail", detail)]))
+    } else if file.is_some() {
+        Part::media("file", present([("filename", name), ("file_data", file)]))
+    } else if let Some(audio) = audio {
+        Part::media("input_audio", audio)
+    } else if kind.is_none() {
+        // A shell's output is a list of plain objects.
+        Part::Text(Json::of(&part.text()))
+    } else {
+        draft.left_out.add(&text(&kind));
+        Part::left_out(&text(&kind))
+    }
+}
+
+fn read_options(request: &Request, draft: &mut Draft) -> Result<(), Untranslatable> {
+    let member = |key| request.get(key).cloned();
+    draft.pass_on(request, OWN_MEMBERS)?;
+    draft.set("max_tokens", member("max_output_tokens"));
+    draft.set(
+        "reasoning_effort",
+        member("reasoning").and_then(|it| it.get("effort")),
+    );
+    let [format, verbosity] = member("text")
+        .unwrap_or(Json::NULL)
+        .pick(["format", "verbosity"]);
+    draft.set_format(format);
+    draft.set("verbosity", verbosity);
+
+    let Some(choice) = member("tool_choice") else {
+        return Ok(());
+    };
+    match choice.as_str().as_deref() {
+        Some("required") => draft.require_a_call()?,
+        Some("none") => draft.set("tool_choice", Some(choice.clone())),
+        Some(_) => {}
+        None if choice.has_type("allowed_tools") => allow_only(&choice, draft)?,
+        None => draft.set("tool_choice", Some(naming(&choice, draft)?)),
+    }
+    Ok(())
+}
+
+/// A built-in tool is named by its type.
+fn naming(tool: &Json, draft: &Draft) -> Result<Json, Untranslatable> {
+    let [namespace, name, kind] = tool.pick(["namespace", "name", "type"]);
+    draft.naming(&text(&namespace), &text(&name.or(kind)))
+}
+
+fn allow_only(choice: &Json, draft: &mut Draft) -> Result<(), Untranslatable> {
+    let [mode, tools] = choice.pick(["mode", "tools"]);
+    let allowed: Vec<Json> = items(&tools)
+        .filter_map(|it| naming(&it, draft).ok())
+        .collect();
+    let choice = if !allowed.is_empty() {
+        let allowed = present([("mode", mode), ("tools", Some(Json::array(&allowed)))]);
+        Json::object([
+            ("type", Json::of("allowed_tools")),
+            ("allowed_tools", allowed),
+        ])
+    } else if text(&mode) == "required" {
+        return Err(Untranslatable::Choice("one of `allowed_tools`".to_owned()));
+    } else {
+        Json::of("none")
+    };
+    draft.set("tool_choice", Some(choice));
+    Ok(())
+}
