@@ -7,14 +7,10 @@
 
 mod adapter;
 mod billing;
-mod guess;
 mod judge;
 mod outcome;
-mod own_calls;
 mod refusal;
 mod remark;
-mod search;
-mod served;
 mod stream;
 mod trailer;
 mod transcript;
@@ -28,7 +24,7 @@ use toolgate_decide::Triage;
 use toolgate_wire::{Call, Ending, Hidden, Reply, Round};
 
 use crate::{
-    pipeline::{Plan, Replied},
+    pipeline::{Plan, Replied, conversation, render},
     upstream::{self, Clients, Error, Received, Target},
 };
 use judge::Next;
@@ -36,7 +32,6 @@ use judge::Next;
 pub use adapter::Adapter;
 pub use billing::{BilledRound, Billing, Shadow};
 pub use outcome::{CallCheck, Outcome, Retry};
-pub use search::find;
 pub use stream::Stream;
 pub use transcript::{Side, Transcript};
 
@@ -93,7 +88,7 @@ pub async fn run(
     if plan.is_text() {
         replied.hidden.push_demand(plan.request());
     }
-    let body = plan.body(&replied.hidden);
+    let body = render::body(&plan, &replied.hidden);
     outcome.billing.client = plan.client_prompt();
     let plan = outcome.follow(plan.detached());
     outcome.overhead = Some(outcome.received.elapsed());
@@ -117,7 +112,7 @@ pub async fn run(
 
 impl Rounds {
     async fn next_round(&mut self, outcome: &mut Outcome) -> Result<RoundAnswer, Error> {
-        self.send_round(self.plan.body(&self.replied.hidden), outcome)
+        self.send_round(render::body(&self.plan, &self.replied.hidden), outcome)
             .await
     }
 
@@ -220,7 +215,7 @@ impl Rounds {
         calls.retain(|call| call.broken.is_none());
         let made_bad_call = outcome.bad_calls() > 0;
         if outcome.sample.is_none() {
-            outcome.sample = self.plan.sample(made_bad_call);
+            outcome.sample = conversation::sample(&self.plan, made_bad_call);
         }
         outcome.replied = Some(Replied {
             upstream_id: last.id.clone().filter(|last| Some(last) != id.as_ref()),

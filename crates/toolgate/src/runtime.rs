@@ -15,7 +15,7 @@ use arc_swap::{ArcSwap, ArcSwapOption};
 use toolgate_config::{Config, Sources};
 
 use crate::{
-    pipeline::Component,
+    pipeline::{Component, conversation},
     rounds::Outcome,
     store::{Commit, Store},
     telemetry::{self, Telemetry},
@@ -61,11 +61,12 @@ impl Gateway {
     pub fn conclude(&self, outcome: &mut Outcome) {
         if let Some(plan) = &outcome.plan {
             let mut changes = if outcome.was_served() {
-                plan.commit(outcome.replied.as_ref())
+                conversation::commit(plan, outcome.replied.as_ref())
             } else {
                 Commit::default()
             };
-            changes.note_served(outcome.served());
+            let reply = outcome.replied.as_ref();
+            changes.note_served(conversation::served(plan, reply, &outcome.round_ids));
             let sample = outcome.sample.take();
             if let Some(adjustment) = self.store.commit(Commit { sample, ..changes }) {
                 self.telemetry

@@ -4,10 +4,12 @@ mod content;
 mod edits;
 mod hidden;
 mod query;
+mod results;
 
 use crate::{Api, Call, Json};
 
 pub use hidden::Hidden;
+pub use results::{ResultEdit, Span, ToolResult};
 
 /// Who an entry is from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -14,7 +14,7 @@ use toolgate_wire::Request;
 use super::{Admin, Refusal};
 use crate::{
     input,
-    pipeline::{Plan, Tools, call_tool_name, read_request, tokens},
+    pipeline::{Plan, Tools, own_tools::OwnTool, read_request, report, tokens},
     telemetry::{RoutingVerdict, explain_hidden},
 };
 
@@ -77,7 +77,7 @@ fn report(plan: &Plan) -> Result<Value, Refusal> {
     let lacks_descriptions = plan.group().description_writer().is_some() && descriptions.is_empty();
     let lines = lines_by_tool(plan, tools);
     let mut compared = Vec::new();
-    for (tool, diff) in plan.tool_diffs().into_iter().enumerate() {
+    for (tool, diff) in report::tool_diffs(plan).into_iter().enumerate() {
         let sent = match lines.get(tools.compiled.name(tool)) {
             Some(line) if diff.sent.is_some() => (Some(line.clone()), tokens(line)),
             _ => (diff.sent, diff.tokens),
@@ -94,7 +94,7 @@ fn report(plan: &Plan) -> Result<Value, Refusal> {
         "tokens_sent": tally.tokens_sent,
         "stages": tally.stages.to_json(),
         "routing": RoutingVerdict::list(plan.routing.as_ref()),
-        "failed_open": plan.failed_open.iter().map(|component| component.as_str()).collect::<Value>(),
+        "failed_open": plan.failed_open.iter().map(|component| component.into_str()).collect::<Value>(),
         "skips_written_descriptions": lacks_descriptions,
         "before": tools.compiled.catalogue.raw.text(),
         "after": plan.tools_sent().text(),
@@ -105,7 +105,7 @@ fn report(plan: &Plan) -> Result<Value, Refusal> {
 /// The tools that are sent as a line of text, read back from what is sent: a line leaves out what
 /// it shares with other tools, so it cannot be made from its tool alone.
 fn lines_by_tool(plan: &Plan, tools: &Tools) -> HashMap<String, String> {
-    let call_tool = call_tool_name(tools.catalogue());
+    let call_tool = OwnTool::Call.name(tools.catalogue());
     let mut lines: Vec<String> = Vec::new();
     for item in plan.tools_sent().items() {
         lines.extend(item.as_str().map(String::from));

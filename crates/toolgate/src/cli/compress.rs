@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use super::Settings;
 use crate::{
     input::read_text,
-    pipeline::{EXAMPLE_TOOLS, read_request},
+    pipeline::{EXAMPLE_TOOLS, read_request, report},
     runtime::Engine,
 };
 
@@ -58,7 +58,7 @@ impl Compress {
             .preview(&request, self.settings.level)
             .await?;
         if self.diff {
-            super::print(&plan.diff())?;
+            super::print(&report::diff(&plan))?;
         } else {
             super::print(&format!("{}\n", plan.tools_sent().text()))?;
         }
@@ -67,7 +67,7 @@ impl Compress {
                 "\nThese are the built-in example's tools; give a file to compress your own.\n",
             );
         }
-        super::note(&format!("\n{}", plan.explain()));
+        super::note(&format!("\n{}", report::explain(&plan)));
         Ok(())
     }
 }

@@ -18,7 +18,7 @@ use super::{
     rows::{SelectionRow, has_role},
 };
 use crate::{
-    pipeline::tokens,
+    pipeline::{render, tokens},
     store::{Digest, digest},
 };
 
@@ -176,7 +176,7 @@ impl Provider {
             .collect();
 
         let mut replay = Replay::new(player, &row.tools.json);
-        let other_sent = replay.plan(&other).await?.body(&Hidden::default());
+        let other_sent = render::body(&replay.plan(&other).await?, &Hidden::default());
         replay.play(messages).await?;
         let [cold, warm] = self.bills(&other_sent, &replay.sent)?;
 

@@ -1,8 +1,8 @@
 //! Whether a real model makes the right calls, through the gateway or without it.
 
 mod answers;
+mod cases;
 mod score;
-mod trials;
 mod ways;
 
 use std::{path::PathBuf, sync::Arc, time::Instant};
@@ -26,11 +26,16 @@ use super::{
     rows::Tools,
 };
 use crate::{
-    pipeline::tokens, runtime::Gateway, server, store::digest, terminal::note, upstream::direct,
+    pipeline::{render, tokens},
+    runtime::Gateway,
+    server,
+    store::digest,
+    terminal::note,
+    upstream::direct,
 };
 use answers::{Answer, Answers};
+use cases::Way;
 use score::Goal;
-use trials::Way;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Asking a model")]
@@ -224,7 +229,7 @@ impl Endpoint {
             (body.bytes().clone(), None)
         } else {
             let plan = player.plan(Api::Chat, body.clone(), None).await?;
-            (plan.body(&Hidden::default()), plan.tally)
+            (render::body(&plan, &Hidden::default()), plan.tally)
         };
         let as_given = || tokens(&toolgate_compress::compact(&case.tools.json.text()));
         let tool_tokens = tally.map_or_else(as_given, |tally| tally.tokens_sent);

@@ -11,8 +11,11 @@ use toolgate_wire::{Api, Hidden, Interception, Json, Reply, Round};
 
 use super::rows::has_role;
 use crate::{
-    pipeline::{Component, Place, Plan, Replied, find_tools_name, tokens},
-    rounds,
+    pipeline::{
+        Component, Place, Plan, Replied, conversation,
+        own_tools::{self, OwnTool},
+        render, tokens,
+    },
     runtime::Engine,
     store::{Identity, Recalled},
 };
@@ -92,7 +95,7 @@ pub(super) fn is_offered(plan: &Plan, name: &str) -> bool {
 /// tool.
 pub(super) async fn search(plan: &Plan, names: &[&str]) -> Option<(String, Vec<usize>)> {
     let tools = plan.tools.as_ref().filter(|tools| tools.searches())?;
-    Some(rounds::find(tools, &json!({"names": names}).to_string()).await)
+    Some(own_tools::find(tools, &json!({"names": names}).to_string(), &[]).await)
 }
 
 /// One conversation of a caller that is new to the gateway.
@@ -134,7 +137,7 @@ impl<'a> Replay<'a> {
     pub(super) async fn play(&mut self, messages: &[Json]) -> anyhow::Result<()> {
         for (history, reply) in requests(messages) {
             let mut plan = self.plan(history).await?;
-            self.sent.push(plan.body(&Hidden::default()));
+            self.sent.push(render::body(&plan, &Hidden::default()));
             let calls = round_of(reply).held;
             let names = calls.iter().map(|call| call.name.as_str());
             let missing: Vec<&str> = names.filter(|name| !is_offered(&plan, name)).collect();
@@ -144,10 +147,10 @@ impl<'a> Replay<'a> {
             };
             if let Some((hidden, found)) = self.hidden_round(&plan, &missing).await {
                 plan = plan.with_found(&found).unwrap_or(plan);
-                self.sent.push(plan.body(&hidden));
+                self.sent.push(render::body(&plan, &hidden));
                 (replied.hidden, replied.found) = (hidden, found);
             }
-            if let Some((_, record)) = plan.commit(Some(&replied)).records.pop() {
+            if let Some((_, record)) = conversation::commit(&plan, Some(&replied)).records.pop() {
                 self.recalled.branches = record.branches;
             }
         }
@@ -169,7 +172,11 @@ impl<'a> Replay<'a> {
             format!("find_{}", self.searches),
             json!({"names": missing}).to_string(),
         );
-        let message = calling(&id, &find_tools_name(&tools.compiled.catalogue), &arguments);
+        let message = calling(
+            &id,
+            &OwnTool::Find.name(&tools.compiled.catalogue),
+            &arguments,
+        );
         let (round, mut hidden) = (round_of(&message), Hidden::default());
         hidden.push_round(Api::Chat, &round, &[(round.held.first()?, answer)], None);
 

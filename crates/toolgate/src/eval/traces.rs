@@ -13,7 +13,7 @@ use super::{
     report::{Cell, Table},
 };
 use crate::{
-    pipeline::ClientRequest,
+    pipeline::{ClientRequest, experiments},
     rounds::Outcome,
     runtime::{Engine, Gateway},
     server::identity,
@@ -106,7 +106,7 @@ async fn replay(
             .await;
         gateway
             .store
-            .commit(shadow.plan.commit_in_shadow(&trace.reply()));
+            .commit(experiments::commit_in_shadow(&shadow.plan, &trace.reply()));
         outcome.billing.shadow = Some(shadow);
         let priced = course.estimator.price(&outcome, &engine.config, trace.time);
         if let Some(bill) = priced {

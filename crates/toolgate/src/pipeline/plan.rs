@@ -2,27 +2,40 @@
 
 use std::sync::Arc;
 
+use strum::{IntoStaticStr, VariantNames};
 use toolgate_config::{Group, Level};
 use toolgate_decide::Routing;
-use toolgate_wire::{Request, Round, ToolChoice};
+use toolgate_wire::{Json, Request, Round, ToolChoice, translate::Translation};
 
-use super::{ClientRequest, Reason, Tally, Tools, call_tool_name, label, required};
-use crate::store::{Conversation, HiddenRounds, Key, SeenCatalogue};
+use super::{
+    ClientRequest, Reason, Tally, Tools,
+    catalogue::{Form, Listing},
+    own_tools::OwnTool,
+    render::{self, LateTools},
+    results::Results,
+    tools::{required, withdrawn},
+};
+use crate::store::{Conversation, Delivery, HiddenRounds, Key, Quirk, SeenCatalogue};
 
-label! {
-    /// An optional part, whose failure a request survives.
-    Component {
-        Stage = "stage",
-        Embedder = "embedder",
-        Decider = "decider",
-        State = "state",
-        Trace = "trace",
-    }
+/// An optional part, whose failure a request survives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub enum Component {
+    Stage,
+    Embedder,
+    Decider,
+    State,
+    Trace,
 }
 
-label! {
-    /// Why `tools` changed in mid-conversation by our doing.
-    CacheBreak { ToolChoice = "tool_choice", Append = "append", Prune = "prune", Level = "level" }
+/// Why `tools` changed in mid-conversation by our doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub enum CacheBreak {
+    ToolChoice,
+    Append,
+    Prune,
+    Level,
 }
 
 #[derive(Clone)]
@@ -32,12 +45,16 @@ pub struct Plan {
     pub tools: Option<Tools>,
     /// What is sent of `tools`.
     pub tally: Option<Tally>,
+    pub results: Results,
     pub routing: Option<Routing>,
     /// Whether this request decided `routing`, rather than an earlier one of the same turn.
     pub routed_now: bool,
     /// The optional parts that failed, so that the request goes on with more tools.
     pub failed_open: Vec<Component>,
     pub cache_breaks: Vec<CacheBreak>,
+    /// `tools` as they are written: those that open the prompt, and those in the messages.
+    pub(super) listing: Option<Arc<Listing>>,
+    pub(super) late: LateTools,
     pub(super) client: ClientRequest,
     /// The conversation as it should be remembered.
     pub(super) conversation: Conversation,
@@ -49,12 +66,41 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The plan that forwards a request as it came.
+    pub(super) fn untouched(client: ClientRequest, conversation: Conversation) -> Plan {
+        Plan {
+            level: Level::Off,
+            tools: None,
+            tally: None,
+            results: Results::default(),
+            routing: None,
+            routed_now: false,
+            failed_open: Vec::new(),
+            cache_breaks: Vec::new(),
+            listing: None,
+            late: LateTools::default(),
+            client,
+            conversation,
+            hidden: Vec::new(),
+            stored_home: None,
+            new_catalogue: None,
+        }
+    }
+
     pub fn request(&self) -> &Request {
         &self.client.request
     }
 
     pub fn group(&self) -> &Arc<Group> {
         &self.client.group
+    }
+
+    pub fn translation(&self) -> Option<&Arc<Translation>> {
+        self.client.translation.as_ref()
+    }
+
+    pub fn conversation_id(&self) -> u64 {
+        self.conversation.id
     }
 
     pub fn current_turn(&self) -> usize {
@@ -71,7 +117,7 @@ impl Plan {
         let is_stored =
             self.conversation.may_know_own_tools() && self.request().has_stored_history();
         let tools = self.tools.as_ref();
-        tools.is_some_and(|tools| is_stored || tools.own_tool_count() > 0)
+        tools.is_some_and(|tools| is_stored || tools.has_own_tools())
     }
 
     /// Whether a hidden round may follow. In a thread it would be a request that the client's next
@@ -84,8 +130,52 @@ impl Plan {
         self.conversation.drops_reasoning
     }
 
+    pub(super) fn has_quirk(&self, quirk: Quirk) -> bool {
+        // Gemini may also take an open object and leave it empty, which no refusal would show.
+        let is_gemini = || self.request().model().to_lowercase().contains("gemini");
+        self.conversation.quirks.contains(&quirk) || (quirk == Quirk::NoOpenObjects && is_gemini())
+    }
+
+    /// The tools, if late ones go by the provider's own mechanism.
+    pub fn defining_tools(&self) -> Option<&Tools> {
+        self.tools
+            .as_ref()
+            .filter(|tools| tools.delivery == Delivery::Defined)
+    }
+
+    /// Whether the next round, with the tools `found` so far, has a definition of ours in its messages.
+    pub fn defines_tools(&self, found: &[usize]) -> bool {
+        let has_picks = !self.late.is_empty();
+        self.defining_tools().is_some()
+            && (has_picks || !found.is_empty() || !self.hidden.is_empty())
+    }
+
+    /// The tools that the client has taken away, and the provider does not know of.
+    pub fn withdrawn(&self, tools: &Tools) -> Vec<usize> {
+        withdrawn::among(tools, &self.client).into_keys().collect()
+    }
+
+    /// The `tools` that go upstream; for a text format, its lines as an array.
+    pub fn tools_sent(&self) -> Json {
+        let tools = match self.form() {
+            Form::Native(tools) => tools.clone(),
+            Form::Text(lines) => Some(lines.array().clone()),
+            Form::Unchanged => self.request().catalogue().cloned(),
+        };
+        tools.unwrap_or(Json::literal("[]"))
+    }
+
+    pub(super) fn form(&self) -> &Form {
+        let listing = self.listing.as_ref();
+        listing.map_or(&Form::Unchanged, |listing| &listing.form)
+    }
+
     pub(super) fn with_tools(mut self, tools: Tools) -> Plan {
-        self.tally = Some(Tally::of(&tools, &self));
+        let conversation = &self.conversation;
+        let listing = render::listing(&tools, &conversation.sent_last);
+        self.late = LateTools::of(&tools, &self.client.outline, conversation.opening.layout);
+        self.tally = Some(Tally::of(&tools, &listing, self.late.tokens));
+        self.listing = Some(listing);
         self.tools = Some(tools);
         self
     }
@@ -96,8 +186,9 @@ impl Plan {
         let mut plan = self.clone();
         let mut is_longer = false;
         for &tool in found {
-            is_longer |=
-                !tools.offer.is_listed(tool) && plan.append(&mut tools, tool, Reason::Searched);
+            let (client, conversation) = (&plan.client, &mut plan.conversation);
+            is_longer |= !tools.offer.is_listed(tool)
+                && required::append(&mut tools, tool, Reason::Searched, client, conversation);
         }
         required::respect_limit(&mut tools, &plan.client);
         plan.cache_breaks.push(CacheBreak::Append);
@@ -121,7 +212,7 @@ impl Plan {
             Some(tools) if choice == ToolChoice::Required && tools.has_call_tool() => {
                 plan.client
                     .request
-                    .force(Some(&call_tool_name(tools.catalogue())));
+                    .force(Some(&OwnTool::Call.name(tools.catalogue())));
             }
             _ => {}
         }
@@ -138,11 +229,12 @@ impl Plan {
     /// The plan with the client's own tools and history, for an upstream that refuses ours. `None`
     /// if this is that plan, or the model cannot take them.
     pub fn with_original_tools(&self) -> Option<Plan> {
-        if !self.tally.as_ref()?.replaces_tools() {
+        if !matches!(self.form(), Form::Native(Some(_))) {
             return None;
         }
         let mut plan = self.clone();
         (plan.tools, plan.tally, plan.routing, plan.level) = (None, None, None, Level::Off);
+        (plan.listing, plan.late, plan.results) = Default::default();
         plan.hidden.clear();
         // The upstream would refuse the next request's tools as well.
         let earlier = plan.conversation;

@@ -1,4 +1,4 @@
-//! Reads requests and plans them, under one config.
+//! Plans requests under one config.
 
 use std::{
     collections::HashMap,
@@ -7,41 +7,20 @@ use std::{
 };
 
 use bytes::Bytes;
-use toolgate_config::{
-    Config, Destinations, Embeddings, Group, Level, Profile, ToolFormat, UpstreamApi,
-};
+use toolgate_config::{Config, Embeddings, Group, Level, Profile};
 use toolgate_decide::{Router, Routing};
 use toolgate_embed::{Embedder, Source as Model};
-use toolgate_wire::{
-    Api, BadRequest, Request,
-    translate::{Recall, Untranslatable, to_chat},
-};
+use toolgate_wire::{Api, Request};
 
 use super::{
-    CacheBreak, ClientRequest, Compiled, Component, Descriptions, Notation, Plan, Tools,
-    catalogue::{Catalogues, Source},
-    commit,
-    filing::Filing,
-    in_history::{self, HistoryTools},
-    layout,
-    outline::Outline,
-    resume,
-    stages::Draft,
-    toolboxes::Toolboxes,
-    weight,
+    ClientRequest, Compiled, Component, Descriptions, Plan, Tools, Unreadable,
+    catalogue::{Catalogues, Notation, Source, Toolboxes},
+    conversation,
+    request::Reader,
+    results,
+    tools::{self, Draft, HistoryTools},
 };
-use crate::store::{Digest, Identity, Past, Quirk, Recalled, digest};
-
-/// Why a body cannot be planned.
-#[derive(Debug, thiserror::Error)]
-pub enum Unreadable {
-    #[error(transparent)]
-    BadJson(#[from] BadRequest),
-    #[error(transparent)]
-    Untranslatable(#[from] Untranslatable),
-    #[error("the request has more than {limit} {what}, which is the most that the gateway reads")]
-    TooMany { what: &'static str, limit: usize },
-}
+use crate::store::{Digest, Identity, Quirk, Recalled, digest};
 
 pub struct Planner {
     config: Arc<Config>,
@@ -98,59 +77,16 @@ impl Planner {
         identity: Identity,
     ) -> Result<ClientRequest, Unreadable> {
         let destinations = self.config.destinations(None, api == Api::Messages);
-        self.read_after(api, body, identity, destinations, &mut |_| None)
+        let reader = self.reader();
+        reader.read(api, body, identity, destinations, &mut |_| None)
     }
 
-    /// Parses a body, less any tools that are already known. If its model takes only Chat, all
-    /// that follows is of the Chat request that it translates to.
-    pub fn read_after(
-        &self,
-        api: Api,
-        body: Bytes,
-        identity: Identity,
-        destinations: &Destinations,
-        stored: Recall,
-    ) -> Result<ClientRequest, Unreadable> {
-        let (mut known, mut toolbox) = (None, None);
-        let mut request = Request::parse(api, body, |text| {
-            known = self.catalogues.recognise(api, text);
-            toolbox = self.toolboxes.recognise(api, text);
-            let length = known.as_ref().map(|known| known.raw.bytes().len());
-            length.or(toolbox.as_ref().map(|(_, length)| *length))
-        })?;
-        weight::check_members(&request)?;
-        let group = destinations.group(&request.model()).clone();
-        let mut translation = None;
-        if api != Api::Chat && takes_only_chat(&group) {
-            let toolbox = toolbox.map_or_else(|| self.toolboxes.read(&request), |(known, _)| known);
-            let (chat, way_back) = to_chat(&request, toolbox, stored)?;
-            (request, translation) = (chat, Some(way_back));
-            known = request
-                .tools()
-                .and_then(|it| self.catalogues.recognise(Api::Chat, it.bytes()));
+    pub fn reader(&self) -> Reader<'_> {
+        Reader {
+            catalogues: &self.catalogues,
+            toolboxes: &self.toolboxes,
+            max_tools: self.config.server.max_tools,
         }
-        if let Some(tools) = request
-            .catalogue()
-            .filter(|_| request.catalogue_entry().is_some())
-        {
-            known = self.catalogues.recognise(api, tools.bytes());
-        }
-        let history = request.history();
-        let outline = Outline::of(&history, &Past::default(), Vec::new());
-        Ok(ClientRequest {
-            group,
-            translation,
-            level: None,
-            picked_groups: None,
-            filing: Filing::new(identity, &request, &history, &outline),
-            catalogue: request
-                .catalogue()
-                .map(|tools| Source::new(request.api(), tools, known)),
-            tool_lists: in_history::lists(&request, &history, self.config.server.max_tools),
-            request,
-            history,
-            outline,
-        })
     }
 
     /// The routing that an `x-toolgate-groups` header asks for.
@@ -174,63 +110,86 @@ impl Planner {
 
     pub async fn plan(&self, mut client: ClientRequest, recalled: &Recalled) -> Plan {
         // 1. Take up the conversation, and the settings that it has or now gets.
-        let mut conversation = resume::conversation(&mut client, recalled);
+        let mut conversation = conversation::resume(&mut client, recalled);
         let idle = idle_since(&mut conversation.last_request);
-        let mut plan = Plan {
-            level: Level::Off,
-            tools: None,
-            tally: None,
-            routing: None,
-            routed_now: false,
-            failed_open: Vec::new(),
-            cache_breaks: Vec::new(),
-            client,
-            conversation,
-            hidden: Vec::new(),
-            stored_home: recalled.bookmark.as_ref().map(|bookmark| bookmark.home),
-            new_catalogue: None,
-        };
-        let pinned = plan.pinned_profile(recalled.ceiling);
-        let profile = pinned
-            .clone()
-            .unwrap_or_else(|| plan.new_profile(recalled.ceiling));
+        let mut plan = Plan::untouched(client, conversation);
+        plan.stored_home = recalled.bookmark.as_ref().map(|bookmark| bookmark.home);
+        let pinned = conversation::pinned_profile(&plan, recalled.ceiling);
+        let is_new = pinned.is_none();
+        let profile = pinned.unwrap_or_else(|| conversation::new_profile(&plan, recalled.ceiling));
         plan.level = profile.level;
 
-        // 2. Compile the catalogue, which the cache has usually done.
+        // 2. The stages on definitions.
+        plan = self
+            .plan_tools(plan, &profile, is_new, recalled, idle)
+            .await;
+
+        // 3. The stages on results, which need no catalogue.
+        plan.results = results::run(&plan.client, &profile, plan.tools.as_ref());
+        plan
+    }
+
+    /// Plans a request at level `off` and with no routing.
+    pub async fn plan_untouched(&self, mut client: ClientRequest, recalled: &Recalled) -> Plan {
+        client.level = Some(Level::Off);
+        client.picked_groups = self.pick_groups("all").unwrap_or_default();
+        let mut plan = self.plan(client, recalled).await;
+        plan.routing = None;
+        plan
+    }
+
+    /// Plans a request outside any conversation. `level` acts as the request header does.
+    pub async fn preview(&self, request: &Request, level: Option<Level>) -> anyhow::Result<Plan> {
+        let mut client = self.read(request.api(), request.to_bytes(), Identity::default())?;
+        client.level = level;
+        Ok(self.plan(client, &Recalled::default()).await)
+    }
+
+    /// `is_new` says that the conversation starts afresh under `profile`.
+    async fn plan_tools(
+        &self,
+        mut plan: Plan,
+        profile: &Arc<Profile>,
+        is_new: bool,
+        recalled: &Recalled,
+        idle: Option<Duration>,
+    ) -> Plan {
         let Some(source) = plan.client.catalogue.clone() else {
             return plan;
         };
-        let compiled = self
-            .compile(plan.group(), source, &profile, pinned.is_none())
-            .await;
+        let compiled = self.compile(plan.group(), source, profile, is_new).await;
         if compiled.as_ref().is_none_or(|it| it.has_problems()) {
             plan.failed_open.push(Component::Stage);
         }
         let Some(compiled) = compiled else {
             return plan;
         };
-        plan.new_catalogue = commit::new_catalogue(&recalled.caller, &compiled.catalogue);
+        plan.new_catalogue = conversation::new_catalogue(&recalled.caller, &compiled.catalogue);
         let caller = (!plan.client.is_signed()).then_some(&*recalled.caller);
-        if pinned.is_none() {
-            plan.pin(&compiled);
+        if is_new {
+            conversation::pin(&mut plan, &compiled);
             plan.conversation.usage = caller.map(|it| it.usage.clone()).unwrap_or_default();
         }
         let (quirks, refusal) = (&mut plan.conversation.quirks, Quirk::NoLateDefinitions);
         if recalled.refuses_late_definitions && !quirks.contains(&refusal) {
             quirks.push(refusal);
         }
-        plan.hidden = resume::hidden_rounds(&plan.client, &mut plan.conversation);
+        plan.hidden = conversation::hidden_rounds(&plan.client, &mut plan.conversation);
 
-        // 3. Run the stages.
         let in_history = self.compile_history(&plan.client, &compiled.profile).await;
         let mut tools = Tools::whole(compiled, Notation::of(plan.group().tool_format));
         tools.in_history = in_history;
         if profile.retrieve.as_ref().is_some_and(|it| it.semantic) {
             tools.embedder = self.embedder(plan.group()).cloned();
         }
-        Draft::new(plan, tools, self.router.as_deref(), caller, idle)
-            .run()
-            .await
+        tools::run(Draft::new(
+            plan,
+            tools,
+            self.router.as_deref(),
+            caller,
+            idle,
+        ))
+        .await
     }
 
     async fn compile_history(
@@ -299,12 +258,6 @@ impl Planner {
     }
 }
 
-/// Text formats are written only into Chat requests.
-fn takes_only_chat(group: &Group) -> bool {
-    let api = group.provider.as_ref().map(|provider| provider.api);
-    api == Some(UpstreamApi::Chat) || group.tool_format != ToolFormat::Native
-}
-
 fn model_of(embeddings: &Embeddings) -> Model {
     match embeddings.clone() {
         Embeddings::MiniLm { folder } => Model::MiniLm { folder },
@@ -328,51 +281,4 @@ fn idle_since(last_request: &mut u64) -> Option<Duration> {
         .as_millis() as u64;
     let before = std::mem::replace(last_request, now);
     (before > 0).then_some(Duration::from_millis(now.saturating_sub(before)))
-}
-
-impl Plan {
-    /// The settings that the conversation has, unless the config, a header or feedback ends them.
-    fn pinned_profile(&self, ceiling: Option<Level>) -> Option<Arc<Profile>> {
-        if !self.group().enabled {
-            return Some(self.new_profile(None));
-        }
-        let pinned = self.conversation.profile.as_ref()?;
-        let holds = match self.client.level {
-            Some(level) => level == pinned.level || pinned.level == Level::Off,
-            None => {
-                let is_lowered = ceiling.is_some_and(|ceiling| ceiling < pinned.level);
-                let is_failing = self.conversation.made_bad_call && is_lowered;
-                !self.conversation.is_level_requested && !is_failing
-            }
-        };
-        holds.then(|| pinned.clone())
-    }
-
-    fn new_profile(&self, ceiling: Option<Level>) -> Arc<Profile> {
-        let (group, model) = (self.group(), self.request().model());
-        match (self.client.level, ceiling) {
-            (Some(level), _) => group.profile(&model, level, false),
-            (None, Some(ceiling)) if ceiling < group.level(&model) => {
-                group.profile(&model, ceiling, true)
-            }
-            (None, _) => group.profile(&model, group.level(&model), false),
-        }
-    }
-
-    /// Starts the conversation's selection afresh under the profile of `compiled`.
-    fn pin(&mut self, compiled: &Compiled) {
-        let conversation = &mut self.conversation;
-        conversation.knows_own_tools = conversation.may_know_own_tools();
-        if conversation.profile.is_some() {
-            self.cache_breaks.push(CacheBreak::Level);
-            // What the provider has stored cannot be taken back or added to.
-            conversation.hides_nothing |= conversation.past.is_some();
-            conversation.hidden.clear();
-        }
-        conversation.profile = Some(compiled.profile.clone());
-        conversation.is_level_requested = self.client.level.is_some();
-        (conversation.delivery, conversation.pruning) = (None, None);
-        conversation.opening = layout::opening(&self.client, compiled);
-        conversation.turns.clear();
-    }
 }

@@ -1,153 +1,48 @@
-//! A request's tools once they are chosen, and the way in which each reaches the model.
+//! The stages that choose which of a catalogue's tools the model gets, and how.
+//!
+//! Each edits a [`Draft`], and the result is a request's [`Tools`]. Minify, truncate, dedupe and
+//! group depend on the catalogue alone, so they have run when it was compiled.
 
-use std::sync::Arc;
+mod cache_order;
+mod chosen;
+mod delivery;
+mod draft;
+mod offer;
+mod prune;
+pub(super) mod required;
+mod retrieve;
+mod rewrite;
+mod route;
+mod side_request;
+pub(super) mod withdrawn;
 
-use toolgate_config::ToolFormat;
-use toolgate_embed::Embedder;
+use super::{CacheBreak, Plan, own_tools::OwnTool};
 
-use super::{
-    Catalogue, Compiled, Offer, Place, Reason, Tool, in_history::HistoryTools, own_tools::OwnTool,
-};
-use crate::store::Delivery;
+pub use chosen::{HistoryTools, Tools};
+pub use draft::Draft;
+pub use offer::{Offer, Place, Reason};
+pub use side_request::is_side_request;
 
-/// How the listed tools are written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Notation {
-    /// As the API's own definitions.
-    Native,
-    /// As signatures in the description of `call_tool`.
-    Bundled,
-    /// As lines of text, for a model that writes its calls as text.
-    Text,
-}
+pub(super) async fn run(mut draft: Draft<'_>) -> Plan {
+    route::run(&mut draft).await;
+    retrieve::run(&mut draft).await;
+    prune::run(&mut draft);
+    draft.tools.delivery = delivery::needed(&draft.plan, &draft.tools);
+    cache_order::run(&mut draft);
+    rewrite::run(&mut draft);
 
-impl Notation {
-    pub(super) fn of(format: ToolFormat) -> Notation {
-        match format {
-            ToolFormat::Native => Notation::Native,
-            ToolFormat::XmlTools | ToolFormat::Prompt => Notation::Text,
-        }
+    let (mut plan, mut tools) = (draft.plan, draft.tools);
+    withdrawn::leave_out(&mut tools, &plan.client);
+    let is_longer = required::list(&mut tools, &plan.client, &mut plan.conversation);
+    if is_longer && plan.client.outline.reply_count > 0 {
+        plan.cache_breaks.push(CacheBreak::ToolChoice);
     }
-}
-
-/// The tools of one request.
-#[derive(Clone)]
-pub struct Tools {
-    pub compiled: Arc<Compiled>,
-    /// What ranks them by meaning, if anything does.
-    pub embedder: Option<Embedder>,
-    pub offer: Offer,
-    /// The conversation's, or `Listed` where this request has nothing to find.
-    pub delivery: Delivery,
-    pub notation: Notation,
-    /// The other tools that the client defines, in its history.
-    pub(super) in_history: Vec<HistoryTools>,
-}
-
-impl Tools {
-    /// All of a catalogue, listed, as the stages start from it.
-    pub(super) fn whole(compiled: Arc<Compiled>, notation: Notation) -> Tools {
-        Tools {
-            offer: Offer::whole(&compiled),
-            compiled,
-            embedder: None,
-            delivery: Delivery::Listed,
-            notation,
-            in_history: Vec::new(),
-        }
+    required::respect_limit(&mut tools, &plan.client);
+    if !tools.has_own_tools() && !plan.hidden.is_empty() {
+        // Rounds that call our own tools must not show a model tools that this request lacks.
+        let (api, own) = (tools.catalogue().api, OwnTool::names(tools.catalogue()));
+        plan.hidden
+            .retain(|(_, rounds)| !rounds.hidden.calls_any(api, &own));
     }
-
-    pub fn catalogue(&self) -> &Arc<Catalogue> {
-        &self.compiled.catalogue
-    }
-
-    pub fn is_text(&self) -> bool {
-        self.notation == Notation::Text
-    }
-
-    /// Whether retrieval was left out because it would not pay.
-    pub fn is_cheaper_whole(&self) -> bool {
-        let first = self.compiled.order.first();
-        first.is_some_and(|&tool| self.offer.slots[tool].reason == Reason::CheaperThanHiding)
-    }
-
-    /// Whether the model gets `find_tools`.
-    pub fn searches(&self) -> bool {
-        matches!(
-            self.delivery,
-            Delivery::Appended | Delivery::Described | Delivery::Defined
-        )
-    }
-
-    /// Whether the model can come by a tool without a change to `tools`.
-    pub(super) fn describes_late_tools(&self) -> bool {
-        !matches!(self.delivery, Delivery::Listed | Delivery::Appended)
-    }
-
-    /// Whether the provider has the client's tool of this name as the client's own.
-    pub fn lists(&self, name: &str) -> bool {
-        let listed = self.catalogue().position(name);
-        listed.is_some_and(|tool| self.is_native(tool)) || self.defined_in_history(name).is_some()
-    }
-
-    /// The latest definition of a tool in the client's history.
-    pub fn defined_in_history(&self, name: &str) -> Option<&Tool> {
-        let mut lists = self.in_history.iter().rev();
-        lists.find_map(|list| list.compiled.catalogue.tool(name))
-    }
-
-    /// Whether it is listed as a tool of its own.
-    pub fn is_native(&self, tool: usize) -> bool {
-        let is_opening = self.offer.place(tool) == Place::Opening;
-        (is_opening && !self.is_bundled(tool)) || self.offer.appended.contains(&tool)
-    }
-
-    /// Whether it is a signature in the description of `call_tool`. Tools whose text is preserved
-    /// and tools that the provider is to enforce are worth their native form.
-    pub(super) fn is_bundled(&self, tool: usize) -> bool {
-        if self.notation != Notation::Bundled || self.offer.place(tool) != Place::Opening {
-            return false;
-        }
-        self.compiled.get(tool).is_some_and(|(original, entry)| {
-            !entry.is_fixed && !entry.shrunk.parts.preserve && !original.definition.demands_strict()
-        })
-    }
-
-    /// Whether its calls go through `call_tool`.
-    pub(super) fn is_wrapped(&self, tool: usize) -> bool {
-        self.has_call_tool() && (self.offer.slots[tool].stays_wrapped || !self.is_native(tool))
-    }
-
-    /// In text a model can name any tool, so it needs no `call_tool`.
-    pub fn has_call_tool(&self) -> bool {
-        match self.notation {
-            Notation::Native => self.delivery == Delivery::Described,
-            Notation::Bundled => true,
-            Notation::Text => false,
-        }
-    }
-
-    pub(super) fn find_tools(&self) -> Option<&OwnTool> {
-        let finder = self.compiled.finder.as_ref()?;
-        self.searches().then_some(&finder.own_tools.find)
-    }
-
-    /// `call_tool` for late tools.
-    pub(super) fn call_tool(&self) -> Option<&OwnTool> {
-        let finder = self.compiled.finder.as_ref()?;
-        let is_needed = self.delivery == Delivery::Described && !self.is_text();
-        is_needed.then_some(&finder.own_tools.call)
-    }
-
-    pub(super) fn own_tool_count(&self) -> usize {
-        usize::from(self.searches()) + usize::from(self.has_call_tool())
-    }
-
-    /// The tokens that the tools in `tools` take as native definitions.
-    pub(super) fn listed_tokens(&self) -> u32 {
-        let listed = (0..self.offer.slots.len()).filter(|&tool| self.offer.is_listed(tool));
-        listed
-            .map(|tool| self.compiled.tools[tool].shrunk.tokens)
-            .sum()
-    }
+    plan.with_tools(tools)
 }

@@ -13,7 +13,8 @@ use toolgate_wire::{
 
 use super::{Outcome, Retry, RoundAnswer, Rounds, Whole};
 use crate::{
-    pipeline::{Digest, Plan},
+    pipeline::Plan,
+    store::Digest,
     upstream::{Adaptations, Error, Learnt},
 };
 
@@ -136,7 +137,7 @@ impl Rounds {
             let Some(retry) = adapter.learn(&answer, &sent) else {
                 break answer;
             };
-            let (id, remedy) = (&outcome.id, retry.as_str());
+            let (id, remedy) = (&outcome.id, retry.into_str());
             tracing::info!(
                 id,
                 remedy,

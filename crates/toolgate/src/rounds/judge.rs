@@ -6,12 +6,12 @@ use toolgate_compress::BadArguments;
 use toolgate_decide::{OnReply, Triage, Verdict};
 use toolgate_wire::{Call, Ending, Interception, Json, Round, Schemas, TextCalls, ToolChoice};
 
-use super::{
-    CallCheck, Outcome, Rounds,
-    own_calls::{self, Guesses, Meaning},
-    remark, search,
+use super::{CallCheck, Outcome, Rounds, remark};
+use crate::pipeline::{
+    Catalogue, Component, Plan, Tools,
+    own_tools::{self, Guesses, Meaning, OwnTool},
+    render,
 };
-use crate::pipeline::{Catalogue, Component, FIND_PARAMETERS, Plan, Tools, find_tools_name};
 
 /// After this many rounds without the client, the model has to answer.
 const MAX_HIDDEN_ROUNDS: u32 = 4;
@@ -45,7 +45,7 @@ struct CallSchemas {
 impl Schemas for CallSchemas {
     fn parameters(&self, tool: &str) -> Option<&str> {
         if tool == self.find_tools {
-            return Some(FIND_PARAMETERS);
+            return Some(own_tools::parameters(OwnTool::Find));
         }
         Some(self.catalogue.tool(tool)?.parameters().unwrap_or("{}"))
     }
@@ -101,7 +101,7 @@ impl Rounds {
         }
         let catalogue = self.plan.tools.as_ref()?.catalogue().clone();
         let schemas = CallSchemas {
-            find_tools: find_tools_name(&catalogue),
+            find_tools: OwnTool::Find.name(&catalogue),
             catalogue,
         };
         Some(TextCalls {
@@ -214,7 +214,7 @@ impl Rounds {
         if let Some(tools) = plan.defining_tools().filter(|_| !found.is_empty()) {
             self.replied
                 .hidden
-                .push_tools(plan.request().api(), &tools.definitions(found));
+                .push_tools(plan.request().api(), &render::definitions(tools, found));
         }
         // With no usage reported, four bytes to a token is near enough to net the savings.
         let estimate = self.last_request_bytes as u64 / 4;
@@ -241,11 +241,11 @@ impl Rounds {
             return Handling::Repair(format!("Error: the call was not run: {why}. {advice}"));
         }
         let meaning = if plan.answers_own_tools() {
-            own_calls::read(tools, call, self.guesses(tools, round))
+            own_tools::read(tools, call, self.guesses(tools, round))
         } else {
-            own_calls::as_listed(tools, call)
+            own_tools::as_listed(tools, call)
         };
-        let withdrawn = Vec::from_iter(plan.withdrawn(tools).into_keys());
+        let withdrawn = plan.withdrawn(tools);
         let meant = match &meaning {
             Meaning::Call(call) => tools.catalogue().position(&call.name),
             Meaning::Refused(_, tool) => *tool,
@@ -253,7 +253,7 @@ impl Rounds {
             Meaning::Search(_) => None,
         };
         if let Some(tool) = meant.filter(|tool| withdrawn.contains(tool)) {
-            return Handling::Answer(search::unavailable(tools, tool));
+            return Handling::Answer(own_tools::unavailable(tools, tool));
         }
         match meaning {
             Meaning::Search(_) if *searches >= MAX_SEARCHES => {
@@ -268,12 +268,12 @@ impl Rounds {
                     return Handling::Answer(guess.refusal());
                 }
                 *searches += 1;
-                let result = search::correct(tools, guess, &withdrawn);
+                let result = own_tools::correct(tools, guess, &withdrawn);
                 Handling::Answer(self.note_search(result, outcome))
             }
             Meaning::Search(arguments) => {
                 *searches += 1;
-                let result = search::find_except(tools, &arguments, &withdrawn).await;
+                let result = own_tools::find(tools, &arguments, &withdrawn).await;
                 Handling::Answer(self.note_search(result, outcome))
             }
             Meaning::Refused(answer, tool) => {

@@ -6,35 +6,39 @@ use std::{
 };
 
 use axum::http::StatusCode;
+use strum::{IntoStaticStr, VariantNames};
 use toolgate_config::{Group, Level};
 use toolgate_decide::{GroupVerdict, Routing, Verdict, Why};
 use toolgate_wire::{Api, Usage};
 
 use super::{Billing, Transcript};
-use crate::pipeline::{Component, Plan, Replied, Sample, Tally, Tools, label};
+use crate::{
+    pipeline::{Component, Plan, Replied, Tally, Tools},
+    store::Sample,
+};
 
 /// The status that nginx made customary for a client that hung up.
 const CLIENT_CLOSED: u16 = 499;
 
-label! {
-    /// Why a request that the upstream refused was sent again.
-    Retry {
-        OriginalTools = "original_tools",
-        UnboundReasoning = "unbound_reasoning",
-        OwnTools = "own_tools",
-        RefusedMember = "refused_member",
-        FlatNames = "flat_names",
-    }
+/// Why a request that the upstream refused was sent again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub enum Retry {
+    OriginalTools,
+    UnboundReasoning,
+    OwnTools,
+    RefusedMember,
+    FlatNames,
 }
 
-label! {
-    /// How a call compares with the client's own definition.
-    CallCheck {
-        Valid = "valid",
-        UnknownTool = "unknown_tool",
-        Unparsable = "unparsable",
-        Invalid = "invalid",
-    }
+/// How a call compares with the client's own definition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub enum CallCheck {
+    Valid,
+    UnknownTool,
+    Unparsable,
+    Invalid,
 }
 
 pub struct Outcome {

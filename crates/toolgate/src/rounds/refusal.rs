@@ -8,7 +8,8 @@ use toolgate_wire::{Api, error_message, refuses_unlisted_call};
 
 use super::{Outcome, Retry, RoundAnswer, Rounds, Whole};
 use crate::{
-    pipeline::{Plan, Quirk},
+    pipeline::{Plan, conversation, render},
+    store::Quirk,
     upstream::Error,
 };
 
@@ -99,14 +100,14 @@ impl Rounds {
         while let RoundAnswer::Whole(refusal) = &answer
             && let Some((retry, plan)) = self.remedy(refusal)
         {
-            let (id, remedy) = (&outcome.id, retry.as_str());
+            let (id, remedy) = (&outcome.id, retry.into_str());
             tracing::warn!(
                 id,
                 remedy,
                 "the upstream refused the request; trying once more"
             );
             if retry == Retry::OriginalTools && !refusal.says_any(&PAIRING_WORDS) {
-                suspicion = self.plan.sample(true);
+                suspicion = conversation::sample(&self.plan, true);
             }
             outcome.retries.push(retry);
             self.plan = outcome.follow(plan);
@@ -132,7 +133,7 @@ impl Rounds {
                 .is_some_and(|it| self.allow_for(it, outcome))
         {
             answer = self
-                .send(self.plan.body(&self.replied.hidden), outcome)
+                .send(render::body(&self.plan, &self.replied.hidden), outcome)
                 .await?;
         }
         Ok(answer)
@@ -154,7 +155,7 @@ impl Rounds {
 
     /// Returns whether that changed the plan.
     pub(super) fn allow_for(&mut self, quirk: Quirk, outcome: &mut Outcome) -> bool {
-        let Some(plan) = self.plan.with_quirk(quirk) else {
+        let Some(plan) = render::with_quirk(&self.plan, quirk) else {
             return false;
         };
         let id = &outcome.id;
@@ -186,7 +187,7 @@ impl Rounds {
     /// for is ours.
     pub(super) fn note_later_refusal(&self, answer: &Whole, outcome: &mut Outcome) {
         if answer.may_refuse_tools() && !answer.says_any(&PAIRING_WORDS) {
-            outcome.sample = self.plan.sample(true);
+            outcome.sample = conversation::sample(&self.plan, true);
         }
     }
 }

@@ -6,7 +6,7 @@
 
 use toolgate_wire::{Ending, Round, ToolChoice};
 
-use crate::pipeline::{Plan, find_tools_name};
+use crate::pipeline::{Plan, own_tools::OwnTool};
 
 const CALL_REQUIRED: &str = "You must answer with a <tool_call>. Make the call now.";
 
@@ -15,7 +15,7 @@ const CALL: &str = "<tool_call>\n{\"name\": …, \"arguments\": {…}}\n</tool_c
 /// What follows the definitions that `round` brought.
 pub(super) fn after_definitions(plan: &Plan, round: &Round) -> Option<String> {
     let tools = plan.tools.as_ref().filter(|tools| tools.is_text())?;
-    let find_tools = find_tools_name(tools.catalogue());
+    let find_tools = OwnTool::Find.name(tools.catalogue());
     // A search may have found nothing that fits, while a guess was meant as a call.
     let request = if round.held.iter().any(|call| call.name == find_tools) {
         "If one of these fits, write the call now"
@@ -38,7 +38,7 @@ pub(super) fn for_missing_call(plan: &Plan, round: &Round) -> Option<String> {
             let tools = plan.tools.as_ref().filter(|tools| tools.searches())?;
             let text = round.text()?;
             let answer = text.rsplit("</think>").next()?;
-            shows_call(answer, &find_tools_name(tools.catalogue()))
+            shows_call(answer, &OwnTool::Find.name(tools.catalogue()))
                 .then(|| format!("Nothing was run. Write the call now, and nothing else: {CALL}"))
         }
     }

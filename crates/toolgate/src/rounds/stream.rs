@@ -10,7 +10,7 @@ use toolgate_wire::{Ending, Framer, Reply, Round, error_message};
 
 use super::{Adapter, Next, Outcome, RoundAnswer, Rounds, Side, Whole, trailer::Trailer};
 use crate::{
-    pipeline::Quirk,
+    store::Quirk,
     upstream::{Decoder, Error, Received},
 };
 

@@ -5,7 +5,7 @@ use toolgate_wire::Hidden;
 
 use super::{Engine, Gateway};
 use crate::{
-    pipeline::{ClientRequest, Plan},
+    pipeline::{ClientRequest, Plan, experiments, render},
     rounds::{Billing, Outcome, Shadow},
     store::Table,
     telemetry::bill::{Bill, Rates, breakdown, holdout, own_call_amounts, price_entry},
@@ -23,20 +23,26 @@ impl Gateway {
         if client.group.is_shadow() {
             billing.shadow = Some(Box::pin(self.plan_in_shadow(engine, &client)).await);
         }
-        billing.holdout = client.holdout(&recalled);
+        billing.holdout = experiments::holdout(&client, &recalled);
         let is_held_out = billing.holdout.is_some_and(|it| it.is_held_out);
-        if billing.shadow.is_some() || is_held_out || client.began_untouched(&recalled) {
+        if billing.shadow.is_some()
+            || is_held_out
+            || experiments::began_untouched(&client, &recalled)
+        {
             return Box::pin(engine.planner.plan_untouched(client, &recalled)).await;
         }
         engine.planner.plan(client, &recalled).await
     }
 
     pub async fn plan_in_shadow(&self, engine: &Engine, client: &ClientRequest) -> Shadow {
-        let client = client.in_shadow();
+        let client = experiments::in_shadow(client);
         let recalled = self.store.recall(&client.lookup(), &client.group).await;
         let plan = engine.planner.plan(client, &recalled).await;
         Shadow {
-            prompt: plan.prompt_of(&plan.body(&Hidden::default()), &plan.client_prompt()),
+            prompt: plan.prompt_of(
+                &render::body(&plan, &Hidden::default()),
+                &plan.client_prompt(),
+            ),
             plan: plan.detached(),
         }
     }
@@ -56,7 +62,8 @@ impl Gateway {
             daily.add(Table::Holdout, &sample.row(), &sample.amounts(bill));
         }
         if let Some((shadow, reply)) = billing.shadow.as_ref().zip(outcome.replied.as_ref()) {
-            self.store.commit(shadow.plan.commit_in_shadow(reply));
+            self.store
+                .commit(experiments::commit_in_shadow(&shadow.plan, reply));
             let amounts = breakdown::shadow_amounts(bill);
             daily.add(Table::Shadow, shadow.plan.level.as_str(), &amounts);
         }

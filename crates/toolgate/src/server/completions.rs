@@ -18,7 +18,7 @@ use super::{
     upstream_response,
 };
 use crate::{
-    pipeline::{ClientRequest, Plan, memory_to_read},
+    pipeline::{ClientRequest, Plan, memory_to_read, render},
     rounds::{self, Adapter, Answer, Route, Side},
     runtime::Gateway,
     store::digest,
@@ -61,7 +61,7 @@ pub(super) async fn handle(
     };
     let target = target(&arrival, &provider, &plan);
     if purpose == Purpose::Count {
-        let body = open.outcome.follow(plan).body_to_count();
+        let body = render::body_to_count(&open.outcome.follow(plan));
         open.outcome.transcript.request(&target, &body);
         return relay::respond(
             open,
@@ -174,7 +174,8 @@ fn read(gateway: &Gateway, arrival: &mut Arrival, api: Api) -> Result<ClientRequ
     };
     let client = engine
         .planner
-        .read_after(api, body, identity, destinations, &mut stored);
+        .reader()
+        .read(api, body, identity, destinations, &mut stored);
     counted?;
     let client = client?;
     let kept = client.memory(size + stored_bytes);

@@ -11,7 +11,7 @@ use toolgate_wire::Hidden;
 
 use super::{OpenRequest, completions::Purpose, json_response};
 use crate::{
-    pipeline::{Plan, tokens},
+    pipeline::{Plan, render, report, tokens},
     rounds::Side,
 };
 
@@ -23,7 +23,7 @@ pub(super) fn answer(mut open: OpenRequest, plan: Plan, purpose: Purpose) -> Res
     let bare = plan.translation().map(|it| it.bare_request());
     let api = bare.as_ref().unwrap_or(plan.request()).api();
     if purpose == Purpose::Count {
-        let count = tokens(&String::from_utf8_lossy(&plan.body_to_count()));
+        let count = tokens(&String::from_utf8_lossy(&render::body_to_count(&plan)));
         let response = json_response(StatusCode::OK, format!(r#"{{"input_tokens":{count}}}"#));
         return open.answer(api, Ok(response));
     }
@@ -36,11 +36,11 @@ pub(super) fn answer(mut open: OpenRequest, plan: Plan, purpose: Purpose) -> Res
     let body = bare.as_ref().unwrap_or(plan.request()).answer(
         &id,
         now,
-        &format!("{NOTICE}\n\n{}", plan.explain()),
+        &format!("{NOTICE}\n\n{}", report::explain(&plan)),
     );
     open.outcome
         .transcript
-        .body(Side::UpstreamOut, &plan.body(&Hidden::default()));
+        .body(Side::UpstreamOut, &render::body(&plan, &Hidden::default()));
     open.outcome.transcript.body(Side::ClientOut, &body);
     let mut response = json_response(StatusCode::OK, body);
     if plan.request().is_streamed() {

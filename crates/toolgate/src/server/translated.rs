@@ -20,7 +20,7 @@ use toolgate_wire::{
 
 use super::{Error, OpenRequest, events, json_response, paced, upstream_response};
 use crate::{
-    pipeline::{Plan, tokens},
+    pipeline::{Plan, render, tokens},
     rounds::{Answer, Side, Stream, Transcript, Whole},
     runtime::Admission,
     store::Key,
@@ -177,7 +177,7 @@ pub(super) async fn count(plan: &Plan, api: Api, admission: Admission) -> Result
     // Each count takes a thread, and goes on even if its client has left.
     static COUNTING: Semaphore = Semaphore::const_new(4);
     let held = (COUNTING.acquire().await, admission);
-    let body = plan.body_to_count();
+    let body = render::body_to_count(plan);
     let counting = tokio::task::spawn_blocking(|| {
         let (prompt, _held) = (Countable::of(body), held);
         tokens(&prompt.text) as usize + prompt.other_tokens

@@ -21,7 +21,7 @@ use toolgate_wire::Api;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::{
-    pipeline::{Plan, Prompt},
+    pipeline::{Plan, Prompt, experiments},
     rounds::{BilledRound, Outcome, Shadow},
 };
 use cache::{Cache, Prefixes, Rule};
@@ -174,7 +174,7 @@ fn project(
     rates: &Rates,
 ) -> Option<Projected> {
     let reply = outcome.replied.as_ref()?;
-    let hidden = shadow.plan.hidden_among_calls(reply);
+    let hidden = experiments::hidden_among_calls(&shadow.plan, reply);
     let mut cost = usage.cost(rates, &shadow.prompt);
     if let Some(tools) = shadow.plan.tools.as_ref().filter(|_| !hidden.is_empty()) {
         let sizes = hidden

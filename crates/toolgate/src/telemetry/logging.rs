@@ -116,7 +116,7 @@ pub(super) fn log_request(outcome: &Outcome, bill: Option<&Bill>) {
         failed_open = outcome
             .failed_open
             .first()
-            .map(|component| component.as_str()),
+            .map(|component| component.into_str()),
         left_out = outcome.left_out(),
         error = outcome.error.as_ref().map(|(_, message)| message.as_str()),
         ms = outcome.started.elapsed().as_millis() as u64,

@@ -12,6 +12,8 @@ use toolgate_config::{Config, Group, Level};
 use toolgate_decide::Verdict;
 
 use super::bill::Bill;
+use strum::VariantNames;
+
 use crate::{pipeline::Component, rounds::Outcome};
 use families::Families;
 use series::Series;
@@ -66,7 +68,7 @@ impl Metrics {
             }
         }
         for (counter, values) in [
-            (&families.failed_open, Component::LABELS),
+            (&families.failed_open, Component::VARIANTS),
             (&families.triage, &["allow", "ask", "deny"]),
             (&families.reloads, &["applied", "refused"]),
         ] {
@@ -115,7 +117,7 @@ impl Metrics {
     pub fn failures_of(&self, component: Component) -> IntCounter {
         self.families
             .failed_open
-            .with_label_values(&[component.as_str()])
+            .with_label_values(&[component.into_str()])
     }
 
     fn count_verdict(&self, verdict: Verdict) {

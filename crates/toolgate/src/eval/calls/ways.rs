@@ -7,9 +7,10 @@ use anyhow::{Context, ensure};
 use clap::ValueEnum;
 
 use super::{
-    Case, Endpoint, Outcome, check_refusals, columns,
+    Case, Endpoint, Outcome,
+    cases::{Players, Trial, Way},
+    check_refusals, columns,
     score::Goal,
-    trials::{Players, Trial, Way},
 };
 use crate::{
     eval::{

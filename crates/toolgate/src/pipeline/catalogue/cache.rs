@@ -1,11 +1,8 @@
 //! Keeps compiled catalogues, so that a warm request costs a comparison and a look-up.
 
-use std::{
-    hash::{BuildHasher, RandomState},
-    sync::{
-        Arc, OnceLock, Weak,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+use std::sync::{
+    Arc, OnceLock, Weak,
+    atomic::{AtomicBool, Ordering::Relaxed},
 };
 
 use tokio::sync::Semaphore;
@@ -14,7 +11,8 @@ use toolgate_config::Profile;
 use toolgate_decide::Router;
 use toolgate_wire::Api;
 
-use super::{Catalogue, Compiled, Digest, Shrunk, Source, Tool, digest, in_use::InUse, notes};
+use super::{Catalogue, Compiled, Shrunk, Source, Tool, by_bytes::ByBytes, in_use::InUse, notes};
+use crate::store::{Digest, digest};
 
 const SHARING_BYTES: usize = 24 << 20;
 const MAX_KEYS: usize = 4096;
@@ -22,13 +20,9 @@ const MAX_KEYS: usize = 4096;
 /// The sizes up to which catalogues wait for a compiler only behind others of their kind.
 const LANES: [usize; 3] = [32 << 10, 512 << 10, usize::MAX];
 
-/// How many leading bytes pick the catalogues to compare a request with, and how many of those are kept.
-const OPENING: usize = 128;
-const PER_OPENING: usize = 8;
-
 /// The bounded caches of catalogues and of single tools.
 pub struct Catalogues {
-    by_opening: Cache<u64, Arc<[Weak<Catalogue>]>>,
+    by_bytes: ByBytes<Weak<Catalogue>>,
     compiled: Cache<Digest, Arc<Kept>>,
     /// Requests that bring the same new catalogue at once wait for one result.
     compiling: InUse<OnceLock<Arc<Compiled>>>,
@@ -41,7 +35,6 @@ pub struct Catalogues {
     tools: InUse<Tool>,
     shrunk: InUse<Shrunk>,
     sharings: notes::SharingCache,
-    hasher: RandomState,
     /// Compiling is CPU work: more of it at once than there are cores would only starve warm requests.
     compilers: [Arc<Semaphore>; LANES.len()],
 }
@@ -58,7 +51,7 @@ impl Catalogues {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let sharing_weight = |it: &_| notes::weight(it).min(SHARING_BYTES / 4 * 3);
         Catalogues {
-            by_opening: Cache::counted(MAX_KEYS),
+            by_bytes: ByBytes::new(Cache::counted(MAX_KEYS)),
             compiled: Cache::weighed(size, |kept| kept.weight),
             compiling: InUse::new(),
             heaviest: size / 4 * 3,
@@ -67,20 +60,16 @@ impl Catalogues {
             tools: InUse::new(),
             shrunk: InUse::new(),
             sharings: Arc::new(Cache::weighed(SHARING_BYTES, sharing_weight)),
-            hasher: RandomState::new(),
             compilers: LANES.map(|_| Arc::new(Semaphore::new(cores))),
         }
     }
 
     /// The catalogue whose bytes `text` starts with. The comparison is of every byte, so it cannot be fooled.
     pub fn recognise(&self, api: Api, text: &[u8]) -> Option<Arc<Catalogue>> {
-        let candidates = self
-            .by_opening
-            .get(&self.hasher.hash_one((api, text.get(..OPENING)?)))?;
-        candidates
-            .iter()
-            .filter_map(Weak::upgrade)
-            .find(|known| known.api == api && text.starts_with(known.raw.bytes()))
+        self.by_bytes.find(api, text, |known| {
+            let known = known.upgrade()?;
+            (known.api == api && text.starts_with(known.raw.bytes())).then_some(known)
+        })
     }
 
     /// The catalogue compiled for `profile`. `setting` stands for everything else that the result depends on.
@@ -171,25 +160,11 @@ impl Catalogues {
             self.tools
                 .get_or_make(digest, || Tool::new(definition, digest))
         };
-        let catalogue = Arc::new(Catalogue {
-            is_loaded,
-            ..Catalogue::new(api, tools, id, tool)
-        });
-        if let Some(opening) = catalogue.raw.bytes().get(..OPENING).filter(|_| !is_loaded) {
-            let key = self.hasher.hash_one((api, opening));
-            let earlier = self.by_opening.get(&key).unwrap_or_default();
-            let alive = earlier
-                .iter()
-                .filter(|known| known.strong_count() > 0)
-                .take(PER_OPENING - 1)
-                .cloned();
-            self.by_opening.insert(
-                key,
-                [Arc::downgrade(&catalogue)]
-                    .into_iter()
-                    .chain(alive)
-                    .collect(),
-            );
+        let catalogue = Arc::new(Catalogue::new(api, tools, id, is_loaded, tool));
+        if !is_loaded {
+            let is_alive = |known: &&Weak<Catalogue>| known.strong_count() > 0;
+            let (text, known) = (catalogue.raw.bytes(), Arc::downgrade(&catalogue));
+            self.by_bytes.add(api, text, known, is_alive);
         }
         catalogue
     }

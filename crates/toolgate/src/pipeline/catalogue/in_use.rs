@@ -3,10 +3,12 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    sync::{Arc, Weak},
 };
 
-use super::Digest;
+use parking_lot::Mutex;
+
+use crate::store::Digest;
 
 pub(super) struct InUse<T>(Mutex<HashMap<Digest, Weak<T>>>);
 
@@ -16,10 +18,10 @@ impl<T> InUse<T> {
     }
 
     pub fn get_or_make(&self, key: Digest, make: impl FnOnce() -> T) -> Arc<T> {
-        let known = self.lock().get(&key).and_then(Weak::upgrade);
+        let known = self.0.lock().get(&key).and_then(Weak::upgrade);
         known.unwrap_or_else(|| {
             let made = Arc::new(make());
-            let mut all = self.lock();
+            let mut all = self.0.lock();
             if let Some(made_meanwhile) = all.get(&key).and_then(Weak::upgrade) {
                 return made_meanwhile;
             }
@@ -32,9 +34,5 @@ impl<T> InUse<T> {
             all.insert(key, Arc::downgrade(&made));
             made
         })
-    }
-
-    fn lock(&self) -> MutexGuard<'_, HashMap<Digest, Weak<T>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

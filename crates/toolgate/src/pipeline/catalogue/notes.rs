@@ -7,8 +7,10 @@ use std::{collections::HashMap, sync::Arc};
 
 use toolgate_cache::Cache;
 use toolgate_compress::{Cut, Form, share_text};
+use toolgate_config::Profile;
 
-use super::{Compiled, Digest, Shrunk, digest};
+use super::{Catalogue, Shrunk, shrunk::Entry};
+use crate::store::{Digest, digest};
 
 /// What sharing made of each tool of a list, by its place there. `None` if it is unchanged.
 pub(super) type Sharing = Arc<[Option<Noted>]>;
@@ -27,13 +29,40 @@ pub(super) fn weight(sharing: &Sharing) -> usize {
 
 /// Each tool of a catalogue as one list sends it.
 pub struct Notes<'c> {
-    compiled: &'c Compiled,
+    entries: &'c [Entry],
     sharing: Sharing,
     /// The place in the list of each tool that sharing changed.
     places: HashMap<usize, usize>,
 }
 
-impl Notes<'_> {
+impl<'c> Notes<'c> {
+    pub(super) fn new(
+        catalogue: &Catalogue,
+        entries: &'c [Entry],
+        profile: &Profile,
+        sharings: &SharingCache,
+        tools: impl IntoIterator<Item = usize>,
+        form: Form,
+    ) -> Notes<'c> {
+        let recipe = &profile.recipe;
+        // A list in the history would use the labels of the opening's list for other notes.
+        let shares = recipe.truncate.is_some() && recipe.dedupe && !catalogue.is_loaded;
+        // A provider leaves a deferred tool out of the prompt, and may use either of two namesakes.
+        let takes_part = |tool: &usize| shares && !entries[*tool].is_fixed;
+        let tools: Vec<usize> = tools.into_iter().filter(takes_part).collect();
+        let keys = tools.iter().map(|&tool| &entries[tool].key[..]);
+        let setting = [u8::from(form == Form::Signatures)];
+        let key = digest(keys.chain([&setting[..], &profile.fingerprint()]));
+        let sharing =
+            sharings.get_or_make(key, || share(catalogue, entries, profile, &tools, form));
+        let places = tools.into_iter().zip(0..);
+        Notes {
+            entries,
+            places: places.filter(|(_, at)| sharing[*at].is_some()).collect(),
+            sharing,
+        }
+    }
+
     fn noted(&self, tool: usize) -> Option<&Noted> {
         self.sharing[*self.places.get(&tool)?].as_ref()
     }
@@ -41,7 +70,7 @@ impl Notes<'_> {
     pub fn shrunk(&self, tool: usize) -> &Shrunk {
         match self.noted(tool) {
             Some(noted) => &noted.shrunk,
-            None => &self.compiled.tools[tool].shrunk,
+            None => &self.entries[tool].shrunk,
         }
     }
 
@@ -51,48 +80,32 @@ impl Notes<'_> {
     }
 }
 
-impl Compiled {
-    /// States once what `tools` repeat. They have to be sent together, in this order.
-    pub fn notes(&self, tools: impl IntoIterator<Item = usize>, form: Form) -> Notes<'_> {
-        let recipe = &self.profile.recipe;
-        // A list in the history would use the labels of the opening's list for other notes.
-        let shares = recipe.truncate.is_some() && recipe.dedupe && !self.catalogue.is_loaded;
-        // A provider leaves a deferred tool out of the prompt, and may use either of two namesakes.
-        let takes_part = |tool: &usize| shares && !self.tools[*tool].is_fixed;
-        let tools: Vec<usize> = tools.into_iter().filter(takes_part).collect();
-        let keys = tools.iter().map(|&tool| &self.tools[tool].key[..]);
-        let setting = [u8::from(form == Form::Signatures)];
-        let key = digest(keys.chain([&setting[..], &self.profile.fingerprint()]));
-        let sharing = self.sharings.get_or_make(key, || self.share(&tools, form));
-        let places = tools.into_iter().zip(0..);
-        Notes {
-            compiled: self,
-            places: places.filter(|(_, at)| sharing[*at].is_some()).collect(),
-            sharing,
-        }
+fn share(
+    catalogue: &Catalogue,
+    entries: &[Entry],
+    profile: &Profile,
+    tools: &[usize],
+    form: Form,
+) -> Sharing {
+    let parts: Vec<_> = tools
+        .iter()
+        .map(|&it| entries[it].shrunk.editable())
+        .collect();
+    let parts: Vec<_> = parts.iter().map(|it| &**it).collect();
+    let shared = share_text(&parts, &profile.recipe, form);
+    let mut sharing = Vec::with_capacity(tools.len());
+    for (&tool, shared) in tools.iter().zip(shared) {
+        let (original, own) = (&catalogue.tools[tool], &entries[tool].shrunk);
+        let Some(shared) = shared else {
+            sharing.push(None);
+            continue;
+        };
+        // Without this tool, a note that it defines would be missing.
+        let Some(shrunk) = own.with_parts(original, shared.tool) else {
+            return tools.iter().map(|_| None).collect();
+        };
+        let cuts = shared.cuts;
+        sharing.push(Some(Noted { shrunk, cuts }));
     }
-
-    fn share(&self, tools: &[usize], form: Form) -> Sharing {
-        let parts: Vec<_> = tools
-            .iter()
-            .map(|&it| self.tools[it].shrunk.editable())
-            .collect();
-        let parts: Vec<_> = parts.iter().map(|it| &**it).collect();
-        let shared = share_text(&parts, &self.profile.recipe, form);
-        let mut sharing = Vec::with_capacity(tools.len());
-        for (&tool, shared) in tools.iter().zip(shared) {
-            let (original, own) = (&self.catalogue.tools[tool], &self.tools[tool].shrunk);
-            let Some(shared) = shared else {
-                sharing.push(None);
-                continue;
-            };
-            // Without this tool, a note that it defines would be missing.
-            let Some(shrunk) = own.with_parts(original, shared.tool) else {
-                return tools.iter().map(|_| None).collect();
-            };
-            let cuts = shared.cuts;
-            sharing.push(Some(Noted { shrunk, cuts }));
-        }
-        sharing.into()
-    }
+    sharing.into()
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use toolgate_wire::{Api, Definition, Json};
 
-use super::{Catalogue, Digest, digest};
+use super::Catalogue;
+use crate::store::{Digest, digest};
 
 const MAX_BYTES: usize = 16 << 20;
 

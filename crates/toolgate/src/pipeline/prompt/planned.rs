@@ -15,7 +15,7 @@ use super::{KnownTools, Prompt, sent::Original};
 use crate::{
     pipeline::{
         Catalogue, Plan,
-        listing::{Form, Listing},
+        catalogue::{Form, Listing},
     },
     store::{Delivery, short_hash},
 };
@@ -69,10 +69,6 @@ impl Plan {
         xxh3_64_with_seed(provider.name.as_bytes(), key)
     }
 
-    pub fn conversation_id(&self) -> u64 {
-        self.conversation.id
-    }
-
     /// The client's `tools`, if that is the catalogue.
     fn own_tools(&self) -> Option<(&Json, KnownTools)> {
         let (own, catalogue) = (self.request().tools()?, self.tools.as_ref()?.catalogue());
@@ -82,7 +78,7 @@ impl Plan {
     }
 
     fn xml_tools(&self) -> Option<(&Json, KnownTools)> {
-        let listing = &self.tally.as_ref()?.listing;
+        let listing = self.listing.as_ref()?;
         let Form::Text(lines) = &listing.form else {
             return None;
         };
@@ -94,7 +90,7 @@ impl Plan {
 
     /// The array that takes the catalogue's place, if one does.
     fn listed_tools(&self) -> Option<(&Json, KnownTools)> {
-        let listing = &self.tally.as_ref()?.listing;
+        let listing = self.listing.as_ref()?;
         // The count of a listing leaves out some deferred tools and not others.
         let is_counted = self.tools.as_ref()?.delivery != Delivery::Deferred;
         let Form::Native(Some(listed)) = &listing.form else {

@@ -6,8 +6,9 @@ use std::{cmp::Reverse, collections::HashMap, sync::Arc};
 use serde::Serialize;
 
 use crate::{
-    pipeline::{Compiled, Digest, Place, Reason, Tools},
+    pipeline::{Compiled, Place, Reason, Tools},
     rounds::Outcome,
+    store::Digest,
 };
 
 const MAX_CATALOGUES: usize = 64;

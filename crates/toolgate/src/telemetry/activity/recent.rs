@@ -163,7 +163,7 @@ impl PastCall {
     }
 
     fn to_json(&self) -> Value {
-        json!({"name": self.name, "check": self.check.as_str(), "fault": self.fault})
+        json!({"name": self.name, "check": self.check.into_str(), "fault": self.fault})
     }
 }
 
@@ -383,9 +383,9 @@ impl PastRequest {
         detail["routing"] = json!(RoutingVerdict::list(self.routing.as_ref()));
         detail["calls"] = self.calls.iter().map(PastCall::to_json).collect();
         detail["triage"] = json!(self.verdicts);
-        detail["retries"] = self.retries.iter().map(|it| it.as_str()).collect();
-        detail["failed_open"] = self.failed_open.iter().map(|it| it.as_str()).collect();
-        detail["cache_breaks"] = self.cache_breaks.iter().map(|it| it.as_str()).collect();
+        detail["retries"] = self.retries.iter().map(|it| it.into_str()).collect();
+        detail["failed_open"] = self.failed_open.iter().map(|it| it.into_str()).collect();
+        detail["cache_breaks"] = self.cache_breaks.iter().map(|it| it.into_str()).collect();
         detail
     }
 }

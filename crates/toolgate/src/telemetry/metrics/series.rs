@@ -7,6 +7,8 @@ use toolgate_config::Level;
 use toolgate_wire::Api;
 
 use super::Families;
+use strum::VariantNames;
+
 use crate::{
     pipeline::{CacheBreak, Stage, Tally},
     rounds::{CallCheck, Outcome, Retry},
@@ -123,9 +125,9 @@ impl Series {
                 &families.calls_in_reasoning,
             ]
             .map(counter),
-            calls: Labelled::new(&families.calls, group, CallCheck::LABELS),
-            cache_breaks: Labelled::new(&families.cache_breaks, group, CacheBreak::LABELS),
-            retries: Labelled::new(&families.retries, group, Retry::LABELS),
+            calls: Labelled::new(&families.calls, group, CallCheck::VARIANTS),
+            cache_breaks: Labelled::new(&families.cache_breaks, group, CacheBreak::VARIANTS),
+            retries: Labelled::new(&families.retries, group, Retry::VARIANTS),
         }
     }
 
@@ -152,16 +154,16 @@ impl Series {
         outcome
             .calls
             .iter()
-            .for_each(|(_, check)| self.calls.add(check.as_str(), 1));
+            .for_each(|(_, check)| self.calls.add(check.into_str(), 1));
         outcome
             .plan
             .iter()
             .flat_map(|plan| &plan.cache_breaks)
-            .for_each(|reason| self.cache_breaks.add(reason.as_str(), 1));
+            .for_each(|reason| self.cache_breaks.add(reason.into_str(), 1));
         outcome
             .retries
             .iter()
-            .for_each(|reason| self.retries.add(reason.as_str(), 1));
+            .for_each(|reason| self.retries.add(reason.into_str(), 1));
     }
 
     fn observe_savings(&self, level: Level, tally: &Tally) {

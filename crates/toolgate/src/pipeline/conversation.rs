@@ -1,0 +1,17 @@
+//! A request's conversation: where it is filed, what is taken up from it, and what is left in it.
+
+mod commit;
+mod key;
+mod opening;
+mod outline;
+mod resume;
+mod served;
+mod settings;
+
+pub use commit::{Replied, commit, new_catalogue, sample};
+pub use key::Filing;
+pub use opening::BYTES_PER_TOKEN;
+pub use outline::Outline;
+pub use resume::{hidden_rounds, resume};
+pub use served::served;
+pub use settings::{new_profile, pin, pinned_profile};

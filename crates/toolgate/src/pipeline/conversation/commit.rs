@@ -1,0 +1,226 @@
+//! What a plan and its reply leave to be remembered.
+
+use std::sync::Arc;
+
+use toolgate_config::Level;
+use toolgate_wire::{Call, Hidden};
+
+use super::outline::KEPT_QUERIES;
+use crate::pipeline::{Catalogue, Plan, Tools};
+use crate::store::{
+    Bookmark, Commit, Conversation, HiddenRounds, Key, Mark, Past, Quirk, Record, RecordKey,
+    Sample, SeenCatalogue, digest, sequence, short_hash,
+};
+
+/// A reply that reached its end.
+#[derive(Default)]
+pub struct Replied {
+    /// The id that the client knows it by, and the upstream's if that is another.
+    pub id: Option<String>,
+    pub upstream_id: Option<String>,
+    /// The calls that the client got.
+    pub calls: Vec<Call>,
+    /// All that the model said, if that was read, and the end of it.
+    pub text: Option<String>,
+    pub last_words: String,
+    pub hidden: Hidden,
+    /// The tools whose definitions are in `hidden`.
+    pub found: Vec<usize>,
+    pub made_bad_call: bool,
+}
+
+/// What the feedback loop learns from this request, unless its level is not the loop's to set.
+pub fn sample(plan: &Plan, is_error: bool) -> Option<Sample> {
+    let is_ruled = plan.tools.is_some() && plan.level != Level::Off && plan.client.level.is_none();
+    is_ruled.then(|| Sample {
+        group: plan.group().clone(),
+        configured: plan.group().level(&plan.request().model()),
+        level: plan.level,
+        is_error,
+    })
+}
+
+/// The changes to the state. With no `reply`, the client left before the end of it.
+pub fn commit(plan: &Plan, reply: Option<&Replied>) -> Commit {
+    let mut commit = Commit {
+        caller: plan.client.filing.identity.caller,
+        catalogue: plan.new_catalogue.clone(),
+        refusing_model: (reply.is_some()
+            && plan.conversation.quirks.contains(&Quirk::NoLateDefinitions))
+        .then(|| plan.client.model_key()),
+        ..Commit::default()
+    };
+    if let Some((tools, reply)) = plan.tools.as_ref().zip(reply) {
+        let called = reply
+            .calls
+            .iter()
+            .filter_map(|call| tools.catalogue().tool(&call.name));
+        commit.calls = called.map(|tool| tool.name().to_owned()).collect();
+        commit.calls.extend(new_sequence(plan, tools, reply));
+    }
+    let stored_id = reply
+        .and_then(|it| it.id.as_ref())
+        .filter(|_| plan.request().is_stored());
+    let is_worth_keeping = plan.conversation.profile.is_some() || stored_id.is_some();
+    // A stored response that broke off is continued from the one before it.
+    if !is_worth_keeping || (reply.is_none() && plan.request().previous_response().is_some()) {
+        return commit;
+    }
+    let mut conversation = conversation_after(plan, reply);
+    if conversation.position.trail.is_empty() && !plan.request().has_stored_history() {
+        let mut opening = conversation.clone();
+        opening.position.next = None;
+        let key = RecordKey::Opening(plan.client.filing.opening);
+        commit.records.push((key, Record::of(opening)));
+    }
+    if let Some((id, reply)) = stored_id.zip(reply) {
+        let bookmark = bookmark(plan, &mut conversation, id, reply);
+        let key = RecordKey::Conversation(plan.client.filing.identity.stored(id));
+        commit.records.push((
+            key,
+            Record {
+                bookmark,
+                ..Record::default()
+            },
+        ));
+    }
+    if let Some(home) = home(plan, &conversation) {
+        commit
+            .records
+            .push((RecordKey::Conversation(home), Record::of(conversation)));
+    }
+    commit
+}
+
+/// The tool that `reply` is the first to call, after the last one that was new. Tools that are
+/// always offered need no bringing, and bring none.
+fn new_sequence(plan: &Plan, tools: &Tools, reply: &Replied) -> Option<String> {
+    let is_ranked = |name: &&String| {
+        let tool = tools.catalogue().position(name);
+        tool.is_some_and(|tool| !tools.compiled.tools[tool].is_always_offered)
+    };
+    let earlier = || plan.client.outline.called.iter().map(|(_, name)| name);
+    let mut called = reply.calls.iter().map(|call| &call.name).filter(is_ranked);
+    let then = called.find(|name| earlier().all(|known| known != *name))?;
+    let first = earlier().rfind(is_ranked)?;
+    tools.offer.holds_back().then(|| sequence(first, then))
+}
+
+/// The record that holds the conversation from now on; none before a first reply is known.
+fn home(plan: &Plan, conversation: &Conversation) -> Option<Key> {
+    let (filing, position) = (&plan.client.filing, &conversation.position);
+    if plan.request().previous_response().is_some() {
+        return Some(plan.stored_home.unwrap_or(filing.opening.at(0)));
+    }
+    if plan.request().stored_conversation().is_some() {
+        return Some(filing.opening);
+    }
+    let latest = filing.checkpoints(&position.trail).first().copied();
+    latest.or(position.next.map(|step| filing.opening.at(step)))
+}
+
+fn conversation_after(plan: &Plan, reply: Option<&Replied>) -> Conversation {
+    let (outline, mut conversation) = (&plan.client.outline, plan.conversation.clone());
+    conversation.position.trail.clone_from(&outline.trail);
+    conversation.position.serial = fastrand::u64(1..);
+    let Some(reply) = reply else {
+        return conversation;
+    };
+    let first_call = reply.calls.first();
+    if first_call.is_some() || reply.text.is_some() {
+        let text = reply.text.as_deref().unwrap_or_default();
+        conversation.position.next = Some(outline.next_step(first_call, text));
+    }
+    let mark = Mark {
+        first_call: first_call.map(|call| call.id.clone()),
+        last_words: reply.last_words.clone(),
+    };
+    if outline.reply_count == 0 {
+        conversation.first_reply = Some(mark.clone());
+    }
+    conversation.made_bad_call = reply.made_bad_call;
+    let Some(tools) = &plan.tools else {
+        return conversation;
+    };
+
+    // The provider holds the hidden rounds of a stored history.
+    if plan.request().has_stored_history() || (reply.hidden.is_empty() && !plan.answers_own_tools())
+    {
+        return conversation;
+    }
+    let position = &mut conversation.position;
+    if position.history.is_none() {
+        position.history = outline.exact_histories(&plan.client.history).pop();
+    }
+    if !reply.hidden.is_empty() {
+        conversation.hidden.push(Arc::new(HiddenRounds {
+            anchor: outline.end,
+            history: position.history,
+            mark,
+            hidden: reply.hidden.clone(),
+            found: reply
+                .found
+                .iter()
+                .map(|&tool| tools.compiled.name(tool).to_owned())
+                .collect(),
+        }));
+    }
+    conversation
+}
+
+/// Notes in the conversation what the provider now stores, and returns the response's place.
+fn bookmark(
+    plan: &Plan,
+    conversation: &mut Conversation,
+    id: &str,
+    reply: &Replied,
+) -> Option<Bookmark> {
+    let past = Past {
+        upstream_id: reply.upstream_id.clone(),
+        open_answers: reply.hidden.asides(),
+        ..plan.client.outline.to_past(&reply.calls)
+    };
+    let latest_turns = past.turns[past.turns.len().saturating_sub(KEPT_QUERIES)..].to_vec();
+    let own = Past {
+        turns: latest_turns,
+        called: Vec::new(),
+        ..past.clone()
+    };
+    conversation.past = Some(Arc::new(past));
+    let by_id = short_hash(&digest([id.as_bytes()]));
+    let step = *conversation.position.next.get_or_insert(by_id);
+    Some(Bookmark {
+        home: home(plan, conversation)?,
+        step,
+        past: own,
+    })
+}
+
+impl Commit {
+    /// A conversation that the provider has just created, of which we have missed nothing.
+    pub fn of_new_conversation(key: Key) -> Commit {
+        let record = Record::of(Conversation {
+            id: short_hash(&key.0),
+            ..Conversation::default()
+        });
+        Commit {
+            records: vec![(RecordKey::Conversation(key), record)],
+            ..Commit::default()
+        }
+    }
+}
+
+/// The catalogue as the caller should be known to send it, unless it is already.
+pub fn new_catalogue(
+    caller: &crate::store::Caller,
+    catalogue: &Catalogue,
+) -> Option<SeenCatalogue> {
+    let last = caller.last_sent(&catalogue.hashes);
+    if last.is_some_and(|last| last.tools.version == catalogue.hashes.version) {
+        return None;
+    }
+    Some(SeenCatalogue {
+        tools: catalogue.hashes.clone(),
+        volatile: catalogue.volatile_tools(caller),
+    })
+}

@@ -1,0 +1,107 @@
+//! Where a request's conversation is filed in the store.
+
+use std::borrow::Cow;
+
+use lazy_regex::regex;
+use toolgate_wire::{History, Request};
+
+use super::Outline;
+use crate::store::{Identity, Key, Lookup, RecordKey};
+
+#[derive(Clone)]
+pub struct Filing {
+    pub identity: Identity,
+    /// Stands for the caller and how the conversation opens, or for the id that it continues.
+    pub opening: Key,
+    /// The first release's key, for a history with replies.
+    released: Key,
+}
+
+impl Filing {
+    pub fn new(
+        identity: Identity,
+        request: &Request,
+        history: &History,
+        outline: &Outline,
+    ) -> Filing {
+        if let Some(id) = request
+            .previous_response()
+            .or_else(|| request.stored_conversation())
+        {
+            let opening = identity.stored(&id);
+            return Filing {
+                identity,
+                opening,
+                released: opening,
+            };
+        }
+        let (model, user) = (request.model(), request.end_user().unwrap_or_default());
+        let own = [
+            request.api().as_str(),
+            &model,
+            &user,
+            outline.opening_query(),
+        ];
+        let system = history.opening_system_text();
+        let timeless: Vec<Cow<str>> = system.iter().map(|text| without_clocks(text)).collect();
+        let texts: Vec<&str> = own
+            .into_iter()
+            .chain(timeless.iter().map(Cow::as_ref))
+            .collect();
+        let opening = identity.opening(&texts);
+        let texts: Vec<&str> = own
+            .into_iter()
+            .chain(system.iter().map(String::as_str))
+            .collect();
+        let released = if outline.replies.is_empty() {
+            opening
+        } else {
+            identity.released_opening(&texts)
+        };
+        Filing {
+            identity,
+            opening,
+            released,
+        }
+    }
+
+    /// Where a conversation with this trail is filed: under its 1st, 2nd, 4th, 8th… step, the
+    /// latest first.
+    pub fn checkpoints(&self, trail: &[u64]) -> Vec<Key> {
+        let counts = (0..usize::BITS).rev().map(|power| 1 << power);
+        let steps = counts.filter_map(|count: usize| trail.get(count - 1));
+        steps.map(|step| self.opening.at(*step)).collect()
+    }
+
+    /// A request with no reply in it begins afresh, and recalls only its caller.
+    pub fn lookup(&self, request: &Request, outline: &Outline, model: Key) -> Lookup {
+        let trail = &outline.trail;
+        let mut places = Vec::new();
+        if request.has_stored_history() {
+            places.push(vec![RecordKey::Conversation(self.opening)]);
+        } else if !trail.is_empty() {
+            for key in self.checkpoints(trail) {
+                places.push(vec![RecordKey::Conversation(key)]);
+            }
+            places.push(vec![
+                RecordKey::Conversation(self.released),
+                RecordKey::Opening(self.opening),
+            ]);
+            if trail.len().is_power_of_two() {
+                // It is only now moving to its latest record, which another may have reached first.
+                let latest = places.remove(0);
+                places[0].extend(latest);
+            }
+        }
+        Lookup {
+            caller: self.identity.caller,
+            model,
+            places,
+        }
+    }
+}
+
+/// Less times, dates and timestamps, which some clients renew in the system text for each request.
+fn without_clocks(text: &str) -> Cow<'_, str> {
+    regex!("[0-9]+(?:[-:/.T][0-9]+)+|[0-9]{10,}").replace_all(text, "")
+}

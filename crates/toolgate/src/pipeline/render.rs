@@ -1,0 +1,15 @@
+//! Writes the request that a plan stands for. [`body`] shows the edits in their order.
+
+mod body;
+mod history;
+mod late_tools;
+mod order;
+mod quirks;
+mod text_tools;
+mod tools;
+
+pub use body::{body, body_to_count};
+pub use late_tools::LateTools;
+pub use order::notes;
+pub use quirks::with_quirk;
+pub use tools::{definitions, listing};

@@ -1,0 +1,72 @@
+//! The edits that make the upstream's request of the client's, in their order.
+
+use bytes::Bytes;
+use toolgate_config::ToolFormat;
+use toolgate_wire::{Hidden, History, Placement, Request, TextFormat};
+
+use super::{history, quirks};
+use crate::pipeline::{Plan, catalogue::Form};
+
+/// The body of the next round, after the hidden `rounds` so far.
+pub fn body(plan: &Plan, rounds: &Hidden) -> Bytes {
+    let mut request = request(plan, rounds);
+    request.fill_in(&plan.group().sampling);
+    request.to_bytes()
+}
+
+/// The body for a route that counts tokens, which takes no sampling fields.
+pub fn body_to_count(plan: &Plan) -> Bytes {
+    request(plan, &Hidden::default()).to_bytes()
+}
+
+fn request(plan: &Plan, rounds: &Hidden) -> Request {
+    let (mut request, mut history) = (plan.request().clone(), plan.client.history.clone());
+
+    // 1. Edit entries where they stand, while they have the places that the plan knows.
+    history.edit_results(&plan.results.edits);
+    history.rewrite_calls(|call| history::for_upstream(plan, call));
+    history::compress_tool_lists(plan, &mut history);
+
+    // 2. Put back what the client never saw, and add this reply's rounds.
+    history::restore(plan, &mut history);
+    history::continue_stored(plan, &mut request, &mut history, rounds);
+    history.append_rounds(&history::deliverable(plan, rounds));
+
+    // 3. Write the history before the tools, which may stand in one of its entries.
+    write_history(plan, &mut request, &history);
+    if let Form::Native(tools) = plan.form() {
+        request.set_catalogue(tools.clone());
+    }
+
+    // 4. Allow for what the upstream refuses of the request as it now is.
+    if let Some(tools) = &plan.tools {
+        history::spell_out_tool_changes(tools, &mut request);
+    }
+    quirks::allow_for_quirks(plan, &mut request);
+    if plan.drops_reasoning() {
+        request.drop_unbound_reasoning();
+    }
+    request
+}
+
+fn write_history(plan: &Plan, request: &mut Request, history: &History) {
+    match (text_format(plan), plan.form()) {
+        (Some(format), Form::Text(lines)) => format.apply_lines(request, history, lines),
+        (Some(format), _) => format.apply(request, history, &[]),
+        (None, _) => request.set_history(history),
+    }
+}
+
+fn text_format(plan: &Plan) -> Option<TextFormat> {
+    let placement = match plan.group().tool_format {
+        ToolFormat::Native => return None,
+        ToolFormat::XmlTools => Placement::XmlTools,
+        ToolFormat::Prompt => Placement::Prompt,
+    };
+    // Tools that could not be compiled go as they came, natively.
+    let has_lost_tools = plan.tools.is_none() && plan.request().catalogue().is_some();
+    (!has_lost_tools).then_some(TextFormat {
+        placement,
+        wrap_results: plan.group().wrap_tool_results,
+    })
+}

@@ -1,0 +1,149 @@
+//! The tools that ride in the messages, so that `tools` can be the same in every conversation.
+
+use std::collections::BTreeMap;
+
+use toolgate_select::is_courtesy;
+use toolgate_wire::Json;
+
+use super::definitions;
+use crate::{
+    pipeline::{
+        Catalogue, Place, Tools, conversation::Outline, own_tools::OwnTool, tokens,
+        tools::is_side_request,
+    },
+    store::{Delivery, Layout},
+};
+
+/// Follows definitions in a text format. Without it, a small model often writes its call as prose.
+const TEXT_CALL_USAGE: &str = r#"If one of them does what I ask below, reply with only <tool_call>{"name": …, "arguments": …}</tool_call>."#;
+
+/// Ends what a text format adds to a turn. A small model acts on the user's words more often
+/// when they are set apart.
+const REQUEST_LABEL: &str = "My request:";
+
+#[derive(Clone, Default)]
+pub struct LateTools {
+    pub(super) by_turn: BTreeMap<usize, Addition>,
+    pub tokens: u32,
+}
+
+/// What one user turn adds.
+#[derive(Clone)]
+pub(super) enum Addition {
+    /// Signatures or the advice to search, for the user's message.
+    Described(String),
+    /// An array of definitions, for the provider's own mechanism.
+    Defined(Json),
+}
+
+impl LateTools {
+    pub fn of(tools: &Tools, outline: &Outline, layout: Layout) -> LateTools {
+        let mut turns: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+        if !tools.offer.is_whole && tools.delivery != Delivery::Deferred {
+            for &tool in &tools.compiled.order {
+                let slot = tools.offer.slots[tool];
+                if slot.place == Place::Late {
+                    turns.entry(slot.turn).or_default().push(tool);
+                }
+            }
+        }
+        let (mut late, mut total) = (BTreeMap::new(), 0_u32);
+        let advised = advised_turns(tools, outline, layout);
+        if !advised.is_empty() {
+            let advice = search_advice(tools.catalogue());
+            let advice_tokens = tokens(&advice);
+            for turn in advised {
+                total = total.saturating_add(advice_tokens);
+                late.insert(turn, Addition::Described(advice.clone()));
+            }
+        }
+        if turns.is_empty() {
+            return LateTools {
+                by_turn: late,
+                tokens: total,
+            };
+        }
+        let (heading, usage) = late_frame(tools.catalogue(), tools.is_text(), layout);
+        let frame_tokens = tokens(&heading) + usage.as_deref().map_or(0, tokens);
+        for (turn, picks) in turns {
+            let entries = picks.iter().map(|&tool| &tools.compiled.tools[tool].shrunk);
+            if tools.delivery == Delivery::Defined {
+                total = entries.map(|it| it.tokens).fold(total, u32::saturating_add);
+                late.insert(turn, Addition::Defined(definitions(tools, &picks)));
+                continue;
+            }
+            let mut lines = vec![heading.as_str()];
+            for (line, line_tokens) in entries.map(|it| it.signature()) {
+                lines.push(line);
+                total = total.saturating_add(*line_tokens);
+            }
+            lines.extend(usage.as_deref());
+            total = total.saturating_add(frame_tokens);
+            late.insert(turn, Addition::Described(lines.join("\n")));
+        }
+        LateTools {
+            by_turn: late,
+            tokens: total,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_turn.is_empty()
+    }
+}
+
+/// The turns that get the advice to search: those that ask for work before the model has a tool
+/// of the client's. A small model follows it even after a greeting.
+fn advised_turns(tools: &Tools, outline: &Outline, layout: Layout) -> Vec<usize> {
+    let is_released = layout == Layout::Released;
+    if !tools.is_text() || !tools.searches() || is_released {
+        return Vec::new();
+    }
+    let turns_with_tools = tools
+        .offer
+        .slots
+        .iter()
+        .filter_map(|slot| match slot.place {
+            Place::Opening | Place::Appended => Some(0),
+            Place::Late => Some(slot.turn),
+            Place::Found | Place::Hidden => None,
+        });
+    let turns = &outline.turns;
+    let before_any_tool = turns_with_tools.min().unwrap_or(turns.len());
+    let mut advised = Vec::new();
+    for (index, turn) in turns.iter().enumerate().take(before_any_tool) {
+        if !is_courtesy(&turn.query) && !is_side_request(&turn.query) {
+            advised.push(index);
+        }
+    }
+    advised
+}
+
+/// The lines above and below a turn's late tools.
+fn late_frame(catalogue: &Catalogue, is_text: bool, layout: Layout) -> (String, Option<String>) {
+    let call_tool = OwnTool::Call.name(catalogue);
+    let heading = if is_text {
+        "More tools that you can call:".to_owned()
+    } else {
+        format!("More tools, for {call_tool}:")
+    };
+    let usage = match (layout, is_text) {
+        (Layout::Released, _) => None,
+        (_, true) => Some(format!("{TEXT_CALL_USAGE}\n\n{REQUEST_LABEL}")),
+        (_, false) => Some(format!(
+            r#"To use one, call {call_tool} with {{"name": …, "arguments": …}}."#
+        )),
+    };
+    (heading, usage)
+}
+
+/// For a model in a text format that has no tool but `find_tools`, and would say that it lacks one.
+/// Beside other tools, this makes a small model search for what it already has.
+fn search_advice(catalogue: &Catalogue) -> String {
+    let find_tools = OwnTool::Find.name(catalogue);
+    let call = format!(r#"{{"name": "{find_tools}", "arguments": {{"query": …}}}}"#);
+    format!(
+        "{find_tools} gives you the tools for any task. If I ask below for an action or for data, \
+         reply with only <tool_call>{call}</tool_call>.\n\n{REQUEST_LABEL}"
+    )
+}

@@ -1,0 +1,9 @@
+//! What a plan saves, and why: for headers, metrics, the dashboard and the command line.
+
+mod diff;
+mod explain;
+mod tally;
+
+pub use diff::{diff, tool_diffs};
+pub use explain::explain;
+pub use tally::{StageSavings, Tally};

@@ -1,0 +1,105 @@
+//! From a body to a [`ClientRequest`].
+
+use bytes::Bytes;
+use toolgate_config::{Destinations, Group, ToolFormat, UpstreamApi};
+use toolgate_wire::{
+    Api, History, Request,
+    translate::{Recall, to_chat},
+};
+
+use super::{ClientRequest, Unreadable, memory};
+use crate::{
+    pipeline::{
+        catalogue::{Catalogues, Source, Toolboxes},
+        conversation::{Filing, Outline},
+    },
+    store::{Identity, Past},
+};
+
+/// Lists of tools in a history past this many, or past this much memory in all, are forwarded unread.
+const MAX_LISTS: usize = 256;
+const MAX_LIST_MEMORY: usize = 64 << 20;
+
+/// What is known before a request is read.
+pub struct Reader<'a> {
+    pub catalogues: &'a Catalogues,
+    pub toolboxes: &'a Toolboxes,
+    pub max_tools: usize,
+}
+
+impl Reader<'_> {
+    /// Parses a body, less any tools that are already known. If its model takes only Chat, all
+    /// that follows is of the Chat request that it translates to.
+    pub fn read(
+        &self,
+        api: Api,
+        body: Bytes,
+        identity: Identity,
+        destinations: &Destinations,
+        stored: Recall,
+    ) -> Result<ClientRequest, Unreadable> {
+        let (mut known, mut toolbox) = (None, None);
+        let mut request = Request::parse(api, body, |text| {
+            known = self.catalogues.recognise(api, text);
+            toolbox = self.toolboxes.recognise(api, text);
+            let length = known.as_ref().map(|known| known.raw.bytes().len());
+            length.or(toolbox.as_ref().map(|(_, length)| *length))
+        })?;
+        memory::check_members(&request)?;
+        let group = destinations.group(&request.model()).clone();
+        let mut translation = None;
+        if api != Api::Chat && takes_only_chat(&group) {
+            let toolbox = toolbox.map_or_else(|| self.toolboxes.read(&request), |(known, _)| known);
+            let (chat, way_back) = to_chat(&request, toolbox, stored)?;
+            (request, translation) = (chat, Some(way_back));
+            known = request
+                .tools()
+                .and_then(|it| self.catalogues.recognise(Api::Chat, it.bytes()));
+        }
+        if let Some(tools) = request
+            .catalogue()
+            .filter(|_| request.catalogue_entry().is_some())
+        {
+            known = self.catalogues.recognise(api, tools.bytes());
+        }
+        let history = request.history();
+        let outline = Outline::of(&history, &Past::default(), Vec::new());
+        Ok(ClientRequest {
+            group,
+            translation,
+            level: None,
+            picked_groups: None,
+            filing: Filing::new(identity, &request, &history, &outline),
+            catalogue: request
+                .catalogue()
+                .map(|tools| Source::new(request.api(), tools, known)),
+            tool_lists: self.tool_lists(&request, &history),
+            request,
+            history,
+            outline,
+        })
+    }
+
+    /// The tools that the client defines in its history, as search results and later additions,
+    /// each list with its entry.
+    fn tool_lists(&self, request: &Request, history: &History) -> Vec<(usize, Source)> {
+        let mut lists = history.tool_lists();
+        lists.retain(|(entry, _)| Some(*entry) != request.catalogue_entry());
+        let (mut sources, mut memory) = (Vec::new(), 0);
+        for (entry, tools) in lists.into_iter().take(MAX_LISTS) {
+            let source = Source::loaded(request.api(), tools);
+            memory += source.memory(self.max_tools).unwrap_or(0);
+            if memory > MAX_LIST_MEMORY {
+                break;
+            }
+            sources.push((entry, source));
+        }
+        sources
+    }
+}
+
+/// Text formats are written only into Chat requests.
+fn takes_only_chat(group: &Group) -> bool {
+    let api = group.provider.as_ref().map(|provider| provider.api);
+    api == Some(UpstreamApi::Chat) || group.tool_format != ToolFormat::Native
+}

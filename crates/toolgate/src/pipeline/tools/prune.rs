@@ -1,0 +1,126 @@
+//! The prune stage: removes the tools that a conversation has not used, when that is worth a
+//! broken cache.
+
+use std::{collections::HashSet, sync::Arc};
+
+use toolgate_config::Disclosure;
+
+use super::{Draft, Offer, Place, Reason, draft::Progress};
+use crate::{
+    pipeline::{CacheBreak, Compiled, Plan, conversation::BYTES_PER_TOKEN, own_tools},
+    store::{Delivery, Pruning},
+};
+
+/// Prunes if it is due and pays. A turn that has no reply yet keeps its new tools.
+pub(super) fn run(draft: &mut Draft) {
+    let (plan, compiled) = (&draft.plan, &draft.tools.compiled);
+    let outline = &plan.client.outline;
+    let (Some(settings), Some(turn)) = (&compiled.profile.prune, outline.last_answered) else {
+        return;
+    };
+    let may_change_prefix = draft.caller.is_some() && plan.conversation.past.is_none();
+    // A side request keeps the prefix of the conversation that it is about.
+    let is_side_request = draft
+        .turns
+        .last()
+        .is_some_and(|it| it.progress == Progress::Unranked);
+    if !draft.may_hide()
+        || is_side_request
+        || draft.tools.is_cheaper_whole()
+        || !may_change_prefix
+        || draft.tools.delivery == Delivery::Deferred
+    {
+        return;
+    }
+    let since = latest(plan).map_or(0, |(_, pruning)| pruning.replies);
+    if outline.reply_count - since < settings.min_requests as usize {
+        return;
+    }
+    let survivors: Vec<String> = outline
+        .called
+        .iter()
+        .map(|(_, name)| name.clone())
+        .collect();
+    let unused = unused(compiled, &draft.tools.offer, &survivors, turn);
+    if !pays(draft, &unused) {
+        return;
+    }
+    let pruning = Pruning {
+        turn: outline.turns[turn].anchor,
+        replies: outline.reply_count,
+        survivors,
+    };
+    for tool in unused {
+        draft.tools.offer.hide(tool, Reason::Pruned);
+    }
+    draft.plan.conversation.pruning = Some(Arc::new(pruning));
+    draft.plan.cache_breaks.push(CacheBreak::Prune);
+}
+
+/// The pruning that this history has been through, with the last turn that it covered.
+pub(super) fn latest(plan: &Plan) -> Option<(usize, Arc<Pruning>)> {
+    let (outline, pruning) = (&plan.client.outline, plan.conversation.pruning.clone()?);
+    let turn = outline
+        .turns
+        .iter()
+        .position(|turn| turn.anchor == pruning.turn)?;
+    (pruning.replies <= outline.reply_count).then_some((turn, pruning))
+}
+
+pub(super) fn unused(
+    compiled: &Compiled,
+    offer: &Offer,
+    survivors: &[String],
+    through_turn: usize,
+) -> Vec<usize> {
+    let Some(settings) = &compiled.profile.prune else {
+        return Vec::new();
+    };
+    let survivors: HashSet<&str> = survivors.iter().map(String::as_str).collect();
+    let mut unused = Vec::new();
+    for (tool, slot) in offer.offered() {
+        let (name, entry) = (compiled.name(tool), &compiled.tools[tool]);
+        let is_covered = slot.turn <= through_turn && slot.place != Place::Found;
+        let is_protected = entry.is_fixed || entry.is_core || settings.always_include.matches(name);
+        if is_covered && !is_protected && !survivors.contains(name) {
+            unused.push(tool);
+        }
+    }
+    unused
+}
+
+/// Pruning writes the rest of the prompt to the cache again once, and saves reading `unused` on
+/// every later request. How many follow is unknown, so it has to pay back within half as many as
+/// the conversation has had.
+fn pays(draft: &Draft, unused: &[usize]) -> bool {
+    let (tools, client) = (&draft.tools, &draft.plan.client);
+    let (compiled, offer) = (&tools.compiled, &tools.offer);
+    let cost = |tool: usize| {
+        let shrunk = &compiled.tools[tool].shrunk;
+        f64::from(if offer.place(tool) == Place::Late {
+            shrunk.signature().1
+        } else {
+            shrunk.tokens
+        })
+    };
+    let mut removed: f64 = unused.iter().copied().map(cost).sum();
+    let adds_own_tools = compiled.profile.disclosure != Disclosure::Off && !offer.holds_back();
+    if adds_own_tools {
+        removed -= f64::from(own_tools::tokens_to_hide(compiled));
+    }
+    let mut rewritten = (client.history.size() / BYTES_PER_TOKEN) as f64 - removed;
+    rewritten += offer.offered().map(|(tool, _)| cost(tool)).sum::<f64>();
+    for &tool in unused {
+        // What retrieval picked once it is likely to pick again, and that is then written anew too.
+        if offer.slots[tool].reason == Reason::Retrieved {
+            rewritten += cost(tool);
+        }
+    }
+    let provider = &compiled.profile.provider;
+    let is_cached =
+        provider.supports_prompt_caching && draft.idle.is_none_or(|idle| idle < provider.cache_ttl);
+    let saving =
+        provider.cache_read_price * removed * client.outline.reply_count.div_ceil(2) as f64;
+    let rewriting = (provider.cache_write_price - provider.cache_read_price) * rewritten;
+    removed > 0.0 && (!is_cached || saving >= rewriting)
+}

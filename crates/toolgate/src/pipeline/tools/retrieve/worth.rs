@@ -1,0 +1,75 @@
+//! Whether hiding tools is expected to lower a conversation's bill.
+
+use toolgate_config::{Disclosure, Retrieve};
+use toolgate_select::Limit;
+
+use crate::{
+    pipeline::{Compiled, catalogue::Finder, own_tools::tokens_to_hide},
+    store::{Layout, Opening},
+};
+
+/// The conversation that is assumed: its requests, the mean size of its history in tokens, how
+/// often its model searches, and how many definitions a search returns.
+const REQUESTS: f64 = 8.0;
+const HISTORY_TOKENS: f64 = 3000.0;
+const SEARCHES: f64 = 0.5;
+const FOUND_TOOLS: f64 = 2.0;
+
+/// What a model writes to search and to wrap a call, in input tokens at five for one of output.
+const OUTPUT_COST: f64 = 150.0;
+
+/// `limit` is what the first turn may pick.
+pub(super) fn hiding_pays(
+    compiled: &Compiled,
+    finder: &Finder,
+    settings: &Retrieve,
+    limit: Limit,
+    opening: Opening,
+) -> bool {
+    let (profile, sizes) = (&compiled.profile, &finder.hideable);
+    let (hideable, count) = (sizes.native as f64, sizes.count as f64);
+    let picked = match limit {
+        Limit::Count(kept) => hideable / count.max(1.0) * kept as f64,
+        Limit::Tokens(budget) => f64::from(budget),
+    };
+    // Whoever sets a limit may be short of context rather than of money.
+    let is_asked_for = settings.top_k.is_some() || settings.token_budget.is_some();
+    if is_asked_for && opening.layout != Layout::Released {
+        return hideable > picked;
+    }
+    let searches = profile.disclosure != Disclosure::Off;
+    let own_tools = if searches {
+        f64::from(tokens_to_hide(compiled))
+    } else {
+        0.0
+    };
+    // A search costs a round trip, so without a count to go by, a marginal gain is not taken.
+    let margin = if settings.top_k.is_some() {
+        own_tools
+    } else {
+        2.0 * own_tools
+    };
+    if hideable <= picked + margin {
+        return false;
+    }
+    if !searches || !opening.is_cached {
+        return true;
+    }
+
+    // What every conversation shares is taken to be cached already, which is the worst case.
+    let (read, write) = (
+        profile.provider.cache_read_price,
+        profile.provider.cache_write_price,
+    );
+    let picks = match opening.layout {
+        Layout::Shared if !profile.native_late_tools => picked * sizes.signatures as f64 / hideable,
+        _ => picked,
+    };
+    let prompt =
+        f64::from(opening.system_tokens) + sizes.others as f64 + own_tools + HISTORY_TOKENS;
+    let found = FOUND_TOOLS * sizes.original as f64 / count;
+    let search = read * prompt + found * (write + read * REQUESTS / 2.0) + OUTPUT_COST;
+    let hiding =
+        read * own_tools * REQUESTS + picks * (write + read * (REQUESTS - 1.0)) + SEARCHES * search;
+    hiding < read * hideable * REQUESTS
+}
