@@ -12,10 +12,11 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::config::Config;
 use crate::decisions::TriageSettings;
+use crate::file::models::UpstreamApi;
 use crate::level::Level;
 use crate::overridden::Overridden;
 use crate::problems::{Origin, Problems, Report, fold};
@@ -36,10 +37,19 @@ pub struct Sources {
     pub env: Vec<(String, String)>,
     /// `--upstream`: the base URL of the first provider.
     pub upstream: Option<String>,
+    /// `--upstream-api`: what the first provider speaks.
+    pub upstream_api: Option<UpstreamApi>,
+    /// `--anthropic-upstream`: the base URL of the provider for Anthropic's clients.
+    pub anthropic_upstream: Option<String>,
     /// `--listen`: the client listener's address.
     pub listen: Option<SocketAddr>,
+    /// `--admin`: the admin listener's address.
+    pub admin: Option<SocketAddr>,
     /// `--level`: the global level.
     pub level: Option<Level>,
+    /// Makes it the config of one client's own gateway, whose level defaults to `high`. These are
+    /// blocks of a config, spelt as in the reference, that beat the file and the variables.
+    pub private: Option<Map<String, Value>>,
 }
 
 impl Sources {

@@ -6,7 +6,7 @@ mod live;
 mod page;
 mod refusal;
 mod settings;
-mod trial;
+mod test_page;
 
 use std::{
     net::SocketAddr,
@@ -63,7 +63,7 @@ pub fn routes(gateway: Arc<Gateway>) -> Router {
         .route("/api/requests", get(live::requests))
         .route("/api/requests/{number}", get(live::request))
         .route("/api/tools", get(live::tools))
-        .route("/api/preview", post(trial::run))
+        .route("/api/preview", post(test_page::run))
         .route(
             "/api/settings",
             get(settings::show)

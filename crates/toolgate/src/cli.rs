@@ -1,14 +1,11 @@
-//! The command line.
+//! The command line: each command's arguments, and the call that runs it.
 
 mod check;
 mod compress;
 mod doctor;
 mod eval;
 mod init;
-mod listeners;
 mod options;
-mod serve;
-mod survey;
 mod triage;
 mod wrap;
 
@@ -33,7 +30,7 @@ enum Command {
     Wrap(wrap::Wrap),
     /// Run the gateway. With no provider, it answers each request with a report of what it would
     /// have sent
-    Serve(serve::Serve),
+    Serve(options::Options),
     /// Send one small tool call through the configured path, and say what to change
     Doctor(doctor::Doctor),
     /// Print compressed tools, and a table of the savings by stage
@@ -118,7 +115,7 @@ pub fn run() -> ExitCode {
     let result = match command {
         Command::Wrap(wrap) => wrap.run(),
         Command::Doctor(doctor) => block_on(doctor.run()),
-        Command::Serve(serve) => block_on(serve.run()),
+        Command::Serve(options) => block_on(crate::serve::run(options.sources())),
         Command::Compress(compress) => block_on(compress.run()),
         Command::Check(check) => check.run(),
         Command::Init(init) => block_on(init.run()),

@@ -6,16 +6,22 @@
 
 mod admin;
 mod cli;
+mod doctor;
 mod eval;
+mod init;
 mod input;
+mod listeners;
 mod pipeline;
+mod probe;
 mod rounds;
 mod runtime;
+mod serve;
 mod server;
 mod store;
 mod telemetry;
 mod terminal;
 mod upstream;
+mod wrap;
 
 // The system allocator returns each request's large buffers to the kernel, and faults them in
 // again.

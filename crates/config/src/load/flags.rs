@@ -1,7 +1,5 @@
 //! The layer of the command line's flags.
 
-use std::net::SocketAddr;
-
 use serde_json::{Map, Value, json};
 
 use super::Sources;
@@ -10,12 +8,8 @@ use crate::level::Level;
 use crate::problems::{Origin, Report};
 use crate::provider::BaseUrl;
 
-// These are kept among the variables, under names that no variable has, because callers build
-// `Sources` field by field and another field would break them.
 const UPSTREAM_API: &str = "--upstream-api";
 const ANTHROPIC_UPSTREAM: &str = "--anthropic-upstream";
-const ADMIN: &str = "--admin";
-const PRIVATE: &str = "--private";
 
 const FIRST_PROVIDER: &str = "default";
 const FOR_ANTHROPIC: &str = "for_anthropic_clients";
@@ -30,38 +24,11 @@ const SHARING_KEYS: [(&str, &str); 4] = [
 ];
 
 impl Sources {
-    /// `--upstream-api`: the `api` of the first provider, as a config file would give it.
-    pub fn set_upstream_api(&mut self, api: &str) {
-        self.env.push((UPSTREAM_API.to_owned(), api.to_owned()));
-    }
-
-    /// `--anthropic-upstream`: the base URL of the provider for Anthropic's clients.
-    #[doc(hidden)]
-    pub fn set_anthropic_upstream(&mut self, url: &str) {
-        self.env
-            .push((ANTHROPIC_UPSTREAM.to_owned(), url.to_owned()));
-    }
-
-    /// `--admin`: the admin listener's address.
-    #[doc(hidden)]
-    pub fn set_admin(&mut self, address: SocketAddr) {
-        self.env.push((ADMIN.to_owned(), address.to_string()));
-    }
-
-    /// Makes it the config of one client's own gateway, whose level defaults to `high`. `settings`
-    /// are blocks of a config, spelt as in the reference, that beat the file and the variables.
-    #[doc(hidden)]
-    pub fn make_private(&mut self, settings: Map<String, Value>) {
-        self.env
-            .push((PRIVATE.to_owned(), Value::Object(settings).to_string()));
-    }
-
     pub(super) fn flag_layer(&self, report: &mut Report) -> Value {
-        let private = self.variable(PRIVATE).map(serde_json::from_str);
-        let mut layer = private.and_then(Result::ok).unwrap_or_else(|| json!({}));
-        if let Some(admin) = self.variable(ADMIN) {
+        let mut layer = Value::Object(self.private.clone().unwrap_or_default());
+        if let Some(admin) = self.admin {
             layer["admin"] = json!({ "listen": admin });
-            report.place("admin.listen", Origin::Flag(ADMIN));
+            report.place("admin.listen", Origin::Flag("--admin"));
         }
         if let Some(listen) = self.listen {
             layer["server"] = json!({ "listen": listen });
@@ -75,7 +42,7 @@ impl Sources {
     }
 
     pub(super) fn with_private_defaults(&self, file: Value, report: &mut Report) -> Value {
-        if self.variable(PRIVATE).is_none() {
+        if self.private.is_none() {
             return file;
         }
         let defaults = json!({"tool_compression": {"level": Level::High}});
@@ -87,7 +54,7 @@ impl Sources {
         self.point_first_provider(merged, report);
         self.apply_upstream_api(merged, report);
         self.point_anthropic_provider(merged, report);
-        if self.variable(PRIVATE).is_none() {
+        if self.private.is_none() {
             return;
         }
         for (block, key) in SHARING_KEYS {
@@ -105,18 +72,18 @@ impl Sources {
     }
 
     fn apply_upstream_api(&self, merged: &mut Value, report: &mut Report) {
-        let Some(api) = self.variable(UPSTREAM_API) else {
+        let Some(api) = self.upstream_api else {
             return;
         };
         let first = provider_name(merged, false);
         match first.and_then(|name| provider(merged, &name)) {
-            Some(first) => drop(first.insert("api".to_owned(), api.into())),
+            Some(first) => drop(first.insert("api".to_owned(), json!(api))),
             None => report.error_at(Origin::Flag(UPSTREAM_API), "", NO_PROVIDER),
         }
     }
 
     fn point_anthropic_provider(&self, merged: &mut Value, report: &mut Report) {
-        let Some(url) = self.variable(ANTHROPIC_UPSTREAM) else {
+        let Some(url) = &self.anthropic_upstream else {
             return;
         };
         let Some(first) = provider_name(merged, false) else {

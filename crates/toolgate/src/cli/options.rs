@@ -2,7 +2,9 @@
 
 use std::net::SocketAddr;
 
-use toolgate_config::Sources;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use strum::VariantNames;
+use toolgate_config::{Sources, UpstreamApi};
 
 use super::Settings;
 
@@ -15,8 +17,8 @@ pub(super) struct Options {
     upstream: Option<String>,
     /// What the provider speaks: `chat` translates Messages and Responses requests for it, and
     /// `flat` gives it Responses tools as plain functions [default: native]
-    #[arg(long, value_name = "API", value_parser = ["native", "chat", "flat"])]
-    upstream_api: Option<String>,
+    #[arg(long, value_name = "API", value_parser = upstream_api())]
+    upstream_api: Option<UpstreamApi>,
     /// A second provider, for Anthropic's clients, such as https://api.anthropic.com
     #[arg(long, value_name = "URL")]
     anthropic_upstream: Option<String>,
@@ -30,22 +32,19 @@ pub(super) struct Options {
 
 impl Options {
     pub(super) fn sources(&self) -> Sources {
-        let mut sources = Sources {
+        Sources {
             upstream: self.upstream.clone(),
+            upstream_api: self.upstream_api,
+            anthropic_upstream: self.anthropic_upstream.clone(),
             listen: self.listen,
+            admin: self.admin,
             ..self.settings.sources()
-        };
-        if let Some(api) = &self.upstream_api {
-            sources.set_upstream_api(api);
         }
-        if let Some(url) = &self.anthropic_upstream {
-            sources.set_anthropic_upstream(url);
-        }
-        if let Some(address) = self.admin {
-            sources.set_admin(address);
-        }
-        sources
     }
+}
+
+pub(super) fn upstream_api() -> impl TypedValueParser<Value = UpstreamApi> {
+    PossibleValuesParser::new(UpstreamApi::VARIANTS).try_map(|name| name.parse::<UpstreamApi>())
 }
 
 /// An address, or a port on loopback.

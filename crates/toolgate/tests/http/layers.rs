@@ -7,25 +7,25 @@ use regex::Regex;
 const INNER: &str = "store upstream pipeline rounds telemetry runtime input terminal";
 
 /// Each top-level module, and those that it may use. A module uses only earlier ones.
-const LAYERS: [(&str, &str); 12] = [
-    ("input", ""),
-    ("terminal", ""),
-    ("store", ""),
-    ("upstream", ""),
-    ("pipeline", "store"),
-    ("rounds", "store upstream pipeline"),
-    ("telemetry", "store pipeline rounds"),
-    ("runtime", "store upstream pipeline rounds telemetry"),
-    ("server", INNER),
-    ("admin", INNER),
-    (
-        "eval",
-        "store upstream pipeline rounds telemetry runtime input terminal server",
-    ),
-    (
-        "cli",
-        "store upstream pipeline rounds telemetry runtime input terminal server admin eval",
-    ),
+const LAYERS: [(&str, &[&str]); 18] = [
+    ("input", &[]),
+    ("terminal", &[]),
+    ("store", &[]),
+    ("upstream", &[]),
+    ("pipeline", &["store"]),
+    ("rounds", &["store upstream pipeline"]),
+    ("telemetry", &["store pipeline rounds"]),
+    ("runtime", &["store upstream pipeline rounds telemetry"]),
+    ("server", &[INNER]),
+    ("admin", &[INNER]),
+    ("listeners", &["runtime server admin"]),
+    ("probe", &["upstream"]),
+    ("serve", &[INNER, "server listeners"]),
+    ("init", &["upstream probe"]),
+    ("doctor", &[INNER, "server listeners probe"]),
+    ("wrap", &[INNER, "server listeners probe"]),
+    ("eval", &[INNER, "server"]),
+    ("cli", &[INNER, "serve init doctor wrap eval"]),
 ];
 
 /// The top-level modules that `source` names, `depth` folders down from the crate's root.
@@ -61,6 +61,7 @@ fn faults(path: &Path, module: &str, depth: usize) -> Vec<String> {
     }
     let layer = LAYERS.iter().find(|(name, _)| *name == module);
     let (_, allowed) = layer.unwrap_or_else(|| panic!("{module} has no place in LAYERS"));
+    let allowed = allowed.join(" ");
     let mut used = imports(&fs::read_to_string(path).unwrap(), depth);
     used.retain(|name| name != module && !allowed.split(' ').any(|it| it == name));
     used.iter()
@@ -71,7 +72,7 @@ fn faults(path: &Path, module: &str, depth: usize) -> Vec<String> {
 #[test]
 fn no_module_imports_against_the_flow() {
     for (position, (name, allowed)) in LAYERS.iter().enumerate() {
-        for used in allowed.split_whitespace() {
+        for used in allowed.join(" ").split_whitespace() {
             assert!(
                 LAYERS[..position].iter().any(|it| it.0 == used),
                 "{name} and {used}"

@@ -23,7 +23,7 @@ use toolgate_config::Provider;
 
 use super::surroundings::overlay;
 use crate::{
-    cli::listeners,
+    listeners,
     runtime::Gateway,
     server::{self, OwnProvider},
 };
@@ -233,8 +233,11 @@ mod tests {
         let url = ports
             .by_header("account", &saying("login").await, &saying("key").await)
             .unwrap();
-        let mut sources = Sources::default();
-        sources.make_private(ports.settings(ANY_FREE));
+        let sources = Sources {
+            private: Some(ports.settings(ANY_FREE)),
+            ..Sources::default()
+        };
+
         let gateway = Gateway::new(sources.clone(), sources.load().unwrap()).unwrap();
         let _serving = ports.serve(&Arc::new(gateway));
 

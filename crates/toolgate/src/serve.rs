@@ -1,25 +1,16 @@
-//! `toolgate serve`.
+//! `toolgate serve`: runs a gateway until it is told to stop.
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
-use toolgate_config::Server;
+use toolgate_config::{Server, Sources};
 
-use super::{
-    listeners::{self, ADMIN, CLIENT},
-    options::Options,
-};
 use crate::{
+    listeners::{self, ADMIN, CLIENT},
     runtime::{Engine, Gateway, reload},
     server, telemetry,
 };
-
-#[derive(clap::Args)]
-pub(super) struct Serve {
-    #[command(flatten)]
-    options: Options,
-}
 
 /// Each open request takes two descriptors, and the usual soft limit is 1,024 or less.
 fn raise_open_file_limit(settings: &Server) {
@@ -35,50 +26,47 @@ fn raise_open_file_limit(settings: &Server) {
     }
 }
 
-impl Serve {
-    pub(super) async fn run(self) -> anyhow::Result<()> {
-        let sources = self.options.sources();
-        let config = sources.load()?;
-        let _log = telemetry::start_server_log(&config.log);
-        let (client, admin) = (
-            CLIENT.bind(config.server.listen)?,
-            ADMIN.bind(config.admin.listen)?,
-        );
-        raise_open_file_limit(&config.server);
-        let gateway = Arc::new(Gateway::new(sources, config)?);
+pub async fn run(sources: Sources) -> anyhow::Result<()> {
+    let config = sources.load()?;
+    let _log = telemetry::start_server_log(&config.log);
+    let (client, admin) = (
+        CLIENT.bind(config.server.listen)?,
+        ADMIN.bind(config.admin.listen)?,
+    );
+    raise_open_file_limit(&config.server);
+    let gateway = Arc::new(Gateway::new(sources, config)?);
 
-        let (asked_to_reload, asked_to_stop) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
-        forward_signals(&asked_to_reload, &asked_to_stop)?;
-        reload::watch(gateway.clone(), asked_to_reload).await;
-        announce(
-            &gateway.engine.load(),
-            client.local_addr()?,
-            admin.local_addr()?,
-        );
-        let stop = CancellationToken::new();
-        // The admin listener serves to the end, so that the drain can be watched.
-        listeners::serve_admin(&gateway, admin);
-        let serving = listeners::serve(&gateway, client, server::routes(gateway.clone()), &stop);
+    let (asked_to_reload, asked_to_stop) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
+    forward_signals(&asked_to_reload, &asked_to_stop)?;
+    reload::watch(gateway.clone(), asked_to_reload).await;
+    announce(
+        &gateway.engine.load(),
+        client.local_addr()?,
+        admin.local_addr()?,
+    );
+    let stop = CancellationToken::new();
+    // The admin listener serves to the end, so that the drain can be watched.
+    listeners::serve_admin(&gateway, admin);
+    let serving = listeners::serve(&gateway, client, server::routes(gateway.clone()), &stop);
 
-        asked_to_stop.notified().await;
-        tracing::info!(
-            requests = gateway.limits.requests_in_flight(),
-            "shutting down once the open requests have finished"
-        );
-        stop.cancel();
-        let grace = gateway.engine.load().config.server.shutdown_timeout;
-        tokio::select! {
-            _ = serving => tracing::info!("stopped"),
-            () = tokio::time::sleep(grace) => {
-                tracing::warn!("stopped with requests still open, after server.shutdown_timeout");
-            }
-            () = asked_to_stop.notified() => {
-                tracing::warn!("stopped with requests still open, on a second signal");
-            }
+    asked_to_stop.notified().await;
+    tracing::info!(
+        requests = gateway.limits.requests_in_flight(),
+        "shutting down once the open requests have finished"
+    );
+    stop.cancel();
+    let grace = gateway.engine.load().config.server.shutdown_timeout;
+    tokio::select! {
+        _ = serving => tracing::info!("stopped"),
+        () = tokio::time::sleep(grace) => {
+            tracing::warn!("stopped with requests still open, after server.shutdown_timeout");
         }
-        drop(tokio::time::timeout(Duration::from_secs(5), gateway.telemetry.traces.flush()).await);
-        Ok(())
+        () = asked_to_stop.notified() => {
+            tracing::warn!("stopped with requests still open, on a second signal");
+        }
     }
+    drop(tokio::time::timeout(Duration::from_secs(5), gateway.telemetry.traces.flush()).await);
+    Ok(())
 }
 
 fn announce(engine: &Engine, client: SocketAddr, admin: SocketAddr) {

@@ -11,7 +11,7 @@ use toolgate_config::{Config, State};
 
 use super::findings::{Findings, quote};
 use crate::{
-    cli::listeners::{self, ADMIN, CLIENT, Listener},
+    listeners::{self, ADMIN, CLIENT, Listener},
     upstream::{Clients, install_crypto},
 };
 

@@ -11,7 +11,7 @@ use super::{
     refusals::{self, Diagnosis, RAISE_CONTEXT, Refusal},
 };
 use crate::{
-    cli::survey::{self, LEAST_CONTEXT, NoList, Server, Survey},
+    probe::{self, LEAST_CONTEXT, NoList, Probe, Server},
     runtime::Gateway,
 };
 
@@ -33,7 +33,7 @@ pub struct Key {
     pub source: String,
 }
 
-pub struct Trial<'a> {
+pub struct ProviderCheck<'a> {
     pub gateway: &'a Arc<Gateway>,
     pub config: &'a Config,
     pub provider: &'a Provider,
@@ -43,7 +43,7 @@ pub struct Trial<'a> {
     pub key: Key,
 }
 
-impl Trial<'_> {
+impl ProviderCheck<'_> {
     pub async fn run(mut self, findings: &mut Findings) -> anyhow::Result<()> {
         findings.hide(self.key.value.as_deref());
         let url = self.provider.base_url();
@@ -55,8 +55,8 @@ impl Trial<'_> {
             );
             return Ok(());
         }
-        let survey = self.survey(self.provider)?;
-        let server = match survey.describe().await {
+        let probe = self.probe(self.provider)?;
+        let server = match probe.describe().await {
             Ok(server) => {
                 let count = server.models.len();
                 findings.good("URL", &format!("{url} answers. Models listed: {count}."));
@@ -84,21 +84,20 @@ impl Trial<'_> {
                 && self.api == Api::Chat
                 && self.lacks_route(&answer)
                 && !self.is_translated(model)
-                && self.has_route(&survey, api).await
+                && self.has_route(&probe, api).await
             {
                 self.api = api;
                 answer = self.call(model).await?;
             }
         }
         let was_refused = matches!(answer, Answer::Refused(..) | Answer::Silent);
-        self.judge(answer, model, &survey, &server, findings)
-            .await?;
+        self.judge(answer, model, &probe, &server, findings).await?;
         if !was_refused {
-            self.check_other_apis(model, &survey, findings).await;
+            self.check_other_apis(model, &probe, findings).await;
         }
         check_context(
             model,
-            survey.context(&server, model).await,
+            probe.context(&server, model).await,
             was_refused,
             findings,
         );
@@ -117,11 +116,11 @@ impl Trial<'_> {
             .any(|host| format!("{url}/").starts_with(&format!("http://{host}:{}/", listen.port())))
     }
 
-    fn survey(&self, provider: &Provider) -> anyhow::Result<Survey> {
+    fn probe(&self, provider: &Provider) -> anyhow::Result<Probe> {
         let mut provider = provider.clone();
         provider.api_key.clone_from(&self.key.value);
         let is_chat = self.provider.api == UpstreamApi::Chat;
-        Survey::new(&provider, if is_chat { Api::Chat } else { self.api })
+        Probe::new(&provider, if is_chat { Api::Chat } else { self.api })
     }
 
     fn group(&self, model: &str) -> &Group {
@@ -137,7 +136,7 @@ impl Trial<'_> {
 
     fn choose_model(&self, server: &Server) -> Option<String> {
         let mut names = server.chat_models();
-        if !survey::is_local(self.provider) {
+        if !probe::is_local(self.provider) {
             names.sort_by_key(|name| !CHEAP.iter().any(|word| name.contains(word)));
         }
         let is_ours = |name: &&str| {
@@ -160,15 +159,15 @@ impl Trial<'_> {
     }
 
     /// A web server may answer any path, so a route counts only beside one that it lacks.
-    async fn has_route(&self, survey: &Survey, api: Api) -> bool {
-        survey.serves(api).await && !survey.serves(self.api).await
+    async fn has_route(&self, probe: &Probe, api: Api) -> bool {
+        probe.serves(api).await && !probe.serves(self.api).await
     }
 
     async fn judge(
         &self,
         answer: Answer,
         model: &str,
-        survey: &Survey,
+        probe: &Probe,
         server: &Server,
         findings: &mut Findings,
     ) -> anyhow::Result<()> {
@@ -256,7 +255,7 @@ impl Trial<'_> {
                             topic,
                             what,
                             remedy,
-                        } = self.missing_route(model, survey).await?;
+                        } = self.missing_route(model, probe).await?;
                         (topic, what, remedy)
                     }
                 }
@@ -267,16 +266,16 @@ impl Trial<'_> {
     }
 
     /// Either the upstream has another API than the client's, or the URL's path is wrong.
-    async fn missing_route(&self, model: &str, survey: &Survey) -> anyhow::Result<Diagnosis> {
+    async fn missing_route(&self, model: &str, probe: &Probe) -> anyhow::Result<Diagnosis> {
         let sent = if self.is_translated(model) {
             Api::Chat
         } else {
             self.api
         };
         let url = self.provider.base_url();
-        let is_lacking = !survey.serves(sent).await;
+        let is_lacking = !probe.serves(sent).await;
         for api in Api::ALL.into_iter().filter(|it| is_lacking && *it != sent) {
-            if survey.serves(api).await {
+            if probe.serves(api).await {
                 let remedy = match api {
                     Api::Chat => translate(self.provider),
                     _ if self.is_translated(model) => "Leave out --upstream-api chat, `api: chat` and any tool_format: they need Chat Completions.".to_owned(),
@@ -300,7 +299,7 @@ impl Trial<'_> {
             .filter(|it| it != url)
         {
             if self
-                .survey(&Provider::at(&format!("{other}#"))?)?
+                .probe(&Provider::at(&format!("{other}#"))?)?
                 .describe()
                 .await
                 .is_ok()
@@ -318,7 +317,7 @@ impl Trial<'_> {
         })
     }
 
-    async fn check_other_apis(&self, model: &str, survey: &Survey, findings: &Findings) {
+    async fn check_other_apis(&self, model: &str, probe: &Probe, findings: &Findings) {
         if self.is_translated(model) {
             return findings.good(
                 "API",
@@ -337,7 +336,7 @@ impl Trial<'_> {
             if own.as_ref().is_none_or(|it| it.name != self.provider.name) {
                 continue;
             }
-            if survey.serves(api).await {
+            if probe.serves(api).await {
                 findings.good("API", &format!("It has a route for {} too.", title(api)));
             } else {
                 let what = format!("It does not serve {}, which {client} speaks.", title(api));

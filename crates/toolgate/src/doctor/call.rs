@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use toolgate_wire::Api;
 use tower::ServiceExt;
 
-use crate::{cli::survey, runtime::Gateway, server};
+use crate::{probe, runtime::Gateway, server};
 
 pub const TOOL: &str = "get_weather";
 const PARAMETER: &str = "city";
@@ -38,9 +38,9 @@ pub async fn send(
     model: &str,
     key: Option<&str>,
 ) -> anyhow::Result<Answer> {
-    let mut request = Request::post(format!("/v1{}", survey::route(api)))
+    let mut request = Request::post(format!("/v1{}", probe::route(api)))
         .body(Body::from(body(api, model).to_string()))?;
-    *request.headers_mut() = survey::headers(api, key)?;
+    *request.headers_mut() = probe::headers(api, key)?;
     let answered = server::routes(gateway.clone()).oneshot(request);
     let Ok(Ok(response)) = tokio::time::timeout(PATIENCE, answered).await else {
         return Ok(Answer::Silent);

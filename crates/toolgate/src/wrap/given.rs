@@ -5,7 +5,7 @@ use toolgate_config::{Config, Provider, UpstreamApi};
 use toolgate_wire::Api;
 
 use super::{clients::Client, ports::Ports, say, surroundings::Surroundings};
-use crate::cli::survey::{self, LEAST_CONTEXT, NoList, Server, Survey};
+use crate::probe::{self, LEAST_CONTEXT, NoList, Probe, Server};
 
 /// For clients that will not start without a key, on a server that needs none.
 pub const NO_KEY: &str = "toolgate";
@@ -29,7 +29,7 @@ pub struct Given {
 }
 
 /// `is_described` says that the user has told the gateway what the upstream speaks.
-pub async fn survey(
+pub async fn probe(
     config: &Config,
     is_described: bool,
     client: Client,
@@ -46,15 +46,15 @@ pub async fn survey(
     };
     let mut provider = Provider::clone(configured);
     given.lends_key = provider.api_key.is_some();
-    given.is_local = survey::is_local(&provider);
+    given.is_local = probe::is_local(&provider);
     given.is_translated = provider.api == UpstreamApi::Chat;
     let own_key = here
         .first_set(client.key_variables())
         .map(|(_, key)| key.to_owned());
     provider.api_key = provider.api_key.or(own_key);
 
-    let survey = Survey::new(&provider, Api::Chat)?;
-    let server = match survey.describe().await {
+    let probe = Probe::new(&provider, Api::Chat)?;
+    let server = match probe.describe().await {
         Ok(server) => server,
         Err(NoList::Unanswered(error)) => {
             say(&format!("{error}; `toolgate doctor` can say more"));
@@ -70,10 +70,10 @@ pub async fn survey(
     for name in given.names.iter().take(MAX_MODELS) {
         given
             .models
-            .push((name.clone(), survey.context(&server, name).await));
+            .push((name.clone(), probe.context(&server, name).await));
     }
     if !is_described {
-        given.is_translated = choose_apis(&survey, &server, &provider, client, ports).await;
+        given.is_translated = choose_apis(&probe, &server, &provider, client, ports).await;
     }
     if let Some(group) = server.text_group().filter(|_| config.groups.len() == 1) {
         let mut block = json!({"models": group.patterns, "tool_format": group.format});
@@ -87,13 +87,13 @@ pub async fn survey(
 
 /// Has each API that the client may speak translated, if the server lacks it. Says whether any is.
 async fn choose_apis(
-    survey: &Survey,
+    probe: &Probe,
     server: &Server,
     provider: &Provider,
     client: Client,
     ports: &mut Ports,
 ) -> bool {
-    let lacks = async |api| client.may_speak(api) && !survey.serves(api).await;
+    let lacks = async |api| client.may_speak(api) && !probe.serves(api).await;
     let (lacks_messages, lacks_responses) =
         (lacks(Api::Messages).await, lacks(Api::Responses).await);
     let api = |is_lacking| match is_lacking {

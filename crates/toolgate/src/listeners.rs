@@ -15,23 +15,23 @@ use crate::{admin, runtime::Gateway, server};
 const BACKLOG: u32 = 4096;
 
 /// The two ways in which a user sets a listener's address.
-pub(super) struct Listener {
+pub struct Listener {
     pub key: &'static str,
     pub flag: &'static str,
 }
 
-pub(super) const CLIENT: Listener = Listener {
+pub const CLIENT: Listener = Listener {
     key: "server.listen",
     flag: "--listen",
 };
 
-pub(super) const ADMIN: Listener = Listener {
+pub const ADMIN: Listener = Listener {
     key: "admin.listen",
     flag: "--admin",
 };
 
 impl Listener {
-    pub(super) fn bind(&self, address: SocketAddr) -> anyhow::Result<TcpListener> {
+    pub fn bind(&self, address: SocketAddr) -> anyhow::Result<TcpListener> {
         let Listener { key, flag } = self;
         bind(address).with_context(|| {
             format!("cannot listen on {address}; set {key} to another address, or give {flag}")
@@ -39,7 +39,7 @@ impl Listener {
     }
 }
 
-pub(super) fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() {
         TcpSocket::new_v4()
     } else {
@@ -51,7 +51,7 @@ pub(super) fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 /// The task ends after `stop`, once every request has been answered.
-pub(super) fn serve(
+pub fn serve(
     gateway: &Arc<Gateway>,
     listener: TcpListener,
     routes: Router,
@@ -62,7 +62,7 @@ pub(super) fn serve(
     tokio::spawn(server::listen(listener, routes, limits, stop.clone()))
 }
 
-pub(super) fn serve_admin(gateway: &Arc<Gateway>, listener: TcpListener) {
+pub fn serve_admin(gateway: &Arc<Gateway>, listener: TcpListener) {
     let routes = admin::routes(gateway.clone());
     serve(gateway, listener, routes, &CancellationToken::new());
 }

@@ -4,8 +4,8 @@ use axum::http::StatusCode;
 use toolgate_config::Provider;
 use toolgate_wire::{Api, error_message, translate::Failure};
 
-use super::{findings::quote, trial::Key};
-use crate::{cli::survey, upstream};
+use super::{findings::quote, provider::Key};
+use crate::{probe, upstream};
 
 pub const RAISE_CONTEXT: &str = "Give the model 32768 tokens or more: llama-server --ctx-size, vLLM --max-model-len, OLLAMA_CONTEXT_LENGTH for Ollama, or Context Length in LM Studio.";
 
@@ -104,7 +104,7 @@ pub fn classify(status: StatusCode, body: &[u8], sent: &Key) -> Refusal {
     }
     let is_page = status.is_success() && !body.trim_ascii_start().starts_with(b"{");
     match status.as_u16() {
-        _ if is_page || survey::is_no_route(status, &message) => Refusal::NoRoute,
+        _ if is_page || probe::is_no_route(status, &message) => Refusal::NoRoute,
         300..400 => other(
             "URL",
             "The upstream redirects",

@@ -36,7 +36,7 @@ const NOT_FOR_CHAT: [&str; 13] = [
     "search",
 ];
 
-pub struct Survey {
+pub struct Probe {
     clients: Clients,
     provider: Provider,
     headers: HeaderMap,
@@ -71,12 +71,12 @@ pub enum NoList {
     Unreadable(String),
 }
 
-impl Survey {
+impl Probe {
     /// The provider's key is sent as a client of `api` would send it.
-    pub fn new(provider: &Provider, api: Api) -> anyhow::Result<Survey> {
+    pub fn new(provider: &Provider, api: Api) -> anyhow::Result<Probe> {
         let mut provider = provider.clone();
         (provider.first_token_timeout, provider.idle_timeout) = (PATIENCE, PATIENCE);
-        Ok(Survey {
+        Ok(Probe {
             clients: Clients::default(),
             headers: headers(api, provider.api_key.as_deref())?,
             provider,

@@ -10,7 +10,7 @@ use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
 use super::CONTENT;
-use crate::cli::wrap::surroundings::{
+use crate::wrap::surroundings::{
     Surroundings, members, overlay, parse_json, read, read_json, text,
 };
 

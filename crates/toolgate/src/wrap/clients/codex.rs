@@ -5,7 +5,7 @@ use anyhow::Context;
 use serde_json::{Value, json};
 
 use super::{Client, OPENAI, cannot_wrap};
-use crate::cli::wrap::{
+use crate::wrap::{
     given::Given,
     launch::Launch,
     ports::Ports,

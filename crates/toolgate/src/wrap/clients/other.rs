@@ -3,7 +3,7 @@
 use anyhow::Context;
 
 use super::{ANTHROPIC, OPENAI, cannot_wrap};
-use crate::cli::wrap::{
+use crate::wrap::{
     given::{Given, NO_KEY},
     launch::Launch,
     ports::Ports,

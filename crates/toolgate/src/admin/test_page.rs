@@ -20,7 +20,7 @@ use crate::{
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Trial {
+struct Form {
     /// The tools, or their text as it was pasted.
     tools: Box<RawValue>,
     message: Option<String>,
@@ -39,10 +39,10 @@ pub(super) async fn run(
     State(admin): State<Arc<Admin>>,
     body: Body,
 ) -> Result<Json<Value>, Refusal> {
-    let (trial, _permit) = admin.read::<Trial>(body).await?;
-    let level = given(&trial.level).map(str::parse::<Level>).transpose();
+    let (form, _permit) = admin.read::<Form>(body).await?;
+    let level = given(&form.level).map(str::parse::<Level>).transpose();
     let level = level.map_err(|error| Refusal::bad_request(format!("level: {error}")))?;
-    let request = admin.blocking(move |_| request_of(&trial)).await?;
+    let request = admin.blocking(move |_| request_of(&form)).await?;
     let engine = admin.gateway.engine.load_full();
     let plan = engine
         .planner
@@ -52,11 +52,11 @@ pub(super) async fn run(
     admin.blocking(move |_| report(&plan).map(Json)).await
 }
 
-fn request_of(trial: &Trial) -> Result<Request, Refusal> {
-    let pasted = serde_json::from_str::<String>(trial.tools.get());
-    let text = pasted.as_deref().unwrap_or(trial.tools.get());
+fn request_of(form: &Form) -> Result<Request, Refusal> {
+    let pasted = serde_json::from_str::<String>(form.tools.get());
+    let text = pasted.as_deref().unwrap_or(form.tools.get());
     let text = input::decode(text.as_bytes()).unwrap_or(text.into());
-    let request = read_request(&text, given(&trial.message), given(&trial.model));
+    let request = read_request(&text, given(&form.message), given(&form.model));
     request.map_err(|error| match error.downcast_ref() {
         Some(error) => Refusal::bad_json("the input", &text, error),
         None => unusable(error),

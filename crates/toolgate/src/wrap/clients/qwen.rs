@@ -7,7 +7,7 @@ use anyhow::Context;
 use serde_json::{Value, json};
 
 use super::{ANTHROPIC, cannot_wrap};
-use crate::cli::wrap::{
+use crate::wrap::{
     given::{Given, NO_KEY},
     launch::Launch,
     ports::Ports,

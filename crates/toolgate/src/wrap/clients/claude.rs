@@ -6,7 +6,7 @@ use anyhow::Context;
 use serde_json::{Value, json};
 
 use super::{ANTHROPIC, Client, cannot_wrap};
-use crate::cli::wrap::{
+use crate::wrap::{
     given::{Given, NO_KEY},
     launch::Launch,
     ports::Ports,
