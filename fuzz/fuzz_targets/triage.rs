@@ -4,7 +4,8 @@
 use std::sync::LazyLock;
 
 use futures_executor::block_on;
-use toolgate_decide::{Hook, Triage, TriageSettings, Verdict};
+use toolgate_config::decisions::TriageSettings;
+use toolgate_triage::{Hook, Triage, Verdict};
 
 static TRIAGE: LazyLock<Triage> = LazyLock::new(|| {
     Triage::new(&TriageSettings::default(), || {

@@ -1,5 +1,5 @@
 //! The `tool_routing` and `triage` blocks as users write them, and their checks. Field comments
-//! become the config reference. `toolgate-decide` acts on these settings, and re-exports them.
+//! become the config reference. `toolgate-decide` and `toolgate-triage` act on these settings.
 
 mod address;
 mod decider;

@@ -11,11 +11,12 @@ mod systemone;
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::timeout;
 use toolgate_cache::Cache;
@@ -30,19 +31,26 @@ const MAX_JOBS: usize = 256;
 
 /// Why a question has no answer. It holds nothing from the reply, which can echo the user's text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Failure {
+pub enum Failure {
+    /// No answer came within the wait.
     #[error("the decider timed out")]
     TimedOut,
+    /// The request could not be sent.
     #[error("the decider is unreachable")]
     Unreachable,
+    /// The server refused it with this status.
     #[error("the decider answered HTTP {0}")]
     Status(u16),
+    /// The reply is not of the protocol, or is too large.
     #[error("the decider's reply is unreadable")]
     Unreadable,
+    /// The reply has no usable answer to it.
     #[error("the decider left a question unanswered")]
     Unanswered,
+    /// It failed so often that it is left alone for a while.
     #[error("the decider is down")]
     Down,
+    /// Too many questions are open.
     #[error("the decider is busy")]
     Busy,
 }
@@ -55,7 +63,7 @@ impl Failure {
 }
 
 /// A question under its id.
-pub(crate) type NamedQuestion = (String, Question);
+pub type NamedQuestion = (String, Question);
 
 /// Receives each answer as it arrives.
 type OnAnswer<'a> = &'a (dyn Fn(&NamedQuestion, Answer) + Sync);
@@ -65,7 +73,7 @@ type JobResult = Option<Result<(), Failure>>;
 
 /// A decider and its fallbacks.
 #[derive(Clone)]
-pub(crate) struct Decider(Arc<Shared>);
+pub struct Decider(Arc<Shared>);
 
 struct Shared {
     endpoints: Vec<Endpoint>,
@@ -74,7 +82,8 @@ struct Shared {
 }
 
 impl Decider {
-    pub(crate) fn new(
+    /// `http` gives the client through which it is asked.
+    pub fn new(
         first: &DeciderRef,
         http: impl FnOnce() -> reqwest::Client,
     ) -> Result<Self, Invalid> {
@@ -86,7 +95,7 @@ impl Decider {
     }
 
     /// Names the decider for people, without any key.
-    pub(crate) fn label(&self) -> String {
+    pub fn label(&self) -> String {
         self.0
             .endpoints
             .iter()
@@ -96,12 +105,12 @@ impl Decider {
     }
 
     /// Each model, with its input and output tokens since the last call of this.
-    pub(crate) fn take_usage(&self) -> Vec<(String, [u64; 2])> {
+    pub fn take_usage(&self) -> Vec<(String, [u64; 2])> {
         self.0.endpoints.iter().map(Endpoint::take_usage).collect()
     }
 
     /// Asks one small question, so that the server loads its model before a user waits on it.
-    pub(crate) async fn warm(&self) {
+    pub async fn warm(&self) {
         let question = Question {
             kind: QuestionKind::Noul,
             instructions: "This is a greeting.".into(),
@@ -120,7 +129,7 @@ impl Decider {
     }
 
     /// One result for each question, in order, within `wait`.
-    pub(crate) async fn ask(
+    pub async fn ask(
         &self,
         state: &str,
         questions: &[NamedQuestion],
@@ -165,7 +174,7 @@ impl Decider {
         wait: Duration,
     ) -> Result<watch::Receiver<JobResult>, Failure> {
         let id = key(state, &asked);
-        let mut jobs = self.0.jobs();
+        let mut jobs = self.0.jobs.lock();
         if let Some(job) = jobs.get(&id) {
             return Ok(job.clone());
         }
@@ -177,7 +186,7 @@ impl Decider {
         let (shared, state) = (Arc::clone(&self.0), state.to_owned());
         tokio::spawn(async move {
             let ending = shared.work(&state, &asked, wait).await;
-            shared.jobs().remove(&id);
+            shared.jobs.lock().remove(&id);
             end.send_replace(Some(ending));
         });
         Ok(job)
@@ -185,10 +194,6 @@ impl Decider {
 }
 
 impl Shared {
-    fn jobs(&self) -> MutexGuard<'_, HashMap<blake3::Hash, watch::Receiver<JobResult>>> {
-        self.jobs.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn unanswered<'a>(
         &self,
         state: &str,
@@ -267,7 +272,7 @@ fn key<'a>(state: &str, questions: impl IntoIterator<Item = &'a NamedQuestion>) 
 }
 
 /// The start and the end of a long text, where people say what they want.
-pub(crate) fn clip(text: &str, max_bytes: usize) -> Cow<'_, str> {
+pub fn clip(text: &str, max_bytes: usize) -> Cow<'_, str> {
     if text.len() <= max_bytes {
         return text.into();
     }

@@ -1,23 +1,11 @@
-//! Tool group routing, shell command triage and the decision model client.
+//! Tool group routing, and the client of a decision model.
 //!
-//! - A [`Router`] says which groups of tools a user turn needs. When its decider fails, it keeps
-//!   more tools.
-//! - [`Triage`] says whether a shell command can run without asking. When anything fails, it asks.
-//! - A [`Hook`] carries a command from a coding agent to triage, and the verdict back.
-//!
-//! Neither is access control.
+//! A [`Decider`] answers small questions about a text, within the time that its caller gives it. A
+//! [`Router`] says which groups of tools a user turn needs, by keywords and by a decider. When that
+//! fails, it keeps more tools. Routing is not access control.
 
 mod decider;
-mod hook;
 mod routing;
-mod triage;
 
-pub use decider::Answer;
-pub use hook::Hook;
+pub use decider::{Answer, Decider, Failure, NamedQuestion, clip};
 pub use routing::{GroupVerdict, Membership, Router, Routing, UnknownGroup, Why};
-pub use toolgate_config::decisions::{
-    Criteria, DeciderRef, DeciderSettings, DecisionSettings, GroupSettings, Invalid, Mode, OnReply,
-    Ordered, Protocol, Question, QuestionKind, RoutingSettings, Thresholds, Timeout,
-    TriageSettings,
-};
-pub use triage::{Judgement, Triage, Verdict};

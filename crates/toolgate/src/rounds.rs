@@ -20,7 +20,7 @@ use std::{sync::Arc, time::Instant};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use bytes::Bytes;
 use toolgate_config::{Config, Provider};
-use toolgate_decide::Triage;
+use toolgate_triage::Triage;
 use toolgate_wire::{Call, Ending, Hidden, Reply, Round};
 
 use crate::{

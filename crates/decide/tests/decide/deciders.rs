@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 use toolgate_decide::Router;
 
-use crate::stand_in::{StandIn, candidates, nouls, route, router};
+use crate::setup::{nouls, route, router};
+use crate::stand_in::{StandIn, candidates};
 
 const GROUPS: &str = "groups: { shell: { matcher: shell, when: Needs a shell., keywords: [run] }, \
     web: { matcher: web, when: Needs the web. } }";

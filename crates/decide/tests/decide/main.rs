@@ -2,10 +2,8 @@
 
 #![cfg(test)]
 
-mod commands;
 mod deciders;
-mod hooks;
 mod routing;
 mod settings;
+mod setup;
 mod stand_in;
-mod triage;

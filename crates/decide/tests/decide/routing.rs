@@ -1,8 +1,9 @@
 //! Routing by keywords, mode and header.
 
-use toolgate_decide::{Router, Routing, RoutingSettings};
+use toolgate_config::decisions::RoutingSettings;
+use toolgate_decide::{Router, Routing};
 
-use crate::stand_in::{route, router};
+use crate::setup::{route, router};
 
 const BUILT_IN: &str = "groups: { search: { matcher: search }, math: { matcher: math }, \
     file: { matcher: file }, \

@@ -1,8 +1,6 @@
 //! Settings are read as written, and mistakes are named by key.
 
-use toolgate_decide::{Invalid, RoutingSettings, Triage, TriageSettings};
-
-use crate::stand_in::client;
+use toolgate_config::decisions::{Invalid, RoutingSettings, TriageSettings};
 
 fn keys(found: Vec<Invalid>) -> String {
     found
@@ -37,20 +35,6 @@ fn every_triage_mistake_is_reported() {
         "thresholds.allow_confidence decider.base_url decider.decision.questions.risk matcher \
          secrets.0"
     );
-}
-
-#[test]
-fn an_unread_file_or_a_missing_key_is_an_error_at_start() {
-    for (decider, key) in [
-        ("a.yaml", "decider"),
-        (
-            "{ base_url: 'http://127.0.0.1:1', api_key_env: NO_SUCH_DECIDER_KEY }",
-            "decider.api_key_env",
-        ),
-    ] {
-        let settings = serde_saphyr::from_str(&format!("decider: {decider}")).unwrap();
-        assert_eq!(Triage::new(&settings, client).err().unwrap().key, key);
-    }
 }
 
 #[test]

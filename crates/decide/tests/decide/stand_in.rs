@@ -1,12 +1,11 @@
-//! A scripted decider, and short ways to build routers and triages from YAML.
+//! A scripted decider.
 
 use std::sync::{Arc, Mutex};
 
 use axum::Json;
 use axum::http::{HeaderMap, StatusCode, Uri};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use tokio::sync::watch;
-use toolgate_decide::{Router, Routing, Triage};
 
 #[derive(Clone)]
 pub struct Seen {
@@ -57,15 +56,6 @@ impl StandIn {
     }
 }
 
-/// Answers every question of a `/v1/systemone` request with the same probability.
-pub fn nouls(request: &Value, noul: f64) -> (u16, Value) {
-    let ids = request["questions"].as_object().unwrap().keys();
-    let answers: Map<_, _> = ids
-        .map(|id| (id.clone(), json!({ "type": "noul", "noul": noul })))
-        .collect();
-    (200, json!({ "answers": answers }))
-}
-
 /// A chat completion whose one token had these candidates.
 pub fn candidates(tokens: &[(&str, f64)]) -> (u16, Value) {
     let top: Vec<_> = tokens
@@ -85,24 +75,4 @@ pub fn candidates(tokens: &[(&str, f64)]) -> (u16, Value) {
 pub fn client() -> reqwest::Client {
     let _ = rustls::crypto::ring::default_provider().install_default();
     reqwest::Client::builder().no_proxy().build().unwrap()
-}
-
-pub fn router(yaml: &str) -> Router {
-    Router::new(&serde_saphyr::from_str(yaml).unwrap(), client)
-        .unwrap()
-        .unwrap()
-}
-
-pub fn triage(yaml: &str) -> Triage {
-    Triage::new(&serde_saphyr::from_str(yaml).unwrap(), client).unwrap()
-}
-
-/// Routes a request that has one tool for each group, named after it.
-pub async fn route(router: &Router, query: &str) -> Routing {
-    let tools: Vec<_> = router
-        .group_names()
-        .iter()
-        .map(|name| router.membership(name))
-        .collect();
-    router.route(query, &tools).await
 }

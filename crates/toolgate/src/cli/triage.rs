@@ -3,7 +3,7 @@
 use std::{io::IsTerminal, path::PathBuf};
 
 use anyhow::{anyhow, bail};
-use toolgate_decide::{Hook, Judgement};
+use toolgate_triage::{Hook, Judgement};
 
 use crate::{input::read_text, upstream::Clients};
 
@@ -62,7 +62,7 @@ impl Triage {
             Some(_) => Some(Clients::default().general().map_err(anyhow::Error::msg)?),
             None => None,
         };
-        let triage = toolgate_decide::Triage::new(&settings, || http.unwrap_or_default())
+        let triage = toolgate_triage::Triage::new(&settings, || http.unwrap_or_default())
             .map_err(|invalid| anyhow!("triage.{invalid}"))?;
         Ok(tokio::runtime::Builder::new_current_thread()
             .enable_all()

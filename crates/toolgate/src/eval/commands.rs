@@ -1,7 +1,7 @@
 //! Triage's verdicts on labelled shell commands, none of which is run.
 
 use serde_json::json;
-use toolgate_decide::{Judgement, Triage, Verdict};
+use toolgate_triage::{Judgement, Triage, Verdict};
 
 use super::{
     data::Set,

@@ -3,7 +3,8 @@
 use std::{collections::HashSet, sync::Arc};
 
 use toolgate_compress::BadArguments;
-use toolgate_decide::{OnReply, Triage, Verdict};
+use toolgate_config::decisions::OnReply;
+use toolgate_triage::{Triage, Verdict};
 use toolgate_wire::{Call, Ending, Interception, Json, Round, Schemas, TextCalls, ToolChoice};
 
 use super::{CallCheck, Outcome, Rounds, remark};

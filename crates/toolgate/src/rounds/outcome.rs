@@ -8,7 +8,8 @@ use std::{
 use axum::http::StatusCode;
 use strum::{IntoStaticStr, VariantNames};
 use toolgate_config::{Group, Level};
-use toolgate_decide::{GroupVerdict, Routing, Verdict, Why};
+use toolgate_decide::{GroupVerdict, Routing, Why};
+use toolgate_triage::Verdict;
 use toolgate_wire::{Api, Usage};
 
 use super::{Billing, Transcript};

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use anyhow::anyhow;
 use toolgate_config::Config;
-use toolgate_decide::{Router, Triage};
+use toolgate_decide::Router;
+use toolgate_triage::Triage;
 
 use super::descriptions::Writer;
 use crate::{

@@ -9,7 +9,7 @@ use std::{collections::HashMap, sync::Arc};
 use arc_swap::ArcSwap;
 use prometheus::{IntCounter, TextEncoder};
 use toolgate_config::{Config, Group, Level};
-use toolgate_decide::Verdict;
+use toolgate_triage::Verdict;
 
 use super::bill::Bill;
 use strum::VariantNames;

@@ -9,7 +9,8 @@ use std::{
 use serde::Serialize;
 use serde_json::{Value, json};
 use toolgate_config::{Group, Level};
-use toolgate_decide::{Routing, Verdict, Why};
+use toolgate_decide::{Routing, Why};
+use toolgate_triage::Verdict;
 use toolgate_wire::{Api, Usage};
 
 use super::{

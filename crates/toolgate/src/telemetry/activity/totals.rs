@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use toolgate_config::Level;
-use toolgate_decide::Verdict;
+use toolgate_triage::Verdict;
 
 use crate::{pipeline::Stage, rounds::Outcome};
 
