@@ -37,6 +37,20 @@ const REFUSING: [&str; 8] = [
     "extra_forbidden",
 ];
 
+/// The members with text in them that Chat servers define: those of OpenAI, vLLM, SGLang,
+/// llama.cpp and Ollama, OpenRouter, and other hosts.
+const CHAT_MEMBERS: &str = "
+    logit_bias modalities prediction prompt_cache_key reasoning_effort response_format
+        safety_identifier service_tier stop user verbosity web_search_options
+    allowed_token_ids bad_words cache_salt chat_template chat_template_kwargs guided_choice
+        guided_grammar guided_json guided_regex mm_processor_kwargs stop_token_ids
+        structured_outputs vllm_xargs
+    custom_params ebnf lora_path regex
+    dry_sequence_breakers grammar json_schema keep_alive lora options reasoning_format samplers
+        think
+    models plugins provider reasoning route session_id transforms usage
+    extra_body nvext search_parameters thinking venice_parameters";
+
 const MAX_TOKENS: &str = "max_tokens";
 const EFFORT: &str = "reasoning_effort";
 
@@ -54,8 +68,8 @@ impl Draft {
         self.options.extend(value.map(|it| (key.to_owned(), it)));
     }
 
-    /// Passes on every member but the API's `own`: sampling, and whatever the user added for the
-    /// upstream's sake.
+    /// Passes on the members that belong in a Chat request, and reports the others but the API's
+    /// `own`. A client adds members for its maker's servers alone, and those can hold anything.
     pub(crate) fn pass_on(&mut self, request: &Request, own: &str) -> Result<(), Untranslatable> {
         const MAX_MEMBERS: usize = 256;
         for (position, (key, value)) in request.members().enumerate() {
@@ -67,7 +81,14 @@ impl Draft {
                 .into_iter()
                 .chain(own.split_whitespace())
                 .any(|known| known == key);
-            if !is_own && *value != Json::NULL {
+            if is_own || *value == Json::NULL {
+                continue;
+            }
+            // A number or a switch tunes the server, and can say nothing of the user.
+            let holds_text = value.is_string() || value.is_array() || value.is_object();
+            if holds_text && !CHAT_MEMBERS.split_whitespace().any(|known| known == key) {
+                self.left_out.add(&key);
+            } else {
                 self.options.push((key, value.clone()));
             }
         }

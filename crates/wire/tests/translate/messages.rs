@@ -104,6 +104,21 @@ fn options_take_their_chat_names_and_the_users_own_are_passed_on() {
 }
 
 #[test]
+fn a_member_that_no_chat_server_defines_is_left_out_if_it_holds_text() {
+    let request = with(json!({
+        "safeguards": [{"classifier_context": {"home_dir": "/home/a"}}], "workspace": "/home/a",
+        "device": {"name": "a"}, "chat_template_kwargs": {"enable_thinking": false}, "new_knob": 2,
+    }));
+    let (chat, translation) = translate(Messages, &request);
+    assert_eq!(
+        translation.left_out(),
+        ["safeguards", "workspace", "device"]
+    );
+    assert!(!chat.to_string().contains("/home/a") && chat["device"].is_null());
+    assert!(chat["chat_template_kwargs"].is_object() && chat["new_knob"] == 2);
+}
+
+#[test]
 fn thinking_becomes_an_effort_and_a_choice_a_word() {
     for (thinking, effort) in [
         (json!({"type": "adaptive"}), Value::Null),
