@@ -16,16 +16,16 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use moka::{policy::EvictionPolicy, sync::Cache};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::timeout;
-use toolgate_cache::Cache;
 use toolgate_config::decisions::{DeciderRef, Invalid, Question, QuestionKind};
 
 pub use answer::Answer;
 use endpoint::Endpoint;
 
-const CACHED_ANSWERS: usize = 20_000;
+const CACHED_ANSWERS: u64 = 20_000;
 const CACHE_LIFETIME: Duration = Duration::from_secs(3600);
 const MAX_JOBS: usize = 256;
 
@@ -89,7 +89,11 @@ impl Decider {
     ) -> Result<Self, Invalid> {
         Ok(Self(Arc::new(Shared {
             endpoints: Endpoint::chain(first, &http())?,
-            answers: Cache::counted(CACHED_ANSWERS).expiring_after(CACHE_LIFETIME),
+            answers: Cache::builder()
+                .eviction_policy(EvictionPolicy::lru())
+                .max_capacity(CACHED_ANSWERS)
+                .time_to_live(CACHE_LIFETIME)
+                .build(),
             jobs: Mutex::default(),
         })))
     }
@@ -201,7 +205,7 @@ impl Shared {
     ) -> Vec<&'a NamedQuestion> {
         questions
             .iter()
-            .filter(|asked| !self.answers.contains(&key(state, [*asked])))
+            .filter(|asked| !self.answers.contains_key(&key(state, [*asked])))
             .collect()
     }
 

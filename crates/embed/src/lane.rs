@@ -4,14 +4,14 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use moka::{policy::EvictionPolicy, sync::Cache};
 use tokio::sync::{mpsc, watch};
-use toolgate_cache::Cache;
 
 use crate::Error;
 use crate::backend::{Backend, Loading, Vector};
 
 /// Holds 10,000 of the widest vectors in common use (3,072 values), or 75,000 of MiniLM's.
-const CACHE_BYTES: usize = 128 << 20;
+const CACHE_BYTES: u64 = 128 << 20;
 /// A cache entry's key and book-keeping.
 const ENTRY_BYTES: usize = 200;
 
@@ -40,9 +40,13 @@ pub(crate) struct Store {
 
 impl Store {
     pub(crate) fn new() -> Store {
-        let bytes = |vector: &Vector| size_of_val(&**vector) + ENTRY_BYTES;
+        let bytes = |_: &Key, vector: &Vector| (size_of_val(&**vector) + ENTRY_BYTES) as u32;
         Store {
-            cache: Cache::weighed(CACHE_BYTES, bytes),
+            cache: Cache::builder()
+                .eviction_policy(EvictionPolicy::lru())
+                .max_capacity(CACHE_BYTES)
+                .weigher(bytes)
+                .build(),
             pending: Mutex::default(),
         }
     }

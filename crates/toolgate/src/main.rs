@@ -5,7 +5,9 @@
 //! outcome goes to the store and to `telemetry`. `tests/http/layers.rs` holds imports to that flow.
 
 mod admin;
+mod cache;
 mod cli;
+mod clock;
 mod doctor;
 mod eval;
 mod init;

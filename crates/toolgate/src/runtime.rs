@@ -6,15 +6,13 @@ mod engine;
 mod limits;
 pub mod reload;
 
-use std::{
-    sync::{Arc, Mutex},
-    time::SystemTime,
-};
+use std::sync::{Arc, Mutex};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
 use toolgate_config::{Config, Sources};
 
 use crate::{
+    clock::unix_time,
     pipeline::{Component, conversation},
     rounds::Outcome,
     store::{Commit, Store},
@@ -80,7 +78,7 @@ impl Gateway {
         let bill = self
             .telemetry
             .estimator
-            .price(outcome, &engine.config, unix_time());
+            .price(outcome, &engine.config, unix_time().as_secs());
         if let Some(bill) = &bill {
             self.enter(outcome, bill);
         }
@@ -98,11 +96,4 @@ impl Gateway {
         }
         metrics.render(self.limits.requests_in_flight())
     }
-}
-
-fn unix_time() -> u64 {
-    SystemTime::UNIX_EPOCH
-        .elapsed()
-        .unwrap_or_default()
-        .as_secs()
 }

@@ -20,15 +20,13 @@ mod shared;
 mod tool_hashes;
 mod totals;
 
-use std::{
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
+use std::{sync::Arc, time::Duration};
 
+use moka::sync::Cache;
 use prometheus::IntCounter;
-use toolgate_cache::Cache;
 use toolgate_config::{Group, Level};
 
+use crate::{cache, clock::unix_time};
 pub use caller::{Caller, SeenCatalogue, habits, sequence};
 pub use census::Census;
 pub use conversation::{
@@ -94,7 +92,7 @@ struct Revised<T> {
 
 /// The time in microseconds, but past `known`, so that order holds between replicas' clocks.
 fn revision_after(known: u64) -> u64 {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let now = unix_time();
     (now.as_micros() as u64).max(known.saturating_add(1))
 }
 
@@ -123,12 +121,14 @@ impl Store {
         let record_weight = |known: &Revised<Arc<Record>>| known.value.weight();
         let levels = Levels::start(shared.clone());
         Ok(Store {
-            records: Cache::weighed(size - size / 8, record_weight)
-                .expiring_when_idle(settings.ttl),
-            callers: Cache::weighed(size / 8, |caller: &Arc<Caller>| caller.weight())
-                .expiring_when_idle(settings.ttl),
-            refusing_models: Cache::counted(1024).expiring_when_idle(settings.ttl),
-            census: Cache::counted(1).expiring_after(CENSUS_LIFETIME),
+            records: cache::weighed(size - size / 8, record_weight)
+                .time_to_idle(settings.ttl)
+                .build(),
+            callers: cache::weighed(size / 8, |caller: &Arc<Caller>| caller.weight())
+                .time_to_idle(settings.ttl)
+                .build(),
+            refusing_models: cache::counted(1024).time_to_idle(settings.ttl).build(),
+            census: cache::counted(1).time_to_live(CENSUS_LIFETIME).build(),
             responses: responses::Responses::default(),
             feedback: feedback::Loops::new(levels.clone()),
             levels,
@@ -139,8 +139,8 @@ impl Store {
     }
 
     pub fn census(&self) -> Census {
-        let records = || self.records.values().into_iter().map(|known| known.value);
-        self.census.get_or_make((), || Census::of(records()))
+        let records = || self.records.iter().map(|(_, known)| known.value);
+        self.census.get_with((), || Census::of(records()))
     }
 
     /// Takes one round trip to the shared store, and a second to follow a bookmark.
@@ -156,12 +156,12 @@ impl Store {
             bookmark,
             caller: self.callers.get(&lookup.caller).unwrap_or_default(),
             ceiling: self.feedback.standing(group).ceiling,
-            refuses_late_definitions: self.refusing_models.contains(&lookup.model),
+            refuses_late_definitions: self.refusing_models.contains_key(&lookup.model),
         }
     }
 
     async fn read(&self, caller: Key, places: &[Vec<RecordKey>]) -> Vec<Arc<Record>> {
-        let is_known = |keys: &&Vec<RecordKey>| keys.iter().any(|it| self.records.contains(it));
+        let is_known = |keys: &&Vec<RecordKey>| keys.iter().any(|it| self.records.contains_key(it));
         if let Some(shared) = &self.shared {
             // Another replica can only have taken a conversation further than memory has.
             let unknown = places.iter().take_while(|keys| !is_known(keys)).count();
@@ -253,8 +253,8 @@ impl Store {
         revise: impl FnOnce(u64) -> u64,
     ) -> (u64, Revised<Arc<Record>>) {
         let mut base = 0;
-        let merged = self.records.update(key, |known| {
-            let known = known.unwrap_or_default();
+        let merged = self.records.entry(key).and_upsert_with(|known| {
+            let known = known.map(|it| it.into_value()).unwrap_or_default();
             let mut record = Arc::unwrap_or_clone(known.value);
             record.merge(later);
             base = known.revision;
@@ -263,12 +263,12 @@ impl Store {
                 value: Arc::new(record),
             }
         });
-        (base, merged)
+        (base, merged.into_value())
     }
 
     fn change_caller(&self, key: Key, change: impl FnOnce(&mut Caller)) {
-        self.callers.update(key, |known| {
-            let mut caller = known.unwrap_or_default();
+        self.callers.entry(key).and_upsert_with(|known| {
+            let mut caller = known.map(|it| it.into_value()).unwrap_or_default();
             change(Arc::make_mut(&mut caller));
             caller
         });

@@ -1,6 +1,6 @@
 //! What the dashboard shows of traffic. Savings are net: the input of hidden rounds is taken off.
 
-use std::{collections::BTreeMap, sync::Arc, time::SystemTime};
+use std::{collections::BTreeMap, sync::Arc};
 
 use axum::{
     Json,
@@ -13,6 +13,7 @@ use toolgate_config::Group;
 
 use super::{Admin, Refusal, bill};
 use crate::{
+    clock::unix_time,
     pipeline::Stage,
     runtime::Gateway,
     store::Table,
@@ -114,7 +115,7 @@ pub(super) async fn overview(State(admin): State<Arc<Admin>>) -> Json<Value> {
     let bad_calls = requests.iter().flat_map(|request| request.bad_calls());
     Json(json!({
         "version": env!("CARGO_PKG_VERSION"),
-        "time": SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
+        "time": unix_time().as_secs(),
         "listen": admin.client_listen,
         "dry_run": config.providers.is_empty(),
         "needs_key": !config.server.api_keys.is_empty(),

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{Arc, OnceLock},
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use bytes::Bytes;
@@ -275,10 +275,7 @@ fn model_of(embeddings: &Embeddings) -> Model {
 
 /// How long ago the last request was, if there was one. It is now this one.
 fn idle_since(last_request: &mut u64) -> Option<Duration> {
-    let now = SystemTime::UNIX_EPOCH
-        .elapsed()
-        .unwrap_or_default()
-        .as_millis() as u64;
+    let now = crate::clock::unix_time().as_millis() as u64;
     let before = std::mem::replace(last_request, now);
     (before > 0).then_some(Duration::from_millis(now.saturating_sub(before)))
 }

@@ -8,9 +8,9 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
+use moka::sync::Cache;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
-use toolgate_cache::Cache;
 use toolgate_config::DescriptionWriter;
 
 use crate::{
@@ -53,7 +53,9 @@ impl Writer {
             written,
             clients,
             loaded: Once::new(),
-            attempts: Cache::counted(1024).expiring_after(RETRY_AFTER),
+            attempts: crate::cache::counted(1024)
+                .time_to_live(RETRY_AFTER)
+                .build(),
             waiting: Arc::new(Semaphore::new(MAX_WAITING_CATALOGUES)),
             turn: Semaphore::new(1),
             used: Mutex::default(),
@@ -96,10 +98,9 @@ impl Writer {
         let Ok(place) = self.waiting.clone().try_acquire_owned() else {
             return;
         };
-        if self.attempts.contains(&key) {
+        if !self.attempts.entry(key).or_default().is_fresh() {
             return;
         }
-        self.attempts.insert(key, ());
         let (writer, model, compiled) = (self.clone(), model.clone(), compiled.clone());
         tokio::spawn(async move {
             let _held = (place, writer.turn.acquire().await);

@@ -11,7 +11,10 @@ use anyhow::Context;
 use tokio::sync::Notify;
 
 use super::{Engine, Gateway};
-use crate::store::{Digest, digest};
+use crate::{
+    clock::unix_time,
+    store::{Digest, digest},
+};
 
 /// Files are compared by content, which sees through renames, swapped symlinks and mounts that give no notice.
 const POLL_INTERVAL: Duration = Duration::from_millis(300);
@@ -80,7 +83,7 @@ impl Gateway {
         self.bill_own_calls();
         let result = self.swap_engine();
         let refused = result.as_ref().err().map(|error| Refused {
-            time: super::unix_time(),
+            time: unix_time().as_secs(),
             problems: format!("{error:#}"),
         });
         self.refused_reload.store(refused.map(Arc::new));

@@ -1,8 +1,6 @@
 //! With no provider, the gateway answers each request itself with a report of what it would have
 //! sent.
 
-use std::time::SystemTime;
-
 use axum::{
     http::{HeaderValue, StatusCode, header},
     response::Response,
@@ -29,10 +27,7 @@ pub(super) fn answer(mut open: OpenRequest, plan: Plan, purpose: Purpose) -> Res
     }
     let plan = open.outcome.follow(plan);
     let id = format!("dry-run-{:016x}", fastrand::u64(..));
-    let now = SystemTime::UNIX_EPOCH
-        .elapsed()
-        .unwrap_or_default()
-        .as_secs();
+    let now = crate::clock::unix_time().as_secs();
     let body = bare.as_ref().unwrap_or(plan.request()).answer(
         &id,
         now,

@@ -20,6 +20,7 @@ use toolgate_wire::{
 
 use super::{Error, OpenRequest, events, json_response, paced, upstream_response};
 use crate::{
+    clock::unix_time,
     pipeline::{Plan, render, tokens},
     rounds::{Answer, Side, Stream, Transcript, Whole},
     runtime::Admission,
@@ -39,7 +40,7 @@ pub(super) struct Translator {
 impl Translator {
     pub fn new(translation: Arc<Translation>, caller: Key, config: &Config) -> Translator {
         let id = format!("{:032x}", fastrand::u128(..));
-        let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let now = unix_time();
         Translator {
             reply: TranslatedReply::new(
                 translation,

@@ -3,7 +3,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use toolgate_cache::Cache;
+use moka::sync::Cache;
 use toolgate_wire::translate::Stored;
 
 use super::{Key, digest};
@@ -15,8 +15,8 @@ pub struct Responses(Cache<Key, Arc<Stored>>);
 
 impl Default for Responses {
     fn default() -> Responses {
-        let responses = Cache::weighed(MAX_BYTES, |it: &Arc<Stored>| it.size());
-        Responses(responses.expiring_when_idle(IDLE))
+        let responses = crate::cache::weighed(MAX_BYTES, |it: &Arc<Stored>| it.size());
+        Responses(responses.time_to_idle(IDLE).build())
     }
 }
 
@@ -27,6 +27,7 @@ fn key(caller: Key, id: &str) -> Key {
 impl Responses {
     pub fn keep(&self, caller: Key, id: &str, response: Stored) {
         self.0.insert(key(caller, id), Arc::new(response));
+        self.0.run_pending_tasks();
     }
 
     pub fn get(&self, caller: Key, id: &str) -> Option<Arc<Stored>> {

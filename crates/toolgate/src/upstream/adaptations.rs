@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use toolgate_cache::Cache;
+use moka::sync::Cache;
 use toolgate_wire::translate::Concession;
 
 /// Servers are upgraded, so they are tried again now and then.
@@ -22,7 +22,11 @@ pub struct Learnt(Cache<[u8; 32], Adaptations>);
 
 impl Default for Learnt {
     fn default() -> Learnt {
-        Learnt(Cache::counted(MAX_ENTRIES).expiring_after(LIFETIME))
+        Learnt(
+            crate::cache::counted(MAX_ENTRIES)
+                .time_to_live(LIFETIME)
+                .build(),
+        )
     }
 }
 

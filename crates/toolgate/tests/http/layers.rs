@@ -6,6 +6,9 @@ use regex::Regex;
 
 const INNER: &str = "store upstream pipeline rounds telemetry runtime input terminal";
 
+/// What every module may use.
+const BASE: [&str; 2] = ["cache", "clock"];
+
 /// Each top-level module, and those that it may use. A module uses only earlier ones.
 const LAYERS: [(&str, &[&str]); 18] = [
     ("input", &[]),
@@ -59,7 +62,8 @@ fn faults(path: &Path, module: &str, depth: usize) -> Vec<String> {
     if path.extension().is_none_or(|extension| extension != "rs") {
         return Vec::new();
     }
-    let layer = LAYERS.iter().find(|(name, _)| *name == module);
+    let mut layers = BASE.map(|name| (name, "")).into_iter().chain(LAYERS);
+    let layer = layers.find(|(name, _)| *name == module);
     let (_, allowed) = layer.unwrap_or_else(|| panic!("{module} has no place in LAYERS"));
     let allowed = allowed.join(" ");
     let mut used = imports(&fs::read_to_string(path).unwrap(), depth);

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use toolgate_cache::Cache;
+use moka::sync::Cache;
 use toolgate_wire::Api;
 
 /// How many leading bytes pick the candidates, and how many of those are kept.
@@ -41,6 +41,7 @@ impl<T: Clone + Send + Sync + 'static> ByBytes<T> {
         let kept = earlier.iter().filter(stays).take(PER_OPENING - 1).cloned();
         let all = [new].into_iter().chain(kept).collect();
         self.candidates.insert(key, all);
+        self.candidates.run_pending_tasks();
     }
 
     fn key(&self, api: Api, text: &[u8]) -> Option<u64> {

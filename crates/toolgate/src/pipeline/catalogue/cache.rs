@@ -1,18 +1,21 @@
 //! Keeps compiled catalogues, so that a warm request costs a comparison and a look-up.
 
 use std::sync::{
-    Arc, OnceLock, Weak,
+    Arc, Weak,
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
+use moka::sync::Cache;
 use tokio::sync::Semaphore;
-use toolgate_cache::Cache;
 use toolgate_config::Profile;
 use toolgate_decide::Router;
 use toolgate_wire::Api;
 
 use super::{Catalogue, Compiled, Shrunk, Source, Tool, by_bytes::ByBytes, in_use::InUse, notes};
-use crate::store::{Digest, digest};
+use crate::{
+    cache,
+    store::{Digest, digest},
+};
 
 const SHARING_BYTES: usize = 24 << 20;
 const MAX_KEYS: usize = 4096;
@@ -24,8 +27,6 @@ const LANES: [usize; 3] = [32 << 10, 512 << 10, usize::MAX];
 pub struct Catalogues {
     by_bytes: ByBytes<Weak<Catalogue>>,
     compiled: Cache<Digest, Arc<Kept>>,
-    /// Requests that bring the same new catalogue at once wait for one result.
-    compiling: InUse<OnceLock<Arc<Compiled>>>,
     /// No entry counts for more, or a huge catalogue would be compiled for every request.
     heaviest: usize,
     /// The key of the latest catalogue with each set of names.
@@ -51,15 +52,14 @@ impl Catalogues {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let sharing_weight = |it: &_| notes::weight(it).min(SHARING_BYTES / 4 * 3);
         Catalogues {
-            by_bytes: ByBytes::new(Cache::counted(MAX_KEYS)),
-            compiled: Cache::weighed(size, |kept| kept.weight),
-            compiling: InUse::new(),
+            by_bytes: ByBytes::new(cache::counted(MAX_KEYS).build()),
+            compiled: cache::weighed(size, |kept: &Arc<Kept>| kept.weight).build(),
             heaviest: size / 4 * 3,
-            latest: Cache::counted(MAX_KEYS),
-            superseded: Cache::counted(MAX_KEYS),
+            latest: cache::counted(MAX_KEYS).build(),
+            superseded: cache::counted(MAX_KEYS).build(),
             tools: InUse::new(),
             shrunk: InUse::new(),
-            sharings: Arc::new(Cache::weighed(SHARING_BYTES, sharing_weight)),
+            sharings: cache::weighed(SHARING_BYTES, sharing_weight).build(),
             compilers: LANES.map(|_| Arc::new(Semaphore::new(cores))),
         }
     }
@@ -95,34 +95,31 @@ impl Catalogues {
         let (this, profile, router) = (self.clone(), profile.clone(), router.cloned());
         let work = move || {
             let _permit = permit;
-            let result = this.compiling.get_or_make(key, OnceLock::new);
-            let compile = || this.compile_and_keep(key, source, profile, router.as_deref());
-            result.get_or_init(compile).clone()
+            // Requests that bring the same new catalogue at once wait for one result.
+            let compile = || this.compile_anew(key, source, profile, router.as_deref());
+            let kept = this.compiled.get_with(key, compile);
+            this.compiled.run_pending_tasks();
+            kept.compiled.clone()
         };
         tokio::task::spawn_blocking(work).await.ok()
     }
 
-    fn compile_and_keep(
+    fn compile_anew(
         &self,
         key: Digest,
         source: Source,
         profile: Arc<Profile>,
         router: Option<&Router>,
-    ) -> Arc<Compiled> {
-        if let Some(kept) = self.compiled.get(&key) {
-            return kept.compiled.clone();
-        }
+    ) -> Arc<Kept> {
         let shrunk = |key, shrink: &dyn Fn() -> Shrunk| self.shrunk.get_or_make(key, shrink);
         let (catalogue, sharings) = (self.read(source), self.sharings.clone());
         let compiled = Arc::new(Compiled::new(catalogue, profile, router, shrunk, sharings));
         self.supersede(key, &compiled);
-        let kept = Kept {
-            compiled: compiled.clone(),
+        Arc::new(Kept {
             weight: compiled.weight().min(self.heaviest),
-            has_come_again: self.superseded.contains(&key).into(),
-        };
-        self.compiled.insert(key, Arc::new(kept));
-        compiled
+            has_come_again: self.superseded.contains_key(&key).into(),
+            compiled,
+        })
     }
 
     /// Drops the version that `new` follows, if that came only once. A tool that tells the time
@@ -141,7 +138,7 @@ impl Catalogues {
             .changes_since(&old.compiled.catalogue.hashes)
             .1;
         if !old.has_come_again.load(Relaxed) && 2 * changed.len() < new.tools.len() {
-            self.compiled.remove(&earlier);
+            self.compiled.invalidate(&earlier);
             self.superseded.insert(earlier, ());
         }
     }

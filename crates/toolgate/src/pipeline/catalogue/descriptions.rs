@@ -4,11 +4,14 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use toolgate_cache::Cache;
+use moka::sync::Cache;
 use toolgate_config::{DescriptionWriter, Profile};
 
 use super::{Compiled, Tool};
-use crate::store::{Digest, digest};
+use crate::{
+    cache,
+    store::{Digest, digest},
+};
 
 /// A description this short is not worth a request.
 const MIN_CHARS: usize = 60;
@@ -27,8 +30,8 @@ pub struct Unwritten {
 impl Default for Descriptions {
     fn default() -> Descriptions {
         Descriptions {
-            texts: Cache::counted(50_000),
-            profiles: Cache::counted(64),
+            texts: cache::counted(50_000).build(),
+            profiles: cache::counted(64).build(),
         }
     }
 }
@@ -81,7 +84,7 @@ impl Descriptions {
 
     pub fn unwritten(&self, model: &DescriptionWriter, compiled: &Compiled) -> Vec<Unwritten> {
         let mut tools = wanted(model, compiled);
-        tools.retain(|tool| !self.texts.contains(&tool.key));
+        tools.retain(|tool| !self.texts.contains_key(&tool.key));
         tools
     }
 

@@ -5,7 +5,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use toolgate_cache::Cache;
+use moka::sync::Cache;
 use toolgate_compress::{Cut, Form, share_text};
 use toolgate_config::Profile;
 
@@ -14,7 +14,7 @@ use crate::store::{Digest, digest};
 
 /// What sharing made of each tool of a list, by its place there. `None` if it is unchanged.
 pub(super) type Sharing = Arc<[Option<Noted>]>;
-pub(super) type SharingCache = Arc<Cache<Digest, Sharing>>;
+pub(super) type SharingCache = Cache<Digest, Sharing>;
 
 pub(super) struct Noted {
     shrunk: Shrunk,
@@ -53,8 +53,13 @@ impl<'c> Notes<'c> {
         let keys = tools.iter().map(|&tool| &entries[tool].key[..]);
         let setting = [u8::from(form == Form::Signatures)];
         let key = digest(keys.chain([&setting[..], &profile.fingerprint()]));
-        let sharing =
-            sharings.get_or_make(key, || share(catalogue, entries, profile, &tools, form));
+        let sharing = sharings
+            .entry(key)
+            .or_insert_with(|| share(catalogue, entries, profile, &tools, form));
+        if sharing.is_fresh() {
+            sharings.run_pending_tasks();
+        }
+        let sharing = sharing.into_value();
         let places = tools.into_iter().zip(0..);
         Notes {
             entries,

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use toolgate_cache::Cache;
 use toolgate_wire::{Api, Request, translate::Toolbox};
 
 use super::by_bytes::ByBytes;
@@ -14,7 +13,9 @@ pub struct Toolboxes(ByBytes<Arc<Toolbox>>);
 impl Default for Toolboxes {
     fn default() -> Toolboxes {
         let weight = |list: &Arc<[Arc<Toolbox>]>| list.iter().map(|it| it.size()).sum();
-        Toolboxes(ByBytes::new(Cache::weighed(MAX_BYTES, weight)))
+        Toolboxes(ByBytes::new(
+            crate::cache::weighed(MAX_BYTES, weight).build(),
+        ))
     }
 }
 

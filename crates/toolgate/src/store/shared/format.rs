@@ -13,9 +13,9 @@ use std::{
     time::Duration,
 };
 
+use moka::sync::Cache;
 use redis::{Pipeline, Value, from_redis_value};
 use serde::{Serialize, de::DeserializeOwned};
-use toolgate_cache::Cache;
 use toolgate_config::Profile;
 
 use crate::store::{
@@ -90,7 +90,7 @@ impl Format {
         Format {
             prefix: format!("{}:{VERSION}", settings.key_prefix),
             lifetime_ms: (settings.ttl.as_millis() as u64).max(1),
-            profiles: Cache::weighed(MAX_PROFILE_BYTES, |(_, bytes)| *bytes),
+            profiles: crate::cache::weighed(MAX_PROFILE_BYTES, |it: &(_, usize)| it.1).build(),
         }
     }
 
