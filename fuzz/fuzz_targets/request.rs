@@ -20,7 +20,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         let mut history = request.history();
         for index in 0..history.entries().len() {
             drop(history.entries()[index].query());
-            history.append_text(index, "late");
+            history.prepend_text(index, "late");
         }
         history.rewrite_calls(|call| {
             Some(call.redirected(None, "call_tool", &Json::of(&call.arguments())))

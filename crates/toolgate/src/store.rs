@@ -30,8 +30,8 @@ use crate::{cache, clock::unix_time};
 pub use caller::{Caller, SeenCatalogue, habits, sequence};
 pub use census::Census;
 pub use conversation::{
-    Appended, Conversation, Delivery, HiddenRounds, Layout, Mark, Opening, Past, Pick, Position,
-    Pruning, Quirk, Turn,
+    Appended, Conversation, Delivery, HiddenRounds, Layout, Opening, Pick, Position, Pruning,
+    Quirk, ReplyId, StoredHistory, Turn,
 };
 pub use daily::{DAYS_KEPT, Daily, Table};
 pub use digest::{Digest, digest, short_hash};
@@ -148,8 +148,8 @@ impl Store {
         let mut records = self.read(lookup.caller, &lookup.places).await;
         let bookmark = records.first().and_then(|record| record.bookmark.clone());
         if let Some(bookmark) = &bookmark {
-            let home = [vec![RecordKey::Conversation(bookmark.home)]];
-            records = self.read(lookup.caller, &home).await;
+            let record_key = [vec![RecordKey::Conversation(bookmark.record_key)]];
+            records = self.read(lookup.caller, &record_key).await;
         }
         Recalled {
             branches: records.iter().flat_map(|it| it.branches.clone()).collect(),

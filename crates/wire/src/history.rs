@@ -219,13 +219,8 @@ impl History {
             .sum()
     }
 
-    /// Adds a paragraph to the end of a message. A string and a lone text part end up with the same text, since
-    /// clients switch between the two forms when they move a cache marker.
-    pub fn append_text(&mut self, index: usize, text: &str) {
-        self.append_string(index, Json::of(text));
-    }
-
-    /// Like [`append_text`](Self::append_text), for a text that is already a JSON string.
+    /// Adds a JSON string as a paragraph at the end of a message. A string and a lone text part end
+    /// up with the same text, since clients switch between the two when they move a cache marker.
     pub(crate) fn append_string(&mut self, index: usize, text: Json) {
         let Some(entry) = self.entries.get(index) else {
             return;

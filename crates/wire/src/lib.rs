@@ -11,7 +11,7 @@
 //! let body = r#"{"model":"m","seed":1e3,"messages":[{"role":"user","content":"Hi"}]}"#;
 //! let mut request = Request::parse(Api::Chat, body.into(), |_| None)?;
 //! let mut history = request.history();
-//! history.append_text(0, "Be brief.");
+//! history.prepend_text(0, "Be brief.");
 //! request.set_history(&history);
 //! assert_eq!(request.to_bytes(), body.replace("Hi", r"Hi\n\nBe brief."));
 //! # Ok::<(), toolgate_wire::BadRequest>(())

@@ -9,7 +9,7 @@ mod served;
 mod settings;
 
 pub use commit::{Replied, commit, new_catalogue, sample};
-pub use key::Filing;
+pub use key::ConversationKey;
 pub use opening::BYTES_PER_TOKEN;
 pub use outline::Outline;
 pub use resume::{hidden_rounds, resume};

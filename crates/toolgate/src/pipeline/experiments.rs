@@ -5,7 +5,7 @@ use toolgate_wire::{Hidden, Json};
 
 use super::{
     ClientRequest, Place, Plan, Replied,
-    conversation::{Filing, commit},
+    conversation::{ConversationKey, commit},
     own_tools::OwnTool,
 };
 use crate::store::{Commit, Recalled, short_hash};
@@ -21,10 +21,10 @@ pub struct Holdout {
 
 /// The same request as one of another caller, whose conversations are planned and never sent.
 pub fn in_shadow(client: &ClientRequest) -> ClientRequest {
-    let mut identity = client.filing.identity.clone();
+    let mut identity = client.key.identity.clone();
     identity.caller = identity.caller.at(0);
     ClientRequest {
-        filing: Filing::new(identity, &client.request, &client.history, &client.outline),
+        key: ConversationKey::new(identity, &client.request, &client.history, &client.outline),
         ..client.clone()
     }
 }
@@ -36,7 +36,7 @@ pub fn holdout(client: &ClientRequest, recalled: &Recalled) -> Option<Holdout> {
         return None;
     }
     let known = recalled.branches.last();
-    let conversation = known.map_or(short_hash(&client.filing.opening.0), |known| known.id);
+    let conversation = known.map_or(short_hash(&client.key.opening.0), |known| known.id);
     let is_held_out = conversation as f64 <= share * u64::MAX as f64;
     let has_other_side = known.is_some() && began_untouched(client, recalled) != is_held_out;
     (!has_other_side).then_some(Holdout {

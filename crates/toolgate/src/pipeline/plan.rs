@@ -61,7 +61,7 @@ pub struct Plan {
     /// The hidden rounds of the history's replies, each with the entry at which its reply starts.
     pub(super) hidden: Vec<(usize, Arc<HiddenRounds>)>,
     /// The record of the stored response that it continues.
-    pub(super) stored_home: Option<Key>,
+    pub(super) bookmarked_record: Option<Key>,
     pub(super) new_catalogue: Option<SeenCatalogue>,
 }
 
@@ -82,7 +82,7 @@ impl Plan {
             client,
             conversation,
             hidden: Vec::new(),
-            stored_home: None,
+            bookmarked_record: None,
             new_catalogue: None,
         }
     }
@@ -173,7 +173,7 @@ impl Plan {
     pub(super) fn with_tools(mut self, tools: Tools) -> Plan {
         let conversation = &self.conversation;
         let listing = render::listing(&tools, &conversation.sent_last);
-        self.late = LateTools::of(&tools, &self.client.outline, conversation.opening.layout);
+        self.late = LateTools::of(&tools, &self.client.outline);
         self.tally = Some(Tally::of(&tools, &listing, self.late.tokens));
         self.listing = Some(listing);
         self.tools = Some(tools);
@@ -245,7 +245,7 @@ impl Plan {
                 self.group()
                     .profile(&self.request().model(), Level::Off, false),
             ),
-            past: earlier.past,
+            stored_history: earlier.stored_history,
             hides_nothing: true,
             knows_own_tools: self.conversation.may_know_own_tools(),
             ..Conversation::default()
@@ -267,7 +267,7 @@ impl Plan {
     }
 
     pub fn caller(&self) -> Key {
-        self.client.filing.identity.caller
+        self.client.key.identity.caller
     }
 
     /// The bytes of the request that [`Plan::detached`] lets go of.

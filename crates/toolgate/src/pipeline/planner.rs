@@ -113,7 +113,10 @@ impl Planner {
         let mut conversation = conversation::resume(&mut client, recalled);
         let idle = idle_since(&mut conversation.last_request);
         let mut plan = Plan::untouched(client, conversation);
-        plan.stored_home = recalled.bookmark.as_ref().map(|bookmark| bookmark.home);
+        plan.bookmarked_record = recalled
+            .bookmark
+            .as_ref()
+            .map(|bookmark| bookmark.record_key);
         let pinned = conversation::pinned_profile(&plan, recalled.ceiling);
         let is_new = pinned.is_none();
         let profile = pinned.unwrap_or_else(|| conversation::new_profile(&plan, recalled.ceiling));

@@ -28,7 +28,7 @@ impl Census {
     pub(super) fn of(records: impl Iterator<Item = Arc<Record>>) -> Census {
         // A conversation leaves earlier states behind as it goes on.
         let mut conversations: Vec<_> = records.flat_map(|it| it.branches.clone()).collect();
-        conversations.sort_by_key(|it| (it.last_request, it.position.trail.len()));
+        conversations.sort_by_key(|it| (it.last_request, it.position.reply_hashes.len()));
         let latest: HashMap<_, _> = conversations.iter().map(|it| (it.id, it)).collect();
 
         let active_since = SystemTime::UNIX_EPOCH

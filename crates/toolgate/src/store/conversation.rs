@@ -1,7 +1,7 @@
 //! What is remembered of one conversation.
 //!
 //! Each fact is tied to the history that it followed. A turn is decided from the user's words and
-//! the tools that were called, so its `anchor` is a running hash of those. Hidden rounds may quote
+//! the tools that were called, so its `turn_hash` is a running hash of those. Hidden rounds may quote
 //! anything that the model read, so they also carry a running hash of the whole history.
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -40,9 +40,10 @@ pub struct Conversation {
     pub hidden: Vec<Arc<HiddenRounds>>,
     pub pruning: Option<Arc<Pruning>>,
     /// What tells it from other conversations that are filed under the same opening.
-    pub first_reply: Option<Mark>,
+    pub first_reply: Option<ReplyId>,
     /// Set when the provider stores the history, so that a request may carry only what is new.
-    pub past: Option<Arc<Past>>,
+    #[serde(rename = "past")]
+    pub stored_history: Option<Arc<StoredHistory>>,
     /// No tool may be hidden: the provider has history that we never saw, or refused our tools.
     pub hides_nothing: bool,
     /// The model may have been shown our own tools under other settings than `profile`.
@@ -63,7 +64,8 @@ pub struct Conversation {
 #[serde(default)]
 pub struct Position {
     /// A running hash of the queries and replies, after each reply that the request held.
-    pub trail: Vec<u64>,
+    #[serde(rename = "trail")]
+    pub reply_hashes: Vec<u64>,
     /// The same after the reply that it got, if that is known.
     pub next: Option<u64>,
     /// A hash of the request's whole history, if the reply could have hidden rounds.
@@ -93,10 +95,9 @@ pub enum Layout {
     /// All before the user's text, so that `tools` is that of every other conversation.
     Shared,
     /// The first turn's in `tools`, and later ones before the user's text.
-    Listed,
-    /// As the first release had them: the first turn's in `tools`, and later ones after the text.
     #[default]
-    Released,
+    #[serde(alias = "released")]
+    Listed,
 }
 
 /// How a tool that is not in the opening list reaches the model.
@@ -133,7 +134,8 @@ pub enum Quirk {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Turn {
-    pub anchor: u64,
+    #[serde(rename = "anchor")]
+    pub turn_hash: u64,
     pub routing: Option<Routing>,
     pub picks: Vec<Pick>,
     /// Tools added to the end of `tools` during the turn.
@@ -157,12 +159,13 @@ pub struct Appended {
 /// The part of one reply that the client did not see.
 #[derive(Serialize, Deserialize)]
 pub struct HiddenRounds {
-    pub anchor: u64,
+    #[serde(rename = "anchor")]
+    pub turn_hash: u64,
     /// A hash of the whole history before it. The first release stored none.
     #[serde(default)]
     pub history: Option<u64>,
     #[serde(flatten)]
-    pub mark: Mark,
+    pub reply_id: ReplyId,
     pub hidden: Hidden,
     /// The tools whose definitions it holds.
     pub found: Vec<String>,
@@ -171,7 +174,7 @@ pub struct HiddenRounds {
 /// What tells a reply from others to the same history.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Mark {
+pub struct ReplyId {
     /// The id of its first call.
     pub first_call: Option<String>,
     pub last_words: String,
@@ -191,13 +194,14 @@ pub struct Pruning {
 /// An outline of the history that the provider stores.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Past {
+pub struct StoredHistory {
     /// Each turn's anchor, with the start of its query if it is among the latest.
     pub turns: Vec<(u64, String)>,
     /// Each tool that was called, with the first turn that called it.
     pub called: Vec<(usize, String)>,
     pub replies: usize,
-    pub anchor: u64,
+    #[serde(rename = "anchor")]
+    pub turn_hash: u64,
     /// The upstream's id of the last round, if the client knows the response by another.
     pub upstream_id: Option<String>,
     /// Our answers to calls that the last response still holds open.
@@ -207,7 +211,7 @@ pub struct Past {
 impl Position {
     /// The trail, to the end of the reply if that is known.
     pub fn steps(&self) -> Vec<u64> {
-        self.trail.iter().copied().chain(self.next).collect()
+        self.reply_hashes.iter().copied().chain(self.next).collect()
     }
 }
 
@@ -219,11 +223,15 @@ impl Conversation {
         self.knows_own_tools || self.profile.as_deref().is_some_and(offers_them)
     }
 
-    /// The record of the turn at `anchor`, to be changed.
-    pub fn turn_mut(&mut self, anchor: u64) -> Option<&mut Turn> {
-        if self.turns.last().is_none_or(|last| last.anchor != anchor) {
+    /// The record of the turn at `turn_hash`, to be changed.
+    pub fn turn_mut(&mut self, turn_hash: u64) -> Option<&mut Turn> {
+        if self
+            .turns
+            .last()
+            .is_none_or(|last| last.turn_hash != turn_hash)
+        {
             let new = Turn {
-                anchor,
+                turn_hash,
                 ..Turn::default()
             };
             self.turns.push(Arc::new(new));
@@ -244,10 +252,13 @@ impl Conversation {
     }
 
     pub(super) fn weight(&self) -> usize {
-        let mut weight = 768 + 24 * self.position.trail.len() + weight_of(&self.sent_last);
+        let mut weight = 768 + 24 * self.position.reply_hashes.len() + weight_of(&self.sent_last);
         // These two are mostly shared with other conversations, but need not be.
         weight += self.tools.as_deref().map_or(0, ToolHashes::weight) + 64 * self.usage.len();
-        weight += self.past.as_deref().map_or(0, Past::weight);
+        weight += self
+            .stored_history
+            .as_deref()
+            .map_or(0, StoredHistory::weight);
         if let Some(pruning) = &self.pruning {
             weight += weight_of(&pruning.survivors);
         }
@@ -265,7 +276,7 @@ impl HiddenRounds {
     }
 }
 
-impl Past {
+impl StoredHistory {
     pub(super) fn weight(&self) -> usize {
         let turns: usize = self.turns.iter().map(|(_, query)| query.len() + 32).sum();
         turns + 96 * self.called.len() + self.open_answers.size()

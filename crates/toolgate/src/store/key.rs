@@ -5,23 +5,19 @@ use serde::{Deserialize, Serialize};
 
 use super::{Digest, digest};
 
-/// The headers in which clients name a conversation, or an agent within one.
-const ID_HEADERS: [&str; 11] = [
+/// The headers in which clients name a conversation. Those that name an agent within one are left
+/// out: an agent that forks from its parent, as one that compacts does, shares the parent's prefix.
+const ID_HEADERS: [&str; 9] = [
     "x-toolgate-conversation",
     "x-claude-code-session-id",
-    "x-claude-code-agent-id",
     "session-id",
     "session_id",
     "thread-id",
-    "x-openai-subagent",
     "x-session-id",
     "x-session-affinity",
     "x-opencode-session",
     "x-openwebui-chat-id",
 ];
-
-/// An agent that forks from its parent, as one that compacts does, shares the parent's prefix.
-const FORK_HEADERS: [&str; 2] = ["x-claude-code-agent-id", "x-openai-subagent"];
 
 /// A request that overrides the level or the groups is planned apart, so the override is for that request only.
 const OVERRIDE_HEADERS: [&str; 2] = ["x-toolgate-level", "x-toolgate-groups"];
@@ -51,8 +47,6 @@ pub enum RecordKey {
 pub struct Identity {
     pub caller: Key,
     labels: Digest,
-    /// The same with the fork headers, by which the first release filed conversations.
-    released_labels: Digest,
 }
 
 fn digest_of(headers: &HeaderMap, names: &[&str]) -> Digest {
@@ -69,30 +63,18 @@ fn digest_of(headers: &HeaderMap, names: &[&str]) -> Digest {
 impl Identity {
     /// `key_headers` are those in which clients carry a key.
     pub fn of(headers: &HeaderMap, key_headers: &[&str]) -> Identity {
-        let mut names = [&ID_HEADERS[..], &OVERRIDE_HEADERS].concat();
-        let released_labels = digest_of(headers, &names);
-        names.retain(|name| !FORK_HEADERS.contains(name));
+        let names = [&ID_HEADERS[..], &OVERRIDE_HEADERS].concat();
         Identity {
             caller: Key(digest_of(headers, key_headers)),
             labels: digest_of(headers, &names),
-            released_labels,
         }
     }
 
     /// The key of the conversations that open with these texts.
     pub fn opening(&self, texts: &[&str]) -> Key {
-        self.key(&self.labels, texts)
-    }
-
-    /// The same, as the first release had it.
-    pub fn released_opening(&self, texts: &[&str]) -> Key {
-        self.key(&self.released_labels, texts)
-    }
-
-    fn key(&self, labels: &Digest, texts: &[&str]) -> Key {
         let texts = texts.iter().map(|text| text.as_bytes());
         Key(digest(
-            [&self.caller.0[..], labels].into_iter().chain(texts),
+            [&self.caller.0[..], &self.labels].into_iter().chain(texts),
         ))
     }
 

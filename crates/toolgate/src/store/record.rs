@@ -8,7 +8,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Conversation, Key, Past, Served};
+use super::{Conversation, Key, Served, StoredHistory};
 
 const MAX_BRANCHES: usize = 256;
 const MAX_BYTES: usize = 3 << 20;
@@ -26,11 +26,13 @@ pub struct Record {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Bookmark {
     /// The record that holds the conversation.
-    pub home: Key,
+    #[serde(rename = "home")]
+    pub record_key: Key,
     /// The response's place on that conversation's trail.
     pub step: u64,
     /// With the latest turns only, and no calls.
-    pub past: Past,
+    #[serde(rename = "past")]
+    pub stored_history: StoredHistory,
 }
 
 impl Record {
@@ -61,7 +63,8 @@ impl Record {
         let theirs = &branch.position;
         self.branches.iter().any(|own| {
             let is_same = theirs.serial != 0 && own.position.serial == theirs.serial;
-            let is_further = own.position.trail.len() > theirs.trail.len() && own.retraces(branch);
+            let is_further =
+                own.position.reply_hashes.len() > theirs.reply_hashes.len() && own.retraces(branch);
             let has_all = is_further && branch.hidden.is_empty() && own.has_turns_of(branch);
             is_same || has_all || own.position.parent == Some(theirs.serial)
         })
@@ -90,7 +93,12 @@ impl Record {
     pub(super) fn weight(&self) -> usize {
         let branches: usize = self.branches.iter().map(|it| it.weight()).sum();
         let served = self.served.as_ref().map_or(0, Served::weight);
-        256 + branches + served + self.bookmark.as_ref().map_or(0, |it| it.past.weight())
+        256 + branches
+            + served
+            + self
+                .bookmark
+                .as_ref()
+                .map_or(0, |it| it.stored_history.weight())
     }
 }
 
@@ -110,12 +118,15 @@ impl Conversation {
             || !self.quirks.is_empty()
             || self.made_bad_call
             || self.hides_nothing;
-        self.turns.is_empty() && self.hidden.is_empty() && self.past.is_none() && !has_flags
+        self.turns.is_empty()
+            && self.hidden.is_empty()
+            && self.stored_history.is_none()
+            && !has_flags
     }
 
     fn has_turns_of(&self, other: &Conversation) -> bool {
-        let own: HashSet<u64> = self.turns.iter().map(|turn| turn.anchor).collect();
-        other.turns.iter().all(|turn| own.contains(&turn.anchor))
+        let own: HashSet<u64> = self.turns.iter().map(|turn| turn.turn_hash).collect();
+        other.turns.iter().all(|turn| own.contains(&turn.turn_hash))
     }
 
     /// Keeps the facts of a conversation that said the same, whose tools may have given other
@@ -129,11 +140,11 @@ impl Conversation {
             .filter(|it| !histories.contains(&it.history));
         self.hidden.splice(..0, missing.cloned());
 
-        let anchors: HashSet<u64> = self.turns.iter().map(|turn| turn.anchor).collect();
+        let turn_hashes: HashSet<u64> = self.turns.iter().map(|turn| turn.turn_hash).collect();
         let missing = other
             .turns
             .iter()
-            .filter(|it| !anchors.contains(&it.anchor));
+            .filter(|it| !turn_hashes.contains(&it.turn_hash));
         self.turns.extend(missing.cloned());
     }
 }

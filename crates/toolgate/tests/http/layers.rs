@@ -62,7 +62,7 @@ fn faults(path: &Path, module: &str, depth: usize) -> Vec<String> {
     if path.extension().is_none_or(|extension| extension != "rs") {
         return Vec::new();
     }
-    let mut layers = BASE.map(|name| (name, "")).into_iter().chain(LAYERS);
+    let mut layers = BASE.map(|name| (name, &[][..])).into_iter().chain(LAYERS);
     let layer = layers.find(|(name, _)| *name == module);
     let (_, allowed) = layer.unwrap_or_else(|| panic!("{module} has no place in LAYERS"));
     let allowed = allowed.join(" ");

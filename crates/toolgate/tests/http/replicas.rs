@@ -3,7 +3,6 @@
 mod bill;
 mod outages;
 pub mod redis;
-mod released;
 
 use std::time::Duration;
 

@@ -8,8 +8,8 @@ use toolgate_wire::{Call, Hidden};
 use super::outline::KEPT_QUERIES;
 use crate::pipeline::{Catalogue, Plan, Tools};
 use crate::store::{
-    Bookmark, Commit, Conversation, HiddenRounds, Key, Mark, Past, Quirk, Record, RecordKey,
-    Sample, SeenCatalogue, digest, sequence, short_hash,
+    Bookmark, Commit, Conversation, HiddenRounds, Key, Quirk, Record, RecordKey, ReplyId, Sample,
+    SeenCatalogue, StoredHistory, digest, sequence, short_hash,
 };
 
 /// A reply that reached its end.
@@ -43,7 +43,7 @@ pub fn sample(plan: &Plan, is_error: bool) -> Option<Sample> {
 /// The changes to the state. With no `reply`, the client left before the end of it.
 pub fn commit(plan: &Plan, reply: Option<&Replied>) -> Commit {
     let mut commit = Commit {
-        caller: plan.client.filing.identity.caller,
+        caller: plan.client.key.identity.caller,
         catalogue: plan.new_catalogue.clone(),
         refusing_model: (reply.is_some()
             && plan.conversation.quirks.contains(&Quirk::NoLateDefinitions))
@@ -67,15 +67,15 @@ pub fn commit(plan: &Plan, reply: Option<&Replied>) -> Commit {
         return commit;
     }
     let mut conversation = conversation_after(plan, reply);
-    if conversation.position.trail.is_empty() && !plan.request().has_stored_history() {
+    if conversation.position.reply_hashes.is_empty() && !plan.request().has_stored_history() {
         let mut opening = conversation.clone();
         opening.position.next = None;
-        let key = RecordKey::Opening(plan.client.filing.opening);
+        let key = RecordKey::Opening(plan.client.key.opening);
         commit.records.push((key, Record::of(opening)));
     }
     if let Some((id, reply)) = stored_id.zip(reply) {
         let bookmark = bookmark(plan, &mut conversation, id, reply);
-        let key = RecordKey::Conversation(plan.client.filing.identity.stored(id));
+        let key = RecordKey::Conversation(plan.client.key.identity.stored(id));
         commit.records.push((
             key,
             Record {
@@ -84,10 +84,11 @@ pub fn commit(plan: &Plan, reply: Option<&Replied>) -> Commit {
             },
         ));
     }
-    if let Some(home) = home(plan, &conversation) {
-        commit
-            .records
-            .push((RecordKey::Conversation(home), Record::of(conversation)));
+    if let Some(record_key) = record_key(plan, &conversation) {
+        commit.records.push((
+            RecordKey::Conversation(record_key),
+            Record::of(conversation),
+        ));
     }
     commit
 }
@@ -107,21 +108,24 @@ fn new_sequence(plan: &Plan, tools: &Tools, reply: &Replied) -> Option<String> {
 }
 
 /// The record that holds the conversation from now on; none before a first reply is known.
-fn home(plan: &Plan, conversation: &Conversation) -> Option<Key> {
-    let (filing, position) = (&plan.client.filing, &conversation.position);
+fn record_key(plan: &Plan, conversation: &Conversation) -> Option<Key> {
+    let (key, position) = (&plan.client.key, &conversation.position);
     if plan.request().previous_response().is_some() {
-        return Some(plan.stored_home.unwrap_or(filing.opening.at(0)));
+        return Some(plan.bookmarked_record.unwrap_or(key.opening.at(0)));
     }
     if plan.request().stored_conversation().is_some() {
-        return Some(filing.opening);
+        return Some(key.opening);
     }
-    let latest = filing.checkpoints(&position.trail).first().copied();
-    latest.or(position.next.map(|step| filing.opening.at(step)))
+    let latest = key.checkpoints(&position.reply_hashes).first().copied();
+    latest.or(position.next.map(|step| key.opening.at(step)))
 }
 
 fn conversation_after(plan: &Plan, reply: Option<&Replied>) -> Conversation {
     let (outline, mut conversation) = (&plan.client.outline, plan.conversation.clone());
-    conversation.position.trail.clone_from(&outline.trail);
+    conversation
+        .position
+        .reply_hashes
+        .clone_from(&outline.reply_hashes);
     conversation.position.serial = fastrand::u64(1..);
     let Some(reply) = reply else {
         return conversation;
@@ -131,12 +135,12 @@ fn conversation_after(plan: &Plan, reply: Option<&Replied>) -> Conversation {
         let text = reply.text.as_deref().unwrap_or_default();
         conversation.position.next = Some(outline.next_step(first_call, text));
     }
-    let mark = Mark {
+    let reply_id = ReplyId {
         first_call: first_call.map(|call| call.id.clone()),
         last_words: reply.last_words.clone(),
     };
     if outline.reply_count == 0 {
-        conversation.first_reply = Some(mark.clone());
+        conversation.first_reply = Some(reply_id.clone());
     }
     conversation.made_bad_call = reply.made_bad_call;
     let Some(tools) = &plan.tools else {
@@ -154,9 +158,9 @@ fn conversation_after(plan: &Plan, reply: Option<&Replied>) -> Conversation {
     }
     if !reply.hidden.is_empty() {
         conversation.hidden.push(Arc::new(HiddenRounds {
-            anchor: outline.end,
+            turn_hash: outline.end,
             history: position.history,
-            mark,
+            reply_id,
             hidden: reply.hidden.clone(),
             found: reply
                 .found
@@ -175,24 +179,25 @@ fn bookmark(
     id: &str,
     reply: &Replied,
 ) -> Option<Bookmark> {
-    let past = Past {
+    let stored_history = StoredHistory {
         upstream_id: reply.upstream_id.clone(),
         open_answers: reply.hidden.asides(),
-        ..plan.client.outline.to_past(&reply.calls)
+        ..plan.client.outline.to_stored_history(&reply.calls)
     };
-    let latest_turns = past.turns[past.turns.len().saturating_sub(KEPT_QUERIES)..].to_vec();
-    let own = Past {
+    let latest_turns =
+        stored_history.turns[stored_history.turns.len().saturating_sub(KEPT_QUERIES)..].to_vec();
+    let own = StoredHistory {
         turns: latest_turns,
         called: Vec::new(),
-        ..past.clone()
+        ..stored_history.clone()
     };
-    conversation.past = Some(Arc::new(past));
+    conversation.stored_history = Some(Arc::new(stored_history));
     let by_id = short_hash(&digest([id.as_bytes()]));
     let step = *conversation.position.next.get_or_insert(by_id);
     Some(Bookmark {
-        home: home(plan, conversation)?,
+        record_key: record_key(plan, conversation)?,
         step,
-        past: own,
+        stored_history: own,
     })
 }
 

@@ -9,31 +9,25 @@ use super::Outline;
 use crate::store::{Identity, Key, Lookup, RecordKey};
 
 #[derive(Clone)]
-pub struct Filing {
+pub struct ConversationKey {
     pub identity: Identity,
     /// Stands for the caller and how the conversation opens, or for the id that it continues.
     pub opening: Key,
-    /// The first release's key, for a history with replies.
-    released: Key,
 }
 
-impl Filing {
+impl ConversationKey {
     pub fn new(
         identity: Identity,
         request: &Request,
         history: &History,
         outline: &Outline,
-    ) -> Filing {
+    ) -> ConversationKey {
         if let Some(id) = request
             .previous_response()
             .or_else(|| request.stored_conversation())
         {
             let opening = identity.stored(&id);
-            return Filing {
-                identity,
-                opening,
-                released: opening,
-            };
+            return ConversationKey { identity, opening };
         }
         let (model, user) = (request.model(), request.end_user().unwrap_or_default());
         let own = [
@@ -49,45 +43,29 @@ impl Filing {
             .chain(timeless.iter().map(Cow::as_ref))
             .collect();
         let opening = identity.opening(&texts);
-        let texts: Vec<&str> = own
-            .into_iter()
-            .chain(system.iter().map(String::as_str))
-            .collect();
-        let released = if outline.replies.is_empty() {
-            opening
-        } else {
-            identity.released_opening(&texts)
-        };
-        Filing {
-            identity,
-            opening,
-            released,
-        }
+        ConversationKey { identity, opening }
     }
 
-    /// Where a conversation with this trail is filed: under its 1st, 2nd, 4th, 8th… step, the
+    /// Where a conversation with these replies is filed: under its 1st, 2nd, 4th, 8th… one, the
     /// latest first.
-    pub fn checkpoints(&self, trail: &[u64]) -> Vec<Key> {
+    pub fn checkpoints(&self, reply_hashes: &[u64]) -> Vec<Key> {
         let counts = (0..usize::BITS).rev().map(|power| 1 << power);
-        let steps = counts.filter_map(|count: usize| trail.get(count - 1));
+        let steps = counts.filter_map(|count: usize| reply_hashes.get(count - 1));
         steps.map(|step| self.opening.at(*step)).collect()
     }
 
     /// A request with no reply in it begins afresh, and recalls only its caller.
     pub fn lookup(&self, request: &Request, outline: &Outline, model: Key) -> Lookup {
-        let trail = &outline.trail;
+        let reply_hashes = &outline.reply_hashes;
         let mut places = Vec::new();
         if request.has_stored_history() {
             places.push(vec![RecordKey::Conversation(self.opening)]);
-        } else if !trail.is_empty() {
-            for key in self.checkpoints(trail) {
+        } else if !reply_hashes.is_empty() {
+            for key in self.checkpoints(reply_hashes) {
                 places.push(vec![RecordKey::Conversation(key)]);
             }
-            places.push(vec![
-                RecordKey::Conversation(self.released),
-                RecordKey::Opening(self.opening),
-            ]);
-            if trail.len().is_power_of_two() {
+            places.push(vec![RecordKey::Opening(self.opening)]);
+            if reply_hashes.len().is_power_of_two() {
                 // It is only now moving to its latest record, which another may have reached first.
                 let latest = places.remove(0);
                 places[0].extend(latest);

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use toolgate_wire::{Call, History, Role};
 
-use crate::store::{Mark, Past, digest, short_hash};
+use crate::store::{ReplyId, StoredHistory, digest, short_hash};
 
 /// How much of a stored history's queries is kept, for ranking follow-ups.
 pub(super) const KEPT_QUERIES: usize = 3;
@@ -20,12 +20,12 @@ pub struct Outline {
     /// The replies that this request holds.
     pub replies: Vec<Reply>,
     /// A running hash of the queries and replies, after each reply, stored ones included.
-    pub trail: Vec<u64>,
+    pub reply_hashes: Vec<u64>,
     /// How many replies the conversation has had, stored ones included.
     pub reply_count: usize,
     /// Each tool that was called, with the first turn that called it, in that order.
     pub called: Vec<(usize, String)>,
-    /// The anchor of the reply that this request asks for.
+    /// The turn hash of the reply that this request asks for.
     pub end: u64,
     /// The last turn that has a reply.
     pub last_answered: Option<usize>,
@@ -33,7 +33,7 @@ pub struct Outline {
 
 #[derive(Clone)]
 pub struct UserTurn {
-    pub anchor: u64,
+    pub turn_hash: u64,
     pub query: String,
     /// The entry that takes its late tools; none if the provider stores it.
     pub entry: Option<usize>,
@@ -41,12 +41,12 @@ pub struct UserTurn {
 
 #[derive(Clone)]
 pub struct Reply {
-    pub anchor: u64,
+    pub turn_hash: u64,
     pub entry: usize,
     pub first_call: Option<Call>,
 }
 
-/// How well a reply in a client's history fits a [`Mark`].
+/// How well a reply in a client's history fits a [`ReplyId`].
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fit {
     No,
@@ -56,30 +56,30 @@ pub enum Fit {
 }
 
 impl Reply {
-    pub fn fit(&self, history: &History, mark: &Mark) -> Fit {
-        match (&self.first_call, &mark.first_call) {
-            (Some(own), Some(marked)) if own.id == *marked => Fit::Certain,
+    pub fn fit(&self, history: &History, reply_id: &ReplyId) -> Fit {
+        match (&self.first_call, &reply_id.first_call) {
+            (Some(own), Some(known)) if own.id == *known => Fit::Certain,
             (Some(_), Some(_)) => Fit::Possible,
-            (None, None) if history.reply_says(self.entry, &mark.last_words) => Fit::Certain,
+            (None, None) if history.reply_says(self.entry, &reply_id.last_words) => Fit::Certain,
             _ => Fit::No,
         }
     }
 }
 
-/// An anchor covers only what decides a turn, and what clients leave alone: the queries, and the
-/// names of the tools that were called.
-fn advance(anchor: u64, kind: u8, text: &str) -> u64 {
+/// A turn hash covers only what decides a turn, and what clients leave alone: the queries, and
+/// the names of the tools that were called.
+fn advance(turn_hash: u64, kind: u8, text: &str) -> u64 {
     let mut hasher = blake3::Hasher::new();
     hasher
-        .update(&anchor.to_le_bytes())
+        .update(&turn_hash.to_le_bytes())
         .update(&[kind])
         .update(text.as_bytes());
     short_hash(hasher.finalize().as_bytes())
 }
 
-/// The trail's step for the reply at `anchor`, by its first call or else by its text. Clients
-/// respace and requote both, so only letters and digits count.
-fn step(trail: &[u64], anchor: u64, first_call: Option<&Call>, text: &str) -> u64 {
+/// The hash of the reply at `turn_hash` and those before it, by its first call or else by its
+/// text. Clients respace and requote both, so only letters and digits count.
+fn step(reply_hashes: &[u64], turn_hash: u64, first_call: Option<&Call>, text: &str) -> u64 {
     let arguments = first_call.map(Call::arguments);
     let backwards = arguments.as_deref().unwrap_or(text).chars().rev();
     let tail: String = backwards
@@ -87,7 +87,7 @@ fn step(trail: &[u64], anchor: u64, first_call: Option<&Call>, text: &str) -> u6
         .take(REPLY_TAIL)
         .collect();
     let (id, name) = first_call.map_or(("", ""), |call| (&call.id, &call.name));
-    let place = [trail.last().copied().unwrap_or(0), anchor].map(u64::to_le_bytes);
+    let place = [reply_hashes.last().copied().unwrap_or(0), turn_hash].map(u64::to_le_bytes);
     short_hash(&digest([
         place.as_flattened(),
         id.as_bytes(),
@@ -97,33 +97,41 @@ fn step(trail: &[u64], anchor: u64, first_call: Option<&Call>, text: &str) -> u6
 }
 
 impl Outline {
-    /// `past` is what the provider stores before `history`, and `trail` the trail of that.
-    pub fn of(history: &History, past: &Past, trail: Vec<u64>) -> Outline {
+    /// `stored_history` is what the provider stores before `history`, and `reply_hashes` are of that.
+    pub fn of(
+        history: &History,
+        stored_history: &StoredHistory,
+        reply_hashes: Vec<u64>,
+    ) -> Outline {
         let mut outline = Outline {
             turns: Vec::new(),
             replies: Vec::new(),
-            trail,
-            reply_count: past.replies,
-            called: past.called.clone(),
-            end: past.anchor,
-            last_answered: past.turns.len().checked_sub(1),
+            reply_hashes,
+            reply_count: stored_history.replies,
+            called: stored_history.called.clone(),
+            end: stored_history.turn_hash,
+            last_answered: stored_history.turns.len().checked_sub(1),
         };
-        for (anchor, query) in past.turns.iter().cloned() {
+        for (turn_hash, query) in stored_history.turns.iter().cloned() {
             outline.turns.push(UserTurn {
-                anchor,
+                turn_hash,
                 query,
                 entry: None,
             });
         }
         if outline.turns.is_empty() {
             outline.turns.push(UserTurn {
-                anchor: 0,
+                turn_hash: 0,
                 query: String::new(),
                 entry: None,
             });
         }
-        let mut called: HashSet<&str> = past.called.iter().map(|(_, name)| name.as_str()).collect();
-        let (mut in_reply, mut has_user_spoken) = (false, past.replies > 0);
+        let mut called: HashSet<&str> = stored_history
+            .called
+            .iter()
+            .map(|(_, name)| name.as_str())
+            .collect();
+        let (mut in_reply, mut has_user_spoken) = (false, stored_history.replies > 0);
         for (index, entry) in history.entries().iter().enumerate() {
             let was_in_reply = std::mem::replace(&mut in_reply, entry.role == Role::Assistant);
             if let Some(query) = entry.query() {
@@ -154,10 +162,10 @@ impl Outline {
                     opening.query.push('\n');
                 }
                 opening.query.push_str(&query);
-                (opening.anchor, opening.entry) = (self.end, Some(entry));
+                (opening.turn_hash, opening.entry) = (self.end, Some(entry));
             }
             _ => self.turns.push(UserTurn {
-                anchor: self.end,
+                turn_hash: self.end,
                 query,
                 entry: Some(entry),
             }),
@@ -173,9 +181,9 @@ impl Outline {
         } else {
             String::new()
         };
-        self.trail.push(self.next_step(first_call, &text));
+        self.reply_hashes.push(self.next_step(first_call, &text));
         self.replies.push(Reply {
-            anchor: self.end,
+            turn_hash: self.end,
             entry,
             first_call: first_call.cloned(),
         });
@@ -184,22 +192,27 @@ impl Outline {
         self.end = advance(self.end, b'r', "");
     }
 
-    /// The trail's step for a reply to this request.
+    /// The hash of a reply to this request.
     pub fn next_step(&self, first_call: Option<&Call>, text: &str) -> u64 {
-        step(&self.trail, self.end, first_call, text)
+        step(&self.reply_hashes, self.end, first_call, text)
     }
 
     /// A hash of the whole history before each reply, tool results included, and then one of all.
     pub fn exact_histories(&self, history: &History) -> Vec<u64> {
         let mut hasher = blake3::Hasher::new();
-        let mut replies = self.replies.iter().zip(&self.trail).peekable();
+        let mut replies = self.replies.iter().zip(&self.reply_hashes).peekable();
         let mut hashes = Vec::with_capacity(self.replies.len() + 1);
-        let hash_at = |hasher: &mut blake3::Hasher, anchor: u64| {
-            short_hash(hasher.update(&anchor.to_le_bytes()).finalize().as_bytes())
+        let hash_at = |hasher: &mut blake3::Hasher, turn_hash: u64| {
+            short_hash(
+                hasher
+                    .update(&turn_hash.to_le_bytes())
+                    .finalize()
+                    .as_bytes(),
+            )
         };
         for (index, entry) in history.entries().iter().enumerate() {
             if let Some((reply, step)) = replies.next_if(|(reply, _)| reply.entry == index) {
-                hashes.push(hash_at(&mut hasher, reply.anchor));
+                hashes.push(hash_at(&mut hasher, reply.turn_hash));
                 hasher.update(&step.to_le_bytes());
             }
             for result in entry.results() {
@@ -218,8 +231,8 @@ impl Outline {
         self.turns.len() - 1
     }
 
-    pub fn current_anchor(&self) -> u64 {
-        self.turns.last().map_or(0, |turn| turn.anchor)
+    pub fn current_turn_hash(&self) -> u64 {
+        self.turns.last().map_or(0, |turn| turn.turn_hash)
     }
 
     /// The entry at which the reply starts that `turn` follows, if the request holds it.
@@ -239,24 +252,31 @@ impl Outline {
     }
 
     /// What to remember once the provider has stored this request and a reply with `calls`.
-    pub fn to_past(&self, calls: &[Call]) -> Past {
-        let mut past = Past {
+    pub fn to_stored_history(&self, calls: &[Call]) -> StoredHistory {
+        let mut stored_history = StoredHistory {
             called: self.called.clone(),
             replies: self.reply_count + 1,
-            anchor: advance(self.end, b'r', ""),
-            ..Past::default()
+            turn_hash: advance(self.end, b'r', ""),
+            ..StoredHistory::default()
         };
         for (index, turn) in self.turns.iter().enumerate() {
             let is_kept = index + KEPT_QUERIES >= self.turns.len();
             let length = if is_kept { KEPT_QUERY_CHARS } else { 0 };
-            past.turns
-                .push((turn.anchor, turn.query.chars().take(length).collect()));
+            stored_history
+                .turns
+                .push((turn.turn_hash, turn.query.chars().take(length).collect()));
         }
         for call in calls {
-            if past.called.iter().all(|(_, known)| *known != call.name) {
-                past.called.push((self.current_turn(), call.name.clone()));
+            if stored_history
+                .called
+                .iter()
+                .all(|(_, known)| *known != call.name)
+            {
+                stored_history
+                    .called
+                    .push((self.current_turn(), call.name.clone()));
             }
         }
-        past
+        stored_history
     }
 }

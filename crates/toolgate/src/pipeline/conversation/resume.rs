@@ -5,33 +5,34 @@ use std::{collections::HashMap, sync::Arc};
 use super::outline::{Fit, Outline};
 use crate::pipeline::ClientRequest;
 use crate::store::{
-    Bookmark, Conversation, HiddenRounds, Mark, Past, Position, Recalled, short_hash,
+    Bookmark, Conversation, HiddenRounds, Position, Recalled, ReplyId, StoredHistory, short_hash,
 };
 
 /// The conversation so far. Where the provider stores the history, the outline is completed with
 /// it.
 pub fn resume(client: &mut ClientRequest, recalled: &Recalled) -> Conversation {
     let is_stored = client.request.has_stored_history();
-    let trail = if is_stored {
-        stored_trail(recalled)
+    let reply_hashes = if is_stored {
+        stored_reply_hashes(recalled)
     } else {
-        Some(client.outline.trail.clone())
+        Some(client.outline.reply_hashes.clone())
     };
-    let known = trail
+    let known = reply_hashes
         .as_ref()
-        .and_then(|trail| closest(client, recalled, trail));
+        .and_then(|reply_hashes| closest(client, recalled, reply_hashes));
     let mut conversation = match known {
         Some(known) => Conversation::clone(known),
         None => Conversation {
-            id: short_hash(&client.filing.opening.0),
+            id: short_hash(&client.key.opening.0),
             hides_nothing: is_stored,
             knows_own_tools: is_stored,
             ..Conversation::default()
         },
     };
-    let trail = trail.unwrap_or_default();
-    // A branch that has gone another way, or further, stays for whoever goes on with it.
-    let parent = known.filter(|known| is_continued(&known.position, &trail));
+    let reply_hashes = reply_hashes.unwrap_or_default();
+    // If the request does not extend this branch, fork it, so that another conversation can still
+    // resume it.
+    let parent = known.filter(|known| is_continued(&known.position, &reply_hashes));
     conversation.position = Position {
         parent: parent.map(|known| known.position.serial),
         catalogue: client
@@ -40,19 +41,22 @@ pub fn resume(client: &mut ClientRequest, recalled: &Recalled) -> Conversation {
             .map_or(0, |it| short_hash(&it.id())),
         ..Position::default()
     };
-    let past = conversation.past.take().filter(|_| is_stored);
-    conversation.past = match &recalled.bookmark {
-        Some(bookmark) => Some(Arc::new(past_at(bookmark, past.as_deref()))),
-        None => past,
+    let stored_history = conversation.stored_history.take().filter(|_| is_stored);
+    conversation.stored_history = match &recalled.bookmark {
+        Some(bookmark) => Some(Arc::new(stored_history_at(
+            bookmark,
+            stored_history.as_deref(),
+        ))),
+        None => stored_history,
     };
-    if let Some(past) = &conversation.past {
-        client.outline = Outline::of(&client.history, past, trail);
+    if let Some(stored_history) = &conversation.stored_history {
+        client.outline = Outline::of(&client.history, stored_history, reply_hashes);
     }
     conversation
 }
 
-/// The trail up to the stored response that a request continues.
-fn stored_trail(recalled: &Recalled) -> Option<Vec<u64>> {
+/// The reply hashes up to the stored response that a request continues.
+fn stored_reply_hashes(recalled: &Recalled) -> Option<Vec<u64>> {
     let Some(bookmark) = &recalled.bookmark else {
         return Some(recalled.branches.last()?.position.steps());
     };
@@ -67,57 +71,83 @@ fn stored_trail(recalled: &Recalled) -> Option<Vec<u64>> {
 }
 
 /// The stored history as it was at a bookmark, from the outline of that or a later time.
-fn past_at(bookmark: &Bookmark, later: Option<&Past>) -> Past {
-    let mut past = bookmark.past.clone();
-    let (Some(later), Some((first, _))) = (later, past.turns.first()) else {
-        return past;
+fn stored_history_at(bookmark: &Bookmark, later: Option<&StoredHistory>) -> StoredHistory {
+    let mut stored_history = bookmark.stored_history.clone();
+    let (Some(later), Some((first, _))) = (later, stored_history.turns.first()) else {
+        return stored_history;
     };
-    let earlier = later.turns.iter().take_while(|(anchor, _)| anchor != first);
-    past.turns = earlier.cloned().chain(past.turns.clone()).collect();
-    past.called.clone_from(&later.called);
-    past.called.retain(|(turn, _)| *turn < past.turns.len());
-    past
+    let earlier = later
+        .turns
+        .iter()
+        .take_while(|(turn_hash, _)| turn_hash != first);
+    stored_history.turns = earlier
+        .cloned()
+        .chain(stored_history.turns.clone())
+        .collect();
+    stored_history.called.clone_from(&later.called);
+    stored_history
+        .called
+        .retain(|(turn, _)| *turn < stored_history.turns.len());
+    stored_history
 }
 
-fn is_continued(position: &Position, trail: &[u64]) -> bool {
-    trail.len() > position.trail.len() && trail.starts_with(&position.trail)
+fn is_continued(position: &Position, reply_hashes: &[u64]) -> bool {
+    reply_hashes.len() > position.reply_hashes.len()
+        && reply_hashes.starts_with(&position.reply_hashes)
 }
 
-/// The branch that fits the request best; of equals, the latest.
+/// How well a branch fits a request. An earlier field outweighs all the later ones.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Closeness {
+    /// The request holds the very reply that the branch ended with.
+    got_this_reply: bool,
+    /// It goes on from the branch's last request, with whatever reply.
+    is_next: bool,
+    has_these_tools: bool,
+    shared_replies: usize,
+    first_reply: Fit,
+    last_request: u64,
+}
+
+/// The branch that fits the request best.
 fn closest<'a>(
     client: &ClientRequest,
     recalled: &'a Recalled,
-    trail: &[u64],
+    reply_hashes: &[u64],
 ) -> Option<&'a Conversation> {
     let catalogue = client.catalogue.as_ref().map(|it| short_hash(&it.id()));
     let first_reply = client.outline.replies.first();
     let closeness = |branch: &&Arc<Conversation>| {
         let position = &branch.position;
-        let is_continued = is_continued(position, trail);
+        let is_continued = is_continued(position, reply_hashes);
         let got_this_reply =
-            is_continued && trail.get(position.trail.len()) == position.next.as_ref();
+            is_continued && reply_hashes.get(position.reply_hashes.len()) == position.next.as_ref();
         let has_these_tools = Some(position.catalogue) == catalogue;
         let steps = position.steps();
-        let shared = steps.iter().zip(trail).take_while(|(a, b)| a == b).count();
+        let shared = steps
+            .iter()
+            .zip(reply_hashes)
+            .take_while(|(a, b)| a == b)
+            .count();
         let fit = match (first_reply, &branch.first_reply) {
-            (Some(reply), Some(mark)) => reply.fit(&client.history, mark),
+            (Some(reply), Some(reply_id)) => reply.fit(&client.history, reply_id),
             _ => Fit::Possible,
         };
         // An opening whose reply was read is filed under that reply too, and is here a last resort.
         let was_read = branch
             .first_reply
             .as_ref()
-            .is_some_and(|it| *it != Mark::default());
+            .is_some_and(|it| *it != ReplyId::default());
         let is_last_resort = steps.is_empty() && (was_read || fit == Fit::No);
         let is_next = is_continued && !is_last_resort;
-        (
+        Closeness {
             got_this_reply,
             is_next,
             has_these_tools,
-            shared,
-            fit,
-            branch.last_request,
-        )
+            shared_replies: shared,
+            first_reply: fit,
+            last_request: branch.last_request,
+        }
     };
     recalled
         .branches
@@ -135,18 +165,18 @@ pub fn hidden_rounds(
     if conversation.hidden.is_empty() {
         return Vec::new();
     }
-    let mut by_anchor: HashMap<u64, Vec<Arc<HiddenRounds>>> = HashMap::new();
+    let mut by_turn: HashMap<u64, Vec<Arc<HiddenRounds>>> = HashMap::new();
     for rounds in conversation.hidden.drain(..) {
-        by_anchor.entry(rounds.anchor).or_default().push(rounds);
+        by_turn.entry(rounds.turn_hash).or_default().push(rounds);
     }
     let histories = client.outline.exact_histories(&client.history);
     conversation.position.history = histories.last().copied();
     let mut restored = Vec::new();
     for (reply, history) in client.outline.replies.iter().zip(histories) {
-        let here = by_anchor.remove(&reply.anchor).unwrap_or_default();
+        let here = by_turn.remove(&reply.turn_hash).unwrap_or_default();
         let fit = |rounds: &&Arc<HiddenRounds>| match rounds.history {
             Some(other) if other != history => Fit::No,
-            _ => reply.fit(&client.history, &rounds.mark),
+            _ => reply.fit(&client.history, &rounds.reply_id),
         };
         if let Some(best) = here
             .iter()

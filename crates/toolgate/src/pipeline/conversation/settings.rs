@@ -42,7 +42,7 @@ pub fn pin(plan: &mut Plan, compiled: &Compiled) {
     if conversation.profile.is_some() {
         plan.cache_breaks.push(CacheBreak::Level);
         // What the provider has stored cannot be taken back or added to.
-        conversation.hides_nothing |= conversation.past.is_some();
+        conversation.hides_nothing |= conversation.stored_history.is_some();
         conversation.hidden.clear();
     }
     conversation.profile = Some(compiled.profile.clone());

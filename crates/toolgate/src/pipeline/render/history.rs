@@ -9,14 +9,11 @@ use crate::{
         catalogue::{Form, Notation},
         own_tools::OwnTool,
     },
-    store::{Delivery, HiddenRounds, Layout, Quirk},
+    store::{Delivery, HiddenRounds, Quirk},
 };
 
 /// Shortens the tools that the client defines in its history.
 pub(super) fn compress_tool_lists(plan: &Plan, history: &mut History) {
-    if plan.conversation.opening.layout == Layout::Released {
-        return;
-    }
     for list in plan.tools.iter().flat_map(|tools| &tools.in_history) {
         let whole = Tools::whole(list.compiled.clone(), Notation::Native);
         if let Form::Native(Some(compressed)) = &listing(&whole, &[]).form {
@@ -45,21 +42,20 @@ pub(super) fn restore(plan: &Plan, history: &mut History) {
     // From the last to the first, so that earlier entries keep their places.
     for (reply, earlier) in plan.hidden.iter().rev() {
         while let Some((entry, tools)) = late.next_if(|(entry, _)| entry > reply) {
-            add_late_tools(plan, history, entry, tools);
+            add_late_tools(history, entry, tools);
         }
         define_found_aside(plan, history, *reply, earlier);
         history.restore(*reply, &deliverable(plan, &earlier.hidden));
     }
     for (entry, tools) in late {
-        add_late_tools(plan, history, entry, tools);
+        add_late_tools(history, entry, tools);
     }
 }
 
-fn add_late_tools(plan: &Plan, history: &mut History, entry: usize, tools: &Addition) {
-    match (tools, plan.conversation.opening.layout) {
-        (Addition::Defined(tools), _) => history.add_tools(entry, tools),
-        (Addition::Described(text), Layout::Released) => history.append_text(entry, text),
-        (Addition::Described(text), _) => history.prepend_text(entry, text),
+fn add_late_tools(history: &mut History, entry: usize, tools: &Addition) {
+    match tools {
+        Addition::Defined(tools) => history.add_tools(entry, tools),
+        Addition::Described(text) => history.prepend_text(entry, text),
     }
 }
 
@@ -144,11 +140,11 @@ pub(super) fn continue_stored(
     if request.stored_conversation().is_some() && !rounds.is_empty() {
         return history.clear();
     }
-    let Some(past) = &plan.conversation.past else {
+    let Some(stored_history) = &plan.conversation.stored_history else {
         return;
     };
-    history.prepend_answers(&past.open_answers);
-    if let Some(id) = past
+    history.prepend_answers(&stored_history.open_answers);
+    if let Some(id) = stored_history
         .upstream_id
         .as_ref()
         .filter(|_| request.previous_response().is_some())

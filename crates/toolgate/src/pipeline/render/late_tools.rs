@@ -11,7 +11,7 @@ use crate::{
         Catalogue, Place, Tools, conversation::Outline, own_tools::OwnTool, tokens,
         tools::is_side_request,
     },
-    store::{Delivery, Layout},
+    store::Delivery,
 };
 
 /// Follows definitions in a text format. Without it, a small model often writes its call as prose.
@@ -37,7 +37,7 @@ pub(super) enum Addition {
 }
 
 impl LateTools {
-    pub fn of(tools: &Tools, outline: &Outline, layout: Layout) -> LateTools {
+    pub fn of(tools: &Tools, outline: &Outline) -> LateTools {
         let mut turns: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         if !tools.offer.is_whole && tools.delivery != Delivery::Deferred {
             for &tool in &tools.compiled.order {
@@ -48,7 +48,7 @@ impl LateTools {
             }
         }
         let (mut late, mut total) = (BTreeMap::new(), 0_u32);
-        let advised = advised_turns(tools, outline, layout);
+        let advised = advised_turns(tools, outline);
         if !advised.is_empty() {
             let advice = search_advice(tools.catalogue());
             let advice_tokens = tokens(&advice);
@@ -63,8 +63,8 @@ impl LateTools {
                 tokens: total,
             };
         }
-        let (heading, usage) = late_frame(tools.catalogue(), tools.is_text(), layout);
-        let frame_tokens = tokens(&heading) + usage.as_deref().map_or(0, tokens);
+        let (heading, usage) = late_frame(tools.catalogue(), tools.is_text());
+        let frame_tokens = tokens(&heading) + tokens(&usage);
         for (turn, picks) in turns {
             let entries = picks.iter().map(|&tool| &tools.compiled.tools[tool].shrunk);
             if tools.delivery == Delivery::Defined {
@@ -77,7 +77,7 @@ impl LateTools {
                 lines.push(line);
                 total = total.saturating_add(*line_tokens);
             }
-            lines.extend(usage.as_deref());
+            lines.push(&usage);
             total = total.saturating_add(frame_tokens);
             late.insert(turn, Addition::Described(lines.join("\n")));
         }
@@ -94,9 +94,8 @@ impl LateTools {
 
 /// The turns that get the advice to search: those that ask for work before the model has a tool
 /// of the client's. A small model follows it even after a greeting.
-fn advised_turns(tools: &Tools, outline: &Outline, layout: Layout) -> Vec<usize> {
-    let is_released = layout == Layout::Released;
-    if !tools.is_text() || !tools.searches() || is_released {
+fn advised_turns(tools: &Tools, outline: &Outline) -> Vec<usize> {
+    if !tools.is_text() || !tools.searches() {
         return Vec::new();
     }
     let turns_with_tools = tools
@@ -120,21 +119,16 @@ fn advised_turns(tools: &Tools, outline: &Outline, layout: Layout) -> Vec<usize>
 }
 
 /// The lines above and below a turn's late tools.
-fn late_frame(catalogue: &Catalogue, is_text: bool, layout: Layout) -> (String, Option<String>) {
+fn late_frame(catalogue: &Catalogue, is_text: bool) -> (String, String) {
     let call_tool = OwnTool::Call.name(catalogue);
-    let heading = if is_text {
-        "More tools that you can call:".to_owned()
-    } else {
-        format!("More tools, for {call_tool}:")
-    };
-    let usage = match (layout, is_text) {
-        (Layout::Released, _) => None,
-        (_, true) => Some(format!("{TEXT_CALL_USAGE}\n\n{REQUEST_LABEL}")),
-        (_, false) => Some(format!(
-            r#"To use one, call {call_tool} with {{"name": …, "arguments": …}}."#
-        )),
-    };
-    (heading, usage)
+    if is_text {
+        let usage = format!("{TEXT_CALL_USAGE}\n\n{REQUEST_LABEL}");
+        return ("More tools that you can call:".to_owned(), usage);
+    }
+    (
+        format!("More tools, for {call_tool}:"),
+        format!(r#"To use one, call {call_tool} with {{"name": …, "arguments": …}}."#),
+    )
 }
 
 /// For a model in a text format that has no tool but `find_tools`, and would say that it lacks one.

@@ -11,7 +11,7 @@ use toolgate_wire::{
 
 use crate::pipeline::{
     catalogue::Source,
-    conversation::{Filing, Outline},
+    conversation::{ConversationKey, Outline},
 };
 use crate::store::{Key, Lookup, digest};
 
@@ -38,7 +38,7 @@ pub struct ClientRequest {
     pub picked_groups: Option<Routing>,
     pub history: History,
     pub outline: Outline,
-    pub filing: Filing,
+    pub key: ConversationKey,
     pub catalogue: Option<Source>,
     /// The other lists of tools that are to be compiled, each with its entry of the history.
     pub tool_lists: Vec<(usize, Source)>,
@@ -54,7 +54,7 @@ impl ClientRequest {
     /// Where the store is to look for its conversation.
     pub fn lookup(&self) -> Lookup {
         let model = self.model_key();
-        self.filing.lookup(&self.request, &self.outline, model)
+        self.key.lookup(&self.request, &self.outline, model)
     }
 
     /// Stands for its model at its provider.

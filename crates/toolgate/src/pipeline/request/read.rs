@@ -11,9 +11,9 @@ use super::{ClientRequest, Unreadable, memory};
 use crate::{
     pipeline::{
         catalogue::{Catalogues, Source, Toolboxes},
-        conversation::{Filing, Outline},
+        conversation::{ConversationKey, Outline},
     },
-    store::{Identity, Past},
+    store::{Identity, StoredHistory},
 };
 
 /// Lists of tools in a history past this many, or past this much memory in all, are forwarded unread.
@@ -63,13 +63,13 @@ impl Reader<'_> {
             known = self.catalogues.recognise(api, tools.bytes());
         }
         let history = request.history();
-        let outline = Outline::of(&history, &Past::default(), Vec::new());
+        let outline = Outline::of(&history, &StoredHistory::default(), Vec::new());
         Ok(ClientRequest {
             group,
             translation,
             level: None,
             picked_groups: None,
-            filing: Filing::new(identity, &request, &history, &outline),
+            key: ConversationKey::new(identity, &request, &history, &outline),
             catalogue: request
                 .catalogue()
                 .map(|tools| Source::new(request.api(), tools, known)),

@@ -93,7 +93,8 @@ impl<'a> Draft<'a> {
 
     fn recorded_turns(&self) -> Vec<DraftTurn> {
         let (outline, recorded) = (&self.plan.client.outline, &self.plan.conversation.turns);
-        let records: HashMap<u64, &Arc<Turn>> = recorded.iter().map(|it| (it.anchor, it)).collect();
+        let records: HashMap<u64, &Arc<Turn>> =
+            recorded.iter().map(|it| (it.turn_hash, it)).collect();
         let current = outline.current_turn();
         let first = if self.tools.compiled.profile.sticky {
             0
@@ -102,7 +103,7 @@ impl<'a> Draft<'a> {
         };
         let mut turns = Vec::new();
         for (index, turn) in outline.turns.iter().enumerate().skip(first) {
-            let record = records.get(&turn.anchor).copied().cloned();
+            let record = records.get(&turn.turn_hash).copied().cloned();
             let progress = match record {
                 Some(_) if index < current || self.joined.is_empty() => Progress::Decided,
                 _ if index == first || index + MAX_NEW_TURNS > current => Progress::New,
@@ -110,7 +111,7 @@ impl<'a> Draft<'a> {
             };
             let blank = || {
                 Arc::new(Turn {
-                    anchor: turn.anchor,
+                    turn_hash: turn.turn_hash,
                     ..Turn::default()
                 })
             };

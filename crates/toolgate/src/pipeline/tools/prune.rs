@@ -18,7 +18,7 @@ pub(super) fn run(draft: &mut Draft) {
     let (Some(settings), Some(turn)) = (&compiled.profile.prune, outline.last_answered) else {
         return;
     };
-    let may_change_prefix = draft.caller.is_some() && plan.conversation.past.is_none();
+    let may_change_prefix = draft.caller.is_some() && plan.conversation.stored_history.is_none();
     // A side request keeps the prefix of the conversation that it is about.
     let is_side_request = draft
         .turns
@@ -46,7 +46,7 @@ pub(super) fn run(draft: &mut Draft) {
         return;
     }
     let pruning = Pruning {
-        turn: outline.turns[turn].anchor,
+        turn: outline.turns[turn].turn_hash,
         replies: outline.reply_count,
         survivors,
     };
@@ -63,7 +63,7 @@ pub(super) fn latest(plan: &Plan) -> Option<(usize, Arc<Pruning>)> {
     let turn = outline
         .turns
         .iter()
-        .position(|turn| turn.anchor == pruning.turn)?;
+        .position(|turn| turn.turn_hash == pruning.turn)?;
     (pruning.replies <= outline.reply_count).then_some((turn, pruning))
 }
 

@@ -68,7 +68,7 @@ pub fn append(
     let outline = &client.outline;
     let stays_wrapped = outline.reply_count > 0 && tools.is_wrapped(tool);
     tools.offer.append(tool, reason, stays_wrapped);
-    if let Some(turn) = conversation.turn_mut(outline.current_anchor()) {
+    if let Some(turn) = conversation.turn_mut(outline.current_turn_hash()) {
         let tool = tools.compiled.name(tool).to_owned();
         turn.appended.push(Appended {
             tool,

@@ -42,7 +42,7 @@ pub(super) async fn run(draft: &mut Draft<'_>) {
         }
         return;
     }
-    if tools.searches() && conversation.opening.layout != Layout::Released {
+    if tools.searches() {
         skip_side_requests(turns, client);
     }
     let new_turns: Vec<usize> = turns

@@ -34,7 +34,7 @@ pub(super) fn hiding_pays(
     };
     // Whoever sets a limit may be short of context rather than of money.
     let is_asked_for = settings.top_k.is_some() || settings.token_budget.is_some();
-    if is_asked_for && opening.layout != Layout::Released {
+    if is_asked_for {
         return hideable > picked;
     }
     let searches = profile.disclosure != Disclosure::Off;
