@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use toolgate_wire::{
     Api, Definition, Framer, Json, Request,
-    translate::{Concession, Countable, Flat, Toolbox, TranslatedReply, Translation, to_chat},
+    translate::{Concession, Flat, Toolbox, TranslatedReply, Translation, to_chat},
 };
 
 /// Stands in for input that is no request, so that the replies are tried all the same.
@@ -48,7 +48,6 @@ fn check_request(chat: &Request, upstream: &[u8]) {
         let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
         assert!((1..=64).contains(&tool.name.len()) && tool.name.bytes().all(is_allowed));
     }
-    Countable::of(chat.to_bytes());
     Concession::asked_by(400, upstream, &chat.to_bytes());
 }
 

@@ -81,6 +81,20 @@ impl Profile {
             .get_or_init(|| blake3::hash(&serde_json::to_vec(self).unwrap_or_default()).into())
     }
 
+    /// These settings with no stage on definitions.
+    #[must_use]
+    pub fn leaving_tools_alone(&self) -> Self {
+        Self {
+            level: self.level,
+            core_tools: self.core_tools.clone(),
+            core_is_built_in: self.core_is_built_in,
+            minifies_results: self.minifies_results,
+            sums_usage: self.sums_usage,
+            provider: self.provider.clone(),
+            ..Self::default()
+        }
+    }
+
     /// These settings with descriptions that a model wrote. Those given in the config win.
     #[must_use]
     #[doc(hidden)]

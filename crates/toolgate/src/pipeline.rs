@@ -20,7 +20,6 @@ pub mod experiments;
 pub mod own_tools;
 mod plan;
 mod planner;
-mod prompt;
 pub mod render;
 pub mod report;
 mod request;
@@ -29,10 +28,8 @@ mod tools;
 
 pub use catalogue::{Catalogue, Compiled, Descriptions, Tool, Unwritten, tokens};
 pub use conversation::Replied;
-pub use experiments::Holdout;
 pub use plan::{CacheBreak, Component, Plan};
 pub use planner::Planner;
-pub use prompt::{Lifetime, Part, Prompt};
 pub use report::{StageSavings, Tally};
 pub use request::{ClientRequest, EXAMPLE_TOOLS, Unreadable, memory_to_read, read_request};
 pub use toolgate_config::Stage;

@@ -19,18 +19,22 @@ use std::{sync::Arc, time::Instant};
 
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use bytes::Bytes;
+use toolgate_bill::Prompt;
 use toolgate_config::{Config, Provider};
 use toolgate_triage::Triage;
 use toolgate_wire::{Call, Ending, Hidden, Reply, Round};
 
 use crate::{
-    pipeline::{Plan, Replied, conversation, render},
+    pipeline::{
+        Plan, Replied, conversation,
+        render::{self, Outgoing},
+    },
     upstream::{self, Clients, Error, Received, Target},
 };
 use judge::Next;
 
 pub use adapter::Adapter;
-pub use billing::{BilledRound, Billing, Shadow};
+pub use billing::{Billing, Shadow};
 pub use outcome::{CallCheck, Outcome, Retry};
 pub use stream::Stream;
 pub use transcript::{Side, Transcript};
@@ -73,7 +77,8 @@ struct Rounds {
     repairs: u32,
     /// How many of the tools found have been defined for the provider.
     defined: usize,
-    last_request_bytes: usize,
+    /// The prompt of the latest round.
+    prompt: Prompt,
     first_sent: Instant,
 }
 
@@ -88,8 +93,7 @@ pub async fn run(
     if plan.is_text() {
         replied.hidden.push_demand(plan.request());
     }
-    let body = render::body(&plan, &replied.hidden);
-    outcome.billing.client = plan.client_prompt();
+    let Outgoing { body, prompt } = render::outgoing(&plan, &replied.hidden);
     let plan = outcome.follow(plan.detached());
     outcome.overhead = Some(outcome.received.elapsed());
     let first_sent = Instant::now();
@@ -101,7 +105,7 @@ pub async fn run(
         searches: 0,
         repairs: 0,
         defined: 0,
-        last_request_bytes: 0,
+        prompt,
         first_sent,
     };
     Ok(match rounds.first_round(body, outcome).await? {
@@ -112,8 +116,14 @@ pub async fn run(
 
 impl Rounds {
     async fn next_round(&mut self, outcome: &mut Outcome) -> Result<RoundAnswer, Error> {
-        self.send_round(render::body(&self.plan, &self.replied.hidden), outcome)
-            .await
+        let body = self.next_body();
+        self.send_round(body, outcome).await
+    }
+
+    fn next_body(&mut self) -> Bytes {
+        let outgoing = render::outgoing(&self.plan, &self.replied.hidden);
+        self.prompt = outgoing.prompt;
+        outgoing.body
     }
 
     async fn send_once(
@@ -140,11 +150,9 @@ impl Rounds {
             ..
         } = &self.route;
         outcome.transcript.request(target, &body);
-        self.last_request_bytes = body.len();
-        let prompt = self.plan.prompt_of(&body, &outcome.billing.client);
         let mut received = upstream::send(clients, provider, target, body).await?;
         if received.status.is_success() {
-            outcome.billing.begin_round(prompt);
+            outcome.billing.begin_round(self.prompt.clone());
         }
         outcome
             .transcript

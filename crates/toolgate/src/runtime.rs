@@ -75,10 +75,8 @@ impl Gateway {
         }
         self.store.totals.add(&telemetry::counts(outcome));
         let engine = self.engine.load();
-        let bill = self
-            .telemetry
-            .estimator
-            .price(outcome, &engine.config, unix_time().as_secs());
+        let bill =
+            telemetry::bill::price(&engine.planner.estimator, outcome, unix_time().as_secs());
         if let Some(bill) = &bill {
             self.enter(outcome, bill);
         }

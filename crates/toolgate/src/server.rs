@@ -3,6 +3,7 @@
 mod body;
 mod browsers;
 mod completions;
+mod count;
 mod dry_run;
 mod error;
 mod events;

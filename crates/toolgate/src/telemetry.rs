@@ -6,6 +6,7 @@ mod logging;
 mod metrics;
 mod trace;
 
+use toolgate_bill::{Bill, price_entry};
 use toolgate_config::Config;
 
 use crate::{pipeline::Component, rounds::Outcome};
@@ -17,7 +18,6 @@ pub use trace::SUFFIXES as TRACE_SUFFIXES;
 
 pub struct Telemetry {
     pub activity: activity::Activity,
-    pub estimator: bill::Estimator,
     pub metrics: Metrics,
     pub traces: trace::Writer,
 }
@@ -27,17 +27,16 @@ impl Telemetry {
         let metrics = Metrics::new(config)?;
         Ok(Telemetry {
             activity: activity::Activity::default(),
-            estimator: bill::Estimator::default(),
             traces: trace::Writer::new(metrics.failures_of(Component::Trace)),
             metrics,
         })
     }
 
-    pub fn observe(&self, outcome: &mut Outcome, bill: Option<&bill::Bill>, config: &Config) {
+    pub fn observe(&self, outcome: &mut Outcome, bill: Option<&Bill>, config: &Config) {
         self.metrics.observe(outcome);
         if let Some(bill) = bill {
             self.metrics
-                .observe_bill(outcome, bill::price_entry(config, &outcome.model), bill);
+                .observe_bill(outcome, price_entry(config, &outcome.model), bill);
         }
         logging::log_request(outcome, bill);
         self.traces.write(std::mem::take(&mut outcome.transcript));

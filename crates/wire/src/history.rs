@@ -3,12 +3,16 @@
 mod content;
 mod edits;
 mod hidden;
+pub(crate) mod markers;
 mod query;
 mod results;
+
+use std::sync::{Arc, OnceLock};
 
 use crate::{Api, Call, Json};
 
 pub use hidden::Hidden;
+pub use markers::{Identity, Lifetime};
 pub use results::{ResultEdit, Span, ToolResult};
 
 /// Who an entry is from.
@@ -33,19 +37,21 @@ pub struct Entry {
     pub calls: Vec<Call>,
     pub(crate) json: Json,
     pub(crate) content: Option<Json>,
+    identity: OnceLock<Identity>,
 }
 
 /// The entries of a request, in order.
 #[derive(Clone, Debug)]
 pub struct History {
     api: Api,
-    entries: Vec<Entry>,
+    /// Shared with the edited copies of this history, so that nothing is worked out twice.
+    entries: Vec<Arc<Entry>>,
     system: Option<Json>,
     edited: bool,
 }
 
 impl Entry {
-    pub(crate) fn read(api: Api, json: Json) -> Entry {
+    pub(crate) fn read(api: Api, json: Json) -> Arc<Entry> {
         let [role, kind, content, tool_calls] =
             json.pick(["role", "type", "content", "tool_calls"]);
         let role = match role.as_ref().and_then(Json::as_str).as_deref() {
@@ -71,12 +77,18 @@ impl Entry {
             (Api::Responses, Role::Assistant) => Vec::from_iter(Call::read(api, &json)),
             _ => Vec::new(),
         };
-        Entry {
+        Arc::new(Entry {
             role,
             calls,
             json,
             content,
-        }
+            identity: OnceLock::new(),
+        })
+    }
+
+    /// What a provider's cache goes by.
+    pub fn identity(&self) -> Identity {
+        *self.identity.get_or_init(|| Identity::of_entry(self))
     }
 
     /// What the user asks in this entry: its text, less the blocks that agents inject. `None` unless it is a user turn.
@@ -152,7 +164,7 @@ impl History {
     }
 
     /// The entries.
-    pub fn entries(&self) -> &[Entry] {
+    pub fn entries(&self) -> &[Arc<Entry>] {
         &self.entries
     }
 
@@ -167,15 +179,16 @@ impl History {
             .system
             .iter()
             .chain(leading.filter_map(|entry| entry.content.as_ref()));
-        let texts = contents.flat_map(|it| {
-            it.as_str()
-                .map(String::from)
-                .into_iter()
-                .chain(texts_of(it))
-        });
+        let mut texts = Vec::new();
+        for content in contents {
+            let parts = content.items().filter_map(|part| part.get("text"));
+            for text in parts.chain([content.clone()]) {
+                if !markers::is_billing_line(&text) {
+                    texts.extend(text.as_str().map(String::from));
+                }
+            }
+        }
         texts
-            .filter(|text| !text.starts_with("x-anthropic-billing-header"))
-            .collect()
     }
 
     /// Whether the text of the reply that starts at entry `at` holds `words`.
@@ -286,6 +299,14 @@ impl History {
     pub fn clear(&mut self) {
         self.entries.clear();
         self.edited = true;
+    }
+
+    /// The same history as one that nothing has been done to.
+    pub(crate) fn settled(&self) -> History {
+        History {
+            edited: false,
+            ..self.clone()
+        }
     }
 
     pub(crate) fn edited(&self) -> Option<Json> {

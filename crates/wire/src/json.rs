@@ -89,6 +89,12 @@ impl Json {
             .map_or_else(|_| String::from_utf8_lossy(&self.0), Cow::Borrowed)
     }
 
+    /// Where `inner`, which shares this value's buffer, stands in its text.
+    pub(crate) fn span_of(&self, inner: &Json) -> Option<std::ops::Range<usize>> {
+        let start = self.0.element_offset(inner.0.first()?)?;
+        Some(start..start + inner.0.len())
+    }
+
     /// A copy that does not keep the buffer around it alive, for values that outlive their request.
     pub fn detached(&self) -> Json {
         Json(Bytes::copy_from_slice(&self.0))

@@ -37,7 +37,7 @@ mod withdrawals;
 pub use api::{Api, error_message};
 pub use call::Call;
 pub use chat::text_format::{Placement, TextFormat, ToolLines};
-pub use history::{Entry, Hidden, History, ResultEdit, Role, Span, ToolResult};
+pub use history::{Entry, Hidden, History, Identity, Lifetime, ResultEdit, Role, Span, ToolResult};
 pub use json::{Json, Object, Shape};
 pub use reply::{Ending, Interception, Reply, Round, TextCalls, refuses_unlisted_call};
 pub use request::{BadRequest, Request, ToolChoice};

@@ -1,5 +1,7 @@
 //! One view of a request in any of the three APIs.
 
+use std::sync::OnceLock;
+
 use bytes::Bytes;
 use serde_json::{Map, Value, json};
 
@@ -60,6 +62,8 @@ pub struct Request {
     unedited: Option<Bytes>,
     /// The `input` item that holds the tools in place of `tools`, and its tools.
     tools_item: Option<(usize, Json)>,
+    /// Its history, once that has been read or written.
+    history: OnceLock<History>,
 }
 
 impl Request {
@@ -79,6 +83,7 @@ impl Request {
                 tools_item: tools_item(api, &body),
                 body,
                 unedited: Some(bytes),
+                history: OnceLock::new(),
             }),
             None => {
                 Err(Json::parse(text).map_or_else(BadRequest::NotJson, |_| BadRequest::NotAnObject))
@@ -129,14 +134,6 @@ impl Request {
     pub fn catalogue(&self) -> Option<&Json> {
         let in_item = self.tools_item.as_ref().map(|(_, tools)| tools);
         in_item.or(self.tools())
-    }
-
-    /// Whether it marks what the provider is to cache, other than in `tools`.
-    pub fn has_cache_markers(&self) -> bool {
-        let members = ["system", self.history_key()].map(|key| self.get(key));
-        let is_marked =
-            |json: &Json| memchr::memmem::find(json.bytes(), b"\"cache_control\"").is_some();
-        self.get("cache_control").is_some() || members.into_iter().flatten().any(is_marked)
     }
 
     /// The entry of the history that holds [`Request::catalogue`], if one does.
@@ -242,18 +239,16 @@ impl Request {
 
     /// The messages or input items.
     pub fn history(&self) -> History {
-        let system = self.get(if self.api == Api::Responses {
-            "instructions"
-        } else {
-            "system"
-        });
-        History::read(self.api, self.get(self.history_key()), system)
+        let [entries, system] = [self.history_key(), self.system_key()].map(|key| self.get(key));
+        let read = || History::read(self.api, entries, system);
+        self.history.get_or_init(read).clone()
     }
 
     /// Writes `history` back, if it was edited.
     pub fn set_history(&mut self, history: &History) {
         if let Some(json) = history.edited() {
             self.set(self.history_key(), json);
+            self.history = history.settled().into();
         }
     }
 
@@ -273,17 +268,11 @@ impl Request {
             return self.set_tools(tools);
         };
         let tools = tools.unwrap_or(Json::literal("[]"));
-        let mut items: Vec<Json> = self
-            .get("input")
-            .into_iter()
-            .flat_map(Json::items)
-            .collect();
-        if let Some(item) = items
-            .get_mut(place)
-            .filter(|item| item.has_type("additional_tools"))
-        {
-            *item = item.with("tools", tools.clone());
-            self.set("input", Json::array(&items));
+        let mut history = self.history();
+        let item = history.entries().get(place).map(|entry| entry.json.clone());
+        if let Some(item) = item.filter(|item| item.has_type("additional_tools")) {
+            history.replace(place, item.with("tools", tools.clone()));
+            self.set_history(&history);
         }
         self.tools_item = Some((place, tools));
     }
@@ -329,7 +318,7 @@ impl Request {
     /// Stops sharing the buffer that it came in. `tools` is a copy of its tools that is kept elsewhere anyway.
     pub fn detach(&mut self, tools: &Json) {
         self.body.detach("tools", tools);
-        self.unedited = None;
+        (self.unedited, self.history) = (None, OnceLock::new());
     }
 
     /// The body to send.
@@ -346,6 +335,7 @@ impl Request {
             api,
             body: Object::default(),
             unedited: None,
+            history: OnceLock::new(),
         }
     }
 
@@ -356,13 +346,27 @@ impl Request {
     pub(crate) fn set(&mut self, key: &str, value: Json) {
         if self.get(key) != Some(&value) {
             self.body.set(key, value);
-            self.unedited = None;
+            self.note_edit(key);
         }
     }
 
     pub(crate) fn remove(&mut self, key: &str) {
         if self.body.remove(key).is_some() {
-            self.unedited = None;
+            self.note_edit(key);
+        }
+    }
+
+    fn note_edit(&mut self, key: &str) {
+        self.unedited = None;
+        if key == self.history_key() || key == self.system_key() {
+            self.history.take();
+        }
+    }
+
+    fn system_key(&self) -> &'static str {
+        match self.api {
+            Api::Responses => "instructions",
+            Api::Chat | Api::Messages => "system",
         }
     }
 

@@ -10,7 +10,6 @@
 mod builtin;
 pub(crate) mod calls;
 pub(crate) mod carried;
-mod count;
 pub(crate) mod failure;
 mod flat;
 pub(crate) mod items;
@@ -28,7 +27,6 @@ use crate::{Api, Json, Request, chat::request::Transcript, messages, responses};
 use options::Draft;
 
 pub use crate::messages::model_entry;
-pub use count::Countable;
 pub use failure::{Failure, Untranslatable};
 pub use flat::{Flat, has_namespaces, refuses_namespaces};
 pub use options::Concession;

@@ -10,12 +10,13 @@ use axum::{
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
+use toolgate_bill::{
+    breakdown, holdout,
+    sums::{Comparison, Sums, Unit, add_sums},
+};
 
 use super::{Admin, Refusal};
-use crate::{
-    store::{DAYS_KEPT, Table},
-    telemetry::bill::{Comparison, Sums, Unit, add_sums, breakdown, holdout},
-};
+use crate::store::{DAYS_KEPT, Table};
 
 pub(super) const USUAL_DAYS: u64 = 30;
 
@@ -89,7 +90,7 @@ pub(super) async fn export(
             text_cell(&line.caller),
             bill.requests.to_string(),
             bill.unreported.to_string(),
-            bill.unit.as_str().to_owned(),
+            <&str>::from(bill.unit).to_owned(),
             cost(bill.actual),
             cost(bill.baseline),
             cost(bill.baseline - bill.actual),

@@ -9,6 +9,10 @@ use axum::{
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
+use toolgate_bill::{
+    breakdown,
+    sums::{ACTUAL, BASELINE, Unit},
+};
 use toolgate_config::Group;
 
 use super::{Admin, Refusal, bill};
@@ -17,11 +21,7 @@ use crate::{
     pipeline::Stage,
     runtime::Gateway,
     store::Table,
-    telemetry::{
-        COUNTS, PastRequest,
-        bill::{ACTUAL, BASELINE, Unit, breakdown},
-        stage_total,
-    },
+    telemetry::{COUNTS, PastRequest, stage_total},
 };
 
 const USUAL_TOOLS: usize = 200;

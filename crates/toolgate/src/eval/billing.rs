@@ -1,14 +1,12 @@
 //! What whole conversations cost in input, as a multiple of what they cost with no gateway.
 //!
-//! The provider is simulated. A prompt is its tools and then its messages; the longest run of these that opened an
-//! earlier prompt is read from the cache, and the rest is written to it.
+//! The provider is simulated by the bill's own model of its cache, at the bill's own prices.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 
-use bytes::Bytes;
 use serde_json::json;
-use toolgate_compress::compact;
-use toolgate_wire::{Api, Hidden, Json};
+use toolgate_bill::{Estimator, Prompt};
+use toolgate_wire::{Api, Hidden, Json, Request};
 
 use super::{
     data::Set,
@@ -17,10 +15,7 @@ use super::{
     report::{Cell, Table},
     rows::{SelectionRow, has_role},
 };
-use crate::{
-    pipeline::{render, tokens},
-    store::{Digest, digest},
-};
+use crate::pipeline::render;
 
 /// About what reading a source file or a web page returns.
 const LONG_RESULT_TOKENS: usize = 3600;
@@ -34,37 +29,16 @@ pub(super) async fn measure(
     player: Player<'_>,
     sets: &[Set<SelectionRow>],
 ) -> anyhow::Result<Table> {
-    let prices = player
-        .engine
-        .config
-        .group(player.model)
-        .profile(player.model, player.level, false)
-        .provider
-        .clone();
-    let (read, write) = if prices.supports_prompt_caching {
-        (prices.cache_read_price, prices.cache_write_price)
-    } else {
-        (1.0, 1.0)
-    };
     let long_result = " the".repeat(LONG_RESULT_TOKENS);
     let mut rows = Vec::new();
     for set in sets {
         let conversations = last_turns(set);
-        let (mut provider, mut searches) = (
-            Provider {
-                read,
-                write,
-                counted: HashMap::new(),
-            },
-            0,
-        );
+        let mut searches = 0;
         let mut multiples = [const { Vec::new() }; 4];
         for row in progress("conversations", conversations.len()).wrap_iter(conversations.values())
         {
-            let (short, searched) = provider.compare(player, row, &whole(row, None)).await?;
-            let (long, _) = provider
-                .compare(player, row, &whole(row, Some(&long_result)))
-                .await?;
+            let (short, searched) = compare(player, row, &whole(row, None)).await?;
+            let (long, _) = compare(player, row, &whole(row, Some(&long_result))).await?;
             multiples
                 .iter_mut()
                 .zip(short.into_iter().chain(long))
@@ -149,98 +123,38 @@ fn is_system(message: &Json) -> bool {
     has_role(message, "system") || has_role(message, "developer")
 }
 
-struct Provider {
-    /// The prices of a token that is read from the cache, and of one that is not.
-    read: f64,
-    write: f64,
-    counted: HashMap<Digest, u32>,
-}
+/// The conversation's multiples, warm and cold, and how many searches it took.
+async fn compare(
+    player: Player<'_>,
+    row: &SelectionRow,
+    messages: &[Json],
+) -> anyhow::Result<([f64; 2], usize)> {
+    // Another conversation of the same client, which has only its tools and system text in common.
+    let system = messages.iter().take_while(|message| is_system(message));
+    let other: Vec<Json> = system.cloned().chain([said("user", "Hello")]).collect();
+    let mut replay = Replay::new(player, &row.tools.json);
+    let plan = replay.plan(&other).await?;
+    let bills = |other: &Prompt, prompts: &[Prompt]| {
+        [Some(other), None].map(|before| {
+            let provider = Estimator::default();
+            let send = |prompt: &Prompt| provider.simulate(plan.cache, prompt, &plan.rates, 1);
+            before.map(send);
+            prompts.iter().map(send).sum::<f64>()
+        })
+    };
 
-/// For each tool and message of a prompt, a digest of all up to its end, and its own tokens.
-type Prompt = Vec<(Digest, u32)>;
-
-impl Provider {
-    /// The conversation's multiples, warm and cold, and how many searches it took.
-    async fn compare(
-        &mut self,
-        player: Player<'_>,
-        row: &SelectionRow,
-        messages: &[Json],
-    ) -> anyhow::Result<([f64; 2], usize)> {
-        // Another conversation of the same client, which has only its tools and system text in common with this one.
-        let other: Vec<Json> = messages
-            .iter()
-            .take_while(|message| is_system(message))
-            .cloned()
-            .chain([said("user", "Hello")])
-            .collect();
-
-        let mut replay = Replay::new(player, &row.tools.json);
-        let other_sent = render::body(&replay.plan(&other).await?, &Hidden::default());
-        replay.play(messages).await?;
-        let [cold, warm] = self.bills(&other_sent, &replay.sent)?;
-
-        let body = |history: &[Json]| {
-            player
-                .body(Api::Chat, &row.tools.json, history)
-                .bytes()
-                .clone()
-        };
-        let direct: Vec<Bytes> = requests(messages)
-            .map(|(history, _)| body(history))
-            .collect();
-        let [direct_cold, direct_warm] = self.bills(&body(&other), &direct)?;
-        Ok(([warm / direct_warm, cold / direct_cold], replay.searches))
+    replay.play(messages).await?;
+    let [warm, cold] = bills(
+        &render::outgoing(&plan, &Hidden::default()).prompt,
+        &replay.sent,
+    );
+    let tools = plan.tools.as_ref().map(|it| it.catalogue().block());
+    let mut direct = Vec::new();
+    for (history, _) in requests(messages) {
+        let body = player.body(Api::Chat, &row.tools.json, history);
+        let request = Request::parse(Api::Chat, body.bytes().clone(), |_| None)?;
+        direct.push(Prompt::read(&request, tools));
     }
-
-    /// The cost of `requests` with an empty cache, and with one that holds `other`.
-    fn bills(&mut self, other: &Bytes, requests: &[Bytes]) -> anyhow::Result<[f64; 2]> {
-        let prompts = requests
-            .iter()
-            .map(|body| self.prompt(body))
-            .collect::<anyhow::Result<Vec<_>>>()?;
-        let warmed = self
-            .prompt(other)?
-            .into_iter()
-            .map(|(prefix, _)| prefix)
-            .collect();
-        Ok([HashSet::new(), warmed].map(|mut cache: HashSet<Digest>| {
-            let mut price = |prefix| {
-                if cache.insert(prefix) {
-                    self.write
-                } else {
-                    self.read
-                }
-            };
-            prompts
-                .iter()
-                .flatten()
-                .map(|&(prefix, tokens)| price(prefix) * f64::from(tokens))
-                .sum()
-        }))
-    }
-
-    fn prompt(&mut self, body: &Bytes) -> anyhow::Result<Prompt> {
-        let [tools, template, messages] =
-            Json::parse(body.clone())?.pick(["tools", "chat_template_kwargs", "messages"]);
-        let lists = [
-            tools,
-            template.and_then(|arguments| arguments.get("xml_tools")),
-            messages,
-        ];
-        let mut prefix = Digest::default();
-        let parts = lists.iter().flatten().flat_map(Json::items).map(|part| {
-            let own = digest([&part.bytes()[..]]);
-            prefix = digest([&prefix[..], &own]);
-            let count = || {
-                tokens(
-                    &part
-                        .as_str()
-                        .unwrap_or_else(|| compact(&part.text()).into_owned().into()),
-                )
-            };
-            (prefix, *self.counted.entry(own).or_insert_with(count))
-        });
-        Ok(parts.collect())
-    }
+    let [direct_warm, direct_cold] = bills(&plan.client_prompt, &direct);
+    Ok(([warm / direct_warm, cold / direct_cold], replay.searches))
 }

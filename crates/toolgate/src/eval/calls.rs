@@ -229,7 +229,7 @@ impl Endpoint {
             (body.bytes().clone(), None)
         } else {
             let plan = player.plan(Api::Chat, body.clone(), None).await?;
-            (render::body(&plan, &Hidden::default()), plan.tally)
+            (render::outgoing(&plan, &Hidden::default()).body, plan.tally)
         };
         let as_given = || tokens(&toolgate_compress::compact(&case.tools.json.text()));
         let tool_tokens = tally.map_or_else(as_given, |tally| tally.tokens_sent);

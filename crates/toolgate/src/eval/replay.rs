@@ -4,8 +4,8 @@
 use std::sync::Arc;
 
 use anyhow::ensure;
-use bytes::Bytes;
 use serde_json::json;
+use toolgate_bill::Prompt;
 use toolgate_config::Level;
 use toolgate_wire::{Api, Hidden, Interception, Json, Reply, Round};
 
@@ -104,7 +104,7 @@ pub(super) struct Replay<'a> {
     tools: &'a Json,
     recalled: Recalled,
     /// Every request that went upstream, hidden rounds included.
-    pub sent: Vec<Bytes>,
+    pub sent: Vec<Prompt>,
     pub searches: usize,
     /// The tokens of the search results that the conversation holds.
     pub found_tokens: u32,
@@ -137,7 +137,8 @@ impl<'a> Replay<'a> {
     pub(super) async fn play(&mut self, messages: &[Json]) -> anyhow::Result<()> {
         for (history, reply) in requests(messages) {
             let mut plan = self.plan(history).await?;
-            self.sent.push(render::body(&plan, &Hidden::default()));
+            self.sent
+                .push(render::outgoing(&plan, &Hidden::default()).prompt);
             let calls = round_of(reply).held;
             let names = calls.iter().map(|call| call.name.as_str());
             let missing: Vec<&str> = names.filter(|name| !is_offered(&plan, name)).collect();
@@ -147,7 +148,7 @@ impl<'a> Replay<'a> {
             };
             if let Some((hidden, found)) = self.hidden_round(&plan, &missing).await {
                 plan = plan.with_found(&found).unwrap_or(plan);
-                self.sent.push(render::body(&plan, &hidden));
+                self.sent.push(render::outgoing(&plan, &hidden).prompt);
                 (replied.hidden, replied.found) = (hidden, found);
             }
             if let Some((_, record)) = conversation::commit(&plan, Some(&replied)).records.pop() {

@@ -6,6 +6,11 @@ use std::path::Path;
 
 use anyhow::ensure;
 use serde_json::json;
+use toolgate_bill::{
+    Bill, Estimator, Prompt,
+    breakdown::{Projection, shadow_amounts},
+    sums::{Sums, Unit, add_sums, to_sums},
+};
 use toolgate_config::Level;
 
 use super::{
@@ -17,11 +22,7 @@ use crate::{
     rounds::Outcome,
     runtime::{Engine, Gateway},
     server::identity,
-    telemetry::bill::{
-        Bill, Estimator, Sums, Unit, add_sums,
-        breakdown::{Projection, shadow_amounts},
-        to_sums,
-    },
+    telemetry::bill::price,
 };
 use files::Trace;
 
@@ -89,14 +90,10 @@ async fn replay(
         "this config would translate it"
     );
     let plan = engine.planner.plan_untouched(client, &nothing).await;
-    outcome.billing.client = plan.client_prompt();
     outcome.follow(plan);
     for (body, round) in &trace.rounds {
-        let sent = engine
-            .planner
-            .plan_untouched(read(body, Level::Off)?, &nothing)
-            .await;
-        outcome.billing.begin_round(sent.client_prompt());
+        let sent = read(body, Level::Off)?.request;
+        outcome.billing.begin_round(Prompt::read(&sent, None));
         outcome.billing.end_round(round);
     }
     outcome.replied = Some(trace.reply());
@@ -108,7 +105,7 @@ async fn replay(
             .store
             .commit(experiments::commit_in_shadow(&shadow.plan, &trace.reply()));
         outcome.billing.shadow = Some(shadow);
-        let priced = course.estimator.price(&outcome, &engine.config, trace.time);
+        let priced = price(&course.estimator, &outcome, trace.time);
         if let Some(bill) = priced {
             // The trace may be of a compressed request, and levels are set beside no gateway.
             let untouched = Bill {
@@ -144,7 +141,7 @@ fn tables(projections: &[Projection], left_out: &[String]) -> Vec<Table> {
         let hidden = (0..calls).map(|call| call < projection.hidden_calls);
         vec![
             ("level", Cell::Text(projection.level.clone())),
-            ("unit", Cell::Text(bill.unit.as_str().to_owned())),
+            ("unit", Cell::Text(<&str>::from(bill.unit).to_owned())),
             ("no_gateway", cost(bill.baseline)),
             ("bill", cost(bill.actual)),
             ("ratio", Cell::Share(bill.ratio)),

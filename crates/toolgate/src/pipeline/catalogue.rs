@@ -17,6 +17,7 @@ mod shrunk;
 mod source;
 mod tool;
 mod toolboxes;
+mod way_out;
 
 pub use cache::Catalogues;
 pub use compiled::Compiled;

@@ -10,7 +10,6 @@ mod settings;
 
 pub use commit::{Replied, commit, new_catalogue, sample};
 pub use key::ConversationKey;
-pub use opening::BYTES_PER_TOKEN;
 pub use outline::Outline;
 pub use resume::{hidden_rounds, resume};
 pub use served::served;

@@ -1,5 +1,6 @@
 //! Shadow mode and holdouts: which requests go upstream untouched, and what stands in for them.
 
+use toolgate_bill::holdout::Holdout;
 use toolgate_config::Level;
 use toolgate_wire::{Hidden, Json};
 
@@ -9,15 +10,6 @@ use super::{
     own_tools::OwnTool,
 };
 use crate::store::{Commit, Recalled, short_hash};
-
-/// A conversation's place in a holdout.
-#[derive(Clone, Copy)]
-pub struct Holdout {
-    /// The same for every request of the conversation, and evenly spread.
-    pub conversation: u64,
-    pub is_held_out: bool,
-    pub is_first: bool,
-}
 
 /// The same request as one of another caller, whose conversations are planned and never sent.
 pub fn in_shadow(client: &ClientRequest) -> ClientRequest {

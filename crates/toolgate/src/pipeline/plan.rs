@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use strum::{IntoStaticStr, VariantNames};
+use toolgate_bill::{Cache, Prompt, Rates, ToolsBlock};
 use toolgate_config::{Group, Level};
 use toolgate_decide::Routing;
 use toolgate_wire::{Json, Request, Round, ToolChoice, translate::Translation};
@@ -46,6 +47,10 @@ pub struct Plan {
     /// What is sent of `tools`.
     pub tally: Option<Tally>,
     pub results: Results,
+    /// The prices and the cache that it was decided by, and is billed by.
+    pub rates: Rates,
+    pub cache: Cache,
+    pub client_prompt: Arc<Prompt>,
     pub routing: Option<Routing>,
     /// Whether this request decided `routing`, rather than an earlier one of the same turn.
     pub routed_now: bool,
@@ -67,8 +72,16 @@ pub struct Plan {
 
 impl Plan {
     /// The plan that forwards a request as it came.
-    pub(super) fn untouched(client: ClientRequest, conversation: Conversation) -> Plan {
+    pub(super) fn untouched(
+        client: ClientRequest,
+        conversation: Conversation,
+        rates: Rates,
+    ) -> Plan {
+        let provider = client.group.capabilities();
         Plan {
+            rates,
+            cache: Cache::of(&client.request, client.account(), provider, &rates),
+            client_prompt: Arc::default(),
             level: Level::Off,
             tools: None,
             tally: None,
@@ -168,6 +181,17 @@ impl Plan {
     pub(super) fn form(&self) -> &Form {
         let listing = self.listing.as_ref();
         listing.map_or(&Form::Unchanged, |listing| &listing.form)
+    }
+
+    /// The tools that go upstream as a block of the prompt, if that is known without reading them.
+    pub(super) fn tools_block(&self) -> Option<ToolsBlock> {
+        // The count of a listing leaves out some deferred tools and not others.
+        let tools = self
+            .tools
+            .as_ref()
+            .filter(|it| it.delivery != Delivery::Deferred)?;
+        let listed = self.listing.as_ref()?.block();
+        listed.or_else(|| Some(tools.catalogue().block()))
     }
 
     pub(super) fn with_tools(mut self, tools: Tools) -> Plan {

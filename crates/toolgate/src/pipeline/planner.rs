@@ -7,6 +7,7 @@ use std::{
 };
 
 use bytes::Bytes;
+use toolgate_bill::{Estimator, Prompt, Rates};
 use toolgate_config::{Config, Embeddings, Group, Level, Profile};
 use toolgate_decide::{Router, Routing};
 use toolgate_embed::{Embedder, Source as Model};
@@ -26,6 +27,8 @@ pub struct Planner {
     config: Arc<Config>,
     pub router: Option<Arc<Router>>,
     pub descriptions: Arc<Descriptions>,
+    /// The model of the providers' caches, which planning only reads.
+    pub estimator: Arc<Estimator>,
     catalogues: Arc<Catalogues>,
     toolboxes: Toolboxes,
     /// Each is started when it is first needed, and shared by the groups that use its model.
@@ -55,6 +58,7 @@ impl Planner {
             descriptions: previous
                 .map(|it| it.descriptions.clone())
                 .unwrap_or_default(),
+            estimator: previous.map(|it| it.estimator.clone()).unwrap_or_default(),
             catalogues: match previous {
                 Some(it) if it.config.server.catalogue_cache_size == cache_size => {
                     it.catalogues.clone()
@@ -112,7 +116,9 @@ impl Planner {
         // 1. Take up the conversation, and the settings that it has or now gets.
         let mut conversation = conversation::resume(&mut client, recalled);
         let idle = idle_since(&mut conversation.last_request);
-        let mut plan = Plan::untouched(client, conversation);
+        let provider = client.group.capabilities();
+        let rates = Rates::of(&self.config, &client.request.model(), provider);
+        let mut plan = Plan::untouched(client, conversation, rates);
         plan.bookmarked_record = recalled
             .bookmark
             .as_ref()
@@ -122,12 +128,20 @@ impl Planner {
         let profile = pinned.unwrap_or_else(|| conversation::new_profile(&plan, recalled.ceiling));
         plan.level = profile.level;
 
-        // 2. The stages on definitions.
-        plan = self
-            .plan_tools(plan, &profile, is_new, recalled, idle)
-            .await;
+        // 2. Compile the catalogue, which the cache has usually done, and count the prompt.
+        let compiled = self.compile_catalogue(&mut plan, &profile, is_new).await;
+        let known = compiled.as_ref().map(|it| it.catalogue.block());
+        plan.client_prompt = Arc::new(Prompt::read(plan.request(), known));
 
-        // 3. The stages on results, which need no catalogue.
+        // 3. The stages on definitions.
+        if let Some(compiled) = compiled {
+            if is_new {
+                conversation::pin(&mut plan, &compiled, &recalled.caller);
+            }
+            plan = self.plan_tools(plan, compiled, recalled, idle).await;
+        }
+
+        // 4. The stages on results, which need no catalogue.
         plan.results = results::run(&plan.client, &profile, plan.tools.as_ref());
         plan
     }
@@ -149,30 +163,29 @@ impl Planner {
     }
 
     /// `is_new` says that the conversation starts afresh under `profile`.
-    async fn plan_tools(
+    async fn compile_catalogue(
         &self,
-        mut plan: Plan,
+        plan: &mut Plan,
         profile: &Arc<Profile>,
         is_new: bool,
-        recalled: &Recalled,
-        idle: Option<Duration>,
-    ) -> Plan {
-        let Some(source) = plan.client.catalogue.clone() else {
-            return plan;
-        };
+    ) -> Option<Arc<Compiled>> {
+        let source = plan.client.catalogue.clone()?;
         let compiled = self.compile(plan.group(), source, profile, is_new).await;
         if compiled.as_ref().is_none_or(|it| it.has_problems()) {
             plan.failed_open.push(Component::Stage);
         }
-        let Some(compiled) = compiled else {
-            return plan;
-        };
+        compiled
+    }
+
+    async fn plan_tools(
+        &self,
+        mut plan: Plan,
+        compiled: Arc<Compiled>,
+        recalled: &Recalled,
+        idle: Option<Duration>,
+    ) -> Plan {
         plan.new_catalogue = conversation::new_catalogue(&recalled.caller, &compiled.catalogue);
         let caller = (!plan.client.is_signed()).then_some(&*recalled.caller);
-        if is_new {
-            conversation::pin(&mut plan, &compiled);
-            plan.conversation.usage = caller.map(|it| it.usage.clone()).unwrap_or_default();
-        }
         let (quirks, refusal) = (&mut plan.conversation.quirks, Quirk::NoLateDefinitions);
         if recalled.refuses_late_definitions && !quirks.contains(&refusal) {
             quirks.push(refusal);
@@ -182,7 +195,8 @@ impl Planner {
         let in_history = self.compile_history(&plan.client, &compiled.profile).await;
         let mut tools = Tools::whole(compiled, Notation::of(plan.group().tool_format));
         tools.in_history = in_history;
-        if profile.retrieve.as_ref().is_some_and(|it| it.semantic) {
+        let retrieve = tools.compiled.profile.retrieve.as_ref();
+        if retrieve.is_some_and(|it| it.semantic) {
             tools.embedder = self.embedder(plan.group()).cloned();
         }
         tools::run(Draft::new(

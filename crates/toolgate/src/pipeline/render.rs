@@ -1,4 +1,4 @@
-//! Writes the request that a plan stands for. [`body`] shows the edits in their order.
+//! Writes the request that a plan stands for. `body` shows the edits in their order.
 
 mod body;
 mod history;
@@ -8,7 +8,7 @@ mod quirks;
 mod text_tools;
 mod tools;
 
-pub use body::{body, body_to_count};
+pub use body::{Outgoing, outgoing, to_count};
 pub use late_tools::LateTools;
 pub use order::notes;
 pub use quirks::with_quirk;

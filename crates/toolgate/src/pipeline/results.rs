@@ -18,7 +18,8 @@ pub(super) fn run(client: &ClientRequest, profile: &Profile, tools: Option<&Tool
     if !profile.minifies_results {
         return Results { edits };
     }
-    for result in client.history.results() {
+    let (results, shared) = (client.history.results(), client.shared_entries());
+    for result in results.iter().filter(|result| result.entry >= shared) {
         let Some(call) = result
             .call
             .filter(|call| !is_core(&call.name, profile, tools))

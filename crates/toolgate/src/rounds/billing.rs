@@ -1,25 +1,18 @@
 //! What an outcome holds for the bill.
 
-use toolgate_wire::{Round, Usage};
+use toolgate_bill::{BilledRound, Prompt, holdout::Holdout};
+use toolgate_wire::Round;
 
-use crate::pipeline::{Holdout, Plan, Prompt};
+use crate::pipeline::Plan;
 
 #[derive(Default)]
 pub struct Billing {
     /// The name of the client's key among `server.callers`.
     pub caller: Option<String>,
-    /// The client's own prompt.
-    pub client: Prompt,
     /// The rounds that the upstream took, and so charges for.
     pub rounds: Vec<BilledRound>,
     pub shadow: Option<Shadow>,
     pub holdout: Option<Holdout>,
-}
-
-pub struct BilledRound {
-    pub prompt: Prompt,
-    /// `None` if the upstream reported none, or the round was cut short.
-    pub usage: Option<Usage>,
 }
 
 /// What would have been sent in place of a request that shadow mode left untouched.

@@ -217,8 +217,7 @@ impl Rounds {
                 .hidden
                 .push_tools(plan.request().api(), &render::definitions(tools, found));
         }
-        // With no usage reported, four bytes to a token is near enough to net the savings.
-        let estimate = self.last_request_bytes as u64 / 4;
+        let estimate = self.prompt.tokens().into();
         let input = round.usage.map_or(estimate, |usage| usage.input);
         outcome.hidden_tokens = outcome.hidden_tokens.saturating_add(input);
         outcome.hidden_rounds += 1;

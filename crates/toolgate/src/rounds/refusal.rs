@@ -132,9 +132,8 @@ impl Rounds {
                 .quirk_in(refusal)
                 .is_some_and(|it| self.allow_for(it, outcome))
         {
-            answer = self
-                .send(render::body(&self.plan, &self.replied.hidden), outcome)
-                .await?;
+            let body = self.next_body();
+            answer = self.send(body, outcome).await?;
         }
         Ok(answer)
     }

@@ -1,5 +1,6 @@
 //! Plans requests under shadow mode and holdouts, and adds what they cost to the store.
 
+use toolgate_bill::{Bill, Rates, breakdown, price_entry, sums::own_call_amounts};
 use toolgate_config::Capabilities;
 use toolgate_wire::Hidden;
 
@@ -8,7 +9,7 @@ use crate::{
     pipeline::{ClientRequest, Plan, experiments, render},
     rounds::{Billing, Outcome, Shadow},
     store::Table,
-    telemetry::bill::{Bill, Rates, breakdown, holdout, own_call_amounts, price_entry},
+    telemetry::bill::holdout_sample,
 };
 
 impl Gateway {
@@ -39,10 +40,7 @@ impl Gateway {
         let recalled = self.store.recall(&client.lookup(), &client.group).await;
         let plan = engine.planner.plan(client, &recalled).await;
         Shadow {
-            prompt: plan.prompt_of(
-                &render::body(&plan, &Hidden::default()),
-                &plan.client_prompt(),
-            ),
+            prompt: render::outgoing(&plan, &Hidden::default()).prompt,
             plan: plan.detached(),
         }
     }
@@ -58,7 +56,7 @@ impl Gateway {
             &breakdown::row(caller, &outcome.model),
             &amounts,
         );
-        if let Some(sample) = holdout::Sample::of(outcome) {
+        if let Some(sample) = holdout_sample(outcome) {
             daily.add(Table::Holdout, &sample.row(), &sample.amounts(bill));
         }
         if let Some((shadow, reply)) = billing.shadow.as_ref().zip(outcome.replied.as_ref()) {

@@ -11,10 +11,10 @@ use toolgate_config::Provider;
 use toolgate_wire::Api;
 
 use super::{
-    Arrival, Error, OpenRequest, admit, body, destinations, dry_run,
+    Arrival, Error, OpenRequest, admit, body, count, destinations, dry_run,
     events::{self, KeepAlive},
     identity, paced, relay,
-    translated::{self, Translator},
+    translated::Translator,
     upstream_response,
 };
 use crate::{
@@ -51,17 +51,17 @@ pub(super) async fn handle(
     let translation = plan.translation().cloned();
     if let Some(translation) = &translation {
         open.outcome.note_left_out(translation.left_out());
-        if purpose == Purpose::Count {
-            let count = translated::count(&open.outcome.follow(plan), api, arrival.admission).await;
-            return open.answer(api, count);
-        }
+    }
+    if purpose == Purpose::Count && (translation.is_some() || plan.group().provider.is_none()) {
+        let count = count::answer(&open.outcome.follow(plan), api, arrival.admission).await;
+        return open.answer(api, count);
     }
     let Some(provider) = plan.group().provider.clone() else {
-        return dry_run::answer(open, plan, purpose);
+        return dry_run::answer(open, plan);
     };
     let target = target(&arrival, &provider, &plan);
     if purpose == Purpose::Count {
-        let body = render::body_to_count(&open.outcome.follow(plan));
+        let body = render::to_count(&open.outcome.follow(plan)).to_bytes();
         open.outcome.transcript.request(&target, &body);
         return relay::respond(
             open,

@@ -7,9 +7,9 @@ use axum::{
 };
 use toolgate_wire::Hidden;
 
-use super::{OpenRequest, completions::Purpose, json_response};
+use super::{OpenRequest, json_response};
 use crate::{
-    pipeline::{Plan, render, report, tokens},
+    pipeline::{Plan, render, report},
     rounds::Side,
 };
 
@@ -17,14 +17,9 @@ const NOTICE: &str = "This is a Toolgate dry run: no provider is configured, \
     so no model saw this request. \
     Start with `toolgate serve --upstream URL` to forward it.";
 
-pub(super) fn answer(mut open: OpenRequest, plan: Plan, purpose: Purpose) -> Response {
+pub(super) fn answer(mut open: OpenRequest, plan: Plan) -> Response {
     let bare = plan.translation().map(|it| it.bare_request());
     let api = bare.as_ref().unwrap_or(plan.request()).api();
-    if purpose == Purpose::Count {
-        let count = tokens(&String::from_utf8_lossy(&render::body_to_count(&plan)));
-        let response = json_response(StatusCode::OK, format!(r#"{{"input_tokens":{count}}}"#));
-        return open.answer(api, Ok(response));
-    }
     let plan = open.outcome.follow(plan);
     let id = format!("dry-run-{:016x}", fastrand::u64(..));
     let now = crate::clock::unix_time().as_secs();
@@ -33,9 +28,10 @@ pub(super) fn answer(mut open: OpenRequest, plan: Plan, purpose: Purpose) -> Res
         now,
         &format!("{NOTICE}\n\n{}", report::explain(&plan)),
     );
-    open.outcome
-        .transcript
-        .body(Side::UpstreamOut, &render::body(&plan, &Hidden::default()));
+    open.outcome.transcript.body(
+        Side::UpstreamOut,
+        &render::outgoing(&plan, &Hidden::default()).body,
+    );
     open.outcome.transcript.body(Side::ClientOut, &body);
     let mut response = json_response(StatusCode::OK, body);
     if plan.request().is_streamed() {

@@ -8,20 +8,13 @@ use axum::{
     response::Response,
 };
 use bytes::Bytes;
-use tokio::{
-    sync::{Semaphore, mpsc},
-    time::Instant,
-};
+use tokio::{sync::mpsc, time::Instant};
 use toolgate_config::Config;
-use toolgate_wire::{
-    Api,
-    translate::{Countable, TranslatedReply, Translation},
-};
+use toolgate_wire::translate::{TranslatedReply, Translation};
 
-use super::{Error, OpenRequest, events, json_response, paced, upstream_response};
+use super::{OpenRequest, events, paced, upstream_response};
 use crate::{
     clock::unix_time,
-    pipeline::{Plan, render, tokens},
     rounds::{Answer, Side, Stream, Transcript, Whole},
     runtime::Admission,
     store::Key,
@@ -171,22 +164,4 @@ impl Translator {
         }
         open.close().await;
     }
-}
-
-/// Chat has no route that counts tokens, so the count is our own estimate.
-pub(super) async fn count(plan: &Plan, api: Api, admission: Admission) -> Result<Response, Error> {
-    // Each count takes a thread, and goes on even if its client has left.
-    static COUNTING: Semaphore = Semaphore::const_new(4);
-    let held = (COUNTING.acquire().await, admission);
-    let body = render::body_to_count(plan);
-    let counting = tokio::task::spawn_blocking(|| {
-        let (prompt, _held) = (Countable::of(body), held);
-        tokens(&prompt.text) as usize + prompt.other_tokens
-    });
-    let count = counting.await.map_err(|_| Error::Panicked)?;
-    let body = match api {
-        Api::Responses => format!(r#"{{"object":"response.input_tokens","input_tokens":{count}}}"#),
-        Api::Chat | Api::Messages => format!(r#"{{"input_tokens":{count}}}"#),
-    };
-    Ok(json_response(StatusCode::OK, body))
 }

@@ -86,6 +86,9 @@ pub struct Opening {
     pub system_tokens: u32,
     /// Whether the provider caches its prompt.
     pub is_cached: bool,
+    /// What a token read from the cache, one written to it and one of output cost then. Whether
+    /// tools are hidden must not change when the prices are edited.
+    pub prices: Option<[f64; 3]>,
 }
 
 /// Where a conversation's picks stand.

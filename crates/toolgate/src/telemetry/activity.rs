@@ -15,7 +15,8 @@ use std::{
 
 use serde::Serialize;
 
-use super::bill::Bill;
+use toolgate_bill::Bill;
+
 use crate::rounds::Outcome;
 pub use costs::ToolCost;
 pub use recent::{PastRequest, RoutingVerdict};

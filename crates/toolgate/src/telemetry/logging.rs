@@ -7,11 +7,11 @@ use std::{
     time::Duration,
 };
 
+use toolgate_bill::Bill;
 use toolgate_config::{Log, LogFormat};
 use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::{EnvFilter, fmt::MakeWriter};
 
-use super::bill::Bill;
 use crate::{pipeline::Tally, rounds::Outcome};
 
 const MAX_WAITING_LINES: usize = 8192;
@@ -109,7 +109,7 @@ pub(super) fn log_request(outcome: &Outcome, bill: Option<&Bill>) {
         caller = outcome.billing.caller,
         bill_actual = costs.map(|costs| costs.actual),
         bill_baseline = costs.map(|costs| costs.baseline),
-        bill_unit = costs.map(|costs| costs.unit.as_str()),
+        bill_unit = costs.map(|costs| <&str>::from(costs.unit)),
         cache_miss = cache_miss.map(|miss| miss.labels().join(", ")),
         routing = outcome.routing().map(|routing| routing.summary()),
         hidden_rounds = Some(outcome.hidden_rounds).filter(|rounds| *rounds > 0),

@@ -8,10 +8,10 @@ use std::{collections::HashMap, sync::Arc};
 
 use arc_swap::ArcSwap;
 use prometheus::{IntCounter, TextEncoder};
+use toolgate_bill::Bill;
 use toolgate_config::{Config, Group, Level};
 use toolgate_triage::Verdict;
 
-use super::bill::Bill;
 use strum::VariantNames;
 
 use crate::{pipeline::Component, rounds::Outcome};

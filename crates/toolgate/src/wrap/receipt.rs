@@ -1,9 +1,8 @@
 //! The bill of a client's run, in words.
 
-use crate::{
-    runtime::Gateway,
-    telemetry::bill::{Comparison, Unit},
-};
+use toolgate_bill::sums::{Comparison, Unit};
+
+use crate::runtime::Gateway;
 
 pub async fn of(gateway: &Gateway) -> String {
     gateway.bill_own_calls();

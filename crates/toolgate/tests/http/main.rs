@@ -33,5 +33,6 @@ mod tools_in_history;
 mod translation;
 mod triage;
 mod twins;
+mod way_out;
 #[cfg(unix)]
 mod wrap;

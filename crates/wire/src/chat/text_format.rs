@@ -137,7 +137,7 @@ impl TextFormat {
                     let wrap = |text| format!("<tool_response>\n{text}\n</tool_response>");
                     let results = run
                         .iter()
-                        .map(result_text)
+                        .map(|entry| result_text(entry))
                         .map(|text| if self.wrap_results { wrap(text) } else { text });
                     // With its call written as text, a `tool` message would answer nothing, which
                     // servers refuse.
@@ -165,7 +165,7 @@ impl TextFormat {
                         *last = with_paragraph(last, Json::of(&texts.collect::<String>()));
                     }
                 }
-                _ => messages.extend(run.iter().map(flatten_message)),
+                _ => messages.extend(run.iter().map(|entry| flatten_message(entry))),
             }
         }
         messages

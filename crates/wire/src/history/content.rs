@@ -4,11 +4,6 @@ use super::{Entry, History, Role, query::without_injected_blocks, text_of};
 use crate::{Json, Round};
 
 impl Entry {
-    /// Reads one message or input item.
-    pub fn of(api: crate::Api, json: Json) -> Entry {
-        Entry::read(api, json)
-    }
-
     /// The entry as it is written.
     pub fn json(&self) -> &Json {
         &self.json
@@ -19,8 +14,8 @@ impl Entry {
         self.content.as_ref()
     }
 
-    /// The tool results and attachments in it, less cache markers and the blocks that agents inject.
-    pub fn results(&self) -> Vec<String> {
+    /// The texts of the tool results and the attachments in it, less cache markers and the blocks that agents inject.
+    pub fn given_texts(&self) -> Vec<String> {
         let mut results = Vec::new();
         match self.role {
             Role::User => {

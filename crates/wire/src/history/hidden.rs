@@ -111,7 +111,7 @@ impl Hidden {
         let in_rounds = self
             .rounds
             .iter()
-            .flat_map(|item| super::Entry::read(api, item.clone()).calls);
+            .flat_map(|item| super::Entry::read(api, item.clone()).calls.clone());
         let in_asides = self
             .asides
             .iter()

@@ -44,17 +44,11 @@ impl ToolResult<'_> {
             texts = parts.filter_map(|part| part.get("text")).collect();
         }
         texts.retain(Json::is_string);
-        let placed = |text: Json| Some((Span::of(self.entry, self.holder, &text)?, text));
+        let placed = |text: Json| {
+            let (entry, bytes) = (self.entry, self.holder.span_of(&text)?);
+            Some((Span { entry, bytes }, text))
+        };
         texts.into_iter().filter_map(placed).collect()
-    }
-}
-
-impl Span {
-    /// `value` shares the buffer of `holder`.
-    fn of(entry: usize, holder: &Json, value: &Json) -> Option<Span> {
-        let start = holder.bytes().element_offset(value.bytes().first()?)?;
-        let bytes = start..start + value.bytes().len();
-        Some(Span { entry, bytes })
     }
 }
 

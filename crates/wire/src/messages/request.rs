@@ -5,7 +5,8 @@ use std::sync::Arc;
 use crate::{
     Json, Request,
     chat::request::Part,
-    json::members::{filled, inside, items, present, text},
+    history::markers::is_billing_line,
+    json::members::{filled, items, present, text},
     translate::{calls, carried::Field, failure::Untranslatable, options::Draft},
 };
 
@@ -14,9 +15,6 @@ const OWN_MEMBERS: &str = "system stop_sequences thinking output_config output_f
     mcp_servers cache_control context_management compaction container service_tier speed \
     inference_geo diagnostics fallbacks fallback_credit_token billing_policy resumption \
     server_timeout_minutes betas anthropic_version anthropic_beta user_profile_id workspace_id";
-
-/// Claude Code opens its system text with this line, which differs from request to request.
-const BILLING_LINE: &[u8] = b"x-anthropic-billing-header";
 
 pub(crate) fn read(request: &Request, draft: &mut Draft) -> Result<(), Untranslatable> {
     if request.get("thread").is_some() {
@@ -85,7 +83,7 @@ fn blocks(content: &Option<Json>) -> impl Iterator<Item = Block> + '_ {
 
 fn read_system(block: &Block, draft: &mut Draft) {
     match (&*text(&block.kind), &block.text) {
-        (_, Some(own)) if inside(own).starts_with(BILLING_LINE) => {
+        (_, Some(own)) if is_billing_line(own) => {
             let own = own.as_str().unwrap_or_default();
             let (_, rest) = own.split_once('\n').unwrap_or_default();
             draft.transcript.system(Json::of(rest.trim_start()));

@@ -30,6 +30,12 @@ impl Translation {
         request
     }
 
+    /// The namespace of the tool that has `flat_name` in Chat, and its name there.
+    pub fn member_named(&self, flat_name: &str) -> Option<(&str, &str)> {
+        let tool = self.toolbox.called(flat_name)?;
+        (!tool.namespace.is_empty()).then_some((&tool.namespace, &tool.name))
+    }
+
     /// The size of the copy of the input that it keeps for a stored response.
     pub fn bytes_to_store(&self) -> usize {
         self.to_store.as_ref().map_or(0, Stored::size)

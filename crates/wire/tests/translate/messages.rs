@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use toolgate_wire::{Api::Messages, translate::Countable};
+use toolgate_wire::Api::Messages;
 
 use crate::support::{call, question, refusal, tool_names, translate};
 
@@ -261,13 +261,4 @@ fn a_bad_request_is_refused_with_its_place() {
     }
     let error = refusal(Messages, &with(json!({"thread": {"type": "create"}})));
     assert_eq!(error["details"]["error_code"], "thread_unsupported_request");
-}
-
-#[test]
-fn an_image_is_not_counted_by_its_bytes() {
-    let content = [text("What is it?"), image(&"A".repeat(100_000))];
-    let chat = chat(json!({"messages": [{"role": "user", "content": content}]}));
-    let prompt = Countable::of(chat.to_string().into());
-    assert!(prompt.text.contains("What is it?") && prompt.text.contains("look"));
-    assert!(prompt.text.len() < 200 && prompt.other_tokens > 1000);
 }

@@ -144,20 +144,28 @@ impl Catalogues {
     }
 
     fn read(&self, source: Source) -> Arc<Catalogue> {
-        let (api, tools, id, is_loaded) = match source {
+        let (api, tools, id, is_loaded, translation) = match source {
             Source::Known(catalogue) => return catalogue,
             Source::Unread {
                 api,
                 tools,
                 id,
                 is_loaded,
-            } => (api, tools.detached(), id, is_loaded),
+                translation,
+            } => (api, tools.detached(), id, is_loaded, translation),
         };
         let tool = |definition, digest| {
             self.tools
                 .get_or_make(digest, || Tool::new(definition, digest))
         };
-        let catalogue = Arc::new(Catalogue::new(api, tools, id, is_loaded, tool));
+        let catalogue = Arc::new(Catalogue::new(
+            api,
+            tools,
+            id,
+            is_loaded,
+            translation.as_deref(),
+            tool,
+        ));
         if !is_loaded {
             let is_alive = |known: &&Weak<Catalogue>| known.strong_count() > 0;
             let (text, known) = (catalogue.raw.bytes(), Arc::downgrade(&catalogue));

@@ -13,6 +13,7 @@ use toolgate_wire::Json;
 
 use super::{
     Catalogue, Finder, Notes, Shrunk, Tool, listings::Listings, notes::SharingCache, shrunk::Entry,
+    way_out::is_way_out,
 };
 use crate::store::{Digest, digest};
 
@@ -38,23 +39,18 @@ fn is_called_from_code(tool: &Json) -> bool {
     callers.is_some_and(|it| it.items().any(|caller| caller != Json::of("direct")))
 }
 
-fn name_of(tool: &Tool) -> ToolName<'_> {
-    let namespace = tool
-        .definition
-        .namespace
-        .as_ref()
-        .map(|it| it.name.as_str());
-    // The full name is the namespace's, a separator, and the member's.
-    let member = |namespace| {
-        tool.name()
-            .strip_prefix(namespace)
-            .unwrap_or_default()
-            .trim_start_matches('_')
-    };
-    ToolName {
-        full: tool.name(),
-        member: namespace.map(|it| (it, member(it))),
+fn names_of(catalogue: &Catalogue) -> Vec<ToolName<'_>> {
+    let mut names = Vec::new();
+    for (tool, member) in catalogue.tools.iter().zip(&catalogue.members) {
+        let member = member
+            .as_ref()
+            .map(|(namespace, name)| (&**namespace, &**name));
+        names.push(ToolName {
+            full: tool.name(),
+            member,
+        });
     }
+    names
 }
 
 fn parts_of(tool: &Tool, profile: &Profile, is_loaded: bool) -> toolgate_compress::Tool {
@@ -112,8 +108,7 @@ impl Compiled {
             *uses.entry(tool.name()).or_default() += 1;
         }
 
-        let names: Vec<ToolName> = catalogue.tools.iter().map(|tool| name_of(tool)).collect();
-        let core = profile.core_among(&names);
+        let core = profile.core_among(&names_of(&catalogue));
         let (parts, protected) = inputs(&catalogue, &profile, &core);
         let compressor = Compressor::new(&parts, &profile.recipe).with_core_tools(&protected);
         let new_tools = Cell::new(0);
@@ -133,7 +128,7 @@ impl Compiled {
                 let minifies = profile.recipe.minify.is_some();
                 Shrunk::new(tool, parts, compressed, minifies, protected[position])
             });
-            let is_core = core[position];
+            let is_core = core[position] || is_way_out(tool);
             let is_listed = profile
                 .retrieve
                 .as_ref()
@@ -215,7 +210,7 @@ impl Compiled {
 
     /// The text that each tool lost, and why. This compresses them again.
     pub fn cuts(&self) -> Vec<Vec<Cut>> {
-        let core: Vec<bool> = self.tools.iter().map(|entry| entry.is_core).collect();
+        let core = self.profile.core_among(&names_of(&self.catalogue));
         let (parts, protected) = inputs(&self.catalogue, &self.profile, &core);
         let compressor = Compressor::new(&parts, &self.profile.recipe).with_core_tools(&protected);
         (0..parts.len()).map(|tool| compressor.cuts(tool)).collect()

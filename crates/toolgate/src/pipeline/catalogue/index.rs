@@ -11,7 +11,7 @@ use toolgate_embed::Embedder;
 use toolgate_select::{Index, Listed, Namespaces, default_directory_budget, directory};
 use toolgate_tokens::count_tokens;
 
-use super::{Catalogue, shrunk::Entry};
+use super::{Catalogue, shrunk::Entry, way_out::is_way_out};
 
 pub struct Finder {
     pub index: Index,
@@ -43,7 +43,7 @@ impl Hideable {
         let mut sizes = Hideable::default();
         for &position in order {
             let (tool, entry) = (&catalogue.tools[position], &entries[position]);
-            sizes.is_beside_core_tools |= entry.is_core;
+            sizes.is_beside_core_tools |= entry.is_core && !is_way_out(tool);
             if !entry.is_fixed && !entry.is_always_offered {
                 sizes.count += 1;
                 sizes.original += u64::from(tool.tokens);

@@ -2,11 +2,12 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
+use toolgate_bill::ToolsBlock;
 use toolgate_compress::compact;
-use toolgate_wire::{Api, Definition, Json, Marker};
+use toolgate_wire::{Api, Definition, Json, Marker, translate::Translation};
 
 use super::{Tool, tokens_in_list};
 use crate::store::{Caller, Digest, ToolHashes, digest};
@@ -23,7 +24,10 @@ pub struct Catalogue {
     pub id: Digest,
     /// Whether it is from a history, where no tool is still deferred.
     pub(super) is_loaded: bool,
+    /// For each tool that the client has in a namespace, that and its name there.
+    pub(super) members: Vec<Option<(String, String)>>,
     by_name: HashMap<String, usize>,
+    block: OnceLock<ToolsBlock>,
 }
 
 impl Catalogue {
@@ -32,6 +36,7 @@ impl Catalogue {
         raw: Json,
         id: Digest,
         is_loaded: bool,
+        translation: Option<&Translation>,
         tool: impl Fn(Definition, Digest) -> Arc<Tool>,
     ) -> Catalogue {
         let (mut tools, mut markers, mut by_name) = (Vec::new(), Vec::new(), HashMap::new());
@@ -61,6 +66,8 @@ impl Catalogue {
         let mut catalogue = Catalogue {
             api,
             raw,
+            members: tools.iter().map(|it| member(it, translation)).collect(),
+            block: OnceLock::new(),
             tools,
             markers,
             tokens: 0,
@@ -75,6 +82,13 @@ impl Catalogue {
             .fold(0_u32, |sum, tool| sum.saturating_add(tool.tokens));
         catalogue.tokens = own.saturating_add(catalogue.framing_tokens(0..catalogue.tools.len()));
         catalogue
+    }
+
+    /// As a block of a prompt. Hashing a large catalogue would take a twentieth of a warm request.
+    pub fn block(&self) -> ToolsBlock {
+        *self
+            .block
+            .get_or_init(|| ToolsBlock::new(&self.raw, self.tokens))
     }
 
     pub fn position(&self, name: &str) -> Option<usize> {
@@ -127,4 +141,21 @@ impl Catalogue {
         names.dedup();
         names
     }
+}
+
+/// A translated tool has a flat name, and only the translation knows where it came from.
+fn member(tool: &Tool, translation: Option<&Translation>) -> Option<(String, String)> {
+    let definition = &tool.definition;
+    let (namespace, name) = match &definition.namespace {
+        // The full name is the namespace's, a separator, and the member's.
+        Some(namespace) => {
+            let name = tool
+                .name()
+                .strip_prefix(&namespace.name)
+                .unwrap_or_default();
+            (namespace.name.as_str(), name.trim_start_matches('_'))
+        }
+        None => translation?.member_named(tool.name())?,
+    };
+    Some((namespace.to_owned(), name.to_owned()))
 }

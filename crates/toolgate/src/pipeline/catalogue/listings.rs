@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwapOption;
+use toolgate_bill::ToolsBlock;
 use toolgate_config::ToolFormat;
 use toolgate_wire::{Json, ToolLines};
 
@@ -35,6 +36,32 @@ pub struct Listing {
     pub tokens: u32,
     /// The part of `tokens` that is our own tools and the directory.
     pub own_tokens: u32,
+    block: OnceLock<ToolsBlock>,
+}
+
+impl Listing {
+    pub fn new(form: Form, tokens: u32, own_tokens: u32) -> Listing {
+        Listing {
+            form,
+            tokens,
+            own_tokens,
+            block: OnceLock::new(),
+        }
+    }
+
+    /// As a block of a prompt; `None` if it is the client's own, or nothing.
+    pub fn block(&self) -> Option<ToolsBlock> {
+        let array = match &self.form {
+            Form::Native(tools) => tools.as_ref()?,
+            Form::Text(lines) => lines.array(),
+            Form::Unchanged => return None,
+        };
+        Some(
+            *self
+                .block
+                .get_or_init(|| ToolsBlock::new(array, self.tokens)),
+        )
+    }
 }
 
 pub enum Form {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use toolgate_wire::{Api, Definition, Json};
+use toolgate_wire::{Api, Definition, Json, translate::Translation};
 
 use super::Catalogue;
 use crate::store::{Digest, digest};
@@ -18,11 +18,17 @@ pub enum Source {
         tools: Json,
         id: Digest,
         is_loaded: bool,
+        translation: Option<Arc<Translation>>,
     },
 }
 
 impl Source {
-    pub fn new(api: Api, tools: &Json, known: Option<Arc<Catalogue>>) -> Source {
+    pub fn new(
+        api: Api,
+        tools: &Json,
+        known: Option<Arc<Catalogue>>,
+        translation: Option<Arc<Translation>>,
+    ) -> Source {
         match known {
             // A body with two `tools` members may have been recognised by the one that does not count.
             Some(known) if known.raw.bytes().len() == tools.bytes().len() => Source::Known(known),
@@ -31,6 +37,7 @@ impl Source {
                 tools: tools.clone(),
                 id: digest([api.as_str().as_bytes(), tools.bytes()]),
                 is_loaded: false,
+                translation,
             },
         }
     }
@@ -43,6 +50,7 @@ impl Source {
             tools,
             id,
             is_loaded: true,
+            translation: None,
         }
     }
 

@@ -215,7 +215,7 @@ impl Outline {
                 hashes.push(hash_at(&mut hasher, reply.turn_hash));
                 hasher.update(&step.to_le_bytes());
             }
-            for result in entry.results() {
+            for result in entry.given_texts() {
                 hasher.update(result.as_bytes()).update(&[0xff]);
             }
         }

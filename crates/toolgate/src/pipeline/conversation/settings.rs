@@ -6,6 +6,7 @@ use toolgate_config::{Level, Profile};
 
 use super::opening::opening;
 use crate::pipeline::{CacheBreak, Compiled, Plan};
+use crate::store::Caller;
 
 /// The settings that the conversation has, unless the config, a header or feedback ends them.
 pub fn pinned_profile(plan: &Plan, ceiling: Option<Level>) -> Option<Arc<Profile>> {
@@ -26,17 +27,23 @@ pub fn pinned_profile(plan: &Plan, ceiling: Option<Level>) -> Option<Arc<Profile
 
 pub fn new_profile(plan: &Plan, ceiling: Option<Level>) -> Arc<Profile> {
     let (group, model) = (plan.group(), plan.request().model());
-    match (plan.client.level, ceiling) {
+    let profile = match (plan.client.level, ceiling) {
         (Some(level), _) => group.profile(&model, level, false),
         (None, Some(ceiling)) if ceiling < group.level(&model) => {
             group.profile(&model, ceiling, true)
         }
         (None, _) => group.profile(&model, group.level(&model), false),
+    };
+    // Other accounts keep that prefix warm, but only while it is the client's own bytes.
+    if plan.client.has_global_marker() {
+        return Arc::new(profile.leaving_tools_alone());
     }
+    profile
 }
 
 /// Starts the conversation's selection afresh under the profile of `compiled`.
-pub fn pin(plan: &mut Plan, compiled: &Compiled) {
+pub fn pin(plan: &mut Plan, compiled: &Compiled, caller: &Caller) {
+    let opening = opening(plan, compiled);
     let conversation = &mut plan.conversation;
     conversation.knows_own_tools = conversation.may_know_own_tools();
     if conversation.profile.is_some() {
@@ -48,6 +55,11 @@ pub fn pin(plan: &mut Plan, compiled: &Compiled) {
     conversation.profile = Some(compiled.profile.clone());
     conversation.is_level_requested = plan.client.level.is_some();
     (conversation.delivery, conversation.pruning) = (None, None);
-    conversation.opening = opening(&plan.client, compiled);
+    conversation.opening = opening;
     conversation.turns.clear();
+    conversation.hides_nothing |= plan.client.has_global_marker();
+    conversation.usage = Arc::default();
+    if !plan.client.is_signed() {
+        conversation.usage.clone_from(&caller.usage);
+    }
 }

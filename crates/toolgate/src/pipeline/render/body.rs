@@ -1,22 +1,32 @@
 //! The edits that make the upstream's request of the client's, in their order.
 
 use bytes::Bytes;
+use toolgate_bill::Prompt;
 use toolgate_config::ToolFormat;
 use toolgate_wire::{Hidden, History, Placement, Request, TextFormat};
 
 use super::{history, quirks};
 use crate::pipeline::{Plan, catalogue::Form};
 
-/// The body of the next round, after the hidden `rounds` so far.
-pub fn body(plan: &Plan, rounds: &Hidden) -> Bytes {
-    let mut request = request(plan, rounds);
-    request.fill_in(&plan.group().sampling);
-    request.to_bytes()
+/// A request as it goes upstream.
+pub struct Outgoing {
+    pub body: Bytes,
+    pub prompt: Prompt,
 }
 
-/// The body for a route that counts tokens, which takes no sampling fields.
-pub fn body_to_count(plan: &Plan) -> Bytes {
-    request(plan, &Hidden::default()).to_bytes()
+/// The request of the next round, after the hidden `rounds` so far.
+pub fn outgoing(plan: &Plan, rounds: &Hidden) -> Outgoing {
+    let mut request = request(plan, rounds);
+    request.fill_in(&plan.group().sampling);
+    Outgoing {
+        prompt: Prompt::read(&request, plan.tools_block()),
+        body: request.to_bytes(),
+    }
+}
+
+/// The request for a route that counts tokens, which takes no sampling fields.
+pub fn to_count(plan: &Plan) -> Request {
+    request(plan, &Hidden::default())
 }
 
 fn request(plan: &Plan, rounds: &Hidden) -> Request {

@@ -52,11 +52,8 @@ pub(super) fn list_as_text(
         }
     };
     let tokens = lines.iter().map(count).fold(0, u32::saturating_add);
-    Listing {
-        form: Form::Text(ToolLines::new(lines)),
-        tokens,
-        own_tokens: own.iter().map(count).sum(),
-    }
+    let own_tokens = own.iter().map(count).sum();
+    Listing::new(Form::Text(ToolLines::new(lines)), tokens, own_tokens)
 }
 
 /// A line of JSON for each tool. A schema that an earlier tool has is stated once.

@@ -106,11 +106,7 @@ fn list(tools: &Tools, sent_last: &[String]) -> Listing {
     };
     let form = match items.len() {
         0 => {
-            return Listing {
-                form: Form::Native(None),
-                tokens: 0,
-                own_tokens: 0,
-            };
+            return Listing::new(Form::Native(None), 0, 0);
         }
         count if count == catalogue.tools.len() && items.iter().enumerate().all(is_unchanged) => {
             Form::Unchanged
@@ -118,11 +114,7 @@ fn list(tools: &Tools, sent_last: &[String]) -> Listing {
         _ => Form::Native(Some(write(tools, &items, &notes))),
     };
     let own_tokens = own_tokens - bundle.map_or(0, |bundle| bundle.tokens);
-    Listing {
-        form,
-        tokens,
-        own_tokens,
-    }
+    Listing::new(form, tokens, own_tokens)
 }
 
 /// Our own tools are the same in every conversation, so they go before this conversation's picks.

@@ -5,15 +5,16 @@ use std::sync::Arc;
 use toolgate_config::{Group, Level};
 use toolgate_decide::Routing;
 use toolgate_wire::{
-    BadRequest, History, Request,
+    BadRequest, History, Identity, Request,
     translate::{Translation, Untranslatable},
 };
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::pipeline::{
     catalogue::Source,
     conversation::{ConversationKey, Outline},
 };
-use crate::store::{Key, Lookup, digest};
+use crate::store::{Key, Lookup, digest, short_hash};
 
 /// Why a body cannot be planned.
 #[derive(Debug, thiserror::Error)]
@@ -51,10 +52,44 @@ impl ClientRequest {
         self.request.asks_for_signed_reasoning() || self.history.has_signed_reasoning()
     }
 
+    /// Whether it marks its tools, and perhaps more, as a prefix that all accounts share.
+    pub fn has_global_marker(&self) -> bool {
+        let in_tools = match &self.catalogue {
+            Some(Source::Known(catalogue)) => catalogue.block().is_global(),
+            Some(Source::Unread { tools, .. }) => Identity::of(tools).is_global,
+            None => false,
+        };
+        in_tools
+            || self
+                .history
+                .system_blocks()
+                .any(|(_, block)| block.is_global)
+            || self.shared_entries() > 0
+    }
+
+    /// How many entries of its history are in such a prefix.
+    pub fn shared_entries(&self) -> usize {
+        let entries = self.history.entries();
+        let last = entries.iter().rposition(|entry| entry.identity().is_global);
+        last.map_or(0, |last| last + 1)
+    }
+
     /// Where the store is to look for its conversation.
     pub fn lookup(&self) -> Lookup {
         let model = self.model_key();
         self.key.lookup(&self.request, &self.outline, model)
+    }
+
+    /// Stands for the provider and the key that pays, whose requests share a prompt cache.
+    pub fn account(&self) -> u64 {
+        let Some(provider) = &self.group.provider else {
+            return 0;
+        };
+        let key = match provider.api_key {
+            Some(_) => 0,
+            None => short_hash(&self.key.identity.caller.0),
+        };
+        xxh3_64_with_seed(provider.name.as_bytes(), key)
     }
 
     /// Stands for its model at its provider.

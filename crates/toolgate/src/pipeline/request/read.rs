@@ -66,13 +66,13 @@ impl Reader<'_> {
         let outline = Outline::of(&history, &StoredHistory::default(), Vec::new());
         Ok(ClientRequest {
             group,
-            translation,
+            translation: translation.clone(),
             level: None,
             picked_groups: None,
             key: ConversationKey::new(identity, &request, &history, &outline),
             catalogue: request
                 .catalogue()
-                .map(|tools| Source::new(request.api(), tools, known)),
+                .map(|tools| Source::new(request.api(), tools, known, translation)),
             tool_lists: self.tool_lists(&request, &history),
             request,
             history,

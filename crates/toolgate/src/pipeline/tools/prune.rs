@@ -3,11 +3,13 @@
 
 use std::{collections::HashSet, sync::Arc};
 
+use toolgate_bill::{Part, Rule};
 use toolgate_config::Disclosure;
+use toolgate_wire::Lifetime;
 
 use super::{Draft, Offer, Place, Reason, draft::Progress};
 use crate::{
-    pipeline::{CacheBreak, Compiled, Plan, conversation::BYTES_PER_TOKEN, own_tools},
+    pipeline::{CacheBreak, Compiled, Plan, own_tools},
     store::{Delivery, Pruning},
 };
 
@@ -93,7 +95,7 @@ pub(super) fn unused(
 /// every later request. How many follow is unknown, so it has to pay back within half as many as
 /// the conversation has had.
 fn pays(draft: &Draft, unused: &[usize]) -> bool {
-    let (tools, client) = (&draft.tools, &draft.plan.client);
+    let (tools, plan) = (&draft.tools, &draft.plan);
     let (compiled, offer) = (&tools.compiled, &tools.offer);
     let cost = |tool: usize| {
         let shrunk = &compiled.tools[tool].shrunk;
@@ -108,7 +110,8 @@ fn pays(draft: &Draft, unused: &[usize]) -> bool {
     if adds_own_tools {
         removed -= f64::from(own_tools::tokens_to_hide(compiled));
     }
-    let mut rewritten = (client.history.size() / BYTES_PER_TOKEN) as f64 - removed;
+    let prompt = &plan.client_prompt;
+    let mut rewritten = f64::from(prompt.tokens() - prompt.tokens_in(Part::Tools)) - removed;
     rewritten += offer.offered().map(|(tool, _)| cost(tool)).sum::<f64>();
     for &tool in unused {
         // What retrieval picked once it is likely to pick again, and that is then written anew too.
@@ -116,11 +119,15 @@ fn pays(draft: &Draft, unused: &[usize]) -> bool {
             rewritten += cost(tool);
         }
     }
-    let provider = &compiled.profile.provider;
+    let lifetime = plan.cache.lifetime_under(prompt.last_marker());
     let is_cached =
-        provider.supports_prompt_caching && draft.idle.is_none_or(|idle| idle < provider.cache_ttl);
-    let saving =
-        provider.cache_read_price * removed * client.outline.reply_count.div_ceil(2) as f64;
-    let rewriting = (provider.cache_write_price - provider.cache_read_price) * rewritten;
+        plan.cache.rule != Rule::Nothing && draft.idle.is_none_or(|idle| idle < lifetime);
+    let (read, write) = (
+        plan.rates.cache_read,
+        plan.rates
+            .write(prompt.last_marker().unwrap_or(Lifetime::Usual)),
+    );
+    let saving = read * removed * plan.client.outline.reply_count.div_ceil(2) as f64;
+    let rewriting = (write - read) * rewritten;
     removed > 0.0 && (!is_cached || saving >= rewriting)
 }

@@ -3,18 +3,24 @@
 
 use std::{cmp::Reverse, collections::HashSet};
 
+use lazy_regex::regex;
 use toolgate_config::Level;
+use toolgate_wire::ToolChoice;
 
 use super::{Place, Reason, Tools};
 use crate::{
-    pipeline::ClientRequest,
+    pipeline::{Catalogue, ClientRequest, Compiled},
     store::{Appended, Conversation, Delivery},
 };
 
 /// How many tools are offered when a call is required and nothing matched.
 const FALLBACK_TOOLS: usize = 20;
 
-/// Lists the tools that `tool_choice` names, and those of the history if the model has no
+/// A framework has one output tool for each type that a run may end with.
+const MAX_OUTPUT_TOOLS: usize = 8;
+const MAX_INSTRUCTED_TOOLS: usize = 4;
+
+/// Lists the tools that `tool_choice` names or implies, and those of the history if the model has no
 /// other way to call them. Returns whether `tools` grew.
 pub(super) fn list(
     tools: &mut Tools,
@@ -30,6 +36,13 @@ pub(super) fn list(
                 .position(name)
                 .map(|tool| (tool, Reason::ToolChoice)),
         );
+    }
+    if choice == ToolChoice::Required {
+        let is_missing = |&tool: &usize| {
+            !tools.offer.is_listed(tool) && tools.offer.slots[tool].reason != Reason::Duplicate
+        };
+        let outputs = output_tools(tools.catalogue()).filter(is_missing);
+        required.extend(outputs.map(|tool| (tool, Reason::Core)));
     }
     if !tools.describes_late_tools() {
         let called = outline
@@ -51,6 +64,42 @@ pub(super) fn list(
         }
     }
     is_longer
+}
+
+/// Where every reply must be a call, some call ends the run. Frameworks add its tool after the
+/// application's, and name several such tools in one style, which is not that of the others.
+fn output_tools(catalogue: &Catalogue) -> impl Iterator<Item = usize> {
+    let style = |tool: usize| {
+        let definition = &catalogue.tools[tool].definition;
+        let is_capitalised = definition.name.starts_with(char::is_uppercase);
+        (is_capitalised, definition.demands_strict())
+    };
+    let count = catalogue.tools.len();
+    let from_the_end = (0..count).rev().take(MAX_OUTPUT_TOOLS + 1);
+    let alike = from_the_end
+        .take_while(|&tool| style(tool) == style(count - 1))
+        .count();
+    let outputs = if alike > MAX_OUTPUT_TOOLS { 1 } else { alike };
+    count - outputs..count
+}
+
+/// The few tools that the system text names, as it does the one to finish with. A text that names
+/// many is a manual, and singles none out.
+pub(super) fn named_by_system_text(compiled: &Compiled, client: &ClientRequest) -> Vec<usize> {
+    let mut named = Vec::new();
+    for text in client.history.opening_system_text() {
+        // A plain word is a name only between quotes.
+        let names = regex!(r#"[\w-]+[_A-Z][\w-]+|[`'"][\w-]+[`'"]"#).find_iter(&text);
+        let names = names.map(|name| name.as_str().trim_matches(['`', '\'', '"']));
+        named.extend(names.filter_map(|name| compiled.catalogue.position(name)));
+    }
+    named.retain(|&tool| !compiled.tools[tool].is_always_offered);
+    named.sort_unstable();
+    named.dedup();
+    if named.len() > MAX_INSTRUCTED_TOOLS {
+        named.clear();
+    }
+    named
 }
 
 /// Adds a tool to the end of `tools` for the rest of the conversation, unless the model can

@@ -12,7 +12,7 @@ use toolgate_wire::ToolChoice;
 use super::{
     Draft, Offer, Place, Reason,
     draft::{DraftTurn, Progress},
-    is_side_request, prune,
+    is_side_request, prune, required,
 };
 use crate::{
     pipeline::{CacheBreak, ClientRequest, Compiled, Component, conversation::Outline},
@@ -62,7 +62,12 @@ pub(super) async fn run(draft: &mut Draft<'_>) {
     } else {
         Reason::NotRouted
     };
+    let mut instructed = Vec::new();
+    if new_turns.first() == Some(&first) {
+        instructed = required::named_by_system_text(compiled, client);
+    }
     let mut replay = Replay {
+        instructed,
         compiled,
         outline: &client.outline,
         ranker,
@@ -150,6 +155,8 @@ struct Replay<'a> {
     ranker: Option<Ranker<'a>>,
     /// The turn that opens the offer.
     first: usize,
+    /// Tools that the system text tells the model to use.
+    instructed: Vec<usize>,
     /// Tools that joined the catalogue with this request.
     joined: &'a [usize],
     /// Tools whose definitions are in hidden rounds of this history.
@@ -264,6 +271,9 @@ impl Replay<'_> {
             Vec::new()
         };
         let mut needed = self.called(if is_new { 0 } else { turn.index }..turn.index + 1);
+        if turn.index == self.first {
+            needed.extend(&self.instructed);
+        }
         if is_new && turn.index == self.outline.current_turn() {
             let routing = self.routing.as_ref();
             needed.extend(

@@ -8,6 +8,7 @@ use std::{
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use toolgate_bill::Bill;
 use toolgate_config::{Group, Level};
 use toolgate_decide::{Routing, Why};
 use toolgate_triage::Verdict;
@@ -20,7 +21,6 @@ use super::{
 use crate::{
     pipeline::{CacheBreak, Component, Offer, Place, Reason, StageSavings, Tools},
     rounds::{CallCheck, Outcome, Retry},
-    telemetry::bill::Bill,
 };
 
 const MAX_REQUESTS: usize = 2000;

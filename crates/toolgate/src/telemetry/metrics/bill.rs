@@ -2,9 +2,9 @@
 //! choose its name.
 
 use prometheus::{CounterVec, IntCounterVec};
+use toolgate_bill::{Bill, CacheMiss};
 
 use super::families::{GROUP, Maker};
-use crate::telemetry::bill::{Bill, CacheMiss};
 
 const UNPRICED: &str = "other";
 

@@ -307,3 +307,36 @@ async fn mistakes_in_prices_and_callers_are_named() {
         );
     }
 }
+
+#[tokio::test]
+async fn writes_for_an_hour_and_for_five_minutes_each_have_their_price() {
+    let marked = |text: String, ttl: &str| {
+        let marker = json!({"type": "ephemeral", "ttl": ttl});
+        json!([{"type": "text", "text": text, "cache_control": marker}])
+    };
+    let mut chat =
+        Conversation::new(Api::Messages, []).with("system", marked(" law".repeat(6000), "1h"));
+    let question = marked(" why".repeat(2000), "5m");
+    chat.messages
+        .push(json!({"role": "user", "content": question}));
+    let apart = json!({"ephemeral_1h_input_tokens": 6000, "ephemeral_5m_input_tokens": 2000});
+    // Without the provider's own split, the markers' places give it.
+    for lifetimes in [apart, Value::Null] {
+        let upstream = Upstream::start().await;
+        let gateway = Gateway::start(&upstream, "").await;
+        let usage = json!({"input_tokens": 0, "output_tokens": 1, "cache_creation_input_tokens": 8000, "cache_creation": lifetimes});
+        let message = json!({
+            "id": "msg_1", "type": "message", "role": "assistant", "stop_reason": "end_turn",
+            "content": [{"type": "text", "text": "So."}], "usage": usage,
+        });
+        upstream.script([Reply::json(200, &message)]);
+        gateway.send(&chat).await.ok();
+        let bill = &ok(gateway.admin_get("/api/overview")).await["bill"];
+        let actual = bill["actual"].as_f64().unwrap();
+        assert!(
+            (actual - (2.0 * 6000.0 + 1.25 * 2000.0)).abs() < 10.0,
+            "{bill}"
+        );
+        assert_eq!(bill["ratio"], 1.0);
+    }
+}

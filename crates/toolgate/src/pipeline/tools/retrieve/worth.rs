@@ -1,5 +1,6 @@
 //! Whether hiding tools is expected to lower a conversation's bill.
 
+use toolgate_bill::{SEARCH_OUTPUT_TOKENS, USUAL_OUTPUT_PRICE};
 use toolgate_config::{Disclosure, Retrieve};
 use toolgate_select::Limit;
 
@@ -14,9 +15,6 @@ const REQUESTS: f64 = 8.0;
 const HISTORY_TOKENS: f64 = 3000.0;
 const SEARCHES: f64 = 0.5;
 const FOUND_TOOLS: f64 = 2.0;
-
-/// What a model writes to search and to wrap a call, in input tokens at five for one of output.
-const OUTPUT_COST: f64 = 150.0;
 
 /// `limit` is what the first turn may pick.
 pub(super) fn hiding_pays(
@@ -57,10 +55,13 @@ pub(super) fn hiding_pays(
     }
 
     // What every conversation shares is taken to be cached already, which is the worst case.
-    let (read, write) = (
-        profile.provider.cache_read_price,
-        profile.provider.cache_write_price,
-    );
+    let provider = &profile.provider;
+    let of_provider = [
+        provider.cache_read_price,
+        provider.cache_write_price,
+        USUAL_OUTPUT_PRICE,
+    ];
+    let [read, write, output] = opening.prices.unwrap_or(of_provider);
     let picks = match opening.layout {
         Layout::Shared if !profile.native_late_tools => picked * sizes.signatures as f64 / hideable,
         _ => picked,
@@ -68,7 +69,8 @@ pub(super) fn hiding_pays(
     let prompt =
         f64::from(opening.system_tokens) + sizes.others as f64 + own_tools + HISTORY_TOKENS;
     let found = FOUND_TOOLS * sizes.original as f64 / count;
-    let search = read * prompt + found * (write + read * REQUESTS / 2.0) + OUTPUT_COST;
+    let search =
+        read * prompt + found * (write + read * REQUESTS / 2.0) + SEARCH_OUTPUT_TOKENS * output;
     let hiding =
         read * own_tools * REQUESTS + picks * (write + read * (REQUESTS - 1.0)) + SEARCHES * search;
     hiding < read * hideable * REQUESTS

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{
+use crate::{
+    Part,
     cache::{LOOK_BACK, Rule},
     estimate::Side,
 };
-use crate::pipeline::Part;
 
 #[derive(Clone, Copy, Debug)]
 enum Cause {
@@ -22,6 +22,7 @@ enum Cause {
     Unknown,
 }
 
+/// A request that read less from the cache than was due, and why.
 #[derive(Clone, Copy, Debug)]
 pub struct CacheMiss {
     cause: Cause,
@@ -30,6 +31,7 @@ pub struct CacheMiss {
 }
 
 impl CacheMiss {
+    /// Every value of [`CacheMiss::labels`].
     pub const LABELS: [[&str; 2]; 10] = [
         ["tools", "client"],
         ["system", "client"],
@@ -46,15 +48,16 @@ impl CacheMiss {
     /// The cause, and whose it is.
     pub fn labels(self) -> [&'static str; 2] {
         match self.cause {
-            Cause::ClientChanged(part) => [part.as_str(), "client"],
+            Cause::ClientChanged(part) => [part.into(), "client"],
             Cause::Markers => ["cache_control", "client"],
-            Cause::GatewayChanged(part) => [part.as_str(), "gateway"],
+            Cause::GatewayChanged(part) => [part.into(), "gateway"],
             Cause::Expiry => ["expiry", "provider"],
             Cause::Unchanged => ["unchanged", "provider"],
             Cause::Unknown => ["unknown", "unknown"],
         }
     }
 
+    /// As the dashboard reads it.
     pub fn to_json(self) -> Value {
         let [cause, by] = self.labels();
         json!({"cause": cause, "by": by, "tokens": self.tokens})

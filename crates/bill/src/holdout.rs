@@ -8,11 +8,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{
+use crate::{
     Bill,
     sums::{ACTUAL, Amounts, REQUESTS, Rows, Sums, UNPRICED, Unit, add_sums, sum},
 };
-use crate::{pipeline::Holdout, rounds::Outcome};
 
 const BUCKETS: u64 = 20;
 
@@ -25,16 +24,32 @@ const T_95: f64 = 2.093;
 const CONVERSATIONS: &str = "conversations";
 const BAD_CALLS: &str = "bad_calls";
 
-/// A request in a group that has a holdout.
-pub struct Sample<'a> {
-    group: &'a str,
-    /// The level and the share that are configured: a change to either starts a new comparison.
-    level: &'a str,
-    share: f64,
-    place: Holdout,
-    bad_calls: usize,
+/// A conversation's place in a holdout.
+#[derive(Clone, Copy)]
+pub struct Holdout {
+    /// The same for every request of the conversation, and evenly spread.
+    pub conversation: u64,
+    /// Whether it goes uncompressed.
+    pub is_held_out: bool,
+    /// Whether this is its first request.
+    pub is_first: bool,
 }
 
+/// A request in a group that has a holdout.
+pub struct Sample<'a> {
+    /// The model group.
+    pub group: &'a str,
+    /// The configured level. A change to it starts a new comparison.
+    pub level: &'a str,
+    /// The configured share, likewise.
+    pub share: f64,
+    /// Its conversation's place.
+    pub place: Holdout,
+    /// The calls in its reply that did not fit their tools.
+    pub bad_calls: usize,
+}
+
+/// How the two sides of one holdout compare.
 #[derive(Serialize)]
 pub struct Report {
     group: String,
@@ -63,21 +78,7 @@ struct Measure {
 type Sides = [Vec<Sums>; 2];
 
 impl Sample<'_> {
-    pub fn of(outcome: &Outcome) -> Option<Sample<'_>> {
-        let (place, group) = (outcome.billing.holdout?, outcome.group.as_ref()?);
-        Some(Sample {
-            group: &group.name,
-            level: group.level(&outcome.model).as_str(),
-            share: group.holdout(),
-            place: Holdout {
-                // A first request that failed comes again.
-                is_first: place.is_first && outcome.was_answered(),
-                ..place
-            },
-            bad_calls: outcome.bad_calls(),
-        })
-    }
-
+    /// The row that it is added to.
     pub fn row(&self) -> String {
         let Sample {
             group,
@@ -90,6 +91,7 @@ impl Sample<'_> {
         format!("{side}\t{bucket}\t{share}\t{level}\t{group}")
     }
 
+    /// What it adds there.
     pub fn amounts(&self, bill: &Bill) -> Amounts {
         let mut amounts = vec![
             (CONVERSATIONS, self.place.is_first.into()),
@@ -173,7 +175,8 @@ fn mean(buckets: &[Sums], amount: &dyn Fn(&Sums) -> f64) -> Option<Mean> {
 
 #[cfg(test)]
 mod tests {
-    use super::{super::to_sums, *};
+    use super::*;
+    use crate::sums::to_sums;
 
     /// Conversations of 1 to 20 requests, each of which costs `saving` less when compressed.
     fn trial(random: &mut fastrand::Rng, conversations: usize, saving: f64) -> Report {

@@ -7,7 +7,7 @@ use std::{
 
 use serde::Serialize;
 
-use super::{
+use crate::{
     Bill,
     sums::{Amounts, Comparison, Rows, Sums, add_sums, sum},
 };
@@ -17,14 +17,17 @@ const SHADOW_HIDDEN_CALLS: &str = "hidden_calls";
 
 /// One day of one model and one caller.
 pub struct Line {
+    /// As `2027-01-31`, in UTC.
     pub day: String,
     /// Empty for the models past a day's limit on rows.
     pub model: String,
     /// Empty for a caller with no name, and for the gateway's own calls.
     pub caller: String,
+    /// Its costs and counts.
     pub sums: Sums,
 }
 
+/// The bill of one day, model or caller.
 #[derive(Serialize)]
 pub struct Subtotal {
     name: String,
@@ -35,10 +38,12 @@ pub struct Subtotal {
 /// What a level would have done to the requests that were forwarded untouched.
 #[derive(Serialize)]
 pub struct Projection {
+    /// The level that was planned.
     pub level: String,
     /// `actual` is the bill at the level, and `baseline` the real one.
     #[serde(flatten)]
     pub bill: Comparison,
+    /// The calls that the model made.
     pub calls: i64,
     /// The calls to a tool that the model would have had to search for first.
     pub hidden_calls: i64,
@@ -99,6 +104,7 @@ pub fn shadow_amounts(bill: &Bill) -> Amounts {
 }
 
 impl Projection {
+    /// From the sums of a level's row.
     pub fn of(level: &str, sums: &Sums) -> Projection {
         Projection {
             level: level.to_owned(),
@@ -109,6 +115,7 @@ impl Projection {
     }
 }
 
+/// One for each row of the table of shadow mode.
 pub fn projections(rows: Rows) -> Vec<Projection> {
     let projections = rows.iter().map(|(level, sums)| Projection::of(level, sums));
     projections.collect()

@@ -3,9 +3,13 @@
 mod listed;
 
 use toolgate_config::{Capabilities, Config};
+use toolgate_wire::Lifetime;
+
+/// Writing for an hour costs 2 where writing for five minutes costs 1.25.
+const HOUR_SURCHARGE: f64 = 1.6;
 
 /// What an output token is taken to cost, in input tokens, where no price says.
-const USUAL_OUTPUT_PRICE: f64 = 5.0;
+pub const USUAL_OUTPUT_PRICE: f64 = 5.0;
 const USUAL_SHORTEST_CACHED: u32 = 1024;
 
 /// What each kind of token costs, where an uncached input token costs 1.
@@ -36,6 +40,14 @@ pub fn price_entry<'a>(config: &'a Config, model: &str) -> Option<&'a str> {
 }
 
 impl Rates {
+    /// The price of a token that is written to the cache for this long.
+    pub fn write(&self, lifetime: Lifetime) -> f64 {
+        match lifetime {
+            Lifetime::Usual => self.cache_write,
+            Lifetime::Hour => self.cache_write * HOUR_SURCHARGE,
+        }
+    }
+
     /// A model's rates. One with no price has no dollars, and its provider's cache prices.
     pub fn of(config: &Config, model: &str, provider: &Capabilities) -> Rates {
         let usual = match listed::find(model) {

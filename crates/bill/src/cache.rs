@@ -1,13 +1,15 @@
 //! A model of providers' prompt caches: which prefixes were sent, and until when each is kept.
 
-use std::collections::HashMap;
+use std::{num::NonZeroUsize, time::Duration};
 
+use lru::LruCache;
+use toolgate_config::Capabilities;
+use toolgate_wire::{Api, Lifetime, Request};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::pipeline::{Lifetime, Prompt};
+use crate::{Prompt, Rates};
 
-/// The record holds between this many prefixes and twice as many, at 17 bytes each.
-const GENERATION: usize = 110_000;
+const MAX_PREFIXES: NonZeroUsize = NonZeroUsize::new(150_000).unwrap();
 
 /// How far back from a marker a provider looks for an earlier entry.
 pub const LOOK_BACK: usize = 20;
@@ -16,25 +18,28 @@ pub const LOOK_BACK: usize = 20;
 const FIRST_BLOCKS: usize = 8;
 const LAST_BLOCKS: usize = 24;
 
-const HOUR: u64 = 3600;
+const HOUR: Duration = Duration::from_secs(3600);
 
 /// How a provider decides what to cache.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rule {
     /// Every prefix.
     Automatic,
     /// Prefixes that end at a `cache_control` marker.
     Marked,
+    /// None.
     Nothing,
 }
 
 /// One cache: that of an account and a model, with the gateway or without it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Cache {
-    pub id: u64,
+    id: u64,
+    /// What it keeps.
     pub rule: Rule,
-    pub lifetime_seconds: u64,
-    /// The shortest prefix that is cached, in estimated tokens.
+    /// How long it keeps an unused prefix, unless a marker asks for an hour.
+    pub lifetime: Duration,
+    /// The tokens of the shortest prefix that it keeps.
     pub shortest: u32,
 }
 
@@ -52,15 +57,40 @@ pub struct Forecast {
 }
 
 /// For each prefix, the Unix time at which it leaves the cache; 0 if it was never cached.
-#[derive(Default)]
-pub struct Prefixes {
-    newer: HashMap<u64, u64>,
-    older: HashMap<u64, u64>,
+pub struct Prefixes(LruCache<u64, u64>);
+
+impl Default for Prefixes {
+    fn default() -> Prefixes {
+        Prefixes(LruCache::sparse(MAX_PREFIXES))
+    }
 }
 
 impl Cache {
+    /// The cache that `request` meets. `account` stands for the provider and the key that pays.
+    pub fn of(request: &Request, account: u64, provider: &Capabilities, rates: &Rates) -> Cache {
+        let rule = match request.api() {
+            _ if !provider.supports_prompt_caching => Rule::Nothing,
+            Api::Messages => Rule::Marked,
+            Api::Chat | Api::Responses => Rule::Automatic,
+        };
+        Cache {
+            id: xxh3_64_with_seed(request.model().as_bytes(), account),
+            rule,
+            lifetime: provider.cache_ttl,
+            shortest: rates.shortest_cached,
+        }
+    }
+
+    /// How long it keeps a prefix that ends at `marker`, or at none.
+    pub fn lifetime_under(&self, marker: Option<Lifetime>) -> Duration {
+        match marker {
+            Some(Lifetime::Hour) => HOUR,
+            _ => self.lifetime,
+        }
+    }
+
     /// The same provider's cache in another course of events.
-    pub fn apart(self, name: &str) -> Cache {
+    pub(crate) fn apart(self, name: &str) -> Cache {
         let id = xxh3_64_with_seed(name.as_bytes(), self.id);
         Cache { id, ..self }
     }
@@ -105,10 +135,7 @@ impl Prefixes {
             if is_written {
                 forecast.cached = forecast.cached.max(at + 1);
             }
-            let lifetime = match marker {
-                Some((Lifetime::Hour, _)) => HOUR,
-                _ => cache.lifetime_seconds,
-            };
+            let lifetime = cache.lifetime_under(marker.map(|it| it.0)).as_secs();
             if is_read || is_written && (is_recorded || cache.rule == Rule::Marked) {
                 self.set(key, now.saturating_add(lifetime).max(expiry.unwrap_or(0)));
             } else if is_recorded {
@@ -120,14 +147,10 @@ impl Prefixes {
     }
 
     fn get(&self, key: u64) -> Option<u64> {
-        self.newer.get(&key).or(self.older.get(&key)).copied()
+        self.0.peek(&key).copied()
     }
 
     fn set(&mut self, key: u64, expiry: u64) {
-        if self.newer.len() >= GENERATION {
-            std::mem::swap(&mut self.newer, &mut self.older);
-            self.newer.clear();
-        }
-        self.newer.insert(key, expiry);
+        self.0.put(key, expiry);
     }
 }

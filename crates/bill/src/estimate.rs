@@ -3,14 +3,12 @@
 //!
 //! Only the difference between the two is estimated, so equal prompts get equal usage.
 
-use super::{
-    Rates,
+use toolgate_wire::Lifetime;
+
+use crate::{
+    Prompt, Rates,
     cache::{Forecast, Rule},
 };
-use crate::pipeline::{Lifetime, Prompt};
-
-/// Writing for an hour costs 2 where writing for five minutes costs 1.25.
-const HOUR_SURCHARGE: f64 = 1.6;
 
 /// A forecast is right if it is off by no more than this, plus a share of the tokens estimated.
 const SLACK_TOKENS: f64 = 256.0;
@@ -22,6 +20,8 @@ pub struct Input {
     pub total: f64,
     pub read: f64,
     pub written: f64,
+    /// The part of `written` that is kept for an hour.
+    pub for_an_hour: f64,
 }
 
 /// A prompt with what its cache is expected to do, measured in the provider's tokens.
@@ -76,10 +76,25 @@ impl<'a> Side<'a> {
     pub fn expected(&self, are_writes_billed: bool) -> Input {
         let read = self.tokens_of(self.forecast.read);
         let written = (self.tokens_of(self.forecast.cached) - read).max(0.0);
+        self.usage(read, if are_writes_billed { written } else { 0.0 })
+    }
+
+    /// Usage in which the writes are told apart by the markers. Those for an hour come first.
+    pub fn usage(&self, read: f64, written: f64) -> Input {
+        let blocks = &self.prompt.blocks;
+        let last_hour = blocks
+            .iter()
+            .rposition(|it| it.marker == Some(Lifetime::Hour));
+        let for_an_hour = match last_hour {
+            _ if self.prompt.last_marker() == Some(Lifetime::Hour) => written,
+            Some(at) => (self.tokens_of(at + 1) - read).clamp(0.0, written),
+            None => 0.0,
+        };
         Input {
             total: self.total,
             read,
-            written: if are_writes_billed { written } else { 0.0 },
+            written,
+            for_an_hour,
         }
     }
 
@@ -96,6 +111,12 @@ impl<'a> Side<'a> {
 
 /// What the provider would have reported for `other`, given that it reported `usage` for `sent`.
 pub fn usage_of(other: &Side, sent: &Side, usage: Input, rule: Rule) -> Input {
+    if rule == Rule::Marked
+        && other.prompt.last_marker().is_none()
+        && sent.prompt.last_marker().is_some()
+    {
+        return other.usage(0.0, 0.0);
+    }
     let (expected, expected_other) = (sent.expected(true), other.expected(true));
     let surprise = usage.read - expected.read;
     // A provider forgets early, or remembers what another replica sent. It would have done the
@@ -122,22 +143,21 @@ pub fn usage_of(other: &Side, sent: &Side, usage: Input, rule: Rule) -> Input {
     } else {
         0.0
     };
-    Input {
-        total: other.total,
-        read,
-        written: written.clamp(0.0, other.total - read),
+    let mut input = other.usage(read, written.clamp(0.0, other.total - read));
+    // Where the markers tell the lifetimes apart wrongly for one prompt, they do for the other.
+    if other.prompt.last_marker() == sent.prompt.last_marker() {
+        let error = usage.for_an_hour - sent.usage(usage.read, usage.written).for_an_hour;
+        input.for_an_hour = (input.for_an_hour + error).clamp(0.0, input.written);
     }
+    input
 }
 
 impl Input {
-    /// The cost in uncached input tokens, where `prompt` is what was written.
-    pub fn cost(&self, rates: &Rates, prompt: &Prompt) -> f64 {
-        let last_marker = prompt.blocks.iter().rev().find_map(|block| block.marker);
-        let write_price = match last_marker {
-            Some(Lifetime::Hour) => rates.cache_write * HOUR_SURCHARGE,
-            _ => rates.cache_write,
-        };
+    /// The cost in uncached input tokens.
+    pub fn cost(&self, rates: &Rates) -> f64 {
         let plain = self.total - self.read - self.written;
-        plain + self.read * rates.cache_read + self.written * write_price
+        let writes = (self.written - self.for_an_hour) * rates.write(Lifetime::Usual)
+            + self.for_an_hour * rates.write(Lifetime::Hour);
+        plain + self.read * rates.cache_read + writes
     }
 }

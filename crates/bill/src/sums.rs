@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use strum::IntoStaticStr;
 
-use super::Bill;
+use crate::Bill;
 
 const PARTS_OF_A_TOKEN: f64 = 1e3;
 const PARTS_OF_A_DOLLAR: f64 = 1e9;
@@ -16,22 +17,30 @@ const MAX_PARTS: f64 = 1e13;
 #[derive(Clone, Copy)]
 pub struct Cost(&'static str, &'static str);
 
+/// The input bill with the gateway.
 pub const ACTUAL: Cost = Cost("bill_actual", "bill_actual_usd");
+/// The input bill without it.
 pub const BASELINE: Cost = Cost("bill_baseline", "bill_baseline_usd");
 /// The part of `ACTUAL` that the gateway's own calls to other models cost.
-pub const OWN_CALLS: Cost = Cost("bill_own", "bill_own_usd");
-pub const REQUESTS: &str = "bill_requests";
+const OWN_CALLS: Cost = Cost("bill_own", "bill_own_usd");
+pub(crate) const REQUESTS: &str = "bill_requests";
 const UNREPORTED: &str = "bill_unreported";
 /// The requests and own calls with no price.
-pub const UNPRICED: &str = "bill_unpriced";
+pub(crate) const UNPRICED: &str = "bill_unpriced";
 
+/// What one request adds to some sums.
 pub type Amounts = Vec<(&'static str, i64)>;
+/// Sums by name.
 pub type Sums = BTreeMap<String, i64>;
+/// The sums of each row of a table.
 pub type Rows = BTreeMap<String, Sums>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+/// What a cost is shown in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Unit {
+    /// Dollars.
     Usd,
     /// Uncached input tokens.
     InputTokens,
@@ -40,32 +49,41 @@ pub enum Unit {
 /// Costs with the gateway and without it, in dollars only if all of them have a price.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Comparison {
+    /// With the gateway.
     pub actual: f64,
+    /// Without it.
     pub baseline: f64,
+    /// The first over the second, if that is not 0.
     pub ratio: Option<f64>,
+    /// What the costs are in.
     pub unit: Unit,
+    /// The part of `actual` that is the gateway's own calls to models.
     pub own_calls: f64,
+    /// How many requests they are of.
     pub requests: i64,
+    /// How many of those had no usage from the upstream.
     pub unreported: i64,
 }
 
-pub fn sum(sums: &Sums, name: &str) -> i64 {
+pub(crate) fn sum(sums: &Sums, name: &str) -> i64 {
     sums.get(name).copied().unwrap_or(0)
 }
 
+/// Adds `more` to `sums`, name by name.
 pub fn add_sums(sums: &mut Sums, more: &Sums) {
     for (name, amount) in more {
         sums.insert(name.clone(), sum(sums, name).saturating_add(*amount));
     }
 }
 
+/// The sums of one request.
 pub fn to_sums(amounts: Amounts) -> Sums {
     let owned = |(name, amount): (&str, i64)| (name.to_owned(), amount);
     amounts.into_iter().map(owned).collect()
 }
 
 impl Cost {
-    pub fn amounts(self, tokens: f64, dollars: Option<f64>) -> [(&'static str, i64); 2] {
+    pub(crate) fn amounts(self, tokens: f64, dollars: Option<f64>) -> [(&'static str, i64); 2] {
         let parts = |amount: f64| amount.clamp(0.0, MAX_PARTS).round() as i64;
         let dollars = tokens * dollars.unwrap_or(0.0);
         [
@@ -74,6 +92,7 @@ impl Cost {
         ]
     }
 
+    /// This cost among `sums`.
     pub fn read(self, sums: &Sums, unit: Unit) -> f64 {
         match unit {
             Unit::InputTokens => sum(sums, self.0) as f64 / PARTS_OF_A_TOKEN,
@@ -83,6 +102,7 @@ impl Cost {
 }
 
 impl Unit {
+    /// Dollars, if all that was added up had a price.
     pub fn of(sums: &Sums) -> Unit {
         if sum(sums, UNPRICED) == 0 && sum(sums, ACTUAL.0) > 0 {
             Unit::Usd
@@ -90,16 +110,10 @@ impl Unit {
             Unit::InputTokens
         }
     }
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Unit::Usd => "usd",
-            Unit::InputTokens => "input_tokens",
-        }
-    }
 }
 
 impl Bill {
+    /// What it adds to the bill.
     pub fn amounts(&self) -> Amounts {
         let mut amounts = vec![
             (REQUESTS, 1),
@@ -138,6 +152,7 @@ pub fn own_call_amounts(tokens: f64, dollars: Option<f64>) -> Amounts {
 }
 
 impl Comparison {
+    /// In the unit that the sums allow.
     pub fn of(sums: &Sums) -> Comparison {
         Comparison::in_unit(sums, Unit::of(sums))
     }

@@ -1,37 +1,34 @@
-//! Estimates the tokens of a block from a sample of its text, once: a history comes again with
-//! every request, so sizes are remembered by hash.
+//! Counts the tokens of a block, once: a history comes again with every request, so sizes are
+//! remembered by hash.
 
-use std::sync::{
-    LazyLock,
-    atomic::{AtomicU64, Ordering::Relaxed},
-};
+use std::{num::NonZeroUsize, sync::LazyLock};
 
+use lru::LruCache;
+use parking_lot::Mutex;
 use toolgate_compress::compact;
 use toolgate_tokens::count_tokens;
 use toolgate_wire::Json;
+
+/// How much new text one prompt counts exactly, and how much more it reads as samples. Past that,
+/// a text's tokens are taken from its length.
+const EXACT_BYTES: usize = 256 << 10;
+const SAMPLED_BYTES: usize = 32 << 10;
+const BYTES_TO_A_TOKEN: usize = 4;
 
 /// A text is sampled in windows of this many bytes, which together are a sixteenth of it.
 const WINDOW: usize = 128;
 const SAMPLED_PART: usize = 16;
 const WINDOWS: std::ops::RangeInclusive<usize> = 2..=64;
 
-/// Past this much sampling in one request, a text's tokens are taken from its length.
-const MAX_SAMPLED_BYTES: usize = 32 << 10;
-const BYTES_TO_A_TOKEN: usize = 4;
-
-/// Tools are what a saving is made of, so up to this much of them is counted exactly.
-const MAX_EXACT_TOOL_BYTES: usize = 512 << 10;
-
-/// What a chat template adds to a message, and the allowance for an image or a file.
+/// What a chat template adds to a message.
 const ENTRY_TOKENS: usize = 3;
-const MEDIA_TOKENS: usize = 1000;
+/// An image or a file costs by its pixels or pages, not by its bytes. This is about a screenshot.
+const MEDIA_TOKENS: usize = 1500;
 const MAX_DEPTH: usize = 6;
 
-/// Each slot has the top of a hash, then a bit for `is_opaque`, then the tokens.
-static KNOWN: LazyLock<Box<[AtomicU64]>> =
-    LazyLock::new(|| (0..1 << 18).map(|_| AtomicU64::new(0)).collect());
-const OPAQUE: u64 = 1 << 24;
-const TOKENS: u64 = OPAQUE - 1;
+const REMEMBERED: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
+static KNOWN: LazyLock<Mutex<LruCache<u64, Size>>> =
+    LazyLock::new(|| Mutex::new(LruCache::sparse(REMEMBERED)));
 
 #[derive(Clone, Copy)]
 pub(super) struct Size {
@@ -40,14 +37,28 @@ pub(super) struct Size {
 }
 
 /// Sizes the blocks of one request.
-#[derive(Default)]
 pub(super) struct Sizer {
+    exact_bytes_left: usize,
     sampled_bytes: usize,
-    tool_bytes: usize,
     met_opaque: bool,
 }
 
 impl Sizer {
+    pub fn in_a_hurry() -> Sizer {
+        Sizer {
+            exact_bytes_left: EXACT_BYTES,
+            ..Sizer::exact()
+        }
+    }
+
+    pub fn exact() -> Sizer {
+        Sizer {
+            exact_bytes_left: usize::MAX,
+            sampled_bytes: 0,
+            met_opaque: false,
+        }
+    }
+
     pub fn of_entry(&mut self, hash: u64, entry: &Json) -> Size {
         self.remembered(hash, |sizer| ENTRY_TOKENS + sizer.value(entry, 0))
     }
@@ -57,21 +68,16 @@ impl Sizer {
     }
 
     fn remembered(&mut self, hash: u64, count: impl FnOnce(&mut Sizer) -> usize) -> Size {
-        let (slot, tag) = (
-            &KNOWN[hash as usize % KNOWN.len()],
-            hash & !(OPAQUE | TOKENS),
-        );
-        let mut known = slot.load(Relaxed);
-        if known & !(OPAQUE | TOKENS) != tag {
-            self.met_opaque = false;
-            let tokens = (count(self) as u64).min(TOKENS);
-            known = tag | if self.met_opaque { OPAQUE } else { 0 } | tokens;
-            slot.store(known, Relaxed);
+        if let Some(known) = KNOWN.lock().get(&hash) {
+            return *known;
         }
-        Size {
-            tokens: (known & TOKENS) as u32,
-            is_opaque: known & OPAQUE != 0,
-        }
+        self.met_opaque = false;
+        let size = Size {
+            tokens: u32::try_from(count(self)).unwrap_or(u32::MAX),
+            is_opaque: self.met_opaque,
+        };
+        KNOWN.lock().put(hash, size);
+        size
     }
 
     /// The tokens of what a model reads in a value: its texts, without the JSON around them.
@@ -79,8 +85,7 @@ impl Sizer {
         if let Some(text) = json.as_str() {
             return self.text(&text);
         }
-        if depth > MAX_DEPTH || self.sampled_bytes > MAX_SAMPLED_BYTES && json.bytes().len() < 4096
-        {
+        if depth > MAX_DEPTH || self.sampled_bytes > SAMPLED_BYTES && json.bytes().len() < 4096 {
             return json.bytes().len() / BYTES_TO_A_TOKEN;
         }
         let mut tokens = 0;
@@ -107,19 +112,16 @@ impl Sizer {
     }
 
     fn tools(&mut self, tools: &Json) -> usize {
-        let written = tools.text();
-        let text = compact(&written);
-        self.tool_bytes += text.len();
-        let tokens = if self.tool_bytes <= MAX_EXACT_TOOL_BYTES {
-            count_tokens(&text)
-        } else {
-            self.text(&text)
-        };
+        let tokens = self.text(&compact(&tools.text()));
         (tokens as f64 * share_not_deferred(tools)) as usize
     }
 
     fn text(&mut self, text: &str) -> usize {
-        if self.sampled_bytes > MAX_SAMPLED_BYTES {
+        if let Some(left) = self.exact_bytes_left.checked_sub(text.len()) {
+            self.exact_bytes_left = left;
+            return count_tokens(text);
+        }
+        if self.sampled_bytes > SAMPLED_BYTES {
             return text.len() / BYTES_TO_A_TOKEN;
         }
         let windows = (text.len() / SAMPLED_PART / WINDOW).clamp(*WINDOWS.start(), *WINDOWS.end());
