@@ -83,7 +83,6 @@ impl Index {
     }
 
     /// The memory that this holds, in bytes, without the [`Terms`] that it shares with its maker.
-    #[doc(hidden)]
     pub fn weight(&self) -> usize {
         let each_tool = size_of::<Arc<Terms>>() + 5 * size_of::<usize>() + size_of::<[u64; 2]>();
         size_of::<Index>()

@@ -24,6 +24,7 @@ mod directory;
 mod family;
 mod glossary;
 mod hints;
+mod identifier;
 mod index;
 mod namespaces;
 mod prerequisites;
@@ -36,11 +37,8 @@ mod words;
 pub use directory::{Listed, default_directory_budget, directory};
 pub use index::Index;
 pub use namespaces::Namespaces;
-#[doc(hidden)]
 pub use prerequisites::Habit;
 pub use query::{Query, is_courtesy};
 pub use relevance::Vectors;
-#[doc(hidden)]
-pub use selection::Scored;
-pub use selection::{Limit, Pick, Selection, default_budget};
+pub use selection::{Limit, Pick, Scored, Selection, default_budget};
 pub use terms::Terms;

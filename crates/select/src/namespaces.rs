@@ -152,7 +152,6 @@ impl Namespaces {
 
     /// The tools whose name, with or without its namespace, is a few letters from `written`, the
     /// closest first.
-    #[doc(hidden)]
     pub fn spelt_like(&self, written: &str) -> Vec<usize> {
         let short = folded(split(written).map_or(written, |parts| parts.short));
         let full = folded(written);

@@ -7,20 +7,12 @@ use std::cmp::Reverse;
 use std::sync::LazyLock;
 
 use crate::Index;
+use crate::identifier::{Identifier, NAME_BYTES};
 use crate::terms::{DESCRIPTION, NAME};
 use crate::words::{Term, distinct_terms, head, spaced};
 
 /// How many tools are weighed for one role, which bounds the work in a huge catalogue.
 const MOST_CANDIDATES: usize = 64;
-const NAME_BYTES: usize = 128;
-
-/// The last words of parameters whose values a user rarely knows.
-const IDENTIFIERS: &str = "id ids uuid guid key code token ref sha slug arn handle";
-/// Such parameters that one word names, with the words of the tools that supply them.
-const SELF_NAMED: [(&str, &str); 2] = [
-    ("symbol symbols ticker tickers", "symbol ticker"),
-    ("lat latitude", "geocode"),
-];
 
 /// These begin a session. They are not stemmed: `set_navigation` and `list_connections` do not.
 const ENTERING: [&str; 5] = ["navigate", "goto", "login", "authenticate", "connect"];
@@ -35,43 +27,12 @@ static GETTING: Verbs = Verbs::new(|| distinct_terms("get load fetch retrieve re
 
 /// Two tools that a caller's conversations tend to call in this order, as positions in the
 /// catalogue. It shows what no schema does, such as a brake that is pressed before a start.
-#[doc(hidden)]
 #[derive(Debug, Clone, Copy)]
 pub struct Habit {
     /// The tool that comes before.
     pub first: usize,
     /// The tool that follows it.
     pub then: usize,
-}
-
-/// A required parameter that has to be looked up.
-#[derive(Debug, Clone)]
-pub(crate) struct Identifier {
-    /// What it identifies, such as `order` for `order_id`. Empty for a bare `id`.
-    subject: Vec<Term>,
-    /// Its last word; none if the subject is the identifier itself, as a ticker is.
-    kind: Option<Term>,
-}
-
-impl Identifier {
-    pub(crate) fn of(parameter: &str) -> Option<Identifier> {
-        let words = spaced(head(parameter, NAME_BYTES)).to_lowercase();
-        let mut backwards = words.rsplit(' ');
-        let (last, before) = (backwards.next()?, backwards.next());
-        let is_last = |list: &str| list.split(' ').any(|word| word == last);
-        if let Some((_, supplied)) = SELF_NAMED.iter().find(|(names, _)| is_last(names)) {
-            return Some(Identifier {
-                subject: distinct_terms(supplied),
-                kind: None,
-            });
-        }
-        // A bare `code` or `key` is as often a program or a button.
-        let is_identifier = is_last(IDENTIFIERS) && (before.is_some() || last == "id");
-        is_identifier.then(|| Identifier {
-            subject: distinct_terms(before.unwrap_or_default()),
-            kind: distinct_terms(last).pop(),
-        })
-    }
 }
 
 /// How a tool's name and description show that it gives an identifier, the surest last.

@@ -79,7 +79,6 @@ impl Query {
 
     /// Adds the end of the model's last reply, if the current turn does little but agree to it.
     /// After a turn that says more, a reply's words push out better picks.
-    #[doc(hidden)]
     pub fn answering(mut self, reply: &str) -> Query {
         let said = terms_said(&self.passages);
         if said <= MOST_TERMS_OF_ASSENT {
@@ -101,7 +100,6 @@ impl Query {
 }
 
 /// Whether `turn` only greets or thanks.
-#[doc(hidden)]
 pub fn is_courtesy(turn: &str) -> bool {
     turn.len() <= COURTESY_BYTES && distinct_terms(turn).is_empty()
 }

@@ -64,7 +64,6 @@ pub struct Pick {
 }
 
 /// How a tool fared in a ranking, whether or not it was chosen.
-#[doc(hidden)]
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Scored {
     /// Its position in the catalogue.
@@ -93,18 +92,8 @@ pub fn default_budget(catalog_tokens: u32, first_turn: bool) -> u32 {
 
 impl Index {
     /// The tools to add to the conversation at this turn, best first. Those that the turn names
-    /// are among them whatever the limit.
-    pub fn select(&self, request: &Selection) -> Vec<Pick> {
-        self.select_with_scores(request, &[]).0
-    }
-
-    /// The same for a caller with `habits`, and how every tool of the index fared.
-    #[doc(hidden)]
-    pub fn select_with_scores(
-        &self,
-        request: &Selection,
-        habits: &[Habit],
-    ) -> (Vec<Pick>, Vec<Scored>) {
+    /// are among them whatever the limit. Also gives how every tool of the index fared.
+    pub fn select(&self, request: &Selection, habits: &[Habit]) -> (Vec<Pick>, Vec<Scored>) {
         let relevance = self.relevance(request.query, request.vectors, request.called, habits);
         let weight = if request.frequency_weight > 0.0 {
             request.frequency_weight.min(1.0)

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use crate::identifier::Identifier;
 use crate::namespaces::without_mcp;
-use crate::prerequisites::Identifier;
 use crate::words::{Term, each_term, head, mentions, spaced};
 
 /// How much of each field is read, in bytes.
@@ -119,7 +119,6 @@ impl Terms {
     }
 
     /// The memory that this holds, in bytes.
-    #[doc(hidden)]
     pub fn weight(&self) -> usize {
         let text = self.name.len() + self.description.len() + self.parameters.len();
         size_of::<Terms>()

@@ -34,18 +34,23 @@ fn select(request: &str, limit: Limit, costs: &[u32]) -> Vec<&'static str> {
         Arc::new(Terms::of(name, description, &schema))
     });
     let namespaces = Namespaces::find(&TOOLS.map(|tool| tool.0), |_| None);
-    let picks = Index::new(&terms, &namespaces).select(&Selection {
-        query: &Query::new(&[request]),
-        vectors: None,
-        eligible: &[],
-        offered: &[],
-        called: &[],
-        usage: &[],
-        costs,
-        limit,
-        similarity_threshold: 0.3,
-        frequency_weight: 0.0,
-    });
+    let picks = Index::new(&terms, &namespaces)
+        .select(
+            &Selection {
+                query: &Query::new(&[request]),
+                vectors: None,
+                eligible: &[],
+                offered: &[],
+                called: &[],
+                usage: &[],
+                costs,
+                limit,
+                similarity_threshold: 0.3,
+                frequency_weight: 0.0,
+            },
+            &[],
+        )
+        .0;
     picks.iter().map(|pick| TOOLS[pick.tool].0).collect()
 }
 

@@ -82,7 +82,7 @@ fn names(picks: &[Pick]) -> Vec<&'static str> {
 }
 
 fn select(selection: Selection) -> Vec<&'static str> {
-    names(&index(&TOOLS).select(&selection))
+    names(&index(&TOOLS).select(&selection, &[]).0)
 }
 
 fn select_for(turns: &[&str]) -> Vec<&'static str> {
@@ -312,7 +312,7 @@ proptest! {
         let query = Query::new(&["Start the engine, then checkout and email the forecast"]);
         let selection = Selection { similarity_threshold: 0.0, ..defaults(&query) };
         let scored = |tools: &[Tool<'static>]| -> Vec<_> {
-            index(tools).select(&selection).iter().map(|pick| (tools[pick.tool].0, pick.score)).collect()
+            index(tools).select(&selection, &[]).0.iter().map(|pick| (tools[pick.tool].0, pick.score)).collect()
         };
         assert_eq!(scored(&tools), scored(&TOOLS));
     }
@@ -324,7 +324,7 @@ proptest! {
     ) {
         let tools: Vec<Tool> = tools.iter().map(|tool| (&*tool.0, &*tool.1, &*tool.2)).collect();
         let query = Query::new(&[&turn, tools.first().map_or("", |tool| tool.1)]);
-        let picks = index(&tools).select(&Selection { similarity_threshold: 0.0, ..defaults(&query) });
+        let picks = index(&tools).select(&Selection { similarity_threshold: 0.0, ..defaults(&query) }, &[]).0;
         assert_eq!(picks.len(), tools.len());
         assert!(picks.iter().all(|pick| (0.0..=1.0).contains(&pick.score)));
     }

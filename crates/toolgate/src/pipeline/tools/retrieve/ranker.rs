@@ -186,14 +186,14 @@ impl<'a> Ranker<'a> {
             frequency_weight,
         };
         let index = &self.finder.index;
-        let (mut picks, scores) = index.select_with_scores(&selection, &self.habits);
+        let (mut picks, scores) = index.select(&selection, &self.habits);
         let best = picks.first().map_or(0.0, |pick| pick.score);
         if let Limit::Tokens(budget) = limit
             && self.is_sparing
             && best < CONVINCING * (1.0 - frequency_weight)
         {
             selection.limit = Limit::Tokens(budget / 3);
-            (picks, _) = index.select_with_scores(&selection, &self.habits);
+            (picks, _) = index.select(&selection, &self.habits);
         }
         let ranking = Ranking {
             scores,
