@@ -44,7 +44,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             .sum::<usize>()
     };
     let is_json = Json::parse(schema.to_owned()).is_ok();
-    for (_, step) in Compressor::new(&tools, &recipe).compress(0).steps {
+    for (_, step) in Compressor::new(&tools, &[], &recipe).compress(0).steps {
         assert!(size(&step) <= size(&tools[0]));
         assert!(
             !is_json

@@ -5,10 +5,8 @@ use std::collections::HashSet;
 use foldhash::fast::RandomState;
 
 use crate::json::MAX_BYTES;
-use crate::text::lexicon::IDLE;
-use crate::text::reading::Reading;
 use crate::text::sentences::{self, Sentence};
-use crate::text::words::Stem;
+use crate::text::words;
 use crate::{FastMap, Tool};
 
 /// A sentence in this many different descriptions is boilerplate.
@@ -20,7 +18,7 @@ pub struct Catalogue<'a> {
     /// In how many different descriptions each sentence stands.
     sentence_uses: FastMap<&'a str, usize>,
     /// The same for words. Only counted for tf-idf.
-    word_uses: Option<FastMap<Stem, usize>>,
+    word_uses: Option<FastMap<String, usize>>,
 }
 
 impl<'a> Catalogue<'a> {
@@ -99,21 +97,19 @@ impl<'a> Catalogue<'a> {
 
     /// The summed inverse document frequency of a sentence's words, damped so that length alone
     /// does not win.
-    fn distinctiveness(&self, sentence: &str, uses: &FastMap<Stem, usize>) -> f64 {
+    fn distinctiveness(&self, sentence: &str, uses: &FastMap<String, usize>) -> f64 {
         let stems = distinct_words(sentence);
         let tools = self.descriptions.len() as f64;
-        let idf = |stem| (tools / uses.get(stem).copied().unwrap_or(1) as f64).ln();
+        let idf = |stem: &String| (tools / uses.get(stem).copied().unwrap_or(1) as f64).ln();
         stems.iter().map(idf).sum::<f64>() / (stems.len().max(1) as f64).sqrt()
     }
 }
 
 /// The words of `text` that could tell one tool from another, each once.
-fn distinct_words(text: &str) -> Vec<Stem> {
-    let words = Reading::of(text).words.into_iter();
-    let mut stems: Vec<_> = words
-        .filter(|word| !word.has(IDLE))
-        .map(|word| word.stem)
-        .collect();
+fn distinct_words(text: &str) -> Vec<String> {
+    // Shorter words are mostly grammar.
+    let telling = words::split(text).filter(|word| word.len() > 3);
+    let mut stems: Vec<_> = telling.map(words::stem).collect();
     stems.sort_unstable();
     stems.dedup();
     stems

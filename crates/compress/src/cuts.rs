@@ -1,12 +1,7 @@
 //! The record of what compression took from a tool's texts, and why.
 
-use std::fmt;
-
-use crate::text::sentences::Sentence;
-
 /// A piece of text that is not sent where the client put it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Cut {
     /// The parameter whose text it was, as `outer.inner`. `None` for the tool's description.
     pub parameter: Option<String>,
@@ -17,64 +12,35 @@ pub struct Cut {
 }
 
 /// Why a piece of text went. It displays as a few words for a user.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Reason {
     /// The name of the tool or the parameter says it.
+    #[strum(to_string = "the name says it")]
     Name,
     /// The schema says it.
+    #[strum(to_string = "the schema says it")]
     Schema,
     /// It is a `title` that says no more than a name or a description.
+    #[strum(to_string = "a title that adds nothing")]
     Title,
     /// Another sentence of the tool says it.
+    #[strum(to_string = "another sentence says it")]
     Repeat,
-    /// It praises the tool.
-    Praise,
-    /// It says what the tool is good for.
-    UseCase,
-    /// It describes what a call returns.
-    Output,
-    /// It is an example that shows no format or keyword.
+    /// It is an example, and `remove_examples` is on.
+    #[strum(to_string = "an example")]
     Example,
-    /// It is a made-up conversation.
-    Dialogue,
-    /// It gives the reason for what stays.
-    Rationale,
-    /// It says where to read more.
-    Link,
-    /// It is a label or opening words that say nothing.
-    Filler,
     /// It now describes the parameter that it is about.
+    #[strum(to_string = "moved to its parameter")]
     Moved,
     /// It is stated once, and referred to here.
+    #[strum(to_string = "stated once elsewhere")]
     Shared,
     /// A lossy setting leaves it out.
+    #[strum(to_string = "a lossy setting")]
     Level,
     /// A description from the config or from a model takes its place.
+    #[strum(to_string = "replaced by a given description")]
     Replaced,
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::Name => "the name says it",
-            Self::Schema => "the schema says it",
-            Self::Title => "a title that adds nothing",
-            Self::Repeat => "another sentence says it",
-            Self::Praise => "praise",
-            Self::UseCase => "a use case",
-            Self::Output => "describes the output",
-            Self::Example => "an example",
-            Self::Dialogue => "a sample dialogue",
-            Self::Rationale => "the reason for what stays",
-            Self::Link => "points to documentation",
-            Self::Filler => "says nothing",
-            Self::Moved => "moved to its parameter",
-            Self::Shared => "stated once elsewhere",
-            Self::Level => "a lossy setting",
-            Self::Replaced => "replaced by a given description",
-        })
-    }
 }
 
 /// Collects cuts if someone asked for them. The default collects none, and costs nothing.
@@ -83,8 +49,6 @@ pub struct Cuts {
     list: Option<Vec<Cut>>,
     /// The names of the properties around the text in hand.
     path: Vec<String>,
-    /// Where the last whole sentence that went ends, so that the next may join it.
-    last_end: usize,
 }
 
 impl Cuts {
@@ -110,7 +74,6 @@ impl Cuts {
         if let Some(list) = &mut self.list {
             list.truncate(mark);
         }
-        self.last_end = 0;
     }
 
     /// Runs `edit` on the texts of the property `name`, or where it is if there is no name.
@@ -131,29 +94,6 @@ impl Cuts {
                 text: text.to_owned(),
                 reason,
             });
-            self.last_end = 0;
         }
-    }
-
-    pub fn add_parts(&mut self, parts: &[(String, Reason)]) {
-        for (text, reason) in parts {
-            self.add(text, *reason);
-        }
-    }
-
-    /// Neighbours that go for the same reason make one cut.
-    pub fn add_sentence(&mut self, sentence: &Sentence, reason: Reason) {
-        let Some(list) = &mut self.list else {
-            return;
-        };
-        let follows = self.last_end == sentence.gap.as_ptr().addr();
-        match list
-            .last_mut()
-            .filter(|last| follows && last.reason == reason)
-        {
-            Some(last) => last.text.extend([sentence.gap, sentence.text]),
-            None => self.add(sentence.text, reason),
-        }
-        self.last_end = sentence.text.as_bytes().as_ptr_range().end.addr();
     }
 }

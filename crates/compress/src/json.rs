@@ -3,15 +3,16 @@
 //!
 //! What it could not edit faithfully (duplicate keys, lone surrogates) it refuses to read.
 
-mod reader;
-
 use std::borrow::Cow;
 use std::fmt::{self, Display};
 
-use crate::Problem;
+use jiter::{Jiter, JiterError, Peek};
+
+use crate::tool::Problem;
 
 /// The largest schema or description that is read.
 pub const MAX_BYTES: usize = 1 << 20;
+const MAX_DEPTH: usize = 100;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Json<'a> {
@@ -40,7 +41,14 @@ impl<'a> Json<'a> {
         if text.len() > MAX_BYTES {
             return Err(Problem::TooLarge);
         }
-        reader::read(text)
+        let mut reader = Reader {
+            text,
+            jiter: Jiter::new(text.as_bytes()),
+        };
+        let first = reader.jiter.peek().map_err(unreadable)?;
+        let value = reader.value(first, 0)?;
+        reader.jiter.finish().map_err(unreadable)?;
+        Ok(value)
     }
 
     pub fn string(value: impl Into<Cow<'a, str>>) -> Self {
@@ -85,25 +93,21 @@ impl<'a> Json<'a> {
 }
 
 impl<'a> Object<'a> {
-    #[inline]
     pub fn get(&self, key: &str) -> Option<&Json<'a>> {
         self.iter()
             .find_map(|(name, value)| (name == key).then_some(value))
     }
 
-    #[inline]
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Json<'a>> {
         self.0
             .iter_mut()
             .find_map(|(name, value)| (name.value == key).then_some(value))
     }
 
-    #[inline]
     pub fn has(&self, key: &str) -> bool {
         self.get(key).is_some()
     }
 
-    #[inline]
     pub fn text(&self, key: &str) -> Option<&str> {
         self.get(key)?.as_str()
     }
@@ -120,7 +124,6 @@ impl<'a> Object<'a> {
         self.iter().map(|(key, _)| key)
     }
 
-    #[inline]
     pub fn remove(&mut self, key: &str) -> Option<Json<'a>> {
         let index = self.keys().position(|name| name == key)?;
         Some(self.0.remove(index).1)
@@ -141,13 +144,88 @@ impl<'a> Object<'a> {
     }
 }
 
+/// Builds the tree from slices of the text.
+struct Reader<'a> {
+    text: &'a str,
+    jiter: Jiter<'a>,
+}
+
+fn unreadable(error: JiterError) -> Problem {
+    Problem::Unreadable(error.to_string())
+}
+
+impl<'a> Reader<'a> {
+    fn value(&mut self, first: Peek, depth: usize) -> Result<Json<'a>, Problem> {
+        let start = self.jiter.current_index();
+        match first {
+            _ if depth > MAX_DEPTH => Err(Problem::TooDeep),
+            Peek::Object => self.object(depth).map(Json::Object),
+            Peek::Array => self.array(depth).map(Json::Array),
+            Peek::String => {
+                self.jiter.known_str().map_err(unreadable)?;
+                self.string_since(start).map(Json::String)
+            }
+            _ => {
+                self.jiter.known_skip(first).map_err(unreadable)?;
+                Ok(Json::Literal(self.since(start)))
+            }
+        }
+    }
+
+    fn object(&mut self, depth: usize) -> Result<Object<'a>, Problem> {
+        let (mut object, mut start) = (Object::default(), self.jiter.current_index());
+        let mut has_key = self.jiter.known_object().map_err(unreadable)?.is_some();
+        while has_key {
+            let key = self.string_since(start)?;
+            let first = self.jiter.peek().map_err(unreadable)?;
+            object.0.push((key, self.value(first, depth + 1)?));
+            start = self.jiter.current_index();
+            has_key = self.jiter.next_key().map_err(unreadable)?.is_some();
+        }
+        let mut keys = Vec::from_iter(object.keys());
+        keys.sort_unstable();
+        if keys.array_windows().any(|[left, right]| left == right) {
+            return Err(Problem::Unreadable(
+                "an object has the same key twice".into(),
+            ));
+        }
+        Ok(object)
+    }
+
+    fn array(&mut self, depth: usize) -> Result<Vec<Json<'a>>, Problem> {
+        let mut items = Vec::new();
+        let mut next = self.jiter.known_array().map_err(unreadable)?;
+        while let Some(first) = next {
+            items.push(self.value(first, depth + 1)?);
+            next = self.jiter.array_step().map_err(unreadable)?;
+        }
+        Ok(items)
+    }
+
+    fn since(&self, start: usize) -> &'a str {
+        &self.text[start..self.jiter.current_index()]
+    }
+
+    /// The string that was just read, less the comma and the colon around a key.
+    fn string_since(&self, start: usize) -> Result<Text<'a>, Problem> {
+        let written = self.since(start).trim_matches(|c| c != '"');
+        let value = if written.contains('\\') {
+            let unescaped = serde_json::from_str(written);
+            Cow::Owned(unescaped.map_err(|error| Problem::Unreadable(error.to_string()))?)
+        } else {
+            Cow::Borrowed(written.trim_matches('"'))
+        };
+        Ok(Text {
+            written: Some(written),
+            value,
+        })
+    }
+}
+
 impl Text<'_> {
     fn write(&self, out: &mut String) {
         match self.written {
             Some(written) => out.push_str(written),
-            None if reader::plain_length(self.value.as_bytes()) == self.value.len() => {
-                out.extend(["\"", &self.value, "\""])
-            }
             None => out.extend(serde_json::to_string(&self.value)),
         }
     }
@@ -209,7 +287,7 @@ pub fn compact(json: &str) -> Cow<'_, str> {
     let (mut out, mut copied, mut at) = (String::new(), 0, 0);
     while let Some(byte) = bytes.get(at) {
         match byte {
-            b'"' => at += reader::measure_string(&bytes[at..]).0,
+            b'"' => at = end_of_string(bytes, at + 1),
             b' ' | b'\t' | b'\r' | b'\n' => {
                 out.push_str(&json[copied..at]);
                 at += 1;
@@ -222,5 +300,82 @@ pub fn compact(json: &str) -> Cow<'_, str> {
         Cow::Borrowed(json)
     } else {
         Cow::Owned(out + &json[copied..])
+    }
+}
+
+/// The position after the quotation mark that closes the string in which `at` stands.
+fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
+    while let Some(skipped) = bytes
+        .get(at..)
+        .and_then(|rest| memchr::memchr2(b'"', b'\\', rest))
+    {
+        at += skipped + 1;
+        if bytes[at - 1] == b'"' {
+            return at;
+        }
+        at += 1;
+    }
+    bytes.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::de::IgnoredAny;
+
+    use super::*;
+
+    #[test]
+    fn reads_what_serde_reads_and_nothing_else() {
+        let parts = [
+            "{",
+            "}",
+            "[",
+            "]",
+            ",",
+            ":",
+            " ",
+            "\"",
+            "\"a\"",
+            "\"a long é text\"",
+            "\\",
+            "\\n",
+            "\n",
+            "1",
+            "-",
+            "0",
+            ".5",
+            "e",
+            "true",
+            "\"k\":",
+        ];
+        let (mut random, mut valid) = (fastrand::Rng::with_seed(3), 0);
+        for _ in 0..200_000 {
+            let text: String = (0..random.usize(..7))
+                .filter_map(|_| random.choice(parts))
+                .collect();
+            let expected = serde_json::from_str::<IgnoredAny>(&text).is_ok();
+            let written = Json::parse(&text).map(|value| value.to_string());
+            assert_eq!(
+                written.ok().as_deref(),
+                expected.then(|| compact(&text)).as_deref().map(str::trim),
+                "{text:?}"
+            );
+            valid += usize::from(expected);
+        }
+        assert!(valid > 5_000, "{valid}");
+    }
+
+    #[test]
+    fn escapes_and_numbers_stay_and_lone_surrogates_are_refused() {
+        let text =
+            r#"{"\u0061\"":["\ud83d\ude00\/",1e999,-0.10,123456789012345678901234567890],"":""}"#;
+        assert_eq!(Json::parse(text).unwrap().to_string(), text);
+        for lone in [r#""\ud83d""#, r#""\ude00""#, r#"{"\ud83dx":1}"#] {
+            assert!(
+                matches!(Json::parse(lone), Err(Problem::Unreadable(_))),
+                "{lone}"
+            );
+        }
+        assert_eq!(Json::parse(&"[".repeat(100_000)), Err(Problem::TooDeep));
     }
 }

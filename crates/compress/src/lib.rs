@@ -30,19 +30,21 @@ mod references;
 mod schema;
 mod share;
 mod signature;
+mod steps;
 mod text;
 mod titles;
+mod tool;
 mod truncate;
 mod validate;
 
-pub use compressor::{Compressed, Compressor, Problem, Stage, Tool};
-#[doc(hidden)]
+pub use compressor::{Compressed, Compressor};
 pub use cuts::{Cut, Reason};
 pub use json::compact;
 pub use recipe::{Minify, ParameterLevel, Recipe, ToolLevel, Truncate};
-#[doc(hidden)]
 pub use share::{Form, Shared, share_text};
 pub use signature::{NOTATION, Signatures, signature, signatures};
+pub use steps::Stage;
+pub use tool::{Problem, Tool};
 pub use validate::{BadArguments, Validator};
 
 /// A map for keys that are looked up once a word or a sentence, where SipHash would be most of the

@@ -28,7 +28,6 @@ pub struct Recipe {
 
 impl Recipe {
     /// Whether it drops text for where that stands, whatever it says.
-    #[doc(hidden)]
     pub fn is_lossy(&self) -> bool {
         let is_lossy = |it: &Truncate| {
             matches!(it.tool_level, ToolLevel::FirstSentence | ToolLevel::Remove)
@@ -58,7 +57,8 @@ pub struct Truncate {
     pub tool_level: ToolLevel,
     /// What stays of the descriptions in its schema.
     pub parameter_level: ParameterLevel,
-    /// Removes `examples` keywords, and examples in text. `Essential` and `Explicit` keep formats and keywords.
+    /// Removes `examples` keywords, and examples in text. Under `Essential` and `Explicit`, a sentence
+    /// keeps those that may be keywords or show a format.
     pub remove_examples: bool,
     /// A text of at most this many characters is neither shortened nor removed.
     pub min_preserve_length: usize,
@@ -70,7 +70,7 @@ pub struct Truncate {
 pub enum ToolLevel {
     /// All of it.
     None,
-    /// Every sentence that is not shown to be redundant.
+    /// Every sentence that is not said elsewhere.
     Essential,
     /// The first sentence.
     FirstSentence,
@@ -84,10 +84,10 @@ pub enum ToolLevel {
 pub enum ParameterLevel {
     /// All of it.
     None,
-    /// Everything that the name and the schema do not say.
+    /// Every sentence that the name and the schema do not say.
     Essential,
-    /// Only what spells out a format, a unit, allowed values, a default, a rule or an effect. An
-    /// `essential` description is held to the same test.
+    /// Only sentences with a sign of a format, a unit, a value, a default, a rule or an effect. This
+    /// can lose a fact. An `essential` description is held to the same test.
     Explicit,
     /// Nothing.
     Remove,

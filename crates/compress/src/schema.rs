@@ -42,6 +42,12 @@ pub fn clipped(name: &str) -> &str {
     &name[..name.floor_char_boundary(128)]
 }
 
+/// The names of the properties that `schema` requires.
+pub fn required<'s>(schema: &'s Object) -> impl Iterator<Item = &'s str> {
+    let names = schema.get("required").map_or(&[][..], Json::items);
+    names.iter().filter_map(Json::as_str)
+}
+
 /// Whether a keyword only describes, and has no say in what is accepted.
 pub fn is_annotation(keyword: &str) -> bool {
     matches!(

@@ -16,25 +16,14 @@ use crate::cuts::Cuts;
 use crate::json::{Json, Object};
 use crate::references::{self, Freedom};
 use crate::{Cut, ParameterLevel, Reason, Recipe, Tool, ToolLevel, schema};
-use passages::MIN_PASSAGE_BYTES;
+pub use passages::Form;
+use passages::{MIN_PASSAGE_BYTES, Text};
 
 /// Azure refuses a description over 1,024 characters, so one just short of that is given no marks.
 const NEARLY_FULL: Range<usize> = 960..1025;
 
-/// How the list will be written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Form {
-    /// As definitions. Notes get letters.
-    Definitions,
-    /// As signatures, whose named types already share a parameter's whole text. Notes get numbers,
-    /// so that both forms can stand in one prompt.
-    Signatures,
-}
-
 /// A tool that now defines or refers to a note.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Shared {
     /// The tool. It is right only beside the others of its list.
     pub tool: Tool,
@@ -60,14 +49,6 @@ pub fn share_text(tools: &[&Tool], recipe: &Recipe, form: Form) -> Vec<Option<Sh
         shared.push(own.map(|edits| apply(tool, schema.as_mut(), edits)));
     }
     shared
-}
-
-/// One description in the list.
-struct Text<'t> {
-    tool: usize,
-    /// Its place among the descriptions of the tool's schema. `None` for the tool's own.
-    place: Option<usize>,
-    value: &'t str,
 }
 
 /// The schema of a tool, if it has descriptions that may be edited.

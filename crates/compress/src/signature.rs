@@ -9,8 +9,6 @@ mod summary;
 mod syntax;
 
 use crate::json::Json;
-use crate::text::articles;
-use crate::text::words::Stem;
 use crate::{Tool, compact};
 use graph::{Graph, Printed, TypeId};
 
@@ -34,8 +32,7 @@ pub fn signature(tool: &Tool) -> String {
 
 /// The signatures of `tools`, with the types that they share stated once.
 ///
-/// Descriptions that are not preserved lose their articles, and their first sentence when the
-/// signature already has all its words.
+/// A description that is not preserved loses a first sentence that only spells out its name.
 pub fn signatures(tools: &[&Tool]) -> Signatures {
     write(tools, true)
 }
@@ -56,11 +53,10 @@ fn write(tools: &[&Tool], terse: bool) -> Signatures {
             }
         })
         .collect();
-    let products = summary::products(if terse { tools } else { &[] });
     let printed = graph.print(&roots);
     let lines = tools.iter().zip(&arguments).zip(&printed.local);
     let tools = lines
-        .map(|((tool, arguments), local)| line(tool, arguments, local, &printed, terse, &products))
+        .map(|((tool, arguments), local)| line(tool, arguments, local, &printed, terse))
         .collect();
     Signatures {
         shared: printed.shared,
@@ -93,7 +89,6 @@ fn line(
     local_types: &[String],
     printed: &Printed,
     terse: bool,
-    products: &[Stem],
 ) -> String {
     let list = match arguments {
         Arguments::None => String::new(),
@@ -113,10 +108,7 @@ fn line(
     if tool.preserve || !terse {
         line + &syntax::closing_comment(description, tool.preserve)
     } else {
-        let news = summary::without_restatement(description, &line, products);
-        line + &syntax::closing_comment(
-            &articles::remove_from_text(syntax::without_stop(news)),
-            false,
-        )
+        let news = summary::without_restatement(description, &tool.name);
+        line + &syntax::closing_comment(syntax::without_stop(news), false)
     }
 }

@@ -1,28 +1,28 @@
-//! Reading descriptions, and finding what in them is redundant.
+//! Reading descriptions, and taking from them.
 //!
-//! A text is split into [`sentences`], which an [`outline`] arranges in sections and lists. A
-//! [`reading`] marks each word with its cues from the [`lexicon`]. [`essential`] then judges each
-//! sentence by its [`topics`] and by what is [`known`] without it, and [`clauses`] trims those that
-//! stay.
+//! A description is split into [`sentences`], which an [`outline`] arranges in sections and lists.
+//! Passes then cut sentences from a [`draft`], which [`layout`] joins again.
+//!
+//! | Pass | Cuts | Runs |
+//! |---|---|---|
+//! | [`arguments`] | A docstring's entries, which move to their parameters | by default |
+//! | [`redundancy`] | What is [`known`] from names and the schema, or said by another sentence | by default |
+//! | [`markup`] | Decoration | by default |
+//! | [`examples`] | Examples | where a setting asks |
+//! | [`cues`] | What has no sign of a fact | where a setting asks |
+//!
+//! The default passes have to prove their case, and never take a word from a sentence that stays.
+//! A word that they do not know keeps its sentence, so they are safe in any language.
 
 pub mod arguments;
-pub mod articles;
-pub mod clauses;
-pub mod essential;
+pub mod cues;
+pub mod draft;
 pub mod examples;
-mod joints;
 pub mod known;
-pub mod language;
-pub mod layout;
-pub mod lexicon;
+mod layout;
 pub mod markup;
-mod openings;
 pub mod outline;
-pub mod padding;
-pub mod reading;
-pub mod samples;
-pub mod sections;
+pub mod redundancy;
 pub mod sentences;
-pub mod topics;
 pub mod whitespace;
 pub mod words;

@@ -1,9 +1,10 @@
 //! Tells a `title` that documents a parameter from one that a schema generator made of its name.
 
+use std::collections::HashSet;
+
 use crate::cuts::Cuts;
 use crate::json::Object;
-use crate::text::lexicon::{FORM, NUMBER};
-use crate::text::reading::Reading;
+use crate::text::words;
 use crate::{Reason, schema};
 
 /// The title of `node`, if it says what neither its name nor its description does.
@@ -17,10 +18,13 @@ pub fn telling<'n>(node: &'n Object, name: &str) -> Option<&'n str> {
     if letters(name).contains(&spelled) {
         return None;
     }
-    if let Some(description) = node.text("description").filter(|it| !it.trim().is_empty()) {
-        let is_new =
-            Reading::of(title).has(FORM | NUMBER) && !letters(description).contains(&spelled);
-        return is_new.then_some(title);
+    if let Some(description) = node.text("description") {
+        let said: HashSet<String> = words::stems(name)
+            .chain(words::stems(description))
+            .collect();
+        if words::stems(title).all(|word| said.contains(&word)) {
+            return None;
+        }
     }
     if let Some(value) = node.get("const") {
         return (letters(&value.to_string()) != spelled).then_some(title);

@@ -68,7 +68,7 @@ impl Stage {
         let truncation = &settings.description_truncation;
         let keeps_all_text = truncation.tool_level == Some(ToolLevel::None)
             && truncation.parameter_level == Some(ParameterLevel::None)
-            && !truncation.remove_examples;
+            && truncation.remove_examples == Some(false);
         match self {
             Self::Minify => ("minification", None),
             Self::Truncate => ("description_truncation", keeps_all_text.then_some(false)),
@@ -212,7 +212,7 @@ impl LevelSettings<'_> {
         Truncate {
             tool_level: written.tool_level.unwrap_or(ToolLevel::Essential),
             parameter_level: written.parameter_level.unwrap_or(parameter_level),
-            remove_examples: written.remove_examples,
+            remove_examples: written.remove_examples.unwrap_or(self.level == Level::Max),
             min_preserve_length: written.min_preserve_length,
         }
     }
@@ -228,7 +228,9 @@ impl LevelSettings<'_> {
             minify: Some(Minify {
                 remove_titles: minification.remove_titles,
                 collapse_single_unions: minification.collapse_single_unions,
-                remove_additional_properties: minification.remove_additional_properties,
+                remove_additional_properties: minification
+                    .remove_additional_properties
+                    .unwrap_or(self.level == Level::Max),
                 remove_empty_descriptions: minification.remove_empty_descriptions,
             }),
             truncate: self.runs(Stage::Truncate).then(|| self.truncate()),

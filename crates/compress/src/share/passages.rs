@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::{Form, Text};
 use crate::FastMap;
 use crate::text::outline;
 use crate::text::sentences::{self, Kind};
@@ -12,6 +11,24 @@ const MIN_TOOLS: usize = 3;
 /// About what a reference and the marks around a note cost, in bytes of prose.
 const REFERENCE_BYTES: usize = 16;
 pub const MIN_PASSAGE_BYTES: usize = 2 * REFERENCE_BYTES;
+
+/// How the list will be written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// As definitions. Notes get letters.
+    Definitions,
+    /// As signatures, whose named types already share a parameter's whole text. Notes get numbers,
+    /// so that both forms can stand in one prompt.
+    Signatures,
+}
+
+/// One description in the list.
+pub struct Text<'t> {
+    pub tool: usize,
+    /// Its place among the descriptions of the tool's schema. `None` for the tool's own.
+    pub place: Option<usize>,
+    pub value: &'t str,
+}
 
 /// Where a piece of text stands.
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -5,7 +5,6 @@ use std::collections::{HashMap, HashSet};
 use super::graph::{Graph, Piece, Shape, TypeId};
 use super::syntax;
 use crate::json::{Json, Object};
-use crate::text::articles;
 use crate::{Tool, references, schema, titles};
 
 /// How deep schemas and references together may nest.
@@ -37,7 +36,7 @@ enum Target {
 struct Reader<'r> {
     root: &'r Object<'r>,
     tool: &'r Tool,
-    /// Whether texts lose their articles, and rules that go without saying are left out.
+    /// Whether rules that go without saying are left out.
     terse: bool,
     graph: &'r mut Graph,
     targets: HashMap<references::Pointer, Target>,
@@ -135,13 +134,10 @@ impl Reader<'_> {
             (Some(title), Some(description)) => format!("{title}. {description}"),
             (title, description) => title.or(description)?.to_owned(),
         };
-        let comment = match (self.tool.preserve, self.terse) {
-            (true, _) => syntax::comment(&note, true),
-            (_, true) => syntax::comment(
-                &articles::remove_from_text(syntax::without_stop(&note)),
-                false,
-            ),
-            _ => syntax::comment(syntax::without_stop(&note), false),
+        let comment = if self.tool.preserve {
+            syntax::comment(&note, true)
+        } else {
+            syntax::comment(syntax::without_stop(&note), false)
         };
         (!comment.is_empty()).then(|| text(comment))
     }

@@ -1,11 +1,11 @@
-//! Finds examples in a sentence, and keeps of them only what shows a format or a vocabulary.
+//! Removes examples, for `remove_examples`. What a text says by example it may say nowhere else,
+//! so this never runs by default.
 
-use std::borrow::Cow;
-
-use super::known;
-use super::lexicon::{BINDING, UNABLE};
-use super::reading::Reading;
-use super::words::{self, Stem};
+use super::cues;
+use super::draft::Draft;
+use super::sentences::{Kind, Sentence};
+use super::words;
+use crate::cuts::Reason;
 
 const MARKERS: [&str; 7] = [
     "e.g.",
@@ -20,21 +20,53 @@ const MARKERS: [&str; 7] = [
 /// Bounds the work on a sentence that is full of markers.
 const MAX_RUNS: usize = 8;
 
-/// Which examples stay.
+/// Which examples in a sentence stay. One that states a rule or a default always does.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Keep {
-    All,
-    /// Those that may be keywords or show a format. Of several in the same format, the first.
+    /// Those that may be keywords or show a format.
     Telling,
-    /// As `Telling`, but not a mere name or key such as `OPS-12`.
-    Spelled,
     Nothing,
 }
 
-/// Whether a sentence has a word of any marker, which is quicker to tell than where one is.
-pub fn may_have_marker(sentence: &Reading) -> bool {
-    const WORDS: [Stem; 4] = words::stems_of(["e", "eg", "example", "instance"]);
-    sentence.words.iter().any(|word| WORDS.contains(&word.stem))
+/// Cuts each section of examples, but that of the first block of code, which may be the only
+/// statement of a grammar.
+pub fn cut_sections(draft: &mut Draft) {
+    let mut sections: Vec<Option<usize>> = Vec::with_capacity(draft.sentences.len());
+    for (at, sentence) in draft.sentences.iter().enumerate() {
+        let outer = draft.parents[at].and_then(|parent| sections[parent]);
+        sections.push(outer.or((at > 0 && opens_section(sentence)).then_some(at)));
+    }
+    let first_code = draft.sentences.iter().position(Sentence::is_verbatim);
+    let spared = first_code.and_then(|at| sections[at]);
+    for (at, section) in sections.into_iter().enumerate() {
+        let sentence = &draft.sentences[at];
+        // Under a heading, a writer may go back from examples to rules.
+        let is_rule = sentence.kind == Kind::Prose && cues::states_rule(sentence.text);
+        if section.is_some() && section != spared && !is_rule {
+            draft.cut(at, Reason::Example);
+        }
+    }
+}
+
+fn opens_section(sentence: &Sentence) -> bool {
+    let mut opening = words::split(sentence.text).take(2);
+    (sentence.introduces() || sentence.text.starts_with('<'))
+        && opening.any(|word| words::is_any(word, &["example", "examples"]))
+}
+
+/// Cuts from each sentence the examples that are not to `keep`.
+pub fn cut_from_sentences(draft: &mut Draft, keep: Keep) {
+    for at in draft.kept() {
+        if !matches!(draft.sentences[at].kind, Kind::Prose | Kind::Item) {
+            continue;
+        }
+        for _ in 0..MAX_RUNS {
+            let Some((example, rest)) = take_first(draft.body(at), keep) else {
+                break;
+            };
+            draft.cut_example(at, example, rest);
+        }
+    }
 }
 
 /// Where the first example marker starts and ends.
@@ -56,24 +88,8 @@ fn marker(sentence: &str) -> Option<(usize, usize)> {
     None
 }
 
-/// `sentence` with only the examples to `keep`. One that states a rule or a default always stays.
-pub fn trim(sentence: &str, keep: Keep) -> Cow<'_, str> {
-    let runs = match keep {
-        Keep::All => 0,
-        Keep::Telling | Keep::Spelled => 1,
-        Keep::Nothing => MAX_RUNS,
-    };
-    let mut text = Cow::Borrowed(sentence);
-    for _ in 0..runs {
-        let Some(shorter) = trim_first(&text, keep) else {
-            break;
-        };
-        text = shorter.into();
-    }
-    text
-}
-
-fn trim_first(sentence: &str, keep: Keep) -> Option<String> {
+/// The first run of examples in `sentence`, and the sentence without it, unless it stays.
+fn take_first(sentence: &str, keep: Keep) -> Option<(String, String)> {
     let (start, list_start) = marker(sentence)?;
     let head = sentence[..start].trim_end();
     let bracketed = head.ends_with('(');
@@ -86,28 +102,19 @@ fn trim_first(sentence: &str, keep: Keep) -> Option<String> {
         before_next_clause(list)
     });
     let (run, after) = list.split_at(length);
-    let first = items.first().filter(|first| !first.trim().is_empty())?;
     // Without brackets, "Use a unit, e.g. metres, to scale it" goes on after its examples.
     let is_mid_sentence =
         !bracketed && !head.is_empty() && !head.ends_with([',', ';', ':', '-', '—']);
     if (bracketed && !after.starts_with(')'))
+        || run.trim().is_empty()
         || run.ends_with(':')
         || (is_mid_sentence && !items.iter().all(|item| is_bare_value(item)))
-        || Reading::of(run).has(BINDING | UNABLE)
+        || cues::states_rule(run)
+        || (keep == Keep::Telling && !are_free_text(&items))
     {
         return None;
     }
-    let is_one_format = items
-        .iter()
-        .all(|item| is_bare_value(item) && !is_keyword(item) && format(item) == format(first));
-    let is_key =
-        keep == Keep::Spelled && (is_one_format || items.len() == 1) && is_plain_key(first);
-    let names_a_choice = || words::stems(head).last().is_some_and(known::is_choice);
-    if keep != Keep::Nothing && (names_a_choice() || !(is_key || are_free_text(&items))) {
-        let stop = if run.ends_with('.') { "." } else { "" };
-        return (is_one_format && items.len() > 1)
-            .then(|| format!("{before_list}{first}{stop}{after}"));
-    }
+    let example = sentence[start..before_list.len() + length].to_owned();
     let head = head.trim_end_matches(['(', ',', ';', ':', ' ', '-', '—']);
     let after = if bracketed { &after[1..] } else { after };
     let lost_its_stop = after.is_empty()
@@ -115,7 +122,8 @@ fn trim_first(sentence: &str, keep: Keep) -> Option<String> {
         && run.ends_with('.')
         && !head.is_empty()
         && !head.ends_with('.');
-    Some(format!("{head}{}", if lost_its_stop { "." } else { after }))
+    let after = if lost_its_stop { "." } else { after };
+    Some((example, [head, after].concat()))
 }
 
 /// Examples without brackets, up to where their sentence goes on: "Markdown" of "Markdown, with the
@@ -198,19 +206,6 @@ fn is_bare_value(item: &str) -> bool {
     !item.contains(' ') || (is_enclosed && unquoted(item).len() + 4 >= item.len())
 }
 
-/// Whether an example may be one word of a vocabulary, which the caller has to spell the same way.
-fn is_keyword(item: &str) -> bool {
-    !unquoted(item).contains(|c: char| c.is_ascii_digit())
-}
-
-fn is_plain_key(item: &str) -> bool {
-    let value = unquoted(item);
-    value.starts_with(char::is_alphabetic)
-        && value
-            .chars()
-            .all(|c| c.is_alphanumeric() || "-_".contains(c))
-}
-
 /// Whether examples are only samples of a name, a phrase or a number. Three words in a row are more
 /// likely a vocabulary.
 fn are_free_text(items: &[&str]) -> bool {
@@ -226,38 +221,7 @@ fn are_free_text(items: &[&str]) -> bool {
             is_capitalised && !value.contains(" or ") && (value.contains(' ') || items.len() < 3);
         let is_phrase = is_quoted(item) && value.split(' ').nth(2).is_some();
         (is_bare_value(item) || !is_quoted(item))
-            && (is_number || is_stand_in(value) || (is_words && (is_name || is_phrase)))
+            && (is_number || (is_words && (is_name || is_phrase)))
     };
     items.iter().all(is_free)
-}
-
-/// Whether a value is a made-up address, path or hash, which shows no form but the usual one.
-fn is_stand_in(value: &str) -> bool {
-    const MARKS: [&str; 5] = ["example.com", "/path/to/", "/home/user/", "/Users/", "my-"];
-    let plain = value
-        .trim_start_matches("https://")
-        .trim_start_matches("http://");
-    let is_plain = plain
-        .chars()
-        .all(|c| c.is_alphanumeric() || "./-_".contains(c));
-    let is_address = plain.len() < value.len() || value.starts_with('/');
-    let is_hash = value.len() >= 24 && value.bytes().all(|it| it.is_ascii_hexdigit() || it == b'-');
-    is_hash || (is_plain && is_address && MARKS.iter().any(|mark| value.contains(mark)))
-}
-
-/// An example with each run of digits or capitals as one mark: `AB-1` and `CDE-23` are alike.
-fn format(item: &str) -> Vec<char> {
-    let class = |c: char| match c {
-        '0'..='9' => '9',
-        'A'..='Z' => 'A',
-        other => other,
-    };
-    let value = unquoted(item);
-    // The letters of `5M` and `1H` are units.
-    if value.starts_with(|c: char| c.is_ascii_digit()) && value.ends_with(char::is_alphabetic) {
-        return value.chars().filter(|c| !c.is_ascii_digit()).collect();
-    }
-    let mut marks: Vec<char> = value.chars().map(class).collect();
-    marks.dedup_by(|next, last| next == last || (*last == 'A' && *next == '9'));
-    marks
 }

@@ -3,70 +3,43 @@
 use std::borrow::Cow;
 
 use super::sentences::{self, Kind, Sentence};
-use super::words;
 
-/// A sentence that was wrapped, on one line. A break before a capital may end a line of its own.
+/// A sentence that was wrapped, on one line. A break before a capital, or among short lines with no
+/// stop, may end an entry of a list, and stays.
 pub fn unwrapped(text: &str) -> Cow<'_, str> {
-    if memchr::memchr(b'\n', text.as_bytes()).is_none() {
+    const FULL_LINE_BYTES: usize = 50;
+    if !text.contains('\n') {
         return text.into();
     }
-    let mut out = String::with_capacity(text.len());
+    let (mut out, mut last) = (String::with_capacity(text.len()), "");
     for line in text.lines().map(str::trim) {
         if !out.is_empty() {
-            let goes_on = sentences::breaks_off(&out)
-                || !line.starts_with(['+', '-']) && !line.starts_with(char::is_uppercase);
-            out.push(if goes_on { ' ' } else { '\n' });
+            let is_prose = last.len() >= FULL_LINE_BYTES || text.ends_with('.');
+            let was_wrapped = is_prose && line.starts_with(char::is_lowercase);
+            out.push(if was_wrapped || sentences::breaks_off(last) {
+                ' '
+            } else {
+                '\n'
+            });
         }
         out.push_str(line);
+        last = line;
     }
     out.into()
 }
 
-/// Joins the sentences for which `kept` gives a text. That text has no list marker. A bullet
-/// that `is_loose` may go on in the line of the remark before it.
-pub fn join<'k>(
-    sentences: &[Sentence],
-    parents: &[Option<usize>],
-    kept: impl Fn(usize) -> Option<&'k str>,
-    is_loose: impl Fn(usize) -> bool,
-) -> String {
-    if let [only] = sentences {
-        let text = kept(0).filter(|text| !text.is_empty());
-        return text.map_or_else(String::new, |text| {
-            [only.marker_and_body().0, text].concat()
-        });
-    }
+/// Joins the sentences that have a body in `bodies`. A body has no list marker.
+pub fn join(sentences: &[Sentence], parents: &[Option<usize>], bodies: &[Option<&str>]) -> String {
     let mut out = String::with_capacity(sentences.iter().map(|it| it.text.len() + 1).sum());
-    let mut depths = vec![0; sentences.len()];
-    let mut items = vec![0; sentences.len()];
-    for (sentence, parent) in sentences.iter().zip(parents) {
-        if let (Kind::Item, Some(parent)) = (sentence.kind, parent) {
-            items[*parent] += 1;
-        }
-    }
+    let depths = depths(sentences);
     let (mut is_new_line, mut is_new_paragraph) = (false, false);
     let mut last: Option<usize> = None;
     for (at, sentence) in sentences.iter().enumerate() {
-        if let Some(parent) = parents[at] {
-            depths[at] = depths[parent] + usize::from(sentences[parent].kind == Kind::Item);
-        }
         is_new_line |= sentence.opens_line();
         is_new_paragraph |= sentence.opens_paragraph();
-        let Some(text) = kept(at).filter(|text| !text.is_empty()) else {
+        let Some(body) = bodies[at].filter(|body| !body.is_empty()) else {
             continue;
         };
-        let follows_remark = |last: usize| {
-            let line = parents[last]
-                .filter(|it| {
-                    sentences[*it].kind == Kind::Item && sentences[last].kind == Kind::Prose
-                })
-                .unwrap_or(last);
-            parents[line] == parents[at] && (is_loose(line) || sentences[line].kind == Kind::Prose)
-        };
-        let joins_line = out.ends_with('.')
-            && text.ends_with('.')
-            && is_loose(at)
-            && last.is_some_and(follows_remark);
         if let Some(last) = last.replace(at) {
             let joint = Joint {
                 sentences,
@@ -74,7 +47,7 @@ pub fn join<'k>(
                 last,
                 next: at,
             };
-            if !is_new_line || joins_line || joint.can_run_on(&out, text) {
+            if !is_new_line || (depths[last] == depths[at] && joint.can_run_on(&out, body)) {
                 let is_spaced = is_new_line || !sentence.gap.is_empty();
                 out.push_str(if is_spaced { " " } else { "" });
             } else if sentence.is_verbatim() {
@@ -87,15 +60,25 @@ pub fn join<'k>(
             }
         }
         (is_new_line, is_new_paragraph) = (false, false);
-        // One step is no list.
-        let marker = sentence.marker_and_body().0;
-        let is_only_step = marker == "1. " && parents[at].is_some_and(|it| items[it] == 1);
-        if !(joins_line || is_only_step && out.is_empty()) {
-            out.push_str(marker);
-        }
-        out.push_str(text);
+        out.extend([sentence.marker_and_body().0, body]);
     }
     out
+}
+
+/// How many steps each sentence's line is indented by. One space for each says as much as four.
+fn depths(sentences: &[Sentence]) -> Vec<usize> {
+    // A docstring's first line lacks the margin that all its others have.
+    let later_lines = sentences.iter().skip(1).filter(|it| it.opens_line());
+    let margin = later_lines.map(Sentence::indent).min().unwrap_or(0);
+    let mut steps: Vec<usize> = Vec::new();
+    let depth = |(at, sentence): (usize, &Sentence)| {
+        if at > 0 && sentence.opens_line() {
+            steps.truncate(steps.partition_point(|step| *step < sentence.indent()));
+            steps.extend((sentence.indent() > margin).then_some(sentence.indent()));
+        }
+        steps.len()
+    };
+    sentences.iter().enumerate().map(depth).collect()
 }
 
 /// Two sentences that stay, with a line break and nothing that stays between them.
@@ -117,7 +100,7 @@ impl Joint<'_> {
 
     /// Whether a space does as well as the line break between `before` and `after`.
     fn can_run_on(&self, before: &str, after: &str) -> bool {
-        let is_labelled = words::spaced(after).take(3).any(|word| word.ends_with(':'));
+        let is_labelled = after.split(' ').take(3).any(|word| word.ends_with(':'));
         let is_plain =
             after.starts_with(char::is_uppercase) && after.ends_with('.') && !is_labelled;
         is_plain

@@ -1,35 +1,51 @@
-//! Removes decoration: bold marks, pictographs, backticks around names, and the addresses of links.
+//! Removes decoration: bold marks, backticks around names, and pictographs before labels.
 
 use std::borrow::Cow;
 
-use super::reading::Quotes;
+use lazy_regex::regex_is_match;
 
-pub fn remove(text: &mut Cow<str>) {
-    if text.is_ascii() && memchr::memchr3(b'`', b'*', b']', text.as_bytes()).is_none() {
-        return;
-    }
-    if text.contains("``") && !text.contains("```") && !text.contains("`` `") {
-        let is_paired = text.matches('`').count() == 2 * text.matches("``").count();
-        if is_paired && text.matches("``").count().is_multiple_of(2) {
-            *text = text.replace("``", "`").into();
+use super::draft::Draft;
+use super::sentences::Kind;
+
+pub fn remove(draft: &mut Draft) {
+    for at in draft.kept() {
+        let (sentence, mut body) = (draft.sentences[at], Cow::Borrowed(draft.body(at)));
+        let is_plain = body.is_ascii() && !body.contains(['`', '*']);
+        // A prohibition keeps its emphasis, and a text about markup may be showing some.
+        if is_plain
+            || sentence.is_verbatim()
+            || regex_is_match!(
+                r"(?i-u)\b(never|not|don't|bold|markdown|mrkdwn|backticks?)\b",
+                &body
+            )
+        {
+            continue;
         }
+        halve_backticks(&mut body);
+        remove_bold(&mut body);
+        unquote_names(&mut body);
+        // In a list, a pictograph may be the value that its entry explains.
+        if sentence.kind != Kind::Item && sentence.introduces() {
+            let label = body.trim_start_matches(is_pictograph);
+            if label.starts_with(' ') {
+                body = label.trim_start().to_owned().into();
+            }
+        }
+        draft.restyle(at, body.into_owned());
     }
-    if text.contains("**") {
-        remove_bold(text);
-    }
-    if text.contains("](") {
-        remove_links(text);
-    }
-    if text.contains('`') {
-        unquote_names(text);
-    }
-    // Beside the word, a warning sign says nothing more.
-    let is_said = ["WARNING", "IMPORTANT", "CRITICAL"]
-        .iter()
-        .any(|it| !text.is_ascii() && text.contains(it));
-    let bare = text.trim_start_matches(|c| is_pictograph(c) || (c == '⚠' && is_said));
-    if bare.len() < text.len() && bare.starts_with(' ') {
-        *text = bare.trim_start().to_owned().into();
+}
+
+/// Ticks, crosses and warning signs are not among these: they say something.
+fn is_pictograph(c: char) -> bool {
+    matches!(c, '\u{1F300}'..='\u{1F5FF}' | '\u{1F6E0}'..='\u{1FAFF}' | '\u{FE0F}')
+}
+
+/// reStructuredText writes code between doubled backticks.
+fn halve_backticks(text: &mut Cow<str>) {
+    let doubled = text.matches("``").count();
+    let are_all_paired = doubled.is_multiple_of(2) && text.matches('`').count() == 2 * doubled;
+    if are_all_paired && !text.contains("```") {
+        *text = text.replace("``", "`").into();
     }
 }
 
@@ -59,12 +75,6 @@ fn unquote_names(text: &mut Cow<str>) {
         out.extend([mark, code, mark]);
     }
     *text = out.into();
-}
-
-/// Ticks and crosses are not among these: they say which of two ways is right.
-fn is_pictograph(c: char) -> bool {
-    matches!(c, '\u{1F300}'..='\u{1F5FF}' | '\u{1F680}'..='\u{1F6AA}' | '\u{1F6E0}'..='\u{1FAFF}')
-        || c == '\u{FE0F}'
 }
 
 /// Removes `**` around words. In a glob, a power or quoted text it means something.
@@ -100,20 +110,30 @@ fn remove_bold(text: &mut Cow<str>) {
     *text = (out + &text[copied..]).into();
 }
 
-/// Turns `[label](address)` into its label, unless it shows how to write a link.
-fn remove_links(text: &mut Cow<str>) {
-    let mut out = String::with_capacity(text.len());
-    for part in text.split_inclusive(')') {
-        let link = part.strip_suffix(')').and_then(|part| {
-            let (before, address) = part.rsplit_once("](")?;
-            let (before, label) = before.rsplit_once('[')?;
-            let is_address = address.starts_with("ref:")
-                || (address.starts_with("http") && !address.contains("example."));
-            let is_prose = before.is_empty() || before.ends_with(' ');
-            (is_address && is_prose && before.matches(['`', '"']).count().is_multiple_of(2))
-                .then_some([before, label])
-        });
-        out.extend(link.unwrap_or([part, ""]));
+/// Follows quotation marks and backticks through a text.
+#[derive(Default)]
+struct Quotes {
+    closer: Option<char>,
+}
+
+impl Quotes {
+    fn is_open(&self) -> bool {
+        self.closer.is_some()
     }
-    *text = out.into();
+
+    /// Passes the character at `at` of `text`. An apostrophe inside a word is no quotation mark.
+    fn pass(&mut self, text: &str, at: usize, mark: char) {
+        match (self.closer, mark) {
+            (Some('\''), '\'') if text[at + 1..].starts_with(char::is_alphanumeric) => {}
+            // Doubled backticks count as one.
+            (_, '`') if text[..at].ends_with('`') => {}
+            (Some(closer), _) if closer == mark => self.closer = None,
+            (None, '"' | '`') => self.closer = Some(mark),
+            (None, '“') => self.closer = Some('”'),
+            (None, '\'') if !text[..at].ends_with(char::is_alphanumeric) => {
+                self.closer = Some(mark);
+            }
+            _ => {}
+        }
+    }
 }

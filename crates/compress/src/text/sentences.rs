@@ -3,10 +3,7 @@
 //! A sentence does not end at an abbreviation, inside a version or URL, or within brackets or
 //! inline code.
 
-use super::words;
 use memchr::memchr;
-
-use super::whitespace::indent;
 
 /// A line at least this long that ends without punctuation was probably wrapped, not ended.
 const WRAPPED_LINE_BYTES: usize = 60;
@@ -73,11 +70,11 @@ impl<'t> Sentence<'t> {
     pub fn is_remark(&self) -> bool {
         let (marker, body) = self.marker_and_body();
         let is_step = marker.starts_with(|c: char| c.is_ascii_digit());
-        let is_keyed = words::spaced(body)
+        let is_keyed = body
+            .split(' ')
             .take(3)
             .any(|word| word.ends_with(':') || word == "-");
-        let is_sentence =
-            words::spaced(body).nth(3).is_some() && body.starts_with(char::is_uppercase);
+        let is_sentence = body.split(' ').nth(3).is_some() && body.starts_with(char::is_uppercase);
         self.kind == Kind::Item && is_sentence && !is_step && !is_keyed
     }
 
@@ -115,7 +112,8 @@ fn is_code(line: &str) -> bool {
     (may_open && OPENINGS.iter().any(|opening| line.starts_with(opening)))
         || line.ends_with(['{', '['])
         || is_call(line)
-        || words::spaced(line)
+        || line
+            .split(' ')
             .nth(1)
             .is_some_and(|word| matches!(word, ":=" | "::="))
 }
@@ -153,6 +151,11 @@ fn is_call(line: &str) -> bool {
         && line.split_once('(').is_some_and(|(name, _)| is_name(name))
         && !line.contains("(s) ")
         && !line.contains("): ")
+}
+
+/// The bytes of white space that open `line`.
+pub fn indent(line: &str) -> usize {
+    line.len() - line.trim_start_matches([' ', '\t']).len()
 }
 
 /// Whether a line opens or closes a fenced block.
@@ -260,7 +263,7 @@ fn continues(last: &str, line: &str) -> bool {
             .nth(1)
             .is_some_and(|kind| kind.starts_with('('))
     });
-    let is_labelled = is_typed || words::spaced(next).take(2).any(|word| word.ends_with(':'));
+    let is_labelled = is_typed || next.split(' ').take(2).any(|word| word.ends_with(':'));
     if next.is_empty()
         || is_fence(next)
         || line_kind(next) != Kind::Prose
@@ -291,31 +294,12 @@ pub fn breaks_off(line: &str) -> bool {
     )
 }
 
-/// The bytes that open a stop, a bracket or a backtick. A table is the fastest way past the others.
-static MAY_END: [bool; 256] = {
-    let (mut table, mut byte) = ([true; 256], 0);
-    while byte < 128 {
-        table[byte] = matches!(
-            byte as u8,
-            b'.' | b'!' | b'?' | b'`' | b'(' | b')' | b'[' | b']' | b'{' | b'}'
-        );
-        byte += 1;
-    }
-    table
-};
-
 fn sentence_length(block: &str) -> usize {
     /// A bracket or backtick left open for longer than this was never meant to close.
     const MAX_SPAN_BYTES: usize = 400;
     let (mut depth, mut in_code, mut opened) = (0usize, false, 0);
-    let mut end = 0;
-    while let Some(skipped) = block[end..]
-        .bytes()
-        .position(|byte| MAY_END[usize::from(byte)])
-    {
-        let at = end + skipped;
-        let mark = block[at..].chars().next().unwrap_or_default();
-        end = at + mark.len_utf8();
+    for (at, mark) in block.char_indices() {
+        let end = at + mark.len_utf8();
         match mark {
             '`' => (in_code, opened) = (!in_code, at),
             '(' | '[' | '{' | '（' | '「' if !in_code => (depth, opened) = (depth + 1, at),

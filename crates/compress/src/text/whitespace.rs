@@ -1,7 +1,7 @@
 //! Removes whitespace that means nothing. Line breaks, relative indentation and fenced or quoted
 //! text stay.
 
-use super::sentences::is_fence;
+use super::sentences::{indent, is_fence};
 
 /// The tidied text, if it is shorter and not empty.
 pub fn tidy(text: &str) -> Option<String> {
@@ -24,12 +24,6 @@ pub fn tidy(text: &str) -> Option<String> {
         fenced ^= is_fence(line);
     }
     (out.len() < text.len()).then_some(out)
-}
-
-pub fn indent(line: &str) -> usize {
-    line.bytes()
-        .take_while(|byte| matches!(byte, b' ' | b'\t'))
-        .count()
 }
 
 /// The indentation that a docstring gave to every line.

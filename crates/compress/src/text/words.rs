@@ -1,8 +1,21 @@
-//! The words of names and sentences, reduced so that `pageSize`, `page_sizes` and "page size"
-//! compare equal.
+//! The words of names and sentences, so that `pageSize`, `page_sizes` and "page size" compare equal.
 
-/// A word in lower case and less its ending: its first 16 bytes, the first in the lowest place.
-pub type Stem = u128;
+/// Words that stand for each other in any API. A short form with several readings, such as `min`
+/// or `temp`, is not here: the text that spells it out says which is meant.
+const SYNONYMS: [(&str, &str); 12] = [
+    ("application", "app"),
+    ("configuration", "config"),
+    ("database", "db"),
+    ("directory", "dir"),
+    ("document", "doc"),
+    ("environment", "env"),
+    ("fetch", "get"),
+    ("identifier", "id"),
+    ("maximum", "max"),
+    ("organization", "org"),
+    ("repository", "repo"),
+    ("retrieve", "get"),
+];
 
 /// Splits at anything but letters and digits, and inside `camelCase`.
 pub fn split(text: &str) -> impl Iterator<Item = &str> {
@@ -16,94 +29,64 @@ pub fn split(text: &str) -> impl Iterator<Item = &str> {
 }
 
 fn word_length(text: &str) -> usize {
-    let start = text.bytes().take_while(u8::is_ascii_lowercase).count();
-    let mut after_lowercase = start > 0;
+    let mut after_lowercase = false;
     let ends_word = |c: char| {
         let hump = after_lowercase && c.is_uppercase();
         after_lowercase = c.is_lowercase();
         hump || !c.is_alphanumeric()
     };
-    text[start..]
-        .find(ends_word)
-        .map_or(text.len(), |at| start + at)
+    text.find(ends_word).unwrap_or(text.len())
 }
 
-/// As `text.split(' ')`, which is made for long pieces and takes several times as long on words.
-pub fn spaced(text: &str) -> impl Iterator<Item = &str> {
-    let mut rest = Some(text);
-    std::iter::from_fn(move || {
-        let text = rest?;
-        let end = text.bytes().position(|byte| byte == b' ');
-        rest = end.map(|end| &text[end + 1..]);
-        Some(&text[..end.unwrap_or(text.len())])
-    })
+/// Whether `word` is in `list`, in any letter case.
+pub fn is_any(word: &str, list: &[&str]) -> bool {
+    list.iter().any(|it| it.eq_ignore_ascii_case(word))
 }
 
-pub fn stems(text: &str) -> impl Iterator<Item = Stem> {
+pub fn is_article(word: &str) -> bool {
+    is_any(word, &["a", "an", "the"])
+}
+
+pub fn is_plural(word: &str) -> bool {
+    word.len() > 2 && word.ends_with('s') && !word.ends_with("ss") && !word.ends_with("us")
+}
+
+/// `word` in lower case, in the singular and in its usual short form.
+pub fn stem(word: &str) -> String {
+    let mut stem = word.to_lowercase();
+    if let Some(start) = stem.strip_suffix("ies") {
+        stem = format!("{start}y");
+    } else if ["ches", "shes", "sses", "xes"]
+        .iter()
+        .any(|it| stem.ends_with(it))
+    {
+        stem.truncate(stem.len() - "es".len());
+    } else if is_plural(&stem) {
+        stem.pop();
+    }
+    let synonym = SYNONYMS.iter().find(|(long, _)| *long == stem);
+    synonym.map_or(stem, |(_, short)| (*short).to_owned())
+}
+
+pub fn stems(text: &str) -> impl Iterator<Item = String> {
     split(text).map(stem)
 }
 
-/// The stems of a list of words, for a constant.
-pub const fn stems_of<const N: usize>(words: [&str; N]) -> [Stem; N] {
-    let (mut stems, mut at) = ([0; N], 0);
-    while at < N {
-        stems[at] = stem(words[at]);
-        at += 1;
-    }
-    stems
-}
-
-// Inlined, the stem of a literal is a constant.
-#[inline(always)]
-pub const fn stem(word: &str) -> Stem {
-    let mut letters = [0; size_of::<Stem>()];
-    let length = if word.len() < letters.len() {
-        word.len()
-    } else {
-        letters.len()
-    };
-    let (start, _) = word.as_bytes().split_at(length);
-    letters.split_at_mut(length).0.copy_from_slice(start);
-    let whole = lowercase(Stem::from_le_bytes(letters));
-    let ending = match whole.to_le_bytes().split_at(length).0 {
-        [_, _, _, _, .., b'i', b'n', b'g', b's'] => 4,
-        [_, _, _, .., b'i', b'n', b'g'] | [_, _, _, _, .., b'i', b'e', b's' | b'd'] => 3,
-        [_, _, _, _, .., b'e', b's' | b'd'] => 2,
-        [.., b's' | b'u', b's'] => 0,
-        // A short word keeps its last vowel, or "note" would be "not".
-        [_, _, _, .., b's'] | [b'i', b'd', b's'] | [_, _, _, _, .., b'e' | b'y'] => 1,
-        [_, _, _, b'e', b'd'] => 1,
-        _ => 0,
-    };
-    if ending == 0 {
-        whole
-    } else {
-        whole & ((1 << (8 * (length - ending))) - 1)
-    }
-}
-
-/// Puts all sixteen bytes in lower case at once.
-#[inline(always)]
-const fn lowercase(bytes: Stem) -> Stem {
-    const EACH: Stem = Stem::MAX / 0xFF;
-    let low = bytes & (0x7F * EACH);
-    // Each sum carries into a byte's top bit if the byte is at least "A", or past "Z".
-    let from_a = low + (0x80 - b'A' as Stem) * EACH;
-    let past_z = low + (0x7F - b'Z' as Stem) * EACH;
-    bytes | (from_a & !past_z & !bytes & (0x80 * EACH)) >> 2
-}
-
-/// Whether two stems are the same word, or one abbreviates the other (`repo`, `repositor`).
-#[inline]
-pub fn are_alike(left: Stem, right: Stem) -> bool {
-    // Most words differ in their first two letters.
-    if left as u16 != right as u16 {
-        return false;
-    }
-    let (short, long) = (left.min(right), left.max(right));
-    if short == long || short < 1 << 16 {
-        return short == long;
-    }
-    let spare_bits = short.leading_zeros() / 8 * 8;
-    (long << spare_bits) >> spare_bits == short
+/// What makes two sentences the same: all but articles, first capitals, spacing and the last stop.
+pub fn wording(sentence: &str) -> Vec<String> {
+    let chunks = sentence
+        .trim_end_matches('.')
+        .split_whitespace()
+        .enumerate();
+    // Inside a sentence, "A" may be a name, and capitals may spell a value.
+    let cased = chunks.map(|(at, it)| {
+        if at == 0 {
+            it.to_lowercase()
+        } else {
+            it.to_owned()
+        }
+    });
+    cased
+        .filter(|it| !matches!(&**it, "a" | "an" | "the"))
+        .collect()
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use toolgate_compress::{ParameterLevel, Recipe, Tool, ToolLevel, signatures};
 use toolgate_tokens::count_tokens;
 
-use crate::{compressed, recipe};
+use crate::{compressed, medium, recipe};
 
 /// The shell, read, edit, write, search, plan and ask tools of common coding agents.
 const CORE: &str = "terminal execute_command read_file write_file edit_file write_to_file replace_in_file \
@@ -92,7 +92,7 @@ fn schemas_shrink() {
         as_json,
     );
     assert!(low >= 11.5 && hard >= 54.0);
-    assert!(medium >= 22.0 && medium < between && between < hard);
+    assert!(medium >= 14.0 && medium < between && between < hard);
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn signatures_shrink_further() {
         Some((ToolLevel::FirstSentence, ParameterLevel::Remove)),
     ]
     .map(|levels| mean_saving(levels, false, as_signatures));
-    assert!(savings[2] > 55.0 && savings.is_sorted());
+    assert!(savings[2] > 48.0 && savings.is_sorted());
 }
 
 #[test]
@@ -132,7 +132,7 @@ fn real_tools_pass_debug_validation_and_count_exactly() {
 }
 
 /// The share of the model-labelled facts whose patterns all match what is written of their tool.
-fn facts_kept(level: ParameterLevel, write: fn(&[Tool]) -> String) -> f64 {
+fn facts_kept(recipe: &Recipe, write: fn(&[Tool]) -> String) -> f64 {
     let path = std::env::var("TOOLGATE_TEST_SHARED").unwrap() + "/data/facts.jsonl";
     let facts = std::fs::read_to_string(path).unwrap();
     let facts: Vec<Value> = facts
@@ -146,7 +146,7 @@ fn facts_kept(level: ParameterLevel, write: fn(&[Tool]) -> String) -> f64 {
             .iter()
             .filter(|fact| fact["catalog"] == name)
             .collect();
-        let tools = compressed(&tools, &recipe(Some((ToolLevel::Essential, level))));
+        let tools = compressed(&tools, recipe);
         for fact in own {
             let tool = tools.iter().find(|tool| fact["tool"] == tool.name).unwrap();
             let text = write(std::slice::from_ref(tool))
@@ -162,13 +162,14 @@ fn facts_kept(level: ParameterLevel, write: fn(&[Tool]) -> String) -> f64 {
             kept += usize::from(fact["needs"].as_array().unwrap().iter().all(holds));
         }
     }
-    println!("{level:?}: {kept} of {}", facts.len());
+    println!("{kept} of {}", facts.len());
     100.0 * kept as f64 / facts.len() as f64
 }
 
 #[test]
 #[ignore = "needs the catalogues in TOOLGATE_TEST_SHARED"]
 fn labelled_facts_survive() {
-    assert!(facts_kept(ParameterLevel::Essential, as_json) >= 95.0);
-    assert!(facts_kept(ParameterLevel::Explicit, as_signatures) >= 85.0);
+    assert!(facts_kept(&medium(), as_json) >= 100.0);
+    let explicit = recipe(Some((ToolLevel::Essential, ParameterLevel::Explicit)));
+    assert!(facts_kept(&explicit, as_signatures) >= 85.0);
 }

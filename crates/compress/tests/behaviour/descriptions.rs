@@ -6,7 +6,7 @@ use toolgate_compress::{
 };
 use toolgate_tokens::count_tokens;
 
-use crate::{compressed, recipe, tool};
+use crate::{compressed, medium, recipe, tool};
 
 fn at(level: ToolLevel) -> Recipe {
     recipe(Some((level, ParameterLevel::Essential)))
@@ -27,7 +27,7 @@ fn parameter(name: &str, mut schema: Value, text: &str) -> String {
         &json!({"properties": {name: schema}}).to_string(),
     )];
     let after: Value = serde_json::from_str(
-        compressed(&tools, &at(ToolLevel::Essential))[0]
+        compressed(&tools, &medium())[0]
             .parameters
             .as_ref()
             .unwrap(),
@@ -70,7 +70,7 @@ fn a_sentence_ends_only_at_its_end() {
 #[test]
 fn essential_keeps_rules_and_grammars() {
     let text = "Edits a file. It is great for edits. Never pass a folder.\nWrite:\n```\n<<< A.  B\n\n  >>>\n```\n\nExamples:\n- Fix a typo.";
-    let kept = "Edits a file. Never pass a folder.\nWrite:\n```\n<<< A.  B\n\n  >>>\n```";
+    let kept = "Edits a file. It is great for edits. Never pass a folder.\nWrite:\n```\n<<< A.  B\n\n  >>>\n```";
     assert_eq!(described(text, &at(ToolLevel::Essential)), kept);
 }
 
@@ -111,149 +111,68 @@ fn parameters_keep_what_cannot_be_guessed() {
         ("folder_name", "You can only go one level down."),
         ("mode", "The opening mode, 'r' or 'w'"),
     ] {
-        assert_eq!(
-            parameter(name, json!({}), text),
-            text.trim_start_matches("The ").trim_start_matches("A ")
-        );
+        assert_eq!(parameter(name, json!({}), text), text);
     }
     assert_eq!(parameter("order_id", json!({}), "The ID of the order"), "");
+    let text = "Maximum number of orders to list (default 10)";
+    assert_eq!(parameter("limit", json!({"type": "integer"}), text), text);
     assert_eq!(
-        parameter("limit", json!({}), "Number of orders to list (default 10)"),
-        "default 10"
-    );
-    assert_eq!(
-        parameter(
-            "limit",
-            json!({"default": 10}),
-            "Number of orders to list (default 10)"
-        ),
+        parameter("limit", json!({"type": "integer", "default": 10}), text),
         ""
     );
+    let sorts = json!({"enum": ["asc", "desc"]});
     assert_eq!(
-        parameter(
-            "sort",
-            json!({"enum": ["asc", "desc"]}),
-            "Must be one of 'asc' or 'desc'."
-        ),
+        parameter("sort", sorts, "Must be one of 'asc' or 'desc'."),
         ""
-    );
-    assert_eq!(
-        parameter(
-            "order_key",
-            json!({}),
-            "The order key (e.g., 'AB-1', 'CD-2')"
-        ),
-        "e.g., 'AB-1'"
     );
 }
 
 #[test]
-fn parameters_keep_the_fact_and_no_fragment() {
-    let number = || json!({"type": "number"});
-    for (name, schema, text, kept) in [
-        (
-            "timeout",
-            number(),
-            "The timeout in milliseconds",
-            "timeout in milliseconds",
-        ),
-        (
-            "initial_speed",
-            number(),
-            "The initial speed in m/s.",
-            "initial speed in m/s.",
-        ),
-        (
-            "interest_rate",
-            number(),
-            "The annual interest rate.",
-            "annual interest rate.",
-        ),
-        (
-            "item_count",
-            number(),
-            "The count of items in the order.",
-            "",
-        ),
+fn parameters_keep_a_sentence_whole_or_not_at_all() {
+    for (name, schema, text) in [
+        ("timeout", json!({}), "The timeout in milliseconds"),
+        ("interest_rate", json!({}), "The annual interest rate."),
         (
             "end_date",
             json!({}),
             "The end date, in the format 'DD.MM.YY'.",
-            "end date, in the format 'DD.MM.YY'.",
         ),
-        (
-            "button",
-            json!({}),
-            "Button to click, defaults to left",
-            "defaults to left",
-        ),
+        ("button", json!({}), "Button to click, defaults to left"),
         (
             "field_names",
             json!({}),
             "(Optional) A comma-separated list to return",
-            "comma-separated list to return",
         ),
-        (
-            "relative_path",
-            json!({}),
-            "The relative path to the file.",
-            "",
-        ),
-        (
-            "file_path",
-            json!({}),
-            "The relative path to the file.",
-            "relative path to the file.",
-        ),
-        (
-            "output",
-            json!({"enum": ["a", "b"]}),
-            "The format of the output",
-            "",
-        ),
+        ("file_path", json!({}), "The relative path to the file."),
         (
             "limit",
             json!({"default": 30}),
             "Orders to list (default 30, max 100)",
-            "max 100",
         ),
         (
-            "user_name",
-            json!({"default": null}),
-            "The user's name. Defaults to null.",
-            "",
+            "order_key",
+            json!({}),
+            "The order key (e.g., 'AB-1', 'CD-2')",
         ),
         (
             "user_name",
             json!({}),
             "Must be in the team, because others are strangers.",
-            "Must be in the team.",
-        ),
-        (
-            "field_names",
-            json!({}),
-            "The names. Use this to skip 'body'.",
-            "Use this to skip 'body'.",
         ),
     ] {
-        assert_eq!(parameter(name, schema, text), kept, "{text}");
+        assert_eq!(parameter(name, schema, text), text);
     }
+    let text = "The user's name. Defaults to null.";
+    assert_eq!(parameter("user_name", json!({"default": null}), text), "");
+    let text = "The names. Use this to skip 'body'.";
+    assert_eq!(
+        parameter("field_names", json!({}), text),
+        "Use this to skip 'body'."
+    );
 }
 
 #[test]
-fn tools_keep_rules_and_values_but_not_advice() {
-    let essential = |rest: &str| {
-        described(
-            &format!("Draws a shape on the page.{rest}"),
-            &at(ToolLevel::Essential),
-        )
-    };
-    for advice in [
-        " Great for exact drawings.",
-        " Use this when the JSON cannot be read.",
-    ] {
-        assert_eq!(essential(advice), "Draws a shape on the page.");
-    }
+fn tools_keep_rules_and_values() {
     for fact in [
         " Use this when asked, and never twice.",
         " Only owners draw.",
@@ -264,7 +183,8 @@ fn tools_keep_rules_and_values_but_not_advice() {
         "\nDo not use this to draw\n- maps\n- charts",
         " Stay under the limit as it must be below 5.",
     ] {
-        assert_eq!(essential(fact), format!("Draws a shape on the page.{fact}"));
+        let text = format!("Draws a shape on the page.{fact}");
+        assert_eq!(described(&text, &medium()), text);
     }
 }
 
@@ -295,19 +215,18 @@ fn shared_boilerplate_does_not_become_every_description() {
     let mut tools: Vec<_> = (0..8)
         .map(|n| tool(&format!("t{n}"), &text(n), ""))
         .collect();
-    for recipe in [at(ToolLevel::Essential), at(ToolLevel::FirstSentence)] {
-        assert_eq!(
-            compressed(&tools, &recipe)[3].description.as_deref(),
-            Some("Handles job 3.")
-        );
-    }
+    let first = compressed(&tools, &at(ToolLevel::FirstSentence)).remove(3);
+    assert_eq!(first.description.as_deref(), Some("Handles job 3."));
     let recipe = at(ToolLevel::Essential);
-    let key = Compressor::new(&tools, &recipe).key(3);
-    assert_ne!(Compressor::new(&tools[3..4], &recipe).key(0), key);
-    assert_ne!(Compressor::new(&tools, &at(ToolLevel::Remove)).key(3), key);
+    let key = Compressor::new(&tools, &[], &recipe).key(3);
+    assert_ne!(Compressor::new(&tools[3..4], &[], &recipe).key(0), key);
+    assert_ne!(
+        Compressor::new(&tools, &[], &at(ToolLevel::Remove)).key(3),
+        key
+    );
     tools[0].description = Some("Changed.".into());
     tools.reverse();
-    assert_eq!(Compressor::new(&tools, &recipe).key(4), key);
+    assert_eq!(Compressor::new(&tools, &[], &recipe).key(4), key);
 }
 
 #[test]
@@ -396,8 +315,8 @@ fn facts_are_known_by_their_shape() {
         ("string", "Phone number in E.164.", true),
         ("integer", "Zero means unlimited.", true),
         ("string", "Uses main when absent.", true),
-        ("string", "Package name@version to add.", false),
-        ("string", "Its sha256 digest.", false),
+        ("string", "Package name@version to add.", true),
+        ("string", "The thing that is to be worked on.", false),
         ("string", "Greeting in French.", true),
     ] {
         assert_eq!(under(&at(ToolLevel::Essential), kind, text), text);
@@ -412,11 +331,7 @@ fn facts_are_known_by_their_shape() {
         );
     }
     assert_eq!(
-        under(
-            &at(ToolLevel::Essential),
-            "string",
-            "The item in the folder."
-        ),
+        under(&at(ToolLevel::Essential), "string", "The target item."),
         ""
     );
     for fact in [
@@ -426,9 +341,12 @@ fn facts_are_known_by_their_shape() {
         "Mode is fast, slow or auto.",
         "The timeout is in seconds and the output is text.",
     ] {
-        let text = format!("Does the work. {fact} The output is in JSON.");
+        let text = format!("Does the work. {fact} It is good for many things.");
         assert_eq!(
-            described(&text, &at(ToolLevel::Essential)),
+            described(
+                &text,
+                &recipe(Some((ToolLevel::Essential, ParameterLevel::Explicit)))
+            ),
             format!("Does the work. {fact}")
         );
     }
@@ -469,12 +387,13 @@ fn examples_go_unless_essential_needs_them() {
             false,
         ),
     ] {
+        assert_eq!(described(text, &medium()), text);
         assert_eq!(
             [under(&whole, "string", text), described(text, &whole)],
             [left; 2]
         );
         assert_eq!(
-            !under(&at(ToolLevel::Essential), "string", text).is_empty(),
+            described(text, &at(ToolLevel::Essential)) == text,
             is_telling,
             "{text}"
         );
@@ -520,7 +439,7 @@ fn random_text_never_grows_vanishes_or_miscounts() {
         ] {
             let after = compressed(&tools, &at(level)).remove(0);
             assert!(signature(&after).starts_with("t("));
-            Compressor::new(&tools, &at(level)).cuts(0);
+            Compressor::new(&tools, &[], &at(level)).cuts(0);
             signatures(&[&after]);
             share_text(
                 &[&after, &tools[0], &after, &after],

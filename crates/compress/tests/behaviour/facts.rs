@@ -3,7 +3,7 @@
 use serde_json::json;
 use toolgate_compress::{Compressor, ParameterLevel, ToolLevel, signature, signatures};
 
-use crate::{compressed, medium, recipe, shortened, taking, text_of, tool};
+use crate::{compressed, recipe, shortened, taking, text_of, tool};
 
 #[test]
 fn a_sentence_stays_unless_it_is_shown_to_be_redundant() {
@@ -28,6 +28,11 @@ fn a_sentence_stays_unless_it_is_shown_to_be_redundant() {
         "Use this for drafts, not for posts.",
         "Use this when the user explicitly asks.",
         "Great for tests, but it costs credits.",
+        "Returns weights in stones.",
+        "Use this for the glaze firing.",
+        "It is really handy.",
+        "See https://docs.test/kiln for more.",
+        "Lists the pots of a particular shelf, simply by their age (e.g. Monday).",
     ] {
         let text = format!("Runs the kiln. {fact}");
         assert_eq!(
@@ -105,6 +110,56 @@ fn a_parameter_keeps_what_its_name_and_schema_do_not_say() {
 }
 
 #[test]
+fn a_gloss_stays_if_it_picks_among_the_things_that_a_name_allows() {
+    for (tool, summary, name, text) in [
+        ("list_shelf_pots", "Lists.", "id", "The ID of the shelf"),
+        (
+            "litres_to_pints",
+            "Converts.",
+            "amount",
+            "The amount of pints",
+        ),
+        ("copy_recipe", "Copies.", "path", "The path of the copy"),
+        ("send_parcel", "Sends.", "address", "The address to send to"),
+        (
+            "link_task",
+            "Links a task to a parent task.",
+            "id",
+            "The ID of the parent task",
+        ),
+        ("build", "Builds.", "env_path", "Path of the .env"),
+        ("build", "Builds.", "path", "The paths"),
+        ("build", "Builds.", "user_or_team_id", "The team ID"),
+        ("build", "Builds.", "name", "A unique name"),
+        ("build", "Builds.", "min", "Minutes"),
+        ("build", "Builds.", "tags", "List of tags"),
+        ("build", "Builds.", "owner_repo", "owner/repo"),
+        ("build", "Builds.", "shelf", "Has a `size`. Optional."),
+    ] {
+        let schema = json!({name: {"type": "string", "description": text}});
+        assert_eq!(
+            text_of(&shortened(taking(tool, summary, schema)), name),
+            text
+        );
+    }
+}
+
+#[test]
+fn entries_under_a_heading_stay_with_it() {
+    let properties = json!({"clay": {}, "glaze": {}});
+    for arguments in [
+        "For a first firing:\n Args:\n - clay: Its kind\nFor a second:\n Args:\n - glaze: Its kind",
+        "## Second firing\nArgs:\n glaze: Its kind",
+        "Args:\n Second firing only:\n glaze: Its kind",
+        "Args:\n clay: Wet, to throw\n clay: Dry, to fire",
+    ] {
+        let text = format!("Fires.\n{arguments}");
+        let before = taking("fire", &text, properties.clone());
+        assert_eq!(shortened(before.clone()), before);
+    }
+}
+
+#[test]
 fn a_list_stays_whole() {
     for list in [
         "Actions:\n- list: returns the jobs\n- get: gets a job\n- park: locks everything",
@@ -129,23 +184,19 @@ fn a_list_stays_whole() {
 }
 
 #[test]
-fn a_cut_leaves_no_fragment() {
+fn a_wrapped_sentence_is_joined_and_other_lines_keep_their_places() {
     for (text, kept) in [
         (
-            "Gets a job.\n\nIncludes links and relations. Use the\n`expand` field to inline them.",
-            "Gets a job. Use the `expand` field to inline them.",
+            "Gets a job.\n\nIncludes links. Use the\n`expand` field to inline them.",
+            "Gets a job. Includes links. Use the `expand` field to inline them.",
         ),
         (
-            "Gets a job identified by its name.",
-            "Gets a job identified by its name.",
+            "Gets a job.\n\nStates\nnot begun\nunder way",
+            "Gets a job.\nStates\nnot begun\nunder way",
         ),
         (
-            "Gets a job.\nAlways call it for:\nUse cases:\n- Audits",
-            "Gets a job.\nAlways call it for:\nUse cases:\n- Audits",
-        ),
-        (
-            "Gets a job.\n\nUse this tool when you need to:\n- See a job\n\nMax 5.",
-            "Gets a job. Max 5.",
+            "Gets a job.\nplan:\n    steps: 3\nowner: me",
+            "Gets a job.\nplan:\n steps: 3\nowner: me",
         ),
         (
             "Gets a job.\nExample: [\n  {\"at\": \"9:30\"}\n]",
@@ -159,14 +210,14 @@ fn a_cut_leaves_no_fragment() {
 #[test]
 fn a_docstring_moves_to_the_parameters() {
     let integer = || json!({"type": "integer"});
-    let properties = json!({"name": {}, "count": integer(), "mode": {"description": "Upper case"}});
+    let properties = json!({"name": {"type": "string"}, "count": integer(), "mode": {"description": "Upper case"}});
     for arguments in [
         "Args:\n    name (str): The name.\n    count (int, optional): 0 = all,\n        -1 = the last.\n    \
          mode: One of:\n        - A\n        - B\n    ctx: The context",
         "Parameters:\n- name: The name.\n- `count`: 0 = all, -1 = the last.\n- mode: One of:\n  - A\n  - B",
         ":param name: The name.\n:param count: 0 = all, -1 = the last.\n:param mode: One of:\n  - A\n  - B",
     ] {
-        let text = format!("Trims a list.\n\n{arguments}\n\nReturns:\n    A status message.");
+        let text = format!("Trims a list.\n\n{arguments}");
         let after = shortened(taking("trim", &text, properties.clone()));
         assert_eq!(after.description.as_deref(), Some("Trims a list."));
         assert_eq!(
@@ -174,7 +225,7 @@ fn a_docstring_moves_to_the_parameters() {
             [
                 "",
                 "0 = all, -1 = the last.",
-                "Upper case.\nOne of:\n- A\n- B"
+                "Upper case.\nOne of:\n - A\n - B"
             ]
         );
     }
@@ -207,23 +258,16 @@ fn grammars_and_prohibitions_stay_word_for_word() {
     let text =
         format!("Edits a file. It is handy. {rule}\n\n{grammar}\n\n{patch}\n\nExample:\n{sample}");
     let tools = [taking("edit", &text, json!({"path": {}}))];
-    let recipe = medium();
+    let recipe = recipe(Some((ToolLevel::Essential, ParameterLevel::Explicit)));
     for is_core in [true, false] {
         let core = [is_core];
-        let compressor = Compressor::new(&tools, &recipe).with_core_tools(&core);
-        let after = compressor
-            .compress(0)
-            .steps
-            .pop()
-            .unwrap()
-            .1
-            .description
-            .unwrap();
+        let mut steps = Compressor::new(&tools, &core, &recipe).compress(0).steps;
+        let after = steps.pop().unwrap().1.description.unwrap();
         assert_eq!(
             exact.map(|it| after.contains(it)),
             [true, true, true, is_core]
         );
-        assert!(!after.contains("handy"));
+        assert_eq!(after.contains("handy"), is_core);
     }
 }
 
@@ -232,7 +276,7 @@ fn a_title_stays_if_it_is_the_only_documentation() {
     let properties = json!({
         "bed_id": {"title": "Bed Id"},
         "t": {"title": "Time in seconds"},
-        "size": {"title": "How big", "description": "S or M"},
+        "size": {"title": "How big", "description": "S or M, by how big it is"},
         "mode": {"oneOf": [{"const": 1, "title": "Night"}, {"const": "day", "title": "Day"}]},
         "place": {"title": "PlaceModel", "properties": {}},
     });
@@ -269,7 +313,7 @@ fn the_canonical_form_keeps_rules_and_effects() {
     let after = compressed(&[taking("edit_album", text, properties)], &hardest);
     assert_eq!(
         signatures(&[&after[0]]).tools[0],
-        "edit_album(tags?: any[] /* Replaces old tags */, state? /* e.g. 'open', 'shut' */) \
-         // Confirm with user. Do not touch the cover"
+        "edit_album(tags?: any[] /* Replaces the old tags */, state? /* The state (e.g. 'open', 'shut') */) \
+         // Confirm with the user. Do not touch the cover"
     );
 }

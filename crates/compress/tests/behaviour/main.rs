@@ -47,7 +47,7 @@ fn recipe(levels: Option<(ToolLevel, ParameterLevel)>) -> Recipe {
 }
 
 fn compressed(tools: &[Tool], recipe: &Recipe) -> Vec<Tool> {
-    let compressor = Compressor::new(tools, recipe);
+    let compressor = Compressor::new(tools, &[], recipe);
     let last = |(index, tool): (usize, &Tool)| {
         let mut result = compressor.compress(index);
         assert_eq!(result.problem, None, "{}", tool.name);
@@ -59,8 +59,12 @@ fn compressed(tools: &[Tool], recipe: &Recipe) -> Vec<Tool> {
     tools.iter().enumerate().map(last).collect()
 }
 
+/// The recipe with no option set.
 fn medium() -> Recipe {
-    recipe(Some((ToolLevel::Essential, ParameterLevel::Essential)))
+    let mut recipe = recipe(Some((ToolLevel::Essential, ParameterLevel::Essential)));
+    recipe.minify.as_mut().unwrap().remove_additional_properties = false;
+    recipe.truncate.as_mut().unwrap().remove_examples = false;
+    recipe
 }
 
 fn taking(name: &str, description: &str, properties: Value) -> Tool {

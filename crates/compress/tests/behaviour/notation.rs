@@ -117,7 +117,7 @@ fn a_catalogue_gets_terse_descriptions() {
     let written = signatures(&tools.iter().collect::<Vec<_>>())
         .tools
         .join("; ");
-    let expected = "create_page(); send() // Sends note to owner; add() // Adds a and b; \
+    let expected = "create_page(); send() // Sends a note to the owner; add() // Adds a and b; \
         wipe() // Never wipes the root; run() // Runs the job.";
     assert_eq!(written, expected);
 }

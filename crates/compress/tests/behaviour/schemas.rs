@@ -144,7 +144,8 @@ fn what_cannot_be_edited_faithfully_is_left_alone() {
     );
     let large = format!(r#"{{"title":"{}"}}"#, "x".repeat(2 << 20));
     let problem = |schema: &str| {
-        let result = Compressor::new(&[tool("t", " Padded. ", schema)], &recipe(None)).compress(0);
+        let result =
+            Compressor::new(&[tool("t", " Padded. ", schema)], &[], &recipe(None)).compress(0);
         assert_eq!(result.steps, []);
         result.problem.unwrap()
     };

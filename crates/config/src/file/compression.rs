@@ -124,8 +124,9 @@ pub(crate) struct Minification {
     pub remove_titles: bool,
     /// Replaces a union of one schema by that schema.
     pub collapse_single_unions: bool,
-    /// Removes `additionalProperties: false`, except from strict tools.
-    pub remove_additional_properties: bool,
+    /// Removes `additionalProperties: false`, except from strict tools, so that a schema accepts
+    /// more. Unset, only at `max`.
+    pub remove_additional_properties: Option<bool>,
     /// Removes blank descriptions.
     pub remove_empty_descriptions: bool,
 }
@@ -135,38 +136,27 @@ impl Default for Minification {
         Self {
             remove_titles: true,
             collapse_single_unions: true,
-            remove_additional_properties: true,
+            remove_additional_properties: None,
             remove_empty_descriptions: true,
         }
     }
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct Truncation {
     /// What stays of a tool's description. Unset, `essential`.
     pub tool_level: Option<ToolLevel>,
     /// What stays of a parameter's description. Unset, `essential`, and `explicit` at `max`.
     pub parameter_level: Option<ParameterLevel>,
-    /// Removes examples. `essential` and `explicit` keep those that show a format or name keywords.
-    pub remove_examples: bool,
+    /// Removes examples. Under `essential` and `explicit`, a sentence keeps those that may show a
+    /// format or name keywords. Unset, only at `max`.
+    pub remove_examples: Option<bool>,
     /// A text of at most this many characters is neither shortened nor removed, a parameter's too.
     pub min_preserve_length: usize,
     /// Tools whose text is never shortened. Core tools lose only what is redundant, unless this
     /// is `[]`, which treats them as any other tool.
     pub preserve: Option<Globs>,
-}
-
-impl Default for Truncation {
-    fn default() -> Self {
-        Self {
-            tool_level: None,
-            parameter_level: None,
-            remove_examples: true,
-            min_preserve_length: 0,
-            preserve: None,
-        }
-    }
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]

@@ -34,10 +34,11 @@ pub(super) async fn run(mut draft: Draft<'_>) -> Plan {
     let (mut plan, mut tools) = (draft.plan, draft.tools);
     withdrawn::leave_out(&mut tools, &plan.client);
     let is_longer = required::list(&mut tools, &plan.client, &mut plan.conversation);
-    if is_longer && plan.client.outline.reply_count > 0 {
+    required::respect_limit(&mut tools, &plan.client);
+    tools.spelled_out = required::refers_to_unseen_notes(&tools, &plan.client, &plan.conversation);
+    if (is_longer || tools.spelled_out.is_some()) && plan.client.outline.reply_count > 0 {
         plan.cache_breaks.push(CacheBreak::ToolChoice);
     }
-    required::respect_limit(&mut tools, &plan.client);
     if !tools.has_own_tools() && !plan.hidden.is_empty() {
         // Rounds that call our own tools must not show a model tools that this request lacks.
         let (api, own) = (tools.catalogue().api, OwnTool::names(tools.catalogue()));

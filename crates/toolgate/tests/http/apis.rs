@@ -18,6 +18,7 @@ fn namespaced(question: &str) -> Value {
         let members = tools.iter().map(|tool| {
             let mut member = Api::Responses.tool(tool);
             member["name"] = member["name"].as_str().unwrap().rsplit("__").next().into();
+            member["parameters"]["$comment"] = "generated".into();
             member
         });
         let name = tools[0]["function"]["name"]
@@ -141,7 +142,7 @@ async fn namespaces_are_compressed_inside_and_calls_keep_them() {
         .find(|tool| tool["name"] == "mcp__weather__")
         .unwrap()
         .to_string();
-    assert!(weather.contains("\"get_forecast\"") && !weather.contains("JSON document"));
+    assert!(weather.contains("\"get_forecast\"") && !weather.contains("$comment"));
 
     let result =
         json!({"type": "function_call_output", "call_id": call["call_id"], "output": "ok"});
@@ -158,7 +159,8 @@ async fn namespaces_are_compressed_inside_and_calls_keep_them() {
 
 #[tokio::test]
 async fn a_responses_tool_stays_closed_unless_it_says_that_it_is_not_strict() {
-    let (upstream, gateway) = start("").await;
+    let yaml = "tool_compression: {minification: {remove_additional_properties: true}}";
+    let (upstream, gateway) = start(yaml).await;
     let schema = json!({"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"], "additionalProperties": false});
     let tools = json!([{"type": "function", "name": "a", "parameters": schema}, {"type": "function", "name": "b", "strict": false, "parameters": schema}]);
     gateway

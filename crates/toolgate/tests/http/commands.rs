@@ -18,7 +18,7 @@ async fn with_no_provider_serve_answers_with_a_report() {
             )
             .await;
         assert!(
-            ["dry run", "80 of 80 tools", "truncate"]
+            ["dry run", "80 of 80 tools", "dedupe"]
                 .iter()
                 .all(|part| answer.ok().text.contains(part)),
             "{}",

@@ -79,7 +79,11 @@ impl Rig {
 
 #[tokio::test]
 async fn every_call_is_checked_against_the_clients_own_schema() {
-    let rig = Rig::with("tool_compression: {feedback_loop: {error_threshold: 1}}").await;
+    let rig = Rig::with(
+        "tool_compression: {feedback_loop: {error_threshold: 1}, \
+         minification: {remove_additional_properties: true}}",
+    )
+    .await;
     let (mut requests, mut errors) = (0.0, 0.0);
     for (api, streamed) in Api::modes() {
         for (result, reply) in [

@@ -457,7 +457,7 @@ async fn max_keeps_a_parameters_stated_facts_and_drops_its_hints() {
     let (upstream, gateway) = start("").await;
     let texts = json!({
         "start": {"type": "string", "description": "The day on which it starts, in YYYY-MM-DD format."},
-        "ticket": {"type": "string", "description": "The ticket to link it to, e.g. 'OPS-12'."},
+        "ticket": {"type": "string", "description": "The ticket that the work belongs to."},
     });
     let tool = tools::tool(
         "plan_work",
@@ -474,7 +474,7 @@ async fn max_keeps_a_parameters_stated_facts_and_drops_its_hints() {
             .await
             .ok();
         assert!(upstream.last().text().contains("YYYY-MM-DD"));
-        assert_eq!(upstream.last().text().contains("OPS-12"), keeps_hints);
+        assert_eq!(upstream.last().text().contains("belongs"), keeps_hints);
     }
 }
 

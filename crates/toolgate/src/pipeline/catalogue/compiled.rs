@@ -110,7 +110,7 @@ impl Compiled {
 
         let core = profile.core_among(&names_of(&catalogue));
         let (parts, protected) = inputs(&catalogue, &profile, &core);
-        let compressor = Compressor::new(&parts, &profile.recipe).with_core_tools(&protected);
+        let compressor = Compressor::new(&parts, &protected, &profile.recipe);
         let new_tools = Cell::new(0);
         let entry = |(position, (tool, parts)): (usize, (&Arc<Tool>, &toolgate_compress::Tool))| {
             let key = digest([&tool.digest[..], &compressor.key(position)]);
@@ -212,7 +212,7 @@ impl Compiled {
     pub fn cuts(&self) -> Vec<Vec<Cut>> {
         let core = self.profile.core_among(&names_of(&self.catalogue));
         let (parts, protected) = inputs(&self.catalogue, &self.profile, &core);
-        let compressor = Compressor::new(&parts, &self.profile.recipe).with_core_tools(&protected);
+        let compressor = Compressor::new(&parts, &protected, &self.profile.recipe);
         (0..parts.len()).map(|tool| compressor.cuts(tool)).collect()
     }
 

@@ -98,6 +98,7 @@ pub struct Contents {
     pub appended: Vec<usize>,
     pub holds_back: bool,
     pub sent_last: Vec<String>,
+    pub spelled_out: Option<usize>,
 }
 
 /// What was written of one compiled catalogue and is likely to be sent again.

@@ -19,6 +19,7 @@ pub fn notes<'t>(tools: &'t Tools, sent_last: &[String]) -> [Notes<'t>; 2] {
     steady.retain(|&tool| {
         (!has_picks || is_in_every_conversation(tools, tool))
             && !volatile.contains(tools.compiled.name(tool))
+            && tools.spelled_out != Some(tool)
     });
     let (signatures, definitions): (Vec<usize>, Vec<usize>) =
         steady.iter().partition(|&&tool| tools.is_signature(tool));

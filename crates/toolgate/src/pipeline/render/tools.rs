@@ -25,7 +25,8 @@ enum Item<'a> {
 /// `sent_last` names the tools that were seen to change, which go at the end.
 pub fn listing(tools: &Tools, sent_last: &[String]) -> Arc<Listing> {
     let (listings, write) = (&tools.compiled.listings, || list(tools, sent_last));
-    if tools.offer.is_whole && !tools.searches() && sent_last.is_empty() {
+    let is_as_compiled = sent_last.is_empty() && tools.spelled_out.is_none();
+    if tools.offer.is_whole && !tools.searches() && is_as_compiled {
         return listings.whole(tools.notation, write);
     }
     let slots = tools.offer.slots.iter();
@@ -36,6 +37,7 @@ pub fn listing(tools: &Tools, sent_last: &[String]) -> Arc<Listing> {
         appended: tools.offer.appended.clone(),
         holds_back: tools.offer.holds_back(),
         sent_last: sent_last.to_vec(),
+        spelled_out: tools.spelled_out,
     };
     listings.of(contents, write)
 }

@@ -22,6 +22,8 @@ pub struct Tools {
     pub notation: Notation,
     /// The other tools that the client defines, in its history.
     pub in_history: Vec<HistoryTools>,
+    /// A tool that has its whole text, since the model may be shown no other.
+    pub spelled_out: Option<usize>,
 }
 
 /// Tools that a client defines at one entry of its history. The client has chosen them, so none is
@@ -42,6 +44,7 @@ impl Tools {
             delivery: Delivery::Listed,
             notation,
             in_history: Vec::new(),
+            spelled_out: None,
         }
     }
 

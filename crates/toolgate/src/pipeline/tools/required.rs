@@ -9,7 +9,7 @@ use toolgate_wire::ToolChoice;
 
 use super::{Place, Reason, Tools};
 use crate::{
-    pipeline::{Catalogue, ClientRequest, Compiled},
+    pipeline::{Catalogue, ClientRequest, Compiled, render},
     store::{Appended, Conversation, Delivery},
 };
 
@@ -100,6 +100,27 @@ pub(super) fn named_by_system_text(compiled: &Compiled, client: &ClientRequest) 
         named.clear();
     }
     named
+}
+
+/// The tool that `tool_choice` forces, if it refers to a note. Some servers, such as SGLang, show
+/// the model that tool alone.
+pub(super) fn refers_to_unseen_notes(
+    tools: &Tools,
+    client: &ClientRequest,
+    conversation: &Conversation,
+) -> Option<usize> {
+    let choice = client.request.tool_choice();
+    let [name] = choice.names() else {
+        return None;
+    };
+    // A text format's list is in the prompt, out of the server's reach. A provider that signed
+    // earlier reasoning shows every tool, and refuses a list that has changed.
+    if !choice.requires_call() || tools.is_text() || client.history.has_signed_reasoning() {
+        return None;
+    }
+    let tool = tools.catalogue().position(name)?;
+    let [definitions, _] = render::notes(tools, &conversation.sent_last);
+    (!definitions.cuts(tool).is_empty()).then_some(tool)
 }
 
 /// Adds a tool to the end of `tools` for the rest of the conversation, unless the model can

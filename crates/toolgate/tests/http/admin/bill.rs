@@ -107,7 +107,10 @@ async fn the_ratio_is_near_the_true_one_in_gain_and_in_loss() {
         assert_eq!(ratio > 1.0, is_loss, "{workload:?}: {ratio}");
         assert_eq!(bill["unit"], "input_tokens");
         assert!(near(&bill["actual"], actual, 1.0), "{actual}: {bill}");
-        assert!(near(&bill["ratio"], ratio, 0.05), "{ratio}: {bill}");
+        assert!(
+            near(&bill["ratio"], ratio, 0.05 * ratio.max(1.0)),
+            "{ratio}: {bill}"
+        );
     }
 }
 

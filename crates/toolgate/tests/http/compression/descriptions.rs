@@ -9,17 +9,18 @@ use crate::support::{
 };
 
 const FIRST: &str = "Lists orders, i.e. those of API v1.2 at https://shop.example/a.b today.";
-const FILLER: &str = "It is a really handy thing that lots of people like.";
 const RULE: &str = "You must never pass a draft.";
+/// The parameter's own text says this too.
+const REPEAT: &str = "The timeout is in milliseconds.";
 
 fn orders(name: &str) -> Value {
     let properties = json!({
         "order_id": {"type": "string", "description": "The ID of the order", "examples": ["one"]},
-        "timeout": {"type": "integer", "description": "The timeout in milliseconds"},
+        "timeout": {"type": "integer", "description": "Is in milliseconds."},
     });
     tool(
         name,
-        &format!("{FIRST} {FILLER} {RULE}"),
+        &format!("{FIRST} {RULE} {REPEAT}"),
         json!({"type": "object", "properties": properties}),
     )
 }
@@ -30,7 +31,7 @@ fn description<'a>(seen: &'a Seen, name: &str) -> &'a str {
 
 #[tokio::test]
 async fn each_truncation_key_changes_the_tools_text() {
-    let (rig, whole) = (Rig::start("").await, format!("{FIRST} {FILLER} {RULE}"));
+    let (rig, whole) = (Rig::start("").await, format!("{FIRST} {RULE} {REPEAT}"));
     for (keys, expected) in [
         ("", &*format!("{FIRST} {RULE}")),
         ("tool_level: none", &whole),
@@ -58,10 +59,10 @@ async fn each_truncation_key_changes_the_tools_text() {
 async fn each_truncation_key_changes_the_parameters_text() {
     let rig = Rig::start("").await;
     for (keys, expected) in [
-        ("", [false, true, false]),
-        ("parameter_level: none", [true, true, false]),
-        ("parameter_level: remove", [false, false, false]),
-        ("remove_examples: false", [false, true, true]),
+        ("", [false, true, true]),
+        ("parameter_level: none", [true, true, true]),
+        ("parameter_level: remove", [false, false, true]),
+        ("remove_examples: true", [false, true, false]),
     ] {
         rig.set(&format!("description_truncation: {{{keys}}}"))
             .await;
@@ -82,7 +83,7 @@ async fn each_truncation_key_changes_the_parameters_text() {
 async fn core_tools_lose_only_what_is_redundant_unless_preserve_is_empty() {
     let (rig, tools) = (Rig::start("").await, [orders("bash"), orders("deploy")]);
     let (whole, essential) = (
-        format!("{FIRST} {FILLER} {RULE}"),
+        format!("{FIRST} {RULE} {REPEAT}"),
         format!("{FIRST} {RULE}"),
     );
     for (keys, expected) in [
@@ -314,6 +315,32 @@ async fn a_note_never_depends_on_a_tool_that_is_hidden() {
 }
 
 #[tokio::test]
+async fn a_forced_tool_can_be_read_alone_and_leaves_no_reference_open() {
+    let (rig, tools) = (Rig::start("").await, ledger_tools());
+    for api in Api::ALL {
+        let free = rig.turn(&mut Conversation::new(api, tools.clone())).await;
+        for name in ["add_entry", "void_entry"] {
+            let mut chat = Conversation::new(api, tools.clone());
+            let choice = match api {
+                Api::Chat => json!({"type": "function", "function": {"name": name}}),
+                Api::Responses => json!({"type": "function", "name": name}),
+                Api::Messages => json!({"type": "tool", "name": name}),
+            };
+            chat.set("tool_choice", choice);
+            let seen = rig.turn(&mut chat).await;
+            assert!(description(&seen, name).contains(REFUNDS));
+            assert!(description(&seen, "add_entry").contains("[Note A: "));
+            assert!(description(&seen, "move_entry").ends_with("See note A"));
+            // The tool that states the note needs no change, so the cache holds.
+            assert_eq!(
+                seen.json["tools"] == free.json["tools"],
+                name == "add_entry"
+            );
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_tool_that_the_client_adds_changes_no_other() {
     let (rig, tools) = (Rig::start("").await, ledger_tools());
     let mut chat = Conversation::new(Api::Chat, tools[1..].to_vec());
@@ -331,7 +358,7 @@ async fn a_diff_names_the_text_that_went_and_why() {
     let output = run_cli(&["compress", "--diff", "-"], &json!(tools).to_string()).await;
     for expected in [
         "\nlist_\\u{1b}orders: ".to_owned(),
-        format!("  praise\n    - {FILLER}\n"),
+        format!("  another sentence says it\n    - {REPEAT}\n"),
         "  order_id: the name says it\n    - The ID of the order\n".to_owned(),
         format!("  stated once elsewhere\n    - {REFUNDS}\n"),
     ] {

@@ -80,7 +80,7 @@ async fn a_groups_override_is_merged_into_the_global_keys() {
     let yaml = "
         model_groups: {g: {models: [grouped]}}
         tool_compression:
-          minification: {remove_titles: false}
+          minification: {remove_titles: false, remove_additional_properties: true}
           model_group_overrides: {g: {minification: {remove_additional_properties: false}}}";
     let (upstream, gateway) = pair(yaml).await;
     let mut tool = tools::weather();

@@ -26,7 +26,8 @@ async fn each_minification_key_governs_its_own_change() {
     // In Responses, a tool is strict unless it says otherwise.
     loose["function"]["strict"] = false.into();
     for (off, _) in keys {
-        rig.set(&format!("level: low, minification: {{{off}: false}}"))
+        let all = keys.map(|(key, _)| format!("{key}: {}", key != off));
+        rig.set(&format!("level: low, minification: {{{}}}", all.join(", ")))
             .await;
         for api in Api::ALL {
             let seen = rig.turn(&mut Conversation::new(api, [loose.clone()])).await;
@@ -39,6 +40,17 @@ async fn each_minification_key_governs_its_own_change() {
                 );
             }
         }
+    }
+}
+
+#[tokio::test]
+async fn a_schema_stays_closed_below_max() {
+    let rig = Rig::start("").await;
+    for level in ["low", "medium", "high", "max"] {
+        rig.set(&format!("level: {level}")).await;
+        let seen = rig.sent(&[tools::weather()]).await;
+        let is_closed = seen.schema("get_weather")["additionalProperties"] == false;
+        assert_eq!(is_closed, level != "max", "{level}");
     }
 }
 
@@ -252,7 +264,7 @@ async fn a_tool_that_is_not_understood_goes_as_it_came() {
         .ok();
         let seen = rig.upstream.last();
         assert!(
-            seen.text().contains(odd) && !seen.text().contains("additionalProperties"),
+            seen.text().contains(odd) && !seen.text().contains("$comment"),
             "{odd}: {}",
             seen.text()
         );

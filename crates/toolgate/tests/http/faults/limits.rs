@@ -95,8 +95,7 @@ async fn a_schema_that_is_too_deep_or_too_large_is_forwarded_as_it_came() {
         );
         post(&gateway, body).await.ok();
         assert!(
-            upstream.last().text().contains(&odd)
-                && !upstream.last().text().contains("additionalProperties")
+            upstream.last().text().contains(&odd) && !upstream.last().text().contains("$comment")
         );
     }
 }

@@ -10,13 +10,15 @@ pub fn tool(name: &str, description: &str, parameters: Value) -> Value {
     json!({"type": "function", "function": {"name": name, "description": description, "parameters": parameters}})
 }
 
-/// `get_weather(city, unit?)`
+/// `get_weather(city, unit?)`, with a `$comment` that every level but `off` removes.
 pub fn weather() -> Value {
-    described(
+    let mut tool = described(
         "get_weather",
         "Get the current weather in a city.",
         "city, unit?=celsius/fahrenheit",
-    )
+    );
+    tool["function"]["parameters"]["$comment"] = "generated".into();
+    tool
 }
 
 /// `bash(command, timeout_seconds?)`, a coding agent's core tool.
