@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use toolgate_wire::{Api, Event, Framer, Hidden, Interception, Reply, TextCalls, Schemas};
+use toolgate_wire::{Api, Frame, Framer, Hidden, Interception, Reply, TextCalls, Schemas};
 
 struct AnyTool;
 
@@ -15,7 +15,7 @@ impl Schemas for AnyTool {
     }
 }
 
-fn frame(stream: &[u8], piece: usize) -> Vec<Event> {
+fn frame(stream: &[u8], piece: usize) -> Vec<Frame> {
     let (mut framer, mut events) = (Framer::new(1 << 20), Vec::new());
     for chunk in stream.chunks(piece) {
         framer
@@ -27,7 +27,7 @@ fn frame(stream: &[u8], piece: usize) -> Vec<Event> {
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let events = frame(data, usize::MAX);
-    let data_of = |events: &[Event]| events.iter().filter_map(Event::data).collect::<Vec<_>>();
+    let data_of = |events: &[Frame]| events.iter().filter_map(Frame::data).collect::<Vec<_>>();
     assert_eq!(data_of(&events), data_of(&frame(data, 1 + data.len() % 7)));
 
     for api in Api::ALL {
@@ -77,7 +77,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
                 if is_last {
                     reply.finish(&round.held, &mut out)
                 } else {
-                    reply.next_round(&round)
+                    reply.next_round()
                 }
             }
         }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use toolgate_wire::{
-    Api, Definition, Framer, Json, Request,
-    translate::{Concession, Flat, Toolbox, TranslatedReply, Translation, to_chat},
+    Api, Definition, Failure, Frame, Framer, Json, Refusal, Remedy, Reply, Request, Sent,
+    translate::{Flat, Toolbox, Translation, to_chat},
 };
 
 /// Stands in for input that is no request, so that the replies are tried all the same.
@@ -18,23 +18,36 @@ fn translate(request: &Request) -> Option<(Request, Arc<Translation>)> {
     to_chat(request, toolbox, &mut |_| None).ok()
 }
 
-fn reply_to(request: &Request) -> TranslatedReply {
-    TranslatedReply::new(translate(request).unwrap().1, "r", 0, 1 << 24)
+fn reply_to(request: &Request, is_streamed: bool) -> Reply {
+    Reply::translated(translate(request).unwrap().1, ("r", 0), is_streamed, None)
 }
 
-fn stream(request: &Request, upstream: &[u8], piece: usize) -> Vec<u8> {
-    let (mut reply, mut out) = (reply_to(request), Vec::new());
-    reply.start(&mut out);
-    for chunk in upstream.chunks(piece) {
-        reply.push(&Bytes::copy_from_slice(chunk), &mut out);
-    }
-    reply.finish(&mut out);
-    assert!(reply.is_over());
+fn finished(mut reply: Reply, mut out: Vec<u8>) -> Vec<u8> {
+    reply.end_round(&mut out);
+    reply.finish(&[], &mut out);
     out
 }
 
+fn stream(request: &Request, upstream: &[u8], piece: usize) -> Vec<u8> {
+    let (mut reply, mut out) = (reply_to(request, true), Vec::new());
+    let mut framer = Framer::new(1 << 24);
+    for chunk in upstream.chunks(piece).map(Bytes::copy_from_slice) {
+        framer
+            .push(&chunk, |frame| reply.event(&frame, &mut out))
+            .unwrap();
+    }
+    finished(reply, out)
+}
+
+fn check_answer(answer: Vec<u8>) {
+    if answer.starts_with(b"event:") {
+        return check_events(answer);
+    }
+    Json::parse(answer).unwrap();
+}
+
 fn check_events(stream: Vec<u8>) {
-    let check = |event: toolgate_wire::Event| drop(Json::parse(event.data().unwrap()).unwrap());
+    let check = |event: Frame| drop(Json::parse(event.data().unwrap()).unwrap());
     Framer::new(0).push(&stream.into(), check).unwrap();
 }
 
@@ -48,7 +61,12 @@ fn check_request(chat: &Request, upstream: &[u8]) {
         let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
         assert!((1..=64).contains(&tool.name.len()) && tool.name.bytes().all(is_allowed));
     }
-    Concession::asked_by(400, upstream, &chat.to_bytes());
+    let sent = Sent {
+        optional: Remedy::optional_members(&chat.to_bytes()),
+        ..Sent::default()
+    };
+    let remedies = Remedy::candidates(&Refusal::read(400, upstream, &sent), &sent);
+    Json::parse(Remedy::apply_to_members(&remedies, &chat.to_bytes()).0).unwrap();
 }
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
@@ -65,12 +83,11 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         };
         check_request(&chat, &upstream);
 
-        for status in [200, 400] {
-            match reply_to(&request).whole(status, &upstream) {
-                (200, events) if request.is_streamed() => check_events(events),
-                (_, body) => drop(Json::parse(body).unwrap()),
-            }
-        }
+        let (mut whole, mut error) = (reply_to(&request, false), Vec::new());
+        whole.body(&upstream);
+        check_answer(finished(whole, Vec::new()));
+        reply_to(&request, false).fail(&Failure::read(400, &upstream), &mut error);
+        check_answer(error);
         if request.is_streamed() {
             let at_once = stream(&request, &upstream, usize::MAX);
             assert_eq!(stream(&request, &upstream, 1 + data.len() % 7), at_once);

@@ -5,19 +5,21 @@
 //! Rounds change no state. They write what happens into an [`Outcome`] as it happens, so that one
 //! is there too when the client hangs up and they are dropped.
 
-mod adapter;
+mod batcher;
 mod billing;
+mod frames;
 mod judge;
 mod outcome;
-mod refusal;
 mod remark;
+mod remedy;
+mod send;
 mod stream;
-mod trailer;
 mod transcript;
+mod whole;
 
 use std::{sync::Arc, time::Instant};
 
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, StatusCode};
 use bytes::Bytes;
 use toolgate_bill::Prompt;
 use toolgate_config::{Config, Provider};
@@ -25,17 +27,18 @@ use toolgate_triage::Triage;
 use toolgate_wire::{Call, Ending, Hidden, Reply, Round};
 
 use crate::{
+    clock::unix_time,
     pipeline::{
         Plan, Replied, conversation,
         render::{self, Outgoing},
     },
-    upstream::{self, Clients, Error, Received, Target},
+    upstream::{Clients, Error, Received, Target},
 };
-use judge::Next;
+use remedy::Remedies;
 
-pub use adapter::Adapter;
 pub use billing::{Billing, Shadow};
-pub use outcome::{CallCheck, Outcome, Retry};
+pub use outcome::{CallCheck, Outcome, RemedyKind};
+pub use remedy::KnownRemedies;
 pub use stream::Stream;
 pub use transcript::{Side, Transcript};
 
@@ -46,6 +49,7 @@ pub struct Route {
     pub triage: Arc<Triage>,
     pub provider: Arc<Provider>,
     pub target: Target,
+    pub remedies: KnownRemedies,
 }
 
 /// The start of the client's reply.
@@ -68,7 +72,7 @@ enum RoundAnswer {
 
 struct Rounds {
     route: Route,
-    adapter: Option<Adapter>,
+    remedies: Remedies,
     plan: Arc<Plan>,
     /// What the reply holds so far.
     replied: Replied,
@@ -83,12 +87,7 @@ struct Rounds {
 }
 
 /// Runs until the reply is whole or has begun to stream. Dropping the future cancels the request.
-pub async fn run(
-    plan: Plan,
-    route: Route,
-    adapter: Option<Adapter>,
-    outcome: &mut Outcome,
-) -> Result<Answer, Error> {
+pub async fn run(plan: Plan, route: Route, outcome: &mut Outcome) -> Result<Answer, Error> {
     let mut replied = Replied::default();
     if plan.is_text() {
         replied.hidden.push_demand(plan.request());
@@ -98,8 +97,8 @@ pub async fn run(
     outcome.overhead = Some(outcome.received.elapsed());
     let first_sent = Instant::now();
     let mut rounds = Rounds {
+        remedies: Remedies::new(&plan, &route.provider),
         route,
-        adapter,
         plan,
         replied,
         searches: 0,
@@ -108,16 +107,16 @@ pub async fn run(
         prompt,
         first_sent,
     };
-    Ok(match rounds.first_round(body, outcome).await? {
+    Ok(match rounds.send(body, outcome).await? {
         RoundAnswer::Whole(first) => Answer::Whole(rounds.whole(first, outcome).await?),
-        RoundAnswer::Events(first) => Answer::Stream(Box::new(Stream::new(rounds, first))),
+        RoundAnswer::Events(first) => Answer::Stream(Box::new(Stream::new(rounds, first)?)),
     })
 }
 
 impl Rounds {
     async fn next_round(&mut self, outcome: &mut Outcome) -> Result<RoundAnswer, Error> {
         let body = self.next_body();
-        self.send_round(body, outcome).await
+        self.send(body, outcome).await
     }
 
     fn next_body(&mut self) -> Bytes {
@@ -126,99 +125,32 @@ impl Rounds {
         outgoing.body
     }
 
-    async fn send_once(
-        &mut self,
-        body: Bytes,
-        outcome: &mut Outcome,
-    ) -> Result<RoundAnswer, Error> {
-        if self.plan.request().api() == toolgate_wire::Api::Messages
-            && self.plan.defining_tools().is_some()
-        {
-            declare_beta(&mut self.route.target.headers, "inline-tools-2026-09-15");
-        }
-        if self.plan.drops_reasoning() {
-            declare_beta(
-                &mut self.route.target.headers,
-                "thinking-binding-controls-2026-08-01",
-            );
-        }
-        let Route {
-            clients,
-            provider,
-            target,
-            config,
-            ..
-        } = &self.route;
-        outcome.transcript.request(target, &body);
-        let mut received = upstream::send(clients, provider, target, body).await?;
-        if received.status.is_success() {
-            outcome.billing.begin_round(self.prompt.clone());
-        }
-        outcome
-            .transcript
-            .head(Side::UpstreamIn, received.status, &received.headers);
-        let expects_events = self.plan.request().is_streamed();
-        if received.status.is_success() && received.holds_events(expects_events).await? {
-            return Ok(RoundAnswer::Events(received));
-        }
-        let body = received.whole_decoded(config.server.max_body_size).await?;
-        outcome.first_token.get_or_insert(self.first_sent.elapsed());
-        outcome.upstream_time = Some(self.first_sent.elapsed());
-        outcome.transcript.body(Side::UpstreamIn, &body);
-        Ok(RoundAnswer::Whole(Whole {
-            status: received.status,
-            headers: received.headers,
-            body,
-        }))
+    /// The client's reply, to be made of rounds that are streamed or not.
+    fn reply(&self, is_streamed: bool) -> Reply {
+        let Some(translation) = self.plan.translation().cloned() else {
+            return Reply::new(self.plan.request().api(), is_streamed, self.interception());
+        };
+        let (id, now) = (
+            format!("{:032x}", fastrand::u128(..)),
+            unix_time().as_secs(),
+        );
+        Reply::translated(translation, (&id, now), is_streamed, self.interception())
     }
 
-    async fn whole(mut self, mut answer: Whole, outcome: &mut Outcome) -> Result<Whole, Error> {
-        let mut reply = Reply::new(self.plan.request().api(), false, self.interception());
-        let mut out = Vec::new();
-        while answer.status.is_success() {
-            reply.body(&answer.body);
-            let round = reply.end_round(&mut out);
-            outcome.billing.end_round(&round);
-            outcome.round_ids.extend(round.id.clone());
-            let said_before = self.replied.text.clone();
-            match self.judge(&round, outcome).await {
-                Next::Finish(calls) => {
-                    reply.finish(&calls, &mut out);
-                    self.finish(reply.id(), &round, calls, outcome);
-                    return Ok(Whole {
-                        body: out.into(),
-                        ..answer
-                    });
-                }
-                Next::Round => reply.next_round(&round),
-                // The client has seen nothing yet, and need not see the same said twice.
-                Next::Attempt => {
-                    reply.repeat_round(&round);
-                    self.hidden().mark_last_unshown();
-                    self.replied.text = said_before;
-                }
-            }
-            let RoundAnswer::Whole(next) = self.next_round(outcome).await? else {
-                let cause = "the upstream streamed a reply that was asked for whole";
-                return Err(Error::BadReply(cause.into()));
-            };
-            answer = next;
-            self.note_later_refusal(&answer, outcome);
-        }
-        Ok(answer)
+    fn end_round(&self, reply: &mut Reply, out: &mut Vec<u8>, outcome: &mut Outcome) -> Round {
+        let round = reply.end_round(out);
+        outcome.billing.end_round(&round);
+        outcome.round_ids.extend(round.id.clone());
+        round
     }
 
     /// Records a reply that ends with the round `last` and these of its held calls.
-    fn finish(
-        &mut self,
-        id: Option<String>,
-        last: &Round,
-        delivered: Vec<Call>,
-        outcome: &mut Outcome,
-    ) {
+    fn finish(&mut self, reply: &Reply, last: &Round, delivered: Vec<Call>, outcome: &mut Outcome) {
         if last.ending >= Ending::Failed {
             return;
         }
+        outcome.to_store = reply.stored();
+        let id = reply.id();
         let mut calls = [last.relayed.clone(), delivered].concat();
         calls.retain(|call| call.broken.is_none());
         let made_bad_call = outcome.bad_calls() > 0;
@@ -240,16 +172,6 @@ impl Rounds {
     }
 }
 
-/// Adds a feature to those that the client's `anthropic-beta` headers ask for.
-fn declare_beta(headers: &mut HeaderMap, beta: &str) {
-    const NAME: header::HeaderName = header::HeaderName::from_static("anthropic-beta");
-    let mut betas = Vec::new();
-    for list in headers.get_all(NAME) {
-        betas.extend(list.to_str().unwrap_or_default().split(','));
-    }
-    betas.retain(|own| own.trim() != beta);
-    betas.push(beta);
-    if let Ok(value) = HeaderValue::try_from(betas.join(",")) {
-        headers.insert(NAME, value);
-    }
+fn streamed_unasked() -> Error {
+    Error::BadReply("the upstream streamed a reply that was asked for whole".into())
 }

@@ -14,7 +14,6 @@ mod paths;
 mod relay;
 mod reporting;
 mod stored;
-mod translated;
 mod triage;
 
 use std::sync::Arc;

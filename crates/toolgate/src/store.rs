@@ -31,7 +31,7 @@ pub use caller::{Caller, SeenCatalogue, habits, sequence};
 pub use census::Census;
 pub use conversation::{
     Appended, Conversation, Delivery, HiddenRounds, Layout, Opening, Pick, Position, Pruning,
-    Quirk, ReplyId, StoredHistory, Turn,
+    ReplyId, StoredHistory, Turn,
 };
 pub use daily::{DAYS_KEPT, Daily, Table};
 pub use digest::{Digest, digest, short_hash};
@@ -50,7 +50,6 @@ const CENSUS_LIFETIME: Duration = Duration::from_secs(1);
 /// Where to look for what is known of a request.
 pub struct Lookup {
     pub caller: Key,
-    pub model: Key,
     /// Where its conversation may be filed, the latest first. The first list with a record counts.
     pub places: Vec<Vec<RecordKey>>,
 }
@@ -65,8 +64,6 @@ pub struct Recalled {
     pub caller: Arc<Caller>,
     /// The highest level that the feedback loop allows.
     pub ceiling: Option<Level>,
-    /// Whether the model has refused tools that are defined in the messages.
-    pub refuses_late_definitions: bool,
 }
 
 /// All that one request changes.
@@ -79,8 +76,6 @@ pub struct Commit {
     /// The tools that were called.
     pub calls: Vec<String>,
     pub sample: Option<Sample>,
-    /// Its model, if that refused tools defined in the messages and then took them described.
-    pub refusing_model: Option<Key>,
 }
 
 /// One version of a record.
@@ -100,7 +95,6 @@ fn revision_after(known: u64) -> u64 {
 pub struct Store {
     records: Cache<RecordKey, Revised<Arc<Record>>>,
     callers: Cache<Key, Arc<Caller>>,
-    refusing_models: Cache<Key, ()>,
     census: Cache<(), Census>,
     shared: Option<Arc<Shared>>,
     levels: Arc<Levels>,
@@ -127,7 +121,6 @@ impl Store {
             callers: cache::weighed(size / 8, |caller: &Arc<Caller>| caller.weight())
                 .time_to_idle(settings.ttl)
                 .build(),
-            refusing_models: cache::counted(1024).time_to_idle(settings.ttl).build(),
             census: cache::counted(1).time_to_live(CENSUS_LIFETIME).build(),
             responses: responses::Responses::default(),
             feedback: feedback::Loops::new(levels.clone()),
@@ -156,7 +149,6 @@ impl Store {
             bookmark,
             caller: self.callers.get(&lookup.caller).unwrap_or_default(),
             ceiling: self.feedback.standing(group).ceiling,
-            refuses_late_definitions: self.refusing_models.contains_key(&lookup.model),
         }
     }
 
@@ -201,9 +193,6 @@ impl Store {
         for (key, record) in commit.records {
             let (base, merged) = self.merge(key, record, revision_after);
             self.share(Write::Record { key, base, merged });
-        }
-        if let Some(model) = commit.refusing_model {
-            self.refusing_models.insert(model, ());
         }
         let key = commit.caller;
         if let Some(catalogue) = commit.catalogue {

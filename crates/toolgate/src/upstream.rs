@@ -1,6 +1,5 @@
 //! Sends requests to providers and reads their replies, within each provider's time limits.
 
-mod adaptations;
 mod clients;
 pub mod direct;
 mod encoding;
@@ -21,7 +20,6 @@ use toolgate_config::Provider;
 
 use lent_keys::Mask;
 
-pub use adaptations::{Adaptations, Learnt};
 pub use clients::Clients;
 pub use encoding::Decoder;
 pub use error::{Error, root_cause};

@@ -46,14 +46,6 @@ impl Api {
             _ => json!({"error": {"message": message, "type": kind, "param": null, "code": code}}),
         })
     }
-
-    /// What to send on a stream that has been silent for a while.
-    pub fn keep_alive(self) -> &'static [u8] {
-        match self {
-            Api::Messages => b"event: ping\ndata: {\"type\":\"ping\"}\n\n",
-            _ => b": keep-alive\n\n",
-        }
-    }
 }
 
 /// The message of an upstream's error body, in any of the shapes that servers use; else the body

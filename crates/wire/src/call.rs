@@ -3,7 +3,7 @@
 use crate::{Api, Json, tools::qualified_name};
 
 /// The member under which a triage verdict rides on a call.
-const NOTE: &str = "toolgate_triage";
+pub(crate) const NOTE: &str = "toolgate_triage";
 const TOOLSET: &str = "toolset_name";
 
 /// A tool call from a reply or from the history. Members that we do not know stay on it.
@@ -83,6 +83,11 @@ impl Call {
     /// Whether it calls a member of one of the provider's toolsets, which no request lists by name.
     pub fn is_to_toolset(&self) -> bool {
         self.raw.get(TOOLSET).is_some()
+    }
+
+    /// The function that it calls; `None` for a member of a toolset.
+    pub(crate) fn function(&self) -> Option<&str> {
+        (!self.is_to_toolset()).then_some(&self.name)
     }
 
     /// The same Chat call, with the id and type that a result and a history need. Some servers give

@@ -9,13 +9,14 @@ mod object;
 mod scan;
 mod shape;
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, ops::Range};
 
 use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::value::RawValue;
 
 pub use object::Object;
+pub(crate) use scan::split_string;
 pub use shape::Shape;
 
 /// The text of one JSON value. Clones and children share its buffer.
@@ -24,6 +25,8 @@ pub struct Json(Bytes);
 
 impl Json {
     pub(crate) const NULL: Json = Json::literal("null");
+    pub(crate) const EMPTY_STRING: Json = Json::literal(r#""""#);
+    pub(crate) const EMPTY_OBJECT: Json = Json::literal("{}");
 
     /// Checks that `text` is one JSON value.
     pub fn parse(text: impl Into<Bytes>) -> Result<Json, serde_json::Error> {
@@ -38,7 +41,7 @@ impl Json {
         Json(text.slice_ref(text.trim_ascii()))
     }
 
-    /// The value that `text` starts with, which is not checked.
+    /// The value that `text` starts with.
     pub fn leading(text: &Bytes) -> Option<Json> {
         Some(Json(text.slice(..scan::value_end(text, 0)?)))
     }
@@ -81,6 +84,13 @@ impl Json {
     /// The text.
     pub fn bytes(&self) -> &Bytes {
         &self.0
+    }
+
+    /// Where it lies in `whole`. `None` if it is a copy, as the data of several lines is.
+    pub(crate) fn place_in(&self, whole: &[u8]) -> Option<Range<usize>> {
+        let start = self.0.as_ptr().addr().checked_sub(whole.as_ptr().addr())?;
+        let end = start.checked_add(self.0.len())?;
+        (end <= whole.len()).then_some(start..end)
     }
 
     /// The text, as a string.
@@ -158,13 +168,6 @@ impl Json {
         found
     }
 
-    /// The value of `key`, if that is the object's only member.
-    pub(crate) fn only_member(&self, key: &str) -> Option<Json> {
-        let first = scan::members(&self.0).next()?;
-        let is_only = key_is(self.0.get(first.key)?, key) && first.whole.end + 1 == self.0.len();
-        is_only.then(|| Json(self.0.slice(first.value)))
-    }
-
     /// A string member.
     pub fn string(&self, key: &str) -> Option<String> {
         Some(self.get(key)?.as_str()?.into_owned())
@@ -198,6 +201,15 @@ impl Json {
         object.to_json()
     }
 
+    /// A string as it is, and any other value as a string of its text.
+    pub(crate) fn as_string(&self) -> Json {
+        if self.is_string() {
+            self.clone()
+        } else {
+            Json::of(&self.text())
+        }
+    }
+
     /// Two strings joined without decoding either, so escapes stay as they were written.
     pub(crate) fn concat(&self, more: &Json) -> Json {
         match (self.0.strip_suffix(b"\""), more.0.strip_prefix(b"\"")) {
@@ -223,6 +235,10 @@ impl Growing {
 
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub(crate) fn ends_with(&self, end: &[u8]) -> bool {
+        self.0.ends_with(end)
     }
 
     pub(crate) fn to_json(&self) -> Json {

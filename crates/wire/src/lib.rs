@@ -3,7 +3,8 @@
 //! A [`Request`] opens a body just far enough to read its [`Definition`]s and its [`History`], and writes back only
 //! what was edited. A [`Reply`] reads one or more upstream [`Round`]s and makes one reply of them for the client;
 //! [`Hidden`] remembers what the client did not see. [`TextFormat`] serves models that read and write tools only as
-//! text, and [`translate`] upstreams that have only Chat.
+//! text, and [`translate`] upstreams that have only Chat. An upstream's error is read as a
+//! [`Refusal`], which a [`Remedy`] may get past.
 //!
 //! ```
 //! use toolgate_wire::{Api, Request};
@@ -21,9 +22,12 @@ mod api;
 mod call;
 mod canned;
 mod chat;
+mod failure;
 mod history;
 mod json;
 mod messages;
+mod refusal;
+mod remedy;
 mod reply;
 mod request;
 mod responses;
@@ -37,11 +41,17 @@ mod withdrawals;
 pub use api::{Api, error_message};
 pub use call::Call;
 pub use chat::text_format::{Placement, TextFormat, ToolLines};
+pub use failure::Failure;
 pub use history::{Entry, Hidden, History, Identity, Lifetime, ResultEdit, Role, Span, ToolResult};
 pub use json::{Json, Object, Shape};
-pub use reply::{Ending, Interception, Reply, Round, TextCalls, refuses_unlisted_call};
+pub use refusal::{Refusal, Sent};
+pub use remedy::Remedy;
+pub use reply::{
+    Interception, Reply, TextCalls,
+    round::{Ending, Round},
+};
 pub use request::{BadRequest, Request, ToolChoice};
-pub use sse::{Event, EventTooLarge, Framer};
+pub use sse::{DONE_EVENT, EventTooLarge, Frame, Framer};
 pub use toolgate_textcalls::Schemas;
 pub use tools::{Definition, Function, Marker, Namespace};
 pub use usage::Usage;

@@ -1,5 +1,7 @@
 //! Anthropic's Messages API.
 
+pub(crate) mod reader;
+pub(crate) mod relay;
 pub(crate) mod request;
 pub(crate) mod writer;
 

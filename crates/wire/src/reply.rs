@@ -1,286 +1,197 @@
 //! Makes one reply for the client out of one or more rounds with the upstream.
 //!
+//! ```text
+//! Frame ──▶ Reader ──Event──▶ Stages ──Event──▶ Output ──▶ bytes
+//!             └──Heard──▶ Round
+//! ```
+//!
+//! The upstream's API has the [`Reader`], and the client's the [`Output`]: a relay if the two are
+//! the same, and otherwise a translator with that API's writer. An [`Event`] keeps the bytes that
+//! it came as, and a relay sends those unless one of the [`Stages`] has touched it.
+//!
 //! Text is passed on as it arrives. Calls that the gateway wants to see first are held, and with
 //! them the events that end the reply; the gateway then either starts another round or says which
-//! calls to deliver. A reply in which nothing was held reaches the client as the bytes that came.
+//! calls to deliver.
 
-pub(crate) mod chat_content;
-mod chat_envelope;
-mod chat_fragments;
-mod chat_message;
-mod chat_stream;
-mod chat_whole;
+pub(crate) mod earlier;
+pub(crate) mod event;
 mod follow_up;
-mod ledger;
-mod listed_whole;
-mod messages_stream;
-mod replay;
-mod responses_items;
-mod responses_stream;
+pub(crate) mod heard;
+mod holds;
+mod listed;
+pub(crate) mod output;
+pub(crate) mod replay;
+pub(crate) mod round;
 mod run;
+pub(crate) mod seams;
+mod stages;
+pub(crate) mod stop;
+mod text_calls;
+mod translated;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::{Api, Call, Event, Json, Schemas, Usage, sse};
-use ledger::Ledger;
+use crate::{
+    Api, Call, Failure, Frame, Json, Refusal, Usage, chat, messages, responses,
+    translate::{Stored, Translation},
+};
+use earlier::Earlier;
+use event::{Event, Kind};
+use heard::{Heard, Reader};
+use output::Output;
+use round::{Ending, Round};
 use run::Run;
+use stages::Stages;
 
-/// Put between the texts of two rounds that would otherwise run together.
-pub(crate) const ROUND_SEPARATOR: &str = "\n\n";
-
-/// What to take out of a reply before the client sees it.
-#[derive(Clone)]
-pub struct Interception {
-    /// Whether to hold a call to this tool. The calls after it are held too, so that their order is
-    /// kept.
-    pub holds: Arc<dyn Fn(&str) -> bool + Send + Sync>,
-    /// Set when the model writes its calls as text.
-    pub text_calls: Option<TextCalls>,
-    /// Members of the client's request that a Responses object echoes, to be shown in place of
-    /// ours.
-    pub echoed: Vec<(&'static str, Json)>,
-    /// Whether the reply's `usage` is the sum of all rounds, in place of the last round's input.
-    pub sums_usage: bool,
-}
-
-/// How to read calls out of text.
-#[derive(Clone)]
-pub struct TextCalls {
-    /// The schemas that give values their types.
-    pub schemas: Arc<dyn Schemas>,
-    /// Whether a call that appears only in the reasoning is recovered.
-    pub in_reasoning: bool,
-}
-
-/// How a round ended, from best to worst.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Ending {
-    /// The model finished.
-    Finished,
-    /// The model ran into a token limit or a filter.
-    Truncated,
-    /// The upstream reported an error, which was passed on.
-    Failed,
-    /// The stream stopped without an ending.
-    #[default]
-    Cut,
-}
-
-/// What the model did in one round.
-#[derive(Debug, Default)]
-pub struct Round {
-    /// The calls that the client gets as they are.
-    pub relayed: Vec<Call>,
-    /// The calls that wait for the gateway's word.
-    pub held: Vec<Call>,
-    /// Whether the client got something other than a function call that it must answer.
-    pub awaits_client: bool,
-    /// Whether a call was written inside the reasoning.
-    pub call_in_reasoning: bool,
-    /// How it ended.
-    pub ending: Ending,
-    /// The tokens that the upstream reported.
-    pub usage: Option<Usage>,
-    /// The upstream's id for it.
-    pub id: Option<String>,
-    /// What the model said, as history entries.
-    pub(crate) spoken: Vec<Json>,
-    /// The Messages container that its code ran in.
-    pub(crate) container: Option<Json>,
-    refused_unlisted_call: bool,
-    /// `usage` as the upstream wrote it.
-    written_usage: Option<Json>,
-}
-
-impl Round {
-    /// The last few characters that the model said, by which its reply can be told from another.
-    /// Empty for a reply that was only watched.
-    pub fn last_words(&self) -> String {
-        let mut texts = self
-            .spoken
-            .iter()
-            .filter(|it| !it.has_type("reasoning"))
-            .filter_map(|it| it.get("content"));
-        let text = texts
-            .next_back()
-            .map(|content| crate::history::text_of(&content))
-            .unwrap_or_default();
-        let text = text
-            .trim_end()
-            .rsplit('\n')
-            .next()
-            .unwrap_or_default()
-            .trim_start();
-        text.get(text.floor_char_boundary(text.len().saturating_sub(32))..)
-            .unwrap_or_default()
-            .to_owned()
-    }
-
-    /// Files a finished call under `relayed` or `held`.
-    fn sort(&mut self, call: Call, state: &State) {
-        let after_held = self.held.iter().any(|held| held.choice == call.choice);
-        if after_held || state.holds_call(&call) {
-            self.held.push(call.identified());
-        } else {
-            self.relayed.push(call);
-        }
-    }
-
-    /// Whether the upstream ended the stream with an error because the model called a tool that is
-    /// not in `tools`. The client gets that error only if the reply is finished now.
-    pub fn refused_unlisted_call(&self) -> bool {
-        self.refused_unlisted_call
-    }
-}
-
-/// Whether an error body is Groq's refusal of a call to a tool that is not in `tools`.
-pub fn refuses_unlisted_call(error: &[u8]) -> bool {
-    crate::error_message(error).contains("not in request.tools")
-}
-
-/// What the readers of all three APIs share across rounds.
-struct State {
-    interception: Option<Interception>,
-    ledger: Ledger,
-    /// The id that the client knows the reply by.
-    id: Option<Json>,
-    /// The Messages container of an earlier round.
-    container: Option<Json>,
-    retained: usize,
-}
-
-impl State {
-    fn intercepts(&self) -> bool {
-        self.interception.is_some()
-    }
-
-    fn holds(&self, tool: &str) -> bool {
-        self.interception
-            .as_ref()
-            .is_some_and(|it| (it.holds)(tool))
-    }
-
-    fn holds_call(&self, call: &Call) -> bool {
-        self.holds(&call.name) && !call.is_to_toolset()
-    }
-
-    /// `holder` with the container of an earlier round, unless it names one itself.
-    fn with_container(&self, holder: Json) -> Json {
-        match &self.container {
-            Some(container) if holder.get("container").is_none() => {
-                holder.with("container", container.clone())
-            }
-            _ => holder,
-        }
-    }
-
-    fn text_calls(&self) -> Option<&TextCalls> {
-        self.interception.as_ref()?.text_calls.as_ref()
-    }
-
-    fn is_later_round(&self) -> bool {
-        self.ledger.earlier_rounds() > 0
-    }
-
-    /// A Responses object that shows the client's own tools instead of ours.
-    fn with_echo(&self, response: &Json) -> Json {
-        let mut response = response.edit();
-        for (key, value) in self.interception.iter().flat_map(|it| &it.echoed) {
-            if response.get(key).is_some() {
-                response.set(key, value.clone());
-            }
-        }
-        response.to_json()
-    }
-}
-
-/// One API's way of reading a stream or a whole body.
-trait Reader: Send {
-    /// Reads an event's data or a whole body; `raw` is what to write to pass it on unchanged.
-    fn read(&mut self, state: &mut State, data: Json, raw: &[u8], out: &mut Vec<u8>);
-
-    /// Of an event that was just read, the string that it adds to the reply. Given only if more
-    /// events with other strings there would be relayed or held as this one was, and would do the
-    /// same as one event with their strings joined.
-    fn added_text(&self, _state: &State, _data: &Json) -> Option<Json> {
-        None
-    }
-
-    /// Goes on numbering events from `sequence`, after a run has numbered some.
-    fn number_from(&mut self, _sequence: u64) {}
-
-    /// Whether the upstream has said that nothing more follows.
-    fn is_over(&self) -> bool;
-
-    fn end_round(&mut self, state: &State, out: &mut Vec<u8>) -> Round;
-
-    /// Forgets the round, keeping only what the client has seen or will see of it.
-    fn next_round(&mut self);
-
-    /// Forgets what the model said in this round, unless the client has seen it.
-    fn withdraw(&mut self) {}
-
-    /// Whether a `[DONE]` may yet follow the event that ended the round.
-    fn may_get_done(&self) -> bool {
-        false
-    }
-
-    fn finish(&mut self, state: &mut State, calls: &[Call], out: &mut Vec<u8>);
-
-    /// Writes an error event.
-    fn fail(&mut self, state: &mut State, error: &Json, out: &mut Vec<u8>) {
-        let is_named = state.ledger.api() == Api::Messages;
-        sse::write(out, is_named.then_some("error"), error);
-    }
-}
+pub use stages::Interception;
+pub use text_calls::TextCalls;
 
 /// The client's reply, while it is being made. Methods append what can be sent now to `out`.
 pub struct Reply {
-    state: State,
+    api: Api,
+    intercepts: bool,
+    is_translated: bool,
     reader: Box<dyn Reader>,
-    /// The events that were relayed last, which the reader has yet to see.
+    /// The events that came last, which the reader has yet to see.
     run: Option<Run>,
+    stages: Stages,
+    output: Box<dyn Output>,
+    earlier: Earlier,
+    /// The error that this round has brought.
+    failure: Option<Failure>,
+    /// An error that another round may avoid, and what followed it.
+    withheld: Vec<Event>,
+    /// The round that ended last.
+    heard: Heard,
 }
 
 impl Reply {
-    /// With no `interception` the reply is only watched.
-    pub fn new(api: Api, streamed: bool, interception: Option<Interception>) -> Reply {
-        let reader: Box<dyn Reader> = match (api, streamed) {
-            (Api::Chat, true) => Box::<chat_stream::ChatStream>::default(),
-            (Api::Responses, true) => Box::<responses_stream::ResponsesStream>::default(),
-            (Api::Messages, true) => Box::<messages_stream::MessagesStream>::default(),
-            (Api::Chat, false) => Box::<chat_whole::ChatWhole>::default(),
-            (_, false) => Box::<listed_whole::ListedWhole>::default(),
+    /// A reply in the upstream's own API. With no `interception` it is only watched, and stays byte
+    /// for byte.
+    pub fn new(api: Api, is_streamed: bool, interception: Option<Interception>) -> Reply {
+        let intercepts = interception.is_some();
+        let echoed = interception.as_ref().map(|it| it.echoed.clone());
+        let reads_text = interception
+            .as_ref()
+            .is_some_and(|it| it.text_calls.is_some());
+        let output: Box<dyn Output> = match (api, is_streamed) {
+            (Api::Chat, true) => Box::new(chat::relay::Relay::new(reads_text)),
+            (Api::Messages, true) => Box::new(messages::relay::Relay::new(intercepts)),
+            (Api::Responses, true) => Box::new(responses::relay::Relay::new(echoed)),
+            (Api::Chat, false) => Box::<chat::whole::Whole>::default(),
+            (_, false) => Box::new(listed::Whole::new(api, echoed)),
         };
+        Reply::with_output(api, output, false, interception)
+    }
+
+    /// A reply to a translated request, from Chat rounds that are streamed or not. `id` is unique
+    /// and has no underscore; `created` is in seconds.
+    pub fn translated(
+        translation: Arc<Translation>,
+        (id, created): (&str, u64),
+        is_streamed: bool,
+        interception: Option<Interception>,
+    ) -> Reply {
+        let output = translated::Translator::new(translation, id, created, is_streamed);
+        Reply::with_output(Api::Chat, Box::new(output), true, interception)
+    }
+
+    fn with_output(
+        api: Api,
+        output: Box<dyn Output>,
+        is_translated: bool,
+        interception: Option<Interception>,
+    ) -> Reply {
+        let intercepts = interception.is_some();
         Reply {
-            state: State {
-                ledger: Ledger::new(api, interception.as_ref().is_some_and(|it| it.sums_usage)),
-                interception,
-                id: None,
-                container: None,
-                retained: 0,
-            },
-            reader,
+            api,
+            intercepts,
+            is_translated,
+            reader: reader(api, intercepts || is_translated),
             run: None,
+            earlier: Earlier::new(api, interception.as_ref().is_some_and(|it| it.sums_usage)),
+            stages: Stages::new(interception),
+            output,
+            failure: None,
+            withheld: Vec::new(),
+            heard: Heard::default(),
         }
     }
 
     /// Reads the next event of a streamed round.
-    pub fn event(&mut self, event: &Event, out: &mut Vec<u8>) {
-        if self.run.as_mut().is_some_and(|run| run.extend(event, out)) {
-            return;
+    pub fn event(&mut self, frame: &Frame, out: &mut Vec<u8>) {
+        match self.run.as_mut().map(|run| run.extend(frame, out)) {
+            Some(run::Step::Relayed) => return,
+            Some(run::Step::Read(mut event)) => return self.pass(&mut event, out),
+            Some(run::Step::Ends) | None => {}
         }
-        let Some(data) = event.data().map(Json::unchecked) else {
-            return out.extend_from_slice(&event.raw);
+        let data = frame.data().map(Json::unchecked);
+        let Some(data) = data.filter(|data| !data.bytes().is_empty()) else {
+            return self.pass(&mut Event::new(&frame.raw, Json::NULL, Kind::Other), out);
         };
         self.end_run();
+        let kind = self
+            .bad_json(&data)
+            .unwrap_or_else(|| self.reader.event(&data));
+        let mut event = Event::new(&frame.raw, data, kind);
+        if self.withholds(&event) {
+            return self.withheld.push(event);
+        }
+
+        let text = self.reader.added_text(&event.data);
+        let sees_prose = self.is_translated || self.stages.read_prose();
+        if sees_prose && event.has_prose() {
+            self.run = text.and_then(|text| Run::reading(&event, &text));
+            return self.pass(&mut event, out);
+        }
         let start = out.len();
-        self.reader
-            .read(&mut self.state, data.clone(), &event.raw, out);
-        let added_text = |data: &Json| self.reader.added_text(&self.state, data);
-        self.run = Run::start(event, &data, &out[start..], added_text);
+        self.pass(&mut event, out);
+        let text = text.filter(|_| self.output.would_repeat(&event, &self.earlier));
+        let added_text = |data: &Json| self.reader.added_text(data);
+        self.run = text.and_then(|text| Run::relaying(&event, &text, &out[start..], added_text));
+    }
+
+    /// Reads the body of a round that is not streamed.
+    pub fn body(&mut self, body: &Bytes) {
+        let data = Json::unchecked(body.clone());
+        // What can be read of half a body must not be written back as a whole one.
+        let data = Json::leading(data.bytes()).unwrap_or(Json::NULL);
+        let kind = self
+            .bad_json(&Json::unchecked(body.clone()))
+            .unwrap_or_else(|| self.reader.body(&data));
+        self.pass(&mut Event::new(body, data, kind), &mut Vec::new());
+    }
+
+    /// A translation copies strings as they were written, so they have to be valid.
+    fn bad_json(&self, data: &Json) -> Option<Kind> {
+        if !self.is_translated || data.bytes() == crate::sse::DONE {
+            return None;
+        }
+        let error = Json::parse(data.bytes().clone()).err()?;
+        let why = format!("the upstream sent bad JSON: {error}");
+        Some(Kind::Error(Failure::bad_reply(&why)))
+    }
+
+    fn withholds(&mut self, event: &Event) -> bool {
+        match &event.kind {
+            Kind::Error(failure)
+                if self.intercepts && *failure.refusal() == Refusal::UnlistedCall =>
+            {
+                self.failure = Some(failure.clone());
+                true
+            }
+            _ => !self.withheld.is_empty(),
+        }
+    }
+
+    fn pass(&mut self, event: &mut Event, out: &mut Vec<u8>) {
+        if let Kind::Error(failure) = &event.kind {
+            self.failure.get_or_insert_with(|| failure.clone());
+        }
+        self.stages.pass(event);
+        self.output.event(event, &self.earlier, out);
     }
 
     fn end_run(&mut self) {
@@ -288,52 +199,21 @@ impl Reply {
             return;
         };
         if let Some(data) = run.joined_data() {
-            self.reader
-                .read(&mut self.state, data, b"", &mut Vec::new());
+            let kind = self.reader.event(&data);
+            if run.has_relayed() {
+                let raw = data.bytes().clone();
+                self.pass(&mut Event::new(&raw, data, kind), &mut Vec::new());
+            }
         }
         if let Some(sequence) = run.next_sequence() {
-            self.reader.number_from(sequence);
+            self.output.number_from(sequence);
         }
     }
 
-    /// Reads the body of a round that is not streamed.
-    pub fn body(&mut self, body: &Bytes) {
-        self.reader.read(
-            &mut self.state,
-            Json::unchecked(body.clone()),
-            body,
-            &mut Vec::new(),
-        );
-    }
-
-    /// Whether the upstream has said that nothing more follows in this round.
+    /// Whether nothing that may follow in this round is of use.
     pub fn is_round_over(&self) -> bool {
-        self.reader.is_over()
-    }
-
-    /// Roughly how many bytes of the stream are being kept.
-    pub fn retained(&self) -> usize {
-        self.state.retained + self.run.as_ref().map_or(0, Run::retained)
-    }
-
-    /// Closes the round.
-    pub fn end_round(&mut self, out: &mut Vec<u8>) -> Round {
-        self.end_run();
-        self.reader.end_round(&self.state, out)
-    }
-
-    /// Drops the held calls and the ending of `round`, and expects another.
-    pub fn next_round(&mut self, round: &Round) {
-        self.state.ledger.add(round.written_usage.as_ref());
-        self.state.container = round.container.clone().or(self.state.container.take());
-        self.reader.next_round();
-    }
-
-    /// Like [`next_round`](Self::next_round), for a failed attempt that the next round repeats. A
-    /// whole reply leaves its text out.
-    pub fn repeat_round(&mut self, round: &Round) {
-        self.reader.withdraw();
-        self.next_round(round);
+        let has_failed = self.is_translated && self.failure.is_some();
+        self.reader.is_over() || has_failed || !self.withheld.is_empty()
     }
 
     /// Whether the upstream may yet close its stream with `[DONE]`, as some Responses servers do.
@@ -341,48 +221,123 @@ impl Reply {
         self.reader.may_get_done()
     }
 
+    /// Roughly how many bytes of the upstream's streams are being kept.
+    pub fn retained(&self) -> usize {
+        let in_run = self.run.as_ref().map_or(0, Run::retained);
+        self.earlier.retained + self.reader.retained() + in_run + self.output.retained()
+    }
+
+    /// Notes that the upstream's connection broke in this round.
+    pub fn note_break(&mut self) {
+        self.reader.note_break();
+    }
+
+    /// Closes the round.
+    pub fn end_round(&mut self, out: &mut Vec<u8>) -> Round {
+        self.end_run();
+        let mut heard = self.reader.end();
+        heard.settle_stop();
+        // A translated client does not see the upstream's word for why it stopped.
+        let untold = heard.stop.as_failure().filter(|_| self.is_translated);
+        heard.failure = self.failure.take().or(untold);
+        let mut round = Round {
+            ending: match heard.failure {
+                Some(_) => Ending::Failed,
+                None => heard.stop.ending(),
+            },
+            refusal: (heard.failure.as_ref())
+                .filter(|_| !self.withheld.is_empty())
+                .map(|failure| failure.refusal().clone()),
+            usage: heard.usage.as_ref().map(|it| Usage::read(self.api, it)),
+            id: heard.id.clone(),
+            awaits_client: heard.awaits_client,
+            container: heard.container.clone(),
+            ..Round::default()
+        };
+        let rest = self.stages.end_round(&mut heard, &mut round);
+        if let Some(rest) = rest.filter(|_| heard.failure.is_none()) {
+            self.output.event(&rest, &self.earlier, out);
+        }
+        if self.intercepts {
+            round.spoken = replay::spoken(self.api, &heard, &round.held);
+        }
+        self.output.end_round(&heard, &self.earlier, out);
+        self.heard = heard;
+        round
+    }
+
+    /// Drops the held calls and the ending of the round, and expects another.
+    pub fn next_round(&mut self) {
+        self.go_on(true);
+    }
+
+    /// Like [`next_round`](Self::next_round), for a failed attempt that the next round repeats. A
+    /// whole Chat reply leaves its text out.
+    pub fn repeat_round(&mut self) {
+        self.go_on(false);
+    }
+
+    fn go_on(&mut self, is_shown: bool) {
+        let heard = std::mem::take(&mut self.heard);
+        self.earlier.add(&heard, self.reader.retained());
+        self.reader = reader(self.api, self.intercepts || self.is_translated);
+        self.withheld.clear();
+        self.stages.next_round(is_shown);
+        self.output.next_round(&heard, is_shown);
+    }
+
     /// Ends the reply, with `calls` in place of the held ones. A broken call is delivered as the
     /// text that it was.
     pub fn finish(&mut self, calls: &[Call], out: &mut Vec<u8>) {
-        self.reader.finish(&mut self.state, calls, out);
+        for event in std::mem::take(&mut self.withheld) {
+            self.output.event(&event, &self.earlier, out);
+        }
+        let (broken, whole): (Vec<Call>, _) =
+            calls.iter().cloned().partition(|it| it.broken.is_some());
+        if let Some(text) = self.stages.as_text(&broken) {
+            self.output.event(&text, &self.earlier, out);
+        }
+        self.output.finish(&self.heard, &whole, &self.earlier, out);
     }
 
-    /// Ends a stream with an error, given as this API's error body.
-    pub fn fail(&mut self, error: &Json, out: &mut Vec<u8>) {
-        self.reader.fail(&mut self.state, error, out);
+    /// Ends a stream, or any translated reply, with an error.
+    pub fn fail(&mut self, failure: &Failure, out: &mut Vec<u8>) {
+        self.end_run();
+        self.output.fail(failure, out);
     }
 
-    /// The id that the client knows the reply by.
+    /// The error that the last round brought or came to.
+    pub fn failure(&self) -> Option<&Failure> {
+        self.heard.failure.as_ref()
+    }
+
+    /// Writes something that says nothing, for a client that would give up on a silent stream.
+    pub fn keep_alive(&mut self, out: &mut Vec<u8>) {
+        self.output.keep_alive(out);
+    }
+
+    /// Whether the client gets the upstream's bytes and no others.
+    pub fn is_only_watched(&self) -> bool {
+        !self.intercepts && !self.is_translated
+    }
+
+    /// The upstream's id that the client knows the reply by.
     pub fn id(&self) -> Option<String> {
-        self.state.id.as_ref()?.as_str().map(String::from)
+        self.output.id()?.as_str().map(String::from)
+    }
+
+    /// The id of a finished translated response that the client may continue, and what to keep
+    /// under it.
+    pub fn stored(&self) -> Option<(String, Stored)> {
+        self.output.stored()
     }
 }
 
-/// The outcome that a Chat finish reason, a Messages stop reason or a Responses status stands for.
-fn outcome_of(reason: &str) -> Ending {
-    match reason {
-        "length"
-        | "content_filter"
-        | "max_tokens"
-        | "model_context_window_exceeded"
-        | "refusal"
-        | "incomplete" => Ending::Truncated,
-        "error" | "failed" => Ending::Failed,
-        _ => Ending::Finished,
-    }
-}
-
-/// The finish or stop reason of a reply whose calls were added or taken away. A truncation stays
-/// one.
-fn corrected_reason(api: Api, reason: &Json, has_calls: bool) -> Json {
-    let (calls, text) = if api == Api::Messages {
-        ("tool_use", "end_turn")
-    } else {
-        ("tool_calls", "stop")
-    };
-    if reason.is(calls) || reason.is(text) {
-        Json::of(if has_calls { calls } else { text })
-    } else {
-        reason.clone()
+/// With `keeps_prose`, it keeps all that the model says, and otherwise only its calls.
+fn reader(api: Api, keeps_prose: bool) -> Box<dyn Reader> {
+    match api {
+        Api::Chat => Box::new(chat::reader::ChatReader::new(keeps_prose)),
+        Api::Messages => Box::new(messages::reader::MessagesReader::new(keeps_prose)),
+        Api::Responses => Box::new(responses::reader::ResponsesReader::new(keeps_prose)),
     }
 }

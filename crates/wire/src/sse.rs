@@ -3,9 +3,19 @@
 
 use bytes::{Bytes, BytesMut};
 
+use crate::{Json, json::members::put};
+
+/// The data with which a Chat stream ends.
+pub(crate) const DONE: &str = "[DONE]";
+/// The event with which a Chat stream ends.
+pub const DONE_EVENT: &[u8] = b"data: [DONE]\n\n";
+
+/// What keeps a stream open in an API that has no event for it.
+pub(crate) const COMMENT: &[u8] = b": keep-alive\n\n";
+
 /// One event, comment or stray line break.
 #[derive(Debug, Clone)]
-pub struct Event {
+pub struct Frame {
     /// The bytes as they came, with the closing blank line.
     pub raw: Bytes,
 }
@@ -39,7 +49,7 @@ impl Framer {
     pub fn push(
         &mut self,
         chunk: &Bytes,
-        mut found: impl FnMut(Event),
+        mut found: impl FnMut(Frame),
     ) -> Result<(), EventTooLarge> {
         let (mut event_start, mut line_start) = (0, 0);
         for at in memchr::memchr2_iter(b'\n', b'\r', chunk) {
@@ -77,26 +87,31 @@ impl Framer {
 
     /// The last event of a stream that ended without a blank line, if its data is whole. Half an
     /// event is dropped, because relaying it would corrupt the error event that follows.
-    pub fn finish(&mut self) -> Option<Event> {
+    pub fn finish(&mut self) -> Option<Frame> {
         let event = self.complete(Bytes::from_static(b"\n\n"));
         event
             .data()
-            .is_some_and(|data| data == "[DONE]" || crate::Json::parse(data).is_ok())
+            .is_some_and(|data| data == DONE || Json::parse(data).is_ok())
             .then_some(event)
     }
 
-    fn complete(&mut self, end: Bytes) -> Event {
+    fn complete(&mut self, end: Bytes) -> Frame {
         if self.pending.is_empty() {
-            return Event { raw: end };
+            return Frame { raw: end };
         }
         self.pending.extend_from_slice(&end);
-        Event {
+        Frame {
             raw: std::mem::take(&mut self.pending).freeze(),
         }
     }
 }
 
-impl Event {
+impl Frame {
+    /// Whether it is the `[DONE]` that ends a Chat stream.
+    pub fn is_done(&self) -> bool {
+        self.data().is_some_and(|data| data == DONE)
+    }
+
     /// The `data` lines, joined; `None` for a comment.
     pub fn data(&self) -> Option<Bytes> {
         // The event-stream format lets a stream open with a byte order mark. Decoding would read
@@ -127,20 +142,43 @@ impl Event {
     }
 }
 
-/// Appends an event. Line breaks in JSON can only be insignificant space, so they are left out.
-pub(crate) fn write(out: &mut Vec<u8>, name: Option<&str>, data: &crate::Json) {
+/// Appends an event.
+pub(crate) fn write(out: &mut Vec<u8>, name: Option<&str>, data: &Json) {
     if let Some(name) = name {
         out.extend_from_slice(b"event: ");
         out.extend(name.bytes().filter(|byte| !byte.is_ascii_control()));
         out.push(b'\n');
     }
     out.extend_from_slice(b"data: ");
-    let (text, mut start) = (data.bytes(), 0);
-    for end in memchr::memchr2_iter(b'\n', b'\r', text).chain([text.len()]) {
-        out.extend_from_slice(&text[start..end]);
+    write_on_one_line(out, data.bytes());
+    out.extend_from_slice(b"\n\n");
+}
+
+/// Appends an event that is named by the `type` in its data.
+pub(crate) fn write_typed(out: &mut Vec<u8>, data: &Json) {
+    write(out, data.string("type").as_deref(), data);
+}
+
+/// Appends an event whose data is an object of `type`, and then `members`, each led by a comma.
+pub(crate) fn write_members<const N: usize>(out: &mut Vec<u8>, kind: &str, members: [&[u8]; N]) {
+    let kind = kind.as_bytes();
+    put(
+        out,
+        [b"event: ", kind, b"\ndata: {\"type\":\"", kind, b"\""],
+    );
+    for piece in members {
+        write_on_one_line(out, piece);
+    }
+    out.extend_from_slice(b"}\n\n");
+}
+
+/// A line break in JSON can only be space, and would end an event's data.
+fn write_on_one_line(out: &mut Vec<u8>, json: &[u8]) {
+    let mut start = 0;
+    for end in memchr::memchr2_iter(b'\n', b'\r', json).chain([json.len()]) {
+        out.extend_from_slice(json.get(start..end).unwrap_or_default());
         start = end + 1;
     }
-    out.extend_from_slice(b"\n\n");
 }
 
 #[cfg(test)]
@@ -150,7 +188,7 @@ mod tests {
     fn frame(chunks: &[&[u8]]) -> (Vec<u8>, Vec<Bytes>) {
         let (mut framer, mut raw, mut data) = (Framer::new(1024), Vec::new(), Vec::new());
         for chunk in chunks {
-            let found = |event: Event| {
+            let found = |event: Frame| {
                 raw.extend_from_slice(&event.raw);
                 data.extend(event.data());
             };

@@ -1,7 +1,7 @@
 //! Serves Messages and Responses clients from an upstream that has only Chat Completions.
 //!
 //! [`to_chat`] turns the client's request into a Chat request, which is then treated like any
-//! other. Its [`Translation`] turns the Chat reply, or the error, into the client's API. The Chat
+//! other. With its [`Translation`], a [`Reply`](crate::Reply) answers in the client's API. The Chat
 //! request is a function of the client's alone, and a longer history only adds to its end, so the
 //! upstream's prompt cache holds. Strings are copied as they were written, never decoded.
 //!
@@ -10,16 +10,14 @@
 mod builtin;
 pub(crate) mod calls;
 pub(crate) mod carried;
-pub(crate) mod failure;
 mod flat;
 pub(crate) mod items;
 pub(crate) mod names;
 pub(crate) mod options;
-pub(crate) mod reading;
-pub(crate) mod reply;
 pub(crate) mod stored;
 pub(crate) mod toolbox;
 pub(crate) mod translation;
+pub(crate) mod untranslatable;
 
 use std::sync::Arc;
 
@@ -27,13 +25,11 @@ use crate::{Api, Json, Request, chat::request::Transcript, messages, responses};
 use options::Draft;
 
 pub use crate::messages::model_entry;
-pub use failure::{Failure, Untranslatable};
-pub use flat::{Flat, has_namespaces, refuses_namespaces};
-pub use options::Concession;
-pub use reply::TranslatedReply;
+pub use flat::{Flat, has_namespaces};
 pub use stored::{Recall, Stored};
 pub use toolbox::Toolbox;
 pub use translation::Translation;
+pub use untranslatable::Untranslatable;
 
 /// Translates a Messages or Responses request. `toolbox` is that of its `tools`.
 pub fn to_chat(
@@ -77,17 +73,11 @@ pub fn to_chat(
     }
     chat.set_tools(draft.toolbox.chat_tools());
 
-    let thinking = request.get("thinking");
     let translation = Translation {
-        api: request.api(),
-        is_streamed: request.is_streamed(),
-        model: model.unwrap_or(Json::literal(r#""""#)),
-        toolbox: draft.toolbox,
         left_out: draft.left_out,
         call_ids,
-        shows_reasoning: is_responses || !thinking.is_some_and(|it| it.has_type("disabled")),
-        echoed: responses::writer::echoed(request),
         to_store: Stored::begin(request),
+        ..Translation::new(request, draft.toolbox)
     };
     Ok((chat, Arc::new(translation)))
 }

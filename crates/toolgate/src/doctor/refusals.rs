@@ -2,7 +2,7 @@
 
 use axum::http::StatusCode;
 use toolgate_config::Provider;
-use toolgate_wire::{Api, error_message, translate::Failure};
+use toolgate_wire::{Sent, error_message};
 
 use super::{findings::quote, provider::Key};
 use crate::{probe, upstream};
@@ -94,11 +94,10 @@ pub fn classify(status: StatusCode, body: &[u8], sent: &Key) -> Refusal {
             remedy: remedy.to_owned(),
         })
     };
-    let error = Failure::read(status.as_u16(), body)
-        .body(Api::Chat)
-        .get("error");
-    let is_overflow =
-        error.and_then(|it| it.string("code")).as_deref() == Some("context_length_exceeded");
+    let is_overflow = matches!(
+        toolgate_wire::Refusal::read(status.as_u16(), body, &Sent::default()),
+        toolgate_wire::Refusal::FullContext { .. }
+    );
     if let Some((_, remedy)) = TOOLS_OFF.iter().find(|(words, _)| says(&[words])) {
         return Refusal::ToolsOff(remedy);
     }

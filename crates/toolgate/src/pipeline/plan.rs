@@ -6,7 +6,7 @@ use strum::{IntoStaticStr, VariantNames};
 use toolgate_bill::{Cache, Prompt, Rates, ToolsBlock};
 use toolgate_config::{Group, Level};
 use toolgate_decide::Routing;
-use toolgate_wire::{Json, Request, Round, ToolChoice, translate::Translation};
+use toolgate_wire::{Json, Remedy, Request, Round, ToolChoice, translate::Translation};
 
 use super::{
     ClientRequest, Reason, Tally, Tools,
@@ -16,7 +16,7 @@ use super::{
     results::Results,
     tools::{required, withdrawn},
 };
-use crate::store::{Conversation, Delivery, HiddenRounds, Key, Quirk, SeenCatalogue};
+use crate::store::{Conversation, Delivery, HiddenRounds, Key, SeenCatalogue};
 
 /// An optional part, whose failure a request survives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
@@ -143,10 +143,11 @@ impl Plan {
         self.conversation.drops_reasoning
     }
 
-    pub(super) fn has_quirk(&self, quirk: Quirk) -> bool {
+    pub(super) fn has_remedy(&self, remedy: &Remedy) -> bool {
         // Gemini may also take an open object and leave it empty, which no refusal would show.
         let is_gemini = || self.request().model().to_lowercase().contains("gemini");
-        self.conversation.quirks.contains(&quirk) || (quirk == Quirk::NoOpenObjects && is_gemini())
+        self.conversation.remedies.contains(remedy)
+            || (*remedy == Remedy::NoOpenObjects && is_gemini())
     }
 
     /// The tools, if late ones go by the provider's own mechanism.
@@ -288,6 +289,10 @@ impl Plan {
             client.history = client.request.history();
         }
         self
+    }
+
+    pub fn client(&self) -> &ClientRequest {
+        &self.client
     }
 
     pub fn caller(&self) -> Key {

@@ -21,7 +21,7 @@ use super::{
     results,
     tools::{self, Draft, HistoryTools},
 };
-use crate::store::{Digest, Identity, Quirk, Recalled, digest};
+use crate::store::{Digest, Identity, Recalled, digest};
 
 pub struct Planner {
     config: Arc<Config>,
@@ -186,10 +186,6 @@ impl Planner {
     ) -> Plan {
         plan.new_catalogue = conversation::new_catalogue(&recalled.caller, &compiled.catalogue);
         let caller = (!plan.client.is_signed()).then_some(&*recalled.caller);
-        let (quirks, refusal) = (&mut plan.conversation.quirks, Quirk::NoLateDefinitions);
-        if recalled.refuses_late_definitions && !quirks.contains(&refusal) {
-            quirks.push(refusal);
-        }
         plan.hidden = conversation::hidden_rounds(&plan.client, &mut plan.conversation);
 
         let in_history = self.compile_history(&plan.client, &compiled.profile).await;

@@ -4,12 +4,12 @@ mod body;
 mod history;
 mod late_tools;
 mod order;
-mod quirks;
+mod remedies;
 mod text_tools;
 mod tools;
 
 pub use body::{Outgoing, outgoing, to_count};
 pub use late_tools::LateTools;
 pub use order::notes;
-pub use quirks::with_quirk;
+pub use remedies::with_remedy;
 pub use tools::{definitions, listing};

@@ -10,7 +10,7 @@ use strum::{IntoStaticStr, VariantNames};
 use toolgate_config::{Group, Level};
 use toolgate_decide::{GroupVerdict, Routing, Why};
 use toolgate_triage::Verdict;
-use toolgate_wire::{Api, Usage};
+use toolgate_wire::{Api, Remedy, Usage, translate::Stored};
 
 use super::{Billing, Transcript};
 use crate::{
@@ -21,15 +21,27 @@ use crate::{
 /// The status that nginx made customary for a client that hung up.
 const CLIENT_CLOSED: u16 = 499;
 
-/// Why a request that the upstream refused was sent again.
+/// The kind of remedy with which a refused request was sent again, as telemetry names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "snake_case", const_into_str)]
-pub enum Retry {
+pub enum RemedyKind {
     OriginalTools,
     UnboundReasoning,
     OwnTools,
     RefusedMember,
     FlatNames,
+}
+
+impl From<&Remedy> for RemedyKind {
+    fn from(remedy: &Remedy) -> RemedyKind {
+        match remedy {
+            Remedy::OriginalTools => RemedyKind::OriginalTools,
+            Remedy::DropUnboundReasoning => RemedyKind::UnboundReasoning,
+            Remedy::FlatNames => RemedyKind::FlatNames,
+            _ if remedy.is_of_own_tools() => RemedyKind::OwnTools,
+            _ => RemedyKind::RefusedMember,
+        }
+    }
 }
 
 /// How a call compares with the client's own definition.
@@ -58,6 +70,8 @@ pub struct Outcome {
     refused_tools: Option<Tools>,
     /// Set once the reply has reached its end.
     pub replied: Option<Replied>,
+    /// A translated response that the client may continue, under its id.
+    pub to_store: Option<(String, Stored)>,
     /// What the feedback loop learns.
     pub sample: Option<Sample>,
     /// The calls that the model made to the client's tools, or to a name that it invented.
@@ -72,7 +86,7 @@ pub struct Outcome {
     /// The sum over all rounds, as the upstream reported it.
     pub usage: Usage,
     pub billing: Billing,
-    pub retries: Vec<Retry>,
+    pub retries: Vec<RemedyKind>,
     /// The upstream's id of each round.
     pub round_ids: Vec<String>,
     /// What the client sent and the upstream could not take.
@@ -106,6 +120,7 @@ impl Outcome {
             faults: Vec::new(),
             billing: Billing::default(),
             replied: None,
+            to_store: None,
             sample: None,
             calls: Vec::new(),
             calls_in_reasoning: 0,

@@ -1,69 +1,63 @@
 //! A streamed reply. The client's connection paces it: no more than two batches are read ahead of
 //! what the client has taken.
 
-use std::time::Duration;
-
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use bytes::Bytes;
-use tokio::{sync::mpsc, time::Instant};
-use toolgate_wire::{Ending, Framer, Reply, Round, error_message};
+use tokio::sync::mpsc;
+use toolgate_wire::{Ending, Failure, Reply, Round, Sent};
 
-use super::{Adapter, Next, Outcome, RoundAnswer, Rounds, Side, Whole, trailer::Trailer};
-use crate::{
-    store::Quirk,
-    upstream::{Decoder, Error, Received},
+use super::{
+    Outcome, RoundAnswer, Rounds, Side, batcher::Batcher, frames::Frames, judge::Next,
+    streamed_unasked,
 };
-
-/// Events that follow each other faster than this are written together, up to [`MAX_BATCH`] bytes.
-/// A write costs far more than an event, and no reader can tell.
-const MIN_WRITE_GAP: Duration = Duration::from_millis(1);
-const MAX_BATCH: usize = 32 << 10;
+use crate::upstream::{Error, Received};
 
 /// A reply whose first round has begun to stream.
 pub struct Stream {
     pub status: StatusCode,
     pub headers: HeaderMap,
-    /// A reply that is only watched stays byte for byte.
-    pub is_only_watched: bool,
     rounds: Rounds,
     first: Received,
-    reply: Reply,
 }
 
-/// The reply being made, and the events that are ready for the client.
+/// The reply being made, on its way to the client.
 struct Output<'a> {
     reply: Reply,
-    ready: Vec<u8>,
-    client: &'a mpsc::Sender<Bytes>,
-    trailer: Option<Trailer>,
+    batcher: Batcher<'a>,
+    /// The rest of the last round's stream, if a closing line may come in it.
+    trailer: Option<Frames>,
 }
 
 /// Why a stream ends early.
-enum Failure {
-    Broke(Error),
+enum Break {
+    Error(Error),
     /// The upstream refused a later round.
-    Refused(Whole),
+    Refused(Failure),
 }
 
-impl From<Error> for Failure {
-    fn from(error: Error) -> Failure {
-        Failure::Broke(error)
+impl From<Error> for Break {
+    fn from(error: Error) -> Break {
+        Break::Error(error)
     }
 }
 
 impl Stream {
-    pub(super) fn new(rounds: Rounds, first: Received) -> Stream {
+    pub(super) fn new(rounds: Rounds, first: Received) -> Result<Stream, Error> {
         let mut headers = first.headers.clone();
         headers.remove(header::CONTENT_ENCODING);
-        let interception = rounds.interception();
-        Stream {
+        if let Some(translation) = rounds.plan.translation() {
+            if !translation.is_streamed() {
+                return Err(streamed_unasked());
+            }
+            let kind = HeaderValue::from_static("text/event-stream");
+            headers.insert(header::CONTENT_TYPE, kind);
+        }
+        Ok(Stream {
             status: first.status,
             headers,
-            is_only_watched: interception.is_none(),
-            reply: Reply::new(rounds.plan.request().api(), true, interception),
             rounds,
             first,
-        }
+        })
     }
 
     /// Sends the reply to `client` in batches of whole events, but for the last, which it returns:
@@ -72,183 +66,138 @@ impl Stream {
         mut self,
         client: &mpsc::Sender<Bytes>,
         outcome: &mut Outcome,
-    ) -> (Bytes, Option<Trailer>) {
+    ) -> (Bytes, Option<Frames>) {
+        let reply = self.rounds.reply(true);
+        let interval = self.rounds.route.config.server.keep_alive_interval;
         let mut output = Output {
-            reply: self.reply,
-            ready: Vec::new(),
-            client,
+            batcher: Batcher::new(client, (!reply.is_only_watched()).then_some(interval)),
+            reply,
             trailer: None,
         };
         let result = self.rounds.stream(self.first, &mut output, outcome).await;
         outcome.upstream_time = Some(self.rounds.first_sent.elapsed());
-        let (status, failure) = match result {
-            Ok(Ending::Failed) => (StatusCode::BAD_GATEWAY, None),
-            Ok(_) => (StatusCode::OK, None),
-            Err(Failure::Broke(error)) => {
+        let failure = match result {
+            Ok(status) => {
+                outcome.status = status;
+                None
+            }
+            Err(Break::Error(error)) => {
                 let (status, code) = error.classify();
                 outcome.fail((status, code), error.to_string());
-                (status, Some((code, error.to_string())))
+                Some(Failure::new(status.as_u16(), code, &error.to_string()))
             }
-            Err(Failure::Refused(refusal)) => {
-                self.rounds.note_later_refusal(&refusal, outcome);
-                let message = error_message(&refusal.body).chars().take(4000).collect();
-                (refusal.status, Some(("upstream_error", message)))
-            }
+            Err(Break::Refused(failure)) => Some(failure),
         };
-        outcome.status = status.as_u16();
-        if let Some((code, message)) = failure {
-            let error = self
-                .rounds
-                .plan
-                .request()
-                .api()
-                .error_body(outcome.status, code, &message);
-            output.reply.fail(&error, &mut output.ready);
+        if let Some(failure) = failure {
+            outcome.status = failure.status();
+            output.reply.fail(&failure, &mut output.batcher.ready);
         }
-        outcome.transcript.body(Side::ClientOut, &output.ready);
-        (output.ready.into(), output.trailer)
+        output.batcher.trace(&mut outcome.transcript);
+        (output.batcher.ready.into(), output.trailer)
     }
 }
 
 impl Rounds {
+    /// Returns the status that stands for how the reply ended.
     async fn stream(
         &mut self,
         mut received: Received,
         output: &mut Output<'_>,
         outcome: &mut Outcome,
-    ) -> Result<Ending, Failure> {
+    ) -> Result<u16, Break> {
         loop {
             let round = self.read_round(received, output, outcome).await?;
-            outcome.round_ids.extend(round.id.clone());
-            if !round.held.is_empty() {
-                output.flush(outcome).await;
-            }
-            let is_asked_again = round.refused_unlisted_call()
-                && round.relayed.is_empty()
-                && self.allow_for(Quirk::NoUnlistedCalls, outcome);
-            if !is_asked_again
-                && let Next::Finish(calls) = Box::pin(self.judge(&round, outcome)).await
+            let Output { reply, batcher, .. } = output;
+            batcher.trace(&mut outcome.transcript);
+            let refusal = round.refusal.as_ref().filter(|_| round.relayed.is_empty());
+            let is_remedied = refusal.is_some_and(|it| self.remedy(it, &Sent::default(), outcome));
+            // These are boxed, since most streams have one round and would keep room for them.
+            if !is_remedied
+                && let judging = Box::pin(self.judge(&round, outcome))
+                && let Next::Finish(calls) = batcher.during(reply, judging).await
             {
-                output.reply.finish(&calls, &mut output.ready);
-                self.finish(output.reply.id(), &round, calls, outcome);
-                return Ok(round.ending);
+                reply.finish(&calls, &mut batcher.ready);
+                self.finish(reply, &round, calls, outcome);
+                let has_failed = round.ending == Ending::Failed;
+                return Ok(if has_failed { 502 } else { 200 });
             }
             if let Some(trailer) = output.trailer.take() {
                 trailer.received.release();
             }
-            output.reply.next_round(&round);
-            output.flush(outcome).await;
-            // Boxed, since most streams have one round and would keep room for this.
-            received = match Box::pin(self.next_round(outcome)).await? {
+            reply.next_round();
+            let sending = Box::pin(self.next_round(outcome));
+            received = match batcher.during(reply, sending).await? {
                 RoundAnswer::Events(received) => received,
                 RoundAnswer::Whole(whole) if whole.status.is_success() => {
                     let cause = "the upstream did not stream a later round";
                     return Err(Error::BadReply(cause.into()).into());
                 }
-                RoundAnswer::Whole(refusal) => return Err(Failure::Refused(refusal)),
+                RoundAnswer::Whole(error) => {
+                    let failure = Failure::read(error.status.as_u16(), &error.body);
+                    return Err(Break::Refused(failure));
+                }
             };
         }
     }
 
     async fn read_round(
         &mut self,
-        mut received: Received,
+        received: Received,
         output: &mut Output<'_>,
         outcome: &mut Outcome,
     ) -> Result<Round, Error> {
-        let limits = &self.route.config.server;
-        let mut decoder =
-            Decoder::new(&received.headers, limits.max_body_size).map_err(undecodable)?;
-        let mut framer = Framer::new(limits.max_event_size);
-        let mut broke_off = None;
-        let mut next_write = Instant::now();
-        let mut timer = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
-        loop {
-            let is_batching = !output.ready.is_empty();
-            let piece = tokio::select! {
-                biased;
-                piece = received.piece() => piece,
-                () = &mut timer, if is_batching => {
-                    output.flush(outcome).await;
-                    continue;
+        let mut frames = Frames::new(received, &self.route.config)?;
+        let Output { reply, batcher, .. } = output;
+        let broke_off = loop {
+            let piece = match batcher.during(reply, frames.received.piece()).await {
+                Ok(Some(piece)) => piece,
+                end => {
+                    if let Some(frame) = frames.finish() {
+                        reply.event(&self.remedies.restored(frame), &mut batcher.ready);
+                    }
+                    break end.err();
                 }
             };
-            let Ok(Some(piece)) = piece else {
-                broke_off = piece.err();
-                if let Some(event) = framer.finish() {
-                    let event = Adapter::restored(&mut self.adapter, event);
-                    output.reply.event(&event, &mut output.ready);
+            self.read_piece(piece, &mut frames, reply, &mut batcher.ready, outcome)?;
+            if reply.is_round_over() {
+                match reply.may_get_done() {
+                    true => output.trailer = Some(frames),
+                    false => frames.received.release(),
                 }
-                break;
-            };
-            let piece = decoder.decode(piece, false).map_err(undecodable)?;
-            outcome
-                .first_token
-                .get_or_insert_with(|| self.first_sent.elapsed());
-            outcome.transcript.body(Side::UpstreamIn, &piece);
-            let framed = framer.push(&piece, |event| {
-                let event = Adapter::restored(&mut self.adapter, event);
-                output.reply.event(&event, &mut output.ready);
-            });
-            if let Err(error) = framed {
-                return Err(Error::BadReply(format!("{error} (server.max_event_size)")));
+                break None;
             }
-            if output.reply.retained() > limits.max_body_size {
-                return Err(Error::TooLarge(limits.max_body_size));
-            }
-            let held = output.reply.retained() + framer.pending() + outcome.transcript.size() / 3;
-            received.room.fit(held.max(output.ready.len()))?;
-            if output.reply.is_round_over() {
-                if output.reply.may_get_done() {
-                    output.trailer = Some(Trailer {
-                        received,
-                        decoder,
-                        framer,
-                    });
-                } else {
-                    received.release();
-                }
-                break;
-            }
-            let is_full = output.ready.len() >= MAX_BATCH;
-            if output.ready.is_empty() || (is_batching && !is_full) {
-                continue;
-            }
-            let now = Instant::now();
-            if now >= next_write || is_full {
-                next_write = now + MIN_WRITE_GAP;
-                output.flush(outcome).await;
-            } else {
-                timer.as_mut().reset(next_write);
-            }
+            batcher.write_if_due(&mut outcome.transcript).await;
+        };
+        if broke_off.is_some() {
+            reply.note_break();
         }
-        let round = output.reply.end_round(&mut output.ready);
-        outcome.billing.end_round(&round);
+        let round = self.end_round(reply, &mut batcher.ready, outcome);
         if round.ending == Ending::Cut {
             let cause = "the upstream's stream ended before its reply did";
             return Err(broke_off.unwrap_or(Error::BadReply(cause.into())));
         }
         Ok(round)
     }
-}
 
-fn undecodable(cause: impl std::fmt::Display) -> Error {
-    Error::BadReply(format!("the upstream's stream cannot be decoded: {cause}"))
-}
-
-impl Output<'_> {
-    async fn flush(&mut self, outcome: &mut Outcome) {
-        if self.ready.is_empty() {
-            return;
+    /// Gives the events in `piece` to `reply`, within the limits on memory.
+    fn read_piece(
+        &mut self,
+        piece: Bytes,
+        frames: &mut Frames,
+        reply: &mut Reply,
+        out: &mut Vec<u8>,
+        outcome: &mut Outcome,
+    ) -> Result<(), Error> {
+        (outcome.first_token).get_or_insert_with(|| self.first_sent.elapsed());
+        let piece = frames.push(piece, |frame| {
+            reply.event(&self.remedies.restored(frame), out)
+        })?;
+        outcome.transcript.body(Side::UpstreamIn, &piece);
+        let (retained, limit) = (reply.retained(), self.route.config.server.max_body_size);
+        if retained > limit {
+            return Err(Error::TooLarge(limit));
         }
-        outcome.transcript.body(Side::ClientOut, &self.ready);
-        // A full batch is usually followed by another, which is then not copied as it grows.
-        let capacity = if self.ready.len() >= MAX_BATCH {
-            MAX_BATCH + 1024
-        } else {
-            0
-        };
-        let batch = std::mem::replace(&mut self.ready, Vec::with_capacity(capacity));
-        drop(self.client.send(batch.into()).await);
+        let held = retained + frames.pending() + outcome.transcript.size() / 3;
+        frames.received.room.fit(held.max(out.len()))
     }
 }

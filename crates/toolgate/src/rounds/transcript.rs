@@ -26,7 +26,7 @@ pub enum Side {
 }
 
 /// The default collects nothing.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Transcript {
     pub settings: Option<Trace>,
     sides: [Vec<u8>; 4],
@@ -124,11 +124,6 @@ impl Transcript {
     /// The bytes that it holds.
     pub fn size(&self) -> usize {
         self.sides.iter().map(Vec::len).sum()
-    }
-
-    /// Replaces one side by that of `other`.
-    pub fn take_side(&mut self, side: Side, mut other: Transcript) {
-        self.sides[side as usize] = std::mem::take(&mut other.sides[side as usize]);
     }
 
     /// The sides as they go to disk. Upstreams quote keys in errors, so bodies are searched too.

@@ -10,7 +10,8 @@ use toolgate_triage::Triage;
 use super::descriptions::Writer;
 use crate::{
     pipeline::{Plan, Planner},
-    upstream::{Clients, Learnt},
+    rounds::KnownRemedies,
+    upstream::Clients,
 };
 
 pub struct Engine {
@@ -18,7 +19,7 @@ pub struct Engine {
     pub planner: Planner,
     pub triage: Arc<Triage>,
     pub clients: Arc<Clients>,
-    pub adaptations: Arc<Learnt>,
+    pub remedies: KnownRemedies,
     pub(super) writer: Arc<Writer>,
 }
 
@@ -59,9 +60,7 @@ impl Engine {
             planner,
             triage,
             clients,
-            adaptations: previous
-                .map(|it| it.adaptations.clone())
-                .unwrap_or_default(),
+            remedies: previous.map(|it| it.remedies.clone()).unwrap_or_default(),
             writer,
         })
     }

@@ -11,17 +11,13 @@ use toolgate_config::Provider;
 use toolgate_wire::Api;
 
 use super::{
-    Arrival, Error, OpenRequest, admit, body, count, destinations, dry_run,
-    events::{self, KeepAlive},
-    identity, paced, relay,
-    translated::Translator,
-    upstream_response,
+    Arrival, Error, OpenRequest, admit, body, count, destinations, dry_run, events, identity,
+    paced, relay, upstream_response,
 };
 use crate::{
     pipeline::{ClientRequest, Plan, memory_to_read, render},
-    rounds::{self, Adapter, Answer, Route, Side},
+    rounds::{self, Answer, Route, Side},
     runtime::Gateway,
-    store::digest,
     upstream::{self, Target},
 };
 
@@ -48,11 +44,12 @@ pub(super) async fn handle(
         Ok(planned) => planned,
         Err(error) => return open.answer(api, Err(error)),
     };
-    let translation = plan.translation().cloned();
-    if let Some(translation) = &translation {
+    if let Some(translation) = plan.translation() {
         open.outcome.note_left_out(translation.left_out());
     }
-    if purpose == Purpose::Count && (translation.is_some() || plan.group().provider.is_none()) {
+    if purpose == Purpose::Count
+        && (plan.translation().is_some() || plan.group().provider.is_none())
+    {
         let count = count::answer(&open.outcome.follow(plan), api, arrival.admission).await;
         return open.answer(api, count);
     }
@@ -77,46 +74,34 @@ pub(super) async fn handle(
         parts,
         body,
     } = arrival;
-    let caller = plan.caller();
     drop((parts, body));
     // Of the catalogue's three copies, only the one that is sent is still held.
     admission.remove_memory(2 * plan.detachable_bytes());
-    let adaptations_key = || {
-        let model = open.outcome.model.as_bytes();
-        digest([&caller.0[..], provider.base_url().as_bytes(), model])
-    };
-    let adapter = Adapter::new(&plan, &provider, &engine.adaptations, adaptations_key);
     let route = Route {
         config: engine.config.clone(),
         clients: engine.clients.clone(),
         triage: engine.triage.clone(),
         provider,
         target,
+        remedies: engine.remedies.clone(),
     };
-    let answer = rounds::run(plan, route, adapter, &mut open.outcome).await;
+    let answer = rounds::run(plan, route, &mut open.outcome).await;
 
     // 3. Reply. The outcome is committed and reported before the client hears the end.
-    match (answer, translation) {
-        (Ok(answer), Some(translation)) => {
-            let translator = Translator::new(translation, caller, &engine.config);
-            // Boxed, since it would double the size of every request's future.
-            Box::pin(translator.respond(answer, open, admission)).await
-        }
-        (Ok(Answer::Whole(whole)), None) => {
+    match answer {
+        Ok(Answer::Whole(whole)) => {
             let mut response = upstream_response(whole.status, &whole.headers);
             open.add_headers(&mut response);
-            open.outcome.status = whole.status.as_u16();
             open.outcome.transcript.body(Side::ClientOut, &whole.body);
             open.close().await;
             response.map(|_| paced::whole(whole.body, admission))
         }
-        (Ok(Answer::Stream(stream)), None) => {
+        Ok(Answer::Stream(stream)) => {
             let mut response = upstream_response(stream.status, &stream.headers);
             open.add_headers(&mut response);
-            let keep_alive = KeepAlive::new(api, engine.config.server.keep_alive_interval);
-            response.map(|_| events::body(stream, open, admission, keep_alive))
+            response.map(|_| events::body(stream, open, admission))
         }
-        (Err(error), _) => open.answer(api, Err(error.into())),
+        Err(error) => open.answer(api, Err(error.into())),
     }
 }
 
@@ -148,6 +133,7 @@ async fn plan(
         let picked = planner.pick_groups(&groups);
         client.picked_groups = picked.map_err(|error| bad_header(GROUPS_HEADER, error))?;
     }
+    client.remedies = arrival.engine.remedies.get(&client.upstream_key());
 
     let billing = &mut open.outcome.billing;
     let plan = open.gateway.plan(&arrival.engine, client, billing).await;

@@ -61,8 +61,12 @@ impl OpenRequest {
     }
 
     /// Ends the request, and waits until other replicas can see what it changed.
-    pub async fn close(self) {
+    pub async fn close(mut self) {
         let gateway = self.gateway.clone();
+        let to_store = self.outcome.to_store.take();
+        if let Some(((id, response), plan)) = to_store.zip(self.outcome.plan.as_ref()) {
+            gateway.store.responses.keep(plan.caller(), &id, response);
+        }
         drop(self);
         gateway.store.settle().await;
     }

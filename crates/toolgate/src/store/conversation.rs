@@ -9,7 +9,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::{Deserialize, Serialize};
 use toolgate_config::{Disclosure, Profile};
 use toolgate_decide::Routing;
-use toolgate_wire::Hidden;
+use toolgate_wire::{Hidden, Remedy};
 
 use super::{ToolHashes, caller::weight_of};
 
@@ -50,9 +50,9 @@ pub struct Conversation {
     pub knows_own_tools: bool,
     /// The provider refused its signed reasoning once, and would again.
     pub drops_reasoning: bool,
-    /// What the provider has refused of our own tools.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub quirks: Vec<Quirk>,
+    /// How our own tools are changed for its provider.
+    #[serde(rename = "quirks", skip_serializing_if = "Vec::is_empty")]
+    pub remedies: Vec<Remedy>,
     /// Its last reply had a bad call.
     pub made_bad_call: bool,
     /// When its last request came, in milliseconds of Unix time.
@@ -117,20 +117,6 @@ pub enum Delivery {
     Defined,
     /// It is left to the provider's own tool search.
     Deferred,
-}
-
-/// A rule of some providers that our own tools break unless they allow for it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Quirk {
-    /// Azure limits the length of a tool's description.
-    ShortDescriptions,
-    /// Gemini wants an object's properties listed.
-    NoOpenObjects,
-    /// Groq refuses a reply that calls a tool which is not in `tools`.
-    NoUnlistedCalls,
-    /// Many servers refuse tools that are defined in the messages.
-    NoLateDefinitions,
 }
 
 /// What was decided for one user turn.

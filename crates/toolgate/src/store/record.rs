@@ -115,7 +115,7 @@ impl Conversation {
     /// Whether nothing is remembered of it but its settings.
     fn is_blank(&self) -> bool {
         let has_flags = self.drops_reasoning
-            || !self.quirks.is_empty()
+            || !self.remedies.is_empty()
             || self.made_bad_call
             || self.hides_nothing;
         self.turns.is_empty()

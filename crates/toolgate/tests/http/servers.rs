@@ -1,6 +1,7 @@
 //! Where real servers and clients differ from OpenAI's own.
 
 mod dialects;
+mod every_api;
 mod paths;
 mod refusals;
 mod replies;

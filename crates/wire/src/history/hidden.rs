@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{History, Role, call_list, message};
 use crate::{
-    Api, Call, Json, Request,
-    chat::text_format,
-    reply::{ROUND_SEPARATOR, Round, chat_content},
+    Api, Call, Json, Request, Round,
+    chat::{content as chat_content, text_format},
+    reply::seams::ROUND_SEPARATOR,
 };
 
 /// The part of an exchange that the client did not see.

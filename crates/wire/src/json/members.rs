@@ -38,3 +38,8 @@ pub(crate) fn put<const N: usize>(out: &mut Vec<u8>, pieces: [&[u8]; N]) {
         out.extend_from_slice(piece);
     }
 }
+
+/// The first of `items`, if there is no second.
+pub(crate) fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
+    items.next().filter(|_| items.next().is_none())
+}

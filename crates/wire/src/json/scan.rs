@@ -1,7 +1,12 @@
-//! Finds where values begin and end, without decoding or validating them. Malformed text ends a
-//! scan early.
+//! Steps from one member or item to the next, and leaves the values between to serde_json.
+//!
+//! Its own visitors give neither the space around a member, which an edit must keep, nor a way past
+//! a catalogue that is known. jiter has both, but refuses lone surrogates and more than 200 levels,
+//! which clients send and providers take. Malformed text ends a scan early.
 
 use std::ops::Range;
+
+use serde::de::IgnoredAny;
 
 /// Where one member of an object lies. `whole` runs from after the preceding `{` or `,` to before
 /// the next `,` or `}`.
@@ -18,59 +23,18 @@ pub(super) fn skip_space(text: &[u8], mut at: usize) -> usize {
     at
 }
 
-/// The end of the string whose opening quote is at `start`.
-pub(super) fn string_end(text: &[u8], start: usize) -> Option<usize> {
-    let mut at = start + 1;
-    loop {
-        at += quote_or_escape(text.get(at..)?)?;
-        if text.get(at) == Some(&b'"') {
-            return Some(at + 1);
-        }
-        at += 2;
-    }
-}
-
-/// Most strings are short keys, for which comparing one word costs less than starting a vector
-/// search.
-fn quote_or_escape(text: &[u8]) -> Option<usize> {
-    const ONES: u128 = u128::MAX / 0xFF;
-    let Some((near, far)) = text.split_first_chunk() else {
-        return memchr::memchr2(b'"', b'\\', text);
-    };
-    // Sets the top bit of the first byte that equals `byte`, and of none before it.
-    let marks = |byte: u8| {
-        let differences = u128::from_le_bytes(*near) ^ (ONES * u128::from(byte));
-        differences.wrapping_sub(ONES) & !differences & (ONES << 7)
-    };
-    match marks(b'"') | marks(b'\\') {
-        0 => Some(near.len() + memchr::memchr2(b'"', b'\\', far)?),
-        found => Some(found.trailing_zeros() as usize / 8),
-    }
-}
-
+/// The end of the value that begins at `start`.
 pub(super) fn value_end(text: &[u8], start: usize) -> Option<usize> {
-    match text.get(start)? {
-        b'"' => string_end(text, start),
-        b'{' | b'[' => {
-            let (mut at, mut depth) = (start, 0_usize);
-            loop {
-                match text.get(at)? {
-                    b'"' => at = string_end(text, at)? - 1,
-                    b'{' | b'[' => depth += 1,
-                    b'}' | b']' if depth == 1 => return Some(at + 1),
-                    b'}' | b']' => depth -= 1,
-                    _ => {}
-                }
-                at += 1;
-            }
-        }
-        _ => {
-            let is_end =
-                |byte: &u8| matches!(byte, b',' | b'}' | b']' | b' ' | b'\n' | b'\r' | b'\t');
-            let length = text.get(start..)?.iter().position(is_end)?;
-            (length > 0).then_some(start + length)
-        }
-    }
+    let mut values = serde_json::Deserializer::from_slice(text.get(start..)?).into_iter();
+    let _: IgnoredAny = values.next()?.ok()?;
+    Some(start + values.byte_offset())
+}
+
+/// The valid string that `text` starts with, in its quotes, and what follows it.
+pub(crate) fn split_string(text: &[u8]) -> Option<(&[u8], &[u8])> {
+    (text.first()? == &b'"').then_some(())?;
+    let (string, rest) = text.split_at_checked(value_end(text, 0)?)?;
+    (string.is_ascii() || std::str::from_utf8(string).is_ok()).then_some((string, rest))
 }
 
 /// The member that begins at `from`. `find_end` is given its quoted key and the start of its value.
@@ -81,7 +45,7 @@ pub(super) fn member_at(
 ) -> Option<Member> {
     let key_start = skip_space(text, from);
     (text.get(key_start)? == &b'"').then_some(())?;
-    let key = key_start..string_end(text, key_start)?;
+    let key = key_start..value_end(text, key_start)?;
     let colon = skip_space(text, key.end);
     (text.get(colon)? == &b':').then_some(())?;
     let value_start = skip_space(text, colon + 1);

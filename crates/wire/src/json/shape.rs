@@ -1,4 +1,7 @@
 //! How many values a text holds, found without allocating.
+//!
+//! A serde visitor would have to decode each string to learn that it is one, and so would stop
+//! counting at a lone surrogate, or 128 levels down, in a request that is then read in full.
 
 use super::scan;
 
@@ -17,7 +20,7 @@ impl Shape {
         let (mut shape, mut at, mut depth, mut list) = (Shape::default(), 0, 0_usize, 0);
         while let Some(byte) = text.get(at) {
             match byte {
-                b'"' => at = scan::string_end(text, at).unwrap_or(text.len()) - 1,
+                b'"' => at = scan::value_end(text, at).unwrap_or(text.len()) - 1,
                 b'{' | b'[' => depth += 1,
                 b'}' | b']' => depth = depth.saturating_sub(1),
                 b',' if depth <= 1 => (shape.values, list) = (shape.values + 1, 0),

@@ -7,7 +7,7 @@ use crate::{
     chat::request::Part,
     history::markers::is_billing_line,
     json::members::{filled, items, present, text},
-    translate::{calls, carried::Field, failure::Untranslatable, options::Draft},
+    translate::{calls, carried::Field, options::Draft, untranslatable::Untranslatable},
 };
 
 /// The members that are translated, or that mean something only to Anthropic.

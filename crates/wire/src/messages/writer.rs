@@ -5,13 +5,18 @@ use std::sync::Arc;
 use serde_json::json;
 
 use crate::{
-    Api, Json,
+    Api, Failure, Json, Usage,
+    call::NOTE,
     json::members::present,
+    reply::{
+        event::Prose,
+        output::{Conclusion, Writer},
+        stop::Stop,
+    },
+    sse::write_members,
     translate::{
-        Failure, Translation,
         calls::{self, ChatCall},
-        reading::Prose,
-        reply::{Ending, Stop, Tokens, Writer, event},
+        translation::Translation,
     },
 };
 
@@ -19,8 +24,7 @@ pub(crate) struct MessagesWriter {
     translation: Arc<Translation>,
     id: Json,
     blocks: Vec<Json>,
-    /// The `index` member of the block that is being written.
-    place: String,
+    block: Block,
 }
 
 impl MessagesWriter {
@@ -29,11 +33,11 @@ impl MessagesWriter {
             translation,
             id: Json::of(&format!("msg_{id}")),
             blocks: Vec::new(),
-            place: String::new(),
+            block: Block::default(),
         }
     }
 
-    fn message(&self, [reason, sequence]: [Json; 2], tokens: &Tokens) -> Json {
+    fn message(&self, [reason, sequence]: [Json; 2], usage: Json) -> Json {
         Json::object([
             ("id", self.id.clone()),
             ("type", Json::literal(r#""message""#)),
@@ -42,38 +46,25 @@ impl MessagesWriter {
             ("content", Json::array(&self.blocks)),
             ("stop_reason", reason),
             ("stop_sequence", sequence),
-            ("usage", usage(tokens)),
+            ("usage", usage),
         ])
     }
 
     fn start_block(&mut self, empty: &Json, out: &mut Vec<u8>) {
-        self.place = format!(r#","index":{}"#, self.blocks.len());
-        let members = [
-            self.place.as_bytes(),
-            br#","content_block":"#,
-            empty.bytes(),
-        ];
-        event(out, "content_block_start", members);
+        self.block = Block::start(self.blocks.len() as u64, empty, out);
     }
 
-    /// `head` is the delta's type and the key of its string.
-    fn delta(&self, head: &[u8], string: &Json, out: &mut Vec<u8>) {
-        let place = self.place.as_bytes();
-        let members = [place, br#","delta":{"type":"#, head, string.bytes(), b"}"];
-        event(out, "content_block_delta", members);
-    }
-
-    fn stop_block(&mut self, block: Json, out: &mut Vec<u8>) {
-        event(out, "content_block_stop", [self.place.as_bytes()]);
-        self.blocks.push(block);
+    fn stop_block(&mut self, whole: Json, out: &mut Vec<u8>) {
+        self.block.stop(out);
+        self.blocks.push(whole);
     }
 }
 
 impl Writer for MessagesWriter {
     /// Chat reports usage last, so the input is counted in `message_delta`.
     fn start(&mut self, out: &mut Vec<u8>) {
-        let message = self.message([Json::NULL, Json::NULL], &Tokens::default());
-        event(out, "message_start", [br#","message":"#, message.bytes()]);
+        let message = self.message([Json::NULL, Json::NULL], usage(Usage::default()));
+        write_members(out, "message_start", [br#","message":"#, message.bytes()]);
     }
 
     fn open(&mut self, prose: Prose, out: &mut Vec<u8>) {
@@ -86,15 +77,19 @@ impl Writer for MessagesWriter {
 
     fn add(&mut self, prose: Prose, string: &Json, out: &mut Vec<u8>) {
         match prose {
-            Prose::Reasoning(_) => self.delta(br#""thinking_delta","thinking":"#, string, out),
-            _ => self.delta(br#""text_delta","text":"#, string, out),
+            Prose::Reasoning(_) => {
+                self.block
+                    .delta(br#""thinking_delta","thinking":"#, string, out)
+            }
+            _ => self.block.delta(br#""text_delta","text":"#, string, out),
         }
     }
 
     fn close(&mut self, prose: Prose, whole: Json, _cut: bool, out: &mut Vec<u8>) {
         let block = if let Prose::Reasoning(field) = prose {
             let signature = field.signature();
-            self.delta(br#""signature_delta","signature":"#, &signature, out);
+            self.block
+                .delta(br#""signature_delta","signature":"#, &signature, out);
             let kind = Json::of("thinking");
             Json::object([
                 ("type", kind),
@@ -123,46 +118,38 @@ impl Writer for MessagesWriter {
                 Some(Json::of(tool.map_or(&call.name, |it| &it.name))),
             ),
             ("input", Some(Json::literal("{}"))),
-            ("toolgate_triage", call.note),
+            (NOTE, call.note),
         ]);
         let input = calls::as_object(&call.arguments);
-        self.start_block(&empty, out);
-        self.delta(
-            br#""input_json_delta","partial_json":"#,
-            &Json::of(&input.text()),
-            out,
-        );
-        self.stop_block(empty.with("input", input), out);
+        write_call(self.blocks.len() as u64, &empty, &input.text(), out);
+        self.blocks.push(empty.with("input", input));
     }
 
-    fn end(&mut self, ending: &Ending, out: &mut Vec<u8>) {
-        let [reason, sequence] = stop_of(ending);
+    fn end(&mut self, conclusion: &Conclusion, out: &mut Vec<u8>) {
+        let [reason, sequence] = stop_of(conclusion);
         let delta = Json::object([("stop_reason", reason), ("stop_sequence", sequence)]);
-        let usage = usage(&ending.tokens);
+        let usage = conclusion.with_billed(usage(conclusion.usage));
         let members: [&[u8]; _] = [
             br#","delta":"#,
             delta.bytes(),
             br#","usage":"#,
             usage.bytes(),
         ];
-        event(out, "message_delta", members);
-        event(out, "message_stop", []);
+        write_members(out, "message_delta", members);
+        write_members(out, "message_stop", []);
     }
 
-    fn whole(&self, ending: &Ending, out: &mut Vec<u8>) {
-        out.extend_from_slice(self.message(stop_of(ending), &ending.tokens).bytes());
+    fn whole(&self, conclusion: &Conclusion, out: &mut Vec<u8>) {
+        let usage = conclusion.with_billed(usage(conclusion.usage));
+        out.extend_from_slice(self.message(stop_of(conclusion), usage).bytes());
     }
 
     fn fail(&mut self, failure: &Failure, out: &mut Vec<u8>) {
-        let error = failure
-            .body(Api::Messages)
-            .get("error")
-            .unwrap_or(Json::NULL);
-        event(out, "error", [br#","error":"#, error.bytes()]);
+        write_error(failure, out);
     }
 
     fn keep_alive(&mut self, out: &mut Vec<u8>) {
-        event(out, "ping", []);
+        write_ping(out);
     }
 
     fn output(&self) -> &[Json] {
@@ -170,30 +157,81 @@ impl Writer for MessagesWriter {
     }
 }
 
-/// The `stop_reason` and the `stop_sequence`.
-fn stop_of(ending: &Ending) -> [Json; 2] {
-    let reason = match &ending.stop {
-        Stop::Sequence(sequence) => return [Json::of("stop_sequence"), sequence.clone()],
-        Stop::Finished if ending.has_refused => "refusal",
-        Stop::Finished => "end_turn",
-        Stop::Calls => "tool_use",
+/// A block whose events are being written.
+#[derive(Default)]
+struct Block {
+    /// Its `index` member.
+    place: String,
+}
+
+impl Block {
+    fn start(index: u64, empty: &Json, out: &mut Vec<u8>) -> Block {
+        let place = format!(r#","index":{index}"#);
+        let members = [place.as_bytes(), br#","content_block":"#, empty.bytes()];
+        write_members(out, "content_block_start", members);
+        Block { place }
+    }
+
+    /// `head` is the delta's type and the key of its string.
+    fn delta(&self, head: &[u8], string: &Json, out: &mut Vec<u8>) {
+        let place = self.place.as_bytes();
+        let members = [place, br#","delta":{"type":"#, head, string.bytes(), b"}"];
+        write_members(out, "content_block_delta", members);
+    }
+
+    fn stop(&self, out: &mut Vec<u8>) {
+        write_members(out, "content_block_stop", [self.place.as_bytes()]);
+    }
+}
+
+/// Writes all the events of a `tool_use` block, with the text `input` in place of its own.
+pub(super) fn write_call(index: u64, call: &Json, input: &str, out: &mut Vec<u8>) {
+    let block = Block::start(index, &call.with("input", Json::EMPTY_OBJECT), out);
+    block.delta(
+        br#""input_json_delta","partial_json":"#,
+        &Json::of(input),
+        out,
+    );
+    block.stop(out);
+}
+
+pub(super) fn write_error(failure: &Failure, out: &mut Vec<u8>) {
+    let error = failure.error(Api::Messages);
+    write_members(out, "error", [br#","error":"#, error.bytes()]);
+}
+
+pub(super) fn write_ping(out: &mut Vec<u8>) {
+    write_members(out, "ping", []);
+}
+
+/// The `stop_reason` and the `stop_sequence`. Many Chat servers end calls with `stop`.
+fn stop_of(conclusion: &Conclusion) -> [Json; 2] {
+    let reason = match conclusion.stop {
         Stop::Length => "max_tokens",
         Stop::Filtered => "refusal",
+        _ if conclusion.has_calls => "tool_use",
+        Stop::Sequence(sequence) => return [Json::of("stop_sequence"), sequence.clone()],
+        _ if conclusion.has_refused => "refusal",
+        _ => "end_turn",
     };
     [Json::of(reason), Json::NULL]
 }
 
 /// Messages leaves cached input out of its input count.
-fn usage(tokens: &Tokens) -> Json {
-    let cached = tokens.cached.saturating_add(tokens.cache_written);
-    let usage = Json::of(&json!({
-        "input_tokens": tokens.input.saturating_sub(cached),
-        "cache_creation_input_tokens": tokens.cache_written,
-        "cache_read_input_tokens": tokens.cached,
-        "output_tokens": tokens.output,
+fn usage(usage: Usage) -> Json {
+    let in_cache = usage.cached.saturating_add(usage.written);
+    let counts = Json::of(&json!({
+        "input_tokens": usage.input.saturating_sub(in_cache),
+        "cache_creation_input_tokens": usage.written,
+        "cache_read_input_tokens": usage.cached,
+        "output_tokens": usage.output,
     }));
-    match &tokens.billed {
-        Some(billed) => usage.with("toolgate", billed.clone()),
-        None => usage,
+    if usage.written_5m == 0 && usage.written_1h == 0 {
+        return counts;
     }
+    let lifetimes = json!({
+        "ephemeral_5m_input_tokens": usage.written_5m,
+        "ephemeral_1h_input_tokens": usage.written_1h,
+    });
+    counts.with("cache_creation", Json::of(&lifetimes))
 }

@@ -1,6 +1,6 @@
 //! What a request must carry over from a round of its own, or change after a refusal.
 
-use super::Round;
+use super::round::Round;
 use crate::{Api, Json, Request};
 
 impl Request {

@@ -1,5 +1,6 @@
 //! What a round's reply must look like to go back to the provider as history.
 
+use super::heard::{Heard, Part};
 use crate::{Api, Call, Json};
 
 /// Members that servers put on a Chat reply's message, and that they or others refuse in a request.
@@ -19,8 +20,16 @@ const REPLY_ONLY: [&str; 12] = [
     "usage",
 ];
 
+/// What the model said in a round, as history entries. `held` are its held calls.
+pub(super) fn spoken(api: Api, heard: &Heard, held: &[Call]) -> Vec<Json> {
+    match api {
+        Api::Chat => Vec::from_iter(heard.message.as_ref().map(|it| chat_message(it, held))),
+        Api::Messages | Api::Responses => parts(api, &heard.parts, heard.is_stored),
+    }
+}
+
 /// The history entry for a Chat round's message and its calls.
-pub(super) fn chat_message(said: &Json, calls: &[Call]) -> Json {
+fn chat_message(said: &Json, calls: &[Call]) -> Json {
     let mut message = Json::literal(r#"{"role":"assistant","content":null}"#).edit();
     for (key, value) in said.edit().members() {
         match (key.as_str(), value.get("id")) {
@@ -39,9 +48,12 @@ pub(super) fn chat_message(said: &Json, calls: &[Call]) -> Json {
 }
 
 /// The history entries for a round's Responses items or Messages blocks.
-pub(super) fn parts(api: Api, parts: &[Json], is_stored: bool) -> Vec<Json> {
+fn parts(api: Api, parts: &[Part], is_stored: bool) -> Vec<Json> {
     let mut kept = Vec::new();
-    for part in parts {
+    for Part {
+        json: part, call, ..
+    } in parts
+    {
         // Messages refuses an empty text block, although it sometimes produces one.
         let is_blank = part.string("text").is_some_and(|it| it.trim().is_empty());
         // Reasoning that is neither stored nor spelled out is an id that the provider will not
@@ -52,7 +64,7 @@ pub(super) fn parts(api: Api, parts: &[Json], is_stored: bool) -> Vec<Json> {
         if is_blank || is_lost {
             continue;
         }
-        let part = Call::read(api, part).map_or_else(|| part.clone(), |call| call.replayable());
+        let part = call.as_ref().map_or_else(|| part.clone(), Call::replayable);
         kept.push(match part.get("created_by") {
             Some(_) => part.without("created_by"),
             None => part,
@@ -64,15 +76,11 @@ pub(super) fn parts(api: Api, parts: &[Json], is_stored: bool) -> Vec<Json> {
     kept
 }
 
-pub(super) fn is_stored(response: &Json) -> bool {
-    response.get("store").is_none_or(|store| store.is_true())
-}
-
 /// Whether one of a round's Responses items, other than a function call, needs an answer from the
 /// client. A hosted tool's call has a `call_id` too, but the provider answers it.
-pub(super) fn awaits_client(items: &[Json]) -> bool {
+pub(crate) fn awaits_client(items: &[Part]) -> bool {
     let mut open = std::collections::HashSet::new();
-    for item in items {
+    for Part { json: item, .. } in items {
         let kind = item.string("type").unwrap_or_default();
         if kind == "mcp_approval_request" {
             return true;

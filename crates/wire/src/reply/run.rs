@@ -1,102 +1,143 @@
-//! Relays a run of events that differ only in one string, without parsing each.
+//! Skips the parse of a run of events that differ only in one string.
 //!
 //! Nearly all of a stream is such runs: text, reasoning or a call's arguments, a few characters at
-//! a time. Their events are recognised by the bytes around the string, and the client gets each as
-//! it got the first. The reader sees them afterwards, as one event with the strings joined.
+//! a time. Their events are recognised by the bytes around the string. The reader sees them
+//! afterwards, as one event with the strings joined.
 
-mod shape;
+mod pattern;
 
 use bytes::Bytes;
 
-use crate::{Event, Json};
-use shape::{Filling, Shape};
-
-pub(super) use shape::place;
+use super::event::{Chunk, Event, Kind, Prose};
+use crate::{Frame, Json};
+use pattern::{Filling, Pattern};
 
 pub(super) struct Run {
-    incoming: Shape,
-    relay: Relay,
+    incoming: Pattern,
+    handling: Handling,
     /// How many events have followed the first.
     length: u64,
     /// Their texts, undecoded.
     joined: Vec<u8>,
 }
 
-/// What the client gets of each event.
-enum Relay {
+/// What becomes of each event.
+enum Handling {
+    /// The client gets it as it came.
     Unchanged,
-    /// The events are of a call that is held.
-    Nothing,
-    /// They have another id, index or sequence number.
-    Reshaped(Shape),
+    /// The client gets nothing of it now.
+    Held,
+    /// The client gets it with another id, index or sequence number.
+    Reshaped(Pattern),
+    /// A stage or a writer has to see its string, in a chunk that is otherwise this one.
+    Read(Chunk, Prose),
+}
+
+/// What a run made of an event.
+pub(super) enum Step {
+    /// The client has got what it got of the first.
+    Relayed,
+    /// The event as the reader would have given it, for the stages and the output.
+    Read(Event),
+    /// It does not belong to the run.
+    Ends,
 }
 
 impl Run {
-    /// Starts a run with `event`, for which the client got `relayed`. `added_text` finds the string
-    /// in an event's data.
-    pub(super) fn start(
+    /// Starts a run with `event`, which adds `text`, and for which the client got `relayed`.
+    /// `added_text` finds the string in an event's data.
+    pub fn relaying(
         event: &Event,
-        data: &Json,
+        text: &Json,
         relayed: &[u8],
         added_text: impl Fn(&Json) -> Option<Json>,
     ) -> Option<Run> {
-        let text = added_text(data)?;
-        let incoming = Shape::of(event, data, &text)?;
-        let relay = if relayed == event.raw {
-            Relay::Unchanged
+        let handling = if relayed == event.raw {
+            Handling::Unchanged
         } else if relayed.is_empty() {
-            Relay::Nothing
+            Handling::Held
         } else {
             let raw = Bytes::copy_from_slice(relayed);
-            let event = Event { raw };
-            let data = Json::unchecked(event.data()?);
-            let same_text = added_text(&data).filter(|relayed| *relayed == text)?;
-            Relay::Reshaped(Shape::of(&event, &data, &same_text)?)
+            let data = Json::unchecked(Frame { raw: raw.clone() }.data()?);
+            let same_text = added_text(&data).filter(|relayed| relayed == text)?;
+            Handling::Reshaped(Pattern::of(&raw, &data, &same_text)?)
         };
+        Run::new(event, text, handling)
+    }
+
+    /// Starts a run with `event`, which adds the prose `text` and has not been touched.
+    pub fn reading(event: &Event, text: &Json) -> Option<Run> {
+        let [delta] = event.deltas() else {
+            return None;
+        };
+        let (prose, _) = delta.prose().find(|(_, string)| *string == text)?;
+        // A copy of the string would keep the upstream's buffer alive.
+        let mut delta = delta.clone();
+        delta.set(prose, Json::NULL);
+        let chunk = Chunk {
+            deltas: vec![delta],
+            ..Chunk::default()
+        };
+        Run::new(event, text, Handling::Read(chunk, prose))
+    }
+
+    fn new(event: &Event, text: &Json, handling: Handling) -> Option<Run> {
         Some(Run {
-            incoming,
-            relay,
+            incoming: Pattern::of(&event.raw, &event.data, text)?,
+            handling,
             length: 0,
             joined: Vec::new(),
         })
     }
 
-    /// Adds `event` to the run and relays it, if it belongs there.
-    pub(super) fn extend(&mut self, event: &Event, out: &mut Vec<u8>) -> bool {
-        let Some(filling) = self.incoming.filling_of(&event.raw, self.length + 1) else {
-            return false;
+    /// Adds an event to the run, if it belongs there.
+    pub fn extend(&mut self, frame: &Frame, out: &mut Vec<u8>) -> Step {
+        let Some(filling) = self.incoming.filling_of(&frame.raw, self.length + 1) else {
+            return Step::Ends;
         };
         self.length += 1;
-        self.joined.extend_from_slice(filling.text);
-        match &self.relay {
-            Relay::Unchanged => out.extend_from_slice(&event.raw),
-            Relay::Nothing => {}
-            Relay::Reshaped(shape) => shape.write(filling, self.length, out),
+        self.joined.extend_from_slice(filling.inside());
+        match &self.handling {
+            Handling::Unchanged => out.extend_from_slice(&frame.raw),
+            Handling::Held => {}
+            Handling::Reshaped(pattern) => pattern.write(filling, self.length, out),
+            Handling::Read(chunk, prose) => {
+                let mut chunk = chunk.clone();
+                for delta in &mut chunk.deltas {
+                    delta.set(*prose, Json::unchecked(frame.raw.slice_ref(filling.text)));
+                }
+                let data = self.incoming.data_of(&frame.raw);
+                return Step::Read(Event::new(&frame.raw, data, Kind::Chunk(chunk)));
+            }
         }
-        true
+        Step::Relayed
     }
 
-    pub(super) fn retained(&self) -> usize {
+    /// Whether its events have passed by the stages and the output.
+    pub fn has_relayed(&self) -> bool {
+        !matches!(self.handling, Handling::Read(..))
+    }
+
+    pub fn retained(&self) -> usize {
         self.joined.len()
     }
 
     /// The data of one event that says what all those after the first did.
-    pub(super) fn joined_data(&self) -> Option<Json> {
+    pub fn joined_data(&self) -> Option<Json> {
         if self.joined.is_empty() {
             return None;
         }
-        let (text, mut raw) = (&self.joined, Vec::new());
-        self.incoming
-            .write(Filling { text, padding: b"" }, 0, &mut raw);
-        Event { raw: raw.into() }.data().map(Json::unchecked)
+        let (text, mut raw) = ([b"\"", &self.joined[..], b"\""].concat(), Vec::new());
+        self.incoming.write(Filling::of(&text), 0, &mut raw);
+        Some(self.incoming.data_of(&raw.into()))
     }
 
     /// The sequence number that the client expects next, if the run has given it any.
-    pub(super) fn next_sequence(&self) -> Option<u64> {
-        match &self.relay {
-            Relay::Unchanged => self.incoming.sequence_at(self.length + 1),
-            Relay::Nothing => None,
-            Relay::Reshaped(shape) => shape.sequence_at(self.length + 1),
+    pub fn next_sequence(&self) -> Option<u64> {
+        match &self.handling {
+            Handling::Unchanged => self.incoming.sequence_at(self.length + 1),
+            Handling::Reshaped(pattern) => pattern.sequence_at(self.length + 1),
+            Handling::Held | Handling::Read(..) => None,
         }
     }
 }

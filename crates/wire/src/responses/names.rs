@@ -1,6 +1,6 @@
 //! The names that Responses has for the parts and events of each kind of text.
 
-use crate::translate::reading::Prose;
+use crate::reply::event::Prose;
 
 pub(crate) struct Names {
     /// The type of its part, and the key of the text there.

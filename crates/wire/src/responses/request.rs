@@ -8,11 +8,11 @@ use crate::{
     json::members::{filled, items, present, text},
     translate::{
         carried::Field,
-        failure::Untranslatable,
         items as shapes,
         options::Draft,
         stored::{self, Recall},
         toolbox::Defined,
+        untranslatable::Untranslatable,
     },
 };
 

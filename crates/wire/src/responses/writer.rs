@@ -1,53 +1,21 @@
 //! Writes a reply as Responses items and events.
 
-use std::{io::Write, sync::Arc};
+use std::sync::Arc;
 
 use serde_json::json;
 
-use super::names::names;
+use super::{events::Events, names::names};
 use crate::{
-    Api, Json, Request,
+    Api, Failure, Json,
+    call::NOTE,
     json::members::{present, put},
-    translate::{
-        Failure, Translation,
-        calls::ChatCall,
-        items::restored,
-        reading::Prose,
-        reply::{self, Ending, Stop, Tokens, Writer},
-        stored,
+    reply::{
+        event::Prose,
+        output::{Conclusion, Writer},
+        stop::Stop,
     },
+    translate::{calls::ChatCall, items::restored, stored, translation::Translation},
 };
-
-/// The members of a request that its response repeats, each with the API's default.
-const ECHOED: [(&str, &str); 12] = [
-    ("instructions", "null"),
-    ("max_output_tokens", "null"),
-    ("metadata", "{}"),
-    ("parallel_tool_calls", "true"),
-    ("previous_response_id", "null"),
-    ("reasoning", "null"),
-    ("store", "true"),
-    ("temperature", "null"),
-    ("text", r#"{"format":{"type":"text"}}"#),
-    ("tool_choice", r#""auto""#),
-    ("top_p", "null"),
-    ("user", "null"),
-];
-
-pub(crate) fn echoed(request: &Request) -> Vec<(&'static str, Json)> {
-    if request.api() != Api::Responses {
-        return Vec::new();
-    }
-    let echo = |(key, default)| {
-        (
-            key,
-            request
-                .get(key)
-                .map_or(Json::literal(default), Json::detached),
-        )
-    };
-    ECHOED.map(echo).into()
-}
 
 pub(crate) struct ResponsesWriter {
     translation: Arc<Translation>,
@@ -57,42 +25,29 @@ pub(crate) struct ResponsesWriter {
     item_id: Json,
     /// The members by which an event points into the item that is being written.
     place: String,
-    sequence: u64,
+    events: Events,
 }
 
 impl ResponsesWriter {
     pub(crate) fn new(translation: Arc<Translation>, id: &str, created: u64) -> Self {
         ResponsesWriter {
+            events: Events {
+                sequence: 0,
+                is_silent: !translation.is_streamed,
+            },
             translation,
             id: id.to_owned(),
             created,
             items: Vec::new(),
             item_id: Json::NULL,
             place: String::new(),
-            sequence: 0,
         }
     }
 
-    /// Writes an event with the open item's place, or without, and one more member.
-    fn event(&mut self, kind: &str, is_placed: bool, member: [&[u8]; 2], out: &mut Vec<u8>) {
-        if !self.translation.is_streamed {
-            return;
-        }
-        let mut digits = std::io::Cursor::new([0; 20]);
-        let length = write!(digits, "{}", self.sequence).map_or(0, |()| digits.position());
-        let digits = digits.get_ref().get(..length as usize).unwrap_or_default();
-        let place = if is_placed {
-            self.place.as_bytes()
-        } else {
-            b""
-        };
-        let [key, value] = member;
-        reply::event(
-            out,
-            kind,
-            [br#","sequence_number":"#, digits, place, key, value],
-        );
-        self.sequence += 1;
+    /// Writes an event with the open item's place, and one more member.
+    fn part_event(&mut self, kind: &str, [key, value]: [&[u8]; 2], out: &mut Vec<u8>) {
+        self.events
+            .write(kind, [self.place.as_bytes(), key, value], out);
     }
 
     /// Writes the response object. Its tools can be most of a request, so they are copied once.
@@ -120,7 +75,8 @@ impl ResponsesWriter {
     fn response_event(&mut self, kind: &str, state: &Json, out: &mut Vec<u8>) {
         let mut response = Vec::new();
         self.response(state, &mut response);
-        self.event(kind, false, [br#","response":"#, &response], out);
+        self.events
+            .write(kind, [b"", br#","response":"#, &response], out);
     }
 
     fn begin_item(&mut self, prefix: &str, part_place: &str) {
@@ -130,13 +86,8 @@ impl ResponsesWriter {
         self.item_id = Json::of(&id);
     }
 
-    fn item_event(&mut self, kind: &str, item: &Json, out: &mut Vec<u8>) {
-        let key = format!(r#","output_index":{},"item":"#, self.items.len());
-        self.event(kind, false, [key.as_bytes(), item.bytes()], out);
-    }
-
     fn finish_item(&mut self, item: Json, out: &mut Vec<u8>) {
-        self.item_event("response.output_item.done", &item, out);
+        self.events.item_done(self.items.len() as u64, &item, out);
         self.items.push(item);
     }
 
@@ -175,14 +126,9 @@ impl Writer for ResponsesWriter {
             return;
         }
         let item = self.prose_item(prose, Json::literal("[]"), "in_progress");
-        self.item_event("response.output_item.added", &item, out);
+        self.events.item_added(self.items.len() as u64, &item, out);
         let part = part(prose, Json::of(""));
-        self.event(
-            names(prose).part_added,
-            true,
-            [br#","part":"#, part.bytes()],
-            out,
-        );
+        self.part_event(names(prose).part_added, [br#","part":"#, part.bytes()], out);
     }
 
     fn add(&mut self, prose: Prose, string: &Json, out: &mut Vec<u8>) {
@@ -190,7 +136,7 @@ impl Writer for ResponsesWriter {
             Prose::Text => br#","logprobs":[],"delta":"#,
             _ => br#","delta":"#,
         };
-        self.event(names(prose).delta, true, [key, string.bytes()], out);
+        self.part_event(names(prose).delta, [key, string.bytes()], out);
     }
 
     fn close(&mut self, prose: Prose, whole: Json, cut: bool, out: &mut Vec<u8>) {
@@ -199,14 +145,9 @@ impl Writer for ResponsesWriter {
             Prose::Refusal => br#","refusal":"#,
             Prose::Reasoning(_) => br#","text":"#,
         };
-        self.event(names(prose).done, true, [key, whole.bytes()], out);
+        self.part_event(names(prose).done, [key, whole.bytes()], out);
         let part = part(prose, whole);
-        self.event(
-            names(prose).part_done,
-            true,
-            [br#","part":"#, part.bytes()],
-            out,
-        );
+        self.part_event(names(prose).part_done, [br#","part":"#, part.bytes()], out);
         self.finish_item(
             self.prose_item(prose, Json::array([&part]), status(cut)),
             out,
@@ -216,7 +157,7 @@ impl Writer for ResponsesWriter {
     fn carry(&mut self, sealed: Json, out: &mut Vec<u8>) {
         self.begin_item("rs", "");
         let item = self.reasoning_item(Json::literal("[]"), sealed);
-        self.item_event("response.output_item.added", &item, out);
+        self.events.item_added(self.items.len() as u64, &item, out);
         self.finish_item(item, out);
     }
 
@@ -229,64 +170,29 @@ impl Writer for ResponsesWriter {
             ("call_id", Some(call.id)),
             ("name", Some(Json::of(&call.name))),
             ("arguments", Some(call.arguments)),
-            ("toolgate_triage", call.note),
+            (NOTE, call.note),
         ]);
         let item = restored(&flat, &self.translation.toolbox);
-        let added = item.with("status", Json::of("in_progress"));
-        let (events, key) = match item.string("type").as_deref() {
-            Some("function_call") => ("response.function_call_arguments", "arguments"),
-            Some("custom_tool_call") => ("response.custom_tool_call_input", "input"),
-            _ => {
-                self.item_event("response.output_item.added", &added, out);
-                return self.finish_item(item, out);
-            }
-        };
-        self.item_event(
-            "response.output_item.added",
-            &added.with(key, Json::of("")),
-            out,
-        );
-        let [whole, name] = item.pick([key, "name"]).map(|it| it.unwrap_or(Json::NULL));
-        self.event(
-            &format!("{events}.delta"),
-            true,
-            [br#","delta":"#, whole.bytes()],
-            out,
-        );
-        let keys = format!(r#","name":{},"{key}":"#, name.text());
-        self.event(
-            &format!("{events}.done"),
-            true,
-            [keys.as_bytes(), whole.bytes()],
-            out,
-        );
-        self.finish_item(item, out);
+        self.events.call(self.items.len() as u64, &item, out);
+        self.items.push(item);
     }
 
-    fn end(&mut self, ending: &Ending, out: &mut Vec<u8>) {
-        let kind = match ending.stop {
+    fn end(&mut self, conclusion: &Conclusion, out: &mut Vec<u8>) {
+        let kind = match conclusion.stop {
             Stop::Length | Stop::Filtered => "response.incomplete",
             _ => "response.completed",
         };
-        self.response_event(kind, &final_state(ending), out);
+        self.response_event(kind, &final_state(conclusion), out);
     }
 
-    fn whole(&self, ending: &Ending, out: &mut Vec<u8>) {
-        self.response(&final_state(ending), out);
+    fn whole(&self, conclusion: &Conclusion, out: &mut Vec<u8>) {
+        self.response(&final_state(conclusion), out);
     }
 
     /// The SDKs raise at the first of these events, and Codex reads the second.
     fn fail(&mut self, failure: &Failure, out: &mut Vec<u8>) {
-        let error = failure
-            .body(Api::Responses)
-            .get("error")
-            .unwrap_or(Json::NULL);
-        let [code, message] = error
-            .pick(["code", "message"])
-            .map(|it| it.unwrap_or(Json::NULL));
-        let (code, message) = (code.text(), message.text());
-        let keys = format!(r#","code":{code},"message":{message},"param":null,"error":"#);
-        self.event("error", false, [keys.as_bytes(), error.bytes()], out);
+        self.events.error(failure, out);
+        let error = failure.error(Api::Responses);
         self.response_event(
             "response.failed",
             &state("failed").with("error", error),
@@ -296,7 +202,7 @@ impl Writer for ResponsesWriter {
 
     /// Codex counts only events against its idle timeout, not comments.
     fn keep_alive(&mut self, out: &mut Vec<u8>) {
-        self.event("keepalive", false, [b"", b""], out);
+        self.events.write("keepalive", [b""; 3], out);
     }
 
     fn output(&self) -> &[Json] {
@@ -325,8 +231,8 @@ fn state(status: &str) -> Json {
     Json::of(&json!({"status": status, "error": null, "incomplete_details": null, "usage": null}))
 }
 
-fn final_state(ending: &Ending) -> Json {
-    let reason = match ending.stop {
+fn final_state(conclusion: &Conclusion) -> Json {
+    let reason = match conclusion.stop {
         Stop::Length => Some("max_output_tokens"),
         Stop::Filtered => Some("content_filter"),
         _ => None,
@@ -338,23 +244,21 @@ fn final_state(ending: &Ending) -> Json {
             "incomplete_details",
             Json::of(&reason.map(|it| json!({"reason": it}))),
         ),
-        ("usage", usage(&ending.tokens)),
+        ("usage", usage(conclusion)),
     ])
 }
 
-fn usage(tokens: &Tokens) -> Json {
+fn usage(conclusion: &Conclusion) -> Json {
+    let tokens = conclusion.usage;
     let usage = Json::of(&json!({
         "input_tokens": tokens.input,
         "input_tokens_details": {
             "cached_tokens": tokens.cached,
-            "cache_write_tokens": tokens.cache_written,
+            "cache_write_tokens": tokens.written,
         },
         "output_tokens": tokens.output,
         "output_tokens_details": {"reasoning_tokens": tokens.reasoning},
         "total_tokens": tokens.input.saturating_add(tokens.output),
     }));
-    match &tokens.billed {
-        Some(billed) => usage.with("toolgate", billed.clone()),
-        None => usage,
-    }
+    conclusion.with_billed(usage)
 }

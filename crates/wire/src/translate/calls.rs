@@ -3,7 +3,11 @@
 use std::collections::HashSet;
 
 use super::{names::hash, toolbox::FREEFORM_INPUT};
-use crate::{Json, json::members::inside};
+use crate::{
+    Call, Json,
+    call::NOTE,
+    json::members::{filled, inside, only},
+};
 
 /// Stands between an upstream's id and what makes it unique.
 const REPEAT_MARK: &str = "_tg_";
@@ -21,6 +25,19 @@ pub(crate) struct ChatCall {
     pub arguments: Json,
     /// A triage verdict.
     pub note: Option<Json>,
+}
+
+impl ChatCall {
+    pub(crate) fn new(call: &Call, ids: &mut Ids) -> ChatCall {
+        let [id, function, note] = call.raw.pick(["id", "function", NOTE]);
+        let arguments = function.and_then(|function| function.get("arguments"));
+        ChatCall {
+            id: ids.for_client(filled(id)),
+            name: call.name.clone(),
+            arguments: filled(arguments.map(|it| it.as_string())).unwrap_or(Json::of("{}")),
+            note,
+        }
+    }
 }
 
 /// Gives out call ids. Some servers have none, and some count from 0 in every reply; clients
@@ -94,8 +111,7 @@ pub(crate) fn freeform_input(arguments: &Json) -> Json {
         return arguments.clone();
     };
     let object = parsed.edit();
-    let mut values = object.members().map(|(_, value)| value);
-    let only = values.next().filter(|_| values.next().is_none());
+    let only = only(object.members().map(|(_, value)| value));
     let input = object.get(FREEFORM_INPUT).or(only).unwrap_or(&parsed);
     if input.is_string() { input } else { arguments }.clone()
 }

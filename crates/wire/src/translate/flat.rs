@@ -10,32 +10,11 @@ use super::{
     toolbox::Toolbox,
 };
 use crate::{
-    Api, Event, Json, error_message,
+    Api, Frame, Json,
     history::message,
     json::members::{items, present, text},
     sse,
 };
-
-/// Whether an error says that the upstream cannot take the namespaces that `request` has.
-pub fn refuses_namespaces(status: u16, error: &[u8], request: &Bytes) -> bool {
-    let said = error_message(error).to_ascii_lowercase();
-    let has = |words: &[&str]| words.iter().any(|it| said.contains(it));
-    let refusing = [
-        "unsupported",
-        "not support",
-        "unknown",
-        "invalid value",
-        "should be",
-        "tag",
-    ];
-    let is_refusal = has(&[
-        "must be 'function'",
-        "should be 'function'",
-        "unsupported tool type",
-    ]) || (has(&["namespace"]) && has(&refusing));
-    // Ollama says so with a 500.
-    matches!(status, 400 | 422 | 500) && is_refusal && has_namespaces(request)
-}
 
 /// Whether the body of a Responses request defines a namespace.
 pub fn has_namespaces(request: &Bytes) -> bool {
@@ -162,7 +141,7 @@ impl Flat {
     }
 
     /// An event with the client's names.
-    pub fn event(&mut self, event: Event) -> Event {
+    pub fn event(&mut self, event: Frame) -> Frame {
         const MAX_CALLS: usize = 4096;
         let has = |word: &str| memmem::find(&event.raw, word.as_bytes()).is_some();
         let may_change = has("function_call") || has(r#""tools""#);
@@ -192,8 +171,8 @@ impl Flat {
             return event;
         };
         let mut raw = Vec::new();
-        sse::write(&mut raw, data.string("type").as_deref(), &data);
-        Event { raw: raw.into() }
+        sse::write_typed(&mut raw, &data);
+        Frame { raw: raw.into() }
     }
 
     fn response(&self, response: &Json) -> Json {

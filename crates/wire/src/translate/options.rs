@@ -1,41 +1,9 @@
-//! The members of a Chat request other than its messages and tools, and what to do when an upstream
-//! refuses one. Chat servers differ in which they take, and a translated client cannot know.
+//! The members of a Chat request other than its messages and tools.
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-
-use super::{
-    failure::{Failure, Untranslatable},
-    names::LeftOut,
-    toolbox::Toolbox,
-};
+use super::{names::LeftOut, toolbox::Toolbox, untranslatable::Untranslatable};
 use crate::{Json, Request, chat::request::Transcript, json::members::present};
-
-/// Without these the reply would not be what the client asked for.
-const ESSENTIAL: [&str; 9] = [
-    "model",
-    "messages",
-    "tools",
-    "tool_choice",
-    "stream",
-    "stop",
-    "response_format",
-    "chat_template_kwargs",
-    "max_completion_tokens",
-];
-
-/// How servers say that they do not take a member.
-const REFUSING: [&str; 8] = [
-    "unsupported",
-    "not support",
-    "unknown",
-    "unrecognized",
-    "unexpected",
-    "not permitted",
-    "not allowed",
-    "extra_forbidden",
-];
 
 /// The members with text in them that Chat servers define: those of OpenAI, vLLM, SGLang,
 /// llama.cpp and Ollama, OpenRouter, and other hosts.
@@ -50,9 +18,6 @@ const CHAT_MEMBERS: &str = "
         think
     models plugins provider reasoning route session_id transforms usage
     extra_body nvext search_parameters thinking venice_parameters";
-
-const MAX_TOKENS: &str = "max_tokens";
-const EFFORT: &str = "reasoning_effort";
 
 /// A Chat request while it is being made.
 pub(crate) struct Draft {
@@ -133,89 +98,5 @@ impl Draft {
             let format = [("type", Json::of("json_schema")), ("json_schema", schema)];
             self.set("response_format", Some(Json::object(format)));
         }
-    }
-}
-
-/// A change to a translated request that gets it past an upstream's refusal.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Concession {
-    /// The upstream does not take this member.
-    Drop(String),
-    /// It does not take this `reasoning_effort`, but may take another.
-    DropEffort(Json),
-    /// It calls `max_tokens` `max_completion_tokens`.
-    RenameMaxTokens,
-    /// `max_tokens` is more than it can give, so its own limit is the lower one.
-    DropMaxTokens,
-}
-
-impl Concession {
-    /// What the error asks for, if the request has it to give.
-    pub fn asked_by(status: u16, error: &[u8], request: &Bytes) -> Option<Concession> {
-        if !matches!(status, 400 | 422) {
-            return None;
-        }
-        let request = Json::unchecked(request.clone()).edit();
-        let failure = Failure::read(status, error);
-        let said = failure.message().to_ascii_lowercase();
-        let names = |key: &str| {
-            let mut words = said.split(|it: char| !it.is_ascii_alphanumeric() && it != '_');
-            words.any(|word| word == key)
-        };
-        let is_refusal = REFUSING.iter().any(|words| said.contains(words));
-        if request.get(MAX_TOKENS).is_some() {
-            if is_refusal && names("max_completion_tokens") {
-                return Some(Concession::RenameMaxTokens);
-            }
-            let limits = ["too large", "range", "less than", "at most", "exceed"];
-            let is_too_large = names(MAX_TOKENS) && limits.iter().any(|it| said.contains(it));
-            if failure.prompt_fits().unwrap_or(is_too_large) {
-                return Some(Concession::DropMaxTokens);
-            }
-        }
-        // Servers take different values of it, and Ollama speaks only of thinking.
-        let is_about_effort = names(EFFORT) || said.contains("not support thinking");
-        let effort = request.get(EFFORT).filter(|it| it.bytes().len() <= 64);
-        if let Some(effort) = effort.filter(|_| is_about_effort) {
-            return Some(Concession::DropEffort(effort.detached()));
-        }
-        let mut keys = request
-            .members()
-            .filter(|it| *it.1 != Json::NULL)
-            .map(|it| it.0);
-        keys.find(|key| {
-            is_refusal && key != MAX_TOKENS && !ESSENTIAL.contains(&&**key) && names(key)
-        })
-        .map(Concession::Drop)
-    }
-
-    /// Whether it holds for the model's other requests too.
-    pub fn is_lasting(&self) -> bool {
-        *self != Concession::DropMaxTokens
-    }
-
-    /// The body of a Chat request with these changes, and the members that it lost.
-    pub fn apply_all(concessions: &[Concession], body: &Bytes) -> (Bytes, Vec<String>) {
-        if concessions.is_empty() {
-            return (body.clone(), Vec::new());
-        }
-        let mut request = Json::unchecked(body.clone()).edit();
-        let mut lost = LeftOut::default();
-        for concession in concessions {
-            let key = match concession {
-                Concession::Drop(key) => key,
-                Concession::DropEffort(own) if request.get(EFFORT) == Some(own) => EFFORT,
-                Concession::DropEffort(_) => continue,
-                Concession::RenameMaxTokens | Concession::DropMaxTokens => MAX_TOKENS,
-            };
-            match request.remove(key) {
-                Some(limit) if *concession == Concession::RenameMaxTokens => {
-                    request.set("max_completion_tokens", limit);
-                }
-                Some(_) => lost.add(key),
-                None => {}
-            }
-        }
-        (request.to_json().bytes().clone(), lost.0)
     }
 }

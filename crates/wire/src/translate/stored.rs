@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::failure::Untranslatable;
+use super::untranslatable::Untranslatable;
 use crate::{Json, Request, history::message};
 
 /// Looks up a stored response by its id. It may refuse, to bound what one request gathers.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{names::LeftOut, stored::Stored, toolbox::Toolbox};
-use crate::{Api, Json, Request};
+use crate::{Api, Failure, Json, Refusal, Request};
 
 /// What it takes to answer a translated request in the client's own API.
 pub struct Translation {
@@ -22,6 +22,43 @@ pub struct Translation {
 }
 
 impl Translation {
+    /// For a reply to `request` that calls no tool and is not stored.
+    pub(crate) fn of_reply_to(request: &Request) -> Translation {
+        Translation::new(request, Arc::new(Toolbox::read(request.api(), None)))
+    }
+
+    /// With nothing left out, no calls in the history, and nothing to store.
+    pub(crate) fn new(request: &Request, toolbox: Arc<Toolbox>) -> Translation {
+        let hides_thinking = request
+            .get("thinking")
+            .is_some_and(|it| it.has_type("disabled"));
+        Translation {
+            api: request.api(),
+            is_streamed: request.is_streamed(),
+            model: request
+                .get("model")
+                .map_or(Json::EMPTY_STRING, Json::detached),
+            toolbox,
+            left_out: LeftOut::default(),
+            call_ids: Vec::new(),
+            shows_reasoning: request.api() == Api::Responses || !hides_thinking,
+            echoed: echoed(request),
+            to_store: None,
+        }
+    }
+
+    /// Whether the client asked for a stream.
+    pub fn is_streamed(&self) -> bool {
+        self.is_streamed
+    }
+
+    /// Whether the client gets `failure` as a stream under a 200, even if that has not begun.
+    /// OpenAI tells a stream of a full context so, and Codex looks only there.
+    pub fn tells_in_stream(&self, failure: &Failure) -> bool {
+        let is_full = matches!(failure.refusal(), Refusal::FullContext { .. });
+        is_full && self.is_streamed && self.api == Api::Responses
+    }
+
     /// The client's request as far as a reply of the gateway's own depends on it.
     pub fn bare_request(&self) -> Request {
         let mut request = Request::empty(self.api);
@@ -45,4 +82,35 @@ impl Translation {
     pub fn left_out(&self) -> &[String] {
         &self.left_out.0
     }
+}
+
+/// The members of a request that its response repeats, each with the API's default.
+const ECHOED: [(&str, &str); 12] = [
+    ("instructions", "null"),
+    ("max_output_tokens", "null"),
+    ("metadata", "{}"),
+    ("parallel_tool_calls", "true"),
+    ("previous_response_id", "null"),
+    ("reasoning", "null"),
+    ("store", "true"),
+    ("temperature", "null"),
+    ("text", r#"{"format":{"type":"text"}}"#),
+    ("tool_choice", r#""auto""#),
+    ("top_p", "null"),
+    ("user", "null"),
+];
+
+fn echoed(request: &Request) -> Vec<(&'static str, Json)> {
+    if request.api() != Api::Responses {
+        return Vec::new();
+    }
+    let echo = |(key, default)| {
+        (
+            key,
+            request
+                .get(key)
+                .map_or(Json::literal(default), Json::detached),
+        )
+    };
+    ECHOED.map(echo).into()
 }

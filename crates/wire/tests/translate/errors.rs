@@ -1,8 +1,8 @@
+use bytes::Bytes;
 use serde_json::{Value, json};
 use toolgate_wire::{
     Api::{self, Messages, Responses},
-    Json,
-    translate::Concession,
+    Json, Refusal, Remedy, Sent,
 };
 
 use crate::support::{events, question, reply_to, value};
@@ -109,16 +109,16 @@ fn other_errors_keep_their_status_and_their_words() {
 }
 
 #[test]
-fn only_a_refusal_of_an_optional_member_gets_a_concession() {
+fn only_a_refusal_of_an_optional_member_gets_a_remedy() {
     let request = json!({
         "model": "m", "messages": [], "tools": [], "max_tokens": 32000, "temperature": 5,
         "reasoning_effort": "high", "stream_options": {},
     });
-    let drop = |key: &str| Some(Concession::Drop(key.to_owned()));
+    let drop = |key: &str| Some(Remedy::DropMember(key.to_owned()));
     for (message, expected) in [
         (
             "\"gemma\" does not support thinking",
-            Some(Concession::DropEffort(Json::of("high"))),
+            Some(Remedy::DropEffort(Json::of("high"))),
         ),
         (
             "Unrecognized request argument supplied: stream_options",
@@ -126,16 +126,16 @@ fn only_a_refusal_of_an_optional_member_gets_a_concession() {
         ),
         (
             "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.",
-            Some(Concession::RenameMaxTokens),
+            Some(Remedy::RenameMaxTokens),
         ),
         (
             "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]",
-            Some(Concession::DropMaxTokens),
+            Some(Remedy::DropMaxTokens),
         ),
         (
             "This model's maximum context length is 32768 tokens and your request has 900 input \
              tokens",
-            Some(Concession::DropMaxTokens),
+            Some(Remedy::DropMaxTokens),
         ),
         (
             "max_tokens is too large. The maximum context length is 800 tokens and your request \
@@ -147,11 +147,20 @@ fn only_a_refusal_of_an_optional_member_gets_a_concession() {
     ] {
         let body = error(message).to_string();
         let request = request.to_string().into();
-        let concession = Concession::asked_by(400, body.as_bytes(), &request);
-        assert_eq!(concession, expected, "{message}");
-        if let Some(concession) = concession {
-            let (request, _) = Concession::apply_all(&[concession], &request);
-            assert_eq!(Concession::asked_by(400, body.as_bytes(), &request), None);
+        let remedy = remedy_for(&body, &request);
+        assert_eq!(remedy, expected, "{message}");
+        if let Some(remedy) = remedy {
+            let (request, _) = Remedy::apply_to_members(&[remedy], &request);
+            assert_eq!(remedy_for(&body, &request), None);
         }
     }
+}
+
+fn remedy_for(error: &str, request: &Bytes) -> Option<Remedy> {
+    let sent = Sent {
+        optional: Remedy::optional_members(request),
+        ..Sent::default()
+    };
+    let remedies = Remedy::candidates(&Refusal::read(400, error.as_bytes(), &sent), &sent);
+    remedies.into_iter().find(|it| *it != Remedy::OriginalTools)
 }

@@ -1,8 +1,8 @@
 use bytes::Bytes;
 use serde_json::{Value, json};
 use toolgate_wire::{
-    Event,
-    translate::{Flat, refuses_namespaces},
+    Frame, Refusal, Sent,
+    translate::{Flat, has_namespaces},
 };
 
 use crate::support::value;
@@ -67,7 +67,7 @@ fn calls_come_back_under_the_clients_names() {
     assert_eq!(value(&flat.body(response.to_string().into())), expected);
 
     let mut pass = |data: Value| {
-        let event = flat.event(Event {
+        let event = flat.event(Frame {
             raw: format!("data: {data}\n\n").into(),
         });
         Some(value(&event.data()?))
@@ -109,4 +109,12 @@ fn only_a_refusal_of_namespaces_counts_as_one() {
         );
         assert!(!refuses_namespaces(status, error.as_bytes(), &"{}".into()));
     }
+}
+
+fn refuses_namespaces(status: u16, error: &[u8], request: &Bytes) -> bool {
+    let sent = Sent {
+        has_namespaces: has_namespaces(request),
+        ..Sent::default()
+    };
+    Refusal::read(status, error, &sent) == Refusal::Namespaces
 }

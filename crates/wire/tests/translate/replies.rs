@@ -1,13 +1,10 @@
 use bytes::Bytes;
 use serde_json::{Value, json};
-use toolgate_wire::{
-    Api::{Messages, Responses},
-    translate::TranslatedReply,
-};
+use toolgate_wire::Api::{Messages, Responses};
 
 use crate::support::{
-    CLIENTS, accumulated, answered, call, chunk, completion, events, question, replayed, reply_to,
-    streamed, translate, value,
+    CLIENTS, Exchange, accumulated, answered, call, chunk, completion, events, push, question,
+    replayed, reply_to, streamed, translate, value,
 };
 
 #[test]
@@ -48,7 +45,7 @@ fn missing_and_repeated_ids_become_unique_for_the_client_alone() {
     let message = json!({"tool_calls": [call("call_0", "look", "{}"), call("", "look", "{}")]});
     let mut ids = std::collections::HashSet::new();
     for turn in ["r1", "r2"] {
-        let mut reply = TranslatedReply::new(translate(Messages, &request).1, turn, 0, 1 << 20);
+        let mut reply = Exchange::new(translate(Messages, &request).1, turn);
         let content = value(&reply.whole(200, &completion(&message, "stop")).1)["content"].clone();
         ids.extend(
             content
@@ -184,13 +181,10 @@ fn endings_and_usage_are_in_each_apis_terms() {
 #[test]
 fn text_is_passed_on_before_the_stream_ends() {
     for api in CLIENTS {
-        let (mut reply, mut out) = (reply_to(api, &question(api, true)), Vec::new());
+        let mut reply = reply_to(api, &question(api, true)).reply(true);
         for word in ["one", "two"] {
-            out.clear();
-            reply.push(
-                &chunk(&json!({"content": word}), Some("stop")).into(),
-                &mut out,
-            );
+            let chunk = chunk(&json!({"content": word}), Some("stop"));
+            let out = push(&mut reply, [chunk.as_bytes()]);
             assert!(events(&out).last().unwrap().to_string().contains(word));
         }
     }
@@ -202,7 +196,6 @@ fn a_stream_that_fails_ends_in_an_error_and_delivers_no_call() {
         &json!({"content": "A", "tool_calls": [call("c", "look", "{}")]}),
         None,
     );
-    let endless = chunk(&json!({"content": "a".repeat(1 << 16)}), None).repeat(17);
     for (rest, words) in [
         ("", "ended early"),
         (
@@ -210,7 +203,14 @@ fn a_stream_that_fails_ends_in_an_error_and_delivers_no_call() {
             "fell over",
         ),
         ("data: {\"choices\":\n\n", "bad JSON"),
-        (&endless, "larger than"),
+        (&chunk(&json!({}), Some("aborted")), "aborted"),
+        (
+            &chunk(
+                &json!({"content": "B"}),
+                Some("model_context_window_exceeded"),
+            ),
+            "context window",
+        ),
     ] {
         for api in CLIENTS {
             let events = events(&streamed(api, [opening.as_bytes(), rest.as_bytes()]));

@@ -1,14 +1,11 @@
 use std::{collections::HashMap, sync::Arc};
 
 use serde_json::{Value, json};
-use toolgate_wire::{
-    Api::Responses,
-    translate::{Stored, TranslatedReply},
-};
+use toolgate_wire::{Api::Responses, translate::Stored};
 
 use crate::support::{
-    answered, call, completion, question, refusal, replayed, tool_names, translate, try_translate,
-    value,
+    Exchange, answered, call, completion, question, refusal, replayed, tool_names, translate,
+    try_translate, value,
 };
 
 fn with_tools(tools: Value) -> Value {
@@ -239,9 +236,9 @@ fn a_stored_response_is_continued_by_its_id_or_by_those_of_its_items() {
     let mut turn = |id: &str, request: Value| {
         let recall = &mut |id: &str| kept.get(id).cloned();
         let (chat, translation) = try_translate(Responses, &request, recall).ok()?;
-        let mut reply = TranslatedReply::new(translation, id, 0, 1 << 20);
+        let mut reply = Exchange::new(translation, id);
         let (_, body) = reply.whole(200, &completion(&json!({"content": id}), "stop"));
-        kept.extend(reply.stored().map(|(id, stored)| (id, Arc::new(stored))));
+        kept.extend(reply.stored.map(|(id, stored)| (id, Arc::new(stored))));
         let said = chat["messages"]
             .as_array()?
             .iter()

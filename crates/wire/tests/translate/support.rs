@@ -5,8 +5,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde_json::{Value, json};
 use toolgate_wire::{
-    Api, Request,
-    translate::{Recall, Toolbox, TranslatedReply, Translation, Untranslatable, to_chat},
+    Api, Failure, Framer, Reply, Request,
+    translate::{Recall, Stored, Toolbox, Translation, Untranslatable, to_chat},
 };
 
 pub const CLIENTS: [Api; 2] = [Api::Messages, Api::Responses];
@@ -58,8 +58,57 @@ pub fn question(api: Api, stream: bool) -> Value {
     json!({"model": "m", "stream": stream, history_key(api): history, "tools": [tool]})
 }
 
-pub fn reply_to(api: Api, request: &Value) -> TranslatedReply {
-    TranslatedReply::new(translate(api, request).1, "r1", 7, 1 << 20)
+/// The one round of a translated request.
+pub struct Exchange {
+    translation: Arc<Translation>,
+    id: String,
+    pub stored: Option<(String, Stored)>,
+}
+
+impl Exchange {
+    pub fn new(translation: Arc<Translation>, id: &str) -> Exchange {
+        Exchange {
+            translation,
+            id: id.to_owned(),
+            stored: None,
+        }
+    }
+
+    pub fn reply(&self, is_streamed: bool) -> Reply {
+        Reply::translated(self.translation.clone(), (&self.id, 7), is_streamed, None)
+    }
+
+    /// The client's status and body for an upstream's.
+    pub fn whole(&mut self, status: u16, body: &Bytes) -> (u16, Vec<u8>) {
+        let (mut reply, mut out) = (self.reply(false), Vec::new());
+        let failure = if status == 200 {
+            reply.body(body);
+            reply.end_round(&mut out);
+            reply.finish(&[], &mut out);
+            reply.failure().cloned()
+        } else {
+            let failure = Failure::read(status, body);
+            reply.fail(&failure, &mut out);
+            Some(failure)
+        };
+        self.stored = reply.stored();
+        let failure = failure.filter(|it| !self.translation.tells_in_stream(it));
+        (failure.map_or(200, |it| it.status()), out)
+    }
+}
+
+pub fn reply_to(api: Api, request: &Value) -> Exchange {
+    Exchange::new(translate(api, request).1, "r1")
+}
+
+pub fn push<'a>(reply: &mut Reply, pieces: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
+    let (mut framer, mut out) = (Framer::new(1 << 20), Vec::new());
+    for piece in pieces.into_iter().map(Bytes::copy_from_slice) {
+        framer
+            .push(&piece, |frame| reply.event(&frame, &mut out))
+            .unwrap();
+    }
+    out
 }
 
 pub fn call(id: &str, name: &str, arguments: &str) -> Value {
@@ -85,12 +134,10 @@ pub fn chunk(delta: &Value, reason: Option<&str>) -> String {
 
 /// The client's stream for a Chat stream that arrives in these pieces.
 pub fn streamed<'a>(api: Api, pieces: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
-    let (mut reply, mut out) = (reply_to(api, &question(api, true)), Vec::new());
-    reply.start(&mut out);
-    for piece in pieces {
-        reply.push(&Bytes::copy_from_slice(piece), &mut out);
-    }
-    reply.finish(&mut out);
+    let mut reply = reply_to(api, &question(api, true)).reply(true);
+    let mut out = push(&mut reply, pieces);
+    reply.end_round(&mut out);
+    reply.finish(&[], &mut out);
     out
 }
 

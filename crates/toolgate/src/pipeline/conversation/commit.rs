@@ -8,7 +8,7 @@ use toolgate_wire::{Call, Hidden};
 use super::outline::KEPT_QUERIES;
 use crate::pipeline::{Catalogue, Plan, Tools};
 use crate::store::{
-    Bookmark, Commit, Conversation, HiddenRounds, Key, Quirk, Record, RecordKey, ReplyId, Sample,
+    Bookmark, Commit, Conversation, HiddenRounds, Key, Record, RecordKey, ReplyId, Sample,
     SeenCatalogue, StoredHistory, digest, sequence, short_hash,
 };
 
@@ -45,9 +45,6 @@ pub fn commit(plan: &Plan, reply: Option<&Replied>) -> Commit {
     let mut commit = Commit {
         caller: plan.client.key.identity.caller,
         catalogue: plan.new_catalogue.clone(),
-        refusing_model: (reply.is_some()
-            && plan.conversation.quirks.contains(&Quirk::NoLateDefinitions))
-        .then(|| plan.client.model_key()),
         ..Commit::default()
     };
     if let Some((tools, reply)) = plan.tools.as_ref().zip(reply) {

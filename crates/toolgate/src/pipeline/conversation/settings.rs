@@ -58,6 +58,11 @@ pub fn pin(plan: &mut Plan, compiled: &Compiled, caller: &Caller) {
     conversation.opening = opening;
     conversation.turns.clear();
     conversation.hides_nothing |= plan.client.has_global_marker();
+    for remedy in &plan.client.remedies {
+        if remedy.is_of_own_tools() && !conversation.remedies.contains(remedy) {
+            conversation.remedies.push(remedy.clone());
+        }
+    }
     conversation.usage = Arc::default();
     if !plan.client.is_signed() {
         conversation.usage.clone_from(&caller.usage);

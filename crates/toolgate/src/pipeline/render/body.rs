@@ -5,7 +5,7 @@ use toolgate_bill::Prompt;
 use toolgate_config::ToolFormat;
 use toolgate_wire::{Hidden, History, Placement, Request, TextFormat};
 
-use super::{history, quirks};
+use super::{history, remedies};
 use crate::pipeline::{Plan, catalogue::Form};
 
 /// A request as it goes upstream.
@@ -52,7 +52,7 @@ fn request(plan: &Plan, rounds: &Hidden) -> Request {
     if let Some(tools) = &plan.tools {
         history::spell_out_tool_changes(tools, &mut request);
     }
-    quirks::allow_for_quirks(plan, &mut request);
+    remedies::apply(plan, &mut request);
     if plan.drops_reasoning() {
         request.drop_unbound_reasoning();
     }

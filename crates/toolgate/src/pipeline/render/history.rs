@@ -1,6 +1,6 @@
 //! Makes the client's history the one that the model has had.
 
-use toolgate_wire::{Api, Call, Hidden, History, Json, Request, Role};
+use toolgate_wire::{Api, Call, Hidden, History, Json, Remedy, Request, Role};
 
 use super::{definitions, late_tools::Addition, listing};
 use crate::{
@@ -9,7 +9,7 @@ use crate::{
         catalogue::{Form, Notation},
         own_tools::OwnTool,
     },
-    store::{Delivery, HiddenRounds, Quirk},
+    store::{Delivery, HiddenRounds},
 };
 
 /// Shortens the tools that the client defines in its history.
@@ -121,7 +121,7 @@ fn as_made(plan: &Plan, call: &Call) -> Option<Call> {
 fn wrapped(plan: &Plan, tools: &Tools, call: &Call) -> Call {
     let arguments = call.arguments();
     let arguments = match Json::parse(arguments.clone()) {
-        Ok(object) if !plan.has_quirk(Quirk::NoOpenObjects) => object,
+        Ok(object) if !plan.has_remedy(&Remedy::NoOpenObjects) => object,
         _ => Json::of(&arguments),
     };
     let wrapper = Json::object([("name", Json::of(&call.name)), ("arguments", arguments)]);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use toolgate_config::{Group, Level};
 use toolgate_decide::Routing;
 use toolgate_wire::{
-    BadRequest, History, Identity, Request,
+    BadRequest, History, Identity, Remedy, Request,
     translate::{Translation, Untranslatable},
 };
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -37,6 +37,8 @@ pub struct ClientRequest {
     pub level: Option<Level>,
     /// The routing groups that its header picks.
     pub picked_groups: Option<Routing>,
+    /// What its upstream is known to need.
+    pub remedies: Vec<Remedy>,
     pub history: History,
     pub outline: Outline,
     pub key: ConversationKey,
@@ -76,8 +78,7 @@ impl ClientRequest {
 
     /// Where the store is to look for its conversation.
     pub fn lookup(&self) -> Lookup {
-        let model = self.model_key();
-        self.key.lookup(&self.request, &self.outline, model)
+        self.key.lookup(&self.request, &self.outline)
     }
 
     /// Stands for the provider and the key that pays, whose requests share a prompt cache.
@@ -92,9 +93,14 @@ impl ClientRequest {
         xxh3_64_with_seed(provider.name.as_bytes(), key)
     }
 
-    /// Stands for its model at its provider.
-    pub fn model_key(&self) -> Key {
-        let model = self.request.model();
-        Key(digest([self.group.name.as_bytes(), model.as_bytes()]))
+    /// Stands for its caller's use of its model at its provider.
+    pub fn upstream_key(&self) -> Key {
+        let provider = self.group.provider.as_ref();
+        Key(digest([
+            &self.key.identity.caller.0[..],
+            provider.map_or("", |it| it.base_url()).as_bytes(),
+            self.request.api().as_str().as_bytes(),
+            self.request.model().as_bytes(),
+        ]))
     }
 }

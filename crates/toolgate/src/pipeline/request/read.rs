@@ -69,6 +69,7 @@ impl Reader<'_> {
             translation: translation.clone(),
             level: None,
             picked_groups: None,
+            remedies: Vec::new(),
             key: ConversationKey::new(identity, &request, &history, &outline),
             catalogue: request
                 .catalogue()

@@ -2,18 +2,19 @@
 
 use toolgate_config::{Disclosure, LateTools, Profile};
 use toolgate_decide::Routing;
-use toolgate_wire::Api;
+use toolgate_wire::{Api, Remedy};
 
 use super::Tools;
 use crate::{
     pipeline::{ClientRequest, Plan},
-    store::{Delivery, Quirk},
+    store::Delivery,
 };
 
 /// How a new conversation gets the tools that it does not open with.
 pub(super) fn for_new_conversation(profile: &Profile, plan: &Plan) -> Delivery {
     let client = &plan.client;
-    let can_define = client.request.api() != Api::Chat && !plan.has_quirk(Quirk::NoLateDefinitions);
+    let can_define =
+        client.request.api() != Api::Chat && !plan.has_remedy(&Remedy::NoLateDefinitions);
     let leaves_no_room = profile.provider.max_tools.is_some_and(|limit| limit <= 2);
     if profile.disclosure == Disclosure::Off {
         Delivery::Listed

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     pipeline::{CacheBreak, Component, Offer, Place, Reason, StageSavings, Tools},
-    rounds::{CallCheck, Outcome, Retry},
+    rounds::{CallCheck, Outcome, RemedyKind},
 };
 
 const MAX_REQUESTS: usize = 2000;
@@ -58,7 +58,7 @@ pub struct PastRequest {
     hidden_rounds: u32,
     hidden_tokens: u64,
     usage: Usage,
-    retries: Vec<Retry>,
+    retries: Vec<RemedyKind>,
     failed_open: Vec<Component>,
     cache_breaks: Vec<CacheBreak>,
     caller: Option<String>,

@@ -11,7 +11,7 @@ use strum::VariantNames;
 
 use crate::{
     pipeline::{CacheBreak, Stage, Tally},
-    rounds::{CallCheck, Outcome, Retry},
+    rounds::{CallCheck, Outcome, RemedyKind},
 };
 
 /// The statuses that are there from the start. An upstream may send any other.
@@ -127,7 +127,7 @@ impl Series {
             .map(counter),
             calls: Labelled::new(&families.calls, group, CallCheck::VARIANTS),
             cache_breaks: Labelled::new(&families.cache_breaks, group, CacheBreak::VARIANTS),
-            retries: Labelled::new(&families.retries, group, Retry::VARIANTS),
+            retries: Labelled::new(&families.retries, group, RemedyKind::VARIANTS),
         }
     }
 

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 
-use crate::{Api, Event, Interception, Json, Reply, Schemas, TextCalls};
+use crate::{Api, Failure, Frame, Interception, Reply, Schemas, TextCalls};
 
 /// Events in which `@` stands for a text, and `#` for padding.
 const CHAT: [&str; 14] = [
@@ -59,8 +59,8 @@ const TEXTS: [&str; 10] = [
     r#"a","b":"c"#,
 ];
 
-fn event(data: &str) -> Event {
-    Event {
+fn event(data: &str) -> Frame {
+    Frame {
         raw: format!("data: {data}\n\n").into(),
     }
 }
@@ -78,7 +78,7 @@ fn holding() -> Option<Interception> {
 fn outcome(
     api: Api,
     interception: Option<Interception>,
-    events: &[Event],
+    events: &[Frame],
     uses_runs: bool,
 ) -> (String, String) {
     // Held calls without an id get a random one.
@@ -97,15 +97,15 @@ fn outcome(
         rounds += &format!("{round:?}");
         if is_last {
             reply.finish(&round.held, &mut out);
-            reply.fail(&Json::literal("{}"), &mut out);
+            reply.fail(&Failure::cut(), &mut out);
         } else {
-            reply.next_round(&round);
+            reply.next_round();
         }
     }
     (String::from_utf8(out).unwrap(), rounds)
 }
 
-fn streams(api: Api, shapes: &'static [&'static str]) -> impl Strategy<Value = (Api, Vec<Event>)> {
+fn streams(api: Api, shapes: &'static [&'static str]) -> impl Strategy<Value = (Api, Vec<Frame>)> {
     let run = (
         select(shapes),
         prop::collection::vec((select(&TEXTS[..]), "[a-z]{0,3}"), 1..5),
@@ -160,8 +160,8 @@ fn the_usual_events_of_providers_make_runs_in_every_round() {
                     reply.event(&event(&numbered), &mut Vec::new());
                 }
                 assert_eq!(reply.run.as_ref().unwrap().joined, b"twothree ", "{shape}");
-                let round = reply.end_round(&mut Vec::new());
-                reply.next_round(&round);
+                reply.end_round(&mut Vec::new());
+                reply.next_round();
             }
         }
     }

@@ -4,7 +4,7 @@ use std::{io::Write, ops::Range};
 
 use bytes::Bytes;
 
-use crate::{Event, Json};
+use crate::{Json, json::split_string};
 
 /// OpenAI pads each event with a random string under this key.
 const PADDING: &str = "obfuscation";
@@ -18,41 +18,58 @@ enum Hole {
     Sequence(u64),
 }
 
-/// The insides of an event's strings, undecoded.
-#[derive(Clone, Copy, Default)]
+/// An event's strings, with their quotes.
+#[derive(Clone, Copy)]
 pub(super) struct Filling<'e> {
     pub text: &'e [u8],
-    pub padding: &'e [u8],
+    padding: &'e [u8],
 }
 
-pub(super) struct Shape {
+impl<'e> Filling<'e> {
+    pub fn of(text: &'e [u8]) -> Filling<'e> {
+        let padding = b"\"\"";
+        Filling { text, padding }
+    }
+
+    /// The text less its quotes.
+    pub fn inside(&self) -> &'e [u8] {
+        let end = self.text.len().saturating_sub(1);
+        self.text.get(1..end).unwrap_or_default()
+    }
+}
+
+pub(super) struct Pattern {
     first: Box<[u8]>,
     /// In the order in which they lie in `first`.
     holes: Vec<(Hole, Range<usize>)>,
+    /// How many bytes stand before an event's data, and how many after it.
+    margins: (usize, usize),
 }
 
-impl Shape {
-    /// `text` is a string within `data`, which is the data of `event`.
-    pub(super) fn of(event: &Event, data: &Json, text: &Json) -> Option<Shape> {
-        let mut holes = vec![(Hole::Text, inside(text, &event.raw)?)];
+impl Pattern {
+    /// `text` lies within `data`, which is the data of the event `raw`.
+    pub fn of(raw: &Bytes, data: &Json, text: &Json) -> Option<Pattern> {
+        let text = text.place_in(raw).filter(|_| text.is_string())?;
+        let mut holes = vec![(Hole::Text, text)];
         let [padding, sequence] = data.pick([PADDING, SEQUENCE]);
         if let Some(padding) = padding.filter(Json::is_string) {
-            holes.push((Hole::Padding, inside(&padding, &event.raw)?));
+            holes.push((Hole::Padding, padding.place_in(raw)?));
         }
         if let Some(sequence) = sequence {
-            let first = Hole::Sequence(sequence.as_u64()?);
-            holes.push((first, place(sequence.bytes(), &event.raw)?));
+            holes.push((Hole::Sequence(sequence.as_u64()?), sequence.place_in(raw)?));
         }
         holes.sort_by_key(|(_, place)| place.start);
-        Some(Shape {
-            first: event.raw[..].into(),
+        let data = data.place_in(raw)?;
+        Some(Pattern {
+            first: raw[..].into(),
             holes,
+            margins: (data.start, raw.len() - data.end),
         })
     }
 
-    /// What fills the holes of `event`, if it has this shape and comes `distance` after the first.
-    pub(super) fn filling_of<'e>(&self, event: &'e [u8], distance: u64) -> Option<Filling<'e>> {
-        let (mut filling, mut rest, mut compared) = (Filling::default(), event, 0);
+    /// What fills the holes of `event`, if it has this pattern and comes `distance` after the first.
+    pub fn filling_of<'e>(&self, event: &'e [u8], distance: u64) -> Option<Filling<'e>> {
+        let (mut filling, mut rest, mut compared) = (Filling::of(b""), event, 0);
         for (hole, place) in &self.holes {
             rest = rest.strip_prefix(self.first.get(compared..place.start)?)?;
             match hole {
@@ -65,8 +82,15 @@ impl Shape {
         (rest == self.first.get(compared..)?).then_some(filling)
     }
 
+    /// The data of an event that has this pattern.
+    pub fn data_of(&self, event: &Bytes) -> Json {
+        let (before, after) = self.margins;
+        let data = event.get(before..event.len().saturating_sub(after));
+        Json::unchecked(event.slice_ref(data.unwrap_or_default()))
+    }
+
     /// Appends the event that comes `distance` after the first.
-    pub(super) fn write(&self, filling: Filling, distance: u64, out: &mut Vec<u8>) {
+    pub fn write(&self, filling: Filling, distance: u64, out: &mut Vec<u8>) {
         let mut written = 0;
         for (hole, place) in &self.holes {
             out.extend_from_slice(self.first.get(written..place.start).unwrap_or_default());
@@ -81,37 +105,12 @@ impl Shape {
     }
 
     /// The sequence number of the event that comes `distance` after the first.
-    pub(super) fn sequence_at(&self, distance: u64) -> Option<u64> {
+    pub fn sequence_at(&self, distance: u64) -> Option<u64> {
         self.holes.iter().find_map(|(hole, _)| match hole {
             Hole::Sequence(first) => Some(first.saturating_add(distance)),
             Hole::Text | Hole::Padding => None,
         })
     }
-}
-
-/// Where a string lies in `whole`, less its quotes.
-fn inside(string: &Json, whole: &Bytes) -> Option<Range<usize>> {
-    let quoted = string.bytes();
-    place(quoted.strip_prefix(b"\"")?.strip_suffix(b"\"")?, whole)
-}
-
-/// Where `part` lies in `whole`. `None` if it is a copy, as the data of several lines is.
-pub(in crate::reply) fn place(part: &[u8], whole: &[u8]) -> Option<Range<usize>> {
-    let start = part.as_ptr().addr().checked_sub(whole.as_ptr().addr())?;
-    (start + part.len() < whole.len()).then_some(start..start + part.len())
-}
-
-/// Splits before the quote that closes an open string. A line break would end the event's data
-/// first.
-fn split_string(text: &[u8]) -> Option<(&[u8], &[u8])> {
-    let mut is_escaped = false;
-    let end = text.iter().position(|&byte| {
-        let ends = matches!(byte, b'\n' | b'\r') || (byte == b'"' && !is_escaped);
-        is_escaped = byte == b'\\' && !is_escaped;
-        ends
-    })?;
-    text.split_at_checked(end)
-        .filter(|(_, rest)| rest.starts_with(b"\""))
 }
 
 /// What follows `number`, if `text` starts with it.

@@ -1,4 +1,4 @@
-//! The output items of one streamed Responses round.
+//! The output items of one Responses round.
 //!
 //! Servers do not agree on how an event names its item. Ollama gives two items one `output_index`,
 //! llama.cpp gives none, and some proxies give each event a new id. So an id that is known decides,
@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use crate::{Json, json::Growing};
+use crate::{Json, json::Growing, reply::heard::Progress};
 
 #[derive(Default)]
 pub(super) struct Items {
@@ -18,20 +18,10 @@ pub(super) struct Items {
 
 pub(super) struct Item {
     json: Json,
-    /// Its index in the client's reply; `None` while it is held.
-    pub shown_as: Option<u64>,
-    pub stage: Stage,
+    is_call: bool,
+    pub progress: Progress,
     /// Its text or arguments so far, in case the server never gives it whole.
     deltas: Growing,
-}
-
-/// The last that the stream said of an item.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stage {
-    /// Nothing: it is only in the response that ends the round.
-    Unannounced,
-    Added,
-    Done,
 }
 
 impl Item {
@@ -68,6 +58,10 @@ impl Items {
         self.list.get_mut(position)
     }
 
+    pub(super) fn is_call(&self, position: usize) -> bool {
+        self.list.get(position).is_some_and(|item| item.is_call)
+    }
+
     /// The item that an event with these members is about.
     pub(super) fn about(&self, id: Option<&Json>, index: Option<u64>) -> Option<usize> {
         let named = id.and_then(|id| self.by_id.get(&id.bytes()[..]));
@@ -85,45 +79,44 @@ impl Items {
     }
 
     /// The known item that an `added` or `done` event gives anew.
-    pub(super) fn same_as(&self, item: &Json, index: Option<u64>, stage: Stage) -> Option<usize> {
+    pub(super) fn same_as(
+        &self,
+        item: &Json,
+        index: Option<u64>,
+        progress: Progress,
+    ) -> Option<usize> {
         let latest = match index {
             Some(index) => self.by_index.get(&index).copied(),
             None => self.list.len().checked_sub(1),
         };
         let ends_latest = |position: &usize| {
             self.list.get(*position).is_some_and(|known| {
-                known.stage == Stage::Added && known.json.get("type") == item.get("type")
+                known.progress == Progress::Added && known.json.get("type") == item.get("type")
             })
         };
-        match stage {
-            Stage::Done => self.named(item).or(latest.filter(ends_latest)),
+        match progress {
+            Progress::Done => self.named(item).or(latest.filter(ends_latest)),
             _ => self.named(item).filter(ends_latest),
         }
     }
 
-    pub(super) fn add(
-        &mut self,
-        item: &Json,
-        index: Option<u64>,
-        stage: Stage,
-        shown_as: Option<u64>,
-    ) -> usize {
+    pub(super) fn add(&mut self, item: &Json, index: Option<u64>, progress: Progress) -> usize {
         let position = self.list.len();
         self.by_id
             .extend(ids(item).map(|id| (id.bytes().to_vec(), position)));
         self.by_index.extend(index.map(|index| (index, position)));
         self.list.push(Item {
             json: item.detached(),
-            shown_as,
-            stage,
+            is_call: item.has_type("function_call"),
+            progress,
             deltas: Growing::default(),
         });
         position
     }
 
-    pub(super) fn update(&mut self, position: usize, item: &Json, stage: Stage) {
+    pub(super) fn update(&mut self, position: usize, item: &Json, progress: Progress) {
         if let Some(known) = self.list.get_mut(position) {
-            (known.json, known.stage) = (item.detached(), stage);
+            (known.json, known.progress) = (item.detached(), progress);
             known.deltas = Growing::default();
         }
     }
@@ -150,7 +143,7 @@ impl Items {
         for (position, item) in listed {
             match position.or_else(|| unlisted.get_mut(&item.string("type"))?.pop()) {
                 Some(position) if self.is_open(position) => {
-                    self.update(position, &item, Stage::Added);
+                    self.update(position, &item, Progress::Added);
                 }
                 Some(_) => {}
                 None => unannounced.push(item),
@@ -161,6 +154,6 @@ impl Items {
 
     fn is_open(&self, position: usize) -> bool {
         let item = self.list.get(position);
-        item.is_some_and(|item| item.stage == Stage::Added)
+        item.is_some_and(|item| item.progress == Progress::Added)
     }
 }

@@ -1,7 +1,13 @@
 //! Puts a streamed Chat choice's calls together from their fragments.
 
-use super::State;
-use crate::{Api, Call, Json, json::Growing};
+use crate::{
+    Api, Call, Json,
+    json::{
+        Growing,
+        members::{filled, inside, text},
+    },
+    reply::event::Piece,
+};
 
 /// Far more calls than any model makes in one reply.
 const MAX_CALLS: usize = 4096;
@@ -9,6 +15,8 @@ const MAX_CALLS: usize = 4096;
 #[derive(Default)]
 pub(super) struct Fragments {
     calls: Vec<Partial>,
+    is_overfull: bool,
+    retained: usize,
 }
 
 struct Partial {
@@ -18,7 +26,6 @@ struct Partial {
     head: Json,
     name: Growing,
     arguments: Growing,
-    is_held: bool,
     /// Whether the fragments after the first name the tool again; `None` until one has come.
     repeats_name: Option<bool>,
 }
@@ -38,61 +45,49 @@ impl Partial {
         if self.name.to_json() != *name {
             return !self.arguments.is_empty() || id.is_some() || kind.is_some();
         }
-        let has_arguments = arguments.is_some_and(|arguments| !arguments.is(""));
+        let is_whole = || Json::parse(self.arguments.decoded()).is_ok();
+        let arguments = arguments.map(|it| {
+            if it.is_string() {
+                inside(it)
+            } else {
+                it.bytes()
+            }
+        });
+        let arguments = arguments.unwrap_or_default();
         match self.repeats_name {
-            Some(repeats) => !repeats,
-            None => has_arguments && Json::parse(self.arguments.decoded()).is_ok(),
+            Some(false) => true,
+            Some(true) => {
+                arguments.starts_with(b"{") && self.arguments.ends_with(b"}") && is_whole()
+            }
+            None => !arguments.is_empty() && is_whole(),
         }
     }
 }
 
 impl Fragments {
-    /// Adds a fragment to its call, and says whether that call is held.
-    pub(super) fn absorb(&mut self, state: &mut State, fragment: &Json) -> bool {
+    /// Adds a fragment to its call.
+    pub(super) fn absorb(&mut self, fragment: &Json) -> Piece {
         let [index, id, function, custom, extra] =
             fragment.pick(["index", "id", "function", "custom", "extra_content"]);
-        let [name, arguments] = function
-            .as_ref()
-            .unwrap_or(&Json::NULL)
-            .pick(["name", "arguments"]);
-        let (index, id) = (
-            index.and_then(|index| index.as_u64()),
-            id.filter(|id| !id.is("")),
-        );
-        let name = name.filter(|name| !name.is(""));
-        let is_followed = |call: &Partial| match &name {
+        let [name, arguments] = function.unwrap_or(Json::NULL).pick(["name", "arguments"]);
+        let (index, id) = (index.and_then(|it| it.as_u64()), id.filter(|id| !id.is("")));
+        let name = filled(name);
+        let known = self.position_of(index, &id, |call| match &name {
             Some(name) => call.is_followed_by(fragment, name, arguments.as_ref()),
             None => custom.is_some() && id.is_some() && call.id.is_some() && call.id != id,
-        };
-        // An id names its call even among others at the same index.
-        let is_at_index = |call: &Partial| index.is_none() || call.index == index;
-        let is_named = |call: &Partial| id.is_some() && call.id == id && is_at_index(call);
-        let known = self.calls.iter().rposition(is_named).or_else(|| {
-            let latest = self.calls.iter().rposition(is_at_index)?;
-            (!is_followed(self.calls.get(latest)?)).then_some(latest)
         });
-        let position = known.unwrap_or(self.calls.len());
-        if position == self.calls.len() && position < MAX_CALLS {
-            let is_wanted = custom.is_none()
-                && state.holds(&name.as_ref().and_then(Json::as_str).unwrap_or_default());
-            let (is_held, head, empty) = (
-                self.has_held() || is_wanted,
-                fragment.detached(),
-                Growing::default(),
-            );
-            state.retained += head.bytes().len();
-            self.calls.push(Partial {
-                index,
-                id: None,
-                head,
-                name: empty.clone(),
-                arguments: empty,
-                is_held,
-                repeats_name: None,
-            });
+        let piece = Piece {
+            position: known.unwrap_or(self.calls.len()),
+            index,
+            is_call: true,
+            function: (known.is_none() && custom.is_none()).then(|| text(&name).into_owned()),
+            is_held: false,
+        };
+        if known.is_none() {
+            self.begin(index, fragment);
         }
-        let Some(call) = self.calls.get_mut(position) else {
-            return false;
+        let Some(call) = self.calls.get_mut(piece.position) else {
+            return piece;
         };
         if known.is_some() && !call.name.is_empty() {
             call.repeats_name.get_or_insert(name.is_some());
@@ -105,35 +100,59 @@ impl Fragments {
         }
         // Some servers repeat the whole name in every fragment.
         if let Some(name) = name.filter(|name| call.name.to_json() != *name) {
-            state.retained += name.bytes().len();
+            self.retained += name.bytes().len();
             call.name.push(&name);
         }
         if let Some(arguments) = arguments.or_else(|| custom?.get("input")) {
-            state.retained += arguments.bytes().len();
-            call.arguments.push(&if arguments.is_string() {
-                arguments
-            } else {
-                Json::of(&arguments.text())
-            });
+            self.retained += arguments.bytes().len();
+            call.arguments.push(&arguments.as_string());
         }
-        call.is_held
+        piece
     }
 
-    /// The first index that no relayed call has. Servers do not all count from 0.
-    pub(super) fn next_index(&self) -> u64 {
-        let relayed = (0..).zip(self.calls.iter().filter(|call| !call.is_held));
-        relayed
-            .map(|(position, call)| call.index.unwrap_or(0).max(position).saturating_add(1))
-            .max()
-            .unwrap_or(0)
+    /// The call that a fragment goes on with. An id names its call even among others at the same
+    /// index.
+    fn position_of(
+        &self,
+        index: Option<u64>,
+        id: &Option<Json>,
+        is_followed: impl Fn(&Partial) -> bool,
+    ) -> Option<usize> {
+        let is_at_index = |call: &Partial| index.is_none() || call.index == index;
+        let is_named = |call: &Partial| id.is_some() && call.id == *id && is_at_index(call);
+        self.calls.iter().rposition(is_named).or_else(|| {
+            let latest = self.calls.iter().rposition(is_at_index)?;
+            (!is_followed(self.calls.get(latest)?)).then_some(latest)
+        })
     }
 
-    pub(super) fn has_held(&self) -> bool {
-        self.calls.last().is_some_and(|call| call.is_held)
+    fn begin(&mut self, index: Option<u64>, fragment: &Json) {
+        self.is_overfull |= self.calls.len() == MAX_CALLS;
+        if self.is_overfull {
+            return;
+        }
+        self.retained += fragment.bytes().len();
+        self.calls.push(Partial {
+            index,
+            id: None,
+            head: fragment.detached(),
+            name: Growing::default(),
+            arguments: Growing::default(),
+            repeats_name: None,
+        });
     }
 
-    /// The calls, each with whether it is held.
-    pub(super) fn calls(&self) -> impl Iterator<Item = (Call, bool)> {
+    /// What is wrong, if there were more calls than are kept.
+    pub(super) fn overflow(&self) -> Option<String> {
+        let why = || format!("the upstream's reply has more than {MAX_CALLS} calls");
+        self.is_overfull.then(why)
+    }
+
+    pub(super) fn retained(&self) -> usize {
+        self.retained
+    }
+
+    pub(super) fn calls(&self) -> impl Iterator<Item = Call> {
         self.calls.iter().filter_map(|call| {
             let raw = call.head.without("index");
             let raw = match raw.get("custom") {
@@ -147,12 +166,7 @@ impl Fragments {
                         .with("function", Json::object(function))
                 }
             };
-            let read = Call::read(Api::Chat, &raw)?;
-            Some(if call.is_held {
-                (read.identified(), true)
-            } else {
-                (read, false)
-            })
+            Call::read(Api::Chat, &raw)
         })
     }
 }

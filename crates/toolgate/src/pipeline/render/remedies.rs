@@ -1,10 +1,10 @@
 //! Our own tools, for the upstreams that refuse them as they are.
 
-use toolgate_wire::{Definition, Json, Request};
+use toolgate_wire::{Definition, Json, Remedy, Request};
 
 use crate::{
     pipeline::{Plan, Tools, own_tools::OwnTool},
-    store::{Delivery, Quirk},
+    store::Delivery,
 };
 
 /// Azure's limit, in characters.
@@ -13,21 +13,22 @@ const MAX_DESCRIPTION: usize = 1024;
 const QUOTED_ARGUMENTS: &str =
     r#"{"type":"string","description":"The tool's arguments: a JSON object, as text."}"#;
 
-/// The plan that allows for `quirk` from now on; `None` if that would change nothing.
-pub fn with_quirk(plan: &Plan, quirk: Quirk) -> Option<Plan> {
+/// The plan that keeps to `remedy` from now on; `None` if that would change nothing.
+pub fn with_remedy(plan: &Plan, remedy: &Remedy) -> Option<Plan> {
     let tools = plan.tools.as_ref().filter(|it| !it.is_text())?;
-    let applies = match quirk {
-        Quirk::ShortDescriptions => {
+    let applies = match remedy {
+        Remedy::ShortDescriptions => {
             let sent = Definition::read_all(plan.request().api(), &plan.tools_sent());
             sent.iter().any(|it| is_own(tools, it) && is_long(it))
         }
-        Quirk::NoOpenObjects => tools.has_call_tool(),
-        Quirk::NoUnlistedCalls => tools.has_own_tools(),
-        Quirk::NoLateDefinitions => tools.delivery == Delivery::Defined,
+        Remedy::NoOpenObjects => tools.has_call_tool(),
+        Remedy::AllowUnlistedCalls => tools.has_own_tools(),
+        Remedy::NoLateDefinitions => tools.delivery == Delivery::Defined,
+        _ => false,
     };
-    let mut plan = (applies && !plan.has_quirk(quirk)).then(|| plan.clone())?;
-    plan.conversation.quirks.push(quirk);
-    if quirk == Quirk::NoLateDefinitions {
+    let mut plan = (applies && !plan.has_remedy(remedy)).then(|| plan.clone())?;
+    plan.conversation.remedies.push(remedy.clone());
+    if *remedy == Remedy::NoLateDefinitions {
         let mut tools = tools.clone();
         tools.delivery = Delivery::Described;
         plan.conversation.delivery = Some(tools.delivery);
@@ -36,14 +37,14 @@ pub fn with_quirk(plan: &Plan, quirk: Quirk) -> Option<Plan> {
     Some(plan)
 }
 
-pub(super) fn allow_for_quirks(plan: &Plan, request: &mut Request) {
+pub(super) fn apply(plan: &Plan, request: &mut Request) {
     let Some(tools) = plan.tools.as_ref().filter(|it| it.has_own_tools()) else {
         return;
     };
-    if plan.has_quirk(Quirk::NoUnlistedCalls) {
+    if plan.has_remedy(&Remedy::AllowUnlistedCalls) {
         request.allow_unlisted_calls();
     }
-    if !plan.has_quirk(Quirk::ShortDescriptions) && !plan.has_quirk(Quirk::NoOpenObjects) {
+    if !plan.has_remedy(&Remedy::ShortDescriptions) && !plan.has_remedy(&Remedy::NoOpenObjects) {
         return;
     }
     let Some(sent) = request.catalogue() else {
@@ -65,12 +66,12 @@ fn adapted(plan: &Plan, own: &Definition) -> Option<Json> {
     let function = own.function.as_ref()?;
     let (mut description, schema) = (function.description.clone()?, function.parameters.clone()?);
     let mut properties = schema.get("properties")?.edit();
-    if plan.has_quirk(Quirk::NoOpenObjects) && properties.get("arguments").is_some() {
+    if plan.has_remedy(&Remedy::NoOpenObjects) && properties.get("arguments").is_some() {
         properties.set("arguments", Json::literal(QUOTED_ARGUMENTS));
     }
     // The first line says what the tool does, and the others list tools. A parameter's
     // description has no limit.
-    if plan.has_quirk(Quirk::ShortDescriptions) && is_long(own) {
+    if plan.has_remedy(&Remedy::ShortDescriptions) && is_long(own) {
         let key = ["names", "name"]
             .into_iter()
             .find(|it| properties.get(it).is_some())?;

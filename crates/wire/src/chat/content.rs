@@ -1,8 +1,7 @@
 //! The `content` of a Chat reply: a string, or from Mistral a list of text and thinking chunks. One
 //! stream may switch between the two.
 
-use super::ROUND_SEPARATOR;
-use crate::{Json, json::Growing};
+use crate::{Json, json::Growing, reply::seams::ROUND_SEPARATOR};
 
 /// Content that grows by deltas. It stays a string unless one of them was a list.
 #[derive(Default)]
@@ -83,31 +82,52 @@ fn text_chunk(text: Json) -> Json {
     Json::object([("type", Json::of("text")), ("text", text)])
 }
 
-/// The text in the `content` of a message or a delta.
-pub(super) fn text(content: &Json) -> String {
-    match content.as_str() {
-        Some(text) => text.into_owned(),
-        None => content.items().filter_map(|it| it.string("text")).collect(),
+/// The text in the `content` of a message or a delta, as one undecoded string.
+pub(super) fn string(content: &Json) -> Option<Json> {
+    if content.is_string() {
+        return Some(content.clone());
     }
+    joined(content.items().filter_map(|chunk| chunk.get("text")))
 }
 
-/// The text of its thinking chunks.
-pub(super) fn thinking(content: &Json) -> String {
-    let thoughts = content.items().filter_map(|chunk| chunk.get("thinking"));
-    thoughts.map(|thinking| text(&thinking)).collect()
+/// The same of its thinking chunks.
+pub(super) fn thinking(content: &Json) -> Option<Json> {
+    joined(
+        content
+            .items()
+            .filter_map(|it| string(&it.get("thinking")?)),
+    )
 }
 
-/// `content` with `text` in place of its own. Chunks of other kinds stay.
-pub(super) fn with_text(content: &Json, text: &str) -> Json {
-    let mut chunks: Vec<Json> = content
-        .items()
-        .filter(|chunk| chunk.get("text").is_none())
-        .collect();
+fn joined(strings: impl Iterator<Item = Json>) -> Option<Json> {
+    let mut joined = Growing::default();
+    strings.for_each(|string| joined.push(&string));
+    (!joined.is_empty()).then(|| joined.to_json())
+}
+
+fn text(content: &Json) -> String {
+    crate::json::members::text(&string(content)).into_owned()
+}
+
+/// `content` with the string `new` in place of its text. Chunks of other kinds stay.
+pub(super) fn with_text(content: &Json, new: &Json) -> Json {
+    let (old, words) = (text(content), new.as_str().unwrap_or_default());
+    if words == old {
+        return content.clone();
+    }
+    let mut chunks: Vec<Json> = content.items().collect();
+    let first = chunks.iter_mut().find_map(|it| Some((it.get("text")?, it)));
+    // Text that only gains a start stays in its chunks, between which references may stand.
+    if let Some(((own, chunk), start)) = first.zip(words.strip_suffix(&old)) {
+        *chunk = chunk.with("text", Json::of(start).concat(&own));
+        return Json::array(&chunks);
+    }
+    chunks.retain(|chunk| chunk.get("text").is_none());
     if chunks.is_empty() {
-        return Json::of(text);
+        return new.clone();
     }
-    if !text.is_empty() {
-        chunks.push(text_chunk(Json::of(text)));
+    if !words.is_empty() {
+        chunks.push(text_chunk(new.clone()));
     }
     Json::array(&chunks)
 }
@@ -120,21 +140,10 @@ pub(crate) fn without_leading(content: &Json, earlier: &Json) -> Json {
     };
     let rest = rest.strip_prefix(ROUND_SEPARATOR).unwrap_or(rest);
     let earlier: Vec<Json> = earlier.items().collect();
-    let later: Vec<Json> = content.items().filter(|it| !earlier.contains(it)).collect();
-    with_text(&Json::array(&later), rest)
-}
-
-/// `content` with `gap` before its first text.
-pub(super) fn with_gap(content: &Json, gap: &str) -> Json {
-    if content.is_string() {
-        return Json::of(gap).concat(content);
+    let is_later = |chunk: &Json| chunk.get("text").is_none() && !earlier.contains(chunk);
+    let later: Vec<Json> = content.items().filter(is_later).collect();
+    if later.is_empty() {
+        return Json::of(rest);
     }
-    let mut chunks: Vec<Json> = content.items().collect();
-    for chunk in &mut chunks {
-        if let Some(text) = chunk.get("text") {
-            *chunk = chunk.with("text", Json::of(gap).concat(&text));
-            break;
-        }
-    }
-    Json::array(&chunks)
+    with_text(&Json::array(&later), &Json::of(rest))
 }

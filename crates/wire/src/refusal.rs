@@ -1,0 +1,217 @@
+//! The one reading of why an upstream refused a request.
+
+use lazy_regex::{regex_captures, regex_is_match};
+
+use crate::{Json, error_message, json::members::text};
+
+/// How much of an error is searched. Some servers quote the whole request in it.
+const MAX_READ_BYTES: usize = 8 << 10;
+
+pub(crate) const MAX_TOKENS: &str = "max_tokens";
+pub(crate) const EFFORT: &str = "reasoning_effort";
+
+/// What an upstream's error is about.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// The prompt, or the prompt and the room asked for the reply, do not fit the model's context.
+    FullContext {
+        /// The tokens of the prompt, if the error gives them.
+        prompt: Option<u64>,
+        /// The tokens of the context, if the error gives them.
+        limit: Option<u64>,
+    },
+    /// `max_tokens` is more than the model can give.
+    OutputLimit,
+    /// It calls `max_tokens` `max_completion_tokens`.
+    MaxTokensName,
+    /// It does not take this `reasoning_effort`, but may take another.
+    Effort(Json),
+    /// It does not take this optional member.
+    Member(String),
+    /// It takes only plain functions.
+    Namespaces,
+    /// Reasoning in the history was signed over another prompt.
+    UnboundReasoning,
+    /// The model called a tool that is not in `tools`, as Groq forbids.
+    UnlistedCall,
+    /// A tool's description is over a limit, as Azure has one.
+    LongDescription,
+    /// An object lists no properties, as Gemini forbids.
+    OpenObject,
+    /// A call and its result do not pair up.
+    UnpairedCall,
+    /// It may be about tools that are defined in the messages, or about the header for them.
+    /// Servers refuse those each in words of its own.
+    LateDefinitions,
+    /// It may be about something else in the tools.
+    Tools,
+    /// It is about the request, and says nothing that we know.
+    Unplaced,
+    /// It is not about what the request holds: a key, a rate limit, the server's own trouble.
+    Unrelated,
+}
+
+/// What a refused request held, as far as an error cannot be read without it.
+#[derive(Default)]
+pub struct Sent {
+    /// The members that a translated request can do without.
+    pub optional: Vec<(String, Json)>,
+    /// Whether it defines a namespace.
+    pub has_namespaces: bool,
+    /// Whether its conversation defines late tools in the provider's own way.
+    pub may_define_tools: bool,
+    /// Whether it has such a definition.
+    pub defines_tools: bool,
+}
+
+impl Sent {
+    pub(crate) fn optional(&self, key: &str) -> Option<&Json> {
+        let mut members = self.optional.iter();
+        members.find(|(own, _)| own == key).map(|(_, value)| value)
+    }
+}
+
+impl Refusal {
+    /// Reads an error body.
+    pub fn read(status: u16, error: &[u8], sent: &Sent) -> Refusal {
+        let said = said_in(error);
+        let is_bad_request = matches!(status, 400 | 422);
+        if matches!(status, 401 | 403 | 404 | 429) {
+            Refusal::Unrelated
+        } else if said.contains("not in request.tools") {
+            Refusal::UnlistedCall
+        } else if is_full_context(&said) {
+            full_context(&said)
+        // Ollama refuses namespaces with a 500.
+        } else if sent.has_namespaces
+            && (is_bad_request || status == 500)
+            && is_of_namespaces(&said)
+        {
+            Refusal::Namespaces
+        } else if is_bad_request {
+            of_member(&said, sent).unwrap_or_else(|| of_prompt(&said, error, sent))
+        } else {
+            Refusal::Unrelated
+        }
+    }
+
+    /// Whether it may come from what was done to the tools. No level causes or cures an unpaired
+    /// call, and the originals are longer than what was sent.
+    pub fn may_blame_tools(&self) -> bool {
+        matches!(
+            self,
+            Refusal::UnlistedCall
+                | Refusal::LongDescription
+                | Refusal::OpenObject
+                | Refusal::LateDefinitions
+                | Refusal::Tools
+        )
+    }
+}
+
+/// An error's message and codes in lower case, with those of the provider behind a router.
+fn said_in(error: &[u8]) -> String {
+    let whole = Json::unchecked(bytes::Bytes::copy_from_slice(error));
+    let inner = whole.get("error").unwrap_or(whole);
+    let [code, kind, metadata] = inner.pick(["code", "type", "metadata"]);
+    let behind = metadata.and_then(|it| it.get("raw"));
+    let (message, behind) = (error_message(error), text(&behind));
+    let parts = [&*message, &behind, &text(&code), &text(&kind)];
+    let parts = parts.map(|part| &part[..part.floor_char_boundary(MAX_READ_BYTES)]);
+    parts.join("\n").to_ascii_lowercase()
+}
+
+fn names(said: &str, key: &str) -> bool {
+    let mut words = said.split(|it: char| !it.is_ascii_alphanumeric() && it != '_');
+    words.any(|word| word == key)
+}
+
+fn is_full_context(said: &str) -> bool {
+    let names_context = regex_is_match!(
+        "context[ _](length|size|window|limit)|maximum (prompt|model) length\
+         |maximum number of tokens allowed\
+         |(prompt|input|request|conversation|messages) (is |are |was )?too long",
+        said
+    );
+    // These are also said of the limit on the output, and of a rate.
+    let names_excess = regex_is_match!(
+        "(prompt|input)[ _](token|length).*(exceed|too |longer than|greater than)\
+         |range of input length|exceed.*token limit",
+        said
+    );
+    let is_of_other = regex_is_match!("max_(completion_|output_)?tokens|per (min|hour|day)", said);
+    names_context || (names_excess && !is_of_other)
+}
+
+fn full_context(said: &str) -> Refusal {
+    let prompt = regex_captures!(
+        r"(?:request \(|request has|resulted in|tokens \(|input \(|input length \(|token count \(|contains at least|too long:) *([0-9]+)",
+        said
+    );
+    let limit = regex_captures!(
+        r"(?:context length (?:is|of|\()|context size \(|tokens allowed \(|tokens >) *([0-9]+)",
+        said
+    );
+    let [prompt, limit] = [prompt, limit].map(|found| found?.1.parse().ok());
+    Refusal::FullContext { prompt, limit }
+}
+
+fn is_of_namespaces(said: &str) -> bool {
+    let is_refusing = regex_is_match!(
+        "unsupported|not support|unknown|invalid value|should be|tag",
+        said
+    );
+    regex_is_match!("(must|should) be 'function'|unsupported tool type", said)
+        || (said.contains("namespace") && is_refusing)
+}
+
+fn of_member(said: &str, sent: &Sent) -> Option<Refusal> {
+    let is_refusing = regex_is_match!(
+        "unsupported|not support|unknown|unrecognized|unexpected|not permitted|not allowed\
+         |extra_forbidden",
+        said
+    );
+    if sent.optional(MAX_TOKENS).is_some() {
+        if is_refusing && names(said, "max_completion_tokens") {
+            return Some(Refusal::MaxTokensName);
+        }
+        if names(said, MAX_TOKENS) {
+            return Some(Refusal::OutputLimit);
+        }
+    }
+    // Ollama speaks only of thinking.
+    let is_of_effort = names(said, EFFORT) || said.contains("not support thinking");
+    let effort = sent.optional(EFFORT).filter(|it| it.bytes().len() <= 64);
+    if let Some(effort) = effort.filter(|_| is_of_effort) {
+        return Some(Refusal::Effort(effort.detached()));
+    }
+    let mut keys = sent.optional.iter().map(|(key, _)| key);
+    let key = keys.find(|key| is_refusing && names(said, key))?;
+    Some(Refusal::Member(key.clone()))
+}
+
+/// The part at fault is often named only beside the message, so the whole body counts.
+fn of_prompt(said: &str, error: &[u8], sent: &Sent) -> Refusal {
+    let start = error.get(..MAX_READ_BYTES).unwrap_or(error);
+    let body = &String::from_utf8_lossy(start).to_ascii_lowercase();
+    if said.contains("thinking") && regex_is_match!("signature|bound|prefix", said) {
+        Refusal::UnboundReasoning
+    } else if body.contains("description")
+        && regex_is_match!("above_max_length|too long|1,?024", body)
+    {
+        Refusal::LongDescription
+    } else if regex_is_match!("non-empty for object|additionalproperties", body) {
+        Refusal::OpenObject
+    } else if regex_is_match!("call_id|tool_use_id|tool_result|role 'tool'", body) {
+        Refusal::UnpairedCall
+    } else if sent.defines_tools || (sent.may_define_tools && body.contains("beta")) {
+        Refusal::LateDefinitions
+    } else if regex_is_match!(
+        r"tool|function|schema|parameters|properties|\$ref|\$defs|grammar|defer_loading",
+        body
+    ) {
+        Refusal::Tools
+    } else {
+        Refusal::Unplaced
+    }
+}
