@@ -45,9 +45,5 @@ impl Error {
 
 /// A failed request's chain of causes, without its URL, which may hold a credential.
 pub(crate) fn causes(error: reqwest::Error) -> String {
-    let error: &dyn std::error::Error = &error.without_url();
-    std::iter::successors(Some(error), |error| error.source())
-        .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(": ")
+    format!("{:#}", anyhow::Error::new(error.without_url()))
 }

@@ -1,5 +1,6 @@
 //! Sends requests to providers and reads their replies, within each provider's time limits.
 
+mod body;
 mod clients;
 pub mod direct;
 mod encoding;
@@ -8,10 +9,8 @@ mod headers;
 mod lent_keys;
 mod proxies;
 mod room;
-mod tls;
-mod transport;
 
-use std::{borrow::Cow, pin::Pin, time::Duration};
+use std::{pin::Pin, time::Duration};
 
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use bytes::Bytes;
@@ -20,13 +19,12 @@ use toolgate_config::Provider;
 
 use lent_keys::Mask;
 
-pub use clients::Clients;
+pub use clients::{Clients, install_crypto};
 pub use encoding::Decoder;
 pub use error::{Error, root_cause};
 pub use headers::{KEY_HEADERS, for_client, for_provider, presented_keys, without_anthropics};
 pub use lent_keys::{MIN_KEY_LENGTH, is_secret_name, is_unguessable, keys_of};
 pub use room::Room;
-pub use tls::install_crypto;
 
 const TIMER_STEP: Duration = Duration::from_millis(1);
 
@@ -41,7 +39,7 @@ pub struct Received {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub room: Room,
-    body: transport::Body,
+    body: body::Body,
     /// Set if we lent a key, until the body has ended.
     masking: Option<Box<(Decoder, Mask)>>,
     /// The start of the body, if it was read to see what it is.
@@ -78,25 +76,34 @@ pub async fn send(
             cause,
         }
     };
-    let mut headers = Cow::Borrowed(&target.headers);
+    let mut headers = target.headers.clone();
     if keys_of(provider).next().is_some() {
         // The reply has to be searched for the key.
         let identity = HeaderValue::from_static("identity");
-        headers.to_mut().insert(header::ACCEPT_ENCODING, identity);
+        headers.insert(header::ACCEPT_ENCODING, identity);
     }
-    let transport = &clients.to_providers;
-    let sending = transport.send(target, &headers, body, provider.connect_timeout);
+    // Some servers refuse these with no length, and hyper states none for an empty body.
+    if body.is_empty() && [Method::POST, Method::PUT, Method::PATCH].contains(&target.method) {
+        headers.insert(header::CONTENT_LENGTH, HeaderValue::from(0));
+    }
+    let url = reqwest::Url::parse(&target.url).map_err(|error| unreachable(error.to_string()))?;
+    let client = clients.for_provider(provider, &url).map_err(unreachable)?;
+    let request = client.request(target.method.clone(), url);
+    let sending = request.headers(headers).body(body).send();
     let (key, after) = ("first_token_timeout", provider.first_token_timeout);
     let sent = tokio::time::timeout(after, sending)
         .await
         .map_err(|_| Error::Timeout { key, after })?;
-    let (status, mut headers, body) = sent.map_err(unreachable)?;
+    let cause = |error| unreachable(error::why_unanswered(&error, provider.connect_timeout));
+    let mut response = sent.map_err(cause)?;
+    clients.note_habits(provider, &response);
+    let (status, mut headers) = (response.status(), std::mem::take(response.headers_mut()));
     Ok(Received {
         masking: masking(provider, status, &mut headers)?,
         status,
         headers,
         room: target.room.clone(),
-        body,
+        body: body::Body::new(response, client),
         peeked: None,
         patience: (key, after),
         idle_timeout: provider.idle_timeout,

@@ -46,6 +46,8 @@ pub fn unanswered(provider: &Provider, error: &upstream::Error) -> Diagnosis {
         "Nothing listens there, or at the proxy in *_PROXY. Start the server, or correct the URL's host and port."
     } else if says(&["lookup", "resolve", "no such host", "dns"]) {
         "That host's name is not known. Correct the URL, or set HTTPS_PROXY if this network needs a proxy."
+    } else if says(&["ca:false"]) {
+        "Give the server the new certificate, and name its file in SSL_CERT_FILE."
     } else if says(&["certificate"]) {
         "Its certificate is not trusted. Add its issuer to the system's root certificates, or name the issuer's file in SSL_CERT_FILE."
     } else if url.starts_with("https:") && says(&["corrupt message", "handshake", "record"]) {

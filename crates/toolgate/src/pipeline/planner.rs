@@ -34,6 +34,8 @@ pub struct Planner {
     /// Each is started when it is first needed, and shared by the groups that use its model.
     embedders: HashMap<Embeddings, Arc<OnceLock<Embedder>>>,
     http: reqwest::Client,
+    /// Follows redirects to other servers, so it is never given a key.
+    downloads: reqwest::Client,
     /// Stands for the routing settings, on which a compiled catalogue depends.
     routing: Digest,
 }
@@ -44,6 +46,7 @@ impl Planner {
         config: Arc<Config>,
         router: Option<Arc<Router>>,
         http: reqwest::Client,
+        downloads: reqwest::Client,
         previous: Option<&Planner>,
     ) -> Planner {
         let mut embedders = HashMap::new();
@@ -70,6 +73,7 @@ impl Planner {
             router,
             embedders,
             http,
+            downloads,
         }
     }
 
@@ -267,7 +271,11 @@ impl Planner {
 
     fn embedder(&self, group: &Group) -> Option<&Embedder> {
         let (model, started) = self.embedders.get_key_value(group.embeddings()?)?;
-        Some(started.get_or_init(|| Embedder::start(model_of(model), self.http.clone())))
+        let http = match model {
+            Embeddings::MiniLm { .. } => &self.downloads,
+            Embeddings::Endpoint { .. } => &self.http,
+        };
+        Some(started.get_or_init(|| Embedder::start(model_of(model), http.clone())))
     }
 }
 

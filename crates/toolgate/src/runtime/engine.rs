@@ -43,7 +43,14 @@ impl Engine {
                 .map_err(|invalid| anyhow!("triage.{invalid}"))?
                 .into(),
         };
-        let planner = Planner::new(config.clone(), router, http, previous.map(|it| &it.planner));
+        let downloads = clients.for_downloads().map_err(anyhow::Error::msg)?;
+        let planner = Planner::new(
+            config.clone(),
+            router,
+            http,
+            downloads,
+            previous.map(|it| &it.planner),
+        );
         let writer = match previous {
             Some(previous) => previous.writer.clone(),
             None => Arc::new(Writer::new(planner.descriptions.clone(), clients.clone())),

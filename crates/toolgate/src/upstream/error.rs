@@ -1,6 +1,6 @@
 //! The ways in which an upstream fails to give a reply.
 
-use std::time::Duration;
+use std::{error::Error as _, time::Duration};
 
 use axum::http::StatusCode;
 
@@ -41,9 +41,27 @@ impl Error {
 }
 
 /// The innermost cause of an error, which is the one that tells a user what to fix.
-pub fn root_cause(mut error: &dyn std::error::Error) -> String {
-    while let Some(cause) = error.source() {
-        error = cause;
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    anyhow::Chain::new(error)
+        .last()
+        .unwrap_or(error)
+        .to_string()
+}
+
+/// Why a request got no reply, in a user's words where the library's are not.
+pub(super) fn why_unanswered(error: &reqwest::Error, connect_timeout: Duration) -> String {
+    let cause = root_cause(error);
+    if error.is_connect() && error.is_timeout() {
+        let limit = humantime::format_duration(connect_timeout);
+        format!("no connection within its connect_timeout ({limit})")
+    } else if cause.contains("CaUsedAsEndEntity") {
+        "its self-signed certificate is marked as an authority's, which a server may not present. \
+         Make it again with `-addext basicConstraints=critical,CA:FALSE`"
+            .to_owned()
+    } else if error.source().is_none() {
+        // reqwest's own words have the URL, which may hold a key.
+        "the request could not be made".to_owned()
+    } else {
+        cause
     }
-    error.to_string()
 }

@@ -7,6 +7,7 @@ mod records;
 mod routes;
 mod secrets;
 mod streams;
+mod tls;
 mod two_apis;
 
 pub use bodies::encode;

@@ -1,18 +1,12 @@
-//! HTTP/1.1 to providers: how replies are framed, when a connection is used again, TLS and tunnels.
-
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering::Relaxed},
-};
+//! Connections to providers: how replies are framed, and when a connection is used again.
 
 use reqwest::Method;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
-    sync::mpsc,
 };
 
-use super::{assert_error, hello};
+use super::assert_error;
 use crate::support::{Answer, Api, Gateway, within};
 
 /// A provider that is no more than a socket.
@@ -51,7 +45,7 @@ impl Bare {
 }
 
 /// The head of the next request, or as much of it as came before the connection closed.
-async fn head(socket: &mut (impl AsyncRead + Unpin)) -> String {
+pub(super) async fn head(socket: &mut (impl AsyncRead + Unpin)) -> String {
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n")
         && let Ok(byte) = socket.read_u8().await
@@ -123,6 +117,32 @@ async fn a_connection_that_is_closing_or_out_of_step_is_not_used_again() {
 }
 
 #[tokio::test]
+async fn a_connection_is_used_again_after_a_stream_unless_its_server_is_like_llama_cpp() {
+    let stream = "HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n";
+    let provider = Bare::start().await;
+    let (_, mut socket) = provider.exchange(Method::GET, stream).await;
+    let closing = stream.replace("OK", "OK\r\nKeep-Alive: timeout=5, max=100");
+    let (got, ()) = tokio::join!(provider.ask(Method::GET), answer(&mut socket, &closing));
+    assert_eq!(got.body, "ok");
+
+    // These stay open and unread, as they are in the moment before that server closes them.
+    let mut sockets = vec![socket];
+    for _ in 0..3 {
+        let (got, socket) = provider.exchange(Method::GET, &closing).await;
+        assert_eq!(got.body, "ok");
+        sockets.push(socket);
+    }
+}
+
+#[tokio::test]
+async fn an_empty_post_states_its_length() {
+    let provider = Bare::start().await;
+    let reading = async { head(&mut provider.accept().await).await };
+    let (_, head) = tokio::join!(provider.gateway.post("/v1/files").send(), reading);
+    assert!(head.contains("\r\ncontent-length: 0\r\n"), "{head}");
+}
+
+#[tokio::test]
 async fn only_a_reply_with_no_length_may_end_with_its_connection() {
     let provider = Bare::start().await;
     for (framing, is_cut) in [
@@ -142,14 +162,11 @@ async fn a_head_that_cannot_be_read_is_an_error_that_says_why() {
     let provider = Bare::start().await;
     let with = |header: &str| OK.replace("OK", &format!("OK\r\n{header}"));
     for (reply, cause) in [
-        ("SSH-2.0\r\n".to_owned(), "not HTTP/1.1"),
+        ("SSH-2.0\r\n".to_owned(), "invalid HTTP"),
         (with("content-length: 3"), "invalid content-length"),
         (OK.replace(": 2", ": +2"), "invalid content-length"),
-        (with(&["a: b"; 200].join("\r\n")), "too many headers"),
-        (
-            with(&format!("a: {}", "b".repeat(1 << 20))),
-            "256 KiB of headers",
-        ),
+        (with(&["a: b"; 200].join("\r\n")), "too large"),
+        (with(&format!("a: {}", "b".repeat(1 << 20))), "too large"),
     ] {
         let (got, _) = provider.exchange(Method::GET, &reply).await;
         assert_error(&got, Api::Chat, 502, cause);
@@ -195,103 +212,4 @@ async fn a_key_outside_ascii_reaches_the_provider_as_it_came() {
         head.contains("\r\nauthorization: Bearer ключ\r\n"),
         "{head}"
     );
-}
-
-/// A provider behind TLS, with a certificate of its own making.
-struct Secure {
-    port: u16,
-    certificate: String,
-    connections: Arc<AtomicUsize>,
-}
-
-impl Secure {
-    async fn start() -> Secure {
-        // The first client chooses the process's cryptography.
-        drop(crate::support::client());
-        let crypto = rustls::crypto::CryptoProvider::get_default().unwrap();
-        let names = ["localhost", "provider.invalid"].map(String::from);
-        let made = rcgen::generate_simple_self_signed(names).unwrap();
-        let config = rustls::ServerConfig::builder_with_provider(crypto.clone())
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_no_client_auth()
-            .with_single_cert(vec![made.cert.der().clone()], made.signing_key.into());
-        let tls = tokio_rustls::TlsAcceptor::from(Arc::new(config.unwrap()));
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let secure = Secure {
-            port: listener.local_addr().unwrap().port(),
-            certificate: made.cert.pem(),
-            connections: Arc::default(),
-        };
-        let connections = secure.connections.clone();
-        let echo = axum::Router::new().fallback(async |body: String| body);
-        tokio::spawn(async move {
-            while let Ok((socket, _)) = listener.accept().await {
-                connections.fetch_add(1, Relaxed);
-                if let Ok(socket) = tls.accept(socket).await {
-                    let socket = hyper_util::rt::TokioIo::new(socket);
-                    let echo = hyper_util::service::TowerToHyperService::new(echo.clone());
-                    let http = hyper::server::conn::http1::Builder::new();
-                    tokio::spawn(http.serve_connection(socket, echo));
-                }
-            }
-        });
-        secure
-    }
-
-    /// Asserts that large requests get through, and share a connection.
-    async fn assert_reached_by(&self, gateway: &Gateway) {
-        let text = "0123456789".repeat(100_000);
-        for _ in 0..3 {
-            let got = Answer::read(Api::Chat, gateway.post("/v1/files").body(text.clone())).await;
-            assert!(got.body == text, "{:.300}", got.body);
-        }
-        assert_eq!(self.connections.load(Relaxed), 1);
-    }
-}
-
-#[tokio::test]
-#[cfg_attr(not(target_os = "linux"), ignore = "needs SSL_CERT_FILE to be obeyed")]
-async fn a_provider_is_reached_over_tls_only_if_its_certificate_is_trusted_for_its_name() {
-    let (provider, stranger) = (Secure::start().await, Secure::start().await);
-    let yaml = |host, port| format!("providers: {{p: {{base_url: 'https://{host}:{port}'}}}}");
-    let launch = Gateway::builder().file("roots.pem", &provider.certificate);
-    let launch = launch.env("SSL_CERT_FILE", "roots.pem");
-    let gateway = launch.start(&yaml("localhost", provider.port)).await;
-    provider.assert_reached_by(&gateway).await;
-
-    for (host, port) in [("localhost", stranger.port), ("127.0.0.1", provider.port)] {
-        assert!(gateway.reload(&yaml(host, port)).await);
-        let got = gateway.send(&hello(Api::Chat)).await;
-        assert_error(&got, Api::Chat, 502, "certificate");
-    }
-}
-
-#[tokio::test]
-#[cfg_attr(not(target_os = "linux"), ignore = "needs SSL_CERT_FILE to be obeyed")]
-async fn a_proxy_tunnels_tls_and_is_given_its_login() {
-    let provider = Secure::start().await;
-    let proxy = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let gateway = Gateway::builder()
-        .file("roots.pem", &provider.certificate)
-        .env("SSL_CERT_FILE", "roots.pem")
-        .env(
-            "HTTPS_PROXY",
-            &format!("me:p%40ss@{}", proxy.local_addr().unwrap()),
-        )
-        .env("NO_PROXY", "")
-        .start("providers: {p: {base_url: 'https://provider.invalid'}}")
-        .await;
-    let ((asked, mut heads), port) = (mpsc::channel(1), provider.port);
-    tokio::spawn(async move {
-        let (mut near, _) = proxy.accept().await.unwrap();
-        asked.send(head(&mut near).await).await.unwrap();
-        near.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.unwrap();
-        let mut far = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
-        drop(tokio::io::copy_bidirectional(&mut near, &mut far).await);
-    });
-    provider.assert_reached_by(&gateway).await;
-    let head = heads.recv().await.unwrap();
-    assert!(head.starts_with("CONNECT provider.invalid:443 "), "{head}");
-    assert!(head.contains("Basic bWU6cEBzcw=="), "{head}");
 }

@@ -79,7 +79,7 @@ async fn the_log_level_is_set_by_module() {
     let upstream = Upstream::start().await;
     let launch = Gateway::builder().upstream(&upstream);
     let mut gateway = launch
-        .start("log: {level: 'warn,toolgate::cli=info'}")
+        .start("log: {level: 'warn,toolgate::serve=info'}")
         .await;
     gateway.send(&hello(Api::Chat)).await.ok();
     gateway.signal("TERM");
