@@ -5,7 +5,7 @@ COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
     cargo build --release --locked --package toolgate \
-    && install -D --strip target/release/toolgate /out/bin/toolgate
+    && install -D target/release/toolgate /out/bin/toolgate
 RUN cp /bin/busybox /out/bin/ && mkdir /out/empty
 
 # The C runtime and the CA roots, with no package manager. BusyBox adds the health check's HTTP client and a shell.

@@ -1,11 +1,15 @@
 //! However a stream is cut, the framer finds the same events; a watched reply is relayed unchanged;
 //! and an intercepted one survives anything that an upstream sends.
 #![no_main]
+#![expect(
+    clippy::unwrap_used,
+    reason = "a panic is how a target reports a fault"
+)]
 
 use std::sync::Arc;
 
 use bytes::Bytes;
-use toolgate_wire::{Api, Frame, Framer, Hidden, Interception, Reply, TextCalls, Schemas};
+use toolgate_wire::{Api, Frame, Framer, Hidden, Interception, Reply, Schemas, TextCalls};
 
 struct AnyTool;
 

@@ -1,6 +1,10 @@
 //! A reply gives the same calls and text whole as one character at a time, and each call's
 //! arguments are an object.
 #![no_main]
+#![expect(
+    clippy::unwrap_used,
+    reason = "a panic is how a target reports a fault"
+)]
 
 use std::sync::Arc;
 

@@ -1,6 +1,10 @@
 //! Whatever a client sends is refused or becomes a JSON request with valid names; and whatever an
 //! upstream answers becomes JSON events, the same however it is cut. A zero byte parts the two.
 #![no_main]
+#![expect(
+    clippy::unwrap_used,
+    reason = "a panic is how a target reports a fault"
+)]
 
 use std::sync::Arc;
 

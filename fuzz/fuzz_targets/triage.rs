@@ -1,5 +1,9 @@
 //! Triage ends on any text, and never allows a command once a write has been put in front of it.
 #![no_main]
+#![expect(
+    clippy::unwrap_used,
+    reason = "a panic is how a target reports a fault"
+)]
 
 use std::sync::LazyLock;
 
