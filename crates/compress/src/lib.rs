@@ -1,6 +1,6 @@
 //! Shrinks tool definitions without changing what they accept.
 //!
-//! A [`Compressor`] applies a [`Recipe`] to each [`Tool`] of a catalogue. [`signature`] and
+//! A [`Compressor`] applies a [`Recipe`] to each [`Tool`] of a catalogue. [`signature()`] and
 //! [`signatures`] write tools in a compact notation for prompts, and a [`Validator`] checks a
 //! call's arguments. Everything is synchronous and free of I/O, and the same input always gives the
 //! same bytes.
