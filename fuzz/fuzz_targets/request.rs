@@ -3,7 +3,7 @@
 
 use bytes::Bytes;
 use serde_json::value::RawValue;
-use toolgate_wire::{Api, Definition, Json, Placement, Request, TextFormat};
+use toolgate_wire::{Api, Definition, Json, Placement, Request, TextFormat, ToolLines};
 
 fn is_object(text: &[u8]) -> bool {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
@@ -40,7 +40,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             placement: Placement::Prompt,
             wrap_results: true,
         }
-        .apply(&mut request, &history, &["a()".into()]);
+        .apply(&mut request, &history, &ToolLines::new(vec!["a()".into()]));
         assert!(is_object(&request.to_bytes()));
     }
 });

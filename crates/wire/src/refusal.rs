@@ -7,6 +7,9 @@ use crate::{Json, error_message, json::members::text};
 /// How much of an error is searched. Some servers quote the whole request in it.
 const MAX_READ_BYTES: usize = 8 << 10;
 
+/// No model's limit on its output is lower, so a smaller `max_tokens` is refused for another reason.
+const LEAST_OUTPUT_LIMIT: u64 = 1024;
+
 pub(crate) const MAX_TOKENS: &str = "max_tokens";
 pub(crate) const EFFORT: &str = "reasoning_effort";
 
@@ -76,17 +79,15 @@ impl Refusal {
     pub fn read(status: u16, error: &[u8], sent: &Sent) -> Refusal {
         let said = said_in(error);
         let is_bad_request = matches!(status, 400 | 422);
+        // Ollama refuses namespaces with a 500.
+        let may_be_namespaces = sent.has_namespaces && (is_bad_request || status == 500);
         if matches!(status, 401 | 403 | 404 | 429) {
             Refusal::Unrelated
         } else if said.contains("not in request.tools") {
             Refusal::UnlistedCall
         } else if is_full_context(&said) {
-            full_context(&said)
-        // Ollama refuses namespaces with a 500.
-        } else if sent.has_namespaces
-            && (is_bad_request || status == 500)
-            && is_of_namespaces(&said)
-        {
+            of_context(&said, sent)
+        } else if may_be_namespaces && is_of_namespaces(&said) {
             Refusal::Namespaces
         } else if is_bad_request {
             of_member(&said, sent).unwrap_or_else(|| of_prompt(&said, error, sent))
@@ -115,10 +116,22 @@ fn said_in(error: &[u8]) -> String {
     let inner = whole.get("error").unwrap_or(whole);
     let [code, kind, metadata] = inner.pick(["code", "type", "metadata"]);
     let behind = metadata.and_then(|it| it.get("raw"));
-    let (message, behind) = (error_message(error), text(&behind));
+    let message = without_quoted_input(&inner).unwrap_or_else(|| error_message(error));
+    let behind = text(&behind);
     let parts = [&*message, &behind, &text(&code), &text(&kind)];
     let parts = parts.map(|part| &part[..part.floor_char_boundary(MAX_READ_BYTES)]);
     parts.join("\n").to_ascii_lowercase()
+}
+
+/// The faults that a Python server's validation lists, less the request that they quote, whose
+/// words are not the server's.
+fn without_quoted_input(error: &Json) -> Option<String> {
+    let [detail, message] = error.pick(["detail", "message"]);
+    let faults = detail
+        .or_else(|| message?.get("detail"))
+        .filter(Json::is_array)?;
+    let faults = Vec::from_iter(faults.items().map(|fault| fault.without("input")));
+    Some(Json::array(&faults).text().into_owned())
 }
 
 fn names(said: &str, key: &str) -> bool {
@@ -136,14 +149,14 @@ fn is_full_context(said: &str) -> bool {
     // These are also said of the limit on the output, and of a rate.
     let names_excess = regex_is_match!(
         "(prompt|input)[ _](token|length).*(exceed|too |longer than|greater than)\
-         |range of input length|exceed.*token limit",
+         |prompt exceeds|range of input length|exceed.*token limit",
         said
     );
     let is_of_other = regex_is_match!("max_(completion_|output_)?tokens|per (min|hour|day)", said);
     names_context || (names_excess && !is_of_other)
 }
 
-fn full_context(said: &str) -> Refusal {
+fn of_context(said: &str, sent: &Sent) -> Refusal {
     let prompt = regex_captures!(
         r"(?:request \(|request has|resulted in|tokens \(|input \(|input length \(|token count \(|contains at least|too long:) *([0-9]+)",
         said
@@ -153,6 +166,12 @@ fn full_context(said: &str) -> Refusal {
         said
     );
     let [prompt, limit] = [prompt, limit].map(|found| found?.1.parse().ok());
+    // An error that counts the room asked for the reply may pass without it.
+    let asked = sent.optional(MAX_TOKENS);
+    let counts_reply = asked.is_some_and(|asked| names(said, &asked.text()));
+    if counts_reply && prompt.zip(limit).is_none() {
+        return Refusal::OutputLimit;
+    }
     Refusal::FullContext { prompt, limit }
 }
 
@@ -171,11 +190,13 @@ fn of_member(said: &str, sent: &Sent) -> Option<Refusal> {
          |extra_forbidden",
         said
     );
-    if sent.optional(MAX_TOKENS).is_some() {
+    if let Some(asked) = sent.optional(MAX_TOKENS) {
         if is_refusing && names(said, "max_completion_tokens") {
             return Some(Refusal::MaxTokensName);
         }
-        if names(said, MAX_TOKENS) {
+        let is_large = asked.as_u64() > Some(LEAST_OUTPUT_LIMIT)
+            || regex_is_match!("too large|less than|at most|exceed", said);
+        if names(said, MAX_TOKENS) && is_large {
             return Some(Refusal::OutputLimit);
         }
     }
@@ -186,7 +207,7 @@ fn of_member(said: &str, sent: &Sent) -> Option<Refusal> {
         return Some(Refusal::Effort(effort.detached()));
     }
     let mut keys = sent.optional.iter().map(|(key, _)| key);
-    let key = keys.find(|key| is_refusing && names(said, key))?;
+    let key = keys.find(|key| is_refusing && *key != MAX_TOKENS && names(said, key))?;
     Some(Refusal::Member(key.clone()))
 }
 
@@ -213,5 +234,73 @@ fn of_prompt(said: &str, error: &[u8], sent: &Sent) -> Refusal {
         Refusal::Tools
     } else {
         Refusal::Unplaced
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn read(status: u16, message: &str, max_tokens: u64) -> Refusal {
+        let sent = Sent {
+            optional: vec![(MAX_TOKENS.to_owned(), Json::of(&max_tokens))],
+            ..Sent::default()
+        };
+        let error = json!({"error": {"message": message}}).to_string();
+        Refusal::read(status, error.as_bytes(), &sent)
+    }
+
+    #[test]
+    fn a_full_context_is_told_from_other_limits() {
+        for (status, message, is_full) in [
+            (
+                400,
+                "Your messages are too long, with 900 in the functions.",
+                true,
+            ),
+            (400, "Input token count of 9000 is greater than 8192", true),
+            (500, "the request exceeds the available context size", true),
+            (
+                400,
+                "max_tokens exceeds this model's output token limit",
+                false,
+            ),
+            (
+                413,
+                "Exceeded the token limit: 6000 tokens per minute",
+                false,
+            ),
+            (429, "Input tokens exceed your quota", false),
+            (400, "Invalid 'input[3].call_id': string too long", false),
+        ] {
+            let refusal = read(status, message, 32_000);
+            assert_eq!(
+                matches!(refusal, Refusal::FullContext { .. }),
+                is_full,
+                "{message}"
+            );
+        }
+    }
+
+    #[test]
+    fn only_a_limit_that_may_be_too_high_is_given_up() {
+        let over = "The context window holds 8192 tokens, and 32000 are asked for the completion";
+        assert_eq!(read(400, over, 32_000), Refusal::OutputLimit);
+        assert!(matches!(read(400, over, 100), Refusal::FullContext { .. }));
+        assert_eq!(read(400, "Bad max_tokens", 32_000), Refusal::OutputLimit);
+        assert_eq!(
+            read(400, "max_tokens must be 16 or more", 1),
+            Refusal::Unplaced
+        );
+    }
+
+    #[test]
+    fn a_request_that_an_error_quotes_is_not_read_as_its_words() {
+        let input = json!({"messages": [{"content": "How large is the context window?"}]});
+        let error = json!({"detail": [{"msg": "temperature must be at most 2", "input": input}]});
+        let refusal = Refusal::read(422, error.to_string().as_bytes(), &Sent::default());
+        assert_eq!(refusal, Refusal::Unplaced);
     }
 }

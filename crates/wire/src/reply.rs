@@ -34,7 +34,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::{
-    Api, Call, Failure, Frame, Json, Refusal, Usage, chat, messages, responses,
+    Api, Call, Failure, Frame, Json, Refusal, Usage, chat, messages, responses, sse,
     translate::{Stored, Translation},
 };
 use earlier::Earlier;
@@ -155,18 +155,18 @@ impl Reply {
 
     /// Reads the body of a round that is not streamed.
     pub fn body(&mut self, body: &Bytes) {
-        let data = Json::unchecked(body.clone());
+        let text = Json::unchecked(body.clone());
         // What can be read of half a body must not be written back as a whole one.
-        let data = Json::leading(data.bytes()).unwrap_or(Json::NULL);
+        let data = Json::leading(text.bytes()).unwrap_or(Json::NULL);
         let kind = self
-            .bad_json(&Json::unchecked(body.clone()))
+            .bad_json(&text)
             .unwrap_or_else(|| self.reader.body(&data));
         self.pass(&mut Event::new(body, data, kind), &mut Vec::new());
     }
 
     /// A translation copies strings as they were written, so they have to be valid.
     fn bad_json(&self, data: &Json) -> Option<Kind> {
-        if !self.is_translated || data.bytes() == crate::sse::DONE {
+        if !self.is_translated || data.bytes() == sse::DONE {
             return None;
         }
         let error = Json::parse(data.bytes().clone()).err()?;
@@ -236,18 +236,9 @@ impl Reply {
     pub fn end_round(&mut self, out: &mut Vec<u8>) -> Round {
         self.end_run();
         let mut heard = self.reader.end();
-        heard.settle_stop();
-        // A translated client does not see the upstream's word for why it stopped.
-        let untold = heard.stop.as_failure().filter(|_| self.is_translated);
-        heard.failure = self.failure.take().or(untold);
+        let withheld = self.failure.as_ref().filter(|_| !self.withheld.is_empty());
         let mut round = Round {
-            ending: match heard.failure {
-                Some(_) => Ending::Failed,
-                None => heard.stop.ending(),
-            },
-            refusal: (heard.failure.as_ref())
-                .filter(|_| !self.withheld.is_empty())
-                .map(|failure| failure.refusal().clone()),
+            refusal: withheld.map(|failure| failure.refusal().clone()),
             usage: heard.usage.as_ref().map(|it| Usage::read(self.api, it)),
             id: heard.id.clone(),
             awaits_client: heard.awaits_client,
@@ -255,6 +246,16 @@ impl Reply {
             ..Round::default()
         };
         let rest = self.stages.end_round(&mut heard, &mut round);
+
+        heard.stop.settle(&round, self.is_translated);
+        // A translated client does not see the upstream's word for why it stopped.
+        let untold = heard.stop.as_failure().filter(|_| self.is_translated);
+        heard.failure = self.failure.take().or(untold);
+        round.ending = match heard.failure {
+            Some(_) => Ending::Failed,
+            None => heard.stop.ending(),
+        };
+
         if let Some(rest) = rest.filter(|_| heard.failure.is_none()) {
             self.output.event(&rest, &self.earlier, out);
         }

@@ -21,8 +21,8 @@ pub(crate) mod untranslatable;
 
 use std::sync::Arc;
 
-use crate::{Api, Json, Request, chat::request::Transcript, messages, responses};
-use options::Draft;
+use crate::{Api, Json, Request, chat::request::Turns, messages, responses};
+use options::ChatRequest;
 
 pub use crate::messages::model_entry;
 pub use flat::{Flat, has_namespaces};
@@ -37,8 +37,8 @@ pub fn to_chat(
     toolbox: Arc<Toolbox>,
     recall: Recall,
 ) -> Result<(Request, Arc<Translation>), Untranslatable> {
-    let mut draft = Draft {
-        transcript: Transcript::new(toolbox.notes()),
+    let mut draft = ChatRequest {
+        turns: Turns::new(toolbox.notes()),
         left_out: toolbox.left_out().clone(),
         toolbox,
         options: Vec::new(),
@@ -56,7 +56,7 @@ pub fn to_chat(
         );
         return Err(Untranslatable::Invalid(why));
     }
-    let (messages, call_ids) = draft.transcript.finish();
+    let (messages, call_ids) = draft.turns.finish();
     let model = request.get("model").map(Json::detached);
 
     let mut chat = Request::empty(Api::Chat);

@@ -7,7 +7,7 @@ use toolgate_config::decisions::OnReply;
 use toolgate_triage::{Triage, Verdict};
 use toolgate_wire::{Call, Ending, Interception, Json, Round, Schemas, TextCalls, ToolChoice};
 
-use super::{CallCheck, Outcome, Rounds, remark};
+use super::{CallCheck, Outcome, Rounds, reminder};
 use crate::pipeline::{
     Catalogue, Component, Plan, Tools,
     own_tools::{self, Guesses, Meaning, OwnTool},
@@ -175,7 +175,7 @@ impl Rounds {
         if round.ending == Ending::Truncated && !plan.is_text() {
             return false;
         }
-        let reminder = || remark::for_missing_call(&plan, round);
+        let reminder = || reminder::for_missing_call(&plan, round);
         let reminder = handlings.is_empty().then(reminder).flatten();
         let lacks_call = reminder.is_some();
         let answers_some = handlings.iter().any(|it| matches!(it, Handling::Answer(_)));
@@ -200,7 +200,7 @@ impl Rounds {
         let remark = if lacks_call {
             reminder
         } else if has_new_tools && self.searches < MAX_HIDDEN_ROUNDS {
-            remark::after_definitions(&plan, round)
+            reminder::after_definitions(&plan, round)
         } else {
             None
         };

@@ -195,3 +195,25 @@ async fn a_provider_that_refuses_native_late_tools_gets_signatures_from_then_on(
         assert_eq!(gateway.metric("toolgate_retries_total", &[]).await, 1.0);
     }
 }
+
+#[tokio::test]
+async fn a_refusal_teaches_nothing_about_another_caller_and_a_full_context_nothing_at_all() {
+    let (upstream, gateway) = lenient(NATIVE).await;
+    let ask = |key: &str, question| agent(Api::Messages, question).header("x-api-key", key);
+    let defines = |tool: &str| defined(&upstream.last(), Api::Messages).contains(&tool.to_owned());
+
+    upstream.script([Reply::error(
+        400,
+        "This is longer than the maximum model length.",
+    )]);
+    assert_eq!(gateway.send(&ask("first", ASK_REFUND)).await.status, 400);
+    assert_eq!(upstream.requests().len(), 1);
+
+    upstream.script([Reply::error(400, "unknown input type")]);
+    gateway.send(&ask("first", ASK_REFUND)).await.ok();
+    assert!(!defines(REFUND));
+    for (key, is_defined) in [("first", false), ("second", true)] {
+        gateway.send(&ask(key, ASK_PLAY)).await.ok();
+        assert_eq!(defines(PLAY), is_defined, "{key}");
+    }
+}

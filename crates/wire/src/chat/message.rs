@@ -8,10 +8,10 @@ use crate::{Json, Object, json::Growing, reply::event::Delta};
 /// calls it.
 #[derive(Default)]
 pub(super) struct Merged {
-    members: Vec<(String, Part)>,
+    members: Vec<(String, Member)>,
 }
 
-enum Part {
+enum Member {
     Content(Content),
     Text(Growing),
     List(Vec<Merged>),
@@ -36,14 +36,14 @@ impl Merged {
             .filter(|(key, value)| key != "tool_calls" && **value != Json::NULL)
         {
             let fresh = match value {
-                _ if is_top && key == "content" => Part::Content(Content::default()),
+                _ if is_top && key == "content" => Member::Content(Content::default()),
                 text if text.is_string() && !LABELS.contains(&key.as_str()) => {
-                    Part::Text(Growing::default())
+                    Member::Text(Growing::default())
                 }
                 list if is_top && list.is_array() && list.items().all(|item| item.is_object()) => {
-                    Part::List(Vec::new())
+                    Member::List(Vec::new())
                 }
-                _ => Part::Other(Json::NULL),
+                _ => Member::Other(Json::NULL),
             };
             let position = self
                 .members
@@ -54,14 +54,14 @@ impl Merged {
                 self.members.push((key, fresh));
             }
             match self.members.get_mut(position) {
-                Some((_, Part::Content(content))) => content.push(value),
-                Some((_, Part::Text(text))) => text.push(value),
-                Some((key, Part::List(list))) => {
+                Some((_, Member::Content(content))) => content.push(value),
+                Some((_, Member::Text(text))) => text.push(value),
+                Some((key, Member::List(list))) => {
                     for item in value.items() {
                         add_entry(list, &item, is_delta && continues(key, list, &item));
                     }
                 }
-                Some((_, Part::Other(other))) => *other = value.detached(),
+                Some((_, Member::Other(other))) => *other = value.detached(),
                 None => {}
             }
         }
@@ -69,7 +69,7 @@ impl Merged {
 
     fn label(&self, key: &str) -> Option<Json> {
         self.members.iter().find_map(|member| match member {
-            (known, Part::Other(value)) if known == key => Some(value.clone()),
+            (known, Member::Other(value)) if known == key => Some(value.clone()),
             _ => None,
         })
     }
@@ -77,13 +77,13 @@ impl Merged {
     pub(super) fn to_json(&self) -> Json {
         Json::object(self.members.iter().filter_map(|(key, part)| {
             let value = match part {
-                Part::Content(content) => content.to_json(),
-                Part::Text(text) => text.to_json(),
-                Part::List(list) if list.is_empty() => return None,
-                Part::List(list) => {
+                Member::Content(content) => content.to_json(),
+                Member::Text(text) => text.to_json(),
+                Member::List(list) if list.is_empty() => return None,
+                Member::List(list) => {
                     Json::array(&list.iter().map(Merged::to_json).collect::<Vec<_>>())
                 }
-                Part::Other(other) => other.clone(),
+                Member::Other(other) => other.clone(),
             };
             Some((key.as_str(), value))
         }))

@@ -106,7 +106,8 @@ impl Relay {
             self.id = chunk.id.as_ref().map(Json::detached);
         }
         let may_end = chunk.has_usage || self.round.choices.values().any(|it| it.has_ended);
-        let is_in_place = !earlier.has_rounds() && !(may_end && self.holds_ending(earlier));
+        let may_be_held = may_end && self.holds_ending(earlier);
+        let is_in_place = !earlier.has_rounds() && !may_be_held;
         if is_in_place && !chunk.deltas.iter().any(Delta::is_touched) {
             out.extend_from_slice(&event.raw);
         } else if let Some(pieces) = with_new_text(event, chunk).filter(|_| is_in_place) {

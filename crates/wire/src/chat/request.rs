@@ -34,7 +34,7 @@ impl Part {
 }
 
 #[derive(Default)]
-pub(crate) struct Transcript {
+pub(crate) struct Turns {
     /// The finished messages, each after a comma.
     out: Vec<u8>,
     has_begun: bool,
@@ -59,11 +59,11 @@ struct Assistant {
     carried: Option<Carried>,
 }
 
-impl Transcript {
-    pub(crate) fn new(notes: Vec<Json>) -> Transcript {
-        Transcript {
+impl Turns {
+    pub(crate) fn new(notes: Vec<Json>) -> Turns {
+        Turns {
             notes,
-            ..Transcript::default()
+            ..Turns::default()
         }
     }
 
@@ -214,7 +214,7 @@ impl Transcript {
         self.has_reasoned |= has_reasoning && turn.field == Field::ReasoningContent;
         let is_owed = self.has_reasoned && !turn.calls.is_empty();
         if turn.field != Field::Chunks && (has_reasoning || is_owed) {
-            put(out, [br#",""#, turn.field.as_str().as_bytes(), br#"":""#]);
+            put(out, [br#",""#, turn.field.into_str().as_bytes(), br#"":""#]);
             join(out, &turn.reasoning, b"");
             out.push(b'"');
         }

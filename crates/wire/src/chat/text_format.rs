@@ -71,14 +71,8 @@ impl ToolLines {
 }
 
 impl TextFormat {
-    /// Replaces the tools, calls and results of `request` by text. Each of `tools` is one line that
-    /// the model will see.
-    pub fn apply(self, request: &mut Request, history: &History, tools: &[String]) {
-        self.apply_lines(request, history, &ToolLines::new(tools.to_vec()));
-    }
-
-    /// Like [`apply`](Self::apply), for lines that are kept from one request to the next.
-    pub fn apply_lines(self, request: &mut Request, history: &History, tools: &ToolLines) {
+    /// Replaces the tools, calls and results of `request` by text.
+    pub fn apply(self, request: &mut Request, history: &History, tools: &ToolLines) {
         let lists_none = tools.lines.is_empty() || request.tool_choice() == ToolChoice::None;
         let mut messages = self.flatten(history);
         let has_calls = history.entries().iter().any(|it| !it.calls.is_empty());

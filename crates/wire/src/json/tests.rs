@@ -47,6 +47,15 @@ fn fragments_join_across_a_surrogate_pair() {
     assert_eq!(text.decoded(), "a😀");
 }
 
+#[test]
+fn lone_surrogates_and_any_depth_are_read_past() {
+    let deep = format!("{}{}", "[".repeat(1000), "]".repeat(1000));
+    let text = format!(r#"{{"\udc00":["\ud83d"],"deep":{deep},"last":[1,2,3]}}"#);
+    let json = open(&text).unwrap().to_json();
+    assert_eq!(json.get("last").unwrap().items().count(), 3);
+    assert_eq!(Shape::of(text.as_bytes()).longest_list, 3);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 20_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 

@@ -7,7 +7,7 @@ use crate::{
     chat::request::Part,
     history::markers::is_billing_line,
     json::members::{filled, items, present, text},
-    translate::{calls, carried::Field, options::Draft, untranslatable::Untranslatable},
+    translate::{calls, carried::Field, options::ChatRequest, untranslatable::Untranslatable},
 };
 
 /// The members that are translated, or that mean something only to Anthropic.
@@ -16,7 +16,7 @@ const OWN_MEMBERS: &str = "system stop_sequences thinking output_config output_f
     inference_geo diagnostics fallbacks fallback_credit_token billing_policy resumption \
     server_timeout_minutes betas anthropic_version anthropic_beta user_profile_id workspace_id";
 
-pub(crate) fn read(request: &Request, draft: &mut Draft) -> Result<(), Untranslatable> {
+pub(crate) fn read(request: &Request, chat: &mut ChatRequest) -> Result<(), Untranslatable> {
     if request.get("thread").is_some() {
         return Err(Untranslatable::Unsupported("thread"));
     }
@@ -26,7 +26,7 @@ pub(crate) fn read(request: &Request, draft: &mut Draft) -> Result<(), Untransla
         ));
     };
     for block in blocks(&request.get("system").cloned()) {
-        read_system(&block, draft);
+        read_system(&block, chat);
     }
     let mut effort = None;
     for (position, message) in messages.items().enumerate() {
@@ -41,15 +41,15 @@ pub(crate) fn read(request: &Request, draft: &mut Draft) -> Result<(), Untransla
         let role = text(&role);
         for block in blocks(&content) {
             match &*role {
-                "user" => read_user(&block, draft).map_err(invalid)?,
-                "assistant" => read_assistant(&block, draft).map_err(invalid)?,
-                "system" => read_system(&block, draft),
+                "user" => read_user(&block, chat).map_err(invalid)?,
+                "assistant" => read_assistant(&block, chat).map_err(invalid)?,
+                "system" => read_system(&block, chat),
                 _ => return Err(invalid("`role` must be user, assistant or system")),
             }
         }
         effort = config.and_then(|config| config.get("effort")).or(effort);
     }
-    read_options(request, effort, draft)
+    read_options(request, effort, chat)
 }
 
 /// A content block, opened once. A string is a text block.
@@ -81,54 +81,52 @@ fn blocks(content: &Option<Json>) -> impl Iterator<Item = Block> + '_ {
     }))
 }
 
-fn read_system(block: &Block, draft: &mut Draft) {
+fn read_system(block: &Block, chat: &mut ChatRequest) {
     match (&*text(&block.kind), &block.text) {
         (_, Some(own)) if is_billing_line(own) => {
             let own = own.as_str().unwrap_or_default();
             let (_, rest) = own.split_once('\n').unwrap_or_default();
-            draft.transcript.system(Json::of(rest.trim_start()));
+            chat.turns.system(Json::of(rest.trim_start()));
         }
-        (_, Some(own)) => draft.transcript.system(own.clone()),
-        ("tool_addition" | "tool_removal", _) => change_tools(&block.json, draft),
-        (other, _) => draft.left_out.add(other),
+        (_, Some(own)) => chat.turns.system(own.clone()),
+        ("tool_addition" | "tool_removal", _) => change_tools(&block.json, chat),
+        (other, _) => chat.left_out.add(other),
     }
 }
 
-fn change_tools(change: &Json, draft: &mut Draft) {
+fn change_tools(change: &Json, chat: &mut ChatRequest) {
     let tool = change.get("tool").unwrap_or(Json::NULL);
     let [name, definition] = tool.pick(["name", "definition"]);
     if let Some(definition) = definition {
-        let toolbox = Arc::make_mut(&mut draft.toolbox);
-        toolbox.define([definition].into_iter(), &mut draft.left_out);
+        let toolbox = Arc::make_mut(&mut chat.toolbox);
+        toolbox.define([definition].into_iter(), &mut chat.left_out);
         return;
     }
-    let flat_name = draft.toolbox.flat_name("", &text(&name));
+    let flat_name = chat.toolbox.flat_name("", &text(&name));
     let is_removal = change.has_type("tool_removal");
-    if draft.toolbox.offers(&flat_name) == is_removal {
-        Arc::make_mut(&mut draft.toolbox).set_removed(&flat_name, is_removal);
+    if chat.toolbox.offers(&flat_name) == is_removal {
+        Arc::make_mut(&mut chat.toolbox).set_removed(&flat_name, is_removal);
     }
 }
 
-fn read_user(block: &Block, draft: &mut Draft) -> Result<(), &'static str> {
+fn read_user(block: &Block, chat: &mut ChatRequest) -> Result<(), &'static str> {
     let mut parts = Vec::new();
     if text(&block.kind) != "tool_result" {
-        read_part(block, draft, &mut parts);
-        parts
-            .into_iter()
-            .for_each(|part| draft.transcript.user(part));
+        read_part(block, chat, &mut parts);
+        parts.into_iter().for_each(|part| chat.turns.user(part));
         return Ok(());
     }
     let [id, content, is_error] = &block.result;
     let id = filled(id.clone()).ok_or("a tool_result needs a `tool_use_id`")?;
     for block in blocks(content) {
-        read_part(&block, draft, &mut parts);
+        read_part(&block, chat, &mut parts);
     }
     let is_error = is_error.as_ref().is_some_and(Json::is_true);
-    draft.transcript.result(&id, is_error, parts);
+    chat.turns.result(&id, is_error, parts);
     Ok(())
 }
 
-fn read_part(block: &Block, draft: &mut Draft, parts: &mut Vec<Part>) {
+fn read_part(block: &Block, chat: &mut ChatRequest, parts: &mut Vec<Part>) {
     let kind = text(&block.kind);
     if let Some(own) = &block.text {
         return parts.push(Part::Text(own.clone()));
@@ -162,47 +160,47 @@ fn read_part(block: &Block, draft: &mut Draft, parts: &mut Vec<Part>) {
             for inner in blocks(&content.or(own_content.clone())) {
                 // These hold only text and images, which also bounds the recursion.
                 if matches!(&*text(&inner.kind), "text" | "image") {
-                    read_part(&inner, draft, parts);
+                    read_part(&inner, chat, parts);
                 }
             }
         }
         ("tool_reference", ..) => {
-            let name = draft.toolbox.flat_name("", &text(&tool));
+            let name = chat.toolbox.flat_name("", &text(&tool));
             parts.push(Part::Text(Json::of(&format!("You can now call {name}."))));
         }
         _ => {
-            draft.left_out.add(&kind);
+            chat.left_out.add(&kind);
             parts.push(Part::left_out(&kind));
         }
     }
 }
 
-fn read_assistant(block: &Block, draft: &mut Draft) -> Result<(), &'static str> {
-    let transcript = &mut draft.transcript;
+fn read_assistant(block: &Block, chat: &mut ChatRequest) -> Result<(), &'static str> {
+    let turns = &mut chat.turns;
     match &*text(&block.kind) {
-        "text" => transcript.assistant_text(block.text.clone()),
+        "text" => turns.assistant_text(block.text.clone()),
         "thinking" => {
             let [thinking, signature] = block.json.pick(["thinking", "signature"]);
-            transcript.reasoning(Field::of_signature(&text(&signature)), thinking);
+            turns.reasoning(Field::of_signature(&text(&signature)), thinking);
         }
-        "redacted_thinking" => transcript.carried(&text(&block.json.get("data"))),
+        "redacted_thinking" => turns.carried(&text(&block.json.get("data"))),
         "tool_use" => {
             let [id, name, input] = block.json.pick(["id", "name", "input"]);
             let (Some(id), Some(_)) = (filled(id), filled(name.clone())) else {
                 return Err("a tool_use needs an `id` and a `name`");
             };
-            let name = draft.toolbox.flat_name("", &text(&name));
-            transcript.call(&id, &name, calls::replayable(input));
+            let name = chat.toolbox.flat_name("", &text(&name));
+            turns.call(&id, &name, calls::replayable(input));
         }
         "compaction" => {
             let [summary, changes] = block.json.pick(["content", "tool_changes"]);
             if let Some(summary) = filled(summary) {
-                transcript.forget_turns();
-                transcript.user(Part::Text(summary));
+                turns.forget_turns();
+                turns.user(Part::Text(summary));
             }
-            items(&changes).for_each(|change| change_tools(&change, draft));
+            items(&changes).for_each(|change| change_tools(&change, chat));
         }
-        other => draft.left_out.add(other),
+        other => chat.left_out.add(other),
     }
     Ok(())
 }
@@ -210,33 +208,33 @@ fn read_assistant(block: &Block, draft: &mut Draft) -> Result<(), &'static str> 
 fn read_options(
     request: &Request,
     effort: Option<Json>,
-    draft: &mut Draft,
+    chat: &mut ChatRequest,
 ) -> Result<(), Untranslatable> {
     let member = |key| request.get(key).cloned();
-    draft.pass_on(request, OWN_MEMBERS)?;
-    draft.set(
+    chat.pass_on(request, OWN_MEMBERS)?;
+    chat.set(
         "stop",
         member("stop_sequences").filter(|it| it.items().next().is_some()),
     );
     if items(&member("mcp_servers")).next().is_some() {
-        draft.left_out.add("mcp_servers");
+        chat.left_out.add("mcp_servers");
     }
 
     let config = member("output_config").unwrap_or(Json::NULL);
     let [format, default_effort] = config.pick(["format", "effort"]);
-    draft.set_format(format.or(member("output_format")));
+    chat.set_format(format.or(member("output_format")));
     let effort = reasoning_effort(member("thinking"), effort.or(default_effort));
-    draft.set("reasoning_effort", effort.map(Json::of));
+    chat.set("reasoning_effort", effort.map(Json::of));
 
     let choice = member("tool_choice").unwrap_or(Json::NULL);
     let [kind, name, is_single] = choice.pick(["type", "name", "disable_parallel_tool_use"]);
     match &*text(&kind) {
-        "any" => draft.require_a_call()?,
-        "none" => draft.set("tool_choice", kind.clone()),
-        "tool" => draft.set("tool_choice", Some(draft.naming("", &text(&name))?)),
+        "any" => chat.require_a_call()?,
+        "none" => chat.set("tool_choice", kind.clone()),
+        "tool" => chat.set("tool_choice", Some(chat.naming("", &text(&name))?)),
         _ => {}
     }
-    draft.set(
+    chat.set(
         "parallel_tool_calls",
         is_single.map(|it| Json::of(&!it.is_true())),
     );

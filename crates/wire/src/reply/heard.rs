@@ -94,20 +94,4 @@ impl Heard {
     pub fn has_held(&self) -> bool {
         self.parts.iter().any(|part| part.is_held)
     }
-
-    /// Where the upstream's word for why it stopped is missing or unknown, the last call tells: a
-    /// reply that ends in a whole one did not break off, and one that ends in half of one did.
-    pub fn settle_stop(&mut self) {
-        let ends_in_whole_call = || {
-            let arguments = self.parts.last()?.call.as_ref()?.arguments();
-            (!arguments.is_empty()).then(|| Json::parse(arguments).is_ok())
-        };
-        match &self.stop {
-            Stop::Unsaid if ends_in_whole_call() == Some(false) => {
-                self.stop = Stop::Unknown("the upstream's reply ended within a call".to_owned());
-            }
-            Stop::Unknown(_) if ends_in_whole_call() == Some(true) => self.stop = Stop::Finished,
-            _ => {}
-        }
-    }
 }

@@ -3,8 +3,8 @@
 
 use lazy_regex::regex_is_match;
 
-use super::round::Ending;
-use crate::{Api, Failure, Json};
+use super::round::{Ending, Round};
+use crate::{Api, Call, Failure, Json};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Stop {
@@ -57,6 +57,30 @@ impl Stop {
     /// For a 200 whose body is not of its API.
     pub fn no_reply() -> Stop {
         Stop::Broken("the upstream's answer holds no reply".to_owned())
+    }
+
+    /// Where the upstream's word is missing or unknown, the rest of `round` tells. A reply that ends
+    /// in a whole call did not break off, and one that ends in half of one did. Relays add `[DONE]`
+    /// to a stream that was cut, but have no usage to add, so an upstream that `was_asked_usage`
+    /// and gave neither that nor a reason has not finished.
+    pub fn settle(&mut self, round: &Round, was_asked_usage: bool) {
+        if !matches!(self, Stop::Unsaid | Stop::Unknown(_)) {
+            return;
+        }
+        let last = round.held.last().or(round.relayed.last());
+        let arguments = last.filter(|it| it.broken.is_none()).map(Call::arguments);
+        let is_whole = arguments
+            .filter(|it| !it.is_empty())
+            .map(|it| Json::parse(it).is_ok());
+        let unknown = |why: &str| Stop::Unknown(format!("the upstream's reply ended {why}"));
+        match (&self, is_whole) {
+            (_, Some(true)) => *self = Stop::Finished,
+            (Stop::Unsaid, Some(false)) => *self = unknown("within a call"),
+            (Stop::Unsaid, None) if was_asked_usage && round.usage.is_none() => {
+                *self = unknown("with no finish reason and no usage");
+            }
+            _ => {}
+        }
     }
 
     pub fn ending(&self) -> Ending {

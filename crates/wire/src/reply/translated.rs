@@ -32,7 +32,7 @@ pub(super) struct Translator {
     translation: Arc<Translation>,
     id: String,
     writer: Box<dyn Writer>,
-    progress: Progress,
+    state: State,
     /// Set if the rounds come whole, so that nothing is written before the last.
     waiting: Option<Waiting>,
     open: Option<(Prose, Growing)>,
@@ -42,7 +42,7 @@ pub(super) struct Translator {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Progress {
+enum State {
     New,
     Started,
     Finished,
@@ -66,7 +66,7 @@ impl Translator {
             translation,
             id: id.to_owned(),
             writer,
-            progress: Progress::New,
+            state: State::New,
             waiting: (!is_streamed).then(Waiting::default),
             open: None,
             unshown: Default::default(),
@@ -75,8 +75,8 @@ impl Translator {
     }
 
     fn start(&mut self, out: &mut Vec<u8>) {
-        if self.progress == Progress::New {
-            self.progress = Progress::Started;
+        if self.state == State::New {
+            self.state = State::Started;
             if self.translation.is_streamed {
                 self.writer.start(out);
             }
@@ -192,7 +192,7 @@ impl Output for Translator {
             out.truncate(before);
             self.writer.whole(&conclusion, out);
         }
-        self.progress = Progress::Finished;
+        self.state = State::Finished;
     }
 
     /// Calls that were under way are dropped: the client must not run half of one.
@@ -203,7 +203,7 @@ impl Output for Translator {
         } else {
             out.extend_from_slice(failure.body(self.translation.api).bytes());
         }
-        self.progress = Progress::Failed;
+        self.state = State::Failed;
     }
 
     fn keep_alive(&mut self, out: &mut Vec<u8>) {
@@ -217,7 +217,7 @@ impl Output for Translator {
 
     fn stored(&self) -> Option<(String, Stored)> {
         let begun = self.translation.to_store.as_ref()?;
-        let is_finished = self.progress == Progress::Finished;
+        let is_finished = self.state == State::Finished;
         is_finished.then(|| begun.finished(&self.id, self.writer.output()))
     }
 }

@@ -9,7 +9,7 @@ use crate::{
     translate::{
         carried::Field,
         items as shapes,
-        options::Draft,
+        options::ChatRequest,
         stored::{self, Recall},
         toolbox::Defined,
         untranslatable::Untranslatable,
@@ -25,7 +25,7 @@ const OWN_MEMBERS: &str = "input instructions max_output_tokens reasoning text \
 pub(crate) fn read(
     request: &Request,
     recall: Recall,
-    draft: &mut Draft,
+    chat: &mut ChatRequest,
 ) -> Result<(), Untranslatable> {
     for key in ["conversation", "prompt", "background"] {
         if request
@@ -36,7 +36,7 @@ pub(crate) fn read(
         }
     }
     if let Some(instructions) = request.get("instructions") {
-        draft.transcript.system(instructions.clone());
+        chat.turns.system(instructions.clone());
     }
     for list in stored::history(request, recall)? {
         for (position, json) in list.items().enumerate() {
@@ -44,7 +44,7 @@ pub(crate) fn read(
             if item.is_reference() {
                 item = Item::open(stored::referred(&text(&item.json.get("id")), recall)?);
             }
-            read_item(&item, draft).map_err(|error| match error {
+            read_item(&item, chat).map_err(|error| match error {
                 Untranslatable::Invalid(why) => {
                     Untranslatable::Invalid(format!("input[{position}]: {why}"))
                 }
@@ -52,7 +52,7 @@ pub(crate) fn read(
             })?;
         }
     }
-    read_options(request, draft)
+    read_options(request, chat)
 }
 
 /// An input item, opened once.
@@ -92,53 +92,53 @@ fn invalid(why: &str) -> Untranslatable {
     Untranslatable::Invalid(why.to_owned())
 }
 
-fn read_item(item: &Item, draft: &mut Draft) -> Result<(), Untranslatable> {
+fn read_item(item: &Item, chat: &mut ChatRequest) -> Result<(), Untranslatable> {
     let kind = text(&item.kind);
-    if let Some((name, arguments)) = shapes::as_function(&kind, &item.json, &draft.toolbox) {
+    if let Some((name, arguments)) = shapes::as_function(&kind, &item.json, &chat.toolbox) {
         let id = item
             .call_id
             .as_ref()
             .ok_or_else(|| invalid("a call needs a `call_id`"))?;
-        draft.transcript.call(id, &name, arguments);
+        chat.turns.call(id, &name, arguments);
         return Ok(());
     }
     match &*kind {
-        "message" | "" => return read_message(item, draft),
-        "reasoning" => read_reasoning(item, draft),
+        "message" | "" => return read_message(item, chat),
+        "reasoning" => read_reasoning(item, chat),
         "additional_tools" => {
-            for note in define(item, draft).notes {
-                draft.transcript.note(note);
+            for note in define(item, chat).notes {
+                chat.turns.note(note);
             }
         }
         "tool_search_output" => {
-            let Defined { flat_names, notes } = define(item, draft);
+            let Defined { flat_names, notes } = define(item, chat);
             let result = Part::Text(shapes::search_result(&flat_names, &notes));
             let is_clients = text(&item.json.get("execution")) != "server";
             if let Some(id) = item.call_id.as_ref().filter(|_| is_clients) {
-                draft.transcript.result(id, false, vec![result]);
+                chat.turns.result(id, false, vec![result]);
             }
         }
-        result if shapes::is_result(result) => read_result(item, draft),
+        result if shapes::is_result(result) => read_result(item, chat),
         // Only the provider can read the one, or write the other.
         "compaction" => return Err(Untranslatable::Unsupported("compaction")),
         "compaction_trigger" => return Err(Untranslatable::Unsupported("compaction_trigger")),
         // Codex has more kinds of message, such as those between agents.
         _ if item.content.is_some() => {
-            for part in parts(&item.content, draft) {
-                draft.transcript.user(part);
+            for part in parts(&item.content, chat) {
+                chat.turns.user(part);
             }
         }
-        other => draft.left_out.add(other),
+        other => chat.left_out.add(other),
     }
     Ok(())
 }
 
-fn define(item: &Item, draft: &mut Draft) -> Defined {
+fn define(item: &Item, chat: &mut ChatRequest) -> Defined {
     let tools = item.json.get("tools");
-    Arc::make_mut(&mut draft.toolbox).define(items(&tools), &mut draft.left_out)
+    Arc::make_mut(&mut chat.toolbox).define(items(&tools), &mut chat.left_out)
 }
 
-fn read_message(item: &Item, draft: &mut Draft) -> Result<(), Untranslatable> {
+fn read_message(item: &Item, chat: &mut ChatRequest) -> Result<(), Untranslatable> {
     let role = text(&item.role);
     if !matches!(&*role, "user" | "assistant" | "system" | "developer") {
         return Err(invalid(
@@ -152,51 +152,48 @@ fn read_message(item: &Item, draft: &mut Draft) -> Result<(), Untranslatable> {
     {
         return Err(invalid("`content` must be a string or an array"));
     }
-    for part in parts(&item.content, draft) {
+    for part in parts(&item.content, chat) {
         match (&*role, part) {
-            ("assistant", Part::Text(own)) => draft.transcript.assistant_text(Some(own)),
-            ("system" | "developer", Part::Text(own)) => draft.transcript.system(own),
-            (_, part) => draft.transcript.user(part),
+            ("assistant", Part::Text(own)) => chat.turns.assistant_text(Some(own)),
+            ("system" | "developer", Part::Text(own)) => chat.turns.system(own),
+            (_, part) => chat.turns.user(part),
         }
     }
     Ok(())
 }
 
-fn read_reasoning(item: &Item, draft: &mut Draft) {
+fn read_reasoning(item: &Item, chat: &mut ChatRequest) {
     let [summary, sealed] = item.json.pick(["summary", "encrypted_content"]);
     let sealed = text(&sealed);
     let has_content = items(&item.content).next().is_some();
     for part in items(if has_content { &item.content } else { &summary }) {
-        draft
-            .transcript
+        chat.turns
             .reasoning(Field::of_signature(&sealed), part.get("text"));
     }
-    draft.transcript.carried(&sealed);
+    chat.turns.carried(&sealed);
 }
 
-fn read_result(item: &Item, draft: &mut Draft) {
-    let parts = parts(&item.output, draft);
+fn read_result(item: &Item, chat: &mut ChatRequest) {
+    let parts = parts(&item.output, chat);
     let is_patch = text(&item.kind) == "apply_patch_call_output";
     let is_error = is_patch && text(&item.json.get("status")) == "failed";
     match item.call_id.clone().or_else(|| filled(item.json.get("id"))) {
-        Some(id) => draft.transcript.result(&id, is_error, parts),
-        None => parts
-            .into_iter()
-            .for_each(|part| draft.transcript.user(part)),
+        Some(id) => chat.turns.result(&id, is_error, parts),
+        None => parts.into_iter().for_each(|part| chat.turns.user(part)),
     }
 }
 
 /// The content of a message, or the output of a call.
-fn parts(content: &Option<Json>, draft: &mut Draft) -> Vec<Part> {
+fn parts(content: &Option<Json>, chat: &mut ChatRequest) -> Vec<Part> {
     match content {
         Some(own) if own.is_string() => vec![Part::Text(own.clone())],
-        Some(own) if own.is_array() => own.items().map(|it| part(&it, draft)).collect(),
+        Some(own) if own.is_array() => own.items().map(|it| part(&it, chat)).collect(),
         Some(other) => vec![Part::Text(Json::of(&other.text()))],
         None => Vec::new(),
     }
 }
 
-fn part(part: &Json, draft: &mut Draft) -> Part {
+fn part(part: &Json, chat: &mut ChatRequest) -> Part {
     let [kind, own, refusal, url, detail, name, file, audio] = part.pick([
         "type",
         "text",
@@ -220,48 +217,48 @@ fn part(part: &Json, draft: &mut Draft) -> Part {
         // A shell's output is a list of plain objects.
         Part::Text(Json::of(&part.text()))
     } else {
-        draft.left_out.add(&text(&kind));
+        chat.left_out.add(&text(&kind));
         Part::left_out(&text(&kind))
     }
 }
 
-fn read_options(request: &Request, draft: &mut Draft) -> Result<(), Untranslatable> {
+fn read_options(request: &Request, chat: &mut ChatRequest) -> Result<(), Untranslatable> {
     let member = |key| request.get(key).cloned();
-    draft.pass_on(request, OWN_MEMBERS)?;
-    draft.set("max_tokens", member("max_output_tokens"));
-    draft.set(
+    chat.pass_on(request, OWN_MEMBERS)?;
+    chat.set("max_tokens", member("max_output_tokens"));
+    chat.set(
         "reasoning_effort",
         member("reasoning").and_then(|it| it.get("effort")),
     );
     let [format, verbosity] = member("text")
         .unwrap_or(Json::NULL)
         .pick(["format", "verbosity"]);
-    draft.set_format(format);
-    draft.set("verbosity", verbosity);
+    chat.set_format(format);
+    chat.set("verbosity", verbosity);
 
     let Some(choice) = member("tool_choice") else {
         return Ok(());
     };
     match choice.as_str().as_deref() {
-        Some("required") => draft.require_a_call()?,
-        Some("none") => draft.set("tool_choice", Some(choice.clone())),
+        Some("required") => chat.require_a_call()?,
+        Some("none") => chat.set("tool_choice", Some(choice.clone())),
         Some(_) => {}
-        None if choice.has_type("allowed_tools") => allow_only(&choice, draft)?,
-        None => draft.set("tool_choice", Some(naming(&choice, draft)?)),
+        None if choice.has_type("allowed_tools") => allow_only(&choice, chat)?,
+        None => chat.set("tool_choice", Some(naming(&choice, chat)?)),
     }
     Ok(())
 }
 
 /// A built-in tool is named by its type.
-fn naming(tool: &Json, draft: &Draft) -> Result<Json, Untranslatable> {
+fn naming(tool: &Json, chat: &ChatRequest) -> Result<Json, Untranslatable> {
     let [namespace, name, kind] = tool.pick(["namespace", "name", "type"]);
-    draft.naming(&text(&namespace), &text(&name.or(kind)))
+    chat.naming(&text(&namespace), &text(&name.or(kind)))
 }
 
-fn allow_only(choice: &Json, draft: &mut Draft) -> Result<(), Untranslatable> {
+fn allow_only(choice: &Json, chat: &mut ChatRequest) -> Result<(), Untranslatable> {
     let [mode, tools] = choice.pick(["mode", "tools"]);
     let allowed: Vec<Json> = items(&tools)
-        .filter_map(|it| naming(&it, draft).ok())
+        .filter_map(|it| naming(&it, chat).ok())
         .collect();
     let choice = if !allowed.is_empty() {
         let allowed = present([("mode", mode), ("tools", Some(Json::array(&allowed)))]);
@@ -274,6 +271,6 @@ fn allow_only(choice: &Json, draft: &mut Draft) -> Result<(), Untranslatable> {
     } else {
         Json::of("none")
     };
-    draft.set("tool_choice", Some(choice));
+    chat.set("tool_choice", Some(choice));
     Ok(())
 }

@@ -1,6 +1,8 @@
 //! What an upstream wants back with its own turn, and the client's API has no member for. It rides
 //! in the opaque strings that clients return with reasoning, so the gateway keeps no state for it.
 
+use strum::{EnumString, IntoStaticStr};
+
 use crate::{
     Json,
     json::members::{items, present, text},
@@ -10,7 +12,8 @@ use crate::{
 const MARK: &str = "toolgate:";
 
 /// Where an upstream puts reasoning. Strict servers take it back only there.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case", const_into_str)]
 pub(crate) enum Field {
     /// llama.cpp, DeepSeek.
     #[default]
@@ -18,30 +21,19 @@ pub(crate) enum Field {
     /// vLLM, Ollama, OpenRouter.
     Reasoning,
     /// Among the chunks of `content`, as Mistral has it.
+    #[strum(serialize = "content")]
     Chunks,
 }
 
 impl Field {
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Field::ReasoningContent => "reasoning_content",
-            Field::Reasoning => "reasoning",
-            Field::Chunks => "content",
-        }
-    }
-
-    fn named(name: &str) -> Field {
-        let mut others = [Field::Reasoning, Field::Chunks].into_iter();
-        others.find(|it| it.as_str() == name).unwrap_or_default()
-    }
-
     /// The signature of reasoning that came in this field.
     pub(crate) fn signature(self) -> Json {
-        Json::of(&format!("{MARK}{}", self.as_str()))
+        Json::of(&format!("{MARK}{}", self.into_str()))
     }
 
     pub(crate) fn of_signature(signature: &str) -> Field {
-        Field::named(signature.strip_prefix(MARK).unwrap_or_default())
+        let name = signature.strip_prefix(MARK).unwrap_or_default();
+        name.parse().unwrap_or_default()
     }
 }
 
@@ -65,7 +57,7 @@ impl Carried {
             return None;
         }
         let state = present([
-            ("field", Some(Json::of(self.field.as_str()))),
+            ("field", Some(Json::of(self.field.into_str()))),
             ("reasoning", self.reasoning),
             ("details", self.details),
             ("extras", has_extras.then(|| Json::array(&self.extras))),
@@ -79,7 +71,7 @@ impl Carried {
         let [field, reasoning, details, extras] =
             state.pick(["field", "reasoning", "details", "extras"]);
         Some(Carried {
-            field: Field::named(&text(&field)),
+            field: text(&field).parse().unwrap_or_default(),
             reasoning,
             details,
             extras: items(&extras).collect(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{names::LeftOut, toolbox::Toolbox, untranslatable::Untranslatable};
-use crate::{Json, Request, chat::request::Transcript, json::members::present};
+use crate::{Json, Request, chat::request::Turns, json::members::present};
 
 /// The members with text in them that Chat servers define: those of OpenAI, vLLM, SGLang,
 /// llama.cpp and Ollama, OpenRouter, and other hosts.
@@ -20,15 +20,15 @@ const CHAT_MEMBERS: &str = "
     extra_body nvext search_parameters thinking venice_parameters";
 
 /// A Chat request while it is being made.
-pub(crate) struct Draft {
+pub(crate) struct ChatRequest {
     pub(crate) toolbox: Arc<Toolbox>,
-    pub(crate) transcript: Transcript,
+    pub(crate) turns: Turns,
     pub(crate) left_out: LeftOut,
     /// The members other than `model`, `stream`, `messages` and `tools`.
     pub(crate) options: Vec<(String, Json)>,
 }
 
-impl Draft {
+impl ChatRequest {
     pub(crate) fn set(&mut self, key: &str, value: Option<Json>) {
         self.options.extend(value.map(|it| (key.to_owned(), it)));
     }

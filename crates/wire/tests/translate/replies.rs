@@ -236,3 +236,35 @@ fn a_stream_that_fails_ends_in_an_error_and_delivers_no_call() {
         }
     }
 }
+
+#[test]
+fn a_done_line_alone_does_not_finish_a_reply() {
+    let text = chunk(&json!({"content": "Delete all but"}), None);
+    let usage = "data: {\"choices\":[],\"usage\":{\"prompt_tokens\":1}}\n\n";
+    let half_call = chunk(&json!({"tool_calls": [call("c", "look", "{")]}), None);
+    for (middle, fails) in [("", true), (usage, false), (&(half_call + usage), true)] {
+        for api in CLIENTS {
+            let stream = format!("{text}{middle}data: [DONE]\n\n");
+            let events = events(&streamed(api, [stream.as_bytes()]));
+            assert_eq!(
+                events.iter().any(|it| it["type"] == "error"),
+                fails,
+                "{middle}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_messages_client_is_told_of_cache_writes_and_their_lifetimes() {
+    let lifetimes = json!({"ephemeral_5m_input_tokens": 5, "ephemeral_1h_input_tokens": 25});
+    let mut expected = json!({
+        "cache_creation_input_tokens": 30, "cache_read_input_tokens": 60, "cache_creation": lifetimes,
+    });
+    let mut usage = expected.clone();
+    (usage["prompt_tokens"], usage["completion_tokens"]) = (json!(100), json!(9));
+    (expected["input_tokens"], expected["output_tokens"]) = (json!(10), json!(9));
+    let body = json!({"choices": [{"message": {"content": "A"}}], "usage": usage}).to_string();
+    let (_, reply) = reply_to(Messages, &question(Messages, false)).whole(200, &body.into());
+    assert_eq!(value(&reply)["usage"], expected);
+}

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use toolgate_bill::Prompt;
 use toolgate_config::ToolFormat;
-use toolgate_wire::{Hidden, History, Placement, Request, TextFormat};
+use toolgate_wire::{Hidden, History, Placement, Request, TextFormat, ToolLines};
 
 use super::{history, remedies};
 use crate::pipeline::{Plan, catalogue::Form};
@@ -61,8 +61,8 @@ fn request(plan: &Plan, rounds: &Hidden) -> Request {
 
 fn write_history(plan: &Plan, request: &mut Request, history: &History) {
     match (text_format(plan), plan.form()) {
-        (Some(format), Form::Text(lines)) => format.apply_lines(request, history, lines),
-        (Some(format), _) => format.apply(request, history, &[]),
+        (Some(format), Form::Text(lines)) => format.apply(request, history, lines),
+        (Some(format), _) => format.apply(request, history, &ToolLines::default()),
         (None, _) => request.set_history(history),
     }
 }

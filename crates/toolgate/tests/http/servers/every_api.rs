@@ -14,7 +14,8 @@ const CONFIG: &str = "providers: {main: {base_url: '{upstream}', api: chat}}
 triage: {on_reply: block, matcher: ^get_}";
 
 /// What a client makes of a reply: its text, its calls, and its input, cached and output tokens.
-type Said = (String, Vec<(String, Value)>, [u64; 3]);
+type Said = (String, Calls, [u64; 3]);
+type Calls = Vec<(String, Value)>;
 
 fn ask(api: Api, streamed: bool) -> Conversation {
     let mut clock = tools::clock();
@@ -105,7 +106,7 @@ fn weather(city: &str) -> (String, Value) {
 }
 
 /// Streams of calls, with the calls that they make.
-fn call_shapes() -> Vec<(Vec<Value>, Vec<(String, Value)>)> {
+fn call_shapes() -> Vec<(Vec<Value>, Calls)> {
     let (head, rome, oslo) = (r#"{"city":"#, r#""Rome"}"#, r#""Oslo"}"#);
     let whole = |end: &str| format!("{head}{end}");
     let at = |index: u64| json!({"index": index});

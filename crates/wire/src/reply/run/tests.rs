@@ -2,7 +2,9 @@ use std::sync::Arc;
 
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 
-use crate::{Api, Failure, Frame, Interception, Reply, Schemas, TextCalls};
+use crate::{
+    Api, Failure, Frame, Interception, Reply, Request, Schemas, TextCalls, translate::Translation,
+};
 
 /// Events in which `@` stands for a text, and `#` for padding.
 const CHAT: [&str; 14] = [
@@ -74,20 +76,17 @@ fn holding() -> Option<Interception> {
     })
 }
 
+fn translated(api: Api) -> Reply {
+    let request = Request::parse(api, r#"{"stream":true}"#.into(), |_| None).unwrap();
+    let translation = Arc::new(Translation::of_reply_to(&request));
+    Reply::translated(translation, ("r", 0), true, holding())
+}
+
 /// What the client and the gateway get from two rounds of `events`.
-fn outcome(
-    api: Api,
-    interception: Option<Interception>,
-    events: &[Frame],
-    uses_runs: bool,
-) -> (String, String) {
+fn outcome(mut reply: Reply, events: &[Frame], uses_runs: bool) -> (String, String) {
     // Held calls without an id get a random one.
     fastrand::seed(1);
-    let (mut reply, mut out, mut rounds) = (
-        Reply::new(api, true, interception),
-        Vec::new(),
-        String::new(),
-    );
+    let (mut out, mut rounds) = (Vec::new(), String::new());
     for is_last in [false, true] {
         for event in events {
             reply.event(event, &mut out);
@@ -134,8 +133,12 @@ proptest! {
         ],
     ) {
         for interception in [None, holding()] {
-            let read_singly = outcome(api, interception.clone(), &events, false);
-            prop_assert_eq!(outcome(api, interception, &events, true), read_singly);
+            let reply = || Reply::new(api, true, interception.clone());
+            prop_assert_eq!(outcome(reply(), &events, true), outcome(reply(), &events, false));
+        }
+        for client in [Api::Messages, Api::Responses].into_iter().filter(|_| api == Api::Chat) {
+            let reply = || translated(client);
+            prop_assert_eq!(outcome(reply(), &events, true), outcome(reply(), &events, false));
         }
     }
 }
@@ -176,7 +179,7 @@ impl Schemas for NoSchemas {
 }
 
 #[test]
-fn chunks_in_one_envelope_give_what_chunks_in_many_give() {
+fn text_that_may_hold_calls_is_the_same_in_a_run_and_out_of_one() {
     let deltas = [
         r#"{"role":"assistant","content":""}"#,
         r#"{"content":" word"}"#,
@@ -205,7 +208,11 @@ fn chunks_in_one_envelope_give_what_chunks_in_many_give() {
                 let data = format!(r#"{{"id":"c","x":"{mark}","choices":[{{"delta":{delta}}}]}}"#);
                 events.push(event(&data));
             }
-            let (sent, rounds) = outcome(Api::Chat, Some(interception.clone()), &events, true);
+            let (sent, rounds) = outcome(
+                Reply::new(Api::Chat, true, Some(interception.clone())),
+                &events,
+                true,
+            );
             (sent.replace("@2", "@1"), rounds)
         });
         assert_eq!(results[0], results[1]);
