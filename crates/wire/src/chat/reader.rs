@@ -77,6 +77,8 @@ impl ChatReader {
         }
         match failure {
             Some(failure) => Kind::Error(failure),
+            // What cannot be read is for the client to make sense of, in every round.
+            None if choices.is_none() && usage.is_none() => Kind::Other,
             None => Kind::Chunk(Chunk {
                 id,
                 has_usage: usage.is_some(),

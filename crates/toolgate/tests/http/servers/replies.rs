@@ -289,3 +289,13 @@ async fn billed_usage_is_the_sum_of_all_rounds() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_chunk_that_is_not_strict_json_is_relayed_after_a_hidden_round_too() {
+    let (upstream, gateway) = start(HIGH).await;
+    let odd = r#"{"choices":[{"delta":{"content":"So."},"logprobs":-Infinity}]}"#;
+    let ending = chunk(json!({}), Some("stop"));
+    upstream.script([find(REFUND), stream([json!(odd), ending, json!("[DONE]")])]);
+    let body = raw_body(&gateway, &forecast_chat(Api::Chat, true)).await;
+    assert!(body.contains(odd), "{body}");
+}
