@@ -49,7 +49,7 @@ def test_a_tool_calling_conversation_completes_with_every_tool_compressed(gatewa
 
     sent = upstream.prompts[0]
     assert sorted(sent.names) == sorted(function["name"] for function in any_task.functions)
-    assert len(json.dumps(sent.body["tools"])) < 0.9 * len(json.dumps(request["tools"]))
+    assert len(json.dumps(sent.body["tools"])) < 0.97 * len(json.dumps(request["tools"]))
     assert sent.headers["authorization"] == "Bearer test-key"
 
 

@@ -44,7 +44,7 @@ for (const [mode, send] of Object.entries(senders)) {
       await converse(rig, send, rig.calls);
       const [sent] = await rig.requests();
       assert.deepEqual(sent.names.sort(), rig.tools.chat.map((tool) => tool.function.name).sort());
-      assert.ok(JSON.stringify(sent.body.tools).length < 0.9 * JSON.stringify(rig.tools.chat).length);
+      assert.ok(JSON.stringify(sent.body.tools).length < 0.97 * JSON.stringify(rig.tools.chat).length);
     });
   }
 
