@@ -19,7 +19,7 @@ pub(super) struct Options {
     /// `flat` gives it Responses tools as plain functions [default: native]
     #[arg(long, value_name = "API", value_parser = upstream_api())]
     upstream_api: Option<UpstreamApi>,
-    /// A second provider, for Anthropic's clients, such as https://api.anthropic.com
+    /// A second provider, for Anthropic's clients, such as `https://api.anthropic.com`
     #[arg(long, value_name = "URL")]
     anthropic_upstream: Option<String>,
     /// The address for clients [default: 127.0.0.1:8700]
