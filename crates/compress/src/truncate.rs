@@ -224,7 +224,7 @@ impl Truncation<'_> {
 
     fn remove_keywords(&self, node: &mut Object, cuts: &mut Cuts) {
         let level = self.settings().parameter_level;
-        if self.settings().remove_examples {
+        if self.removes_examples() {
             for examples in ["examples", "example"]
                 .iter()
                 .filter_map(|it| node.remove(it))
