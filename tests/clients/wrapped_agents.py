@@ -27,6 +27,7 @@ from real_agents import PACKAGES
 
 MORE_PACKAGES = ["opencode-ai@1.19.5", "@qwen-code/qwen-code@0.24.4"]
 MODEL, KEY = "open-model", "made-up-key"
+ELSEWHERE = "http://127.0.0.1:9"
 TASK, NOTE, ANSWER = "Read notes.txt", "The lighthouse is painted green.", "I have read the note."
 
 QUIET = dict.fromkeys(["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER"], "1")
@@ -132,11 +133,15 @@ SCENES = {
         {".claude/settings.json": {"env": {"ANTHROPIC_BASE_URL": "ORIGIN"}}, ".claude/.credentials.json": CLAUDE_LOGIN},
         "made-up-login",
     ),
+    "claude-moved": Scene(
+        CLAUDE, {".claude/settings.json": {"env": {"ANTHROPIC_BASE_URL": ELSEWHERE, "ANTHROPIC_API_KEY": KEY}}}
+    ),
     "claude-local": Scene(CLAUDE, {".claude/.credentials.json": CLAUDE_LOGIN}),
     "codex-key": Scene(CODEX, {".codex/config.toml": CODEX_QUIET + CODEX_PROVIDER}, KEY),
     "codex-login": Scene(
         CODEX, {".codex/config.toml": CODEX_QUIET + CODEX_BUILT_IN, ".codex/auth.json": CHATGPT_LOGIN}, CHATGPT_TOKEN
     ),
+    "codex-moved": Scene(CODEX, {".codex/config.toml": CODEX_QUIET + CODEX_PROVIDER.replace("ORIGIN", ELSEWHERE)}),
     "codex-local": Scene(CODEX, {".codex/config.toml": CODEX_QUIET}),
     "opencode-key": Scene(
         OPENCODE,
@@ -188,6 +193,10 @@ SCENES = {
         },
         KEY,
     ),
+    "qwen-moved": Scene(
+        QWEN,
+        {".qwen/settings.json": QWEN_QUIET, ".qwen/.env": f"OPENAI_API_KEY={KEY}\nOPENAI_BASE_URL={ELSEWHERE}/v1\n"},
+    ),
     "qwen-local": Scene(QWEN, {".qwen/settings.json": QWEN_QUIET}),
 }
 
@@ -238,7 +247,7 @@ def play(scene: Scene, packages: Path, home: Path, proxy: str) -> list[str]:
         f"there is no bill:\n{run.stderr[-500:]}": "with Toolgate and an estimated" in run.stderr,
         "a request failed": "failed; the log is" not in run.stderr,
         "its key or login did not arrive": not scene.credential or scene.credential in sent,
-        "its login went to another maker's server": bool(scene.credential) or "login" not in sent,
+        "another server's key or login arrived": bool(scene.credential) or "made-up" not in sent,
         "it is not on the server's model": bool(scene.credential) or first.body["model"] == MODEL,
         "one of its files was changed": all(is_kept(path, text) for path, text in files.items()),
     }

@@ -2,6 +2,7 @@
 
 mod call;
 mod findings;
+mod key;
 mod machine;
 mod provider;
 mod refusals;
@@ -11,9 +12,10 @@ use std::sync::Arc;
 use toolgate_config::{Config, Provider, Sources};
 use toolgate_wire::Api;
 
-use crate::{probe, runtime::Gateway, upstream::direct};
+use crate::{probe, runtime::Gateway};
 use findings::Findings;
-use provider::{Key, ProviderCheck};
+use key::Key;
+use provider::ProviderCheck;
 
 pub struct Doctor {
     pub sources: Sources,
@@ -81,11 +83,24 @@ impl Doctor {
                 api,
                 is_api_chosen: self.api.is_some(),
                 model: self.model.as_deref(),
-                key: self.key_for(provider, api)?,
+                key: self.key_for(&config, provider, api)?,
             };
             check.run(&mut findings).await?;
         }
         findings.verdict()
+    }
+
+    fn key_for(&self, config: &Config, provider: &Provider, api: Api) -> anyhow::Result<Key> {
+        let is_first = |api: Option<Api>, model: Option<&str>| {
+            let destinations = config.destinations(None, api == Some(Api::Messages));
+            let first = &destinations.group(model.unwrap_or_default()).provider;
+            first.as_ref().is_some_and(|it| it.name == provider.name)
+        };
+        match (&provider.api_key, &self.api_key_env) {
+            (Some(key), _) => Ok(Key::configured(key, provider)),
+            (None, Some(name)) if is_first(self.api, self.model.as_deref()) => Key::named(name),
+            (None, _) => Ok(Key::usual(config, provider, api, is_first(Some(api), None))),
+        }
     }
 
     fn api_for(&self, config: &Config, provider: &Provider) -> Api {
@@ -96,33 +111,6 @@ impl Doctor {
             Api::Messages
         } else {
             Api::Chat
-        })
-    }
-
-    fn key_for(&self, provider: &Provider, api: Api) -> anyhow::Result<Key> {
-        if let Some(key) = &provider.api_key {
-            let source = format!("the key of provider `{}` in the config", provider.name);
-            return Ok(Key {
-                value: Some(key.clone()),
-                source,
-            });
-        }
-        let usual: &[&str] = match api {
-            Api::Messages => &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
-            _ => &["OPENAI_API_KEY"],
-        };
-        let (name, value) = match &self.api_key_env {
-            Some(name) => (name.as_str(), Some(direct::key_in(name)?)),
-            None => {
-                let set = usual
-                    .iter()
-                    .find_map(|it| Some((*it, direct::key_in(it).ok()?)));
-                set.map_or((usual[0], None), |(name, key)| (name, Some(key)))
-            }
-        };
-        Ok(Key {
-            value,
-            source: format!("the key in {name}"),
         })
     }
 }

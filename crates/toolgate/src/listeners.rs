@@ -10,7 +10,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{admin, runtime::Gateway, server};
+use crate::{runtime::Gateway, server};
 
 const BACKLOG: u32 = 4096;
 
@@ -62,7 +62,7 @@ pub fn serve(
     tokio::spawn(server::listen(listener, routes, limits, stop.clone()))
 }
 
-pub fn serve_admin(gateway: &Arc<Gateway>, listener: TcpListener) {
-    let routes = admin::routes(gateway.clone());
+/// The admin listener serves to the end, so that a drain can be watched.
+pub fn serve_admin(gateway: &Arc<Gateway>, listener: TcpListener, routes: Router) {
     serve(gateway, listener, routes, &CancellationToken::new());
 }

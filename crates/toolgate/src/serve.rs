@@ -45,8 +45,7 @@ pub async fn run(sources: Sources) -> anyhow::Result<()> {
         admin.local_addr()?,
     );
     let stop = CancellationToken::new();
-    // The admin listener serves to the end, so that the drain can be watched.
-    listeners::serve_admin(&gateway, admin);
+    listeners::serve_admin(&gateway, admin, crate::admin::routes(gateway.clone()));
     let serving = listeners::serve(&gateway, client, server::routes(gateway.clone()), &stop);
 
     asked_to_stop.notified().await;

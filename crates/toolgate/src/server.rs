@@ -1,5 +1,6 @@
 //! The client listener: its routes, and what every request on it goes through first.
 
+mod access;
 mod body;
 mod browsers;
 mod completions;
@@ -37,10 +38,12 @@ use crate::{
     store::Identity,
     upstream::{self, KEY_HEADERS, presented_keys},
 };
+use access::Access;
 use completions::Purpose;
 use error::{Error, json_response};
 use reporting::OpenRequest;
 
+pub use access::ClientKeys;
 pub use listen::{ConnectionLimits, listen};
 
 pub fn routes(gateway: Arc<Gateway>) -> Router {

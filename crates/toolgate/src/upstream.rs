@@ -6,6 +6,7 @@ pub mod direct;
 mod encoding;
 mod error;
 mod headers;
+mod key_uses;
 mod lent_keys;
 mod proxies;
 mod room;
@@ -22,7 +23,10 @@ use lent_keys::Mask;
 pub use clients::{Clients, install_crypto};
 pub use encoding::Decoder;
 pub use error::{Error, root_cause};
-pub use headers::{KEY_HEADERS, for_client, for_provider, presented_keys, without_anthropics};
+pub use headers::{
+    Credentials, KEY_HEADERS, for_chat_server, for_client, for_provider, presented_keys,
+};
+pub use key_uses::KeyUses;
 pub use lent_keys::{MIN_KEY_LENGTH, is_secret_name, is_unguessable, keys_of};
 pub use room::Room;
 

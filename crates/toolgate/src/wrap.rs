@@ -2,11 +2,14 @@
 
 mod arguments;
 mod clients;
+mod credentials;
+mod door;
 mod given;
 mod launch;
 mod ports;
 mod process;
 mod receipt;
+mod saved_urls;
 mod surroundings;
 
 use std::{
@@ -20,14 +23,18 @@ use std::{
 
 use anyhow::Context;
 use toolgate_config::{Config, Sources};
+use toolgate_wire::Api;
 
 use crate::{
-    listeners,
+    admin, listeners,
     runtime::{Gateway, reload},
     telemetry,
     terminal::note,
+    upstream::direct,
 };
 pub use clients::Client;
+use door::{ANY_FREE, Door};
+use given::Given;
 use launch::Launch;
 use ports::Ports;
 use surroundings::Surroundings;
@@ -35,6 +42,8 @@ use surroundings::Surroundings;
 pub struct Wrap {
     /// The gateway's config, with any upstream that the user gave.
     pub sources: Sources,
+    /// The variable that holds that upstream's key.
+    pub api_key_env: Option<String>,
     /// Which client the command starts, if its name does not say.
     pub client: Option<Client>,
     pub log: Option<PathBuf>,
@@ -61,9 +70,8 @@ impl Wrap {
         // 1. Open ports that lead to the client's upstreams, and point the client at them.
         let (mut ports, mut sources) = (Ports::default(), self.sources.clone());
         let mut launch = self.prepare(&mut ports).await?;
-        let admin = listeners::bind(ports::ANY_FREE).context("cannot open a port")?;
-        let dashboard = admin.local_addr()?;
-        sources.private = Some(ports.settings(dashboard));
+        let (admin, dashboard) = Door::open()?;
+        sources.private = Some(ports.settings(dashboard.address));
         let config = sources.load()?;
 
         // 2. Serve on them.
@@ -78,21 +86,28 @@ impl Wrap {
             say(remark);
         }
         if stderr().is_terminal() {
-            say(&format!(
-                "{}; dashboard at http://{dashboard}/",
-                summary(&config)
-            ));
+            say(&summary(&config, &dashboard));
         }
         let gateway = Arc::new(Gateway::new(sources, config)?);
         tokio::task::spawn_blocking(|| toolgate_tokens::count_tokens("warm"));
         reload::watch(gateway.clone(), Arc::default()).await;
-        listeners::serve_admin(&gateway, admin);
+        let routes = dashboard.guard(admin::routes(gateway.clone()), || true);
+        listeners::serve_admin(&gateway, admin, routes);
+        let urls = ports.urls();
         let serving = ports.serve(&gateway);
 
         // 3. Run the client. That blocks this thread, and the gateway runs on the others.
         let status = process::run(launch.command()?)?;
 
-        // 4. Say what it cost.
+        // 4. Leave no URL of ours behind, and say what it cost.
+        for file in &launch.saves_urls_in {
+            if let Err(error) = saved_urls::restore(file, &urls) {
+                say(&format!(
+                    "{} may name this gateway, which has ended: {error}",
+                    file.display()
+                ));
+            }
+        }
         let failures = serving.finish().await;
         say(&receipt::of(&gateway).await);
         if failures > 0 {
@@ -107,30 +122,70 @@ impl Wrap {
         let (client, mut launch) = Client::of(&self.command, self.client);
         let here = Surroundings::current()?;
         let mut sources = self.sources.clone();
-        sources.private = Some(ports.settings(ports::ANY_FREE));
+        sources.private = Some(ports.settings(ANY_FREE));
         let config = sources.load()?;
         if config.providers.is_empty() {
             client.keep_upstream(&here, ports, &mut launch)?;
         } else {
-            let has_providers = {
-                let mut without_flags = sources.clone();
-                (without_flags.upstream, without_flags.upstream_api) = (None, None);
-                !without_flags.load()?.providers.is_empty()
-            };
-            let is_described = has_providers || sources.upstream_api.is_some();
-            let given = given::probe(&config, is_described, client, &here, ports).await?;
+            let given = self.give(&config, client, &here, &launch, ports).await?;
+            launch.remarks.extend_from_slice(&given.warnings);
             client.put_on(&given, &here, &mut launch)?;
         }
         launch.bypass_proxies(&here);
         Ok(launch)
     }
+
+    /// Opens a port to the upstream of a flag or of the config, and asks what it serves.
+    async fn give(
+        &self,
+        config: &Config,
+        client: Client,
+        here: &Surroundings,
+        launch: &Launch,
+        ports: &mut Ports,
+    ) -> anyhow::Result<Given> {
+        let is_anthropic = client == Client::Claude;
+        let provider = &config.destinations(None, is_anthropic).group("").provider;
+        let provider = provider
+            .as_deref()
+            .context("the config has no provider for this client")?;
+        let credentials = client.credentials(provider.base_url(), here, launch)?;
+        let key = self
+            .api_key_env
+            .as_deref()
+            .map(direct::key_in)
+            .transpose()?;
+        let mut given = Given::open(provider, &credentials, key, ports)?;
+
+        let without_flags = Sources {
+            upstream: None,
+            upstream_api: None,
+            private: Some(ports.settings(ANY_FREE)),
+            ..self.sources.clone()
+        };
+        let is_described =
+            self.sources.upstream_api.is_some() || !without_flags.load()?.providers.is_empty();
+        let mut apis = Api::ALL.to_vec();
+        apis.retain(|api| client.may_speak(*api));
+        given
+            .ask(config, provider, (!is_described).then_some(&apis), ports)
+            .await?;
+        Ok(given)
+    }
 }
 
-fn summary(config: &Config) -> String {
+fn summary(config: &Config, dashboard: &Door) -> String {
+    if config.providers.is_empty() {
+        return "this program's server is not known, so it runs without the gateway; export OPENAI_BASE_URL or ANTHROPIC_BASE_URL, or give --upstream".to_owned();
+    }
     let mut urls = Vec::from_iter(config.providers.iter().map(|it| it.base_url()));
     urls.dedup();
     let level = config.group("").level("").as_str();
-    format!("level {level}, in front of {}", urls.join(", "))
+    format!(
+        "level {level}, in front of {}; dashboard at {}/",
+        urls.join(", "),
+        dashboard.url()
+    )
 }
 
 /// Writes a line to stderr, which leaves stdout to the client.

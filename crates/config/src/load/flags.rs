@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::Sources;
 use super::merge::merge;
+use crate::key_scope::KeyScope;
 use crate::level::Level;
 use crate::problems::{Origin, Report};
 use crate::provider::BaseUrl;
@@ -122,18 +123,17 @@ fn provider<'a>(merged: &'a mut Value, name: &str) -> Option<&'a mut Map<String,
 
 /// Gives a provider a flag's URL. Its key stays with the host it was configured for.
 fn point(merged: &mut Value, name: &str, (flag, url): (&'static str, &str), report: &mut Report) {
-    let target = match BaseUrl::parse(url) {
-        Ok(target) => target,
-        Err(error) => return report.error_at(Origin::Flag(flag), "", error.to_string()),
-    };
+    if let Err(error) = BaseUrl::parse(url) {
+        return report.error_at(Origin::Flag(flag), "", error.to_string());
+    }
     let Some(provider) = provider(merged, name) else {
         return;
     };
     let configured = provider.insert("base_url".to_owned(), url.into());
-    let configured = configured.and_then(|url| BaseUrl::parse(url.as_str()?).ok());
-    if configured.is_none_or(|configured| configured.origin == target.origin) {
+    if KeyScope::of(configured.as_ref().and_then(Value::as_str)).covers(url, true) {
         return;
     }
+    report.place(&format!("providers.{name}.base_url"), Origin::Flag(flag));
     let keys = ["api_key", "api_key_env"].map(|key| provider.remove(key));
     if keys.iter().any(Option::is_some) {
         let message =

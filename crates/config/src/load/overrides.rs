@@ -118,22 +118,38 @@ pub(super) fn normalise(block: &Node, origin: Origin, report: &mut Report) -> Va
 /// Refuses overrides that say which variable is sent to which host: the dashboard could then read
 /// any secret. They may repeat what the `trusted` layers say.
 pub(super) fn keep_secrets_in_place(overrides: &Value, trusted: [&Value; 2], report: &mut Report) {
-    fn visit(overrides: &Value, trusted: [&Value; 2], parent: &str, report: &mut Report) {
-        for (key, value) in overrides.as_object().into_iter().flatten() {
-            let (path, trusted) = (child_path(parent, key), trusted.map(|layer| &layer[key]));
-            let guarded = [
-                ".semantic_retrieval.embedding_url",
-                ".semantic_retrieval.embedding_api_key_env",
-            ];
-            if guarded.iter().any(|suffix| path.ends_with(suffix)) && !trusted.contains(&value) {
-                let message = "decides where a key is sent, \
-                    so only the config file or the environment can set it";
-                report.error(&path, message);
-            }
-            visit(value, trusted, &path, report);
-        }
+    let mut guarded = vec!["embedding_url", "embedding_api_key_env"];
+    if trusted
+        .iter()
+        .any(|layer| has_key(layer, "embedding_api_key_env"))
+    {
+        guarded.push("embedding_provider");
     }
-    visit(overrides, trusted, "", report);
+    refuse_changes(overrides, trusted, &guarded, "", report);
+}
+
+fn has_key(block: &Value, name: &str) -> bool {
+    let mut members = block.as_object().into_iter().flatten();
+    members.any(|(key, value)| key == name || has_key(value, name))
+}
+
+fn refuse_changes(
+    overrides: &Value,
+    trusted: [&Value; 2],
+    guarded: &[&str],
+    parent: &str,
+    report: &mut Report,
+) {
+    for (key, value) in overrides.as_object().into_iter().flatten() {
+        let (path, trusted) = (child_path(parent, key), trusted.map(|layer| &layer[key]));
+        let is_guarded = parent.ends_with(".semantic_retrieval") && guarded.contains(&key.as_str());
+        if is_guarded && !trusted.contains(&value) {
+            let message = "decides where a key is sent, \
+                so only the config file or the environment can set it";
+            report.error(&path, message);
+        }
+        refuse_changes(value, trusted, guarded, &path, report);
+    }
 }
 
 fn without_unset(value: &Value) -> Option<Value> {

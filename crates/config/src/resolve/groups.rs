@@ -13,7 +13,7 @@ use crate::globs::{self, Globs, specificity};
 use crate::group::{DEFAULT_GROUP, DescriptionWriter, Embeddings, Feedback, Group, Profiles};
 use crate::level::Level;
 use crate::load::merge::merge;
-use crate::problems::{Report, did_you_mean, excerpt, fold};
+use crate::problems::{Origin, Report, did_you_mean, excerpt, fold};
 use crate::provider::{BaseUrl, Provider};
 
 /// Where a group's compression setting was written: in its override, or else in the global block.
@@ -240,6 +240,11 @@ impl Resolver<'_> {
             _ => {}
         }
         let provider = provider?;
+        // The key is for the server that the config named, and a flag has put another in its place.
+        let url_origin = self
+            .report
+            .origin(&format!("providers.{}.base_url", provider.name));
+        let own_key = own_key.filter(|_| !matches!(url_origin, Origin::Flag(_)));
         Some(Embeddings::Endpoint {
             base_url: provider.url("", None),
             model,

@@ -15,8 +15,8 @@ pub(super) struct Doctor {
     /// [default: the provider's own]
     #[arg(long, value_parser = ["chat", "responses", "messages"])]
     api: Option<String>,
-    /// The environment variable that holds your client's key [default: OPENAI_API_KEY, or
-    /// ANTHROPIC_API_KEY for messages]
+    /// The environment variable that holds the key for the first provider, or for that of --model
+    /// [default: OPENAI_API_KEY, or ANTHROPIC_API_KEY for messages]
     #[arg(long, value_name = "NAME")]
     api_key_env: Option<String>,
 }

@@ -22,6 +22,10 @@ pub(super) struct Wrap {
     /// What that server speaks [default: it is asked]
     #[arg(long, value_name = "API", requires = "upstream", value_parser = upstream_api())]
     upstream_api: Option<UpstreamApi>,
+    /// The environment variable that holds that server's key [default: the client's own key, unless
+    /// it is for another server]
+    #[arg(long, value_name = "NAME", requires = "upstream")]
+    api_key_env: Option<String>,
     /// Which client the command starts [default: by its name]
     #[arg(long)]
     client: Option<Client>,
@@ -42,6 +46,7 @@ impl Wrap {
                 upstream_api: self.upstream_api,
                 ..self.settings.sources()
             },
+            api_key_env: self.api_key_env,
             client: self.client,
             log: self.log,
             command: self.command,

@@ -6,6 +6,7 @@ use anyhow::Context;
 use axum::{body::Body, extract::Request, http::StatusCode};
 use bytes::Bytes;
 use serde_json::{Value, json};
+use toolgate_config::{KeyScope, Provider};
 use toolgate_wire::Api;
 use tower::ServiceExt;
 
@@ -34,6 +35,7 @@ pub enum Answer {
 /// Sends the call through the gateway's own routes, with no port.
 pub async fn send(
     gateway: &Arc<Gateway>,
+    provider: &Provider,
     api: Api,
     model: &str,
     key: Option<&str>,
@@ -41,6 +43,11 @@ pub async fn send(
     let mut request = Request::post(format!("/v1{}", probe::route(api)))
         .body(Body::from(body(api, model).to_string()))?;
     *request.headers_mut() = probe::headers(api, key)?;
+    // In another API than the first, the config may send this model to another provider.
+    request.extensions_mut().insert(server::ClientKeys {
+        given_for: KeyScope::of([provider.base_url()]),
+        spare: None,
+    });
     let answered = server::routes(gateway.clone()).oneshot(request);
     let Ok(Ok(response)) = tokio::time::timeout(PATIENCE, answered).await else {
         return Ok(Answer::Silent);

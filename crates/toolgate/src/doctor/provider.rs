@@ -8,6 +8,7 @@ use toolgate_wire::{Api, error_message};
 use super::{
     call::{self, Answer, TOOL},
     findings::{Findings, quote},
+    key::{Key, is_gateway},
     refusals::{self, Diagnosis, RAISE_CONTEXT, Refusal},
 };
 use crate::{
@@ -27,12 +28,6 @@ const ANY_MODEL: &str = "default";
 /// Where providers have their routes, for a base URL that has none under it.
 const USUAL_PATHS: [&str; 4] = ["/v1", "/api/v1", "/openai/v1", ""];
 
-pub struct Key {
-    pub value: Option<String>,
-    /// Where it is, or would be, in words.
-    pub source: String,
-}
-
 pub struct ProviderCheck<'a> {
     pub gateway: &'a Arc<Gateway>,
     pub config: &'a Config,
@@ -47,7 +42,7 @@ impl ProviderCheck<'_> {
     pub async fn run(mut self, findings: &mut Findings) -> anyhow::Result<()> {
         findings.hide(self.key.value.as_deref());
         let url = self.provider.base_url();
-        if self.is_the_gateway() {
+        if is_gateway(self.config, url) {
             findings.problem(
                 "URL",
                 &format!("{url} is the gateway's own address."),
@@ -104,18 +99,6 @@ impl ProviderCheck<'_> {
         Ok(())
     }
 
-    fn is_the_gateway(&self) -> bool {
-        let (listen, url) = (self.config.server.listen, self.provider.base_url());
-        let hosts = [
-            "localhost".to_owned(),
-            "127.0.0.1".to_owned(),
-            listen.ip().to_string(),
-        ];
-        hosts
-            .iter()
-            .any(|host| format!("{url}/").starts_with(&format!("http://{host}:{}/", listen.port())))
-    }
-
     fn probe(&self, provider: &Provider) -> anyhow::Result<Probe> {
         let mut provider = provider.clone();
         provider.api_key.clone_from(&self.key.value);
@@ -151,7 +134,8 @@ impl ProviderCheck<'_> {
     }
 
     async fn call(&self, model: &str) -> anyhow::Result<Answer> {
-        call::send(self.gateway, self.api, model, self.key.value.as_deref()).await
+        let key = self.key.value.as_deref();
+        call::send(self.gateway, self.provider, self.api, model, key).await
     }
 
     fn lacks_route(&self, answer: &Answer) -> bool {

@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 use toolgate_config::Provider;
 use toolgate_wire::{Sent, error_message};
 
-use super::{findings::quote, provider::Key};
+use super::{findings::quote, key::Key};
 use crate::{probe, upstream};
 
 pub const RAISE_CONTEXT: &str = "Give the model 32768 tokens or more: llama-server --ctx-size, vLLM --max-model-len, OLLAMA_CONTEXT_LENGTH for Ollama, or Context Length in LM Studio.";

@@ -11,7 +11,7 @@ use super::descriptions::Writer;
 use crate::{
     pipeline::{Plan, Planner},
     rounds::KnownRemedies,
-    upstream::Clients,
+    upstream::{Clients, KeyUses},
 };
 
 pub struct Engine {
@@ -19,6 +19,7 @@ pub struct Engine {
     pub planner: Planner,
     pub triage: Arc<Triage>,
     pub clients: Arc<Clients>,
+    pub key_uses: KeyUses,
     pub remedies: KnownRemedies,
     pub(super) writer: Arc<Writer>,
 }
@@ -67,6 +68,7 @@ impl Engine {
             planner,
             triage,
             clients,
+            key_uses: previous.map(|it| it.key_uses.clone()).unwrap_or_default(),
             remedies: previous.map(|it| it.remedies.clone()).unwrap_or_default(),
             writer,
         })

@@ -11,14 +11,14 @@ use toolgate_config::Provider;
 use toolgate_wire::Api;
 
 use super::{
-    Arrival, Error, OpenRequest, admit, body, count, destinations, dry_run, events, identity,
-    paced, relay, upstream_response,
+    Access, Arrival, Error, OpenRequest, admit, body, count, destinations, dry_run, events,
+    identity, paced, relay, upstream_response,
 };
 use crate::{
     pipeline::{ClientRequest, Plan, memory_to_read, render},
     rounds::{self, Answer, Route, Side},
     runtime::Gateway,
-    upstream::{self, Target},
+    upstream::Target,
 };
 
 const LEVEL_HEADER: &str = "x-toolgate-level";
@@ -172,13 +172,11 @@ fn read(gateway: &Gateway, arrival: &mut Arrival, api: Api) -> Result<ClientRequ
 
 /// The plan's route at `provider`, for a body that has been decoded and a reply that is to be read.
 fn target(arrival: &Arrival, provider: &Provider, plan: &Plan) -> Target {
-    let mut target = relay::target(arrival, provider, plan.request().api());
-    if plan.translation().is_some() {
-        let pairs = arrival.parts.uri.query().unwrap_or_default().split('&');
-        let query = Vec::from_iter(pairs.filter(|pair| *pair != "beta=true")).join("&");
-        target.url = provider.url("/chat/completions", Some(&query));
-        upstream::without_anthropics(&mut target.headers);
-    }
+    let access = Access::named(arrival, provider);
+    let mut target = match plan.translation() {
+        Some(_) => access.translated_target("/chat/completions"),
+        None => access.target(plan.request().api()),
+    };
     let headers = &mut target.headers;
     headers.remove(header::CONTENT_ENCODING);
     headers.insert(

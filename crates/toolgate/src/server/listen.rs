@@ -1,8 +1,13 @@
 //! Accepts connections until told to stop, then lets the open ones finish.
 
-use std::{convert::Infallible, io, panic::AssertUnwindSafe, time::Duration};
+use std::{convert::Infallible, io, net::SocketAddr, panic::AssertUnwindSafe, time::Duration};
 
-use axum::{Router, body::Body, extract::Request, response::Response};
+use axum::{
+    Router,
+    body::Body,
+    extract::{ConnectInfo, Request},
+    response::Response,
+};
 use futures_util::FutureExt;
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::{
@@ -57,10 +62,12 @@ pub async fn listen(
     {
         let is_news = !std::mem::replace(&mut was_failing, accepted.is_err());
         match accepted {
-            Ok(stream) => {
+            Ok((stream, peer)) => {
                 let (routes, patience) = (routes.clone(), limits().patience);
-                let service =
-                    service_fn(move |request: Request<Incoming>| answer(routes.clone(), request));
+                let service = service_fn(move |mut request: Request<Incoming>| {
+                    request.extensions_mut().insert(ConnectInfo(peer));
+                    answer(routes.clone(), request)
+                });
                 drop(stream.set_nodelay(true));
                 let mut socket = TimeoutStream::new(stream);
                 socket.set_write_timeout(Some(patience));
@@ -84,12 +91,12 @@ pub async fn listen(
     open.shutdown().await;
 }
 
-async fn accept(listener: &TcpListener, has_room: bool) -> io::Result<TcpStream> {
+async fn accept(listener: &TcpListener, has_room: bool) -> io::Result<(TcpStream, SocketAddr)> {
     if !has_room {
         let cause = "as many are open as server.max_requests_in_flight allows";
         return Err(io::Error::other(cause));
     }
-    Ok(listener.accept().await?.0)
+    listener.accept().await
 }
 
 fn report_stalled_client(ending: hyper::Result<()>) {

@@ -14,7 +14,7 @@ use toolgate_config::{Provider, ToolFormat, UpstreamApi};
 use toolgate_wire::{Api, Json, translate::model_entry};
 
 use super::{
-    Arrival, Error, OpenRequest, admit, dialect, json_response, paced,
+    Access, Arrival, Error, OpenRequest, admit, dialect, json_response, paced,
     relay::{self, Answer},
 };
 use crate::{
@@ -148,13 +148,11 @@ pub(super) async fn translated(
 }
 
 fn target(arrival: &Arrival, provider: &Provider, api: Api) -> Target {
-    if !is_translated(arrival, provider, api) {
-        return relay::target(arrival, provider, api);
+    let access = Access::unnamed(arrival, provider, api);
+    match is_translated(arrival, provider, api) {
+        true => access.translated_target("/models"),
+        false => access.target(api),
     }
-    let mut target = relay::target(arrival, provider, Api::Chat);
-    target.url = provider.url("/models", arrival.parts.uri.query());
-    upstream::without_anthropics(&mut target.headers);
-    target
 }
 
 fn for_messages(model: &Json) -> Json {

@@ -1,4 +1,4 @@
-//! The other ways in which clients write our routes: Azure's, and with `/v1` twice.
+//! The other ways in which clients write our routes: Azure's, with `/v1` twice, and with none.
 
 use axum::{
     extract::Request,
@@ -40,6 +40,10 @@ fn read(path: &str) -> Option<(&str, Option<AzureRoute>)> {
     {
         return Some((route, None));
     }
+    // Vercel's AI SDK adds no version to the base URL that Anthropic's SDKs add one to.
+    if path == "/messages" || path.starts_with("/messages/") {
+        return Some((&path[1..], None));
+    }
     let (mut route, mut deployment) = (path.strip_prefix("/openai/")?, None);
     if let Some(rest) = route.strip_prefix("deployments/") {
         let (name, rest) = rest
@@ -80,21 +84,22 @@ pub(super) fn with_model(parts: &Parts, body: Bytes) -> Bytes {
     body
 }
 
-/// The request's route at `provider`. Azure gets its dated routes as they came.
-pub(super) fn url(parts: &Parts, provider: &Provider, api: Api) -> String {
+/// The request's route at `provider`, with these pairs as its query. Azure gets its dated routes
+/// as they came.
+pub(super) fn url(parts: &Parts, pairs: &[&str], provider: &Provider, api: Api) -> String {
     let path = parts.uri.path().strip_prefix("/v1").unwrap_or_default();
-    let query = parts.uri.query();
+    let query = pairs.join("&");
     if let Some(azure) = parts.extensions.get::<AzureRoute>() {
         return provider
-            .azure_url(&azure.after_openai, query)
+            .azure_url(&azure.after_openai, Some(&query))
             .unwrap_or_else(|| {
-                let mut pairs: Vec<&str> = query.unwrap_or_default().split('&').collect();
+                let mut pairs = pairs.to_vec();
                 pairs.retain(|pair| !pair.starts_with("api-version="));
                 provider.url(path, Some(&pairs.join("&")))
             });
     }
     match api {
-        Api::Messages => provider.anthropic_url(path, query),
-        _ => provider.url(path, query),
+        Api::Messages => provider.anthropic_url(path, Some(&query)),
+        _ => provider.url(path, Some(&query)),
     }
 }

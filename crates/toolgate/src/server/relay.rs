@@ -9,12 +9,13 @@ use axum::{
     response::Response,
 };
 use bytes::Bytes;
+use lazy_regex::bytes_regex;
 use toolgate_config::Provider;
 use toolgate_wire::{Api, Json};
 
 use super::{
-    Arrival, Error, OpenRequest, admit, browsers, dialect, identity, json_response, models, paced,
-    paths, stored, upstream_response,
+    Access, Arrival, Error, OpenRequest, admit, browsers, dialect, identity, json_response, models,
+    paced, stored, upstream_response,
 };
 use crate::{
     rounds::Side,
@@ -67,6 +68,17 @@ fn is_api_path(path: &str) -> bool {
     path.starts_with("/v1/") && !plain.split(['/', '\\']).any(|segment| segment == "..")
 }
 
+/// The model that a JSON body or a form names.
+fn model_in(arrival: &Arrival) -> Option<String> {
+    let kind = arrival.parts.headers.get(header::CONTENT_TYPE);
+    if !kind.is_some_and(|it| it.as_bytes().starts_with(b"multipart/form-data")) {
+        return Json::parse(arrival.body.clone()).ok()?.string("model");
+    }
+    let field =
+        bytes_regex!(r#"(?i)form-data; ?name="?model"?\r\n(?:.+\r\n)*?\r\n(.{1,256}?)\r\n"#);
+    String::from_utf8(field.captures(&arrival.body)?[1].to_vec()).ok()
+}
+
 async fn relay(open: &mut OpenRequest, request: Request, api: Api) -> Result<Answer, Error> {
     let arrival = admit(open, request).await?;
     let uri = arrival.parts.uri.clone();
@@ -76,9 +88,8 @@ async fn relay(open: &mut OpenRequest, request: Request, api: Api) -> Result<Ans
             "a client's base URL should end in /v1, and the dashboard is on the admin listener";
         return Err(Error::NotFound(format!("there is no such route: {advice}")));
     }
-    let named = Json::parse(arrival.body.clone())
-        .ok()
-        .and_then(|body| body.string("model"));
+    let named = model_in(&arrival);
+    let is_named = named.is_some();
     let model = named.or_else(|| {
         path.strip_prefix("/v1/models/")
             .map(|name| name.replace("%2F", "/"))
@@ -101,7 +112,11 @@ async fn relay(open: &mut OpenRequest, request: Request, api: Api) -> Result<Ans
     if let Some((id, action)) = stored::id_in(path) {
         return stored::answer(&open.gateway.store, arrival, &provider, (id, action)).await;
     }
-    let mut target = target(&arrival, &provider, api);
+    // Clients look up every model that they were shown, so that is no choice of its provider.
+    let mut target = match is_named {
+        true => Access::named(&arrival, &provider).target(api),
+        false => Access::unnamed(&arrival, &provider, api).target(api),
+    };
     if path != "/v1/conversations" || arrival.parts.method != Method::POST {
         return forward(&provider, &target, arrival.body.clone(), arrival).await;
     }
@@ -128,17 +143,6 @@ async fn relay(open: &mut OpenRequest, request: Request, api: Api) -> Result<Ans
     Ok(Answer::Ready(
         response.map(|_| paced::whole(body, arrival.admission)),
     ))
-}
-
-/// The same request, to `provider`.
-pub(super) fn target(arrival: &Arrival, provider: &Provider, api: Api) -> Target {
-    let (parts, server) = (&arrival.parts, &arrival.engine.config.server);
-    Target {
-        method: parts.method.clone(),
-        url: paths::url(parts, provider, api),
-        headers: upstream::for_provider(&parts.headers, provider, server, api == Api::Messages),
-        room: arrival.admission.room.clone(),
-    }
 }
 
 pub(super) async fn forward(

@@ -8,7 +8,7 @@ use toolgate_config::Provider;
 use toolgate_wire::{Api, Json};
 
 use super::{
-    Arrival, Error, identity, paced,
+    Access, Arrival, Error, identity, paced,
     relay::{self, Answer},
     upstream_response,
 };
@@ -60,7 +60,7 @@ pub(super) async fn answer(
         _ => None,
     };
     let Some(Read { head, body }) = read else {
-        let target = relay::target(&arrival, provider, Api::Responses);
+        let target = Access::named(&arrival, provider).target(Api::Responses);
         return relay::forward(provider, &target, arrival.body.clone(), arrival).await;
     };
     let response = upstream_response(head.status, &head.headers);
@@ -72,7 +72,7 @@ pub(super) async fn answer(
 /// With no record of the response, the first provider that knows its id has it.
 async fn ask_each(arrival: Arrival, default: &Arc<Provider>) -> Result<Answer, Error> {
     let ask = async |provider: &Provider| {
-        let target = relay::target(&arrival, provider, Api::Responses);
+        let target = Access::unnamed(&arrival, provider, Api::Responses).target(Api::Responses);
         upstream::send(
             &arrival.engine.clients,
             provider,
@@ -128,7 +128,7 @@ impl Stored<'_> {
     /// The client's request, about one round.
     async fn ask(&self, round: &str) -> Result<Read, Error> {
         let (arrival, provider) = (self.arrival, self.provider);
-        let mut target = relay::target(arrival, provider, Api::Responses);
+        let mut target = Access::named(arrival, provider).target(Api::Responses);
         let route = |id: &str| format!("/responses/{id}");
         target.url = target.url.replacen(&route(self.id), &route(round), 1);
         target.headers.remove(header::ACCEPT_ENCODING);

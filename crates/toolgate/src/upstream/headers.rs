@@ -1,10 +1,38 @@
 //! Which headers cross the gateway, and whose key the provider sees.
 
 use axum::http::{HeaderMap, HeaderName, HeaderValue, header};
-use toolgate_config::{Provider, Server};
+use toolgate_config::Server;
 
 /// The headers in which clients carry a key.
 pub const KEY_HEADERS: [&str; 4] = ["authorization", "x-api-key", "api-key", "x-goog-api-key"];
+
+/// The headers that are known to hold no credential. A client can be told to put one in any other.
+const PLAIN: &str = "accept accept-encoding anthropic-beta anthropic-version content-encoding \
+    content-type openai-beta session-id user-agent x-request-id x-session-affinity x-session-id";
+
+/// How the headers begin that are said to the gateway: its own, and those in which a chat
+/// application or a reverse proxy in front of it says who the user is.
+const FOR_THE_GATEWAY: &str = "x-toolgate- x-openwebui- forwarded x-forwarded- x-real-ip \
+    x-auth-request- remote- tailscale-user- cf-connecting-ip cf-access-authenticated- cf-access-jwt-";
+
+/// How those begin that an agent writes for its maker's API. Codex's name the user's folder, git
+/// remote and account.
+const FOR_THE_MAKER: &str = "anthropic- x-anthropic- x-claude- chatgpt- x-codex- x-oai- x-openai-";
+
+/// Whose credentials a provider gets.
+#[derive(Clone, Copy)]
+pub struct Credentials<'a> {
+    /// Whether the client's were given for it.
+    pub passes_clients: bool,
+    /// A key that takes the place of the client's.
+    pub lent: Option<&'a str>,
+}
+
+fn begins_with_any(name: &str, starts: &str) -> bool {
+    starts
+        .split_ascii_whitespace()
+        .any(|it| name.starts_with(it))
+}
 
 fn is_hop_by_hop(name: &HeaderName, headers: &HeaderMap) -> bool {
     let listed = headers
@@ -57,17 +85,21 @@ pub fn presented_keys(headers: &HeaderMap) -> impl Iterator<Item = (&'static str
 /// A client's headers as the provider gets them. `is_anthropic` says where a lent key goes.
 pub fn for_provider(
     client: &HeaderMap,
-    provider: &Provider,
+    credentials: Credentials,
     server: &Server,
     is_anthropic: bool,
 ) -> HeaderMap {
     let is_ours = |name: &str| {
-        matches!(name, "host" | "content-length" | "expect") || name.starts_with("x-toolgate-")
+        matches!(name, "host" | "content-length" | "expect")
+            || begins_with_any(name, FOR_THE_GATEWAY)
     };
-    let mut headers = keep(client, |name| !is_ours(name));
+    let mut headers = keep(client, |name| match credentials.passes_clients {
+        true => !is_ours(name),
+        false => PLAIN.split_ascii_whitespace().any(|it| it == name),
+    });
     for (name, key) in presented_keys(client) {
         // A key to this gateway is no business of the provider's.
-        if provider.api_key.is_some() || server.api_keys.iter().any(|ours| ours.as_bytes() == key) {
+        if credentials.lent.is_some() || server.api_keys.iter().any(|ours| ours.as_bytes() == key) {
             headers.remove(name);
         }
     }
@@ -77,12 +109,12 @@ pub fn for_provider(
             headers.insert(name, value);
         }
     };
-    if let Some(key) = &provider.api_key {
+    if let Some(key) = credentials.lent {
         if is_anthropic {
-            lend("x-api-key", key.clone());
+            lend("x-api-key", key.to_owned());
         }
         if client.contains_key("api-key") {
-            lend("api-key", key.clone());
+            lend("api-key", key.to_owned());
         }
         if !is_anthropic || client.contains_key(header::AUTHORIZATION) {
             lend("authorization", format!("Bearer {key}"));
@@ -96,8 +128,8 @@ pub fn for_client(upstream: &HeaderMap) -> HeaderMap {
     keep(upstream, |name| name != "content-length")
 }
 
-/// Makes a Messages client's headers those of a Chat client.
-pub fn without_anthropics(headers: &mut HeaderMap) {
+/// Makes a Messages or Responses client's headers those of a Chat client.
+pub fn for_chat_server(headers: &mut HeaderMap) {
     let key = headers.remove("x-api-key");
     let bearer = key.map(|key| HeaderValue::from_bytes(&[b"Bearer ", key.as_bytes()].concat()));
     if let Some(Ok(mut bearer)) = bearer {
@@ -106,7 +138,7 @@ pub fn without_anthropics(headers: &mut HeaderMap) {
     }
     let own = headers
         .keys()
-        .filter(|it| it.as_str().starts_with("anthropic-"));
+        .filter(|it| begins_with_any(it.as_str(), FOR_THE_MAKER));
     for name in Vec::from_iter(own.cloned()) {
         headers.remove(name);
     }

@@ -54,6 +54,13 @@ impl Arguments {
         self.put(place, names, value.into());
     }
 
+    /// Removes every use of an option.
+    pub fn remove(&mut self, names: &[&str]) {
+        while let Some((place, _)) = self.uses(names).pop() {
+            self.0.drain(place);
+        }
+    }
+
     fn put(&mut self, place: Range<usize>, names: &[&str], value: OsString) {
         let name = names.first().map(OsString::from);
         self.0.splice(place, name.into_iter().chain([value]));

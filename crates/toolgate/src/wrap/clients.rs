@@ -13,10 +13,10 @@ use std::{ffi::OsString, path::Path};
 
 use toolgate_wire::Api;
 
-use super::{given::Given, launch::Launch, ports::Ports, surroundings::Surroundings};
-
-const OPENAI: &str = "https://api.openai.com/v1";
-const ANTHROPIC: &str = "https://api.anthropic.com";
+use super::{
+    credentials::Credentials, given::Given, launch::Launch, ports::Ports,
+    surroundings::Surroundings,
+};
 
 /// Programs that run the package or script that they are given.
 const LAUNCHERS: [&str; 8] = ["npx", "bunx", "pnpx", "npm", "pnpm", "yarn", "bun", "node"];
@@ -101,12 +101,19 @@ impl Client {
         }
     }
 
-    /// The variables from which it takes the key for such an upstream.
-    pub fn key_variables(self) -> &'static [&'static str] {
+    /// Its keys, and the servers that they are for, if it is to be put on `upstream`.
+    pub fn credentials(
+        self,
+        upstream: &str,
+        here: &Surroundings,
+        launch: &Launch,
+    ) -> anyhow::Result<Credentials> {
         match self {
-            Client::Claude => &["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"],
-            Client::Codex => &["CODEX_API_KEY", "OPENAI_API_KEY"],
-            Client::Opencode | Client::Qwen | Client::Other => &["OPENAI_API_KEY"],
+            Client::Claude => claude::credentials(here, launch),
+            Client::Codex => codex::credentials(upstream, here, launch),
+            Client::Opencode => opencode::credentials(here),
+            Client::Qwen => qwen::credentials(here, launch),
+            Client::Other => Ok(other::credentials(here, launch)),
         }
     }
 }

@@ -1,11 +1,14 @@
 //! An upstream that the user gave: what it serves, and which of its models the client is put on.
 
 use serde_json::json;
-use toolgate_config::{Config, Provider, UpstreamApi};
+use toolgate_config::{Config, KeyScope, Provider, UpstreamApi};
 use toolgate_wire::Api;
 
-use super::{clients::Client, ports::Ports, say, surroundings::Surroundings};
-use crate::probe::{self, LEAST_CONTEXT, NoList, Probe, Server};
+use super::{credentials::Credentials, ports::Ports};
+use crate::{
+    probe::{self, LEAST_CONTEXT, NoList, Probe, Server},
+    server::ClientKeys,
+};
 
 /// For clients that will not start without a key, on a server that needs none.
 pub const NO_KEY: &str = "toolgate";
@@ -15,8 +18,14 @@ const MAX_MODELS: usize = 32;
 
 #[derive(Default)]
 pub struct Given {
-    /// The gateway's, with no path.
-    pub origin: String,
+    /// The upstream's base URL.
+    pub upstream: String,
+    /// The gateway's, with no version.
+    pub gateway: String,
+    /// The secret in that URL, which a client may send as its key instead.
+    pub secret: String,
+    /// The key that was given for the upstream.
+    pub key: Option<String>,
     /// The first of the upstream's models, each with its context if that is known.
     pub models: Vec<(String, Option<u64>)>,
     /// The names of all of them.
@@ -26,63 +35,9 @@ pub struct Given {
     pub is_translated: bool,
     /// Whether the gateway has the upstream's key.
     pub lends_key: bool,
-}
-
-/// `is_described` says that the user has told the gateway what the upstream speaks.
-pub async fn probe(
-    config: &Config,
-    is_described: bool,
-    client: Client,
-    here: &Surroundings,
-    ports: &mut Ports,
-) -> anyhow::Result<Given> {
-    let mut given = Given {
-        origin: ports.configured()?,
-        ..Given::default()
-    };
-    let destinations = config.destinations(None, client == Client::Claude);
-    let Some(configured) = &destinations.group("").provider else {
-        return Ok(given);
-    };
-    let mut provider = Provider::clone(configured);
-    given.lends_key = provider.api_key.is_some();
-    given.is_local = probe::is_local(&provider);
-    given.is_translated = provider.api == UpstreamApi::Chat;
-    let own_key = here
-        .first_set(client.key_variables())
-        .map(|(_, key)| key.to_owned());
-    provider.api_key = provider.api_key.or(own_key);
-
-    let probe = Probe::new(&provider, Api::Chat)?;
-    let server = match probe.describe().await {
-        Ok(server) => server,
-        Err(NoList::Unanswered(error)) => {
-            say(&format!("{error}; `toolgate doctor` can say more"));
-            return Ok(given);
-        }
-        Err(_) => Server::default(),
-    };
-    given.names = server
-        .chat_models()
-        .into_iter()
-        .map(str::to_owned)
-        .collect();
-    for name in given.names.iter().take(MAX_MODELS) {
-        given
-            .models
-            .push((name.clone(), probe.context(&server, name).await));
-    }
-    if !is_described {
-        given.is_translated = choose_apis(&probe, &server, &provider, client, ports).await;
-    }
-    if let Some(group) = server.text_group().filter(|_| config.groups.len() == 1) {
-        let mut block = json!({"models": group.patterns, "tool_format": group.format});
-        if group.stops_thinking {
-            block["sampling"] = json!({"chat_template_kwargs": {"enable_thinking": false}});
-        }
-        ports.configure(json!({"model_groups": {group.name: block}}));
-    }
-    Ok(given)
+    /// Whether the client has credentials for another server, which are kept from this one.
+    withholds: bool,
+    pub warnings: Vec<String>,
 }
 
 /// Has each API that the client may speak translated, if the server lacks it. Says whether any is.
@@ -90,10 +45,10 @@ async fn choose_apis(
     probe: &Probe,
     server: &Server,
     provider: &Provider,
-    client: Client,
+    apis: &[Api],
     ports: &mut Ports,
 ) -> bool {
-    let lacks = async |api| client.may_speak(api) && !probe.serves(api).await;
+    let lacks = async |api| apis.contains(&api) && !probe.serves(api).await;
     let (lacks_messages, lacks_responses) =
         (lacks(Api::Messages).await, lacks(Api::Responses).await);
     let api = |is_lacking| match is_lacking {
@@ -101,13 +56,13 @@ async fn choose_apis(
         false if server.needs_flat_tools() => UpstreamApi::Flat,
         false => UpstreamApi::Native,
     };
-    let for_first = if client == Client::Claude {
+    let for_first = if apis == [Api::Messages] {
         lacks_messages
     } else {
         lacks_responses
     };
     ports.configure(json!({"providers": {&provider.name: {"api": api(for_first)}}}));
-    if client.may_speak(Api::Messages) && lacks_messages != for_first {
+    if apis.contains(&Api::Messages) && lacks_messages != for_first {
         let base_url = provider.url(
             if lacks_messages {
                 "/chat/completions"
@@ -123,6 +78,95 @@ async fn choose_apis(
 }
 
 impl Given {
+    /// Opens a port to `provider` that lets through only what was given for it. `named_key` is the
+    /// one that the user named beside its URL.
+    pub fn open(
+        provider: &Provider,
+        credentials: &Credentials,
+        named_key: Option<String>,
+        ports: &mut Ports,
+    ) -> anyhow::Result<Given> {
+        let upstream = provider.base_url();
+        let others = credentials.other_servers(upstream);
+        let own_key = credentials
+            .key_for(upstream)
+            .filter(|_| provider.api_key.is_none());
+        // With a key for elsewhere too, which of them the client would send is not certain.
+        let spare = named_key.or(own_key.filter(|_| !others.is_empty()).map(str::to_owned));
+        let door = ports.configured(
+            upstream,
+            ClientKeys {
+                given_for: KeyScope::of(others.iter().copied()),
+                spare: spare.clone().map(|key| (key, KeyScope::of([upstream]))),
+            },
+        )?;
+        let lent = spare.or(provider.api_key.clone());
+        Ok(Given {
+            upstream: upstream.to_owned(),
+            gateway: door.url(),
+            secret: door.secret.to_string(),
+            lends_key: lent.is_some(),
+            key: lent.or(own_key.map(str::to_owned)),
+            is_local: probe::is_local(provider),
+            is_translated: provider.api == UpstreamApi::Chat,
+            withholds: !others.is_empty(),
+            ..Given::default()
+        })
+    }
+
+    /// Asks the upstream for its models and, unless the user has said what it speaks, for the
+    /// client's `apis`.
+    pub async fn ask(
+        &mut self,
+        config: &Config,
+        provider: &Provider,
+        apis: Option<&[Api]>,
+        ports: &mut Ports,
+    ) -> anyhow::Result<()> {
+        let mut provider = provider.clone();
+        provider.api_key.clone_from(&self.key);
+        let probe = Probe::new(&provider, Api::Chat)?;
+        let described = probe.describe().await;
+        let is_refused = matches!(&described, Err(NoList::Refused(status, _)) if matches!(status.as_u16(), 401 | 403));
+        if self.withholds && self.key.is_none() && (is_refused || !self.is_local) {
+            self.warnings.push("the client's key is for another server, so it is not sent; name this one's with --api-key-env".to_owned());
+        }
+        let server = match described {
+            Ok(server) => server,
+            Err(NoList::Unanswered(error)) => {
+                self.warnings
+                    .push(format!("{error}; `toolgate doctor` can say more"));
+                return Ok(());
+            }
+            Err(_) => Server::default(),
+        };
+        self.names = server
+            .chat_models()
+            .into_iter()
+            .map(str::to_owned)
+            .collect();
+        for name in self.names.iter().take(MAX_MODELS) {
+            self.models
+                .push((name.clone(), probe.context(&server, name).await));
+        }
+        if let Some(apis) = apis {
+            self.is_translated = choose_apis(&probe, &server, &provider, apis, ports).await;
+        }
+        if let Some(group) = server.text_group().filter(|_| config.groups.len() == 1) {
+            let mut block = json!({"models": group.patterns, "tool_format": group.format});
+            if group.stops_thinking {
+                block["sampling"] = json!({"chat_template_kwargs": {"enable_thinking": false}});
+            }
+            ports.configure(json!({"model_groups": {group.name: block}}));
+        }
+        Ok(())
+    }
+
+    /// Whether the upstream is the server at `url`.
+    pub fn is(&self, url: &str) -> bool {
+        KeyScope::is_same_server(url, &self.upstream)
+    }
+
     /// The model to put a client on, or `None` to leave it with its own choice.
     ///
     /// `wanted` is what the client was told to use, the firmest wish first. `is_own` knows the names

@@ -24,6 +24,8 @@ pub struct Launch {
     pub variables: Variables,
     /// What the user should know before the client takes the screen.
     pub remarks: Vec<String>,
+    /// The files in which the client may save a base URL that it was given.
+    pub saves_urls_in: Vec<PathBuf>,
     /// Only its owner can read it, since settings may hold keys.
     scratch: Option<TempDir>,
 }

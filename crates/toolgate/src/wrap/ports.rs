@@ -2,7 +2,7 @@
 //! other.
 
 use std::{
-    net::{IpAddr, Ipv4Addr, SocketAddr},
+    net::SocketAddr,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
@@ -10,25 +10,31 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use axum::{
     extract::Request,
     http::Method,
     middleware::{Next, from_fn},
+    response::Response,
 };
 use serde_json::{Map, Value, json};
 use tokio::{net::TcpListener, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 use toolgate_config::Provider;
 
-use super::surroundings::overlay;
+use super::{
+    door::{self, ANY_FREE, Door},
+    surroundings::overlay,
+};
 use crate::{
     listeners,
     runtime::Gateway,
-    server::{self, OwnProvider},
+    server::{self, ClientKeys, OwnProvider},
+    upstream::presented_keys,
 };
 
-pub const ANY_FREE: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+pub const OPENAI: &str = "https://api.openai.com/v1";
+pub const ANTHROPIC: &str = "https://api.anthropic.com";
 
 const MAX_PORTS: usize = 128;
 
@@ -37,7 +43,9 @@ const LAST_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Ports {
-    open: Vec<(TcpListener, SocketAddr, Way)>,
+    open: Vec<(TcpListener, Door, Way)>,
+    /// Each URL that a client was given, with the one that it stands for.
+    urls: Vec<(String, String)>,
     /// The names and base URLs of the providers.
     upstreams: Vec<(Arc<str>, String)>,
     /// Blocks of the gateway's config.
@@ -45,15 +53,25 @@ pub struct Ports {
 }
 
 /// Which provider a port's requests go to.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 enum Way {
-    Configured,
+    /// The one that the config chooses.
+    Configured(ClientKeys),
     To(Arc<str>),
-    ByHeader {
-        header: &'static str,
+    /// One that is known to be the client's only for these keys.
+    ForKeys(Arc<str>, Vec<String>),
+    /// `with` if the request has the sign, and otherwise `without`.
+    BySign {
+        sign: Sign,
         with: Arc<str>,
         without: Arc<str>,
     },
+}
+
+#[derive(Clone, Copy)]
+enum Sign {
+    Header(&'static str),
+    VersionInPath,
 }
 
 pub struct Serving {
@@ -63,21 +81,49 @@ pub struct Serving {
 }
 
 impl Ports {
-    /// The origin of a port on which the config chooses the provider.
-    pub fn configured(&mut self) -> anyhow::Result<String> {
-        self.open(Way::Configured)
+    /// A port on which the config chooses the provider, which is mostly the one at `upstream`.
+    pub fn configured(&mut self, upstream: &str, keys: ClientKeys) -> anyhow::Result<Door> {
+        let door = self.open(Way::Configured(keys))?;
+        self.urls.push((door.url() + "/v1", upstream.to_owned()));
+        Ok(door)
     }
 
     /// What to give a client in place of `url`, to which it adds `/chat/completions` and the like.
     pub fn for_routes(&mut self, url: &str) -> anyhow::Result<String> {
-        let provider = self.provider(&as_written(url))?;
-        Ok(self.open(Way::To(provider))? + "/v1")
+        self.in_front_of(url, &as_written(url), "/v1")
     }
 
     /// The same for a client that adds `/v1` as well, as Anthropic's SDKs do.
     pub fn for_anthropic_sdk(&mut self, url: &str) -> anyhow::Result<String> {
+        self.in_front_of(url, url, "")
+    }
+
+    /// The same for one that may add `/v1` or, as Vercel's AI SDK does, only the route. A bare host
+    /// has its routes under `/v1` either way.
+    pub fn for_any_anthropic_client(&mut self, url: &str) -> anyhow::Result<String> {
+        if !reqwest::Url::parse(url).is_ok_and(|it| it.path() != "/") {
+            return self.for_anthropic_sdk(url);
+        }
+        let (with, without) = (self.provider(url)?, self.provider(&as_written(url))?);
+        let sign = Sign::VersionInPath;
+        Ok(self
+            .open(Way::BySign {
+                sign,
+                with,
+                without,
+            })?
+            .url())
+    }
+
+    /// A URL that ends in `version` and leads to `url`, for requests with one of these keys alone.
+    pub fn for_keys(
+        &mut self,
+        url: &str,
+        version: &str,
+        keys: Vec<String>,
+    ) -> anyhow::Result<String> {
         let provider = self.provider(url)?;
-        self.open(Way::To(provider))
+        Ok(self.open(Way::ForKeys(provider, keys))?.url() + version)
     }
 
     /// As [`for_routes`](Self::for_routes), for a client whose upstream depends on a header.
@@ -87,15 +133,21 @@ impl Ports {
         with: &str,
         without: &str,
     ) -> anyhow::Result<String> {
-        let (without, with) = (
-            self.provider(&as_written(without))?,
-            self.provider(&as_written(with))?,
-        );
-        Ok(self.open(Way::ByHeader {
-            header,
-            with,
-            without,
-        })? + "/v1")
+        let without = self.provider(&as_written(without))?;
+        let (sign, with) = (Sign::Header(header), self.provider(&as_written(with))?);
+        Ok(self
+            .open(Way::BySign {
+                sign,
+                with,
+                without,
+            })?
+            .url()
+            + "/v1")
+    }
+
+    /// Each URL that a client was given, with the one that it stands for.
+    pub fn urls(&self) -> Vec<(String, String)> {
+        self.urls.clone()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -111,7 +163,7 @@ impl Ports {
         let listen = self
             .open
             .first()
-            .map_or(ANY_FREE, |(_, address, _)| *address);
+            .map_or(ANY_FREE, |(_, door, _)| door.address);
         let mut settings = self.settings.as_object().cloned().unwrap_or_default();
         settings.insert("server".to_owned(), json!({ "listen": listen }));
         settings.insert("admin".to_owned(), json!({ "listen": admin }));
@@ -121,11 +173,18 @@ impl Ports {
     pub fn serve(self, gateway: &Arc<Gateway>) -> Serving {
         let (stop, failures) = (CancellationToken::new(), Arc::<AtomicU64>::default());
         let mut tasks = Vec::new();
-        for (listener, _, way) in self.open {
+        for (listener, door, way) in self.open {
+            let has_spare = matches!(&way, Way::Configured(keys) if keys.spare.is_some());
+            let own = gateway.clone();
+            let lends_key = move || {
+                let lends =
+                    |it: &Arc<Provider>| it.api_key.is_some() || !it.base_query().is_empty();
+                has_spare || own.engine.load().config.providers.iter().any(lends)
+            };
             let failures = failures.clone();
             let layer =
                 from_fn(move |request, next| forward(way.clone(), failures.clone(), request, next));
-            let routes = server::routes(gateway.clone()).layer(layer);
+            let routes = door.guard(server::routes(gateway.clone()).layer(layer), lends_key);
             tasks.push(listeners::serve(gateway, listener, routes, &stop));
         }
         Serving {
@@ -149,18 +208,26 @@ impl Ports {
         Ok(name)
     }
 
-    fn open(&mut self, way: Way) -> anyhow::Result<String> {
-        if let Some((_, address, _)) = self.open.iter().find(|(_, _, known)| *known == way) {
-            return Ok(format!("http://{address}"));
+    /// The URL, ending in `version`, of the one port that leads to `base_url`.
+    fn in_front_of(&mut self, url: &str, base_url: &str, version: &str) -> anyhow::Result<String> {
+        let provider = self.provider(base_url)?;
+        let leads_there = |way: &Way| matches!(way, Way::To(known) if *known == provider);
+        if let Some((_, door, _)) = self.open.iter().find(|(_, _, way)| leads_there(way)) {
+            return Ok(door.url() + version);
         }
+        let ours = self.open(Way::To(provider))?.url() + version;
+        self.urls.push((ours.clone(), url.to_owned()));
+        Ok(ours)
+    }
+
+    fn open(&mut self, way: Way) -> anyhow::Result<Door> {
         ensure!(
             self.open.len() < MAX_PORTS,
             "the client has more than {MAX_PORTS} upstreams"
         );
-        let listener = listeners::bind(ANY_FREE).context("cannot open a port")?;
-        let address = listener.local_addr()?;
-        self.open.push((listener, address, way));
-        Ok(format!("http://{address}"))
+        let (listener, door) = Door::open()?;
+        self.open.push((listener, door.clone(), way));
+        Ok(door)
     }
 
     /// The base URLs that the ports lead to.
@@ -178,17 +245,21 @@ fn as_written(url: &str) -> String {
     format!("{}#", url.trim().trim_end_matches('#'))
 }
 
-async fn forward(
-    way: Way,
-    failures: Arc<AtomicU64>,
-    mut request: Request,
-    next: Next,
-) -> axum::response::Response {
+async fn forward(way: Way, failures: Arc<AtomicU64>, mut request: Request, next: Next) -> Response {
     let provider = match way {
-        Way::Configured => None,
+        Way::Configured(keys) => {
+            request.extensions_mut().insert(keys);
+            None
+        }
         Way::To(provider) => Some(provider),
-        Way::ByHeader { header, with, .. } if request.headers().contains_key(header) => Some(with),
-        Way::ByHeader { without, .. } => Some(without),
+        Way::ForKeys(provider, keys) if has_only(&request, &keys) => Some(provider),
+        Way::ForKeys(..) => {
+            return door::refusal(
+                "`toolgate wrap` cannot tell which server this key is for; export the program's OPENAI_BASE_URL or ANTHROPIC_BASE_URL",
+            );
+        }
+        Way::BySign { sign, with, .. } if sign.is_in(&request) => Some(with),
+        Way::BySign { without, .. } => Some(without),
     };
     if let Some(provider) = provider {
         request.extensions_mut().insert(OwnProvider(provider));
@@ -202,6 +273,22 @@ async fn forward(
     response
 }
 
+/// Whether a request has one of these keys, and no other.
+fn has_only(request: &Request, keys: &[String]) -> bool {
+    let mut presented = presented_keys(request.headers()).peekable();
+    presented.peek().is_some()
+        && presented.all(|(_, it)| keys.iter().any(|key| key.as_bytes() == it))
+}
+
+impl Sign {
+    fn is_in(self, request: &Request) -> bool {
+        match self {
+            Sign::Header(name) => request.headers().contains_key(name),
+            Sign::VersionInPath => request.uri().path().starts_with("/v1/"),
+        }
+    }
+}
+
 impl Serving {
     /// Closes the ports. Returns how many requests were answered with an error.
     pub async fn finish(self) -> u64 {
@@ -213,49 +300,4 @@ impl Serving {
 }
 
 #[cfg(test)]
-mod tests {
-    use axum::{Router, http::HeaderMap};
-    use toolgate_config::Sources;
-
-    use super::*;
-    use crate::upstream::Clients;
-
-    async fn saying(name: &'static str) -> String {
-        let listener = listeners::bind(ANY_FREE).unwrap();
-        let url = format!("http://{}/v1", listener.local_addr().unwrap());
-        tokio::spawn(axum::serve(listener, Router::new().fallback(name)).into_future());
-        url
-    }
-
-    #[tokio::test]
-    async fn a_header_chooses_between_two_upstreams_on_every_route() {
-        let mut ports = Ports::default();
-        let url = ports
-            .by_header("account", &saying("login").await, &saying("key").await)
-            .unwrap();
-        let sources = Sources {
-            private: Some(ports.settings(ANY_FREE)),
-            ..Sources::default()
-        };
-
-        let gateway = Gateway::new(sources.clone(), sources.load().unwrap()).unwrap();
-        let _serving = ports.serve(&Arc::new(gateway));
-
-        let client = Clients::default().general().unwrap();
-        let login = HeaderMap::from_iter([("account".parse().unwrap(), 1.into())]);
-        for (headers, upstream) in [(login, "login"), (HeaderMap::new(), "key")] {
-            for request in [
-                client.get(format!("{url}/models")),
-                client
-                    .post(format!("{url}/responses"))
-                    .body(r#"{"input": "Hello"}"#),
-                client
-                    .post(format!("{url}/v1/responses/compact"))
-                    .body("{}"),
-            ] {
-                let response = request.headers(headers.clone()).send().await.unwrap();
-                assert_eq!(response.text().await.unwrap(), upstream);
-            }
-        }
-    }
-}
+mod tests;

@@ -141,6 +141,50 @@ async fn both_providers_are_tried_each_with_its_own_key() {
 }
 
 #[tokio::test]
+async fn a_key_is_tried_only_on_the_provider_that_it_was_given_for() {
+    for (url_is, key, line, expected) in [
+        (None, "hush-key", "", [true, false]),
+        (None, "hush-key", "--model coder", [false, false]),
+        (
+            None,
+            "hush-key",
+            "--api-key-env OPENAI_API_KEY",
+            [true, false],
+        ),
+        (
+            None,
+            "hush-key",
+            "--api-key-env OPENAI_API_KEY --model coder",
+            [false, true],
+        ),
+        (None, "sk-proj-hush-key", "", [false, false]),
+        (Some(1), "hush-key", "", [false, true]),
+        (Some(2), "hush-key", "", [false, false]),
+    ] {
+        let servers = [
+            answering(call()).await,
+            answering(call()).await,
+            answering(call()).await,
+        ];
+        let config = json!({
+            "providers": {"a": {"base_url": servers[0].url()}, "b": {"base_url": servers[1].url()}},
+            "model_groups": {"b": {"models": ["coder"], "provider": "b"}},
+        });
+        let url = url_is
+            .map(|it: usize| servers[it].url())
+            .unwrap_or_default();
+        let launch = set_up(&servers[0]).file("c.yaml", config.to_string());
+        let launch = launch
+            .env("OPENAI_API_KEY", key)
+            .env("OPENAI_BASE_URL", &url);
+        doctor(&launch, &format!("-c c.yaml {line}")).await;
+        let has_key = |seen: &Seen| format!("{:?}", seen.headers).contains("hush-key");
+        let got = [0, 1].map(|it| servers[it].requests().iter().any(has_key));
+        assert_eq!(got, expected, "{url_is:?} {key} {line}");
+    }
+}
+
+#[tokio::test]
 async fn a_bad_config_or_none_is_a_problem() {
     let launch = set_up(&answering(call()).await).file("c.yaml", "servr: {}");
     assert_problem(

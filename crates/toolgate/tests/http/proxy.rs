@@ -2,6 +2,7 @@
 
 mod bodies;
 mod connections;
+mod key_scope;
 mod keys;
 mod records;
 mod routes;

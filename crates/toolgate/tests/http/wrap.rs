@@ -2,6 +2,7 @@
 
 mod claude;
 mod codex;
+mod keys;
 mod opencode;
 mod process;
 mod programs;

@@ -5,17 +5,20 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use serde_json::{Value, json};
 
-use super::{ANTHROPIC, Client, cannot_wrap};
+use super::cannot_wrap;
 use crate::wrap::{
+    credentials::Credentials,
     given::{Given, NO_KEY},
     launch::Launch,
-    ports::Ports,
+    ports::{ANTHROPIC, Ports},
     surroundings::{
         Surroundings, Variables, overlay, parse_json, read_json, system_folder, text, variables_in,
     },
 };
 
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
+const KEYS: [&str; 2] = ["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"];
+const HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
 const TOOL_SEARCH: &str = "ENABLE_TOOL_SEARCH";
 
 /// Switches that give it another protocol or way of signing in.
@@ -74,10 +77,44 @@ pub fn keep_upstream(
     settings.overrule(launch)
 }
 
+pub fn credentials(shell: &Surroundings, launch: &Launch) -> anyhow::Result<Credentials> {
+    let settings = Settings::read(shell, launch)?;
+    let (here, mut credentials) = (&settings.here, Credentials::default());
+    let server = here.variable(BASE_URL);
+    // What it has saved is for the server that it would have used, which may be the usual one.
+    let own = Some(server.unwrap_or(ANTHROPIC));
+    let is_saved = |name: &str| !settings.merged["env"][name].is_null();
+    for name in KEYS {
+        let exported_for = shell.variable(BASE_URL).or(server);
+        credentials.add(shell.variable(name), exported_for);
+        if is_saved(name) {
+            credentials.add(here.variable(name), own);
+        }
+    }
+    // A user who declines the key in its variable goes on with their login.
+    let may_log_in = settings.has_login
+        && here
+            .first_set(&KEYS)
+            .is_some_and(|(name, _)| name == KEYS[1]);
+    if server.is_some() || may_log_in || is_saved(HEADERS) || settings.has_key_helper() {
+        credentials.add(None, own);
+    }
+    // These hold once the user has trusted the folder.
+    let untrusted = &settings.untrusted;
+    if KEYS
+        .iter()
+        .chain(&[HEADERS, BASE_URL])
+        .any(|it| untrusted.contains_key(*it))
+    {
+        credentials.add(None, untrusted.get(BASE_URL).map(String::as_str).or(own));
+    }
+    Ok(credentials)
+}
+
 pub fn put_on(given: &Given, here: &Surroundings, launch: &mut Launch) -> anyhow::Result<()> {
     let settings = Settings::read(here, launch)?;
     let here = &settings.here;
-    launch.set(BASE_URL, &given.origin);
+    launch.set(BASE_URL, &given.gateway);
     for (switch, _) in CLOUDS.into_iter().filter(|(it, _)| here.is_on(it)) {
         launch.set(switch, 0);
     }
@@ -109,11 +146,12 @@ pub fn put_on(given: &Given, here: &Surroundings, launch: &mut Launch) -> anyhow
     if is_foreign {
         launch.suggest(here, TOOL_SEARCH, false);
     }
-    let has_key = here.first_set(Client::Claude.key_variables()).is_some()
-        || text(&settings.merged["apiKeyHelper"]).is_some();
-    // A subscription's token is no business of another maker's server.
-    if !has_key && (is_foreign || given.lends_key || (given.is_local && !settings.has_login)) {
-        launch.set("ANTHROPIC_AUTH_TOKEN", NO_KEY);
+    let has_key = here.first_set(&KEYS).is_some() || settings.has_key_helper();
+    // The stand-in beats a login, which is for its own server and for Claude's models alone.
+    let is_own_server = given.is(here.variable(BASE_URL).unwrap_or(ANTHROPIC));
+    let needs_none = given.lends_key || (given.is_local && !settings.has_login);
+    if !has_key && (!is_own_server || is_foreign || needs_none) {
+        launch.set(KEYS[0], NO_KEY);
     }
     settings.overrule(launch)
 }
@@ -175,6 +213,10 @@ impl Settings {
             untrusted,
             has_login,
         })
+    }
+
+    fn has_key_helper(&self) -> bool {
+        text(&self.merged["apiKeyHelper"]).is_some()
     }
 
     /// Refuses an upstream that the gateway cannot reach as the client would have.

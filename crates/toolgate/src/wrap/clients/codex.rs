@@ -3,16 +3,20 @@
 
 use anyhow::Context;
 use serde_json::{Value, json};
+use toolgate_config::KeyScope;
 
-use super::{Client, OPENAI, cannot_wrap};
+use super::cannot_wrap;
 use crate::wrap::{
+    credentials::Credentials,
+    door,
     given::Given,
     launch::Launch,
-    ports::Ports,
-    surroundings::{Surroundings, overlay, read_toml, system_folder, text},
+    ports::{OPENAI, Ports},
+    surroundings::{Surroundings, members, overlay, read_toml, system_folder, text},
 };
 
 const CONFIG: [&str; 2] = ["--config", "-c"];
+const KEYS: [&str; 2] = ["CODEX_API_KEY", "OPENAI_API_KEY"];
 const BUILT_IN: &str = "openai";
 const CHATGPT: &str = "https://chatgpt.com/backend-api/codex";
 
@@ -27,23 +31,22 @@ pub fn keep_upstream(
 ) -> anyhow::Result<()> {
     let config = read(here, launch)?;
     let (id, provider) = provider(&config);
-    if id.starts_with("amazon-bedrock") || !provider["aws"].is_null() {
-        return Err(cannot_wrap(
-            "Codex is set to use Amazon Bedrock, which signs each request, so the gateway cannot change one",
-        ));
+    if let Some(cloud) = cloud(id, provider) {
+        return Err(cannot_wrap(format!("Codex is set to use {cloud}")));
     }
     if id != BUILT_IN && provider.is_null() {
         return Err(cannot_wrap(format!(
             "Codex's provider {id:?} is not in its config's model_providers. For Ollama or LM Studio, give their URL with --upstream"
         )));
     }
-    let own = if id == BUILT_IN {
-        &config["openai_base_url"]
-    } else {
-        &provider["base_url"]
-    };
-    let url = match text(own) {
+    let url = match base_url(&config, id) {
         Some(url) => ports.for_routes(url).context("Codex's base URL")?,
+        // Codex may have this provider built in, with a URL that it makes itself.
+        None if !signs_in_to_openai(id, provider) => {
+            return Err(cannot_wrap(format!(
+                "Codex's provider {id:?} has no base_url, so its server is not known. Give it one, or give --upstream"
+            )));
+        }
         None => {
             if here.variable("OPENAI_BASE_URL").is_some() {
                 launch.remarks.push(
@@ -55,6 +58,50 @@ pub fn keep_upstream(
         }
     };
     point(launch, id, &url)
+}
+
+pub fn credentials(
+    upstream: &str,
+    here: &Surroundings,
+    launch: &Launch,
+) -> anyhow::Result<Credentials> {
+    let (config, mut credentials) = (read(here, launch)?, Credentials::default());
+    let (id, own) = provider(&config);
+    if id != BUILT_IN && is_on(&config, upstream) {
+        let usual = signs_in_to_openai(id, own).then_some(KEYS[1]);
+        let key = text(&own["env_key"])
+            .or(usual)
+            .and_then(|name| here.variable(name));
+        credentials.add(
+            key.or(text(&own["experimental_bearer_token"])),
+            Some(upstream),
+        );
+        return Ok(credentials);
+    }
+    for (id, provider) in members(&config["model_providers"]) {
+        let server = Some(base_url(&config, id).unwrap_or(OPENAI));
+        let in_headers = members(&provider["env_http_headers"]).filter_map(|(_, it)| text(it));
+        let mut names = Vec::from_iter(text(&provider["env_key"]).into_iter().chain(in_headers));
+        if signs_in_to_openai(id, provider) {
+            names.extend(KEYS);
+        }
+        let keys = names.into_iter().filter_map(|name| here.variable(name));
+        for key in keys.chain(text(&provider["experimental_bearer_token"])) {
+            credentials.add(Some(key), server);
+        }
+    }
+    let server = base_url(&config, BUILT_IN);
+    credentials.add(here.variable(KEYS[0]), server);
+    // Codex ignores that variable, but the user's other programs send this key there.
+    credentials.add(
+        here.variable(KEYS[1]),
+        server.or(here.variable("OPENAI_BASE_URL")),
+    );
+    // A provider that is kept sends its login, which must get through.
+    if is_on(&config, upstream) && credentials.key_for(upstream).is_none() {
+        return Ok(Credentials::default());
+    }
+    Ok(credentials)
 }
 
 pub fn put_on(given: &Given, here: &Surroundings, launch: &mut Launch) -> anyhow::Result<()> {
@@ -76,29 +123,70 @@ pub fn put_on(given: &Given, here: &Surroundings, launch: &mut Launch) -> anyhow
         }
     }
 
-    let url = format!("{}/v1", given.origin);
+    let mut url = format!("{}/v1", given.gateway);
     let (id, provider) = provider(&config);
-    let key = here.first_set(Client::Codex.key_variables());
+    let holds_key =
+        |name: &&str| given.key.is_some() && here.variable(name) == given.key.as_deref();
+    let mut key_variable = KEYS
+        .into_iter()
+        .find(holds_key)
+        .filter(|_| !given.lends_key);
     // A ChatGPT token is no business of another maker's server.
-    let is_foreign = given.is_translated || given.lends_key || model.is_some_and(|it| !is_gpt(it));
+    let is_foreign = given.is_translated || model.is_some_and(|it| !is_gpt(it));
     let has_credentials = match text(&provider["env_key"]) {
         Some(name) => here.variable(name).is_some(),
-        None if id == BUILT_IN || provider["requires_openai_auth"] == true => {
-            !is_foreign && key.is_none()
-        }
-        None => provider.is_object() && provider["aws"].is_null(),
+        None if signs_in_to_openai(id, provider) => !is_foreign && key_variable.is_none(),
+        None => true,
     };
-    if has_credentials {
+    if has_credentials && !given.lends_key && is_on(&config, &given.upstream) {
         return point(launch, id, &url);
+    }
+    // Other accounts can read a command line, and the secret would let them spend the key.
+    if given.lends_key && !door::TELLS_ACCOUNTS {
+        url = url.replace(&format!("/{}", given.secret), "");
+        launch.set(key_variable.insert("WRAP_GATEWAY_KEY"), &given.secret);
     }
     // The user may have a provider of the plain name, whose key and headers would be merged in.
     let id = "toolgate-wrap";
     set(launch, "model_provider", id);
     set(launch, &format!("model_providers.{id}.name"), "Toolgate");
-    if let Some((name, _)) = key {
+    if let Some(name) = key_variable {
         set(launch, &format!("model_providers.{id}.env_key"), name);
     }
     point(launch, id, &url)
+}
+
+/// A cloud whose sign-in the gateway cannot stand in front of.
+fn cloud(id: &str, provider: &Value) -> Option<&'static str> {
+    if id.starts_with("amazon-bedrock") || !provider["aws"].is_null() {
+        Some("Amazon Bedrock, which signs each request, so the gateway cannot change one")
+    } else if id == "gcp" || !provider["project_id"].is_null() {
+        Some("Google Vertex AI, whose address and token it makes itself")
+    } else {
+        None
+    }
+}
+
+fn signs_in_to_openai(id: &str, provider: &Value) -> bool {
+    id == BUILT_IN || provider["requires_openai_auth"] == true
+}
+
+fn base_url<'a>(config: &'a Value, id: &str) -> Option<&'a str> {
+    match id {
+        BUILT_IN => text(&config["openai_base_url"]),
+        _ => text(&config["model_providers"][id]["base_url"]),
+    }
+}
+
+/// Whether the provider in use is already the server at `upstream`.
+fn is_on(config: &Value, upstream: &str) -> bool {
+    let (id, provider) = provider(config);
+    let servers = match base_url(config, id) {
+        Some(url) => vec![url],
+        None if signs_in_to_openai(id, provider) => vec![OPENAI, CHATGPT],
+        None => Vec::new(),
+    };
+    cloud(id, provider).is_none() && KeyScope::of(servers).covers(upstream, false)
 }
 
 /// Its config, from its files and its command line.

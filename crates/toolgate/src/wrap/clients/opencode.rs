@@ -8,11 +8,12 @@ use std::collections::BTreeMap;
 use anyhow::Context;
 use serde_json::{Value, json};
 
-use super::{OPENAI, cannot_wrap};
+use super::cannot_wrap;
 use crate::wrap::{
-    given::Given,
+    credentials::Credentials,
+    given::{Given, NO_KEY},
     launch::Launch,
-    ports::Ports,
+    ports::{OPENAI, Ports},
     surroundings::{Surroundings, members, overlay, parse_json, text},
 };
 use settings::Settings;
@@ -86,6 +87,10 @@ fn redirect(settings: &Settings, id: &str, ports: &mut Ports) -> anyhow::Result<
     }
     let (own, listed) = (&settings.config["provider"][id], &settings.catalogue[id]);
     let base_url = text(&own["options"]["baseURL"]);
+    // An organisation's config, which is not seen here, may give any provider a URL and a key.
+    if base_url.is_none() && members(&settings.logins).any(|(_, it)| it["type"] == "wellknown") {
+        return Ok(None);
+    }
     let url_of = |name: &str| {
         let layers = [
             &own["models"][name]["provider"],
@@ -127,11 +132,40 @@ fn redirect(settings: &Settings, id: &str, ports: &mut Ports) -> anyhow::Result<
     Ok(block)
 }
 
+pub fn credentials(here: &Surroundings) -> anyhow::Result<Credentials> {
+    let (settings, mut credentials) = (Settings::read(here)?, Credentials::default());
+    let exported_for = here.variable("OPENAI_BASE_URL");
+    for (id, own) in members(&settings.config["provider"]) {
+        let listed = &settings.catalogue[id];
+        let urls = [&own["options"]["baseURL"], &own["api"], &listed["api"]];
+        let url = urls
+            .into_iter()
+            .find_map(text)
+            .and_then(|it| settings.expand(it));
+        let names = [&own["env"], &listed["env"]]
+            .into_iter()
+            .filter_map(Value::as_array);
+        let exported = names.flatten().filter_map(|it| here.variable(text(it)?));
+        let saved = [&own["options"]["apiKey"], &settings.logins[id]["key"]];
+        // A server that is built into its package is known only not to be the upstream.
+        let server = url.as_deref().unwrap_or(id);
+        for key in saved
+            .into_iter()
+            .filter_map(text)
+            .chain(exported.filter(|_| url.is_some()))
+        {
+            credentials.add(Some(key), Some(server));
+        }
+    }
+    credentials.add(here.variable("OPENAI_API_KEY"), exported_for);
+    Ok(credentials)
+}
+
 pub fn put_on(given: &Given, here: &Surroundings, launch: &mut Launch) -> anyhow::Result<()> {
     let settings = Settings::read(here)?;
     let asked = launch.arguments.value(&MODEL).map(str::to_owned);
     let own = asked.as_deref().or(text(&settings.config["model"]));
-    let (provider, name) = own.and_then(|it| it.split_once('/')).unzip();
+    let name = own.and_then(|it| it.split_once('/')).map(|(_, name)| name);
     let wanted = [own, name];
     let model = given.model(&wanted, |_| false).or(name).or(own);
     let model =
@@ -146,13 +180,9 @@ pub fn put_on(given: &Given, here: &Surroundings, launch: &mut Launch) -> anyhow
             context.map(|it| json!({"limit": {"context": it, "output": (it / 4).min(32_000)}}));
         models[name] = limit.unwrap_or(json!({}));
     }
-    let own_key = provider
-        .filter(|_| is_own)
-        .and_then(|id| text(&settings.config["provider"][id]["options"]["apiKey"]));
-    let options = json!({
-        "baseURL": format!("{}/v1", given.origin),
-        "apiKey": own_key.unwrap_or("{env:OPENAI_API_KEY}"),
-    });
+    let key = given.key.as_deref().filter(|_| !given.lends_key);
+    let options =
+        json!({"baseURL": format!("{}/v1", given.gateway), "apiKey": key.unwrap_or(NO_KEY)});
     // The user may have a provider of the plain name, whose settings would be merged in.
     let (id, model) = ("toolgate-wrap", format!("toolgate-wrap/{model}"));
     if asked.is_some() {

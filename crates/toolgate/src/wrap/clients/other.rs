@@ -1,78 +1,161 @@
 //! Any program that takes its base URL from the variables that the providers' SDKs read.
+//!
+//! Loaders of `.env` files leave a variable that is already set, so setting one overrules whichever
+//! server the program would have found for itself. It is set only where that server is known.
+
+mod files;
 
 use anyhow::Context;
+use toolgate_config::KeyScope;
 
-use super::{ANTHROPIC, OPENAI, cannot_wrap};
 use crate::wrap::{
+    credentials::Credentials,
     given::{Given, NO_KEY},
     launch::Launch,
-    ports::Ports,
-    surroundings::{Surroundings, read_dotenv},
+    ports::{ANTHROPIC, OPENAI, Ports},
+    surroundings::Surroundings,
 };
+use files::{Files, Setting};
 
-/// The SDK's own variable, then the older one that LiteLLM, LangChain and aider also read.
-const OPENAI_URL: [&str; 2] = ["OPENAI_BASE_URL", "OPENAI_API_BASE"];
-const ANTHROPIC_URL: [&str; 2] = ["ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE"];
+struct Sdk {
+    /// Its own variable, then the older one that LiteLLM, LangChain and aider also read.
+    url_variables: [&'static str; 2],
+    key_variables: &'static [&'static str],
+    /// Where it goes with no URL set, and how every key for that server begins.
+    maker: &'static str,
+    key_start: &'static str,
+    /// What its base URLs end in.
+    version: &'static str,
+}
+
+const SDKS: [Sdk; 2] = [
+    Sdk {
+        url_variables: ["OPENAI_BASE_URL", "OPENAI_API_BASE"],
+        key_variables: &["OPENAI_API_KEY"],
+        maker: OPENAI,
+        key_start: "sk-",
+        version: "/v1",
+    },
+    Sdk {
+        url_variables: ["ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE"],
+        key_variables: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
+        maker: ANTHROPIC,
+        key_start: "sk-ant-",
+        version: "",
+    },
+];
 
 pub fn keep_upstream(
     here: &Surroundings,
     ports: &mut Ports,
     launch: &mut Launch,
 ) -> anyhow::Result<()> {
-    let dotenv = read_dotenv(&here.folder.join(".env"));
-    for (names, usual) in [(OPENAI_URL, OPENAI), (ANTHROPIC_URL, ANTHROPIC)] {
-        let set = here.first_set(&names);
-        // Whether the program loads that file is not known, and a wrong guess would misdirect a key.
-        if let Some(name) = names
-            .iter()
-            .find(|name| set.is_none() && dotenv.contains_key(**name))
-        {
-            launch.remarks.push(format!("{name} is set only in .env, so those requests go direct; export it to have them wrapped"));
+    let files = Files::near(here, launch);
+    for sdk in &SDKS {
+        let [own, _] = sdk.url_variables;
+        let Some((_, exported)) = here.first_set(&sdk.url_variables) else {
+            let keys = sdk.keys(here, &files);
+            match sdk.doubt(&keys, &files) {
+                Some(doubt) => launch.remarks.push(format!(
+                    "{doubt}, so those requests go direct; export {own} to have them wrapped"
+                )),
+                None if keys.is_empty() => {}
+                None => launch.set(own, ports.for_keys(sdk.maker, sdk.version, keys)?),
+            }
             continue;
-        }
-        for name in names
-            .into_iter()
-            .filter(|it| *it == names[0] || here.variable(it).is_some())
-        {
-            let url = here
-                .variable(name)
-                .or(set.map(|(_, url)| url))
-                .unwrap_or(usual);
-            let has_version = url.trim_end_matches('/').ends_with("/v1");
-            let ours = match names == OPENAI_URL || has_version {
-                true => ports.for_routes(url),
-                false => ports.for_anthropic_sdk(url),
+        };
+        let names = sdk.url_variables.into_iter();
+        for name in names.filter(|it| *it == own || here.variable(it).is_some()) {
+            let url = here.variable(name).unwrap_or(exported);
+            let ours = match sdk.version.is_empty() && !url.trim_end_matches('/').ends_with("/v1") {
+                true => ports.for_any_anthropic_client(url),
+                false => ports.for_routes(url),
             };
             launch.set(name, ours.context(name)?);
         }
     }
-    if ports.is_empty() {
-        return Err(cannot_wrap(
-            "its base URLs are set only in .env; export them, or give --upstream",
-        ));
-    }
     Ok(())
 }
 
+pub fn credentials(here: &Surroundings, launch: &Launch) -> Credentials {
+    let (files, mut credentials) = (Files::near(here, launch), Credentials::default());
+    for sdk in &SDKS {
+        let exported = sdk.url_variables.iter().filter_map(|it| here.variable(it));
+        let saved = files.variables.iter().filter(|it| sdk.is_url(it));
+        let servers = Vec::from_iter(exported.chain(saved.clone().map(|it| &*it.value)));
+        let server = servers.first().copied();
+        for name in sdk.key_variables {
+            credentials.add(here.variable(name), server);
+        }
+        for key in files.variables.iter().filter(|it| sdk.is_key(it)) {
+            let beside = saved.clone().find(|url| url.place == key.place);
+            credentials.add(Some(&key.value), beside.map(|it| &*it.value).or(server));
+        }
+        servers
+            .into_iter()
+            .for_each(|it| credentials.add(None, Some(it)));
+    }
+    credentials
+}
+
 pub fn put_on(given: &Given, here: &Surroundings, launch: &mut Launch) {
-    for ([name, older], version) in [(OPENAI_URL, "/v1"), (ANTHROPIC_URL, "")] {
-        let url = format!("{}{version}", given.origin);
-        if here.variable(older).is_some() {
+    let files = Files::near(here, launch);
+    for sdk in &SDKS {
+        let [own, older] = sdk.url_variables;
+        let url = format!("{}{}", given.gateway, sdk.version);
+        if here.variable(older).is_some() || files.variables.iter().any(|it| it.name == older) {
             launch.set(older, &url);
         }
-        launch.set(name, url);
-    }
-    if !given.is_local && !given.lends_key {
-        return;
-    }
-    // The SDKs refuse to start without a key.
-    let dotenv = read_dotenv(&here.folder.join(".env"));
-    for names in [
-        &["OPENAI_API_KEY"][..],
-        &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
-    ] {
-        if here.first_set(names).is_none() && !names.iter().any(|it| dotenv.contains_key(*it)) {
-            launch.set(names[0], NO_KEY);
+        launch.set(own, url);
+        // The SDKs refuse to start without a key.
+        if (given.is_local || given.lends_key) && sdk.keys(here, &files).is_empty() {
+            launch.set(sdk.key_variables[0], NO_KEY);
         }
+    }
+}
+
+impl Sdk {
+    fn is_url(&self, setting: &Setting) -> bool {
+        self.url_variables.contains(&&*setting.name)
+    }
+
+    fn is_key(&self, setting: &Setting) -> bool {
+        self.key_variables.contains(&&*setting.name)
+    }
+
+    /// The exported keys, which loaders leave as they are, or else those in `.env` files.
+    fn keys(&self, here: &Surroundings, files: &Files) -> Vec<String> {
+        let mut keys = Vec::from_iter(self.key_variables.iter().filter_map(|it| here.variable(it)));
+        if keys.is_empty() {
+            let saved = files.variables.iter().filter(|it| self.is_key(it));
+            keys.extend(saved.map(|it| &*it.value));
+        }
+        keys.into_iter().map(str::to_owned).collect()
+    }
+
+    /// Any sign that a program with these keys and no exported URL uses another server than the
+    /// maker's.
+    fn doubt(&self, keys: &[String], files: &Files) -> Option<String> {
+        let is_elsewhere =
+            |it: &Setting| self.is_url(it) && !KeyScope::is_same_server(&it.value, self.maker);
+        let names = |it: &Setting| format!("{} is set only in {}", it.name, it.place);
+        if let Some(setting) = files.variables.iter().find(|it| is_elsewhere(it)) {
+            return Some(names(setting));
+        }
+        if keys.is_empty() {
+            return None;
+        }
+        let is_makers = |key: &String| {
+            let issuer = KeyScope::of(KeyScope::issuer(key));
+            key.starts_with(self.key_start) && issuer.covers(self.maker, true)
+        };
+        if !keys.iter().all(is_makers) {
+            let name = self.key_variables.join(" or ");
+            return Some(format!("the key in {name} is not one for {}", self.maker));
+        }
+        if !files.is_complete {
+            return Some("this folder has too many files to look for a base URL in".to_owned());
+        }
+        files.urls_in_text().find(is_elsewhere).as_ref().map(names)
     }
 }

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use serde_json::{Value, json};
 
-use super::{ANTHROPIC, cannot_wrap};
+use super::cannot_wrap;
 use crate::wrap::{
+    credentials::Credentials,
     given::{Given, NO_KEY},
     launch::Launch,
-    ports::Ports,
+    ports::{ANTHROPIC, Ports},
     surroundings::{
         Surroundings, members, overlay, read_dotenv, read_json, system_folder, text, variables_in,
     },
@@ -18,6 +19,8 @@ use crate::wrap::{
 
 const SYSTEM_SETTINGS: &str = "QWEN_CODE_SYSTEM_SETTINGS_PATH";
 const URL_FLAG: [&str; 2] = ["--openai-base-url", "--openaiBaseUrl"];
+const KEY_FLAG: [&str; 2] = ["--openai-api-key", "--openaiApiKey"];
+const KEY: &str = "OPENAI_API_KEY";
 const AUTH_FLAG: [&str; 2] = ["--auth-type", "--authType"];
 const MODEL_FLAG: [&str; 2] = ["--model", "-m"];
 const DASHSCOPE: &str = "https://dashscope.aliyuncs.com/compatible-mode/v1";
@@ -31,6 +34,8 @@ struct Settings {
     merged: Value,
     system: Value,
     defaults_path: PathBuf,
+    /// Where it saves a model that the user picks, with that model's URL.
+    own_files: [PathBuf; 2],
 }
 
 pub fn keep_upstream(
@@ -39,6 +44,7 @@ pub fn keep_upstream(
     launch: &mut Launch,
 ) -> anyhow::Result<()> {
     let settings = Settings::read(here)?;
+    launch.saves_urls_in = settings.own_files.to_vec();
     let (here, merged) = (&settings.here, &settings.merged);
     let protocol = settings.protocol(launch)?;
     let variable = if protocol == "anthropic" {
@@ -109,8 +115,42 @@ pub fn keep_upstream(
     settings.overrule(launch, changes)
 }
 
+pub fn credentials(shell: &Surroundings, launch: &Launch) -> anyhow::Result<Credentials> {
+    let (settings, mut credentials) = (Settings::read(shell)?, Credentials::default());
+    let (here, merged) = (&settings.here, &settings.merged);
+    let auth = &merged["security"]["auth"];
+    let flag = launch.arguments.value(&URL_FLAG);
+    let server = flag
+        .or(here.variable("OPENAI_BASE_URL"))
+        .or(text(&auth["baseUrl"]));
+    // What it has saved is for the server that it would have used, which may be the usual one.
+    let own = Some(server.unwrap_or(DASHSCOPE));
+    for (id, entries) in members(&merged["modelProviders"]) {
+        let usual = id.starts_with("openai").then_some(KEY);
+        for entry in entries.as_array().into_iter().flatten() {
+            let key = text(&entry["envKey"])
+                .or(usual)
+                .and_then(|it| here.variable(it));
+            credentials.add(key, text(&entry["baseUrl"]).or(own));
+        }
+    }
+    credentials.add(launch.arguments.value(&KEY_FLAG), server);
+    credentials.add(shell.variable(KEY), server);
+    if let (None, Some(key)) = (shell.variable(KEY), here.variable(KEY)) {
+        credentials.add(Some(key), own);
+    }
+    if let Some(key) = text(&auth["apiKey"]) {
+        credentials.add(Some(key), text(&auth["baseUrl"]).or(own));
+    }
+    if !merged["model"]["generationConfig"]["customHeaders"].is_null() {
+        credentials.add(None, own);
+    }
+    Ok(credentials)
+}
+
 pub fn put_on(given: &Given, here: &Surroundings, launch: &mut Launch) -> anyhow::Result<()> {
     let settings = Settings::read(here)?;
+    launch.saves_urls_in = settings.own_files.to_vec();
     let own = settings.model(launch).map(str::to_owned);
     let model = given.model(&[own.as_deref()], |_| false).or(own.as_deref());
     let model =
@@ -118,24 +158,18 @@ pub fn put_on(given: &Given, here: &Surroundings, launch: &mut Launch) -> anyhow
     launch
         .remarks
         .extend(given.remarks(model, own.as_deref() == Some(model)));
-    let url = format!("{}/v1", given.origin);
-    for (names, value) in [
-        (MODEL_FLAG, model),
-        (URL_FLAG, url.as_str()),
-        (AUTH_FLAG, "openai"),
-    ] {
+    let url = format!("{}/v1", given.gateway);
+    // Other accounts can read a command line, and the URL holds the gateway's secret.
+    launch.arguments.remove(&URL_FLAG);
+    for (names, value) in [(MODEL_FLAG, model), (AUTH_FLAG, "openai")] {
         if launch.arguments.has(&names) {
             launch.arguments.set(&names, value);
         }
     }
     launch.set("OPENAI_BASE_URL", &url);
     launch.set("OPENAI_MODEL", model);
-    let saved_key = text(&settings.merged["security"]["auth"]["apiKey"]);
-    launch.suggest(
-        &settings.here,
-        "OPENAI_API_KEY",
-        saved_key.unwrap_or(NO_KEY),
-    );
+    let key = given.key.as_deref().filter(|_| !given.lends_key);
+    launch.suggest(&settings.here, KEY, key.unwrap_or(NO_KEY));
     let mut entry = json!({"id": model, "baseUrl": url});
     if let Some(tokens) = given.context(model) {
         entry["generationConfig"] = json!({"contextWindowSize": tokens});
@@ -160,8 +194,12 @@ impl Settings {
         let defaults_path = named("QWEN_CODE_SYSTEM_DEFAULTS_PATH")
             .unwrap_or(system_path.with_file_name("system-defaults.json"));
         let (user, system) = (here.place("QWEN_HOME", ".qwen"), read_json(&system_path)?);
+        let own_files = [
+            user.join("settings.json"),
+            here.folder.join(".qwen/settings.json"),
+        ];
         let mut merged = read_json(&defaults_path)?;
-        overlay(&mut merged, read_json(&user.join("settings.json"))?);
+        overlay(&mut merged, read_json(&own_files[0])?);
         let asks_trust = [&merged, &system]
             .iter()
             .any(|it| it["security"]["folderTrust"]["enabled"] == true);
@@ -169,27 +207,20 @@ impl Settings {
             !asks_trust || is_trusted(&read_json(&user.join("trustedFolders.json"))?, &here.folder);
         let mut dotenvs = Vec::new();
         if is_trusted {
-            overlay(
-                &mut merged,
-                read_json(&here.folder.join(".qwen/settings.json"))?,
-            );
-            dotenvs.extend(
-                here.folder
-                    .ancestors()
-                    .flat_map(|it| [it.join(".qwen/.env"), it.join(".env")]),
-            );
+            overlay(&mut merged, read_json(&own_files[1])?);
+            let folders = here.folder.ancestors().take_while(|it| *it != here.home);
+            let mut files = folders.flat_map(|it| [it.join(".qwen/.env"), it.join(".env")]);
+            dotenvs.extend(files.find(|it| it.exists()));
         }
         overlay(&mut merged, system.clone());
-        dotenvs.extend([user.join(".env"), here.home.join(".env")]);
-
+        // It loads the project's nearest file and then the user's, and the first value holds.
+        dotenvs.extend([
+            user.join(".env"),
+            here.home.join(".qwen/.env"),
+            here.home.join(".env"),
+        ]);
         let mut variables = variables_in(&merged);
-        variables.extend(
-            dotenvs
-                .iter()
-                .find(|it| it.exists())
-                .map(|it| read_dotenv(it))
-                .unwrap_or_default(),
-        );
+        variables.extend(dotenvs.iter().rev().flat_map(|it| read_dotenv(it)));
         variables.extend(here.variables.clone());
         let here = Surroundings {
             variables,
@@ -200,6 +231,7 @@ impl Settings {
             merged,
             system,
             defaults_path,
+            own_files,
         })
     }
 

@@ -51,7 +51,10 @@ fn a_client_is_known_by_its_file_or_its_package() {
 
 #[tokio::test]
 async fn with_no_settings_each_client_keeps_its_makers_upstream() {
-    let keys = [("OPENAI_API_KEY", "a"), ("ANTHROPIC_API_KEY", "b")];
+    let keys = [
+        ("OPENAI_API_KEY", "sk-a"),
+        ("ANTHROPIC_API_KEY", "sk-ant-b"),
+    ];
     for (line, upstreams) in [
         ("claude", &["https://api.anthropic.com"][..]),
         (

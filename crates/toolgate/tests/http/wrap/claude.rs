@@ -135,11 +135,15 @@ async fn on_an_open_model_it_needs_no_login_and_leaves_hiding_to_the_gateway() {
 }
 
 #[tokio::test]
-async fn on_a_server_of_claudes_own_models_it_keeps_its_models_and_its_login() {
+async fn on_a_server_of_claudes_own_models_it_keeps_its_models_and_a_login_for_that_server() {
     let upstream = local_server(&["gpt-5", "claude-a", "claude-b"], &Api::ALL).await;
     let home = home()
         .upstream(&upstream)
         .file(".claude/.credentials.json", "{}");
+    let wrapped = Wrapped::start(&home, "--client claude -u {upstream} ./agent").await;
+    assert_eq!(wrapped.variable("ANTHROPIC_AUTH_TOKEN"), Some("toolgate"));
+
+    let home = home.env(BASE_URL, upstream.origin());
     let wrapped = Wrapped::start(&home, "--client claude -u {upstream} ./agent").await;
     for name in [
         "ANTHROPIC_MODEL",

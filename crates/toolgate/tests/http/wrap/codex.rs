@@ -44,6 +44,17 @@ async fn the_provider_in_use_keeps_its_name_and_gets_the_gateways_url() {
 async fn a_set_up_that_cannot_be_wrapped_is_named() {
     for (config, line, named) in [
         ("model_provider = 'amazon-bedrock'", "./codex", "Bedrock"),
+        ("model_provider = 'gcp'", "./codex", "Vertex"),
+        (
+            "model_provider = 'gcp'\nmodel_providers.gcp.location = 'eu'",
+            "./codex",
+            "Vertex",
+        ),
+        (
+            "model_provider = 'new'\nmodel_providers.new.name = 'New'",
+            "./codex",
+            "no base_url",
+        ),
         ("model_provider = 'ollama'", "./codex", "--upstream"),
         ("", "./codex --oss", "--upstream"),
         ("", "./codex --remote=unix://", "another machine"),

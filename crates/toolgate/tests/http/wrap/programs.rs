@@ -43,8 +43,125 @@ async fn a_base_url_that_only_a_dotenv_file_has_is_left_to_the_program() {
         wrapped
             .finish()
             .await
-            .contains("OPENAI_BASE_URL is set only in .env")
+            .contains(".env, so those requests go direct")
     );
+}
+
+/// No request is made, so none can reach the makers' servers.
+#[tokio::test]
+async fn the_makers_server_is_assumed_only_for_its_own_key_and_with_no_sign_of_another() {
+    let url = "OPENAI_BASE_URL=https://llm.company.example/v1";
+    let keyed = || home().env("OPENAI_API_KEY", "sk-made-up");
+    let in_code = "base = os.getenv('OPENAI_BASE_URL',\n  default='http://gpu:8000/v1')";
+    for (number, (home, line, is_wrapped)) in [
+        (keyed(), "./agent", true),
+        (
+            home().file("app/.env", "OPENAI_API_KEY=sk-made-up"),
+            "./agent",
+            true,
+        ),
+        (
+            keyed().file(".env.example", url).file("README.md", url),
+            "./agent",
+            true,
+        ),
+        (keyed().file(".env", format!("# {url}")), "./agent", true),
+        (keyed().file("node_modules/sdk/.env", url), "./agent", true),
+        (
+            keyed().file(".env", "OPENAI_BASE_URL=https://api.openai.com/v1"),
+            "./agent",
+            true,
+        ),
+        (home(), "./agent", false),
+        (
+            home().env("OPENAI_API_KEY", "gsk_made-up"),
+            "./agent",
+            false,
+        ),
+        (
+            home().env("OPENAI_API_KEY", "sk-or-made-up"),
+            "./agent",
+            false,
+        ),
+        (keyed().file("app/src/.env.local", url), "./agent", false),
+        (
+            keyed().file("config/prod.env", url.to_lowercase()),
+            "./agent",
+            false,
+        ),
+        (
+            keyed().file(".envrc", "export OPENAI_API_BASE=$HOST/v1"),
+            "./agent",
+            false,
+        ),
+        (
+            keyed().file("target/vars", url),
+            "./agent --env-file=target/vars",
+            false,
+        ),
+        (keyed().file("app/settings.py", in_code), "./agent", false),
+        (
+            keyed().file("c.json", r#"{"OPENAI_BASE_URL": "http://gpu"}"#),
+            "./agent",
+            false,
+        ),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let wrapped = Wrapped::start(&home, line).await;
+        assert_eq!(
+            wrapped.variable("OPENAI_BASE_URL").is_some(),
+            is_wrapped,
+            "{number}"
+        );
+        assert_eq!(wrapped.variable("ANTHROPIC_BASE_URL"), None);
+    }
+}
+
+#[tokio::test]
+async fn a_program_that_adds_no_version_reaches_the_route_that_it_would_have() {
+    let upstream = Upstream::start().await;
+    for (base, reached) in [
+        ("", "/v1/messages"),
+        ("/v1", "/v1/messages"),
+        ("/claude", "/claude/messages"),
+    ] {
+        let home = home().env(
+            "ANTHROPIC_BASE_URL",
+            &format!("{}{base}", upstream.origin()),
+        );
+        let wrapped = Wrapped::start(&home, "./agent").await;
+        let url = &wrapped.variables["ANTHROPIC_BASE_URL"];
+        assert_eq!(path_of(url, Api::Messages, &upstream).await, reached);
+    }
+}
+
+/// Each is in its client's own documentation or release notes.
+#[tokio::test]
+async fn only_documented_variables_are_set() {
+    let documented = "ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN ANTHROPIC_BASE_URL ANTHROPIC_MODEL \
+        ANTHROPIC_DEFAULT_FABLE_MODEL ANTHROPIC_DEFAULT_OPUS_MODEL ANTHROPIC_DEFAULT_SONNET_MODEL \
+        ANTHROPIC_DEFAULT_HAIKU_MODEL ANTHROPIC_SMALL_FAST_MODEL CLAUDE_CODE_SUBAGENT_MODEL \
+        CLAUDE_CODE_MAX_CONTEXT_TOKENS ENABLE_TOOL_SEARCH OPENAI_API_KEY OPENAI_BASE_URL \
+        OPENAI_MODEL OPENCODE_CONFIG_CONTENT QWEN_CODE_SYSTEM_SETTINGS_PATH \
+        QWEN_CODE_SYSTEM_DEFAULTS_PATH DASHSCOPE_PROXY_BASE_URL";
+    let upstream = local_server(&["coder"], &[Api::Chat]).await;
+    let home = home().upstream(&upstream);
+    let untouched = Wrapped::start(&home, "./agent").await;
+    let home = home.env("OPENAI_API_KEY", "sk-made-up");
+    for client in ["claude", "codex", "opencode", "qwen", "agent"] {
+        for options in ["--", "-u {upstream}"] {
+            let wrapped = Wrapped::start(&home, &format!("{options} ./{client}")).await;
+            for name in wrapped.variables.keys() {
+                let is_documented = documented.split_whitespace().any(|it| it == name);
+                assert!(
+                    is_documented || untouched.variables.contains_key(name),
+                    "{client}: {name}"
+                );
+            }
+        }
+    }
 }
 
 #[tokio::test]

@@ -101,3 +101,47 @@ async fn another_sign_in_is_refused_unless_a_server_is_given() {
         "/v1/chat/completions"
     );
 }
+
+#[tokio::test]
+async fn the_users_dotenv_file_is_followed_beside_the_projects() {
+    let upstream = Upstream::start().await;
+    let home = home()
+        .env("QWEN_HOME", "user")
+        .file("user/.env", "OPENAI_API_KEY=k")
+        .file(".env", format!("OPENAI_BASE_URL={}", upstream.url()));
+    let wrapped = Wrapped::start(&home, "./qwen").await;
+    let url = &wrapped.variables["OPENAI_BASE_URL"];
+    assert_eq!(
+        path_of(url, Api::Chat, &upstream).await,
+        "/v1/chat/completions"
+    );
+}
+
+#[tokio::test]
+async fn a_url_of_ours_that_it_saved_is_put_back_and_no_other_byte_changes() {
+    let upstream = local_server(&["m"], &[Api::Chat]).await;
+    let own = json!({"security": {"auth": {"selectedType": "openai"}}, "modelProviders": {"openai": [{"id": "m", "baseUrl": upstream.url()}]}});
+    let saved = |url: &str| format!("// mine\n{{ \"model\": {{\"baseUrl\":  \"{url}\"}} }}");
+    for line in ["./qwen", "-u {upstream} ./qwen"] {
+        let home = home().upstream(&upstream).env("QWEN_HOME", "user");
+        let home = home
+            .file("user/settings.json", own.to_string())
+            .file(".qwen/.keep", "");
+        std::os::unix::fs::symlink("../linked.json", home.path(".qwen/settings.json")).unwrap();
+        let wrapped = Wrapped::start(&home, line).await;
+        let system = read_json(&wrapped.variables[SYSTEM_SETTINGS]);
+        let ours = string(&system["modelProviders"]["openai"][0]["baseUrl"]);
+        let files = ["user/settings.json", "linked.json"].map(|it| home.path(it));
+        files
+            .iter()
+            .for_each(|it| std::fs::write(it, saved(ours)).unwrap());
+        wrapped.finish().await;
+        for file in files {
+            assert_eq!(
+                std::fs::read_to_string(file).unwrap(),
+                saved(&upstream.url())
+            );
+        }
+        assert!(home.path(".qwen/settings.json").is_symlink());
+    }
+}

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Context;
-use regex::{Captures, Regex};
+use lazy_regex::{Captures, regex};
 use serde_json::{Value, json};
 
 use super::CONTENT;
@@ -142,7 +142,7 @@ fn parse(here: &Surroundings, config: &str, folder: &Path) -> anyhow::Result<Val
         folder: folder.to_owned(),
         ..here.clone()
     };
-    let filled = Regex::new(r"\{(env|file):([^}]+)\}")?.replace_all(config, |found: &Captures| {
+    let filled = regex!(r"\{(env|file):([^}]+)\}").replace_all(config, |found: &Captures| {
         if &found[1] == "env" {
             return here
                 .variable(&found[2])
