@@ -14,6 +14,14 @@ pub(super) const LISTED: char = '\u{4}';
 /// Text that is not known, but is not the name of a secret.
 pub(super) const VETTED: char = '\u{5}';
 
+/// Writing to these changes no file.
+const SINKS: [&str; 5] = [
+    "/dev/null",
+    "/dev/stdout",
+    "/dev/stderr",
+    "/dev/fd/1",
+    "/dev/fd/2",
+];
 const MAX_QUOTED_CHARS: usize = 60;
 
 /// One word of a command.
@@ -87,4 +95,8 @@ pub(super) fn quoted(text: &str) -> String {
 /// Whether `word` is in a list that is written with spaces between its words.
 pub(super) fn among(list: &str, word: &str) -> bool {
     list.split_ascii_whitespace().any(|listed| listed == word)
+}
+
+pub(super) fn is_sink(path: &str) -> bool {
+    SINKS.contains(&path)
 }

@@ -1,14 +1,16 @@
 //! Judges a shell command without running it. The parser proves or vetoes; the decider judges what
 //! is left.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use regex::Regex;
 use toolgate_config::decisions::{
-    DeciderRef, Invalid, SecretGlobs, Thresholds, TriageSettings, name_matcher, share,
+    DeciderRef, Invalid, Thresholds, TriageSettings, name_matcher, share,
 };
 use toolgate_decide::{Decider, NamedQuestion, clip};
 
+use crate::disk::Disk;
 use crate::scan::{Concern, Finding, Scan};
 use crate::secrets::Secrets;
 use crate::tool_call::command_of;
@@ -24,6 +26,8 @@ pub struct Triage {
     builtin_rules: bool,
     remote_reads: bool,
     secrets: Secrets,
+    /// Set if commands run on this machine.
+    home: Option<PathBuf>,
     matcher: Regex,
     decider: Option<Decider>,
     questions: Vec<NamedQuestion>,
@@ -48,7 +52,8 @@ impl Triage {
         Ok(Self {
             builtin_rules: settings.builtin_rules,
             remote_reads: settings.remote_reads,
-            secrets: Secrets(SecretGlobs::new(settings)?),
+            secrets: Secrets::new(settings)?,
+            home: None,
             matcher: name_matcher("matcher", &settings.matcher)?,
             decider: settings
                 .decider
@@ -62,6 +67,14 @@ impl Triage {
                 .or(decision.timeout)
                 .map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
         })
+    }
+
+    /// Has it look at the files that a command would reach, which blocks for under a second. This is
+    /// for a caller who could read those files anyway, since a verdict then says something of them.
+    #[must_use]
+    pub fn on_this_machine(self, home: PathBuf) -> Self {
+        let home = Some(home.canonicalize().unwrap_or(home));
+        Self { home, ..self }
     }
 
     /// Each of the decider's models, with its input and output tokens since the last call of this.
@@ -91,7 +104,16 @@ impl Triage {
     /// decider.
     pub async fn judge(&self, command: &str, cwd: Option<&str>) -> Judgement {
         let cwd = cwd.map(|cwd| clip(cwd, MAX_CWD_BYTES));
-        let scan = Scan::new(&self.secrets, self.remote_reads, cwd.as_deref());
+        let inspect_script = |scan: &mut Scan, text: &str| shell::script(scan, text, true);
+        let mut scan = Scan::new(
+            &self.secrets,
+            self.remote_reads,
+            cwd.as_deref(),
+            inspect_script,
+        );
+        if let (Some(home), Some(cwd)) = (&self.home, cwd.as_deref()) {
+            scan.disk = Disk::at(&self.secrets, home, cwd.as_ref());
+        }
         let Finding { concern, reason } = shell::inspect(scan, command);
         let reads_secret = concern == Concern::Secret;
         let mut judgement = Judgement {

@@ -6,12 +6,14 @@
 //! This is not access control.
 
 mod arg;
+mod disk;
 mod hook;
 mod judge;
 mod programs;
 mod questions;
 mod sandbox;
 mod scan;
+mod search;
 mod secrets;
 mod shell;
 mod tool_call;

@@ -8,6 +8,7 @@ mod git;
 mod options;
 mod readers;
 mod remote;
+mod searches;
 mod sed;
 mod tools;
 mod wrappers;

@@ -1,7 +1,13 @@
 //! What an inspection has learned so far: its gravest finding, the files read, and the shell's
 //! state.
 
-use super::arg::{Arg, LISTED, UNKNOWN, VETTED, as_glob, expand_braces, quoted};
+mod reads;
+
+use std::path::Path;
+
+use super::arg::{Arg, Output, UNKNOWN, as_glob, expand_braces};
+use super::disk::Disk;
+use super::search::Search;
 use super::secrets::{Match, Secrets};
 
 const MAX_DIRECTORIES: usize = 16;
@@ -43,12 +49,18 @@ pub(super) enum Access {
 
 pub(super) struct Scan<'a> {
     secrets: &'a Secrets,
+    /// The files, if they can be looked at.
+    pub(super) disk: Option<Disk<'a>>,
+    /// Inspects a script that a program is given to run.
+    pub(super) inspect_script: fn(&mut Scan, &str) -> Output,
     /// Whether a read that uses the network can be proven.
     pub(super) remote_reads: bool,
     finding: Finding,
     /// Checked at the end, against every directory the command may be in: a loop can run a later
     /// `cd` first.
     reads: Vec<(String, Access)>,
+    searches: Vec<Search>,
+    /// The first is where it starts.
     directories: Vec<String>,
     /// Names that the command handles without reading them. They may reach a reader through a pipe
     /// or a variable.
@@ -62,15 +74,23 @@ pub(super) struct Scan<'a> {
 }
 
 impl<'a> Scan<'a> {
-    pub(super) fn new(secrets: &'a Secrets, remote_reads: bool, cwd: Option<&str>) -> Self {
+    pub(super) fn new(
+        secrets: &'a Secrets,
+        remote_reads: bool,
+        cwd: Option<&str>,
+        inspect_script: fn(&mut Scan, &str) -> Output,
+    ) -> Self {
         Self {
             secrets,
+            disk: None,
+            inspect_script,
             remote_reads,
             finding: Finding {
                 concern: Concern::None,
                 reason: "it only reads".into(),
             },
             reads: Vec::new(),
+            searches: Vec::new(),
             directories: vec![cwd.unwrap_or(".").replace(char::is_control, " ")],
             mentions: Vec::new(),
             listed: Vec::new(),
@@ -130,6 +150,25 @@ impl<'a> Scan<'a> {
         }
     }
 
+    pub(super) fn search(&mut self, search: Search) {
+        if self.spend(&search.roots.concat()) {
+            self.searches.push(search);
+        }
+    }
+
+    /// Whether a path is known to be there.
+    pub(super) fn exists(&self, path: &str) -> bool {
+        self.disk.is_some() && self.resolve(path).iter().any(|it| Path::new(it).exists())
+    }
+
+    /// The top of the repository that the command is last in, as far as that is known.
+    pub(super) fn repository(&self) -> String {
+        let directory = Path::new(self.directories.last().map_or(".", String::as_str));
+        let mut above = directory.ancestors().filter(|_| self.disk.is_some());
+        let top = above.find(|it| it.join(".git").exists());
+        top.map_or(".".into(), |it| it.display().to_string())
+    }
+
     /// Notes a pattern by which a program picks the files that it searches.
     pub(super) fn read_matching(&mut self, pattern: &str) {
         let Some(variants) = expand_braces(pattern, ['{', ',', '}']) else {
@@ -155,6 +194,17 @@ impl<'a> Scan<'a> {
     pub(super) fn list_under(&mut self, directory: &str) {
         self.mention(directory);
         self.listed.push(directory.to_owned());
+    }
+
+    /// With no directory, a program lists the one that it is in.
+    pub(super) fn list_all<'w>(&mut self, directories: impl IntoIterator<Item = &'w Arg>) {
+        let before = self.listed.len();
+        directories
+            .into_iter()
+            .for_each(|it| self.list_under(&it.text));
+        if self.listed.len() == before {
+            self.list_under(".");
+        }
     }
 
     pub(super) fn could_be_secret(&self, glob: &str) -> bool {
@@ -185,61 +235,4 @@ impl<'a> Scan<'a> {
             .map(|directory| format!("{directory}/{path}"))
             .collect()
     }
-
-    pub(super) fn finish(mut self) -> Finding {
-        let mut budget = 4 * WORK_BUDGET;
-        let mut computed = false;
-        for (path, access) in std::mem::take(&mut self.reads) {
-            for full in self.resolve(&path) {
-                budget = budget.saturating_sub(full.len() + WORK_PER_WORD);
-                if budget == 0 {
-                    self.veto("it is too complex to check");
-                    return self.finding;
-                }
-                computed |= full.contains([UNKNOWN, LISTED, VETTED]);
-                self.check_read(&path, &full, access);
-            }
-        }
-        if let Some(name) = computed.then(|| self.mentioned_secret()).flatten() {
-            self.secret(&name);
-        }
-        self.finding
-    }
-
-    fn check_read(&mut self, written: &str, path: &str, access: Access) {
-        let known = known_part(path);
-        let found = self.secrets.matches(&known);
-        if found == Match::Named || (access == Access::Recurse && self.secrets.lie_under(&known)) {
-            self.secret(&quoted(written));
-        } else if ["/dev/tcp/", "/dev/udp/", "/inet/", "/inet4/", "/inet6/"]
-            .iter()
-            .any(|net| known.starts_with(net))
-        {
-            self.veto(format!("{} opens a network connection", quoted(written)));
-        } else if path.contains(UNKNOWN)
-            || (access == Access::Print && (found == Match::Possible || path.contains(LISTED)))
-        {
-            self.unproven(format!("cannot tell which files {} names", quoted(written)));
-        }
-    }
-
-    fn mentioned_secret(&self) -> Option<String> {
-        let named = self
-            .mentions
-            .iter()
-            .find(|name| self.secrets.matches(&known_part(name)) == Match::Named);
-        let above = |name: &&String| {
-            self.resolve(name)
-                .iter()
-                .any(|path| self.secrets.lie_under(&known_part(path)))
-        };
-        named
-            .or_else(|| self.listed.iter().find(above))
-            .map(|name| quoted(name))
-    }
-}
-
-/// An expansion can be empty, which leaves the text around it.
-fn known_part(path: &str) -> String {
-    path.replace([UNKNOWN, LISTED, VETTED], "")
 }

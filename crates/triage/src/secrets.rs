@@ -1,9 +1,11 @@
 //! Says whether a path, which may itself be a glob, is a secret. It never looks at the disk.
 
-use toolgate_config::decisions::SecretGlobs;
-use toolgate_config::decisions::patterns::{Glob, ONE, STAR, components};
+use std::path::Path;
 
-use super::arg::is_mark;
+use toolgate_config::decisions::patterns::{Glob, ONE, STAR, components};
+use toolgate_config::decisions::{Invalid, SecretGlobs, TriageSettings};
+
+use super::arg::{among, is_mark};
 
 /// Parts of variable names that mark a value as a secret.
 const SECRET_NAMES: [&str; 12] = [
@@ -21,6 +23,15 @@ const SECRET_NAMES: [&str; 12] = [
     "_PWD",
 ];
 
+/// What is known to hold no login among the hidden files of a home folder. Any program may keep one
+/// in any other.
+const OPEN_AT_HOME: &str = ".bash_aliases .bash_profile .bashrc .editorconfig .gitconfig \
+    .gitignore .gitignore_global .inputrc .profile .tmux.conf .tool-versions .vim .vimrc .zprofile \
+    .zshenv .zshrc .config/nvim .asdf .cache/pip .cache/uv .cargo/git .cargo/registry .conda \
+    .gradle/caches .local/bin .local/lib .m2/repository .nvm .pyenv .rbenv .rustup .sdkman .venv \
+    .virtualenvs .claude/agents .claude/claude.md .claude/commands .claude/plans .claude/skills \
+    .codex/agents.md .codex/skills";
+
 /// How surely a path is a secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Match {
@@ -32,27 +43,62 @@ pub(super) enum Match {
 }
 
 /// The secret files and directories.
-pub(super) struct Secrets(pub(super) SecretGlobs);
+pub(super) struct Secrets {
+    list: SecretGlobs,
+    /// A list of the user's own is the whole rule.
+    is_built_in: bool,
+}
 
 impl Secrets {
+    pub(super) fn new(settings: &TriageSettings) -> Result<Self, Invalid> {
+        Ok(Self {
+            list: SecretGlobs::new(settings)?,
+            is_built_in: settings.secrets.is_none(),
+        })
+    }
+
     /// A glob that matches a directory covers all that is in it. An exception covers only the file
     /// that it names.
     pub(super) fn matches(&self, path: &str) -> Match {
         let parts = components(path);
-        let excepted = |glob: &Glob| match parts.len().checked_sub(glob.len()) {
-            Some(start) => match_start(glob, &parts[start..]) != Match::No,
-            None => false,
-        };
-        if !path.contains(is_mark) && self.0.exceptions.iter().any(excepted) {
+        if self.is_excepted(path, &parts) {
             return Match::No;
         }
         let mut surest = Match::No;
-        for glob in &self.0.globs {
+        for glob in &self.list.globs {
             for start in 0..parts.len() {
                 surest = surest.max(match_start(glob, &parts[start..]));
             }
         }
         surest
+    }
+
+    fn is_excepted(&self, path: &str, parts: &Glob) -> bool {
+        let excepts = |glob: &Glob| match parts.len().checked_sub(glob.len()) {
+            Some(start) => match_start(glob, &parts[start..]) != Match::No,
+            None => false,
+        };
+        !path.contains(is_mark) && self.list.exceptions.iter().any(excepts)
+    }
+
+    /// Whether `path` is where programs keep their own files in a home folder. A project that lies
+    /// there, at `cwd`, is open to a command that runs in it.
+    pub(super) fn is_private(&self, path: &str, cwd: &str) -> bool {
+        let parts = components(path);
+        let is_project = is_programs_place(cwd) && parts.starts_with(&components(cwd));
+        self.is_built_in
+            && is_programs_place(path)
+            && !is_project
+            && !self.is_excepted(path, &parts)
+    }
+
+    /// Whether a file is of a kind that mostly holds settings, and sometimes a key among them.
+    pub(super) fn may_be_settings(&self, path: &Path) -> bool {
+        let names = path.iter().rev().take(2).map(|it| it.to_string_lossy());
+        let mut names = names
+            .filter(|it| it.starts_with('.') || among("mcp.json opencode.json opencode.jsonc", it));
+        let text = path.to_string_lossy();
+        self.is_built_in && names.next().is_some() && !self.is_excepted(&text, &components(&text))
     }
 
     /// Whether a search of this directory would pass through the places where keys are kept.
@@ -73,8 +119,31 @@ impl Secrets {
             Some('~') => parts.len() <= 1,
             _ => false,
         };
-        holds && !self.0.globs.is_empty()
+        holds && !self.list.globs.is_empty()
     }
+}
+
+fn is_programs_place(path: &str) -> bool {
+    let parts = Vec::from_iter(components(path).iter().map(String::from_iter));
+    let parts = Vec::from_iter(parts.iter().map(String::as_str));
+    let below_home = match (path.chars().next(), &parts[..]) {
+        (Some('~'), [_, rest @ ..])
+        | (Some('/'), ["root", rest @ ..] | ["home" | "users", _, rest @ ..]) => rest,
+        _ => return false,
+    };
+    let is_open = |length| {
+        below_home
+            .get(..length)
+            .is_some_and(|it: &[&str]| among(OPEN_AT_HOME, &it.join("/")))
+    };
+    let is_hidden = |first: &&str| first.starts_with('.') || among("library appdata", first);
+    below_home.first().is_some_and(is_hidden) && !is_open(1) && !is_open(2)
+}
+
+/// Whether the shell could expand `glob`, which is one component of a path, to `name`.
+pub(super) fn could_name(glob: &str, name: &str) -> bool {
+    let chars = |text: &str| Vec::from_iter(text.to_lowercase().chars());
+    (glob.starts_with('.') || !name.starts_with('.')) && overlap(&chars(glob), &chars(name))
 }
 
 /// Whether an environment variable's name says that it holds a secret.

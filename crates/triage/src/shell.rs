@@ -11,18 +11,9 @@ use brush_parser::ast::{
 
 pub(super) use syntax::MAX_COMMAND_BYTES;
 
-use super::arg::{Arg, Output, quoted};
+use super::arg::{Arg, Output, is_sink, quoted};
 use super::programs;
 use super::scan::{Access, Finding, Scan};
-
-/// Writing to these changes no file.
-const SINKS: [&str; 5] = [
-    "/dev/null",
-    "/dev/stdout",
-    "/dev/stderr",
-    "/dev/fd/1",
-    "/dev/fd/2",
-];
 
 /// Says what the parser can tell of a command.
 pub(super) fn inspect(mut scan: Scan, command: &str) -> Finding {
@@ -31,10 +22,6 @@ pub(super) fn inspect(mut scan: Scan, command: &str) -> Finding {
     }
     script(&mut scan, command, true);
     scan.finish()
-}
-
-pub(super) fn is_sink(path: &str) -> bool {
-    SINKS.contains(&path)
 }
 
 /// Inspects shell text. In the `outermost` text, a leading assignment is certain to hold for all

@@ -9,11 +9,13 @@ const BUILT_IN: &str = "
     .password-store *.pem *.key *.p12 *.pfx *.p8 *.ppk *.jks *.keystore *.kdbx *.keychain-db
     .aws .azure .kube .oci .config/gcloud .config/gh .config/rclone .docker/config.json
     kubeconfig .boto .s3cfg credentials.json credentials.toml .credentials.json
-    .cargo/credentials .gem/credentials .codex/auth.json service[-_]account*.json
+    service[-_]account*.json
     client_secret*.json secrets.json secrets.yaml secrets.yml secrets.toml .secrets .netrc
     .npmrc .pypirc .pgpass .my.cnf .git-credentials .htpasswd .vault-token .terraformrc
     *.tfstate *.tfvars .*_history huggingface/token etc/shadow etc/gshadow etc/ssl/private
-    run/secrets proc/**/environ";
+    run/secrets proc/**/environ .claude.json .claude.json.* oauth_creds.json mcp-auth.json
+    mcp-oauth-tokens.json opencode/auth.json .*/auth.json .*/credentials .*/token .*/token.json
+    .config/github-copilot .config/*/auth.json .config/*/credentials .mcp-auth";
 
 /// The globs of secret files and directories.
 #[derive(Default)]

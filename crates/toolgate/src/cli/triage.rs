@@ -63,10 +63,12 @@ impl Triage {
             None => None,
         };
         let triage = toolgate_triage::Triage::new(&settings, || http.unwrap_or_default())
-            .map_err(|invalid| anyhow!("triage.{invalid}"))?;
+            .map_err(|invalid| anyhow!("triage.{invalid}"))?
+            .on_this_machine(std::env::home_dir().unwrap_or("/nonexistent".into()));
+        let folder = std::path::absolute(folder.filter(|it| !it.is_empty()).unwrap_or("."))?;
         Ok(tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?
-            .block_on(triage.judge(command, folder)))
+            .block_on(triage.judge(command, folder.to_str())))
     }
 }

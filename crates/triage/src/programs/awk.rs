@@ -2,9 +2,8 @@
 //! out.
 
 use super::{Call, options};
-use crate::arg::{among, class_length};
+use crate::arg::{among, class_length, is_sink};
 use crate::scan::{Access, Scan};
-use crate::shell::is_sink;
 
 const OPTIONS: &str = "ordered -Fv= -f< -Edilop! --field-separator= --assign= --file< --include! \
     --load! --exec! --dump-variables! --profile! --pretty-print! --posix --traditional \

@@ -1,9 +1,10 @@
 //! `git`: which subcommands only read, and with which options and operands.
 
 use super::options::{self, Parsed};
-use super::{Call, remote, tools};
-use crate::arg::{Arg, Output, among, as_glob, quoted};
+use super::{Call, remote, searches, tools};
+use crate::arg::{Arg, Output, STAR, among, as_glob, quoted};
 use crate::scan::{Access, Scan};
+use crate::search::{Files, Lines, Names, Search, Syntax, WHOLE_TREE};
 use crate::secrets::is_secret_variable;
 
 const GLOBAL: &str = "ordered -P -C= -cp! --config-env! --exec-path! --paginate! --no-pager \
@@ -183,9 +184,15 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) -> Output {
     let parsed = options::parse(scan, &name, &[table], args);
     if *shows {
         read_paths(scan, &parsed);
+        if shows_patch(subcommand, &parsed) {
+            search_paths(scan, &parsed, Lines::All);
+        }
     } else {
         for path in &parsed.operands {
             scan.mention(&as_glob(&path.text));
+        }
+        if subcommand == "status" && parsed.has("-v --verbose") {
+            search_paths(scan, &parsed, Lines::All);
         }
     }
     match subcommand {
@@ -194,8 +201,10 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) -> Output {
         {
             Output::Vetted
         }
-        "ls-files" => Output::Listed,
-        "diff" if parsed.has("--name-only") => Output::Listed,
+        "ls-files" | "diff" if subcommand == "ls-files" || parsed.has("--name-only") => {
+            scan.list_under(".");
+            Output::Listed
+        }
         _ => Output::Unknown,
     }
 }
@@ -223,6 +232,52 @@ fn read_paths(scan: &mut Scan, parsed: &Parsed) {
             scan.read(&as_glob(path), access);
         }
     }
+}
+
+fn shows_patch(subcommand: &str, parsed: &Parsed) -> bool {
+    let summaries = "-s --no-patch --name-only --name-status --numstat --quiet --shortstat --stat";
+    let names_file = parsed
+        .operands
+        .iter()
+        .any(|it| it.text.contains(':') && !it.text.starts_with(':'));
+    parsed.has("-U -c -p -u --cc --patch --patch-with-stat --unified --word-diff")
+        || (among("diff show range-diff", subcommand) && !parsed.has(summaries) && !names_file)
+}
+
+/// Notes that `lines` of the files under the paths are shown, or of all files if there is no path.
+fn search_paths(scan: &mut Scan, parsed: &Parsed, lines: Lines) {
+    let operands = parsed.operands.iter().map(|it| it.text.clone());
+    let (mut roots, mut names) = (Vec::new(), Names::default());
+    let is_untracked = parsed.has("--no-index --untracked");
+    for operand in operands {
+        match operand.strip_prefix(['*', STAR]) {
+            Some(ending) => names.included.push(format!("*{ending}")),
+            // Any other may be a revision.
+            None if is_untracked || scan.exists(&operand) => roots.push(operand),
+            None => {}
+        }
+    }
+    if !roots.is_empty() && !names.included.is_empty() {
+        (roots, names) = Default::default();
+    }
+    if roots.is_empty() {
+        roots.push(if is_untracked {
+            ".".to_owned()
+        } else {
+            scan.repository()
+        });
+    }
+    scan.search(Search {
+        roots,
+        depth: WHOLE_TREE,
+        files: if is_untracked {
+            Files::All
+        } else {
+            Files::Tracked
+        },
+        names,
+        lines,
+    });
 }
 
 /// Subcommands that read in one form and write in another. Returns `false` for a form that writes.
@@ -256,7 +311,12 @@ fn by_form(scan: &mut Scan, subcommand: &str, call: Call) -> bool {
         }
         "grep" => {
             let mut parsed = parse(&[GREP]);
-            for pattern in parsed.take_scripts("-e", "-f") {
+            let patterns = parsed.take_scripts("-e", "-f");
+            if !parsed.has("-L -c -l -q --count --files-with-matches --name-only --quiet") {
+                let lines = searches::lines(&parsed, &patterns, Syntax::Basic, false);
+                search_paths(scan, &parsed, lines);
+            }
+            for pattern in patterns {
                 if pattern.could_multiply() {
                     scan.read(&pattern.text, Access::Search);
                 }
@@ -274,6 +334,9 @@ fn by_form(scan: &mut Scan, subcommand: &str, call: Call) -> bool {
                     .any(|arg| among("expire delete drop write", &arg.text))
             };
             let parsed = parse(&[HISTORY]);
+            if shows_patch(subcommand, &parsed) {
+                search_paths(scan, &parsed, Lines::All);
+            }
             read_paths(scan, &parsed);
             reads
                 && parsed

@@ -1,11 +1,11 @@
 //! Programs that only read unless an option or an extra operand says otherwise, and their option
 //! tables.
 
-use super::Call;
 use super::options::{self, Parsed};
-use crate::arg::{Arg, Output, among, as_glob, quoted};
+use super::{Call, searches};
+use crate::arg::{Arg, Output, among, is_sink, quoted};
 use crate::scan::{Access, Scan};
-use crate::shell::is_sink;
+use crate::search::{Search, WHOLE_TREE};
 
 /// No option or operand of these writes, runs anything or shows a file's content, in GNU or BSD.
 const NAMES_ONLY: &str = "ls dir vdir stat df readlink realpath basename dirname pwd echo true \
@@ -328,7 +328,10 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) -> Option<Output> {
         return Some(match call.name {
             "pwd" | "which" | "whoami" | "uname" | "nproc" => Output::Vetted,
             "seq" if call.args.iter().all(|arg| arg.text.parse::<u64>().is_ok()) => Output::Vetted,
-            "ls" => Output::Listed,
+            "ls" => {
+                scan.list_all(call.args.iter().filter(|arg| !arg.text.starts_with('-')));
+                Output::Listed
+            }
             _ => Output::Unknown,
         });
     }
@@ -345,10 +348,23 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) -> Option<Output> {
         Operands::Printed if call.name == "diff" => {
             parsed.read_operands(scan, Access::Print);
             parsed.read_operands(scan, Access::Recurse);
+            let directories = parsed
+                .operands
+                .iter()
+                .chain(parsed.values("--from-file --to-file"));
+            scan.search(Search {
+                roots: directories.map(|it| it.text.clone()).collect(),
+                depth: if parsed.has("-r --recursive") {
+                    WHOLE_TREE
+                } else {
+                    1
+                },
+                ..Search::default()
+            });
         }
         Operands::Printed => parsed.read_operands(scan, Access::Print),
         Operands::Summed => parsed.read_operands(scan, Access::Search),
-        Operands::Searched => return Some(search(scan, call, parsed)),
+        Operands::Searched => return Some(searches::inspect(scan, call, parsed)),
         Operands::InputOutput => {
             if parsed.operands.len() > 1 || parsed.operands.iter().any(Arg::could_multiply) {
                 scan.veto(format!("`{}` may write to its second operand", call.name));
@@ -371,47 +387,13 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) -> Option<Output> {
     }
     let passes_lines = among("sort uniq head tail tac cat", call.name) && !parsed.has("-c --bytes");
     Some(match call.name {
-        "fd" | "fdfind" => Output::Listed,
+        "fd" | "fdfind" => {
+            scan.list_all(parsed.operands.iter().skip(1));
+            Output::Listed
+        }
         _ if passes_lines && parsed.operands.is_empty() => call.stdin,
         _ => Output::Unknown,
     })
-}
-
-fn search(scan: &mut Scan, call: Call, mut parsed: Parsed) -> Output {
-    if parsed.has("--files") {
-        for directory in &parsed.operands {
-            scan.list_under(&directory.text);
-        }
-        return Output::Listed;
-    }
-    for pattern in parsed.take_scripts("-e --regexp", "-f --file") {
-        scan.mention(&as_glob(pattern.text.trim_matches(['^', '$'])));
-        // A pattern that the shell expands may become files.
-        if pattern.could_multiply() {
-            scan.read(&pattern.text, Access::Search);
-        }
-    }
-    let recursive = parsed.has("-r -R -d --recursive --dereference-recursive --directories")
-        || call.name == "rg";
-    if recursive && parsed.operands.is_empty() {
-        scan.read(".", Access::Recurse);
-    }
-    parsed.read_operands(
-        scan,
-        if recursive {
-            Access::Recurse
-        } else {
-            Access::Search
-        },
-    );
-    if parsed.has("-l --files-with-matches") {
-        Output::Listed
-    } else if parsed.operands.is_empty() && !recursive && !parsed.has("-o --only-matching --label")
-    {
-        call.stdin
-    } else {
-        Output::Unknown
-    }
 }
 
 /// What a table cannot say.

@@ -2,9 +2,8 @@
 //! (`r`).
 
 use super::{Call, options};
-use crate::arg::{Arg, class_length};
+use crate::arg::{Arg, class_length, is_sink};
 use crate::scan::{Access, Scan};
-use crate::shell::is_sink;
 
 const OPTIONS: &str = "gnu -Enrsuz -e= -f< -iI! --in-place! --expression= --file< --quiet --silent \
     --regexp-extended --separate --unbuffered --null-data --posix --debug --sandbox";

@@ -3,7 +3,6 @@
 use super::{Call, export, options, run};
 use crate::arg::{Arg, Output};
 use crate::scan::Scan;
-use crate::shell;
 
 const XARGS: &str = "ordered gnu -0prtx -EILPdns= -eil? -a< --arg-file< --null --delimiter= \
     --max-args= --max-procs= --max-chars= --max-lines --replace --no-run-if-empty --verbose --exit";
@@ -70,7 +69,7 @@ fn inner_shell(scan: &mut Scan, name: &str, parsed: &options::Parsed) -> Output 
             }
             scan.mention_all(parsed.operands.iter().skip(1));
             let ours = std::mem::take(&mut scan.variables);
-            let output = shell::script(scan, script, true);
+            let output = (scan.inspect_script)(scan, script);
             scan.variables = ours;
             return output;
         }

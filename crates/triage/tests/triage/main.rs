@@ -4,6 +4,8 @@
 
 mod commands;
 mod decider;
+#[cfg(unix)]
+mod files;
 mod hooks;
 #[expect(dead_code, reason = "only routing's tests look at paths and keys")]
 #[path = "../../../decide/tests/decide/stand_in.rs"]
