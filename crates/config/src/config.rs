@@ -42,7 +42,6 @@ pub struct Config {
     /// Triage, with decider files and keys read.
     pub triage: TriageSettings,
     /// What models cost, the most specific glob first.
-    #[doc(hidden)]
     pub prices: Vec<(Globs, Price)>,
     /// Settings that are valid but will not do what they seem to.
     pub warnings: Vec<String>,
@@ -75,7 +74,6 @@ impl Config {
     }
 
     /// Where a client's requests go. `provider` names its own, if it was given one.
-    #[doc(hidden)]
     pub fn destinations(&self, provider: Option<&str>, is_anthropic: bool) -> &Destinations {
         let own = self.providers.iter().position(|it| match provider {
             Some(name) => it.name == name,
@@ -87,7 +85,6 @@ impl Config {
 
     /// The `tool_compression` block in force, with its defaults. A key that follows the level is
     /// `null`.
-    #[doc(hidden)]
     pub fn tool_compression(&self) -> Value {
         self.tool_compression.clone()
     }
@@ -97,7 +94,6 @@ impl Config {
     ///
     /// An accepted config inherits what the process started with, so that the next reload is judged
     /// against that too.
-    #[doc(hidden)]
     pub fn accepts_reload(&self, next: &Self) -> Result<(), Problems> {
         let mut report = Report::default();
         let file = next
@@ -149,7 +145,6 @@ impl Config {
     }
 
     /// The keys whose values in `next` take effect only after a restart.
-    #[doc(hidden)]
     pub fn needs_restart(&self, next: &Self) -> Vec<&'static str> {
         let Startup {
             listen,

@@ -3,11 +3,8 @@
 
 mod address;
 mod decider;
-#[doc(hidden)]
 pub mod keywords;
-#[doc(hidden)]
 pub mod patterns;
-#[doc(hidden)]
 pub mod questions;
 mod secrets;
 mod validate;
@@ -19,11 +16,11 @@ use serde::{Deserialize, Serialize};
 pub use decider::{
     Criteria, DeciderRef, DeciderSettings, DecisionSettings, Protocol, Question, QuestionKind,
 };
-#[doc(hidden)]
 pub use secrets::SecretGlobs;
-#[doc(hidden)]
 pub use validate::{name_matcher, share};
 pub use values::{Ordered, Timeout};
+
+const MAX_REGEX_BYTES: usize = 1 << 20;
 
 /// A setting that cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -36,7 +33,7 @@ pub struct Invalid {
 }
 
 impl Invalid {
-    #[doc(hidden)]
+    /// What is wrong with the setting at `key`.
     pub fn new(key: impl Into<String>, message: impl Into<String>) -> Self {
         Self {
             key: key.into(),

@@ -79,13 +79,11 @@ impl Group {
     }
 
     /// Whether requests are forwarded untouched, and only planned.
-    #[doc(hidden)]
     pub fn is_shadow(&self) -> bool {
         self.enabled && self.settings.shadow
     }
 
     /// The share of conversations that go uncompressed. In shadow mode there is nothing to compare.
-    #[doc(hidden)]
     pub fn holdout(&self) -> f64 {
         if self.enabled && !self.settings.shadow {
             self.settings.holdout
@@ -95,7 +93,6 @@ impl Group {
     }
 
     /// What its provider supports, and what its prompt cache costs.
-    #[doc(hidden)]
     pub fn capabilities(&self) -> &Capabilities {
         &self.profiles.0[Level::Low as usize][0].plain.provider
     }

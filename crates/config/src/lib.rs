@@ -33,24 +33,25 @@ mod profile;
 mod provider;
 mod resolve;
 mod schema;
+mod sources;
 mod stages;
 
 pub use config::Config;
-#[doc(hidden)]
 pub use destinations::Destinations;
+pub use file::core_tools::ToolName;
 pub use file::models::{ToolFormat, UpstreamApi};
 pub use file::service::{Admin, Log, LogFormat, Metrics, Server, State, Trace};
 pub use globs::Globs;
 pub use group::{DescriptionWriter, Embeddings, Feedback, Group};
 pub use key_scope::KeyScope;
 pub use level::Level;
-pub use load::Sources;
 pub use namespaces::NamespaceMappings;
-#[doc(hidden)]
 pub use overridden::Overridden;
 pub use problems::{Origin, Problem, Problems};
-pub use profile::{Capabilities, Disclosure, Grouping, LateTools, Profile, Prune, Retrieve};
+pub use profile::{
+    Capabilities, Disclosure, FirstPicks, Grouping, LateTools, Profile, Prune, Retrieve,
+};
 pub use provider::{InvalidUrl, Provider};
 pub use schema::schema;
-#[doc(hidden)]
-pub use {file::core_tools::ToolName, profile::FirstPicks, stages::Stage};
+pub use sources::Sources;
+pub use stages::Stage;

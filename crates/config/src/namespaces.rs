@@ -2,11 +2,18 @@
 
 use std::cmp::Reverse;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::file::compression::Mapping;
 use crate::file::named::Named;
 use crate::globs::{Globs, has_wildcard, specificity};
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub(crate) enum Mapping {
+    One(String),
+    Tools(Globs),
+}
 
 /// Rules from tool names to namespaces, the most specific first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -48,17 +48,11 @@ pub struct Profile {
     pub disclosure: Disclosure,
     /// How a tool joins a conversation that has begun.
     pub late_tools: LateTools,
-    /// Whether late tools use the provider's own mechanism, where the API has one.
-    #[doc(hidden)]
-    pub native_late_tools: bool,
     /// Where a conversation's first picks go.
-    #[doc(hidden)]
     pub first_picks: FirstPicks,
     /// Whether tool results that are JSON lose their whitespace.
-    #[doc(hidden)]
     pub minifies_results: bool,
     /// Whether a reply's `usage` is the sum of its rounds.
-    #[doc(hidden)]
     pub sums_usage: bool,
     /// Whether tools become typed signatures.
     pub rewrite: bool,
@@ -73,7 +67,6 @@ pub struct Profile {
 impl Profile {
     /// A hash of the settings, computed on first use. To change a field after that, change it in a
     /// clone.
-    #[doc(hidden)]
     pub fn fingerprint(&self) -> [u8; 32] {
         *self
             .fingerprint
@@ -97,7 +90,6 @@ impl Profile {
 
     /// These settings with descriptions that a model wrote. Those given in the config win.
     #[must_use]
-    #[doc(hidden)]
     pub fn with_descriptions(&self, mut written: BTreeMap<String, String>) -> Self {
         let mut profile = self.clone();
         written.append(&mut profile.recipe.descriptions);
@@ -123,7 +115,6 @@ impl Default for Profile {
             namespace_mappings: NamespaceMappings::default(),
             disclosure: Disclosure::Off,
             late_tools: LateTools::Append,
-            native_late_tools: false,
             first_picks: FirstPicks::Auto,
             minifies_results: false,
             sums_usage: false,
@@ -210,10 +201,11 @@ pub enum LateTools {
     Message,
     /// It is added to the end of `tools`.
     Append,
+    /// It is defined in the messages by the provider's own mechanism. On Chat, as `message`.
+    Native,
 }
 
 /// Where the tools that are picked for a conversation's first turn go.
-#[doc(hidden)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FirstPicks {

@@ -79,7 +79,6 @@ impl Provider {
 
     /// Like [`url`](Self::url), for any route that Anthropic's SDKs ask for. They add `/v1`, so
     /// providers publish base URLs without it.
-    #[doc(hidden)]
     pub fn anthropic_url(&self, path_after_v1: &str, query: Option<&str>) -> String {
         let version = if self.base.is_versioned { "" } else { "/v1" };
         self.base.join(&format!("{version}{path_after_v1}"), query)
@@ -87,7 +86,6 @@ impl Provider {
 
     /// The URL of one of Azure's dated routes, such as `/deployments/x/chat/completions`. `None`
     /// unless the base URL is laid out as Azure's.
-    #[doc(hidden)]
     pub fn azure_url(&self, path_after_openai: &str, query: Option<&str>) -> Option<String> {
         let (root, rest) = self.base.prefix.rsplit_once("/openai/")?;
         let url = format!("{root}/openai{path_after_openai}");
@@ -100,7 +98,6 @@ impl Provider {
     }
 
     /// The base URL's own query, which may hold a key.
-    #[doc(hidden)]
     pub fn base_query(&self) -> &str {
         &self.base.query
     }

@@ -14,9 +14,9 @@ use crate::config::Config;
 use crate::decisions::{Invalid, TriageSettings};
 use crate::destinations::Destinations;
 use crate::file::{File, prices};
-use crate::load::Sources;
 use crate::problems::{Origin, Report, child_path, excerpt, not_one_of};
 use crate::provider::{BaseUrl, Provider};
+use crate::sources::Sources;
 
 /// What every step of resolving needs.
 struct Resolver<'a> {

@@ -11,21 +11,31 @@ use crate::namespaces::NamespaceMappings;
 use crate::profile::{Disclosure, Grouping, LateTools, Profile, Prune, Retrieve};
 
 /// The stages, in the order in which they run.
-#[doc(hidden)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Stage {
+    /// Removes what says nothing from schemas.
     Minify,
+    /// Shortens descriptions.
     Truncate,
+    /// Keeps the groups of tools that a turn needs.
     Route,
+    /// Picks the tools that suit a turn.
     Retrieve,
+    /// Writes what is repeated once.
     Dedupe,
+    /// Drops the tools that a conversation does not use.
     Prune,
+    /// Lists hidden tools by namespace.
     Group,
+    /// Puts tools in a stable order.
     CacheOrder,
+    /// Writes tools as typed signatures.
     Rewrite,
 }
 
 impl Stage {
+    /// Every stage, in order.
     pub const ALL: [Self; 9] = [
         Self::Minify,
         Self::Truncate,
@@ -38,18 +48,9 @@ impl Stage {
         Self::Rewrite,
     ];
 
+    /// The name used in metrics and reports.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Minify => "minify",
-            Self::Truncate => "truncate",
-            Self::Route => "route",
-            Self::Retrieve => "retrieve",
-            Self::Dedupe => "dedupe",
-            Self::Prune => "prune",
-            Self::Group => "group",
-            Self::CacheOrder => "cache-order",
-            Self::Rewrite => "rewrite",
-        }
+        self.into()
     }
 
     /// The level that adds this stage. Routing runs at any, where it is configured.
@@ -171,11 +172,10 @@ impl LevelSettings<'_> {
             }),
             namespace_mappings: NamespaceMappings::new(&grouping.namespace_mappings),
             disclosure,
-            late_tools: match (disclosure, settings.late_tools) {
-                (Disclosure::Off, _) | (_, Some(file::LateTools::Append)) => LateTools::Append,
-                _ => LateTools::Message,
+            late_tools: match disclosure {
+                Disclosure::Off => LateTools::Append,
+                _ => settings.late_tools.unwrap_or(LateTools::Message),
             },
-            native_late_tools: settings.late_tools == Some(file::LateTools::Native),
             first_picks: settings.first_picks,
             sums_usage: settings.usage == file::Usage::Billed,
             minifies_results: settings.tool_results == ToolResults::Minify,

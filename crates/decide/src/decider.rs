@@ -6,8 +6,6 @@
 mod answer;
 mod breaker;
 mod endpoint;
-mod logprobs;
-mod systemone;
 
 use std::borrow::Cow;
 use std::collections::HashMap;

@@ -88,7 +88,6 @@ impl Router {
     }
 
     /// Each of the decider's models, with its input and output tokens since the last call of this.
-    #[doc(hidden)]
     pub fn take_usage(&self) -> Vec<(String, [u64; 2])> {
         self.decider.iter().flat_map(Decider::take_usage).collect()
     }
@@ -101,7 +100,6 @@ impl Router {
     }
 
     /// One line for start-up: the number of groups, the decider and the threshold.
-    #[doc(hidden)]
     pub fn banner(&self) -> String {
         let how = match (self.mode, &self.decider) {
             (Mode::Chat, _) => "mode chat (no tools are sent)".into(),

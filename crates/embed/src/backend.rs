@@ -8,12 +8,11 @@ use tokio::sync::watch;
 use crate::endpoint::Endpoint;
 use crate::lane::Lane;
 use crate::minilm::MiniLm;
+use crate::vector::Vector;
 use crate::{Error, Source};
 
 const FIRST_RETRY: Duration = Duration::from_secs(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(600);
-
-pub(crate) type Vector = Arc<[f32]>;
 
 /// `None` until the first attempt to load has ended.
 pub(crate) type Loading = watch::Receiver<Option<Result<Backend, Error>>>;
@@ -102,19 +101,4 @@ impl Backend {
             }
         }
     }
-}
-
-/// Scales `values` to length 1, if they have a direction.
-pub(crate) fn unit(values: &[f32]) -> Option<Vector> {
-    let length = values
-        .iter()
-        .map(|&value| f64::from(value).powi(2))
-        .sum::<f64>()
-        .sqrt();
-    length.is_normal().then(|| {
-        values
-            .iter()
-            .map(|&value| (f64::from(value) / length) as f32)
-            .collect()
-    })
 }

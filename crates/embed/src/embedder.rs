@@ -9,8 +9,10 @@ use std::time::Duration;
 use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{mpsc, watch};
 
-use crate::backend::{Backend, Loading, Vector};
-use crate::lane::{Job, Key, Lane, PendingVector, Store};
+use crate::backend::{Backend, Loading};
+use crate::lane::Lane;
+use crate::queue::{Job, Key, PendingVector, Store};
+use crate::vector::Vector;
 use crate::{Error, Source};
 
 /// Only this much of a text is embedded, in bytes. It bounds the queues, and stays within what
@@ -57,7 +59,6 @@ impl Embedder {
     }
 
     /// An endpoint's model, and the tokens that it was sent since the last call of this.
-    #[doc(hidden)]
     pub fn take_usage(&self) -> Option<(String, u64)> {
         match &*self.loading.borrow() {
             Some(Ok(Backend::Endpoint(endpoint))) => Some(endpoint.take_usage()),

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use crate::Error;
-use crate::backend::{Vector, unit};
 use crate::error::causes;
+use crate::vector::{Vector, unit};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const LONGEST_REPLY: usize = 16 << 20;

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 /// Why there are no vectors.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// The wait ran out. The work goes on in the background.
     #[error("the embeddings were not ready in time")]

@@ -10,8 +10,10 @@ mod endpoint;
 mod error;
 mod lane;
 mod minilm;
+mod queue;
 mod source;
+mod vector;
 
 pub use embedder::Embedder;
 pub use error::Error;
-pub use source::Source;
+pub use source::{Source, cache_folder};

@@ -11,8 +11,8 @@ use rten_tensor::{Layout, NdTensor};
 
 use self::tokenizer::Tokenizer;
 use crate::Error;
-use crate::backend::{Vector, unit};
 use crate::lane::Lane;
+use crate::vector::{Vector, unit};
 
 /// Where a folder may keep each file, best first.
 const MODEL_FILES: [&str; 4] = [

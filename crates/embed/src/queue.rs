@@ -1,14 +1,16 @@
-//! The background work: two queues, so that a catalogue's thousands of texts never hold up a
-//! query's few.
+//! The background work: a queue and a worker for each lane, and the vectors that they make.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use moka::{policy::EvictionPolicy, sync::Cache};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{mpsc, watch};
 
 use crate::Error;
-use crate::backend::{Backend, Loading, Vector};
+use crate::backend::{Backend, Loading};
+use crate::lane::Lane;
+use crate::vector::Vector;
 
 /// Holds 10,000 of the widest vectors in common use (3,072 values), or 75,000 of MiniLM's.
 const CACHE_BYTES: u64 = 128 << 20;
@@ -19,12 +21,6 @@ pub(crate) type Key = blake3::Hash;
 
 /// A vector to come.
 pub(crate) type PendingVector = watch::Receiver<Option<Result<Vector, Error>>>;
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Lane {
-    Query,
-    Bulk,
-}
 
 pub(crate) struct Job {
     pub(crate) key: Key,
@@ -52,7 +48,7 @@ impl Store {
     }
 
     pub(crate) fn pending(&self) -> MutexGuard<'_, HashMap<(Lane, Key), PendingVector>> {
-        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
+        self.pending.lock()
     }
 
     fn finish(&self, lane: Lane, job: Job, outcome: Result<Vector, Error>) {
@@ -66,11 +62,6 @@ impl Store {
 }
 
 impl Lane {
-    /// The lane for a call that lacks this many vectors.
-    pub(crate) fn for_texts(count: usize) -> Lane {
-        if count <= 16 { Lane::Query } else { Lane::Bulk }
-    }
-
     /// Starts this lane's worker, which ends when the returned queue is dropped.
     pub(crate) fn open(self, loading: Loading, store: Arc<Store>) -> mpsc::Sender<Job> {
         let (queue, jobs) = mpsc::channel(match self {

@@ -43,3 +43,12 @@ impl fmt::Debug for Source {
         }
     }
 }
+
+/// Where Toolgate keeps what it could fetch or make again: `$TOOLGATE_CACHE_DIR`, unless that is
+/// empty, or else `toolgate` in the user's cache folder.
+pub fn cache_folder() -> Option<PathBuf> {
+    let chosen = std::env::var_os("TOOLGATE_CACHE_DIR").filter(|it| !it.is_empty());
+    chosen
+        .map(PathBuf::from)
+        .or_else(|| Some(dirs::cache_dir()?.join("toolgate")))
+}

@@ -10,6 +10,7 @@ mod error;
 mod events;
 mod listen;
 mod models;
+mod other_routes;
 mod paced;
 mod paths;
 mod relay;
@@ -49,7 +50,7 @@ pub use listen::{ConnectionLimits, listen};
 pub fn routes(gateway: Arc<Gateway>) -> Router {
     let planned = |api: Api, purpose: Purpose| {
         post(move |gateway, request| completions::handle(gateway, request, api, purpose))
-            .fallback(relay::handle)
+            .fallback(other_routes::handle)
     };
     let routes = Router::new()
         .route("/v1/chat/completions", planned(Api::Chat, Purpose::Reply))
@@ -64,10 +65,13 @@ pub fn routes(gateway: Arc<Gateway>) -> Router {
             planned(Api::Messages, Purpose::Count),
         )
         .route("/v1/triage", post(triage::handle).fallback(post_only))
-        .route("/v1/models", get(models::handle).fallback(relay::handle))
+        .route(
+            "/v1/models",
+            get(models::handle).fallback(other_routes::handle),
+        )
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readiness))
-        .fallback(relay::handle)
+        .fallback(other_routes::handle)
         .with_state(gateway);
     // A path that is none of these may be another way to write one.
     routes

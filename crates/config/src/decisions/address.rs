@@ -16,7 +16,6 @@ const PROVIDERS: [(&str, &str); 5] = [
 impl DeciderSettings {
     /// The URL to post to. `base_url` may be a bare host, an API root, or the whole address.
     /// `key` is the decider's place in its block, for errors.
-    #[doc(hidden)]
     pub fn address(&self, key: &str) -> Result<Url, Invalid> {
         let key = format!("{key}.base_url");
         let Some(base) = self.base_url.as_deref().or(self.implied_url()) else {

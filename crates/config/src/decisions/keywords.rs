@@ -2,8 +2,7 @@
 
 use regex::{Regex, RegexBuilder};
 
-use super::Invalid;
-use super::validate::MAX_REGEX_BYTES;
+use super::{Invalid, MAX_REGEX_BYTES};
 
 /// Nobody means these as words, whereas `c++` and `node.js` are words.
 const REGEX_MARKS: [&str; 7] = ["\\", "|", "[", "^", ".*", ".+", "(?"];
@@ -44,10 +43,15 @@ impl Keyword {
 /// The groups that get a built-in list when they have no `keywords`.
 #[derive(Clone, Copy)]
 pub enum BuiltInGroup {
+    /// Looking things up on the web.
     Search,
+    /// Calculation.
     Math,
+    /// Reading and writing files.
     File,
+    /// Dates and times.
     Time,
+    /// The conversation itself.
     Conversation,
 }
 

@@ -5,10 +5,10 @@ use regex::{Regex, RegexBuilder};
 use super::keywords::{BuiltInGroup, Keyword};
 use super::questions::{malformed, misfit};
 use super::{
-    DeciderRef, GroupSettings, Invalid, RoutingSettings, SecretGlobs, Timeout, TriageSettings,
+    DeciderRef, GroupSettings, Invalid, MAX_REGEX_BYTES, RoutingSettings, SecretGlobs, Timeout,
+    TriageSettings,
 };
 
-pub(super) const MAX_REGEX_BYTES: usize = 1 << 20;
 const MAX_TIMEOUT_SECONDS: u64 = 3600;
 const MAX_FALLBACKS: usize = 8;
 
@@ -47,7 +47,6 @@ impl TriageSettings {
     }
 
     /// The checks that compile nothing.
-    #[doc(hidden)]
     pub fn validate_values(&self) -> Vec<Invalid> {
         let mut found = Vec::new();
         let limits = &self.thresholds;

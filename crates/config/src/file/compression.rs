@@ -15,7 +15,8 @@ use super::named::Named;
 use super::scalars::{read_duration, wait_schema, write_duration};
 use crate::globs::Globs;
 use crate::level::Level;
-use crate::profile::{Capabilities, FirstPicks};
+use crate::namespaces::Mapping;
+use crate::profile::{Capabilities, FirstPicks, LateTools};
 
 /// What is done to tool definitions.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -297,13 +298,6 @@ impl Default for NamespaceGrouping {
     }
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(untagged)]
-pub(crate) enum Mapping {
-    One(String),
-    Tools(Globs),
-}
-
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct Rewriting {
@@ -385,19 +379,6 @@ pub(crate) struct ProviderOverride {
     pub supports_nullable: bool,
     #[serde(flatten)]
     pub capabilities: Capabilities,
-}
-
-/// How a tool joins a conversation that has begun.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum LateTools {
-    /// It is described in the messages and called through `call_tool`, which keeps the prompt
-    /// cache.
-    Message,
-    /// It is added to the end of `tools`.
-    Append,
-    /// It is defined in the messages by the provider's own mechanism. On Chat, as `message`.
-    Native,
 }
 
 /// What is done to tool results.

@@ -53,7 +53,6 @@ fn is_distinctive(name: &str) -> bool {
 }
 
 /// A tool as the list of core tools sees it.
-#[doc(hidden)]
 pub struct ToolName<'a> {
     /// With its namespace.
     pub full: &'a str,
@@ -74,7 +73,6 @@ impl<'a> ToolName<'a> {
 impl Profile {
     /// Which of a catalogue's tools are core. A user's list goes by name alone. The built-in one
     /// applies where the catalogue is an agent's, and takes in the small namespaces of that agent.
-    #[doc(hidden)]
     pub fn core_among(&self, tools: &[ToolName]) -> Vec<bool> {
         if !self.core_is_built_in {
             return tools

@@ -117,8 +117,11 @@ impl Default for GroupBlock {
 }
 
 /// How tools are given to a model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum ToolFormat {
     /// In the request's `tools` field.
     Native,
@@ -130,11 +133,7 @@ pub enum ToolFormat {
 
 impl ToolFormat {
     /// The name used in configs.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Native => "native",
-            Self::XmlTools => "xml_tools",
-            Self::Prompt => "prompt",
-        }
+    pub fn as_str(self) -> &'static str {
+        self.into()
     }
 }

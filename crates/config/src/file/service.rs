@@ -101,7 +101,6 @@ pub(crate) struct Caller {
 
 impl Server {
     /// Each named caller, with its key.
-    #[doc(hidden)]
     pub fn callers(&self) -> impl Iterator<Item = (&str, &str)> {
         let callers = self.callers.iter();
         callers.filter_map(|(name, caller)| Some((name, caller.api_key.as_deref()?)))

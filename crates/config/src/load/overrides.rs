@@ -26,7 +26,6 @@ impl Sources {
     }
 
     /// The saved overrides, as a partial `tool_compression` block. With none it is `{}`.
-    #[doc(hidden)]
     pub fn read_overrides(&self) -> Result<Value, Problems> {
         let mut report = Report::default();
         let overrides = self.saved_overrides(&mut report);
@@ -35,7 +34,6 @@ impl Sources {
 
     /// Replaces the saved overrides atomically with a partial `tool_compression` block. One that
     /// sets nothing removes the file. Check it with [`Sources::load_with_overrides`] first.
-    #[doc(hidden)]
     pub fn save_overrides(&self, overrides: &Value) -> io::Result<()> {
         let Some(path) = self.overrides_path() else {
             let reason = "settings are saved beside a config file, and none is in use";

@@ -1,9 +1,7 @@
 //! Keeps keys out of messages. A slip of the hand can put one anywhere in a config, so what a
 //! message quotes is judged by how it looks and by what stands before it.
 
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
+use lazy_regex::{Captures, regex};
 
 /// Enough of a word to find it by, on the line that the message names.
 const SHOWN_CHARS: usize = 3;
@@ -12,55 +10,41 @@ const SHOWN_CHARS: usize = 3;
 const KEY_PREFIXES: &str = "sk- sk_ gsk_ hf_ xai- pplx- nvapi- csk- fw_ r8_ tgp_ ghp_ github_pat_ \
     AIza AKIA ASIA ABSK eyJ";
 
-type Pattern = LazyLock<Option<Regex>>;
-
-/// A secret setting run together with its value, as in `api_key:abc`, and a URL's password.
-static JOINED: Pattern = LazyLock::new(|| {
-    let setting = "(?:keys?|token|secret|password)(?:_env)?[:=]|bearer ";
-    Regex::new(&format!(r"(?i)({setting})[^\s`]+|(://)[^\s`/]+(@)")).ok()
-});
-
-/// The same with spaces between, which the messages' own words would match too.
-static SPACED: Pattern =
-    LazyLock::new(|| Regex::new(r"(?i)((?:keys?|token|secret|password)[:=]?\s+)\S.*").ok());
-
-static WORD: Pattern = LazyLock::new(|| Regex::new(r"[\w+=-]+").ok());
-
 /// A message or a key path, less anything that may be a key.
 pub(super) fn in_message(text: &str) -> String {
-    let text = replace(&JOINED, text, |found| {
+    // A secret setting run together with its value, as in `api_key:abc`, and a URL's password.
+    let joined = regex!(
+        r"(?i)((?:keys?|token|secret|password)(?:_env)?[:=]|bearer )[^\s`]+|(://)[^\s`/]+(@)"
+    );
+    let text = joined.replace_all(text, |found: &Captures| {
         let kept = |group| found.get(group).map_or("", |it| it.as_str());
         format!("{}{}…{}", kept(1), kept(2), kept(3))
     });
     let conceal = |token: &str| {
         // Folders have random names too.
         let is_path = token.starts_with(['/', '~']);
-        replace(&WORD, token, |found| {
+        let concealed = regex!(r"[\w+=-]+").replace_all(token, |found: &Captures| {
             let word = &found[0];
             if has_key_prefix(word) || (!is_path && is_random(word)) {
                 start_of(word)
             } else {
                 word.to_owned()
             }
-        })
+        });
+        concealed.into_owned()
     };
     text.split_inclusive(' ').map(conceal).collect()
 }
 
 /// A user's own text, up to where it names a secret.
 pub(super) fn in_quotation(text: &str) -> String {
-    replace(&SPACED, text, |found| format!("{}…", &found[1]))
+    // Spaces may stand between the two here, which the messages' own words would match too.
+    let spaced = regex!(r"(?i)((?:keys?|token|secret|password)[:=]?\s+)\S.*");
+    spaced.replace_all(text, "${1}…").into_owned()
 }
 
 pub(crate) fn start_of(word: &str) -> String {
     word.chars().take(SHOWN_CHARS).chain(['…']).collect()
-}
-
-fn replace(pattern: &Pattern, text: &str, with: impl FnMut(&Captures) -> String) -> String {
-    match &**pattern {
-        Some(pattern) => pattern.replace_all(text, with).into_owned(),
-        None => String::new(),
-    }
 }
 
 fn has_key_prefix(word: &str) -> bool {

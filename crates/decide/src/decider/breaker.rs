@@ -1,7 +1,8 @@
 //! Stops callers from waiting on a server that keeps failing.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 const STRIKES: u32 = 3;
 const REST: Duration = Duration::from_secs(30);
@@ -22,7 +23,7 @@ impl Breaker {
     }
 
     pub(super) fn strike(&self) {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         state.strikes = state.strikes.saturating_add(1);
         if state.strikes >= STRIKES {
             state.resting_until = Some(Instant::now() + REST);
@@ -30,11 +31,11 @@ impl Breaker {
     }
 
     pub(super) fn reset(&self) {
-        *self.state() = State::default();
+        *self.0.lock() = State::default();
     }
 
     fn admits_at(&self, now: Instant) -> bool {
-        match &mut self.state().resting_until {
+        match &mut self.0.lock().resting_until {
             Some(until) if now < *until => false,
             Some(until) => {
                 *until = now + REST;
@@ -42,10 +43,6 @@ impl Breaker {
             }
             None => true,
         }
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,5 +1,8 @@
 //! One decider's server: its address, key, limits and health.
 
+mod logprobs;
+mod systemone;
+
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -8,7 +11,7 @@ use serde_json::Value;
 use toolgate_config::decisions::{DeciderRef, DeciderSettings, Invalid, Protocol};
 
 use super::breaker::Breaker;
-use super::{Failure, NamedQuestion, OnAnswer, logprobs, systemone};
+use super::{Failure, NamedQuestion, OnAnswer};
 
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(60);
 /// Ollama's limit, the lowest known.

@@ -1,8 +1,8 @@
 //! Keyword lists, the user's and the built-in ones, and how they are found in a query.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
+use lazy_regex::{Lazy, lazy_regex};
 use regex::Regex;
 use toolgate_config::decisions::Invalid;
 use toolgate_config::decisions::keywords::{BuiltInGroup, Keyword, fold};
@@ -24,20 +24,20 @@ const CONVERSATION: &str = "clear history, clear conversation, conversation hist
 
 /// A scheme, a well-known domain, or any host with a port or a path. Such a host opens its word,
 /// unlike a name in a file path, and a bare port is a usual one, unlike the line in `main.rs:12`.
-const URL: &str = r"(?x) (?: [a-z][a-z0-9+]*:// | (?-u:\b) www\. ) [^\x20]+
+static URLS: Lazy<Regex> = lazy_regex!(
+    r"(?x) (?: [a-z][a-z0-9+]*:// | (?-u:\b) www\. ) [^\x20]+
     | (?: ^ | [\x20(<\[\x22'`] )
         (?: localhost | (?:[a-z0-9-]+\.)+ [a-z]{2,} | [0-9]{1,3} (?:\.[0-9]{1,3}){3} )
         (?: (?::[0-9]{1,5})? / [^\x20]* | : (?:80|443|[0-9]{4,5}) (?-u:\b) [^\x20]* )
     | [a-z0-9-]+ \. (?:com|org|net|edu|gov|io|dev|ai|co|info|uk|de|fr|eu)
-        (?-u:\b) (?:[/?:][^\x20]*)?";
+        (?-u:\b) (?:[/?:][^\x20]*)?"
+);
 /// Between numbers any operator counts; between names it needs spaces, or every path would be a
 /// division.
 const ARITHMETIC: &str = r"[0-9)] ?(?:[-+*/^%×÷−]|\*\*) ?[-(.]?[0-9]|[a-z0-9)] [+*/^×÷] [a-z0-9(]";
 /// A verb, then within a few words `file` or a file's name.
 const FILE_ACTION: &str = r"(?x) (?-u:\b) (?:read|write|open|create|delete) (?:\x20[^\x20]+){0,3}?
     \x20 (?: files? | [^\x20]*[a-z0-9_]\.[a-z][a-z0-9]{0,4} ) (?-u:\b)";
-
-static URLS: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(URL).ok());
 
 /// A query made ready for every group's keywords.
 pub(super) struct Query<'a> {
@@ -115,11 +115,8 @@ impl Trigger {
         match self {
             Self::Keyword(Keyword::Phrase(phrase)) => has_phrase(&query.folded, phrase),
             Self::Keyword(Keyword::Pattern(regex)) => regex.is_match(&query.written),
-            Self::Url => matches!(&*URLS, Some(urls) if urls.is_match(&query.folded)),
-            Self::OutsideUrls(regex) => {
-                let Some(urls) = &*URLS else { return false };
-                urls.split(&query.folded).any(|part| regex.is_match(part))
-            }
+            Self::Url => URLS.is_match(&query.folded),
+            Self::OutsideUrls(regex) => URLS.split(&query.folded).any(|part| regex.is_match(part)),
         }
     }
 }

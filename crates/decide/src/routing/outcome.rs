@@ -32,7 +32,6 @@ pub struct GroupVerdict {
 /// Why a group stayed or went. It holds no text of the request.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Why {
     /// This keyword is in the query.
     Keyword(String),

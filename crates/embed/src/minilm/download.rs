@@ -52,15 +52,8 @@ pub(super) async fn cached_model(http: &reqwest::Client) -> Result<PathBuf, Erro
 }
 
 fn cache_folder() -> Result<PathBuf, Error> {
-    let chosen = std::env::var_os("TOOLGATE_CACHE_DIR").unwrap_or_default();
-    if !chosen.is_empty() {
-        return Ok(chosen.into());
-    }
-    let Some(cache) = dirs::cache_dir() else {
-        let reason = "this user has no cache folder; set TOOLGATE_CACHE_DIR";
-        return Err(Error::Download(reason.to_owned()));
-    };
-    Ok(cache.join("toolgate"))
+    let reason = "this user has no cache folder; set TOOLGATE_CACHE_DIR";
+    crate::cache_folder().ok_or_else(|| Error::Download(reason.to_owned()))
 }
 
 impl ModelFile {

@@ -2,7 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, PoisonError},
+    sync::Arc,
 };
 
 use axum::{Json, body::Body, extract::State, http::StatusCode};
@@ -40,7 +40,7 @@ pub(super) async fn reset(State(admin): State<Arc<Admin>>) -> Result<Json<Value>
 }
 
 fn apply_change(admin: &Admin, change: Change) -> Result<Json<Value>, Refusal> {
-    let _alone = admin.saving.lock().unwrap_or_else(PoisonError::into_inner);
+    let _alone = admin.saving.lock();
     let saved = admin.gateway.sources.read_overrides();
     if let Err(problems) = &saved {
         let message = format!(
@@ -61,7 +61,7 @@ fn apply_change(admin: &Admin, change: Change) -> Result<Json<Value>, Refusal> {
 
 /// A file that cannot be read may hold settings that the page never showed, so a copy is kept.
 fn remove_overrides(admin: &Admin) -> Result<Json<Value>, Refusal> {
-    let _alone = admin.saving.lock().unwrap_or_else(PoisonError::into_inner);
+    let _alone = admin.saving.lock();
     let (sources, nothing) = (&admin.gateway.sources, json!({}));
     check(admin, &nothing)?;
     let saved = sources.read_overrides();

@@ -41,10 +41,7 @@ pub(super) struct Writer {
 }
 
 fn file() -> Option<PathBuf> {
-    let folder = std::env::var_os("TOOLGATE_CACHE_DIR")
-        .map(PathBuf::from)
-        .or_else(|| Some(dirs::cache_dir()?.join("toolgate")));
-    Some(folder?.join("descriptions.jsonl"))
+    Some(toolgate_embed::cache_folder()?.join("descriptions.jsonl"))
 }
 
 impl Writer {

@@ -5,8 +5,8 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 use toolgate_config::decisions::{Criteria, Question, QuestionKind};
 
-use super::endpoint::Endpoint;
-use super::{Answer, Failure, NamedQuestion, OnAnswer};
+use super::Endpoint;
+use crate::decider::{Answer, Failure, NamedQuestion, OnAnswer};
 
 const REQUESTS_AT_ONCE: usize = 4;
 /// With less than this on the labels, the model was about to write something else, such as its

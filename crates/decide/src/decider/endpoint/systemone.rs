@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde_json::{Map, Value, json};
 use toolgate_config::decisions::{Ordered, Question, QuestionKind};
 
-use super::answer::{confidence, outcomes};
-use super::endpoint::Endpoint;
-use super::{Answer, Failure, NamedQuestion, OnAnswer};
+use super::Endpoint;
+use crate::decider::answer::{confidence, outcomes};
+use crate::decider::{Answer, Failure, NamedQuestion, OnAnswer};
 
 /// Larger requests are slower and less accurate on some servers, and refused from 64 KiB by others.
 const MAX_BATCH_BYTES: usize = 32_000;

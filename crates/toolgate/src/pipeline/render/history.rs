@@ -85,7 +85,7 @@ pub(super) fn deliverable(plan: &Plan, rounds: &Hidden) -> Hidden {
     let is_native = plan
         .tools
         .as_ref()
-        .is_some_and(|it| it.compiled.profile.native_late_tools);
+        .is_some_and(|it| it.compiled.profile.late_tools == toolgate_config::LateTools::Native);
     match plan.defining_tools() {
         None if is_native => rounds.without_tools(),
         _ => rounds.clone(),

@@ -25,7 +25,7 @@ pub(super) fn for_new_conversation(profile: &Profile, plan: &Plan) -> Delivery {
     } else if profile.late_tools == LateTools::Append && !client.is_signed() {
         // Where reasoning is signed, a longer `tools` is a refusal, not a cache miss.
         Delivery::Appended
-    } else if profile.native_late_tools && can_define {
+    } else if profile.late_tools == LateTools::Native && can_define {
         Delivery::Defined
     } else {
         Delivery::Described

@@ -369,3 +369,19 @@ async fn a_diff_names_the_text_that_went_and_why() {
         );
     }
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn an_empty_cache_variable_leaves_descriptions_in_the_users_cache_folder() {
+    let upstream = Upstream::start().await;
+    let launch = crate::support::Gateway::builder()
+        .upstream(&upstream)
+        .env("TOOLGATE_CACHE_DIR", "");
+    let yaml =
+        "tool_compression: {precomputed_descriptions: {enabled: true, method: model, model: w}}";
+    let gateway = launch.start(yaml).await;
+    let chat = Conversation::new(Api::Chat, [orders("list_orders")]).asking("Hi");
+    gateway.send(&chat).await.ok();
+    gateway.wait_for_log("descriptions written").await;
+    assert!(gateway.path(".cache/toolgate/descriptions.jsonl").exists());
+}

@@ -63,7 +63,9 @@ pub(super) fn hiding_pays(
     ];
     let [read, write, output] = opening.prices.unwrap_or(of_provider);
     let picks = match opening.layout {
-        Layout::Shared if !profile.native_late_tools => picked * sizes.signatures as f64 / hideable,
+        Layout::Shared if profile.late_tools != toolgate_config::LateTools::Native => {
+            picked * sizes.signatures as f64 / hideable
+        }
         _ => picked,
     };
     let prompt =
