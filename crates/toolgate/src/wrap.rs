@@ -21,7 +21,7 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use toolgate_config::{Config, Sources};
 use toolgate_wire::Api;
 
@@ -125,6 +125,10 @@ impl Wrap {
         sources.private = Some(ports.settings(ANY_FREE));
         let config = sources.load()?;
         if config.providers.is_empty() {
+            ensure!(
+                self.api_key_env.is_none(),
+                "--api-key-env needs --upstream, or a config with a provider"
+            );
             client.keep_upstream(&here, ports, &mut launch)?;
         } else {
             let given = self.give(&config, client, &here, &launch, ports).await?;

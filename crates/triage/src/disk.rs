@@ -2,6 +2,7 @@
 
 mod git_index;
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -33,6 +34,8 @@ pub(crate) struct Disk<'a> {
     home: &'a Path,
     cwd: &'a Path,
     deadline: Instant,
+    /// The directory of the last file, and whether it is a secret.
+    last_directory: RefCell<(PathBuf, bool)>,
 }
 
 impl<'a> Disk<'a> {
@@ -43,6 +46,7 @@ impl<'a> Disk<'a> {
             home,
             cwd,
             deadline: Instant::now() + PATIENCE,
+            last_directory: RefCell::default(),
         })
     }
 
@@ -52,7 +56,8 @@ impl<'a> Disk<'a> {
             Some(rest) if rest.is_empty() || rest.starts_with('/') => {
                 format!("{}{rest}", self.home.display())
             }
-            _ => root.to_owned(),
+            Some(_) => return Shown::Unknown,
+            None => root.to_owned(),
         };
         let wild = root.find(is_mark).map_or(root.len(), |at| {
             root[..at].rfind('/').map_or(0, |it| it + 1)
@@ -136,9 +141,23 @@ impl<'a> Disk<'a> {
         Shown::NoSecret
     }
 
+    fn is_in_secret_directory(&self, file: &Path) -> bool {
+        let (directory, mut last) = (
+            file.parent().unwrap_or(file),
+            self.last_directory.borrow_mut(),
+        );
+        if last.0 != directory {
+            let found = self.secrets.matches(&directory.to_string_lossy());
+            *last = (directory.to_owned(), found == Match::Named);
+        }
+        last.1
+    }
+
     /// `is_read` is asked last, since most files are of no interest and globs are slow.
     fn judge(&self, path: &Path, search: &Search, is_read: impl FnOnce() -> bool) -> Shown {
-        let is_listed = self.secrets.matches(&path.to_string_lossy()) == Match::Named;
+        let is_listed = self
+            .secrets
+            .has_file(&path.to_string_lossy(), self.is_in_secret_directory(path));
         let below_home = |path: &Path| {
             Some(format!(
                 "~/{}",

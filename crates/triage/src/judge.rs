@@ -100,21 +100,20 @@ impl Triage {
         command_of(&serde_json::from_str(arguments).ok()?)
     }
 
+    fn inspect(&self, command: &str, cwd: Option<&str>) -> Finding {
+        let inspect_script = |scan: &mut Scan, text: &str| shell::script(scan, text, true);
+        let mut scan = Scan::new(&self.secrets, self.remote_reads, cwd, inspect_script);
+        if let (Some(home), Some(cwd)) = (&self.home, cwd) {
+            scan.disk = Disk::at(&self.secrets, home, cwd.as_ref());
+        }
+        shell::inspect(scan, command)
+    }
+
     /// Judges `command`, which would run in `cwd`. It needs a Tokio runtime only if there is a
     /// decider.
     pub async fn judge(&self, command: &str, cwd: Option<&str>) -> Judgement {
         let cwd = cwd.map(|cwd| clip(cwd, MAX_CWD_BYTES));
-        let inspect_script = |scan: &mut Scan, text: &str| shell::script(scan, text, true);
-        let mut scan = Scan::new(
-            &self.secrets,
-            self.remote_reads,
-            cwd.as_deref(),
-            inspect_script,
-        );
-        if let (Some(home), Some(cwd)) = (&self.home, cwd.as_deref()) {
-            scan.disk = Disk::at(&self.secrets, home, cwd.as_ref());
-        }
-        let Finding { concern, reason } = shell::inspect(scan, command);
+        let Finding { concern, reason } = self.inspect(command, cwd.as_deref());
         let reads_secret = concern == Concern::Secret;
         let mut judgement = Judgement {
             verdict: Verdict::Ask,

@@ -67,6 +67,8 @@ pub(super) struct Scan<'a> {
     mentions: Vec<String>,
     /// Directories whose files a listing names.
     listed: Vec<String>,
+    /// The globs by which a listing was narrowed to names that no secret has by itself.
+    pub(super) listed_names: Vec<String>,
     /// Variables whose value is known.
     pub(super) variables: Vec<(String, Arg)>,
     depth: usize,
@@ -94,6 +96,7 @@ impl<'a> Scan<'a> {
             directories: vec![cwd.unwrap_or(".").replace(char::is_control, " ")],
             mentions: Vec::new(),
             listed: Vec::new(),
+            listed_names: Vec::new(),
             variables: Vec::new(),
             depth: 0,
             work: 0,
@@ -225,11 +228,11 @@ impl<'a> Scan<'a> {
     }
 
     fn resolve(&self, path: &str) -> Vec<String> {
-        if path.starts_with('/')
-            || (path.starts_with('~') && !path.starts_with("~+") && !path.starts_with("~-"))
-        {
+        let relative = path.strip_prefix("~+").or(path.strip_prefix("~-"));
+        if relative.is_none() && path.starts_with(['/', '~']) {
             return vec![path.to_owned()];
         }
+        let path = relative.unwrap_or(path);
         self.directories
             .iter()
             .map(|directory| format!("{directory}/{path}"))

@@ -3,7 +3,7 @@
 
 mod pattern;
 
-use globset::Glob;
+use globset::GlobBuilder;
 
 pub(crate) use pattern::{Lines, Syntax};
 
@@ -45,7 +45,7 @@ impl Names {
         let is_included = || {
             self.included
                 .iter()
-                .any(|it| matches(it, name) != Some(false))
+                .any(|it| matches(it, name, true) != Some(false))
         };
         match (self.included.is_empty(), self.excluded.is_empty()) {
             (true, true) => true,
@@ -56,20 +56,23 @@ impl Names {
                     || !self
                         .excluded
                         .iter()
-                        .any(|it| matches(it, name) == Some(true))
+                        .any(|it| matches(it, name, false) == Some(true))
             }
         }
     }
 
     pub(crate) fn admits_directory(&self, name: &str) -> bool {
         let mut excluded = self.excluded_directories.iter();
-        !excluded.any(|it| matches(it, name) == Some(true))
+        !excluded.any(|it| matches(it, name, false) == Some(true))
     }
 }
 
-fn matches(glob: &str, name: &str) -> Option<bool> {
+fn matches(glob: &str, name: &str, ignores_case: bool) -> Option<bool> {
     let glob = glob.trim_start_matches("**/");
     let is_plain = !glob.contains(|c: char| c == '/' || c.is_control());
-    let glob = Glob::new(glob).ok().filter(|_| is_plain)?;
+    let glob = GlobBuilder::new(glob)
+        .case_insensitive(ignores_case)
+        .build();
+    let glob = glob.ok().filter(|_| is_plain)?;
     Some(glob.compile_matcher().is_match(name))
 }

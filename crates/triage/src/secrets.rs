@@ -73,6 +73,23 @@ impl Secrets {
         surest
     }
 
+    /// Whether a file is a secret, where that is known of its directory. It is far quicker than
+    /// [`matches`](Self::matches), which tries each glob at every depth.
+    pub(super) fn has_file(&self, path: &str, is_in_secret_directory: bool) -> bool {
+        let parts = components(path);
+        let ends_it = |glob: &Glob| {
+            let is_deep = glob.iter().any(|part| *part == [STAR, STAR]);
+            let first = if is_deep {
+                0
+            } else {
+                parts.len().saturating_sub(glob.len())
+            };
+            (first..parts.len()).any(|start| match_start(glob, &parts[start..]) == Match::Named)
+        };
+        (is_in_secret_directory || self.list.globs.iter().any(ends_it))
+            && !self.is_excepted(path, &parts)
+    }
+
     fn is_excepted(&self, path: &str, parts: &Glob) -> bool {
         let excepts = |glob: &Glob| match parts.len().checked_sub(glob.len()) {
             Some(start) => match_start(glob, &parts[start..]) != Match::No,

@@ -24,7 +24,7 @@ pub(super) struct Wrap {
     upstream_api: Option<UpstreamApi>,
     /// The environment variable that holds that server's key [default: the client's own key, unless
     /// it is for another server]
-    #[arg(long, value_name = "NAME", requires = "upstream")]
+    #[arg(long, value_name = "NAME")]
     api_key_env: Option<String>,
     /// Which client the command starts [default: by its name]
     #[arg(long)]

@@ -67,6 +67,9 @@ pub(super) fn inspect(scan: &mut Scan, call: Call) -> Output {
             );
             if names && !among("! -not", previous) {
                 scan.mention(&as_glob(&value.text));
+                if found == Output::Vetted && among(NAME_TESTS, word) {
+                    scan.listed_names.push(value.text.clone());
+                }
             }
         } else if !among(ALONE, word) {
             scan.unproven(format!(

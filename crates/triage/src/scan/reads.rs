@@ -67,7 +67,12 @@ impl Scan<'_> {
     }
 
     fn check_search(&mut self, mut search: Search) {
-        if search.roots.iter().any(|it| it.contains(LISTED)) {
+        let has_mark = |mark| search.roots.iter().any(|it| it.contains(mark));
+        let is_narrowed = !has_mark(LISTED) && has_mark(VETTED) && !self.listed_names.is_empty();
+        if is_narrowed && search.depth == 0 {
+            search.names.included.clone_from(&self.listed_names);
+        }
+        if is_narrowed || has_mark(LISTED) {
             search.roots.extend_from_slice(&self.listed);
             (search.depth, search.files) = (WHOLE_TREE, Files::All);
         }

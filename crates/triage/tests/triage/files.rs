@@ -44,6 +44,8 @@ sed -n p notes.txt
 cat .agent/settings.json
 grep -r AGENT .
 cat ~/.zshrc
+find .. -name session -exec cat {} +
+grep -r STRIPE ~+
 cat ~/.tool/session
 cat ../.tool/session
 grep -r made "$HOME/.tool"
