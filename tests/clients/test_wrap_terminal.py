@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+from http.client import HTTPConnection
 
 import pytest
 
@@ -125,3 +126,16 @@ def test_under_nohup_the_client_ignores_a_hang_up_too():
     command = ["nohup", str(binary()), "wrap", "--", "sh", "-c", "kill -s HUP $$ $PPID; echo alive"]
     run = subprocess.run(command, capture_output=True, text=True, input="", timeout=PATIENCE_SECONDS)
     assert (run.returncode, run.stdout) == (0, "alive\n")
+
+
+def test_the_dashboard_opens_only_at_the_address_that_is_printed(wrap, tmp_path):
+    terminal = Terminal(wrap, tmp_path)
+    address, secret = terminal.expect(r"dashboard at http://([\d.:]+)(/\w+)/").groups()
+    terminal.expect("ready")
+    for prefix, status in [(secret, 200), ("", 403), (secret[:-1], 403)]:
+        for path in ["/", "/main.js", "/api/requests", "/api/settings", "/metrics"]:
+            connection = HTTPConnection(address)
+            connection.request("GET", prefix + path)
+            assert connection.getresponse().status == status, prefix + path
+            connection.close()
+    terminal.hang_up()

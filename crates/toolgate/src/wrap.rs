@@ -86,7 +86,8 @@ impl Wrap {
             say(remark);
         }
         if stderr().is_terminal() {
-            say(&summary(&config, &dashboard));
+            let (summary, url) = (summary(&config), dashboard.url());
+            say(&format!("{summary}; dashboard at {url}/"));
         }
         let gateway = Arc::new(Gateway::new(sources, config)?);
         tokio::task::spawn_blocking(|| toolgate_tokens::count_tokens("warm"));
@@ -178,18 +179,16 @@ impl Wrap {
     }
 }
 
-fn summary(config: &Config, dashboard: &Door) -> String {
+fn summary(config: &Config) -> String {
     if config.providers.is_empty() {
-        return "this program's server is not known, so it runs without the gateway; export OPENAI_BASE_URL or ANTHROPIC_BASE_URL, or give --upstream".to_owned();
+        return "this program's server is not known, so its requests go direct; export \
+            OPENAI_BASE_URL or ANTHROPIC_BASE_URL, or give --upstream"
+            .to_owned();
     }
     let mut urls = Vec::from_iter(config.providers.iter().map(|it| it.base_url()));
     urls.dedup();
     let level = config.group("").level("").as_str();
-    format!(
-        "level {level}, in front of {}; dashboard at {}/",
-        urls.join(", "),
-        dashboard.url()
-    )
+    format!("level {level}, in front of {}", urls.join(", "))
 }
 
 /// Writes a line to stderr, which leaves stdout to the client.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use serde_json::{Value, json};
+use toolgate_config::KeyScope;
 
 use super::cannot_wrap;
 use crate::wrap::{
@@ -12,7 +13,8 @@ use crate::wrap::{
     launch::Launch,
     ports::{ANTHROPIC, Ports},
     surroundings::{
-        Surroundings, Variables, overlay, parse_json, read_json, system_folder, text, variables_in,
+        Surroundings, Variables, overlay, parse_json, read, read_json, system_folder, text,
+        variables_in,
     },
 };
 
@@ -236,6 +238,13 @@ impl Settings {
                 "this project's settings set {BASE_URL}, and Claude Code has not been told to trust the folder. Run `claude` here once"
             )));
         }
+        let profile_url =
+            profile_url(&self.here).filter(|_| self.here.variable(BASE_URL).is_none());
+        if !KeyScope::of(profile_url).covers(ANTHROPIC, true) {
+            return Err(cannot_wrap(format!(
+                "the Anthropic profile in use has a base_url, which Claude Code may or may not go by. Export the right one as {BASE_URL}"
+            )));
+        }
         let proxies = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"];
         if let (Some((name, _)), None) = (self.here.first_set(&proxies), shell.first_set(&proxies))
         {
@@ -264,6 +273,19 @@ impl Settings {
         }
         Ok(())
     }
+}
+
+/// The server of the profile that `ant auth login` has signed in to, if it names one.
+fn profile_url(here: &Surroundings) -> Option<String> {
+    let folder = here.place("ANTHROPIC_CONFIG_DIR", ".config/anthropic");
+    let active = read(&folder.join("active_config")).unwrap_or_default();
+    let active = Some(active.trim()).filter(|it| !it.is_empty());
+    let name = here
+        .variable("ANTHROPIC_PROFILE")
+        .or(active)
+        .unwrap_or("default");
+    let profile = read_json(&folder.join(format!("configs/{name}.json"))).ok()?;
+    text(&profile["base_url"]).map(str::to_owned)
 }
 
 fn is_trusted(state: &Value, folder: &Path) -> bool {

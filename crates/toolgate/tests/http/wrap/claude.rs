@@ -100,6 +100,11 @@ async fn a_set_up_that_cannot_be_wrapped_is_named() {
             "{variable}"
         );
     }
+    let profile = r#"{"base_url": "https://llm.company.example"}"#;
+    let signed_in = home()
+        .file(".config/anthropic/configs/work.json", profile)
+        .file(".config/anthropic/active_config", "work\n");
+    assert!(refusal(&signed_in, "./claude").await.contains("profile"));
     let home = home().file(".claude/settings.json", "{\"env\": ");
     assert!(refusal(&home, "./claude").await.contains("settings.json"));
 }
