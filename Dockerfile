@@ -16,7 +16,9 @@ COPY --from=build --chown=65534:65534 /out/empty /var/lib/toolgate
 COPY --from=build --chown=65534:65534 /out/empty /run/toolgate
 USER 65534:65534
 WORKDIR /var/lib/toolgate
-ENV TOOLGATE_SERVER__LISTEN=0.0.0.0:8700 TOOLGATE_CACHE_DIR=/var/lib/toolgate/cache
+ENV TOOLGATE_SERVER__LISTEN=0.0.0.0:8700 TOOLGATE_CACHE_DIR=/var/lib/toolgate/cache \
+    XDG_STATE_HOME=/var/lib/toolgate/state
+VOLUME /var/lib/toolgate
 EXPOSE 8700 8701
 HEALTHCHECK --interval=10s --timeout=3s --start-period=10s \
     CMD ["busybox", "wget", "-q", "-Y", "off", "-O", "/dev/null", "http://127.0.0.1:8700/healthz"]

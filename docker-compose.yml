@@ -23,7 +23,7 @@ services:
     ports: ["127.0.0.1:8700:8700", "127.0.0.1:8701:8701"]
     extra_hosts: ["host.docker.internal:host-gateway"]
     volumes:
-      - gateway:/var/lib/toolgate   # the dashboard's overrides, and the embedding model
+      - gateway:/var/lib/toolgate   # the state file, the dashboard's overrides and the embedding model
       - ./config/docker.yaml:/var/lib/toolgate/toolgate.yaml:ro
       - admin-token:/run/toolgate
     read_only: true

@@ -107,8 +107,11 @@ class Rig:
     upstream: Server
 
     @contextmanager
-    def toolgate(self, level: str, config: str = "", max_bytes: int | None = None) -> Iterator[Server]:
-        """Toolgate with its defaults, the log line for each request included. Past `max_bytes`, allocating fails."""
+    def toolgate(self, level: str, config: str = "", max_bytes: int | None = None, state: str = "") -> Iterator[Server]:
+        """Toolgate with its defaults, the log line for each request included, and a new state file or else `state`.
+
+        Past `max_bytes`, allocating fails.
+        """
         port = free_port()
         upstream = f"http://127.0.0.1:{self.upstream.port}"
         command = [str(RELEASE / "toolgate"), "serve", "--upstream", upstream, "--listen", str(port), "--level", level]
@@ -118,6 +121,7 @@ class Rig:
         if max_bytes:
             command = ["prlimit", f"--data={max_bytes}", *command]
         env = {"TOOLGATE_ADMIN__LISTEN": "127.0.0.1:0", "TOOLGATE_SERVER__SHUTDOWN_TIMEOUT": "1s"}
+        env["TOOLGATE_STATE__PATH"] = state or str(self.folder / f"{port}.db")
         with running(command, port, self.folder, env) as server:
             yield server
 

@@ -17,6 +17,7 @@ from typing import Any
 from excess import MAX_BYTES, MAX_SECONDS, cases
 from load import NEW, PATH, Run, Tool, body, changed, open_stream, post, wrk
 from proxies import RELEASE, Rig, Server, rig
+from state import full_file, start_ms
 from translated import as_messages, as_responses
 
 CONNECTIONS = 8
@@ -194,6 +195,36 @@ def memory(bench: Bench) -> None:
             row(f"After {sent:,} new catalogues and conversations", server.megabytes())
 
 
+def state(bench: Bench) -> None:
+    table("The state file", "CPU ms in memory", "With the file", "Times", "With a full file", "Times")
+    follow_up = [
+        {"role": "user", "content": "Show me the last commit."},
+        {"role": "assistant", "content": "Here it is."},
+    ]
+    for level in ("medium", "high"):
+        with (
+            bench.rig.toolgate(level, state="memory") as without,
+            bench.rig.toolgate(level) as growing,
+            bench.rig.toolgate(level, "state: {max_file_size: 4MB}") as full,
+        ):
+            servers = [without, growing, full]
+            for server in servers:
+                wrk(server, body(bench.tools), bench.seconds, CONNECTIONS)
+            for title, text, connections in (
+                ("A new conversation", body(bench.tools), CONNECTIONS),
+                ("The same on one connection", body(bench.tools), 1),
+                ("A step that settles nothing new", body(bench.tools, history=follow_up).replace(NEW, ""), CONNECTIONS),
+            ):
+                base, file, at_limit = (run.cpu_ms for run in in_turns(servers, text, bench.seconds, connections))
+                row(f"{title}, {level}", base, file, file / base, at_limit, at_limit / base)
+
+    table("The start of wrap", "File MB", "ms in memory", "ms with the file", "Times", "Added ms")
+    path = full_file(bench.rig)
+    starts = [[start_ms(bench.rig, place) for place in ("memory", str(path))] for _ in range(15)]
+    base, file = map(statistics.median, zip(*starts, strict=True))
+    row("At the default size limit", path.stat().st_size / (1 << 20), base, file, file / base, file - base)
+
+
 def limits(bench: Bench) -> None:
     table(f"Past a limit, within {MAX_BYTES >> 20} MB and {MAX_SECONDS} s", "Answer", "Seconds", "Peak MB")
     slow = []
@@ -214,7 +245,7 @@ def limits(bench: Bench) -> None:
 
 
 PARTS: dict[str, Callable[[Bench], None]] = {
-    part.__name__: part for part in (known, streams, first_sight, scaling, translation, memory, limits)
+    part.__name__: part for part in (known, streams, first_sight, scaling, translation, memory, state, limits)
 }
 
 

@@ -85,6 +85,13 @@ scenario("a Redis outage is shown", "state: {redis_url: 'redis+unix:///no/such/s
   await scene.sees("on any replica");
 });
 
+scenario("a state file that cannot be opened is shown", "state: {path: toolgate.yaml/state.db}", async (scene) => {
+  await scene.gateway.ask("Hi", catalog);
+  await scene.open("tools");
+  await scene.sees("State is not being saved.");
+  await scene.sees("toolgate.yaml/state.db");
+});
+
 scenario(
   "a lowered level leads to its bad call",
   "tool_compression: {feedback_loop: {min_samples: 1}}",

@@ -2,7 +2,10 @@
 """Runs the real Claude Code, Codex, opencode and Qwen Code under `toolgate wrap`, against a scripted upstream.
 
 Each agent is run with an upstream and a key or login in its own settings, and with `--upstream` on a server that has
-only Chat Completions. It reads a file there and answers. The agents run in a scratch home, behind a proxy that refuses
+only Chat Completions. It reads a file there and answers. Claude Code and Codex also have a session with a hidden round,
+and resume it under a new `wrap`, where they must read all of it from a simulated cache.
+
+The agents run in a scratch home, behind a proxy that refuses
 every connection, and what they send is kept only in memory. Qwen Code needs Node 22.
 """
 
@@ -18,6 +21,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[2] / "bench"))
+
+from agent_bill import mcp_stub
+from agent_bill.cache import STEP_TOKENS, Cache, Usage
+from agent_bill.context import Context
 
 from harness.gateway import binary
 from harness.prompt import Api, Prompt
@@ -254,9 +263,121 @@ def play(scene: Scene, packages: Path, home: Path, proxy: str) -> list[str]:
     return upstream.violations + [problem for problem, holds in checks.items() if not holds]
 
 
+@dataclass
+class Session:
+    agent: Agent
+    files: dict[str, str | Json]
+    resume: list[str]
+    # The files that change between the two runs.
+    renewed: dict[str, str | Json] = field(default_factory=dict)
+
+
+def claude_login(number: int) -> Json:
+    return {"claudeAiOauth": CLAUDE_LOGIN["claudeAiOauth"] | {"accessToken": f"sk-ant-oat01-made-up-{number}"}}
+
+
+def chatgpt_login(number: int) -> Json:
+    renewed = token({"exp": 4_000_000_000 + number, "https://api.openai.com/auth": {"chatgpt_account_id": "account"}})
+    return CHATGPT_LOGIN | {"tokens": CHATGPT_LOGIN["tokens"] | {"access_token": renewed}}
+
+
+# Enough tools that hiding them pays.
+HARBOUR = [
+    {
+        "function": {
+            "name": f"{verb}_{thing}",
+            "description": f"Has the crew {verb} one {thing} of the harbour, and returns the entry in their log.",
+            "parameters": {
+                "type": "object",
+                "properties": {
+                    it: {"type": "string", "description": f"The {it} under which the {thing} is booked for this job."}
+                    for it in ["number", "berth", "shift", "crew", "order"]
+                },
+            },
+        }
+    }
+    for verb in ["paint", "inspect", "move", "repair", "weigh", "clean", "lock", "survey"]
+    for thing in ["buoy", "crane", "barge", "pump", "anchor", "winch", "ferry", "pier", "gate", "tank"]
+]
+STUB = {"command": sys.executable, "args": [mcp_stub.__file__, "../harbour.json"]}
+CLAUDE_STUB: dict[str, str | Json] = {".claude.json": {"mcpServers": {"harbour": STUB}}}
+CLAUDE_ENV = {"ANTHROPIC_BASE_URL": "ORIGIN", "ENABLE_TOOL_SEARCH": "false"}
+CODEX_STUB = "".join(
+    f"mcp_servers.harbour.{key} = {json.dumps(it)}\n" for key, it in (STUB | {"required": True}).items()
+)
+CLAUDE_RESUME = ["--continue", "-p", "Go on"]
+CODEX_RESUME = ["exec", "resume", "--last", "--skip-git-repo-check", "Go on"]
+
+SESSIONS = {
+    "claude-resume": Session(
+        CLAUDE, CLAUDE_STUB | {".claude/settings.json": {"env": CLAUDE_ENV | {"ANTHROPIC_API_KEY": KEY}}}, CLAUDE_RESUME
+    ),
+    "claude-resume-login": Session(
+        CLAUDE,
+        CLAUDE_STUB | {".claude/settings.json": {"env": CLAUDE_ENV}, ".claude/.credentials.json": claude_login(1)},
+        CLAUDE_RESUME,
+        {".claude/.credentials.json": claude_login(2)},
+    ),
+    "codex-resume": Session(CODEX, {".codex/config.toml": CODEX_QUIET + CODEX_PROVIDER + CODEX_STUB}, CODEX_RESUME),
+    "codex-resume-login": Session(
+        CODEX,
+        {".codex/config.toml": CODEX_QUIET + CODEX_BUILT_IN + CODEX_STUB, ".codex/auth.json": chatgpt_login(1)},
+        CODEX_RESUME,
+        {".codex/auth.json": chatgpt_login(2)},
+    ),
+}
+
+
+def cached(cache: Cache, prompt: Prompt) -> Usage:
+    """What the cache makes of a prompt, with four characters for a token."""
+    blocks = Context.of(prompt).blocks
+    tokens = [tuple(hash((it.role, it.text[at : at + 4])) for at in range(0, len(it.text), 4)) for it in blocks]
+    if prompt.api != "messages":
+        return cache.automatic(tokens)
+    return cache.marked(tokens, [position for position, it in enumerate(blocks) if it.is_marked])
+
+
+def resume(session: Session, packages: Path, home: Path, proxy: str) -> list[str]:
+    """What went wrong."""
+    notes = home / "project" / "notes.txt"
+    notes.parent.mkdir()
+    notes.write_text(NOTE)
+    (home / "harbour.json").write_text(json.dumps(HARBOUR))
+    upstream, search = Provider(), Call("find_tools", {"query": "weigh a barge"})
+    # The simulated cache judges the prefix, since it knows what a provider leaves out of it.
+    upstream.allowed_prefix_changes = sys.maxsize
+    upstream.script(Reply(calls=[search]), Reply(calls=[session.agent.read(notes)]), Reply(ANSWER), Reply(ANSWER))
+    program = str(min(packages.glob(f"node_modules/{session.agent.program}")))
+    environment = QUIET | {"HOME": str(home), "PATH": os.environ["PATH"], "HTTP_PROXY": proxy, "HTTPS_PROXY": proxy}
+    try:
+        for files, arguments in [(session.files, session.agent.arguments), (session.renewed, session.resume)]:
+            write_files(Scene(session.agent, files), home, upstream.url.removesuffix("/v1"))
+            command = [str(binary()), "wrap", "--", program, *arguments]
+            run = subprocess.run(
+                command, cwd=notes.parent, env=environment, input="", capture_output=True, text=True, timeout=180
+            )
+            if run.returncode or ANSWER not in run.stdout:
+                return [*upstream.violations, f"the agent did not finish:\n{run.stdout}{run.stderr[-2000:]}"]
+    finally:
+        upstream.stop()
+    cache = Cache()
+    *_, before, after = (cached(cache, prompt) for prompt in upstream.prompts)
+    *_, last, resumed = upstream.prompts
+    whole = before.read + before.written if resumed.api == "messages" else before.total - before.total % STEP_TOKENS
+    is_renewed = last.headers.get("authorization") != resumed.headers.get("authorization")
+    checks = {
+        "the hidden round was not put back": search.id in json.dumps(resumed.history),
+        f"it read {after.read} tokens from the cache, of {whole}": after.read >= whole > 0,
+        "its login was not renewed": is_renewed or not session.renewed,
+    }
+    return upstream.violations + [problem for problem, holds in checks.items() if not holds]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=SCENES, action="append", help="a scene to play; the default is all")
+    parser.add_argument(
+        "--only", choices=[*SCENES, *SESSIONS], action="append", help="a scene to play; the default is all"
+    )
     parser.add_argument("--packages", type=Path, help="a folder that has them already; the default is to install them")
     options = parser.parse_args()
     packages = (options.packages or Path(__file__).parents[2] / "target/agents").resolve()
@@ -266,10 +387,11 @@ def main() -> None:
     has_failed = False
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        for name in options.only or SCENES:
+        for name in options.only or [*SCENES, *SESSIONS]:
             with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
                 proxy = f"http://127.0.0.1:{closed.getsockname()[1]}"
-                problems = play(SCENES[name], packages, Path(home).resolve(), proxy)
+                place = packages, Path(home).resolve(), proxy
+                problems = play(SCENES[name], *place) if name in SCENES else resume(SESSIONS[name], *place)
             print(f"{name}: {'FAILED' if problems else 'ok'}", *problems, sep="\n  ", flush=True)
             has_failed |= bool(problems)
     sys.exit(has_failed)

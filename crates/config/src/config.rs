@@ -159,6 +159,11 @@ impl Config {
             ("metrics.prefix", metrics.prefix != next.metrics.prefix),
             ("log.level", log.level != next.log.level),
             ("log.format", log.format != next.log.format),
+            ("state.path", state.path != next.state.path),
+            (
+                "state.max_file_size",
+                state.max_file_size != next.state.max_file_size,
+            ),
             ("state.redis_url", state.redis_url != next.state.redis_url),
             (
                 "state.key_prefix",

@@ -18,6 +18,9 @@ use crate::problems::{Origin, Report, child_path, excerpt, not_one_of};
 use crate::provider::{BaseUrl, Provider};
 use crate::sources::Sources;
 
+/// The file's tables and its log need this much to hold a conversation.
+const MIN_STATE_FILE_BYTES: usize = 1 << 20;
+
 /// What every step of resolving needs.
 struct Resolver<'a> {
     sources: &'a Sources,
@@ -40,6 +43,15 @@ pub(crate) fn config(
     resolver.service_secrets(&mut file);
     resolver.check_service(&file);
     file.trace.dir = sources.locate(&file.trace.dir, &resolver.report.origin("trace.dir"));
+    if !file.state.is_in_memory() {
+        let origin = resolver.report.origin("state.path");
+        let path = file
+            .state
+            .path
+            .take()
+            .filter(|it| !it.as_os_str().is_empty());
+        file.state.path = path.map(|it| sources.locate(&it, &origin));
+    }
     resolver.invalid("tool_routing", file.tool_routing.validate());
     resolver.invalid("triage", file.triage.validate());
     resolver.decider_keys(file.tool_routing.decider.as_mut(), "tool_routing", true);
@@ -184,6 +196,12 @@ impl Resolver<'_> {
             self.report.error(
                 "state.redis_url",
                 "expected a URL such as redis://127.0.0.1:6379 or rediss://host",
+            );
+        }
+        if file.state.max_file_size < MIN_STATE_FILE_BYTES {
+            self.report.error(
+                "state.max_file_size",
+                "expected at least 1MB; to keep no file, set state.path to `memory`",
             );
         }
         let (server, admin) = (&file.server, &file.admin);

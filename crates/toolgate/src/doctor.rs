@@ -58,7 +58,6 @@ impl Doctor {
 
         // The check is no client's request, so it needs no client's key and leaves no record.
         config.server.api_keys.clear();
-        config.state.redis_url = None;
         config.trace.enabled = false;
         let gateway = Arc::new(Gateway::new(sources, config)?);
         let config = gateway.engine.load().config.clone();

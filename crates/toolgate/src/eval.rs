@@ -16,7 +16,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use anyhow::ensure;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use toolgate_config::{Config, Level, Sources, State};
+use toolgate_config::{Config, Level, Sources};
 use toolgate_wire::Api;
 
 use crate::{
@@ -63,7 +63,6 @@ fn api(name: &str) -> Result<Api, &'static str> {
 
 /// A gateway that listens nowhere, and shares no state with a running one.
 pub fn private_gateway(sources: Sources, mut config: Config) -> anyhow::Result<Arc<Gateway>> {
-    config.state = State::default();
     config.server.api_keys.clear();
     Ok(Arc::new(Gateway::new(sources, config)?))
 }

@@ -38,7 +38,6 @@ use remedy::Remedies;
 
 pub use billing::{Billing, Shadow};
 pub use outcome::{CallCheck, Outcome, RemedyKind};
-pub use remedy::KnownRemedies;
 pub use stream::Stream;
 pub use transcript::{Side, Transcript};
 
@@ -49,7 +48,6 @@ pub struct Route {
     pub triage: Arc<Triage>,
     pub provider: Arc<Provider>,
     pub target: Target,
-    pub remedies: KnownRemedies,
 }
 
 /// The start of the client's reply.

@@ -36,12 +36,31 @@ pub struct Gateway {
 }
 
 impl Gateway {
+    /// A gateway for a command that only tries things out. It neither sees nor changes the user's
+    /// state and bill.
     pub fn new(sources: Sources, config: Config) -> anyhow::Result<Gateway> {
+        let (telemetry, store) = (Telemetry::new(&config)?, Store::in_memory(&config.state));
+        Gateway::with(sources, config, telemetry, store)
+    }
+
+    /// A gateway for clients, with the store that the config names. End it with [`Gateway::close`].
+    pub fn open(sources: Sources, config: Config) -> anyhow::Result<Gateway> {
         let telemetry = Telemetry::new(&config)?;
-        let store = Store::new(
-            &config.state,
-            telemetry.metrics.failures_of(Component::State),
-        )?;
+        let failures = telemetry.metrics.failures_of(Component::State);
+        let store = Store::open(&config.state, failures)?;
+        // From now on the store follows their levels, also while no request comes.
+        for group in &config.groups {
+            store.feedback.standing(group);
+        }
+        Gateway::with(sources, config, telemetry, store)
+    }
+
+    fn with(
+        sources: Sources,
+        config: Config,
+        telemetry: Telemetry,
+        store: Store,
+    ) -> anyhow::Result<Gateway> {
         let engine = Engine::new(config, None)?;
         engine.warm();
         Ok(Gateway {
@@ -55,6 +74,12 @@ impl Gateway {
         })
     }
 
+    /// Stores what is still only in memory.
+    pub async fn close(&self) {
+        self.bill_own_calls();
+        self.store.close().await;
+    }
+
     /// Commits and reports a request that has ended, in whatever way.
     pub fn conclude(&self, outcome: &mut Outcome) {
         if let Some(plan) = &outcome.plan {
@@ -65,15 +90,19 @@ impl Gateway {
             };
             let reply = outcome.replied.as_ref();
             changes.note_served(conversation::served(plan, reply, &outcome.round_ids));
-            let sample = outcome.sample.take();
-            if let Some(adjustment) = self.store.commit(Commit { sample, ..changes }) {
+            // A request that fails later has still shown these.
+            changes.caller = plan.caller();
+            changes.sample = outcome.sample.take();
+            let remedies = outcome.proven_remedies.take();
+            changes.remedies = remedies.map(|it| (plan.client().upstream_key(), it));
+            if let Some(adjustment) = self.store.commit(changes) {
                 self.telemetry
                     .metrics
-                    .count_adjustment(plan.group(), adjustment.as_str());
+                    .count_adjustment(plan.group(), adjustment.into());
             }
             self.engine.load().write_descriptions(plan);
         }
-        self.store.totals.add(&telemetry::counts(outcome));
+        self.store.sums.add_totals(&telemetry::counts(outcome));
         let engine = self.engine.load();
         let bill =
             telemetry::bill::price(&engine.planner.estimator, outcome, unix_time().as_secs());

@@ -34,7 +34,7 @@ pub async fn run(sources: Sources) -> anyhow::Result<()> {
         ADMIN.bind(config.admin.listen)?,
     );
     raise_open_file_limit(&config.server);
-    let gateway = Arc::new(Gateway::new(sources, config)?);
+    let gateway = Arc::new(Gateway::open(sources, config)?);
 
     let (asked_to_reload, asked_to_stop) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
     forward_signals(&asked_to_reload, &asked_to_stop)?;
@@ -64,6 +64,7 @@ pub async fn run(sources: Sources) -> anyhow::Result<()> {
             tracing::warn!("stopped with requests still open, on a second signal");
         }
     }
+    gateway.close().await;
     drop(tokio::time::timeout(Duration::from_secs(5), gateway.telemetry.traces.flush()).await);
     Ok(())
 }

@@ -89,7 +89,7 @@ impl Wrap {
             let (summary, url) = (summary(&config), dashboard.url());
             say(&format!("{summary}; dashboard at {url}/"));
         }
-        let gateway = Arc::new(Gateway::new(sources, config)?);
+        let gateway = Arc::new(Gateway::open(sources, config)?);
         tokio::task::spawn_blocking(|| toolgate_tokens::count_tokens("warm"));
         reload::watch(gateway.clone(), Arc::default()).await;
         let routes = dashboard.guard(admin::routes(gateway.clone()), || true);
@@ -110,7 +110,11 @@ impl Wrap {
             }
         }
         let failures = serving.finish().await;
-        say(&receipt::of(&gateway).await);
+        gateway.close().await;
+        say(&receipt::of(&gateway));
+        if let Some(trouble) = receipt::state_trouble(&gateway) {
+            say(&trouble);
+        }
         if failures > 0 {
             let log = launch.keep(&log);
             let failed = receipt::requests(failures);

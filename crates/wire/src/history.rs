@@ -191,22 +191,6 @@ impl History {
         texts
     }
 
-    /// Whether the text of the reply that starts at entry `at` holds `words`.
-    pub fn reply_says(&self, at: usize, words: &str) -> bool {
-        let mut reply = self
-            .entries
-            .iter()
-            .skip(at)
-            .take_while(|entry| entry.role == Role::Assistant);
-        words.is_empty()
-            || reply.any(|entry| {
-                entry
-                    .content
-                    .as_ref()
-                    .is_some_and(|it| text_of(it).contains(words))
-            })
-    }
-
     /// Whether any reasoning in it carries a signature that a provider may check against the prompt.
     pub fn has_signed_reasoning(&self) -> bool {
         let signed = |blocks: Option<Json>| {

@@ -26,7 +26,7 @@ use options::ChatRequest;
 
 pub use crate::messages::model_entry;
 pub use flat::{Flat, has_namespaces};
-pub use stored::{Recall, Stored};
+pub use stored::{Named, Recall, Stored};
 pub use toolbox::Toolbox;
 pub use translation::Translation;
 pub use untranslatable::Untranslatable;

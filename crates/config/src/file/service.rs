@@ -235,16 +235,23 @@ impl Default for Metrics {
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct State {
-    /// A Redis or Valkey server that replicas share, such as `redis://127.0.0.1:6379`. Unset, state
-    /// is in memory.
+    /// The SQLite file that keeps state when there is no Redis; `memory` keeps nothing. Unset, it is
+    /// `toolgate/state.db` in the user's state folder.
+    pub path: Option<PathBuf>,
+    /// The most that the file takes on disk. The oldest conversations make room.
+    #[serde(deserialize_with = "read_size", serialize_with = "write_size")]
+    #[schemars(schema_with = "size_schema")]
+    pub max_file_size: usize,
+    /// A Redis or Valkey server that replicas share in place of the file, such as
+    /// `redis://127.0.0.1:6379`.
     pub redis_url: Option<String>,
     /// The start of every key in Redis.
     pub key_prefix: String,
-    /// How long an idle conversation is remembered.
+    /// How long an idle conversation or a stored response is remembered.
     #[serde(deserialize_with = "read_duration", serialize_with = "write_duration")]
     #[schemars(schema_with = "timeout_schema")]
     pub ttl: Duration,
-    /// The most state held in memory.
+    /// The most that conversations and callers take in memory.
     #[serde(deserialize_with = "read_size", serialize_with = "write_size")]
     #[schemars(schema_with = "size_schema")]
     pub max_size: usize,
@@ -257,12 +264,23 @@ pub struct State {
 impl Default for State {
     fn default() -> Self {
         Self {
+            path: None,
+            max_file_size: 512 * MB,
             redis_url: None,
             key_prefix: "toolgate".to_owned(),
-            ttl: Duration::from_secs(2 * 3600),
+            ttl: Duration::from_hours(32 * 24),
             max_size: 64 * MB,
             timeout: Duration::from_millis(250),
         }
+    }
+}
+
+impl State {
+    /// Whether `path` says to keep no file.
+    pub fn is_in_memory(&self) -> bool {
+        self.path
+            .as_deref()
+            .is_some_and(|path| path.as_os_str() == "memory")
     }
 }
 

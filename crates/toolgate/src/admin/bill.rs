@@ -54,9 +54,9 @@ pub(super) async fn show(
     State(admin): State<Arc<Admin>>,
     period: Result<Query<Period>, QueryRejection>,
 ) -> Result<Json<Value>, Refusal> {
-    let (days, daily) = (days(period)?, &admin.gateway.store.daily);
+    let (days, sums) = (days(period)?, &admin.gateway.store.sums);
     admin.gateway.bill_own_calls();
-    let lines = breakdown::lines(daily.read(Table::Bill, days).await);
+    let lines = breakdown::lines(sums.read(Table::Bill, days).await);
     let mut total = Sums::new();
     for line in &lines {
         add_sums(&mut total, &line.sums);
@@ -67,8 +67,8 @@ pub(super) async fn show(
         "by_day": breakdown::subtotals(&lines, |line| &line.day),
         "by_model": breakdown::subtotals(&lines, |line| &line.model),
         "by_caller": breakdown::subtotals(&lines, |line| &line.caller),
-        "shadow": breakdown::projections(daily.total(Table::Shadow, days).await),
-        "holdout": holdout::reports(daily.total(Table::Holdout, days).await),
+        "shadow": breakdown::projections(sums.total(Table::Shadow, days).await),
+        "holdout": holdout::reports(sums.total(Table::Holdout, days).await),
     })))
 }
 
@@ -80,7 +80,7 @@ pub(super) async fn export(
     admin.gateway.bill_own_calls();
     // Without the byte order mark, Excel reads the file in the system's old code page.
     let mut text = format!("\u{feff}{COLUMNS}\r\n");
-    for line in breakdown::lines(admin.gateway.store.daily.read(Table::Bill, days).await) {
+    for line in breakdown::lines(admin.gateway.store.sums.read(Table::Bill, days).await) {
         let bill = Comparison::of(&line.sums);
         let decimals = if bill.unit == Unit::Usd { 6 } else { 0 };
         let cost = |amount: f64| format!("{amount:.decimals$}");

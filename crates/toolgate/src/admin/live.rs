@@ -20,7 +20,7 @@ use crate::{
     clock::unix_time,
     pipeline::Stage,
     runtime::Gateway,
-    store::Table,
+    store::{StoreKind, Table},
     telemetry::{COUNTS, PastRequest, stage_total},
 };
 
@@ -91,7 +91,7 @@ impl Totals<'_> {
 pub(super) async fn overview(State(admin): State<Arc<Admin>>) -> Json<Value> {
     let gateway = &admin.gateway;
     gateway.bill_own_calls();
-    let (snapshot, census) = (gateway.store.totals.read().await, gateway.store.census());
+    let (snapshot, census) = (gateway.store.sums.snapshot().await, gateway.store.census());
     let (engine, totals) = (gateway.engine.load_full(), Totals(&snapshot.all));
     let config = &engine.config;
     let routing = config.routing.groups.0.iter().map(|(name, _)| {
@@ -108,7 +108,7 @@ pub(super) async fn overview(State(admin): State<Arc<Admin>>) -> Json<Value> {
         .collect();
     let mut shadow = Vec::new();
     if config.groups.iter().any(|group| group.is_shadow()) {
-        let rows = gateway.store.daily.total(Table::Shadow, bill::USUAL_DAYS);
+        let rows = gateway.store.sums.total(Table::Shadow, bill::USUAL_DAYS);
         shadow = breakdown::projections(rows.await);
     }
     let requests = gateway.telemetry.activity.requests();
@@ -119,7 +119,8 @@ pub(super) async fn overview(State(admin): State<Arc<Admin>>) -> Json<Value> {
         "listen": admin.client_listen,
         "dry_run": config.providers.is_empty(),
         "needs_key": !config.server.api_keys.is_empty(),
-        "shared": config.state.redis_url.is_some(),
+        "shared": gateway.store.has_replicas(),
+        "store": gateway.store.status().kind,
         "bill": bill::summary(&snapshot.all),
         "shadow": shadow,
         "totals": totals.in_full(),
@@ -152,13 +153,14 @@ fn standing(gateway: &Gateway, group: &Group) -> Value {
 
 /// The faults that requests survive, and that would otherwise go unseen.
 pub(super) async fn health(State(admin): State<Arc<Admin>>) -> Json<Value> {
-    let (gateway, tables) = (&admin.gateway, &admin.gateway.store.daily);
-    let state = match tables.is_shared() {
-        false => "memory",
-        true if tables.is_cut_off() => "down",
-        true => "up",
+    let (gateway, store) = (&admin.gateway, admin.gateway.store.status());
+    let state = match store.kind {
+        StoreKind::Memory => "memory",
+        _ if store.fault.is_some() => "down",
+        _ => "up",
     };
-    Json(json!({"state": state, "refused_reload": gateway.refused_reload.load_full()}))
+    let refused = gateway.refused_reload.load_full();
+    Json(json!({"state": state, "store": store, "refused_reload": refused}))
 }
 
 pub(super) async fn requests(
@@ -206,13 +208,13 @@ pub(super) async fn tools(
     State(admin): State<Arc<Admin>>,
     query: Result<Query<Search>, QueryRejection>,
 ) -> Result<Json<Value>, Refusal> {
-    let (search, daily) = (search(query)?, &admin.gateway.store.daily);
+    let (search, sums) = (search(query)?, &admin.gateway.store.sums);
     let mut tools = admin
         .blocking(|admin| Ok(admin.gateway.telemetry.activity.tools()))
         .await?;
     tools.retain(|tool| tool.name.to_lowercase().contains(&search.q));
-    if daily.is_shared() {
-        let called = daily.total(Table::Calls, bill::USUAL_DAYS).await;
+    if admin.gateway.store.has_replicas() {
+        let called = sums.total(Table::Calls, bill::USUAL_DAYS).await;
         for tool in &mut tools {
             let sums = called.get(&*tool.name);
             tool.calls_on_all_replicas = Some(sums.map_or(0, |sums| sums.values().sum()));
@@ -221,7 +223,7 @@ pub(super) async fn tools(
     let (limit, mut uncalled) = (search.limit.unwrap_or(USUAL_TOOLS), tools.clone());
     uncalled.retain(|tool| tool.calls == 0 && tool.calls_on_all_replicas.unwrap_or(0) == 0);
     Ok(Json(json!({
-        "shared": daily.is_shared(),
+        "shared": admin.gateway.store.has_replicas(),
         "count": tools.len(),
         "costliest": tools[..limit.min(tools.len())],
         "never_called_count": uncalled.len(),

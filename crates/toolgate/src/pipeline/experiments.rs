@@ -13,8 +13,7 @@ use crate::store::{Commit, Recalled, short_hash};
 
 /// The same request as one of another caller, whose conversations are planned and never sent.
 pub fn in_shadow(client: &ClientRequest) -> ClientRequest {
-    let mut identity = client.key.identity.clone();
-    identity.caller = identity.caller.at(0);
+    let identity = client.key.identity.shadow();
     ClientRequest {
         key: ConversationKey::new(identity, &client.request, &client.history, &client.outline),
         ..client.clone()

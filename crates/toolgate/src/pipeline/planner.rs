@@ -189,7 +189,7 @@ impl Planner {
         idle: Option<Duration>,
     ) -> Plan {
         plan.new_catalogue = conversation::new_catalogue(&recalled.caller, &compiled.catalogue);
-        let caller = (!plan.client.is_signed()).then_some(&*recalled.caller);
+        let caller = (!plan.client.is_signed()).then_some(&recalled.caller);
         plan.hidden = conversation::hidden_rounds(&plan.client, &mut plan.conversation);
 
         let in_history = self.compile_history(&plan.client, &compiled.profile).await;

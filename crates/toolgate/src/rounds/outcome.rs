@@ -87,6 +87,8 @@ pub struct Outcome {
     pub usage: Usage,
     pub billing: Billing,
     pub retries: Vec<RemedyKind>,
+    /// The remedies with which the upstream took the request, if one of them is new.
+    pub proven_remedies: Option<Vec<toolgate_wire::Remedy>>,
     /// The upstream's id of each round.
     pub round_ids: Vec<String>,
     /// What the client sent and the upstream could not take.
@@ -129,6 +131,7 @@ impl Outcome {
             hidden_tokens: 0,
             usage: Usage::default(),
             retries: Vec::new(),
+            proven_remedies: None,
             round_ids: Vec::new(),
             left_out: Vec::new(),
             failed_open: Vec::new(),

@@ -3,8 +3,6 @@
 //! A refusal's words prove nothing, so a remedy is remembered only once it has got a request
 //! through.
 
-mod known;
-
 use std::sync::Arc;
 
 use axum::http::header;
@@ -21,8 +19,6 @@ use crate::{
     store::Sample,
     upstream::Error,
 };
-
-pub use known::KnownRemedies;
 
 /// Each costs a request, and no server needs this many.
 const MAX_REMEDIES: usize = 16;
@@ -200,8 +196,7 @@ impl Rounds {
             .skip(remedies.proven)
             .any(Remedy::is_lasting)
         {
-            let key = self.plan.client().upstream_key();
-            self.route.remedies.keep(key, &remedies.taken);
+            outcome.proven_remedies = Some(remedies.taken.clone());
         }
         remedies.proven = remedies.taken.len();
     }

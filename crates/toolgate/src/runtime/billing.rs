@@ -17,10 +17,11 @@ impl Gateway {
     pub async fn plan(
         &self,
         engine: &Engine,
-        client: ClientRequest,
+        mut client: ClientRequest,
         billing: &mut Billing,
     ) -> Plan {
         let recalled = self.store.recall(&client.lookup(), &client.group).await;
+        client.remedies.clone_from(&recalled.remedies);
         if client.group.is_shadow() {
             billing.shadow = Some(Box::pin(self.plan_in_shadow(engine, &client)).await);
         }
@@ -47,29 +48,29 @@ impl Gateway {
 
     /// Adds a request to the tables of each day.
     pub(super) fn enter(&self, outcome: &Outcome, bill: &Bill) {
-        let (daily, billing) = (&self.store.daily, &outcome.billing);
+        let (sums, billing) = (&self.store.sums, &outcome.billing);
         let caller = billing.caller.as_deref().unwrap_or_default();
         let amounts = bill.amounts();
-        self.store.totals.add(&amounts);
-        daily.add(
+        self.store.sums.add_totals(&amounts);
+        sums.add(
             Table::Bill,
             &breakdown::row(caller, &outcome.model),
             &amounts,
         );
         if let Some(sample) = holdout_sample(outcome) {
-            daily.add(Table::Holdout, &sample.row(), &sample.amounts(bill));
+            sums.add(Table::Holdout, &sample.row(), &sample.amounts(bill));
         }
         if let Some((shadow, reply)) = billing.shadow.as_ref().zip(outcome.replied.as_ref()) {
             self.store
                 .commit(experiments::commit_in_shadow(&shadow.plan, reply));
             let amounts = breakdown::shadow_amounts(bill);
-            daily.add(Table::Shadow, shadow.plan.level.as_str(), &amounts);
+            sums.add(Table::Shadow, shadow.plan.level.as_str(), &amounts);
         }
         // With one gateway, the dashboard's own count of calls is whole.
-        if let Some(tools) = outcome.known_tools().filter(|_| daily.is_shared()) {
+        if let Some(tools) = outcome.known_tools().filter(|_| self.store.has_replicas()) {
             for (name, _) in &outcome.calls {
                 if name.len() <= 128 && tools.catalogue().tool(name).is_some() {
-                    daily.add(Table::Calls, name, &[("calls", 1)]);
+                    sums.add(Table::Calls, name, &[("calls", 1)]);
                 }
             }
         }
@@ -93,9 +94,9 @@ impl Gateway {
             let rates = Rates::of(&engine.config, &model, &Capabilities::default());
             let tokens = input as f64 + output as f64 * rates.output;
             let amounts = own_call_amounts(tokens, rates.dollars);
-            self.store.totals.add(&amounts);
+            self.store.sums.add_totals(&amounts);
             let row = breakdown::row("", &model);
-            self.store.daily.add(Table::Bill, &row, &amounts);
+            self.store.sums.add(Table::Bill, &row, &amounts);
             let metrics = &self.telemetry.metrics;
             metrics.count_own_calls(price_entry(&engine.config, &model), tokens, rates.dollars);
         }

@@ -10,7 +10,6 @@ use toolgate_triage::Triage;
 use super::descriptions::Writer;
 use crate::{
     pipeline::{Plan, Planner},
-    rounds::KnownRemedies,
     upstream::{Clients, KeyUses},
 };
 
@@ -20,7 +19,6 @@ pub struct Engine {
     pub triage: Arc<Triage>,
     pub clients: Arc<Clients>,
     pub key_uses: KeyUses,
-    pub remedies: KnownRemedies,
     pub(super) writer: Arc<Writer>,
 }
 
@@ -69,7 +67,6 @@ impl Engine {
             triage,
             clients,
             key_uses: previous.map(|it| it.key_uses.clone()).unwrap_or_default(),
-            remedies: previous.map(|it| it.remedies.clone()).unwrap_or_default(),
             writer,
         })
     }

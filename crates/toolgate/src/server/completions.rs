@@ -8,7 +8,7 @@ use axum::{
     response::Response,
 };
 use toolgate_config::Provider;
-use toolgate_wire::Api;
+use toolgate_wire::{Api, Json, translate::Named};
 
 use super::{
     Access, Arrival, Error, OpenRequest, admit, body, count, destinations, dry_run, events,
@@ -83,7 +83,6 @@ pub(super) async fn handle(
         triage: engine.triage.clone(),
         provider,
         target,
-        remedies: engine.remedies.clone(),
     };
     let answer = rounds::run(plan, route, &mut open.outcome).await;
 
@@ -118,7 +117,7 @@ async fn plan(
     // A trace keeps the request twice: as it came, and as it is sent.
     arrival.admission.add_memory(2 * transcript.size())?;
 
-    let mut client = read(&open.gateway, &mut arrival, api)?;
+    let mut client = read(&open.gateway, &mut arrival, api).await?;
     let planner = &arrival.engine.planner;
     open.outcome.model = client.request.model().chars().take(128).collect();
     open.outcome.group = Some(client.group.clone());
@@ -133,7 +132,6 @@ async fn plan(
         let picked = planner.pick_groups(&groups);
         client.picked_groups = picked.map_err(|error| bad_header(GROUPS_HEADER, error))?;
     }
-    client.remedies = arrival.engine.remedies.get(&client.upstream_key());
 
     let billing = &mut open.outcome.billing;
     let plan = open.gateway.plan(&arrival.engine, client, billing).await;
@@ -141,7 +139,7 @@ async fn plan(
 }
 
 /// Takes the body and reads it. What that holds, and what planning will, is counted as it is known.
-fn read(gateway: &Gateway, arrival: &mut Arrival, api: Api) -> Result<ClientRequest, Error> {
+async fn read(gateway: &Gateway, arrival: &mut Arrival, api: Api) -> Result<ClientRequest, Error> {
     let engine = &arrival.engine;
     let destinations = destinations(&engine.config, &arrival.parts, api);
     let admission = &mut arrival.admission;
@@ -150,19 +148,37 @@ fn read(gateway: &Gateway, arrival: &mut Arrival, api: Api) -> Result<ClientRequ
     admission.add_memory(for_values)?;
 
     let identity = identity(&arrival.parts.headers);
-    let (caller, mut stored_bytes, mut counted) = (identity.caller, 0, Ok(()));
-    let mut stored = |id: &str| {
-        let response = gateway.store.responses.get(caller, id)?;
-        stored_bytes += response.size();
-        (stored_bytes <= settings.max_body_size).then_some(())?;
-        counted = admission.add_bytes(response.size());
-        counted.is_ok().then_some(response)
-    };
-    let client = engine
-        .planner
-        .reader()
-        .read(api, body, identity, destinations, &mut stored);
-    counted?;
+    let reader = engine.planner.reader();
+    let (mut stored_bytes, mut needs_stored) = (0, false);
+    let mut client = reader.read(
+        api,
+        body.clone(),
+        identity.clone(),
+        destinations,
+        &mut |_| {
+            needs_stored = true;
+            None
+        },
+    );
+    // Only reading shows whether it continues responses that we store, which may have to be fetched.
+    if needs_stored {
+        let named = Json::parse(body.clone()).map(|it| Named::in_body(&it));
+        let mut counted = Ok(());
+        let has_room = |bytes| {
+            stored_bytes += bytes;
+            if stored_bytes <= settings.max_body_size {
+                counted = admission.add_bytes(bytes);
+            }
+            stored_bytes <= settings.max_body_size && counted.is_ok()
+        };
+        let responses = &gateway.store.responses;
+        let stored =
+            Box::pin(responses.gather(identity.caller, named.unwrap_or_default(), has_room)).await;
+        counted?;
+        client = reader.read(api, body, identity, destinations, &mut |id| {
+            stored.get(id).cloned()
+        });
+    }
     let client = client?;
     let kept = client.memory(size + stored_bytes);
     admission.add_memory(kept.saturating_sub(for_values))?;

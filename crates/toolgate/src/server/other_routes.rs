@@ -119,11 +119,8 @@ async fn relay(open: &mut OpenRequest, request: Request, api: Api) -> Result<Ans
         .ok()
         .and_then(|created| created.string("id"))
     {
-        let (store, key) = (
-            &open.gateway.store,
-            identity(&arrival.parts.headers).stored(&id),
-        );
-        store.commit(Commit::of_new_conversation(key));
+        let (store, identity) = (&open.gateway.store, identity(&arrival.parts.headers));
+        store.commit(Commit::of_new_conversation(&identity, &id));
         store.settle().await;
     }
     let response = upstream_response(received.status, &received.headers);

@@ -60,12 +60,13 @@ impl OpenRequest {
         response
     }
 
-    /// Ends the request, and waits until other replicas can see what it changed.
+    /// Ends the request, and waits until what later requests need of it is stored.
     pub async fn close(mut self) {
         let gateway = self.gateway.clone();
         let to_store = self.outcome.to_store.take();
         if let Some(((id, response), plan)) = to_store.zip(self.outcome.plan.as_ref()) {
-            gateway.store.responses.keep(plan.caller(), &id, response);
+            // Boxed, since few requests need it.
+            Box::pin(gateway.store.responses.keep(plan.caller(), &id, response)).await;
         }
         drop(self);
         gateway.store.settle().await;

@@ -4,105 +4,97 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Revised, ToolHashes, revision_after};
+use super::tool_hashes::ToolHashes;
+use crate::clock::time_after;
 
-pub(super) const MAX_COUNTED_TOOLS: usize = 128;
+const MAX_COUNTED_TOOLS: usize = 128;
 const MAX_CATALOGUES: usize = 8;
 
 /// Joins two tools' names in a key of [`Caller::usage`]. No provider allows it in a name.
 const THEN: char = '\n';
 
-pub(super) type Usage = Arc<BTreeMap<String, u32>>;
-
 #[derive(Clone, Default)]
 pub struct Caller {
-    /// How often it has called each tool, and each [`sequence`] of two.
-    pub usage: Usage,
-    /// How many calls were ever counted, which serves as the revision of `usage`.
-    calls: u64,
-    /// The catalogues that it sent lately, oldest first.
-    pub(super) catalogues: Revised<Vec<SeenCatalogue>>,
+    /// How often it has called each tool at this upstream, and each [`sequence`] of two.
+    pub usage: Arc<BTreeMap<String, u32>>,
+    pub(super) catalogues: Catalogues,
 }
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Usage {
+    pub counts: Arc<BTreeMap<String, u32>>,
+    /// How many calls were ever counted. Of two copies, the one with more knows more.
+    pub calls: u64,
+}
+
+/// The catalogues that a caller sent lately, oldest first, each with the time.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Catalogues(pub Arc<Vec<(u64, SeenCatalogue)>>);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SeenCatalogue {
-    #[serde(rename = "roster")]
     pub tools: Arc<ToolHashes>,
     /// The tools that were seen to change while the names stayed the same.
     pub volatile: Vec<String>,
 }
 
 impl Caller {
-    pub(super) fn from_parts(
-        usage: Revised<Usage>,
-        catalogues: Revised<Vec<SeenCatalogue>>,
-    ) -> Caller {
-        Caller {
-            usage: usage.value,
-            calls: usage.revision,
-
-            catalogues,
-        }
-    }
-
-    pub(super) fn counted(&self) -> Revised<Usage> {
-        Revised {
-            revision: self.calls,
-            value: self.usage.clone(),
-        }
-    }
-
-    pub(super) fn is_ahead_of(&self, other: &Caller) -> bool {
-        self.calls > other.calls || self.catalogues.revision > other.catalogues.revision
-    }
-
-    /// Takes over the parts of another copy that are newer.
-    pub(super) fn catch_up(&mut self, other: Caller) {
-        if other.calls > self.calls {
-            (self.usage, self.calls) = (other.usage, other.calls);
-        }
-        if other.catalogues.revision > self.catalogues.revision {
-            self.catalogues = other.catalogues;
-        }
-    }
-
-    /// `shared/count.lua` counts in the same way.
-    pub(super) fn count_call(&mut self, tool: &str) {
-        let usage = Arc::make_mut(&mut self.usage);
-        // Halving makes room, and lets old habits fade.
-        while usage.len() >= MAX_COUNTED_TOOLS && !usage.contains_key(tool) {
-            usage.retain(|_, calls| {
-                *calls /= 2;
-                *calls > 0
-            });
-        }
-        let calls = usage.entry(tool.to_owned()).or_default();
-        *calls = calls.saturating_add(1);
-        self.calls = self.calls.saturating_add(1);
-    }
-
     /// The catalogue that it last sent with the names of `tools`.
     pub fn last_sent(&self, tools: &ToolHashes) -> Option<&SeenCatalogue> {
-        let mut seen = self.catalogues.value.iter();
+        let mut seen = self.catalogues.0.iter().map(|(_, seen)| seen);
         seen.find(|seen| seen.tools.family == tools.family)
     }
+}
 
-    pub(super) fn note_catalogue(&mut self, seen: SeenCatalogue) {
-        let catalogues = &mut self.catalogues.value;
-        catalogues.retain(|known| known.tools.family != seen.tools.family);
-        catalogues.drain(..(catalogues.len() + 1).saturating_sub(MAX_CATALOGUES));
-        catalogues.push(seen);
-        self.catalogues.revision = revision_after(self.catalogues.revision);
+impl Usage {
+    pub fn count(&mut self, calls: &[String]) {
+        let counts = Arc::make_mut(&mut self.counts);
+        for tool in calls {
+            // Halving makes room, and lets old habits fade.
+            while counts.len() >= MAX_COUNTED_TOOLS && !counts.contains_key(tool) {
+                counts.retain(|_, count| {
+                    *count /= 2;
+                    *count > 0
+                });
+            }
+            let count = counts.entry(tool.clone()).or_default();
+            *count = count.saturating_add(1);
+        }
+        self.calls = self.calls.saturating_add(calls.len() as u64);
     }
 
-    pub(super) fn weight(&self) -> usize {
-        512 + weight_of(self.usage.keys())
-            + self
-                .catalogues
-                .value
+    pub fn weight(&self) -> usize {
+        weight_of(self.counts.keys())
+    }
+}
+
+impl Catalogues {
+    /// These and one that has just come.
+    pub fn with(&self, seen: SeenCatalogue) -> Catalogues {
+        let time = time_after(self.0.last().map_or(0, |(time, _)| *time));
+        self.merged(&Catalogues(Arc::new(vec![(time, seen)])))
+    }
+
+    /// The latest of each family among these and `other`.
+    pub fn merged(&self, other: &Catalogues) -> Catalogues {
+        let mut all = Vec::from_iter(self.0.iter().chain(other.0.iter()));
+        all.sort_by_key(|(time, _)| *time);
+        let mut latest: Vec<(u64, SeenCatalogue)> = Vec::new();
+        for seen in all.into_iter().rev() {
+            let is_outdated = latest
                 .iter()
-                .map(SeenCatalogue::weight)
-                .sum::<usize>()
+                .any(|it| it.1.tools.family == seen.1.tools.family);
+            if !is_outdated && latest.len() < MAX_CATALOGUES {
+                latest.insert(0, seen.clone());
+            }
+        }
+        Catalogues(Arc::new(latest))
+    }
+
+    pub fn weight(&self) -> usize {
+        let seen = self.0.iter().map(|(_, seen)| seen);
+        seen.map(|it| it.tools.weight() + weight_of(&it.volatile))
+            .sum()
     }
 }
 
@@ -120,12 +112,6 @@ pub fn habits(usage: &BTreeMap<String, u32>) -> impl Iterator<Item = (&str, &str
         let calls = *usage.get(first)?.min(usage.get(then)?);
         (times >= calls.div_ceil(2)).then_some((first, then))
     })
-}
-
-impl SeenCatalogue {
-    pub(super) fn weight(&self) -> usize {
-        self.tools.weight() + weight_of(&self.volatile)
-    }
 }
 
 pub(super) fn weight_of<'a>(names: impl IntoIterator<Item = &'a String>) -> usize {

@@ -4,18 +4,38 @@
 //! the tools that were called, so its `turn_hash` is a running hash of those. Hidden rounds may quote
 //! anything that the model read, so they also carry a running hash of the whole history.
 
-use std::{collections::BTreeMap, sync::Arc};
+mod census;
+mod record;
+mod reply_id;
+mod served;
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 
 use serde::{Deserialize, Serialize};
 use toolgate_config::{Disclosure, Profile};
 use toolgate_decide::Routing;
 use toolgate_wire::{Hidden, Remedy};
 
-use super::{ToolHashes, caller::weight_of};
+use super::{
+    caller::weight_of,
+    digest::{Digest, digest},
+    tool_hashes::ToolHashes,
+};
+pub use census::Census;
+pub use record::{Bookmark, Record};
+pub use reply_id::ReplyId;
+pub use served::{DeliveredCall, Served};
 
 const MAX_TURNS: usize = 2048;
 const MAX_HIDDEN_BYTES: usize = 2 << 20;
 
+/// How exactly the time of its last request must outlast a crash, to tell whether a cache is cold.
+const TIME_GRAIN_MS: u64 = 30_000;
+
+/// The fields that serde skips are stored apart, where branches and records can share them.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Conversation {
@@ -23,37 +43,46 @@ pub struct Conversation {
     pub id: u64,
     pub position: Position,
     /// The settings that it began with.
+    #[serde(skip)]
     pub profile: Option<Arc<Profile>>,
     /// Whether a request's header chose them. They then last only while requests go on doing so.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_level_requested: bool,
     pub delivery: Option<Delivery>,
     pub opening: Opening,
     /// The caller's usage when it began. Its own calls would change its ranking after a restart.
     pub usage: Arc<BTreeMap<String, u32>>,
     /// The catalogue of its last request.
-    #[serde(rename = "roster")]
+    #[serde(skip)]
     pub tools: Option<Arc<ToolHashes>>,
     /// The tools that go last because they changed or joined, in that order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sent_last: Vec<String>,
+    #[serde(skip)]
     pub turns: Vec<Arc<Turn>>,
-    #[serde(rename = "exchanges")]
+    #[serde(skip)]
     pub hidden: Vec<Arc<HiddenRounds>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub pruning: Option<Arc<Pruning>>,
     /// What tells it from other conversations that are filed under the same opening.
     pub first_reply: Option<ReplyId>,
     /// Set when the provider stores the history, so that a request may carry only what is new.
-    #[serde(rename = "past")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub stored_history: Option<Arc<StoredHistory>>,
     /// No tool may be hidden: the provider has history that we never saw, or refused our tools.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub hides_nothing: bool,
     /// The model may have been shown our own tools under other settings than `profile`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub knows_own_tools: bool,
     /// The provider refused its signed reasoning once, and would again.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub drops_reasoning: bool,
     /// How our own tools are changed for its provider.
-    #[serde(rename = "quirks", skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub remedies: Vec<Remedy>,
     /// Its last reply had a bad call.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub made_bad_call: bool,
     /// When its last request came, in milliseconds of Unix time.
     pub last_request: u64,
@@ -64,7 +93,6 @@ pub struct Conversation {
 #[serde(default)]
 pub struct Position {
     /// A running hash of the queries and replies, after each reply that the request held.
-    #[serde(rename = "trail")]
     pub reply_hashes: Vec<u64>,
     /// The same after the reply that it got, if that is known.
     pub next: Option<u64>,
@@ -78,7 +106,7 @@ pub struct Position {
 }
 
 /// What a conversation's first request settled about the start of its prompt.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Opening {
     pub layout: Layout,
@@ -99,7 +127,6 @@ pub enum Layout {
     Shared,
     /// The first turn's in `tools`, and later ones before the user's text.
     #[default]
-    #[serde(alias = "released")]
     Listed,
 }
 
@@ -120,25 +147,25 @@ pub enum Delivery {
 }
 
 /// What was decided for one user turn.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Turn {
-    #[serde(rename = "anchor")]
     pub turn_hash: u64,
     pub routing: Option<Routing>,
     pub picks: Vec<Pick>,
     /// Tools added to the end of `tools` during the turn.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub appended: Vec<Appended>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Pick {
     pub tool: String,
     /// Retrieval's score; none for a tool that is offered because it was called or has just joined.
     pub score: Option<f32>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Appended {
     pub tool: String,
     /// Whether its calls were already being wrapped in the history, and so must stay wrapped.
@@ -148,31 +175,23 @@ pub struct Appended {
 /// The part of one reply that the client did not see.
 #[derive(Serialize, Deserialize)]
 pub struct HiddenRounds {
-    #[serde(rename = "anchor")]
     pub turn_hash: u64,
     /// A hash of the whole history before it. The first release stored none.
     #[serde(default)]
     pub history: Option<u64>,
-    #[serde(flatten)]
     pub reply_id: ReplyId,
     pub hidden: Hidden,
     /// The tools whose definitions it holds.
     pub found: Vec<String>,
-}
-
-/// What tells a reply from others to the same history.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ReplyId {
-    /// The id of its first call.
-    pub first_call: Option<String>,
-    pub last_words: String,
+    /// A hash of all this, once it has been needed.
+    #[serde(skip)]
+    pub digest: OnceLock<Digest>,
 }
 
 /// The latest removal of unused tools.
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub struct Pruning {
-    /// The anchor of the last turn whose tools it covered.
+    /// The hash of the last turn whose tools it covered.
     pub turn: u64,
     /// How many replies the conversation had.
     pub replies: usize,
@@ -184,12 +203,11 @@ pub struct Pruning {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct StoredHistory {
-    /// Each turn's anchor, with the start of its query if it is among the latest.
+    /// Each turn's hash, with the start of its query if it is among the latest.
     pub turns: Vec<(u64, String)>,
     /// Each tool that was called, with the first turn that called it.
     pub called: Vec<(usize, String)>,
     pub replies: usize,
-    #[serde(rename = "anchor")]
     pub turn_hash: u64,
     /// The upstream's id of the last round, if the client knows the response by another.
     pub upstream_id: Option<String>,
@@ -198,7 +216,7 @@ pub struct StoredHistory {
 }
 
 impl Position {
-    /// The trail, to the end of the reply if that is known.
+    /// The reply hashes, with that of the last request's reply if it is known.
     pub fn steps(&self) -> Vec<u64> {
         self.reply_hashes.iter().copied().chain(self.next).collect()
     }
@@ -229,7 +247,7 @@ impl Conversation {
     }
 
     /// Forgets the oldest of what is past the limits.
-    pub(super) fn trim(&mut self) {
+    fn trim(&mut self) {
         if self.turns.len() > MAX_TURNS {
             // The first turn may fix `tools`, so it is the one to keep.
             self.turns.drain(1..=self.turns.len() - MAX_TURNS);
@@ -240,33 +258,98 @@ impl Conversation {
         }
     }
 
-    pub(super) fn weight(&self) -> usize {
-        let mut weight = 768 + 24 * self.position.reply_hashes.len() + weight_of(&self.sent_last);
-        // These two are mostly shared with other conversations, but need not be.
-        weight += self.tools.as_deref().map_or(0, ToolHashes::weight) + 64 * self.usage.len();
+    /// Whether a later request would be planned the same from `earlier`. It can work out for itself
+    /// how far the conversation has come.
+    fn adds_nothing_to(&self, earlier: &Conversation) -> bool {
+        // Each field is named, so that a new one cannot be overlooked.
+        let Conversation {
+            id,
+            position: _,
+            profile,
+            is_level_requested,
+            delivery,
+            opening,
+            usage,
+            tools,
+            sent_last,
+            turns,
+            hidden,
+            pruning,
+            first_reply,
+            stored_history,
+            hides_nothing,
+            knows_own_tools,
+            drops_reasoning,
+            remedies,
+            made_bad_call,
+            last_request,
+        } = self;
+        let same_turn = |(a, b): (&Arc<Turn>, &Arc<Turn>)| Arc::ptr_eq(a, b) || a == b;
+        let fingerprint = |it: &Option<Arc<Profile>>| it.as_ref().map(|it| it.fingerprint());
+        let digests = |all: &[Arc<HiddenRounds>]| Vec::from_iter(all.iter().map(|it| it.digest()));
+        stored_history.is_none()
+            && last_request / TIME_GRAIN_MS == earlier.last_request / TIME_GRAIN_MS
+            && *id == earlier.id
+            && fingerprint(profile) == fingerprint(&earlier.profile)
+            && *is_level_requested == earlier.is_level_requested
+            && *delivery == earlier.delivery
+            && *opening == earlier.opening
+            && *usage == earlier.usage
+            && *tools == earlier.tools
+            && *sent_last == earlier.sent_last
+            && turns.len() == earlier.turns.len()
+            && turns.iter().zip(&earlier.turns).all(same_turn)
+            && digests(hidden) == digests(&earlier.hidden)
+            && *pruning == earlier.pruning
+            && *first_reply == earlier.first_reply
+            && *hides_nothing == earlier.hides_nothing
+            && *knows_own_tools == earlier.knows_own_tools
+            && *drops_reasoning == earlier.drops_reasoning
+            && *remedies == earlier.remedies
+            && *made_bad_call == earlier.made_bad_call
+    }
+
+    /// The weight of all but its tools, turns and hidden rounds, which forks share.
+    fn own_weight(&self) -> usize {
+        let shared = self.turns.len() + self.hidden.len();
+        let mut weight = 768 + 24 * self.position.reply_hashes.len() + 8 * shared;
+        weight += weight_of(&self.sent_last) + 64 * self.usage.len();
         weight += self
             .stored_history
             .as_deref()
             .map_or(0, StoredHistory::weight);
-        if let Some(pruning) = &self.pruning {
-            weight += weight_of(&pruning.survivors);
-        }
-        for turn in &self.turns {
-            let groups = turn.routing.as_ref().map_or(0, |it| it.verdicts().len());
-            weight += 192 + 96 * (turn.picks.len() + turn.appended.len() + groups);
-        }
-        weight + self.hidden.iter().map(|it| it.weight()).sum::<usize>()
+        weight
+            + self
+                .pruning
+                .as_ref()
+                .map_or(0, |it| weight_of(&it.survivors))
+    }
+}
+
+impl Turn {
+    fn weight(&self) -> usize {
+        let groups = self.routing.as_ref().map_or(0, |it| it.verdicts().len());
+        192 + 96 * (self.picks.len() + self.appended.len() + groups)
     }
 }
 
 impl HiddenRounds {
-    fn weight(&self) -> usize {
+    pub(super) fn digest(&self) -> Digest {
+        let hash = || digest([&serde_json::to_vec(self).unwrap_or_default()[..]]);
+        *self.digest.get_or_init(hash)
+    }
+
+    pub(super) fn weight(&self) -> usize {
         256 + self.hidden.size() + 64 * self.found.len()
     }
 }
 
 impl StoredHistory {
-    pub(super) fn weight(&self) -> usize {
+    pub(super) fn forget_queries(&mut self) {
+        self.turns.iter_mut().for_each(|(_, query)| query.clear());
+    }
+
+    fn weight(&self) -> usize {
         let turns: usize = self.turns.iter().map(|(_, query)| query.len() + 32).sum();
         turns + 96 * self.called.len() + self.open_answers.size()
     }

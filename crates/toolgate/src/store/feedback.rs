@@ -1,17 +1,19 @@
 //! Lowers a model group's level when its calls go wrong, and raises it again when they have long gone right.
 //!
-//! Each gateway judges by the requests that it serves. Its rulings go to the store, where other replicas find them.
+//! Each gateway judges by the requests that it serves. Its rulings go to the store, where the others
+//! in front of the same upstream find them.
 
 use std::{
     collections::{HashMap, VecDeque},
-    sync::{Arc, Mutex, PoisonError},
-    time::SystemTime,
+    sync::Arc,
 };
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use toolgate_config::{Feedback, Group, Level};
 
-use super::{Levels, Ruling};
+use super::{entry::Entry, keeper::Keeper, key::Key, memory::Due, name::Name, ruling::Ruling};
+use crate::clock::{time_after, unix_time};
 
 /// How many times the recovery window may double for a group that keeps falling back.
 const MAX_BACKOFF: u32 = 5;
@@ -30,8 +32,8 @@ pub struct Change {
 }
 
 pub struct Loops {
-    levels: Arc<Levels>,
-    loops: Mutex<HashMap<String, Loop>>,
+    keeper: Arc<Keeper>,
+    loops: Mutex<HashMap<Name, Loop>>,
     /// The latest first.
     changes: Mutex<VecDeque<Change>>,
 }
@@ -74,18 +76,18 @@ impl Standing {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Adjustment {
     Down,
     Up,
 }
 
-impl Adjustment {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Adjustment::Down => "down",
-            Adjustment::Up => "up",
-        }
+/// What a group's ruling is stored under.
+pub(super) fn ruling_name(group: &Group) -> Name {
+    Name::Ruling {
+        group: group.name.as_str().into(),
+        upstream: Key::of_upstream(group),
     }
 }
 
@@ -101,9 +103,9 @@ fn step(level: Level, by: isize) -> Level {
 }
 
 impl Loops {
-    pub(super) fn new(levels: Arc<Levels>) -> Loops {
+    pub(super) fn new(keeper: Arc<Keeper>) -> Loops {
         Loops {
-            levels,
+            keeper,
             loops: Mutex::default(),
             changes: Mutex::default(),
         }
@@ -121,18 +123,30 @@ impl Loops {
     }
 
     pub fn changes(&self) -> VecDeque<Change> {
-        let changes = self.changes.lock();
-        changes.unwrap_or_else(PoisonError::into_inner).clone()
+        self.changes.lock().clone()
     }
 
     pub(super) fn observe(&self, sample: &Sample) -> Option<Adjustment> {
         let group = &sample.group;
         self.with_loop(group, |known, settings| {
-            let (ruling, change) = known.observe(&group.name, settings, sample)?;
-            let mut changes = self.changes.lock().unwrap_or_else(PoisonError::into_inner);
+            let Some((ruling, change)) = known.observe(&group.name, settings, sample) else {
+                // Only a group that is lowered has anything to recover from.
+                let ruling = known.ruling.filter(|_| known.ceiling().is_some())?;
+                let calm_requests = known.calm_requests;
+                self.store(
+                    group,
+                    Ruling {
+                        calm_requests,
+                        ..ruling
+                    },
+                    Due::Soon,
+                );
+                return None;
+            };
+            let mut changes = self.changes.lock();
             changes.push_front(change);
             changes.truncate(MAX_CHANGES);
-            self.levels.set(&group.name, ruling);
+            self.store(group, ruling, Due::BeforeTheReplyEnds);
             Some(if ruling.is_raise {
                 Adjustment::Up
             } else {
@@ -141,18 +155,32 @@ impl Loops {
         })
     }
 
+    fn store(&self, group: &Group, ruling: Ruling, due: Due) {
+        let ruling = Entry::Ruling(ruling);
+        let change = |known: Option<Entry>| match known {
+            Some(known) => (known.merged(ruling), due),
+            None => (ruling, due),
+        };
+        self.keeper
+            .change(ruling_name(group), Key::default(), change);
+    }
+
     fn with_loop<T>(
         &self,
         group: &Group,
         act: impl FnOnce(&mut Loop, &Feedback) -> Option<T>,
     ) -> Option<T> {
         let (settings, base) = (group.feedback.as_ref()?, group.level(""));
-        let mut loops = self.loops.lock().unwrap_or_else(PoisonError::into_inner);
-        if !loops.contains_key(&group.name) {
-            loops.insert(group.name.clone(), Loop::default());
+        let (mut loops, name) = (self.loops.lock(), ruling_name(group));
+        let stored = self.keeper.memory.entry(&name);
+        let known = loops.entry(name).or_insert_with_key(|name| {
+            self.keeper.watch(name.clone());
+            Loop::default()
+        });
+        match stored {
+            Some(Entry::Ruling(ruling)) => known.follow(Some(ruling), base),
+            _ => known.follow(known.ruling, base),
         }
-        let known = loops.get_mut(&group.name)?;
-        known.follow(self.levels.get(&group.name), base);
         act(known, settings)
     }
 }
@@ -160,7 +188,8 @@ impl Loops {
 impl Loop {
     /// Starts a new window if the level has changed, by any replica's ruling or by the config.
     fn follow(&mut self, ruling: Option<Ruling>, base: Level) {
-        if (self.ruling, self.base) != (ruling, Some(base)) {
+        let revision = |it: Option<Ruling>| it.map(|it| it.revision);
+        if (revision(self.ruling), self.base) != (revision(ruling), Some(base)) {
             let seen = self.top.filter(|_| self.base == Some(base));
             let ruled = ruling
                 .filter(|ruling| ruling.base == base)
@@ -169,6 +198,7 @@ impl Loop {
                 ruling,
                 base: Some(base),
                 top: seen.max(ruled),
+                calm_requests: ruling.map_or(0, |it| it.calm_requests),
                 ..Loop::default()
             };
         }
@@ -216,12 +246,13 @@ impl Loop {
         let needed = settings.recovery_window.saturating_mul(1 << backoff);
         let is_on_probation = self.requests <= needed.max(settings.rolling_window);
         let ruling = Ruling {
-            revision: 0,
+            revision: time_after(self.ruling.map_or(0, |last| last.revision)),
             ceiling: None,
             base: self.base?,
             top: self.top?,
             backoff,
             is_raise: false,
+            calm_requests: 0,
         };
         if is_high && self.window.len() >= settings.min_samples && level > Level::Low {
             let backoff = match self.ruling {
@@ -259,10 +290,7 @@ impl Loop {
 impl Change {
     fn logged(group: &str, from: Level, to: Level, cause: String) -> Change {
         let change = Change {
-            time: SystemTime::UNIX_EPOCH
-                .elapsed()
-                .unwrap_or_default()
-                .as_secs(),
+            time: unix_time().as_secs(),
             group: group.to_owned(),
             from,
             to,

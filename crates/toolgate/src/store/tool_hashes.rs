@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{digest, short_hash};
+use super::digest::{digest, short_hash};
 
 /// It does not depend on the order of the tools.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolHashes {
     /// A hash of the names alone.
     pub family: u64,

@@ -4,9 +4,23 @@ use toolgate_bill::sums::{Comparison, Unit};
 
 use crate::runtime::Gateway;
 
-pub async fn of(gateway: &Gateway) -> String {
-    gateway.bill_own_calls();
-    words(&Comparison::of(&gateway.store.totals.read().await.all))
+pub fn of(gateway: &Gateway) -> String {
+    words(&Comparison::of(&gateway.store.sums.own_totals()))
+}
+
+/// What went wrong with the state file. The log that has it too is not one that the user sees.
+pub fn state_trouble(gateway: &Gateway) -> Option<String> {
+    let status = gateway.store.status();
+    let file = status.location?;
+    if let Some(fault) = status.fault {
+        return Some(format!(
+            "this run's bill and conversations were not all saved in {file}: {fault}"
+        ));
+    }
+    let moved_to = status.set_aside?;
+    Some(format!(
+        "{file} was damaged, so a new one was begun; the old one is {moved_to}"
+    ))
 }
 
 pub fn requests(count: u64) -> String {

@@ -74,7 +74,7 @@ async fn with_no_state_for_a_stored_history_nothing_is_hidden_and_the_id_still_w
         let mut chat = forecast_chat(Api::Responses, streamed).chained();
         upstream.script([find(REFUND), call_refund()]);
         gateway.turn(&mut chat).await;
-        gateway.restart().await;
+        gateway.restart_afresh().await;
         chat.answer_calls("ok");
         for _ in 0..2 {
             // The stored history still shows the model our own tools.
@@ -190,7 +190,7 @@ async fn signed_thinking_meets_the_same_prompt_after_a_reload_and_a_restart() {
     gateway.turn(&mut chat).await;
     for (step, question) in [ASK_REFUND, ASK_PLAY, "Thanks."].into_iter().enumerate() {
         match step {
-            1 => gateway.restart().await,
+            1 => gateway.restart_afresh().await,
             2 => assert!(gateway.reload("tool_compression: {level: low}").await),
             _ => {}
         }
@@ -220,7 +220,7 @@ async fn thinking_that_lost_its_prompt_is_dropped_instead_of_failing_the_request
         ]);
         let mut chat = thinking_chat(streamed).header("anthropic-beta", "mine");
         gateway.turn(&mut chat).await;
-        gateway.restart().await;
+        gateway.restart_afresh().await;
         chat.answer_calls("ok");
         gateway.turn(&mut chat).await;
         chat.user("Thanks.");
@@ -420,7 +420,7 @@ async fn a_stored_history_still_has_its_calls_unwrapped_once_compression_is_swit
     assert!(gateway.reload("tool_compression: {enabled: false}").await);
     for is_state_lost in [false, true] {
         if is_state_lost {
-            gateway.restart().await;
+            gateway.restart_afresh().await;
         }
         chat.answer_calls("ok");
         upstream.script([call_refund()]);
@@ -438,7 +438,7 @@ async fn under_signed_thinking_a_tool_that_joins_is_sent_the_same_way_after_a_re
             .push(tools::described("archive", "Files a letter.", "id"));
         chat.user("Go on.");
         gateway.turn(&mut chat).await;
-        gateway.restart().await;
+        gateway.restart_afresh().await;
         chat.user("Thanks.");
         gateway.turn(&mut chat).await;
         let [before, after] = latest(&upstream);

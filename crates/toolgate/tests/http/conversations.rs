@@ -36,7 +36,7 @@ async fn later_tools_ride_in_the_conversation_and_the_prefix_holds_across_a_rest
         act(&upstream, &gateway, &mut chat, call_forecast()).await;
         chat.user(ASK_REFUND);
         act(&upstream, &gateway, &mut chat, call_refund()).await;
-        gateway.restart().await;
+        gateway.restart_afresh().await;
         chat.user(ASK_PLAY);
         gateway.turn(&mut chat).await;
         assert!(gateway.reload("tool_compression: {level: low}").await);
@@ -64,7 +64,7 @@ async fn losing_a_hidden_round_leaves_a_history_that_stands_on_its_own() {
         let mut chat = forecast_chat(api, false);
         upstream.script([find(REFUND), call_refund()]);
         gateway.turn(&mut chat).await;
-        gateway.restart().await;
+        gateway.restart_afresh().await;
         chat.answer_calls("ok");
         gateway.turn(&mut chat).await;
         assert!(listed(&upstream.last()).contains(&REFUND));

@@ -27,6 +27,7 @@ mod retrieval;
 mod routing;
 mod scenes;
 mod servers;
+mod state;
 mod support;
 mod text_formats;
 mod tools_in_history;

@@ -1,8 +1,9 @@
-//! Gateways that share their state through Redis.
+//! Gateways that share their state through Redis. `state.rs` has what holds for the file too.
 
 mod bill;
 mod outages;
 pub mod redis;
+mod released;
 
 use std::time::Duration;
 
@@ -16,8 +17,8 @@ use crate::support::{
     Api, Conversation, Gate, Gateway, Reply, Upstream, assert_extends, tools, within,
 };
 
-const HIGH: &str = "tool_compression: {level: high}";
-const SEND_EMAIL: &str = "mcp__mail__send_email";
+pub const HIGH: &str = "tool_compression: {level: high}";
+pub const SEND_EMAIL: &str = "mcp__mail__send_email";
 
 /// The timeout is long, so that a busy machine is not taken for an outage.
 async fn replica(upstream: &Upstream, redis: &Redis, yaml: &str) -> Gateway {
@@ -39,14 +40,14 @@ async fn replicas(upstream: &Upstream, redis: &Redis, yaml: &str) -> [Gateway; 2
     .into()
 }
 
-async fn failures(gateway: &Gateway) -> f64 {
+pub async fn failures(gateway: &Gateway) -> f64 {
     gateway
         .metric("toolgate_failed_open_total", &[("component", "state")])
         .await
 }
 
 /// For what happens in the background, of which there is no event to wait on.
-async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     within(what, async {
         while !holds().await {
             tokio::time::sleep(Duration::from_millis(20)).await;
@@ -55,12 +56,12 @@ async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     .await;
 }
 
-fn chat(api: Api) -> Conversation {
+pub fn chat(api: Api) -> Conversation {
     Conversation::new(api, tools::catalog()).asking("What is the weather forecast for Oslo?")
 }
 
 /// One request whose reply has a hidden search for `tool`, and then the next question.
-async fn search(gateway: &Gateway, upstream: &Upstream, chat: &mut Conversation, tool: &str) {
+pub async fn search(gateway: &Gateway, upstream: &Upstream, chat: &mut Conversation, tool: &str) {
     upstream.script([
         Reply::call("find_tools", json!({"names": [tool]})),
         Reply::text("Found it."),
@@ -70,14 +71,14 @@ async fn search(gateway: &Gateway, upstream: &Upstream, chat: &mut Conversation,
 }
 
 /// Sends the next request, which must hold every hidden round so far.
-async fn assert_continues(gateway: &Gateway, upstream: &Upstream, chat: &Conversation) {
+pub async fn assert_continues(gateway: &Gateway, upstream: &Upstream, chat: &Conversation) {
     let before = upstream.last();
     gateway.send(chat).await.ok();
     assert_extends(&before, &upstream.last());
 }
 
 /// What goes upstream when `gateways` take turns in a conversation.
-async fn sent_upstream(
+pub async fn sent_upstream(
     gateways: &[Gateway],
     upstream: &Upstream,
     mut chat: Conversation,
@@ -151,35 +152,6 @@ fn renumbered(text: &str) -> String {
 }
 
 #[tokio::test]
-#[ignore = "needs redis-server"]
-async fn two_gateways_send_the_same_bytes_as_one() {
-    let (upstream, redis) = (Upstream::start().await, Redis::running().await);
-    let (one, two) = (
-        [Gateway::start(&upstream, HIGH).await],
-        replicas(&upstream, &redis, HIGH).await,
-    );
-    let chained = [false, true].map(|streamed| chat(Api::Responses).streamed(streamed).chained());
-    for (number, chat) in Api::modes()
-        .map(|(api, streamed)| chat(api).streamed(streamed))
-        .chain(chained)
-        .enumerate()
-    {
-        let chat = chat.header("x-toolgate-conversation", &number.to_string());
-        let expected = sent_upstream(&one, &upstream, chat.clone()).await;
-        assert_eq!(expected.lines().count(), 7);
-        assert_eq!(
-            sent_upstream(&two, &upstream, chat).await,
-            expected,
-            "conversation {number}"
-        );
-    }
-    assert_eq!(
-        (failures(&two[0]).await, failures(&two[1]).await),
-        (0.0, 0.0)
-    );
-}
-
-#[tokio::test]
 async fn two_gateways_without_a_store_do_not() {
     let upstream = Upstream::start().await;
     let two: [Gateway; 2] = tokio::join!(
@@ -197,19 +169,6 @@ async fn two_gateways_without_a_store_do_not() {
         sent_upstream(&two, &upstream, caller("Bearer c")).await,
         alone
     );
-}
-
-#[tokio::test]
-#[ignore = "needs redis-server"]
-async fn a_conversation_keeps_its_settings_on_a_replica_with_another_config() {
-    let (upstream, redis) = (Upstream::start().await, Redis::running().await);
-    let (old, new) = (
-        replica(&upstream, &redis, HIGH).await,
-        replica(&upstream, &redis, "").await,
-    );
-    let mut chat = chat(Api::Chat);
-    search(&old, &upstream, &mut chat, SEND_EMAIL).await;
-    assert_continues(&new, &upstream, &chat).await;
 }
 
 #[tokio::test]
@@ -236,7 +195,7 @@ async fn forwarding_takes_one_round_trip_and_waits_for_no_write() {
         let (mut buffer, mut has_asked) = (vec![0; 1 << 16], false);
         while !has_asked {
             let length = from_gateway.read(&mut buffer).await.unwrap();
-            has_asked = String::from_utf8_lossy(&buffer[..length]).contains("EVAL");
+            has_asked = String::from_utf8_lossy(&buffer[..length]).contains(":usage:");
             to_store.write_all(&buffer[..length]).await.unwrap();
         }
         upstream.wait_for_requests(1).await
@@ -259,61 +218,14 @@ async fn a_reply_ends_only_once_its_hidden_rounds_are_stored() {
     upstream.script([search.after(&gate), Reply::text("Found it.")]);
     let client = async {
         gateway.send(&chat(Api::Chat).streamed(true)).await.ok();
-        redis.body("conversation")
+        redis.body("rounds")
     };
     let store = async {
         upstream.wait_for_requests(1).await;
         redis.run::<()>(&["CLIENT", "PAUSE", "500", "WRITE"]);
         gate.open();
     };
-    assert_eq!(
-        tokio::join!(client, store).0["exchanges"][0]["found"],
-        json!([SEND_EMAIL])
-    );
-}
-
-#[tokio::test]
-#[ignore = "needs redis-server"]
-async fn concurrent_calls_are_all_counted() {
-    let (upstream, redis) = (Upstream::start().await, Redis::running().await);
-    let (gateways, chat) = (
-        replicas(&upstream, &redis, "").await,
-        feedback::chat(Api::Chat),
-    );
-    upstream.otherwise(
-        feedback::good()
-            .and_call("get_time", "{}")
-            .and_call("get_time", "{}"),
-    );
-    futures_util::future::join_all(
-        gateways
-            .iter()
-            .cycle()
-            .take(60)
-            .map(|gateway| gateway.send(&chat)),
-    )
-    .await;
-    assert_eq!(
-        redis.body("usage"),
-        json!({"get_weather": 60, "get_time": 120})
-    );
-}
-
-#[tokio::test]
-#[ignore = "needs redis-server"]
-async fn usage_stays_bounded_and_old_habits_fade() {
-    let (upstream, redis) = (Upstream::start().await, Redis::running().await);
-    let gateway = replica(&upstream, &redis, "").await;
-    let names: Vec<String> = (0..129).map(|number| format!("tool{number}")).collect();
-    let chat = Conversation::new(
-        Api::Chat,
-        names.iter().map(|name| tools::described(name, "", "")),
-    )
-    .asking("Go.");
-    let calls = [&names[0]; 4].into_iter().chain(&names);
-    upstream.script([calls.fold(Reply::default(), |reply, name| reply.and_call(name, "{}"))]);
-    gateway.send(&chat).await.ok();
-    assert_eq!(redis.body("usage"), json!({"tool0": 2, "tool128": 1}));
+    assert_eq!(tokio::join!(client, store).0["found"], json!([SEND_EMAIL]));
 }
 
 #[tokio::test]
@@ -404,12 +316,7 @@ async fn every_key_expires_carries_the_version_and_holds_no_client_key() {
             .ok();
     }
     let kinds = [
-        "conversation:",
-        "usage:",
-        "catalogs:",
-        "feedback",
-        "totals",
-        "totals:",
+        "opening", "settings", "tools", "usage", "catalogs", "feedback", "gateway",
     ];
     eventually("every kind of key", async || {
         kinds.iter().all(|kind| !redis.keys(kind).is_empty())
@@ -417,7 +324,7 @@ async fn every_key_expires_carries_the_version_and_holds_no_client_key() {
     .await;
     for key in redis.run::<Vec<String>>(&["KEYS", "*"]) {
         assert!(
-            key.starts_with("toolgate:v1:") && redis.run::<i64>(&["TTL", &key]) > 0,
+            key.starts_with("toolgate:v") && redis.run::<i64>(&["TTL", &key]) > 0,
             "{key}"
         );
         let stored = redis.run::<Vec<String>>(&["HGETALL", &key]).concat() + &key;
@@ -425,30 +332,5 @@ async fn every_key_expires_carries_the_version_and_holds_no_client_key() {
             !stored.contains("sk-private") && !stored.contains("Oslo"),
             "{stored}"
         );
-    }
-}
-
-#[tokio::test]
-#[ignore = "needs redis-server"]
-async fn branches_that_run_at_once_on_two_replicas_are_both_kept() {
-    let (upstream, redis) = (Upstream::start().await, Redis::running().await);
-    let ([first, second], gate) = (replicas(&upstream, &redis, HIGH).await, Gate::default());
-    let mut slow = chat(Api::Chat).streamed(true);
-    first.turn(&mut slow).await;
-    let mut quick = slow.clone();
-    slow.user("One way.");
-    quick.user("Another way.");
-    let find = Reply::call("find_tools", json!({"names": [SEND_EMAIL]}));
-    upstream.script([find.clone(), Reply::text("Slow").and_wait(&gate), find]);
-    let mut open = first.open(&slow).await;
-    open.until_text("Slow").await;
-    second.turn(&mut quick).await;
-    gate.open();
-    slow.record(&open.finish().await);
-    let third = replica(&upstream, &redis, HIGH).await;
-    for mut branch in [slow, quick] {
-        branch.user("Thanks.");
-        third.send(&branch).await.ok();
-        assert_eq!(upstream.last().calls().len(), 1);
     }
 }

@@ -261,7 +261,7 @@ async fn a_member_that_the_upstream_refuses_is_given_up_and_not_sent_again() {
 }
 
 #[tokio::test]
-async fn a_stored_response_is_its_callers_alone_and_ends_with_the_process() {
+async fn a_stored_response_is_its_callers_alone_and_is_an_error_once_it_is_lost() {
     let (upstream, mut gateway) = chat_only("").await;
     let mut chat = forecast_chat(Api::Responses, true).chained();
     gateway.turn(&mut chat).await;
@@ -273,7 +273,7 @@ async fn a_stored_response_is_its_callers_alone_and_ends_with_the_process() {
     let stranger = gateway
         .send(&chat.clone().header("authorization", "Bearer other"))
         .await;
-    gateway.restart().await;
+    gateway.restart_afresh().await;
     for answer in [stranger, gateway.send(&chat).await] {
         assert_eq!(answer.status, 400);
         assert_eq!(answer.json["error"]["code"], "previous_response_not_found");

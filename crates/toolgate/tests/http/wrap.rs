@@ -161,3 +161,31 @@ fn read_json(path: &str) -> Value {
 fn temporary_files(home: &Launch) -> usize {
     std::fs::read_dir(home.path("tmp")).unwrap().count() - 1
 }
+
+#[tokio::test]
+async fn each_run_has_its_own_receipt_and_hears_once_of_a_state_file_that_fails() {
+    let (home, upstream) = (home(), local_server(&["m"], &Api::ALL).await);
+    let home = home.env("TOOLGATE_STATE__PATH", "state.db");
+    let run = async || {
+        let line = format!("--upstream {} -- ./agent", upstream.url());
+        let wrapped = Wrapped::start(&home, &line).await;
+        let base_url = wrapped.variable("OPENAI_BASE_URL").unwrap();
+        assert_eq!(ask(base_url, Api::Chat, "m").await.status(), 200);
+        wrapped.finish().await
+    };
+    for _ in 0..2 {
+        let stderr = run().await;
+        assert!(
+            stderr.contains("for 1 request ") && !stderr.contains("state.db"),
+            "{stderr}"
+        );
+    }
+    let file = rusqlite::Connection::open(home.path("state.db")).unwrap();
+    let sql = "SELECT amount FROM sums WHERE kind = 'totals' AND name = 'requests'";
+    assert_eq!(file.query_row(sql, [], |row| row.get(0)), Ok(2));
+    file.execute_batch("PRAGMA user_version = 99").unwrap();
+    drop(file);
+    assert_eq!(run().await.matches("newer version").count(), 1);
+    std::fs::write(home.path("state.db"), "#".repeat(5000)).unwrap();
+    assert_eq!(run().await.matches("was damaged").count(), 1);
+}

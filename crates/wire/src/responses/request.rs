@@ -41,7 +41,7 @@ pub(crate) fn read(
     for list in stored::history(request, recall)? {
         for (position, json) in list.items().enumerate() {
             let mut item = Item::open(json);
-            if item.is_reference() {
+            if stored::is_reference(item.kind.as_ref(), item.role.as_ref(), &item.json) {
                 item = Item::open(stored::referred(&text(&item.json.get("id")), recall)?);
             }
             read_item(&item, chat).map_err(|error| match error {
@@ -77,13 +77,6 @@ impl Item {
             content,
             call_id,
             output,
-        }
-    }
-
-    fn is_reference(&self) -> bool {
-        match &self.kind {
-            Some(kind) => kind.is("item_reference"),
-            None => self.role.is_none() && self.json.get("id").is_some(),
         }
     }
 }

@@ -12,7 +12,9 @@
  *   priced?: {actual: number, baseline: number} | null}} Bill
  */
 /** @typedef {Bill & {level: string, calls: number, hidden_calls: number}} Projection */
-/** @typedef {{state: "memory" | "up" | "down", refused_reload: {time: number, problems: string} | null}} Health */
+/** @typedef {"memory" | "file" | "redis"} StoreKind */
+/** @typedef {{kind: StoreKind, is_unavailable: boolean} & Record<"location" | "fault" | "set_aside", string | null>} StoreStatus */
+/** @typedef {{store: StoreStatus, refused_reload: {time: number, problems: string} | null}} Health */
 
 /**
  * @typedef {object} Overview
@@ -20,7 +22,7 @@
  * @property {string} listen
  * @property {boolean} dry_run
  * @property {boolean} needs_key
- * @property {boolean} shared
+ * @property {StoreKind} store
  * @property {Record<string, number> & {reduction: number | null, cache_hit_rate: number | null}} totals
  * @property {Bill} bill
  * @property {Projection[]} shadow

@@ -35,15 +35,27 @@ function showState() {
 }
 
 /** @param {import("./api.js").Health} health Faults that requests survive, and that would otherwise go unseen. */
-function showHealth({ state, refused_reload: refused }) {
+function showHealth({ store, refused_reload: refused }) {
   /** @type {(fault: string, ...more: import("./dom.js").Child[]) => HTMLElement} */
   const notice = (fault, ...more) => h("div", "notice bad", h("strong", {}, `${fault} `), more);
   fill(
     byId("health"),
-    state === "down" &&
+    store.fault !== null &&
+      store.kind === "redis" &&
       notice(
-        "Redis cannot be reached.",
-        "Requests go on from this replica’s memory, so a conversation that moves between replicas may miss the cache. Totals lack the other replicas’ latest figures.",
+        store.is_unavailable ? "Redis cannot be reached." : "Redis takes no changes.",
+        `Requests go on from this replica’s memory, so a conversation that moves between replicas may miss the cache. Totals lack the other replicas’ latest figures. The cause: ${store.fault}`,
+      ),
+    store.fault !== null &&
+      store.kind === "file" &&
+      notice(
+        "State is not being saved.",
+        `Requests go on from memory, but the bill and conversations will not outlast a restart. ${store.location}: ${store.fault}`,
+      ),
+    store.set_aside !== null &&
+      notice(
+        "The state file was damaged.",
+        `A new one was begun, so the bill starts again and resumed conversations may miss the cache. The old one is ${store.set_aside}`,
       ),
     refused &&
       notice(

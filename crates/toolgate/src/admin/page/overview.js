@@ -144,7 +144,11 @@ export function overviewView() {
       conversations(overview),
       verdicts(overview),
     );
-    const scope = overview.shared ? "Totals are shared between replicas" : "Totals count from the gateway’s start";
+    const scope = {
+      memory: "Totals count from the gateway’s start",
+      file: "Totals include earlier runs and other gateways on this state file",
+      redis: "Totals are shared between replicas",
+    }[overview.store];
     fill(footer, `Toolgate ${overview.version} · ${scope}`);
   }
 

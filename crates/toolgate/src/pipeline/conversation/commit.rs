@@ -1,6 +1,6 @@
 //! What a plan and its reply leave to be remembered.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use toolgate_config::Level;
 use toolgate_wire::{Call, Hidden};
@@ -8,8 +8,8 @@ use toolgate_wire::{Call, Hidden};
 use super::outline::KEPT_QUERIES;
 use crate::pipeline::{Catalogue, Plan, Tools};
 use crate::store::{
-    Bookmark, Commit, Conversation, HiddenRounds, Key, Record, RecordKey, ReplyId, Sample,
-    SeenCatalogue, StoredHistory, digest, sequence, short_hash,
+    Bookmark, Commit, Conversation, HiddenRounds, Identity, Key, Record, RecordKey, ReplyId,
+    Sample, SeenCatalogue, StoredHistory, digest, sequence, short_hash,
 };
 
 /// A reply that reached its end.
@@ -44,6 +44,7 @@ pub fn sample(plan: &Plan, is_error: bool) -> Option<Sample> {
 pub fn commit(plan: &Plan, reply: Option<&Replied>) -> Commit {
     let mut commit = Commit {
         caller: plan.client.key.identity.caller,
+        upstream: Key::of_upstream(plan.group()),
         catalogue: plan.new_catalogue.clone(),
         ..Commit::default()
     };
@@ -65,9 +66,14 @@ pub fn commit(plan: &Plan, reply: Option<&Replied>) -> Commit {
     }
     let mut conversation = conversation_after(plan, reply);
     if conversation.position.reply_hashes.is_empty() && !plan.request().has_stored_history() {
+        let key = RecordKey::Opening(plan.client.key.opening);
+        // Only a bookmark needs it under its reply before its second request.
+        if stored_id.is_none() {
+            commit.records.push((key, Record::of(conversation)));
+            return commit;
+        }
         let mut opening = conversation.clone();
         opening.position.next = None;
-        let key = RecordKey::Opening(plan.client.key.opening);
         commit.records.push((key, Record::of(opening)));
     }
     if let Some((id, reply)) = stored_id.zip(reply) {
@@ -132,10 +138,7 @@ fn conversation_after(plan: &Plan, reply: Option<&Replied>) -> Conversation {
         let text = reply.text.as_deref().unwrap_or_default();
         conversation.position.next = Some(outline.next_step(first_call, text));
     }
-    let reply_id = ReplyId {
-        first_call: first_call.map(|call| call.id.clone()),
-        last_words: reply.last_words.clone(),
-    };
+    let reply_id = ReplyId::new(first_call.map(|call| call.id.clone()), &reply.last_words);
     if outline.reply_count == 0 {
         conversation.first_reply = Some(reply_id.clone());
     }
@@ -164,6 +167,7 @@ fn conversation_after(plan: &Plan, reply: Option<&Replied>) -> Conversation {
                 .iter()
                 .map(|&tool| tools.compiled.name(tool).to_owned())
                 .collect(),
+            digest: OnceLock::new(),
         }));
     }
     conversation
@@ -200,12 +204,14 @@ fn bookmark(
 
 impl Commit {
     /// A conversation that the provider has just created, of which we have missed nothing.
-    pub fn of_new_conversation(key: Key) -> Commit {
+    pub fn of_new_conversation(identity: &Identity, id: &str) -> Commit {
+        let key = identity.stored(id);
         let record = Record::of(Conversation {
             id: short_hash(&key.0),
             ..Conversation::default()
         });
         Commit {
+            caller: identity.caller,
             records: vec![(RecordKey::Conversation(key), record)],
             ..Commit::default()
         }

@@ -55,7 +55,7 @@ impl ConversationKey {
     }
 
     /// A request with no reply in it begins afresh, and recalls only its caller.
-    pub fn lookup(&self, request: &Request, outline: &Outline) -> Lookup {
+    pub fn lookup(&self, request: &Request, outline: &Outline, model: Key) -> Lookup {
         let reply_hashes = &outline.reply_hashes;
         let mut places = Vec::new();
         if request.has_stored_history() {
@@ -73,6 +73,7 @@ impl ConversationKey {
         }
         Lookup {
             caller: self.identity.caller,
+            model,
             places,
         }
     }

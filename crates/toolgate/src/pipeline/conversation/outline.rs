@@ -60,7 +60,7 @@ impl Reply {
         match (&self.first_call, &reply_id.first_call) {
             (Some(own), Some(known)) if own.id == *known => Fit::Certain,
             (Some(_), Some(_)) => Fit::Possible,
-            (None, None) if history.reply_says(self.entry, &reply_id.last_words) => Fit::Certain,
+            (None, None) if reply_id.ends(|| history.reply_text(self.entry)) => Fit::Certain,
             _ => Fit::No,
         }
     }

@@ -133,12 +133,13 @@ fn closest<'a>(
             (Some(reply), Some(reply_id)) => reply.fit(&client.history, reply_id),
             _ => Fit::Possible,
         };
-        // An opening whose reply was read is filed under that reply too, and is here a last resort.
+        // A first request that got another reply than this one is a last resort.
         let was_read = branch
             .first_reply
             .as_ref()
             .is_some_and(|it| *it != ReplyId::default());
-        let is_last_resort = steps.is_empty() && (was_read || fit == Fit::No);
+        let is_last_resort =
+            position.reply_hashes.is_empty() && !got_this_reply && (was_read || fit == Fit::No);
         let is_next = is_continued && !is_last_resort;
         Closeness {
             got_this_reply,

@@ -219,7 +219,7 @@ async fn a_model_writes_descriptions_once_in_the_background_for_later_conversati
         [b"\xff[\"torn\n", &*std::fs::read(&saved).unwrap()].concat(),
     )
     .unwrap();
-    rig.gateway.restart().await;
+    rig.gateway.restart_afresh().await;
     assert_eq!(
         description(&rig.sent(&tools).await, "list_orders"),
         "Lists orders."

@@ -32,7 +32,7 @@ async fn a_catalogue_gives_the_same_bytes_in_any_order_and_after_a_restart() {
         if round == 0 {
             first.clone_from(&bodies);
         } else if round == 2 {
-            rig.gateway.restart().await;
+            rig.gateway.restart_afresh().await;
         }
         assert_eq!(bodies, first);
         random.shuffle(&mut tools);

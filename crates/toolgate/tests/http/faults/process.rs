@@ -104,6 +104,7 @@ impl Limited {
             .current_dir(folder.path())
             .env_clear();
         command
+            .env("HOME", folder.path())
             .env("TOOLGATE_ADMIN__LISTEN", "127.0.0.1:0")
             .env("TOOLGATE_TRACE__ENABLED", traces.to_string());
         let mut child = command
@@ -190,4 +191,20 @@ async fn a_log_that_nobody_reads_stalls_no_request() {
         assert_eq!(request.send().await.unwrap().status(), 404);
     }
     gateway.wait_for_log("000999").await;
+}
+
+#[tokio::test]
+async fn a_state_file_that_finds_no_room_fails_no_request() {
+    let upstream = Upstream::start().await;
+    // There is room for an empty file, and for a few conversations.
+    let mut gateway = Limited::start(&upstream, "ulimit -f 400", false).await;
+    for number in 0..30 {
+        let chat = crate::feedback::chat(Api::Chat).asking(&number.to_string());
+        Answer::read(Api::Chat, client().post(&gateway.url).json(&chat.body()))
+            .await
+            .ok();
+    }
+    gateway
+        .wait_for_log("some state is not shared or stored")
+        .await;
 }

@@ -79,7 +79,7 @@ async fn what_happened_before_the_store_came_up_reaches_it() {
     redis.start().await;
     wait_for_connections(&second, 1).await;
     eventually("the conversation", async || {
-        !redis.keys("conversation").is_empty()
+        !redis.keys("opening").is_empty()
     })
     .await;
     assert_continues(&second, &upstream, &chat).await;
@@ -174,12 +174,8 @@ async fn a_store_restored_from_an_old_snapshot_beats_nothing_and_is_brought_up_t
 
     assert_continues(&gateway, &upstream, &chat).await;
     call(feedback::good()).await;
-    assert_eq!(redis.body("usage"), json!({"get_weather": 5}));
-    assert!(
-        redis
-            .run::<String>(&["HGET", "toolgate:v1:feedback", "default"])
-            .contains(r#""ceiling":"medium""#)
-    );
+    assert_eq!(redis.body("usage")["counts"], json!({"get_weather": 5}));
+    assert_eq!(redis.body("feedback")["ceiling"], "medium");
 }
 
 #[tokio::test]
@@ -237,7 +233,7 @@ async fn unreadable_and_oversized_records_are_ignored_and_replaced() {
     redis.run::<()>(&["HSET", "toolgate:v1:feedback", "default", "[]"]);
     for body in [
         "{\"turns\": ",
-        "[1, 2]",
+        "[1, 2, 3]",
         "{\"turns\": \"private\"}",
         &oversized,
         "a string, not a hash",
@@ -254,10 +250,10 @@ async fn unreadable_and_oversized_records_are_ignored_and_replaced() {
         assert_eq!(upstream.last().body, expected);
         assert!(failures(&gateway).await > before);
         assert_eq!(
-            redis.body("conversation")["exchanges"][0]["found"],
-            json!([SEND_EMAIL])
+            redis.body("conversation")["branches"][0]["rounds"],
+            json!([0])
         );
-        assert!(redis.body("usage")["mcp__weather__get_forecast"].is_u64());
+        assert!(redis.body("usage")["counts"]["mcp__weather__get_forecast"].is_u64());
     }
     gateway.wait_for_log("some state is not shared").await;
     assert!(!gateway.logs().contains("private") && !gateway.logs().contains("is unavailable"));
@@ -282,4 +278,23 @@ async fn a_full_store_fails_no_request() {
             .to_string()
             .contains("OOM")
     );
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn what_a_full_store_refused_reaches_it_once_it_has_room() {
+    let (upstream, redis) = (Upstream::start().await, Redis::running().await);
+    let ([first, second], mut chat) = (replicas(&upstream, &redis, HIGH).await, chat(Api::Chat));
+    redis.run::<()>(&["CONFIG", "SET", "maxmemory", "1"]);
+    search(&first, &upstream, &mut chat, SEND_EMAIL).await;
+    let health = first.admin_get("/api/health").send().await.unwrap();
+    assert!(health.text().await.unwrap().contains("OOM"));
+    assert!(failures(&first).await > 0.0);
+    assert_eq!(super::totals(&first).await["requests"], 1);
+
+    redis.run::<()>(&["CONFIG", "SET", "maxmemory", "0"]);
+    first.wait_for_log("takes changes again").await;
+    assert_eq!(super::totals(&second).await["requests"], 1);
+    assert_continues(&second, &upstream, &chat).await;
+    assert_eq!(first.logs().matches("some state is not shared").count(), 1);
 }

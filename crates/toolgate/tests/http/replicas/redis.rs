@@ -96,7 +96,7 @@ impl Redis {
     }
 
     pub fn keys(&self, kind: &str) -> Vec<String> {
-        self.run(&["KEYS", &format!("toolgate:v1:{kind}*")])
+        self.run(&["KEYS", &format!("toolgate:v2:{kind}:*")])
     }
 
     /// The body of the only record of a kind.

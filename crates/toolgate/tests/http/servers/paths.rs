@@ -166,7 +166,7 @@ async fn routes_under_a_response_id_reach_the_provider_that_made_it() {
     }
     assert!(first.requests().is_empty());
 
-    gateway.restart().await;
+    gateway.restart_afresh().await;
     first.otherwise(Reply::error(404, "no such response"));
     Answer::read(Api::Responses, gateway.get(&format!("/v1/responses/{id}")))
         .await

@@ -14,7 +14,7 @@ async fn thinking_between_tools_that_lost_its_prompt_is_left_out() {
     let call = Reply::reasoning("Now.").and_call("call_tool", wrapped(REFUND, refund_arguments()));
     upstream.script([find(REFUND), call]);
     gateway.turn(&mut chat).await;
-    gateway.restart().await;
+    gateway.restart_afresh().await;
     chat.answer_calls("ok");
     gateway.turn(&mut chat).await;
     let [refused, accepted] = latest(&upstream);

@@ -329,6 +329,16 @@ impl Gateway {
         self.learn_ports().await;
     }
 
+    /// The same with its state erased, to show what a request alone decides.
+    pub async fn restart_afresh(&mut self) {
+        self.signal("TERM");
+        self.wait_exit().await;
+        for folder in [".local", "Library"] {
+            drop(std::fs::remove_dir_all(self.path(folder)));
+        }
+        self.restart().await;
+    }
+
     /// `name` is `HUP`, `TERM`, `INT` or `KILL`.
     pub fn signal(&self, name: &str) {
         let kill = format!(

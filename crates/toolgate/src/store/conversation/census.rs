@@ -3,12 +3,13 @@
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use toolgate_config::Disclosure;
 
-use super::{Conversation, Record};
+use super::{Conversation, record::Record};
+use crate::clock::unix_time;
 
 /// How recent a conversation's last request must be for it to count as active.
 const ACTIVE_FOR: Duration = Duration::from_secs(15 * 60);
@@ -25,16 +26,13 @@ pub struct Census {
 }
 
 impl Census {
-    pub(super) fn of(records: impl Iterator<Item = Arc<Record>>) -> Census {
+    pub(in crate::store) fn of(records: impl Iterator<Item = Arc<Record>>) -> Census {
         // A conversation leaves earlier states behind as it goes on.
         let mut conversations: Vec<_> = records.flat_map(|it| it.branches.clone()).collect();
         conversations.sort_by_key(|it| (it.last_request, it.position.reply_hashes.len()));
         let latest: HashMap<_, _> = conversations.iter().map(|it| (it.id, it)).collect();
 
-        let active_since = SystemTime::UNIX_EPOCH
-            .elapsed()
-            .unwrap_or_default()
-            .saturating_sub(ACTIVE_FOR);
+        let active_since = unix_time().saturating_sub(ACTIVE_FOR);
         let mut census = Census::default();
         for conversation in latest.into_values() {
             let is_active = Duration::from_millis(conversation.last_request) >= active_since;

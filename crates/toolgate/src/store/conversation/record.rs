@@ -4,14 +4,21 @@
 //! conversations that open alike get records of their own soon after they differ. Until then, each
 //! is a branch of one record, and none overwrites another.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Conversation, Key, Served, StoredHistory};
+use super::{Conversation, HiddenRounds, StoredHistory, Turn, served::Served};
+use crate::store::key::Key;
 
 const MAX_BRANCHES: usize = 256;
+
+/// The limits on a record's own weight, and on that of its hidden rounds, which are stored apart.
 const MAX_BYTES: usize = 3 << 20;
+const MAX_HIDDEN_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Default)]
 pub struct Record {
@@ -26,12 +33,10 @@ pub struct Record {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Bookmark {
     /// The record that holds the conversation.
-    #[serde(rename = "home")]
     pub record_key: Key,
-    /// The response's place on that conversation's trail.
+    /// The response's place among that conversation's reply hashes.
     pub step: u64,
     /// With the latest turns only, and no calls.
-    #[serde(rename = "past")]
     pub stored_history: StoredHistory,
 }
 
@@ -42,20 +47,40 @@ impl Record {
         record
     }
 
-    /// Adds what a later version has.
-    pub(super) fn merge(&mut self, later: Record) {
+    /// Adds what a later version has. Returns whether a later request could not derive that.
+    pub(in crate::store) fn merge(&mut self, later: Record) -> bool {
+        let mut is_news = later.bookmark.is_some();
         self.bookmark = later.bookmark.or(self.bookmark.take());
         self.served = later.served.or(self.served.take());
         for branch in later.branches {
             if !self.covers(&branch) {
-                self.add(Arc::unwrap_or_clone(branch));
+                is_news |= self.add(Arc::unwrap_or_clone(branch));
             }
         }
+        is_news
     }
 
-    /// Whether merging `other` would add nothing.
-    pub(super) fn holds_all_of(&self, other: &Record) -> bool {
-        other.bookmark.is_none() && other.branches.iter().all(|branch| self.covers(branch))
+    /// The branches of an opening whose replies are known, each with the hash of its reply.
+    pub(in crate::store) fn replied(&self) -> Vec<(u64, Record)> {
+        let alone = |branch: &Arc<Conversation>| {
+            let record = Record {
+                branches: vec![branch.clone()],
+                ..Record::default()
+            };
+            Some((branch.position.next?, record))
+        };
+        self.branches.iter().filter_map(alone).collect()
+    }
+
+    /// Lets a later conversation with the same opening stand for those that are here.
+    pub(in crate::store) fn forget_replies(&mut self) {
+        for branch in self
+            .branches
+            .iter_mut()
+            .filter(|it| it.position.next.is_some())
+        {
+            Arc::make_mut(branch).position.next = None;
+        }
     }
 
     /// Whether a branch is here already, or one that has gone further.
@@ -70,35 +95,74 @@ impl Record {
         })
     }
 
-    fn add(&mut self, mut new: Conversation) {
+    /// Returns whether `new` has more to tell than the branch that it replaces.
+    fn add(&mut self, mut new: Conversation) -> bool {
+        let mut replaced = Vec::new();
         for old in std::mem::take(&mut self.branches) {
             if new.position.parent == Some(old.position.serial) {
-                continue;
-            }
-            if new.retraces(&old) {
+                replaced.push(old);
+            } else if new.retraces(&old) {
                 new.take_over(&old);
+                replaced.push(old);
             } else {
                 self.branches.push(old);
             }
         }
         new.trim();
+        let is_news = !matches!(&replaced[..], [old] if new.adds_nothing_to(old));
+        self.share_with_branches(&mut new);
         self.branches.push(Arc::new(new));
-        let mut weight = self.weight();
-        while self.branches.len() > MAX_BRANCHES || (weight > MAX_BYTES && self.branches.len() > 1)
-        {
-            weight -= self.branches.remove(0).weight();
+        while self.branches.len() > 1 && self.is_too_large() {
+            self.branches.remove(0);
+        }
+        is_news
+    }
+
+    /// Forks that were read from a backend at different times have copies of the same turns.
+    fn share_with_branches(&self, new: &mut Conversation) {
+        let Some(latest) = self.branches.last() else {
+            return;
+        };
+        let turns: HashMap<_, _> = latest.turns.iter().map(|it| (it.turn_hash, it)).collect();
+        for turn in &mut new.turns {
+            match turns.get(&turn.turn_hash) {
+                Some(&known) if !Arc::ptr_eq(known, turn) && known == turn => *turn = known.clone(),
+                _ => {}
+            }
         }
     }
 
-    pub(super) fn weight(&self) -> usize {
-        let branches: usize = self.branches.iter().map(|it| it.weight()).sum();
+    fn is_too_large(&self) -> bool {
+        self.branches.len() > MAX_BRANCHES
+            || self.own_weight() > MAX_BYTES
+            || self.shared_weight(|it| &it.hidden, HiddenRounds::weight) > MAX_HIDDEN_BYTES
+    }
+
+    pub(in crate::store) fn weight(&self) -> usize {
+        let tools = self.shared_weight(|it| it.tools.as_slice(), |it| it.weight());
+        self.own_weight() + tools + self.shared_weight(|it| &it.hidden, HiddenRounds::weight)
+    }
+
+    fn own_weight(&self) -> usize {
+        let branches: usize = self.branches.iter().map(|it| it.own_weight()).sum();
         let served = self.served.as_ref().map_or(0, Served::weight);
-        256 + branches
-            + served
-            + self
-                .bookmark
-                .as_ref()
-                .map_or(0, |it| it.stored_history.weight())
+        let bookmark = self
+            .bookmark
+            .as_ref()
+            .map_or(0, |it| it.stored_history.weight());
+        branches + served + bookmark + self.shared_weight(|it| &it.turns, Turn::weight)
+    }
+
+    /// The weight of what branches may have in common, each counted once.
+    fn shared_weight<T>(
+        &self,
+        list: impl Fn(&Conversation) -> &[Arc<T>],
+        weigh: impl Fn(&T) -> usize,
+    ) -> usize {
+        let (mut seen, is_alone) = (HashSet::new(), self.branches.len() == 1);
+        let all = self.branches.iter().flat_map(|branch| list(branch));
+        let distinct = all.filter(|it| is_alone || seen.insert(Arc::as_ptr(it)));
+        distinct.map(|it| weigh(it)).sum()
     }
 }
 
