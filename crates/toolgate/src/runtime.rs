@@ -44,7 +44,7 @@ impl Gateway {
     }
 
     /// A gateway for clients, with the store that the config names. End it with [`Gateway::close`].
-    pub fn open(sources: Sources, config: Config) -> anyhow::Result<Gateway> {
+    pub fn open(sources: Sources, config: Config) -> anyhow::Result<Arc<Gateway>> {
         let telemetry = Telemetry::new(&config)?;
         let failures = telemetry.metrics.failures_of(Component::State);
         let store = Store::open(&config.state, failures)?;
@@ -52,7 +52,9 @@ impl Gateway {
         for group in &config.groups {
             store.feedback.standing(group);
         }
-        Gateway::with(sources, config, telemetry, store)
+        let gateway = Arc::new(Gateway::with(sources, config, telemetry, store)?);
+        tokio::spawn(billing::keep_billing_own_calls(Arc::downgrade(&gateway)));
+        Ok(gateway)
     }
 
     fn with(

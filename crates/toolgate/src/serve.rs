@@ -34,7 +34,7 @@ pub async fn run(sources: Sources) -> anyhow::Result<()> {
         ADMIN.bind(config.admin.listen)?,
     );
     raise_open_file_limit(&config.server);
-    let gateway = Arc::new(Gateway::open(sources, config)?);
+    let gateway = Gateway::open(sources, config)?;
 
     let (asked_to_reload, asked_to_stop) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
     forward_signals(&asked_to_reload, &asked_to_stop)?;

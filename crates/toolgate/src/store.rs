@@ -147,7 +147,7 @@ impl Store {
         let (backend, health) = if let Some(url) = &settings.redis_url {
             let redis = redis::Redis::new(url, settings)?;
             let health = Arc::new(Health::new(redis.address(), failures));
-            (Backend::Redis(redis), health)
+            (Backend::Redis(Box::new(redis)), health)
         } else if settings.is_in_memory() {
             return Ok(Store::in_memory(settings));
         } else {

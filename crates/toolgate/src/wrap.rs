@@ -89,7 +89,7 @@ impl Wrap {
             let (summary, url) = (summary(&config), dashboard.url());
             say(&format!("{summary}; dashboard at {url}/"));
         }
-        let gateway = Arc::new(Gateway::open(sources, config)?);
+        let gateway = Gateway::open(sources, config)?;
         tokio::task::spawn_blocking(|| toolgate_tokens::count_tokens("warm"));
         reload::watch(gateway.clone(), Arc::default()).await;
         let routes = dashboard.guard(admin::routes(gateway.clone()), || true);

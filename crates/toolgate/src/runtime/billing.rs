@@ -1,5 +1,7 @@
 //! Plans requests under shadow mode and holdouts, and adds what they cost to the store.
 
+use std::{sync::Weak, time::Duration};
+
 use toolgate_bill::{Bill, Rates, breakdown, price_entry, sums::own_call_amounts};
 use toolgate_config::Capabilities;
 use toolgate_wire::Hidden;
@@ -11,6 +13,19 @@ use crate::{
     store::Table,
     telemetry::bill::holdout_sample,
 };
+
+/// A crash loses the cost of the gateway's own calls for no longer than this, and the store's tick.
+const OWN_CALLS_INTERVAL: Duration = Duration::from_millis(500);
+
+pub(super) async fn keep_billing_own_calls(gateway: Weak<Gateway>) {
+    while gateway
+        .upgrade()
+        .inspect(|it| it.bill_own_calls())
+        .is_some()
+    {
+        tokio::time::sleep(OWN_CALLS_INTERVAL).await;
+    }
+}
 
 impl Gateway {
     /// Recalls a request's conversation and plans it. `billing` learns of any trial that it is in.

@@ -13,7 +13,7 @@ use super::{
 
 pub(super) enum Backend {
     File(Arc<Sqlite>),
-    Redis(Redis),
+    Redis(Box<Redis>),
 }
 
 impl Backend {

@@ -67,7 +67,7 @@ impl Place {
     fn open(&self) -> Backend {
         let failures = IntCounter::new("failures", "-").unwrap();
         match &self.settings.redis_url {
-            Some(url) => Backend::Redis(Redis::new(url, &self.settings).unwrap()),
+            Some(url) => Backend::Redis(Redis::new(url, &self.settings).unwrap().into()),
             None => Backend::File(Arc::new(Sqlite::open(&self.settings, failures).0)),
         }
     }

@@ -69,10 +69,12 @@ pub(super) fn open_writer(place: &Place, limit: u64) -> Result<Connection, Error
         return Err(Error::Foreign);
     }
     place.restrict()?;
+    // What is dropped must leave no text behind, and a container may have no temporary folder.
     let log_bytes = room::log_bytes(limit);
     connection.execute_batch(&format!(
         "PRAGMA synchronous = NORMAL;
          PRAGMA secure_delete = ON;
+         PRAGMA temp_store = MEMORY;
          PRAGMA journal_size_limit = {log_bytes};
          PRAGMA wal_autocheckpoint = {};",
         log_bytes / room::PAGE_BYTES
