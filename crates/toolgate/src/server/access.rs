@@ -2,7 +2,8 @@
 //!
 //! A client's credentials go to the provider that its request names, by a model or by a response
 //! that was made there. Where it names none, they go only where its key has gone before, and a key
-//! that is new goes to the client's default provider. Any other provider gets none of them.
+//! that is new goes to the client's default provider. Any other provider gets none of them, and a
+//! key that shows which of the providers made it goes to that one alone.
 
 use toolgate_config::{KeyScope, Provider};
 use toolgate_wire::Api;
@@ -32,18 +33,22 @@ pub(super) struct Access<'a> {
 impl<'a> Access<'a> {
     /// For the provider that the request names.
     pub fn named(arrival: &'a Arrival, provider: &'a Provider) -> Access<'a> {
-        Access::new(arrival, provider, &KeyScope::default(), true)
+        Access::new(
+            arrival,
+            provider,
+            &scope_of(arrival, provider, is_issuer),
+            true,
+        )
     }
 
     /// For a provider that the gateway chose to ask for a client of `api`.
     pub fn unnamed(arrival: &'a Arrival, provider: &'a Provider, api: Api) -> Access<'a> {
         let default = arrival.destinations(api).group("").provider.as_ref();
         let is_default = default.is_some_and(|it| it.name == provider.name);
-        // A provider with a key of its own gets no client's, wherever that belongs.
-        let scope = match provider.api_key {
-            Some(_) => KeyScope::default(),
-            None => known_scope(arrival),
-        };
+        let uses = &arrival.engine.key_uses;
+        let scope = scope_of(arrival, provider, |key, it| {
+            is_issuer(key, it) || uses.has(key, it)
+        });
         Access::new(arrival, provider, &scope, is_default)
     }
 
@@ -116,16 +121,22 @@ fn provider_keys(arrival: &Arrival) -> impl Iterator<Item = &[u8]> {
     keys.filter(|key| !ours.iter().any(|it| it.as_bytes() == *key))
 }
 
-/// The providers that made the request's key, or that it has gone to.
-fn known_scope(arrival: &Arrival) -> KeyScope {
-    let engine = &arrival.engine;
-    let has_key = |provider: &Provider| {
-        provider_keys(arrival).any(|key| {
-            let issuer = str::from_utf8(key).ok().and_then(KeyScope::issuer);
-            issuer.is_some_and(|it| KeyScope::is_same_server(it, provider.base_url()))
-                || engine.key_uses.has(key, provider)
-        })
-    };
-    let known = engine.config.providers.iter().filter(|it| has_key(it));
+/// The scope of the request's key, as far as `asked` is concerned: the providers that it `is_for`.
+fn scope_of(
+    arrival: &Arrival,
+    asked: &Provider,
+    is_for: impl Fn(&[u8], &Provider) -> bool,
+) -> KeyScope {
+    // A provider with a key of its own gets no client's, wherever that belongs.
+    if asked.api_key.is_some() {
+        return KeyScope::default();
+    }
+    let providers = arrival.engine.config.providers.iter();
+    let known = providers.filter(|it| provider_keys(arrival).any(|key| is_for(key, it)));
     KeyScope::of(known.map(|it| it.base_url()))
+}
+
+fn is_issuer(key: &[u8], provider: &Provider) -> bool {
+    let issuer = str::from_utf8(key).ok().and_then(KeyScope::issuer);
+    issuer.is_some_and(|it| KeyScope::is_same_server(it, provider.base_url()))
 }

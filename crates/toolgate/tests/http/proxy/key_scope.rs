@@ -167,3 +167,23 @@ async fn a_key_for_embeddings_stays_with_the_provider_that_the_config_names() {
     first.wait_for_requests(2).await;
     assert!(times_seen(&first, "embedding-key") > 0 && times_seen(&second, "embedding-key") == 0);
 }
+
+/// No request is for the maker's models, so none is sent there.
+#[tokio::test]
+async fn a_key_that_one_provider_made_goes_to_no_other_whatever_model_is_named() {
+    let upstream = Upstream::start().await;
+    let yaml =
+        "providers: {local: {base_url: '{upstream}'}, maker: {base_url: 'https://api.openai.com'}}";
+    let gateway = Gateway::start(&upstream, yaml).await;
+    for (key, times) in [("sk-proj-made-up", 0), ("sk-local", 2)] {
+        let chat = hello(Api::Chat).header("authorization", &format!("Bearer {key}"));
+        gateway.send(&chat).await.ok();
+        gateway
+            .get("/v1/files")
+            .bearer_auth(key)
+            .send()
+            .await
+            .unwrap();
+        assert_eq!(times_seen(&upstream, key), times);
+    }
+}

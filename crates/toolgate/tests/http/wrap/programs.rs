@@ -72,6 +72,24 @@ async fn the_makers_server_is_assumed_only_for_its_own_key_and_with_no_sign_of_a
             "./agent",
             true,
         ),
+        (
+            home()
+                .file(".env", "OPENAI_API_KEY=sk-a")
+                .file("a.py", "OPENAI_API_KEY = load()"),
+            "./agent a.py",
+            true,
+        ),
+        (keyed().file(".env", "OPENAI_BASE_URL=\n"), "./agent", true),
+        (
+            keyed().file(".env", "LLM=gpu\r\nOPENAI_BASE_URL = $LLM\r\n"),
+            "./agent",
+            false,
+        ),
+        (
+            keyed().file(".envrc", "export OPENAI_BASE_URL=$(pass show url)"),
+            "./agent",
+            false,
+        ),
         (home(), "./agent", false),
         (
             home().env("OPENAI_API_KEY", "gsk_made-up"),

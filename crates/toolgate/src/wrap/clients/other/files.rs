@@ -90,7 +90,7 @@ impl Files {
 
         let dotenvs = paths
             .iter()
-            .filter(|it| is_dotenv(it) || named.contains(it));
+            .filter(|it| is_dotenv(it) || (named.contains(it) && !is_script(it)));
         Files {
             variables: dotenvs.flat_map(|it| variables_of(it)).collect(),
             command_line: words.join(" "),
@@ -124,14 +124,18 @@ fn urls_in(text: &str, place: &str) -> Vec<Setting> {
 }
 
 fn variables_of(path: &Path) -> Vec<Setting> {
-    let set = read_dotenv(path)
-        .into_iter()
-        .filter(|(_, it)| !it.is_empty());
-    let settings = set.map(|(name, value)| Setting {
-        // Pydantic's settings ignore case.
-        name: name.to_uppercase(),
-        value,
-        place: path.display().to_string(),
+    let (text, parsed) = (read(path).unwrap_or_default(), read_dotenv(path));
+    let assignments =
+        regex!(r#"(?m)^[ \t]*(?:export[ \t]+)?([[:word:]]+)[ \t]*=[ \t]*["']?([^\s"'#].*)"#);
+    let settings = assignments.captures_iter(&text).map(|line| {
+        // A value that is made of other variables, or by a command, is set all the same.
+        let value = parsed.get(&line[1]).filter(|it| !it.is_empty());
+        Setting {
+            // Pydantic's settings ignore case.
+            name: line[1].to_uppercase(),
+            value: value.map_or(line[2].trim(), String::as_str).to_owned(),
+            place: path.display().to_string(),
+        }
     });
     settings.collect()
 }
@@ -143,7 +147,11 @@ fn name_of(path: &Path) -> &str {
 }
 
 fn is_dotenv(path: &Path) -> bool {
-    name_of(path).split('.').any(|part| part.starts_with("env")) && is_small_text(path)
+    (name_of(path).starts_with(".env") || name_of(path).ends_with(".env")) && is_small_text(path)
+}
+
+fn is_script(path: &Path) -> bool {
+    path.extension().is_some() || read(path).is_ok_and(|text| text.starts_with("#!"))
 }
 
 fn is_own(entry: &DirEntry) -> bool {
