@@ -1,10 +1,10 @@
 //! The admin listener: metrics, the dashboard's page, and the JSON API that the page reads.
 
 mod bill;
+mod error;
 mod guard;
 mod live;
 mod page;
-mod refusal;
 mod settings;
 mod test_page;
 
@@ -25,7 +25,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::{input, runtime::Gateway};
-use refusal::Refusal;
+use error::ApiError;
 
 const MAX_BODY_BYTES: usize = 8 << 20;
 /// How many requests with a body are worked on at once.
@@ -73,14 +73,14 @@ pub fn routes(gateway: Arc<Gateway>) -> Router {
         .merge(page::routes())
         .method_not_allowed_fallback(async || {
             let message = "this path does not take that method";
-            Refusal::new(
+            ApiError::new(
                 StatusCode::METHOD_NOT_ALLOWED,
                 "method_not_allowed",
                 message,
             )
         })
         .fallback(async || {
-            Refusal::new(
+            ApiError::new(
                 StatusCode::NOT_FOUND,
                 "not_found",
                 "the admin listener has no such path",
@@ -102,7 +102,7 @@ impl Admin {
     async fn read<T: DeserializeOwned>(
         &self,
         body: Body,
-    ) -> Result<(T, Option<SemaphorePermit<'_>>), Refusal> {
+    ) -> Result<(T, Option<SemaphorePermit<'_>>), ApiError> {
         let patience = self.gateway.engine.load().config.server.read_timeout;
         let reading = async {
             (
@@ -111,7 +111,7 @@ impl Admin {
             )
         };
         let (permit, read) = tokio::time::timeout(patience, reading).await.map_err(|_| {
-            Refusal::new(
+            ApiError::new(
                 StatusCode::REQUEST_TIMEOUT,
                 "request_timeout",
                 "the body was not read within server.read_timeout",
@@ -121,18 +121,22 @@ impl Admin {
             Ok(collected) => collected.to_bytes(),
             Err(error) if error.is::<LengthLimitError>() => {
                 let message = format!("the body is larger than {} MiB", MAX_BODY_BYTES >> 20);
-                return Err(Refusal::new(
+                return Err(ApiError::new(
                     StatusCode::PAYLOAD_TOO_LARGE,
                     "request_too_large",
                     message,
                 ));
             }
-            Err(error) => return Err(Refusal::bad_request(format!("the body broke off: {error}"))),
+            Err(error) => {
+                return Err(ApiError::bad_request(format!(
+                    "the body broke off: {error}"
+                )));
+            }
         };
-        let text = &*input::decode(&bytes).ok_or(Refusal::bad_request("the body is not UTF-8"))?;
+        let text = &*input::decode(&bytes).ok_or(ApiError::bad_request("the body is not UTF-8"))?;
         Ok((
             serde_json::from_str(text)
-                .map_err(|error| Refusal::bad_json("the body", text, &error))?,
+                .map_err(|error| ApiError::bad_json("the body", text, &error))?,
             permit,
         ))
     }
@@ -140,11 +144,11 @@ impl Admin {
     /// Runs work that reads files or takes a while off the threads that serve clients.
     async fn blocking<T: Send + 'static>(
         self: &Arc<Self>,
-        work: impl FnOnce(&Admin) -> Result<T, Refusal> + Send + 'static,
-    ) -> Result<T, Refusal> {
+        work: impl FnOnce(&Admin) -> Result<T, ApiError> + Send + 'static,
+    ) -> Result<T, ApiError> {
         let admin = self.clone();
         tokio::task::spawn_blocking(move || work(&admin))
             .await
-            .map_err(|error| Refusal::internal(error.to_string()))?
+            .map_err(|error| ApiError::internal(error.to_string()))?
     }
 }

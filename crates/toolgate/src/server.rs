@@ -76,7 +76,7 @@ pub fn routes(gateway: Arc<Gateway>) -> Router {
     // A path that is none of these may be another way to write one.
     routes
         .clone()
-        .fallback_service(routes.map_request(paths::plain))
+        .fallback_service(routes.map_request(paths::under_v1))
 }
 
 async fn readiness(State(gateway): State<Arc<Gateway>>) -> Response {

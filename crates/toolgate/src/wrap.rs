@@ -1,16 +1,16 @@
 //! `toolgate wrap`: runs a client through a gateway of its own, which lives in this process.
 
 mod arguments;
+mod chosen_server;
 mod clients;
 mod credentials;
 mod door;
-mod given;
+mod environment;
 mod launch;
 mod ports;
 mod process;
 mod receipt;
 mod saved_urls;
-mod surroundings;
 
 use std::{
     ffi::OsString,
@@ -32,12 +32,12 @@ use crate::{
     terminal::note,
     upstream::direct,
 };
+use chosen_server::ChosenServer;
 pub use clients::Client;
 use door::{ANY_FREE, Door};
-use given::Given;
+use environment::Environment;
 use launch::Launch;
 use ports::Ports;
-use surroundings::Surroundings;
 
 pub struct Wrap {
     /// The gateway's config, with any upstream that the user gave.
@@ -82,8 +82,8 @@ impl Wrap {
         let file = File::options().create(true).append(true).open(&log);
         let file = file.with_context(|| format!("cannot write {}", log.display()))?;
         telemetry::start_file_log(&config.log, file);
-        for remark in config.warnings.iter().chain(&launch.remarks) {
-            say(remark);
+        for warning in config.warnings.iter().chain(&launch.warnings) {
+            say(warning);
         }
         if stderr().is_terminal() {
             let (summary, url) = (summary(&config), dashboard.url());
@@ -125,7 +125,7 @@ impl Wrap {
 
     async fn prepare(&self, ports: &mut Ports) -> anyhow::Result<Launch> {
         let (client, mut launch) = Client::of(&self.command, self.client);
-        let here = Surroundings::current()?;
+        let here = Environment::current()?;
         let mut sources = self.sources.clone();
         sources.private = Some(ports.settings(ANY_FREE));
         let config = sources.load()?;
@@ -136,23 +136,25 @@ impl Wrap {
             );
             client.keep_upstream(&here, ports, &mut launch)?;
         } else {
-            let given = self.give(&config, client, &here, &launch, ports).await?;
-            launch.remarks.extend_from_slice(&given.warnings);
-            client.put_on(&given, &here, &mut launch)?;
+            let chosen = self
+                .open_chosen(&config, client, &here, &launch, ports)
+                .await?;
+            launch.warnings.extend_from_slice(&chosen.warnings);
+            client.put_on(&chosen, &here, &mut launch)?;
         }
         launch.bypass_proxies(&here);
         Ok(launch)
     }
 
     /// Opens a port to the upstream of a flag or of the config, and asks what it serves.
-    async fn give(
+    async fn open_chosen(
         &self,
         config: &Config,
         client: Client,
-        here: &Surroundings,
+        here: &Environment,
         launch: &Launch,
         ports: &mut Ports,
-    ) -> anyhow::Result<Given> {
+    ) -> anyhow::Result<ChosenServer> {
         let is_anthropic = client == Client::Claude;
         let provider = &config.destinations(None, is_anthropic).group("").provider;
         let provider = provider
@@ -164,7 +166,7 @@ impl Wrap {
             .as_deref()
             .map(direct::key_in)
             .transpose()?;
-        let mut given = Given::open(provider, &credentials, key, ports)?;
+        let mut chosen = ChosenServer::open(provider, &credentials, key, ports)?;
 
         let without_flags = Sources {
             upstream: None,
@@ -176,10 +178,10 @@ impl Wrap {
             self.sources.upstream_api.is_some() || !without_flags.load()?.providers.is_empty();
         let mut apis = Api::ALL.to_vec();
         apis.retain(|api| client.may_speak(*api));
-        given
+        chosen
             .ask(config, provider, (!is_described).then_some(&apis), ports)
             .await?;
-        Ok(given)
+        Ok(chosen)
     }
 }
 

@@ -15,7 +15,7 @@ use toolgate_bill::{
     sums::{Comparison, Sums, Unit, add_sums},
 };
 
-use super::{Admin, Refusal};
+use super::{Admin, ApiError};
 use crate::store::{DAYS_KEPT, Table};
 
 pub(super) const USUAL_DAYS: u64 = 30;
@@ -29,10 +29,10 @@ pub(super) struct Period {
     days: Option<u64>,
 }
 
-fn days(period: Result<Query<Period>, QueryRejection>) -> Result<u64, Refusal> {
+fn days(period: Result<Query<Period>, QueryRejection>) -> Result<u64, ApiError> {
     match period.map(|period| period.days.unwrap_or(USUAL_DAYS)) {
         Ok(days @ 1..=DAYS_KEPT) => Ok(days),
-        _ => Err(Refusal::bad_request(format!(
+        _ => Err(ApiError::bad_request(format!(
             "the only parameter is `days`, a whole number from 1 to {DAYS_KEPT}"
         ))),
     }
@@ -53,7 +53,7 @@ pub(super) fn summary(sums: &Sums) -> Value {
 pub(super) async fn show(
     State(admin): State<Arc<Admin>>,
     period: Result<Query<Period>, QueryRejection>,
-) -> Result<Json<Value>, Refusal> {
+) -> Result<Json<Value>, ApiError> {
     let (days, sums) = (days(period)?, &admin.gateway.store.sums);
     admin.gateway.bill_own_calls();
     let lines = breakdown::lines(sums.read(Table::Bill, days).await);
@@ -75,7 +75,7 @@ pub(super) async fn show(
 pub(super) async fn export(
     State(admin): State<Arc<Admin>>,
     period: Result<Query<Period>, QueryRejection>,
-) -> Result<impl IntoResponse, Refusal> {
+) -> Result<impl IntoResponse, ApiError> {
     let days = days(period)?;
     admin.gateway.bill_own_calls();
     // Without the byte order mark, Excel reads the file in the system's old code page.

@@ -12,7 +12,7 @@ use axum::{
 };
 use subtle::ConstantTimeEq;
 
-use super::{Admin, Refusal};
+use super::{Admin, ApiError};
 
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
     img-src 'self'; \
@@ -70,12 +70,12 @@ pub(super) async fn require_token(
         .is_none_or(is_right)
     {
         let message = "send the gateway's admin.token as `Authorization: Bearer TOKEN`";
-        return Refusal::new(StatusCode::UNAUTHORIZED, "invalid_token", message).into_response();
+        return ApiError::new(StatusCode::UNAUTHORIZED, "invalid_token", message).into_response();
     }
     next.run(request).await
 }
 
-fn check(admin: &Admin, request: &Request) -> Result<(), Refusal> {
+fn check(admin: &Admin, request: &Request) -> Result<(), ApiError> {
     let (engine, headers) = (admin.gateway.engine.load(), request.headers());
     let allowed = &engine.config.admin.allowed_hosts;
     let is_ours = |host: &HeaderValue| {
@@ -85,11 +85,19 @@ fn check(admin: &Admin, request: &Request) -> Result<(), Refusal> {
     if !headers.get_all(header::HOST).iter().all(is_ours) {
         let message =
             "the Host header does not name this listener; add the name to admin.allowed_hosts";
-        return Err(Refusal::new(StatusCode::FORBIDDEN, "foreign_host", message));
+        return Err(ApiError::new(
+            StatusCode::FORBIDDEN,
+            "foreign_host",
+            message,
+        ));
     }
     if !request.method().is_safe() && is_cross_origin(headers, allowed) {
         let message = "a page from another origin may not write to the admin API";
-        return Err(Refusal::new(StatusCode::FORBIDDEN, "cross_origin", message));
+        return Err(ApiError::new(
+            StatusCode::FORBIDDEN,
+            "cross_origin",
+            message,
+        ));
     }
     Ok(())
 }

@@ -15,7 +15,7 @@ use toolgate_bill::{
 };
 use toolgate_config::Group;
 
-use super::{Admin, Refusal, bill};
+use super::{Admin, ApiError, bill};
 use crate::{
     clock::unix_time,
     pipeline::Stage,
@@ -38,8 +38,8 @@ pub(super) struct Search {
     limit: Option<usize>,
 }
 
-fn search(query: Result<Query<Search>, QueryRejection>) -> Result<Search, Refusal> {
-    let Query(mut search) = query.map_err(|error| Refusal::bad_request(error.body_text()))?;
+fn search(query: Result<Query<Search>, QueryRejection>) -> Result<Search, ApiError> {
+    let Query(mut search) = query.map_err(|error| ApiError::bad_request(error.body_text()))?;
     search.q = search.q.trim().to_lowercase();
     Ok(search)
 }
@@ -166,7 +166,7 @@ pub(super) async fn health(State(admin): State<Arc<Admin>>) -> Json<Value> {
 pub(super) async fn requests(
     State(admin): State<Arc<Admin>>,
     query: Result<Query<Search>, QueryRejection>,
-) -> Result<Json<Value>, Refusal> {
+) -> Result<Json<Value>, ApiError> {
     let search = search(query)?;
     let is_of_kind: fn(&PastRequest) -> bool = match search.only.as_str() {
         "" => |_| true,
@@ -174,7 +174,7 @@ pub(super) async fn requests(
         "cache_misses" => PastRequest::missed_the_cache,
         "errors" => PastRequest::is_error,
         _ => {
-            return Err(Refusal::bad_request(
+            return Err(ApiError::bad_request(
                 "`only` is bad_calls, cache_misses or errors",
             ));
         }
@@ -189,13 +189,13 @@ pub(super) async fn requests(
 pub(super) async fn request(
     State(admin): State<Arc<Admin>>,
     Path(number): Path<String>,
-) -> Result<Json<Value>, Refusal> {
+) -> Result<Json<Value>, ApiError> {
     let requests = admin.gateway.telemetry.activity.requests();
     let found = requests
         .iter()
         .find(|request| number.parse() == Ok(request.number));
     let gone = || {
-        Refusal::new(
+        ApiError::new(
             StatusCode::NOT_FOUND,
             "not_found",
             "that request is not among the recent ones",
@@ -207,7 +207,7 @@ pub(super) async fn request(
 pub(super) async fn tools(
     State(admin): State<Arc<Admin>>,
     query: Result<Query<Search>, QueryRejection>,
-) -> Result<Json<Value>, Refusal> {
+) -> Result<Json<Value>, ApiError> {
     let (search, sums) = (search(query)?, &admin.gateway.store.sums);
     let mut tools = admin
         .blocking(|admin| Ok(admin.gateway.telemetry.activity.tools()))

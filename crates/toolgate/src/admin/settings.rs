@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use toolgate_config::{Problems, Sources};
 
-use super::{Admin, Refusal};
+use super::{Admin, ApiError};
 
 /// Keys of `semantic_retrieval` that cannot be overridden, and are not shown: a URL may hold a key.
 const WITHHELD: [&str; 2] = ["embedding_url", "embedding_api_key_env"];
@@ -23,23 +23,23 @@ struct Change {
     revision: Option<String>,
 }
 
-pub(super) async fn show(State(admin): State<Arc<Admin>>) -> Result<Json<Value>, Refusal> {
+pub(super) async fn show(State(admin): State<Arc<Admin>>) -> Result<Json<Value>, ApiError> {
     admin.blocking(|admin| Ok(describe(admin))).await
 }
 
 pub(super) async fn save(
     State(admin): State<Arc<Admin>>,
     body: Body,
-) -> Result<Json<Value>, Refusal> {
+) -> Result<Json<Value>, ApiError> {
     let (change, _permit) = admin.read(body).await?;
     admin.blocking(|admin| apply_change(admin, change)).await
 }
 
-pub(super) async fn reset(State(admin): State<Arc<Admin>>) -> Result<Json<Value>, Refusal> {
+pub(super) async fn reset(State(admin): State<Arc<Admin>>) -> Result<Json<Value>, ApiError> {
     admin.blocking(remove_overrides).await
 }
 
-fn apply_change(admin: &Admin, change: Change) -> Result<Json<Value>, Refusal> {
+fn apply_change(admin: &Admin, change: Change) -> Result<Json<Value>, ApiError> {
     let _alone = admin.saving.lock();
     let saved = admin.gateway.sources.read_overrides();
     if let Err(problems) = &saved {
@@ -60,7 +60,7 @@ fn apply_change(admin: &Admin, change: Change) -> Result<Json<Value>, Refusal> {
 }
 
 /// A file that cannot be read may hold settings that the page never showed, so a copy is kept.
-fn remove_overrides(admin: &Admin) -> Result<Json<Value>, Refusal> {
+fn remove_overrides(admin: &Admin) -> Result<Json<Value>, ApiError> {
     let _alone = admin.saving.lock();
     let (sources, nothing) = (&admin.gateway.sources, json!({}));
     check(admin, &nothing)?;
@@ -79,14 +79,14 @@ fn remove_overrides(admin: &Admin) -> Result<Json<Value>, Refusal> {
 }
 
 /// Refuses overrides that cannot be saved, or that a reload would not take.
-fn check(admin: &Admin, overrides: &Value) -> Result<(), Refusal> {
+fn check(admin: &Admin, overrides: &Value) -> Result<(), ApiError> {
     let gateway = &admin.gateway;
     overrides_path(&gateway.sources)?;
     let next = gateway.sources.load_with_overrides(overrides)?;
     Ok(gateway.engine.load().config.accepts_reload(&next)?)
 }
 
-fn replace(admin: &Admin, overrides: &Value, previous: &Value) -> Result<(), Refusal> {
+fn replace(admin: &Admin, overrides: &Value, previous: &Value) -> Result<(), ApiError> {
     let sources = &admin.gateway.sources;
     let path = overrides_path(sources)?;
     let write = |block| {
@@ -101,26 +101,26 @@ fn replace(admin: &Admin, overrides: &Value, previous: &Value) -> Result<(), Ref
     // What cannot be applied now would stop the next start.
     write(previous)?;
     drop(admin.gateway.reload());
-    Err(Refusal::new(
+    Err(ApiError::new(
         StatusCode::UNPROCESSABLE_ENTITY,
         "invalid_settings",
         format!("{error:#}"),
     ))
 }
 
-fn overrides_path(sources: &Sources) -> Result<PathBuf, Refusal> {
+fn overrides_path(sources: &Sources) -> Result<PathBuf, ApiError> {
     let message = "settings are saved beside the config file; start the gateway with --config FILE";
     sources
         .overrides_path()
         .ok_or_else(|| conflict("no_config_file", message))
 }
 
-fn conflict(code: &'static str, message: impl Into<String>) -> Refusal {
-    Refusal::new(StatusCode::CONFLICT, code, message)
+fn conflict(code: &'static str, message: impl Into<String>) -> ApiError {
+    ApiError::new(StatusCode::CONFLICT, code, message)
 }
 
-fn unwritable(path: &Path, error: &std::io::Error) -> Refusal {
-    Refusal::internal(format!("cannot write {}: {error}", path.display()))
+fn unwritable(path: &Path, error: &std::io::Error) -> ApiError {
+    ApiError::internal(format!("cannot write {}: {error}", path.display()))
 }
 
 fn revision_of(overrides: &Result<Value, Problems>) -> String {

@@ -11,7 +11,7 @@ use toolgate_config::Level;
 
 use toolgate_wire::Request;
 
-use super::{Admin, Refusal};
+use super::{Admin, ApiError};
 use crate::{
     input,
     pipeline::{Plan, Tools, own_tools::OwnTool, read_request, report, tokens},
@@ -38,10 +38,10 @@ fn given(field: &Option<String>) -> Option<&str> {
 pub(super) async fn run(
     State(admin): State<Arc<Admin>>,
     body: Body,
-) -> Result<Json<Value>, Refusal> {
+) -> Result<Json<Value>, ApiError> {
     let (form, _permit) = admin.read::<Form>(body).await?;
     let level = given(&form.level).map(str::parse::<Level>).transpose();
-    let level = level.map_err(|error| Refusal::bad_request(format!("level: {error}")))?;
+    let level = level.map_err(|error| ApiError::bad_request(format!("level: {error}")))?;
     let request = admin.blocking(move |_| request_of(&form)).await?;
     let engine = admin.gateway.engine.load_full();
     let plan = engine
@@ -52,25 +52,25 @@ pub(super) async fn run(
     admin.blocking(move |_| report(&plan).map(Json)).await
 }
 
-fn request_of(form: &Form) -> Result<Request, Refusal> {
+fn request_of(form: &Form) -> Result<Request, ApiError> {
     let pasted = serde_json::from_str::<String>(form.tools.get());
     let text = pasted.as_deref().unwrap_or(form.tools.get());
     let text = input::decode(text.as_bytes()).unwrap_or(text.into());
     let request = read_request(&text, given(&form.message), given(&form.model));
     request.map_err(|error| match error.downcast_ref() {
-        Some(error) => Refusal::bad_json("the input", &text, error),
+        Some(error) => ApiError::bad_json("the input", &text, error),
         None => unusable(error),
     })
 }
 
-fn unusable(error: anyhow::Error) -> Refusal {
-    Refusal::bad_request(format!("the input cannot be used: {error:#}"))
+fn unusable(error: anyhow::Error) -> ApiError {
+    ApiError::bad_request(format!("the input cannot be used: {error:#}"))
 }
 
-fn report(plan: &Plan) -> Result<Value, Refusal> {
+fn report(plan: &Plan) -> Result<Value, ApiError> {
     let Some((tools, tally)) = plan.tools.as_ref().zip(plan.tally.as_ref()) else {
         let cause = "the input has no tools, or more than server.max_tools, so it would be forwarded as it is";
-        return Err(Refusal::bad_request(cause));
+        return Err(ApiError::bad_request(cause));
     };
     // A test has none written for it: the writing model would be sent the pasted tools.
     let descriptions = &tools.compiled.profile.recipe.descriptions;

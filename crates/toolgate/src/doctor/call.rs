@@ -20,7 +20,7 @@ const QUESTION: &str = "What is the weather in Paris? Use the tool.";
 pub const PATIENCE: Duration = Duration::from_secs(300);
 const MAX_REPLY_BYTES: usize = 4 << 20;
 
-pub enum Answer {
+pub enum CallResult {
     Called,
     /// A call to another tool, or without its argument.
     Miscalled(String),
@@ -39,7 +39,7 @@ pub async fn send(
     api: Api,
     model: &str,
     key: Option<&str>,
-) -> anyhow::Result<Answer> {
+) -> anyhow::Result<CallResult> {
     let mut request = Request::post(format!("/v1{}", probe::route(api)))
         .body(Body::from(body(api, model).to_string()))?;
     *request.headers_mut() = probe::headers(api, key)?;
@@ -50,7 +50,7 @@ pub async fn send(
     });
     let answered = server::routes(gateway.clone()).oneshot(request);
     let Ok(Ok(response)) = tokio::time::timeout(PATIENCE, answered).await else {
-        return Ok(Answer::Silent);
+        return Ok(CallResult::Silent);
     };
     let status = response.status();
     let body = axum::body::to_bytes(response.into_body(), MAX_REPLY_BYTES).await;
@@ -60,7 +60,7 @@ pub async fn send(
         .filter(|_| status.is_success());
     Ok(reply
         .and_then(|reply| read(api, &reply))
-        .unwrap_or(Answer::Refused(status, body)))
+        .unwrap_or(CallResult::Refused(status, body)))
 }
 
 fn body(api: Api, model: &str) -> Value {
@@ -84,7 +84,7 @@ fn body(api: Api, model: &str) -> Value {
 }
 
 /// `None` if it is no reply of that API.
-fn read(api: Api, reply: &Value) -> Option<Answer> {
+fn read(api: Api, reply: &Value) -> Option<CallResult> {
     let (call, text, ending) = match api {
         Api::Chat => {
             let choice = reply["choices"].get(0)?;
@@ -117,9 +117,9 @@ fn read(api: Api, reply: &Value) -> Option<Answer> {
             Some("length" | "incomplete" | "max_tokens")
         );
         return Some(if is_cut && !is_a_call(&text) {
-            Answer::Cut
+            CallResult::Cut
         } else {
-            Answer::Said(text)
+            CallResult::Said(text)
         });
     };
     let arguments = call["arguments"]
@@ -127,9 +127,9 @@ fn read(api: Api, reply: &Value) -> Option<Answer> {
         .and_then(|it| serde_json::from_str(it).ok());
     let arguments: Value = arguments.unwrap_or_else(|| call["input"].clone());
     if call["name"] == TOOL && arguments[PARAMETER].is_string() {
-        return Some(Answer::Called);
+        return Some(CallResult::Called);
     }
-    Some(Answer::Miscalled(call.to_string()))
+    Some(CallResult::Miscalled(call.to_string()))
 }
 
 fn text_in(content: &Value) -> String {

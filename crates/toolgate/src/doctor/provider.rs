@@ -6,10 +6,10 @@ use toolgate_config::{Config, Group, Provider, ToolFormat, UpstreamApi};
 use toolgate_wire::{Api, error_message};
 
 use super::{
-    call::{self, Answer, TOOL},
+    call::{self, CallResult, TOOL},
     findings::{Findings, quote},
     key::{Key, is_gateway},
-    refusals::{self, Diagnosis, RAISE_CONTEXT, Refusal},
+    refusals::{self, Cause, Diagnosis, RAISE_CONTEXT},
 };
 use crate::{
     probe::{self, LEAST_CONTEXT, NoList, Probe, Server},
@@ -85,7 +85,7 @@ impl ProviderCheck<'_> {
                 answer = self.call(model).await?;
             }
         }
-        let was_refused = matches!(answer, Answer::Refused(..) | Answer::Silent);
+        let was_refused = matches!(answer, CallResult::Refused(..) | CallResult::Silent);
         self.judge(answer, model, &probe, &server, findings).await?;
         if !was_refused {
             self.check_other_apis(model, &probe, findings).await;
@@ -133,13 +133,13 @@ impl ProviderCheck<'_> {
             .map(str::to_owned)
     }
 
-    async fn call(&self, model: &str) -> anyhow::Result<Answer> {
+    async fn call(&self, model: &str) -> anyhow::Result<CallResult> {
         let key = self.key.value.as_deref();
         call::send(self.gateway, self.provider, self.api, model, key).await
     }
 
-    fn lacks_route(&self, answer: &Answer) -> bool {
-        matches!(answer, Answer::Refused(status, body) if matches!(refusals::classify(*status, body, &self.key), Refusal::NoRoute))
+    fn lacks_route(&self, answer: &CallResult) -> bool {
+        matches!(answer, CallResult::Refused(status, body) if matches!(refusals::classify(*status, body, &self.key), Cause::NoRoute))
     }
 
     /// A web server may answer any path, so a route counts only beside one that it lacks.
@@ -149,7 +149,7 @@ impl ProviderCheck<'_> {
 
     async fn judge(
         &self,
-        answer: Answer,
+        answer: CallResult,
         model: &str,
         probe: &Probe,
         server: &Server,
@@ -163,7 +163,7 @@ impl ProviderCheck<'_> {
             }
         };
         let (topic, what, remedy) = match answer {
-            Answer::Called => {
+            CallResult::Called => {
                 let key = self
                     .key
                     .value
@@ -178,7 +178,7 @@ impl ProviderCheck<'_> {
                 );
                 return Ok(());
             }
-            Answer::Said(text) if call::is_a_call(&text) => (
+            CallResult::Said(text) if call::is_a_call(&text) => (
                 "Tool call",
                 format!(
                     "{model} wrote its call as text, which no client would run: {}.",
@@ -186,7 +186,7 @@ impl ProviderCheck<'_> {
                 ),
                 as_text,
             ),
-            Answer::Said(text) => (
+            CallResult::Said(text) => (
                 "Tool call",
                 format!(
                     "{model} made no tool call, so the server may not be showing it the tools. It said {}.",
@@ -194,20 +194,20 @@ impl ProviderCheck<'_> {
                 ),
                 as_text,
             ),
-            Answer::Miscalled(call) => (
+            CallResult::Miscalled(call) => (
                 "Tool call",
                 format!("{model} made a wrong call: {}.", quote(&call)),
                 "Check the server's chat template and tool parser, or use a stronger model."
                     .to_owned(),
             ),
-            Answer::Cut => (
+            CallResult::Cut => (
                 "Context",
                 format!("{model} ran out of tokens before it made a call."),
                 format!(
                     "{RAISE_CONTEXT}\nIf it thinks at length, turn that off in its group's `sampling`."
                 ),
             ),
-            Answer::Silent => (
+            CallResult::Silent => (
                 "Tool call",
                 format!(
                     "{model} gave no answer in {} seconds.",
@@ -216,25 +216,25 @@ impl ProviderCheck<'_> {
                 "See whether the server is busy, or the model too large for its machine."
                     .to_owned(),
             ),
-            Answer::Refused(status, body) => {
+            CallResult::Refused(status, body) => {
                 let said = quote(&error_message(&body));
                 match refusals::classify(status, &body, &self.key) {
-                    Refusal::Other(Diagnosis {
+                    Cause::Other(Diagnosis {
                         topic,
                         what,
                         remedy,
                     }) => (topic, what, remedy),
-                    Refusal::NoModel => (
+                    Cause::NoModel => (
                         "Model",
                         format!("The upstream has no model {model}: {said}."),
                         other_models(server),
                     ),
-                    Refusal::ToolsOff(remedy) => (
+                    Cause::ToolsOff(remedy) => (
                         "Tool call",
                         format!("The upstream takes no tools: {said}."),
                         format!("{remedy} Or:\n{as_text}"),
                     ),
-                    Refusal::NoRoute => {
+                    Cause::NoRoute => {
                         let Diagnosis {
                             topic,
                             what,

@@ -27,7 +27,7 @@ pub struct Diagnosis {
     pub remedy: String,
 }
 
-pub enum Refusal {
+pub enum Cause {
     /// The upstream has no such route, or is no model server.
     NoRoute,
     NoModel,
@@ -85,12 +85,12 @@ fn key(key: &Key, status: StatusCode, message: &str) -> Diagnosis {
     }
 }
 
-pub fn classify(status: StatusCode, body: &[u8], sent: &Key) -> Refusal {
+pub fn classify(status: StatusCode, body: &[u8], sent: &Key) -> Cause {
     let message = error_message(body);
     let says = |words: &[&str]| words.iter().any(|it| message.to_lowercase().contains(it));
     let other = |topic, what: &str, remedy: &str| {
         let what = format!("{what} ({status}): {}.", quote(&message));
-        Refusal::Other(Diagnosis {
+        Cause::Other(Diagnosis {
             topic,
             what,
             remedy: remedy.to_owned(),
@@ -101,17 +101,17 @@ pub fn classify(status: StatusCode, body: &[u8], sent: &Key) -> Refusal {
         toolgate_wire::Refusal::FullContext { .. }
     );
     if let Some((_, remedy)) = TOOLS_OFF.iter().find(|(words, _)| says(&[words])) {
-        return Refusal::ToolsOff(remedy);
+        return Cause::ToolsOff(remedy);
     }
     let is_page = status.is_success() && !body.trim_ascii_start().starts_with(b"{");
     match status.as_u16() {
-        _ if is_page || probe::is_no_route(status, &message) => Refusal::NoRoute,
+        _ if is_page || probe::is_no_route(status, &message) => Cause::NoRoute,
         300..400 => other(
             "URL",
             "The upstream redirects",
             "Use the address that it redirects to, which is often the same with https://.",
         ),
-        401 | 403 => Refusal::Other(key(sent, status, &message)),
+        401 | 403 => Cause::Other(key(sent, status, &message)),
         _ if is_overflow => other(
             "Context",
             "The context is too small for even this request",
@@ -122,7 +122,7 @@ pub fn classify(status: StatusCode, body: &[u8], sent: &Key) -> Refusal {
             "The account is out of credit, or over a rate limit",
             "Add credit, or wait and try again.",
         ),
-        _ if says(&["api key", "api_key"]) => Refusal::Other(key(sent, status, &message)),
+        _ if says(&["api key", "api_key"]) => Cause::Other(key(sent, status, &message)),
         400 | 404 | 422
             if says(&["model"])
                 && says(&[
@@ -133,9 +133,9 @@ pub fn classify(status: StatusCode, body: &[u8], sent: &Key) -> Refusal {
                     "not a valid",
                 ]) =>
         {
-            Refusal::NoModel
+            Cause::NoModel
         }
-        404 => Refusal::NoModel,
+        404 => Cause::NoModel,
         500.. => other(
             "Tool call",
             "The upstream failed",

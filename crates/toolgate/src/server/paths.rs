@@ -18,7 +18,7 @@ struct AzureRoute {
 }
 
 /// The request, addressed to the `/v1` route that it means.
-pub(super) fn plain(mut request: Request) -> Request {
+pub(super) fn under_v1(mut request: Request) -> Request {
     let Some((route, azure)) = read(request.uri().path()) else {
         return request;
     };

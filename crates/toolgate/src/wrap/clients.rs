@@ -14,8 +14,8 @@ use std::{ffi::OsString, path::Path};
 use toolgate_wire::Api;
 
 use super::{
-    credentials::Credentials, given::Given, launch::Launch, ports::Ports,
-    surroundings::Surroundings,
+    chosen_server::ChosenServer, credentials::Credentials, environment::Environment,
+    launch::Launch, ports::Ports,
 };
 
 /// Programs that run the package or script that they are given.
@@ -59,7 +59,7 @@ impl Client {
     /// Puts the gateway between the client and the upstreams that it would have used.
     pub fn keep_upstream(
         self,
-        here: &Surroundings,
+        here: &Environment,
         ports: &mut Ports,
         launch: &mut Launch,
     ) -> anyhow::Result<()> {
@@ -75,17 +75,17 @@ impl Client {
     /// Puts the client on an upstream that the user gave, and on one of its models.
     pub fn put_on(
         self,
-        given: &Given,
-        here: &Surroundings,
+        chosen: &ChosenServer,
+        here: &Environment,
         launch: &mut Launch,
     ) -> anyhow::Result<()> {
         match self {
-            Client::Claude => claude::put_on(given, here, launch),
-            Client::Codex => codex::put_on(given, here, launch),
-            Client::Opencode => opencode::put_on(given, here, launch),
-            Client::Qwen => qwen::put_on(given, here, launch),
+            Client::Claude => claude::put_on(chosen, here, launch),
+            Client::Codex => codex::put_on(chosen, here, launch),
+            Client::Opencode => opencode::put_on(chosen, here, launch),
+            Client::Qwen => qwen::put_on(chosen, here, launch),
             Client::Other => {
-                other::put_on(given, here, launch);
+                other::put_on(chosen, here, launch);
                 Ok(())
             }
         }
@@ -105,7 +105,7 @@ impl Client {
     pub fn credentials(
         self,
         upstream: &str,
-        here: &Surroundings,
+        here: &Environment,
         launch: &Launch,
     ) -> anyhow::Result<Credentials> {
         match self {

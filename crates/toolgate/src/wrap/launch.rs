@@ -1,4 +1,4 @@
-//! How the client is to be started: its command line, and what is added to its surroundings.
+//! How the client is to be started: its command line, and what is added to its environment.
 
 use std::{
     ffi::OsString,
@@ -12,8 +12,8 @@ use tempfile::TempDir;
 
 use super::{
     arguments::Arguments,
+    environment::{Environment, Variables},
     process,
-    surroundings::{Surroundings, Variables},
 };
 
 #[derive(Default)]
@@ -23,7 +23,7 @@ pub struct Launch {
     pub arguments: Arguments,
     pub variables: Variables,
     /// What the user should know before the client takes the screen.
-    pub remarks: Vec<String>,
+    pub warnings: Vec<String>,
     /// The files in which the client may save a base URL that it was given.
     pub saves_urls_in: Vec<PathBuf>,
     /// Only its owner can read it, since settings may hold keys.
@@ -44,14 +44,14 @@ impl Launch {
     }
 
     /// Sets a variable unless the user has.
-    pub fn suggest(&mut self, here: &Surroundings, name: &str, value: impl ToString) {
+    pub fn suggest(&mut self, here: &Environment, name: &str, value: impl ToString) {
         if here.variable(name).is_none() {
             self.set(name, value);
         }
     }
 
     /// A proxy would take the gateway's address for its own machine.
-    pub fn bypass_proxies(&mut self, here: &Surroundings) {
+    pub fn bypass_proxies(&mut self, here: &Environment) {
         let proxies = [
             "HTTP_PROXY",
             "http_proxy",

@@ -24,7 +24,7 @@ use toolgate_config::Provider;
 
 use super::{
     door::{self, ANY_FREE, Door},
-    surroundings::overlay,
+    environment::overlay,
 };
 use crate::{
     listeners,

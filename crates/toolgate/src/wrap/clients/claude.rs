@@ -8,14 +8,14 @@ use toolgate_config::KeyScope;
 
 use super::cannot_wrap;
 use crate::wrap::{
+    chosen_server::{ChosenServer, NO_KEY},
     credentials::Credentials,
-    given::{Given, NO_KEY},
-    launch::Launch,
-    ports::{ANTHROPIC, Ports},
-    surroundings::{
-        Surroundings, Variables, overlay, parse_json, read, read_json, system_folder, text,
+    environment::{
+        Environment, Variables, overlay, parse_json, read, read_json, system_folder, text,
         variables_in,
     },
+    launch::Launch,
+    ports::{ANTHROPIC, Ports},
 };
 
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
@@ -53,7 +53,7 @@ const MODEL_VARIABLES: [&str; 7] = [
 
 struct Settings {
     /// With the variables that the settings add.
-    here: Surroundings,
+    here: Environment,
     merged: Value,
     /// What `--settings` gave.
     flag: Value,
@@ -64,7 +64,7 @@ struct Settings {
 }
 
 pub fn keep_upstream(
-    here: &Surroundings,
+    here: &Environment,
     ports: &mut Ports,
     launch: &mut Launch,
 ) -> anyhow::Result<()> {
@@ -79,7 +79,7 @@ pub fn keep_upstream(
     settings.overrule(launch)
 }
 
-pub fn credentials(shell: &Surroundings, launch: &Launch) -> anyhow::Result<Credentials> {
+pub fn credentials(shell: &Environment, launch: &Launch) -> anyhow::Result<Credentials> {
     let settings = Settings::read(shell, launch)?;
     let (here, mut credentials) = (&settings.here, Credentials::default());
     let server = here.variable(BASE_URL);
@@ -113,10 +113,14 @@ pub fn credentials(shell: &Surroundings, launch: &Launch) -> anyhow::Result<Cred
     Ok(credentials)
 }
 
-pub fn put_on(given: &Given, here: &Surroundings, launch: &mut Launch) -> anyhow::Result<()> {
+pub fn put_on(
+    chosen: &ChosenServer,
+    here: &Environment,
+    launch: &mut Launch,
+) -> anyhow::Result<()> {
     let settings = Settings::read(here, launch)?;
     let here = &settings.here;
-    launch.set(BASE_URL, &given.gateway);
+    launch.set(BASE_URL, &chosen.gateway);
     for (switch, _) in CLOUDS.into_iter().filter(|(it, _)| here.is_on(it)) {
         launch.set(switch, 0);
     }
@@ -127,31 +131,31 @@ pub fn put_on(given: &Given, here: &Surroundings, launch: &mut Launch) -> anyhow
         text(&settings.merged["model"]),
     ];
     let is_claude = |name: &str| name.to_lowercase().contains("claude");
-    let model = given.model(&wanted, is_claude);
+    let model = chosen.model(&wanted, is_claude);
     // A server with Claude's other models too can go on doing each kind of work with its own.
-    if let Some(model) = model.filter(|it| !is_claude(it) || given.names.len() == 1) {
+    if let Some(model) = model.filter(|it| !is_claude(it) || chosen.names.len() == 1) {
         launch
-            .remarks
-            .extend(given.remarks(model, wanted.contains(&Some(model))));
+            .warnings
+            .extend(chosen.warnings(model, wanted.contains(&Some(model))));
         for name in MODEL_VARIABLES {
             let own = here
                 .variable(name)
-                .filter(|own| given.names.iter().any(|it| it == own));
+                .filter(|own| chosen.names.iter().any(|it| it == own));
             launch.set(name, own.unwrap_or(model));
         }
-        if let Some(tokens) = given.context(model) {
+        if let Some(tokens) = chosen.context(model) {
             launch.suggest(here, "CLAUDE_CODE_MAX_CONTEXT_TOKENS", tokens);
         }
     }
     // Its own search needs blocks that only Claude takes, or else changes `tools` and loses the cache.
-    let is_foreign = given.is_translated || model.is_some_and(|it| !is_claude(it));
+    let is_foreign = chosen.is_translated || model.is_some_and(|it| !is_claude(it));
     if is_foreign {
         launch.suggest(here, TOOL_SEARCH, false);
     }
     let has_key = here.first_set(&KEYS).is_some() || settings.has_key_helper();
     // The stand-in beats a login, which is for its own server and for Claude's models alone.
-    let is_own_server = given.is(here.variable(BASE_URL).unwrap_or(ANTHROPIC));
-    let needs_none = given.lends_key || (given.is_local && !settings.has_login);
+    let is_own_server = chosen.is(here.variable(BASE_URL).unwrap_or(ANTHROPIC));
+    let needs_none = chosen.lends_key || (chosen.is_local && !settings.has_login);
     if !has_key && (!is_own_server || is_foreign || needs_none) {
         launch.set(KEYS[0], NO_KEY);
     }
@@ -159,7 +163,7 @@ pub fn put_on(given: &Given, here: &Surroundings, launch: &mut Launch) -> anyhow
 }
 
 impl Settings {
-    fn read(here: &Surroundings, launch: &Launch) -> anyhow::Result<Settings> {
+    fn read(here: &Environment, launch: &Launch) -> anyhow::Result<Settings> {
         let arguments = &launch.arguments;
         let user = here.place("CLAUDE_CONFIG_DIR", ".claude");
         let state = read_json(&here.place("CLAUDE_CONFIG_DIR", "").join(".claude.json"))?;
@@ -222,7 +226,7 @@ impl Settings {
     }
 
     /// Refuses an upstream that the gateway cannot reach as the client would have.
-    fn check(&self, shell: &Surroundings) -> anyhow::Result<()> {
+    fn check(&self, shell: &Environment) -> anyhow::Result<()> {
         let cloud = CLOUDS.iter().find(|(name, _)| self.here.is_on(name));
         let transport = TRANSPORTS
             .iter()
@@ -276,7 +280,7 @@ impl Settings {
 }
 
 /// The server of the profile that `ant auth login` has signed in to, if it names one.
-fn profile_url(here: &Surroundings) -> Option<String> {
+fn profile_url(here: &Environment) -> Option<String> {
     let folder = here.place("ANTHROPIC_CONFIG_DIR", ".config/anthropic");
     let active = read(&folder.join("active_config")).unwrap_or_default();
     let active = Some(active.trim()).filter(|it| !it.is_empty());

@@ -7,12 +7,12 @@ use toolgate_config::KeyScope;
 
 use super::cannot_wrap;
 use crate::wrap::{
+    chosen_server::ChosenServer,
     credentials::Credentials,
     door,
-    given::Given,
+    environment::{Environment, members, overlay, read_toml, system_folder, text},
     launch::Launch,
     ports::{OPENAI, Ports},
-    surroundings::{Surroundings, members, overlay, read_toml, system_folder, text},
 };
 
 const CONFIG: [&str; 2] = ["--config", "-c"];
@@ -25,7 +25,7 @@ const CHATGPT: &str = "https://chatgpt.com/backend-api/codex";
 const LOGIN_HEADER: &str = "chatgpt-account-id";
 
 pub fn keep_upstream(
-    here: &Surroundings,
+    here: &Environment,
     ports: &mut Ports,
     launch: &mut Launch,
 ) -> anyhow::Result<()> {
@@ -49,7 +49,7 @@ pub fn keep_upstream(
         }
         None => {
             if here.variable("OPENAI_BASE_URL").is_some() {
-                launch.remarks.push(
+                launch.warnings.push(
                     "Codex does not read OPENAI_BASE_URL; give --upstream to put it on that server"
                         .to_owned(),
                 );
@@ -62,7 +62,7 @@ pub fn keep_upstream(
 
 pub fn credentials(
     upstream: &str,
-    here: &Surroundings,
+    here: &Environment,
     launch: &Launch,
 ) -> anyhow::Result<Credentials> {
     let (config, mut credentials) = (read(here, launch)?, Credentials::default());
@@ -104,7 +104,11 @@ pub fn credentials(
     Ok(credentials)
 }
 
-pub fn put_on(given: &Given, here: &Surroundings, launch: &mut Launch) -> anyhow::Result<()> {
+pub fn put_on(
+    chosen: &ChosenServer,
+    here: &Environment,
+    launch: &mut Launch,
+) -> anyhow::Result<()> {
     let config = read(here, launch)?;
     let asked = launch
         .arguments
@@ -112,39 +116,39 @@ pub fn put_on(given: &Given, here: &Surroundings, launch: &mut Launch) -> anyhow
         .map(str::to_owned);
     let wanted = [asked.as_deref(), text(&config["model"])];
     let is_gpt = |name: &str| name.starts_with("gpt-") && !name.starts_with("gpt-oss");
-    let model = given.model(&wanted, is_gpt);
+    let model = chosen.model(&wanted, is_gpt);
     if let Some(model) = model {
         launch
-            .remarks
-            .extend(given.remarks(model, wanted.contains(&Some(model))));
+            .warnings
+            .extend(chosen.warnings(model, wanted.contains(&Some(model))));
         set(launch, "model", json!(model));
-        if let Some(tokens) = given.context(model) {
+        if let Some(tokens) = chosen.context(model) {
             set(launch, "model_context_window", tokens);
         }
     }
 
-    let mut url = format!("{}/v1", given.gateway);
+    let mut url = format!("{}/v1", chosen.gateway);
     let (id, provider) = provider(&config);
     let holds_key =
-        |name: &&str| given.key.is_some() && here.variable(name) == given.key.as_deref();
+        |name: &&str| chosen.key.is_some() && here.variable(name) == chosen.key.as_deref();
     let mut key_variable = KEYS
         .into_iter()
         .find(holds_key)
-        .filter(|_| !given.lends_key);
+        .filter(|_| !chosen.lends_key);
     // A ChatGPT token is no business of another maker's server.
-    let is_foreign = given.is_translated || model.is_some_and(|it| !is_gpt(it));
+    let is_foreign = chosen.is_translated || model.is_some_and(|it| !is_gpt(it));
     let has_credentials = match text(&provider["env_key"]) {
         Some(name) => here.variable(name).is_some(),
         None if signs_in_to_openai(id, provider) => !is_foreign && key_variable.is_none(),
         None => true,
     };
-    if has_credentials && !given.lends_key && is_on(&config, &given.upstream) {
+    if has_credentials && !chosen.lends_key && is_on(&config, &chosen.upstream) {
         return point(launch, id, &url);
     }
     // Other accounts can read a command line, and the secret would let them spend the key.
-    if given.lends_key && !door::TELLS_ACCOUNTS {
-        url = url.replace(&format!("/{}", given.secret), "");
-        launch.set(key_variable.insert("WRAP_GATEWAY_KEY"), &given.secret);
+    if chosen.lends_key && !door::TELLS_ACCOUNTS {
+        url = url.replace(&format!("/{}", chosen.secret), "");
+        launch.set(key_variable.insert("WRAP_GATEWAY_KEY"), &chosen.secret);
     }
     // The user may have a provider of the plain name, whose key and headers would be merged in.
     let id = "toolgate-wrap";
@@ -190,7 +194,7 @@ fn is_on(config: &Value, upstream: &str) -> bool {
 }
 
 /// Its config, from its files and its command line.
-fn read(here: &Surroundings, launch: &Launch) -> anyhow::Result<Value> {
+fn read(here: &Environment, launch: &Launch) -> anyhow::Result<Value> {
     let arguments = &launch.arguments;
     if arguments.has(&["--remote", "--cloud"]) {
         return Err(cannot_wrap(

@@ -10,11 +10,11 @@ use serde_json::{Value, json};
 
 use super::cannot_wrap;
 use crate::wrap::{
+    chosen_server::{ChosenServer, NO_KEY},
     credentials::Credentials,
-    given::{Given, NO_KEY},
+    environment::{Environment, members, overlay, parse_json, text},
     launch::Launch,
     ports::{OPENAI, Ports},
-    surroundings::{Surroundings, members, overlay, parse_json, text},
 };
 use settings::Settings;
 
@@ -39,7 +39,7 @@ const PACKAGES: [(&str, Option<&str>); 9] = [
 ];
 
 pub fn keep_upstream(
-    here: &Surroundings,
+    here: &Environment,
     ports: &mut Ports,
     launch: &mut Launch,
 ) -> anyhow::Result<()> {
@@ -72,7 +72,7 @@ pub fn keep_upstream(
         ));
     }
     for id in direct {
-        launch.remarks.push(format!(
+        launch.warnings.push(format!(
             "opencode's provider {id:?} {why}, so its requests go direct"
         ));
     }
@@ -132,7 +132,7 @@ fn redirect(settings: &Settings, id: &str, ports: &mut Ports) -> anyhow::Result<
     Ok(block)
 }
 
-pub fn credentials(here: &Surroundings) -> anyhow::Result<Credentials> {
+pub fn credentials(here: &Environment) -> anyhow::Result<Credentials> {
     let (settings, mut credentials) = (Settings::read(here)?, Credentials::default());
     let exported_for = here.variable("OPENAI_BASE_URL");
     for (id, own) in members(&settings.config["provider"]) {
@@ -161,28 +161,32 @@ pub fn credentials(here: &Surroundings) -> anyhow::Result<Credentials> {
     Ok(credentials)
 }
 
-pub fn put_on(given: &Given, here: &Surroundings, launch: &mut Launch) -> anyhow::Result<()> {
+pub fn put_on(
+    chosen: &ChosenServer,
+    here: &Environment,
+    launch: &mut Launch,
+) -> anyhow::Result<()> {
     let settings = Settings::read(here)?;
     let asked = launch.arguments.value(&MODEL).map(str::to_owned);
     let own = asked.as_deref().or(text(&settings.config["model"]));
     let name = own.and_then(|it| it.split_once('/')).map(|(_, name)| name);
     let wanted = [own, name];
-    let model = given.model(&wanted, |_| false).or(name).or(own);
+    let model = chosen.model(&wanted, |_| false).or(name).or(own);
     let model =
         model.context("opencode needs one of the upstream's models: give it --model NAME")?;
     let is_own = wanted.contains(&Some(model));
-    launch.remarks.extend(given.remarks(model, is_own));
+    launch.warnings.extend(chosen.warnings(model, is_own));
 
     let mut models = json!({model: {}});
-    for (name, context) in &given.models {
+    for (name, context) in &chosen.models {
         // It compacts when the rest of the context is too small for a reply.
         let limit =
             context.map(|it| json!({"limit": {"context": it, "output": (it / 4).min(32_000)}}));
         models[name] = limit.unwrap_or(json!({}));
     }
-    let key = given.key.as_deref().filter(|_| !given.lends_key);
+    let key = chosen.key.as_deref().filter(|_| !chosen.lends_key);
     let options =
-        json!({"baseURL": format!("{}/v1", given.gateway), "apiKey": key.unwrap_or(NO_KEY)});
+        json!({"baseURL": format!("{}/v1", chosen.gateway), "apiKey": key.unwrap_or(NO_KEY)});
     // The user may have a provider of the plain name, whose settings would be merged in.
     let (id, model) = ("toolgate-wrap", format!("toolgate-wrap/{model}"));
     if asked.is_some() {
@@ -197,7 +201,7 @@ pub fn put_on(given: &Given, here: &Surroundings, launch: &mut Launch) -> anyhow
     add_config(here, launch, config)
 }
 
-fn add_config(here: &Surroundings, launch: &mut Launch, ours: Value) -> anyhow::Result<()> {
+fn add_config(here: &Environment, launch: &mut Launch, ours: Value) -> anyhow::Result<()> {
     let mut config = parse_json(here.variable(CONTENT).unwrap_or_default()).context(CONTENT)?;
     overlay(&mut config, ours);
     launch.set(CONTENT, config);

@@ -9,11 +9,11 @@ use anyhow::Context;
 use toolgate_config::KeyScope;
 
 use crate::wrap::{
+    chosen_server::{ChosenServer, NO_KEY},
     credentials::Credentials,
-    given::{Given, NO_KEY},
+    environment::Environment,
     launch::Launch,
     ports::{ANTHROPIC, OPENAI, Ports},
-    surroundings::Surroundings,
 };
 use files::{Files, Setting};
 
@@ -46,7 +46,7 @@ const SDKS: [Sdk; 2] = [
 ];
 
 pub fn keep_upstream(
-    here: &Surroundings,
+    here: &Environment,
     ports: &mut Ports,
     launch: &mut Launch,
 ) -> anyhow::Result<()> {
@@ -56,7 +56,7 @@ pub fn keep_upstream(
         let Some((_, exported)) = here.first_set(&sdk.url_variables) else {
             let keys = sdk.keys(here, &files);
             match sdk.doubt(&keys, &files) {
-                Some(doubt) => launch.remarks.push(format!(
+                Some(doubt) => launch.warnings.push(format!(
                     "{doubt}, so those requests go direct; export {own} to have them wrapped"
                 )),
                 None if keys.is_empty() => {}
@@ -77,7 +77,7 @@ pub fn keep_upstream(
     Ok(())
 }
 
-pub fn credentials(here: &Surroundings, launch: &Launch) -> Credentials {
+pub fn credentials(here: &Environment, launch: &Launch) -> Credentials {
     let (files, mut credentials) = (Files::near(here, launch), Credentials::default());
     for sdk in &SDKS {
         let exported = sdk.url_variables.iter().filter_map(|it| here.variable(it));
@@ -98,17 +98,17 @@ pub fn credentials(here: &Surroundings, launch: &Launch) -> Credentials {
     credentials
 }
 
-pub fn put_on(given: &Given, here: &Surroundings, launch: &mut Launch) {
+pub fn put_on(chosen: &ChosenServer, here: &Environment, launch: &mut Launch) {
     let files = Files::near(here, launch);
     for sdk in &SDKS {
         let [own, older] = sdk.url_variables;
-        let url = format!("{}{}", given.gateway, sdk.version);
+        let url = format!("{}{}", chosen.gateway, sdk.version);
         if here.variable(older).is_some() || files.variables.iter().any(|it| it.name == older) {
             launch.set(older, &url);
         }
         launch.set(own, url);
         // The SDKs refuse to start without a key.
-        if (given.is_local || given.lends_key) && sdk.keys(here, &files).is_empty() {
+        if (chosen.is_local || chosen.lends_key) && sdk.keys(here, &files).is_empty() {
             launch.set(sdk.key_variables[0], NO_KEY);
         }
     }
@@ -124,7 +124,7 @@ impl Sdk {
     }
 
     /// The exported keys, which loaders leave as they are, or else those in `.env` files.
-    fn keys(&self, here: &Surroundings, files: &Files) -> Vec<String> {
+    fn keys(&self, here: &Environment, files: &Files) -> Vec<String> {
         let mut keys = Vec::from_iter(self.key_variables.iter().filter_map(|it| here.variable(it)));
         if keys.is_empty() {
             let saved = files.variables.iter().filter(|it| self.is_key(it));

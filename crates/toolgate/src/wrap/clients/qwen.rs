@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 
 use super::cannot_wrap;
 use crate::wrap::{
+    chosen_server::{ChosenServer, NO_KEY},
     credentials::Credentials,
-    given::{Given, NO_KEY},
+    environment::{
+        Environment, members, overlay, read_dotenv, read_json, system_folder, text, variables_in,
+    },
     launch::Launch,
     ports::{ANTHROPIC, Ports},
-    surroundings::{
-        Surroundings, members, overlay, read_dotenv, read_json, system_folder, text, variables_in,
-    },
 };
 
 const SYSTEM_SETTINGS: &str = "QWEN_CODE_SYSTEM_SETTINGS_PATH";
@@ -30,7 +30,7 @@ const DASHSCOPE_PROXY: &str = "DASHSCOPE_PROXY_BASE_URL";
 
 struct Settings {
     /// With the variables that its `.env` file and its settings add.
-    here: Surroundings,
+    here: Environment,
     merged: Value,
     system: Value,
     defaults_path: PathBuf,
@@ -39,7 +39,7 @@ struct Settings {
 }
 
 pub fn keep_upstream(
-    here: &Surroundings,
+    here: &Environment,
     ports: &mut Ports,
     launch: &mut Launch,
 ) -> anyhow::Result<()> {
@@ -115,7 +115,7 @@ pub fn keep_upstream(
     settings.overrule(launch, changes)
 }
 
-pub fn credentials(shell: &Surroundings, launch: &Launch) -> anyhow::Result<Credentials> {
+pub fn credentials(shell: &Environment, launch: &Launch) -> anyhow::Result<Credentials> {
     let (settings, mut credentials) = (Settings::read(shell)?, Credentials::default());
     let (here, merged) = (&settings.here, &settings.merged);
     let auth = &merged["security"]["auth"];
@@ -148,17 +148,23 @@ pub fn credentials(shell: &Surroundings, launch: &Launch) -> anyhow::Result<Cred
     Ok(credentials)
 }
 
-pub fn put_on(given: &Given, here: &Surroundings, launch: &mut Launch) -> anyhow::Result<()> {
+pub fn put_on(
+    chosen: &ChosenServer,
+    here: &Environment,
+    launch: &mut Launch,
+) -> anyhow::Result<()> {
     let settings = Settings::read(here)?;
     launch.saves_urls_in = settings.own_files.to_vec();
     let own = settings.model(launch).map(str::to_owned);
-    let model = given.model(&[own.as_deref()], |_| false).or(own.as_deref());
+    let model = chosen
+        .model(&[own.as_deref()], |_| false)
+        .or(own.as_deref());
     let model =
         model.context("Qwen Code needs one of the upstream's models: give it --model NAME")?;
     launch
-        .remarks
-        .extend(given.remarks(model, own.as_deref() == Some(model)));
-    let url = format!("{}/v1", given.gateway);
+        .warnings
+        .extend(chosen.warnings(model, own.as_deref() == Some(model)));
+    let url = format!("{}/v1", chosen.gateway);
     // Other accounts can read a command line, and the URL holds the gateway's secret.
     launch.arguments.remove(&URL_FLAG);
     for (names, value) in [(MODEL_FLAG, model), (AUTH_FLAG, "openai")] {
@@ -168,10 +174,10 @@ pub fn put_on(given: &Given, here: &Surroundings, launch: &mut Launch) -> anyhow
     }
     launch.set("OPENAI_BASE_URL", &url);
     launch.set("OPENAI_MODEL", model);
-    let key = given.key.as_deref().filter(|_| !given.lends_key);
+    let key = chosen.key.as_deref().filter(|_| !chosen.lends_key);
     launch.suggest(&settings.here, KEY, key.unwrap_or(NO_KEY));
     let mut entry = json!({"id": model, "baseUrl": url});
-    if let Some(tokens) = given.context(model) {
+    if let Some(tokens) = chosen.context(model) {
         entry["generationConfig"] = json!({"contextWindowSize": tokens});
     }
     let changes = json!({
@@ -183,7 +189,7 @@ pub fn put_on(given: &Given, here: &Surroundings, launch: &mut Launch) -> anyhow
 }
 
 impl Settings {
-    fn read(here: &Surroundings) -> anyhow::Result<Settings> {
+    fn read(here: &Environment) -> anyhow::Result<Settings> {
         let folder = system_folder(
             "/etc/qwen-code",
             "/Library/Application Support/QwenCode",
@@ -222,7 +228,7 @@ impl Settings {
         let mut variables = variables_in(&merged);
         variables.extend(dotenvs.iter().rev().flat_map(|it| read_dotenv(it)));
         variables.extend(here.variables.clone());
-        let here = Surroundings {
+        let here = Environment {
             variables,
             ..here.clone()
         };
@@ -289,7 +295,7 @@ impl Settings {
     }
 }
 
-fn is_dashscope(here: &Surroundings, url: &str) -> bool {
+fn is_dashscope(here: &Environment, url: &str) -> bool {
     let parsed = reqwest::Url::parse(url).ok();
     let host = parsed
         .as_ref()

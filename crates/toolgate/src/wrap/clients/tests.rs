@@ -11,7 +11,7 @@ fn command(line: &str) -> Vec<OsString> {
 /// The ports and the launch for a command in an empty home.
 fn wrapped(line: &str, variables: &[(&str, &str)]) -> (Ports, Launch) {
     let home = TempDir::new().unwrap();
-    let here = Surroundings {
+    let here = Environment {
         variables: variables
             .iter()
             .map(|(name, value)| (name.to_string(), value.to_string()))
@@ -110,5 +110,5 @@ async fn qwen_code_is_told_that_the_gateway_leads_to_dashscope() {
 async fn codex_is_not_sent_where_a_variable_that_it_ignores_points() {
     let (ports, launch) = wrapped("codex", &[("OPENAI_BASE_URL", "https://example.com/v1")]);
     assert!(ports.upstreams().iter().all(|url| !url.contains("example")));
-    assert!(launch.remarks[0].contains("--upstream"));
+    assert!(launch.warnings[0].contains("--upstream"));
 }

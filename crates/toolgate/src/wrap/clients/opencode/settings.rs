@@ -10,14 +10,12 @@ use lazy_regex::{Captures, regex};
 use serde_json::{Value, json};
 
 use super::CONTENT;
-use crate::wrap::surroundings::{
-    Surroundings, members, overlay, parse_json, read, read_json, text,
-};
+use crate::wrap::environment::{Environment, members, overlay, parse_json, read, read_json, text};
 
 const FILES: [&str; 2] = ["opencode.json", "opencode.jsonc"];
 
 pub struct Settings<'a> {
-    pub here: &'a Surroundings,
+    pub here: &'a Environment,
     pub config: Value,
     pub logins: Value,
     pub catalogue: Value,
@@ -25,7 +23,7 @@ pub struct Settings<'a> {
 }
 
 impl Settings<'_> {
-    pub fn read(here: &Surroundings) -> anyhow::Result<Settings<'_>> {
+    pub fn read(here: &Environment) -> anyhow::Result<Settings<'_>> {
         let own = |variable, usual| here.place(variable, usual).join("opencode");
         let mut config = json!({});
         for path in config_files(here, &own("XDG_CONFIG_HOME", ".config")) {
@@ -107,7 +105,7 @@ impl Settings<'_> {
 }
 
 /// Its config files, the one that wins last.
-fn config_files(here: &Surroundings, global: &Path) -> Vec<PathBuf> {
+fn config_files(here: &Environment, global: &Path) -> Vec<PathBuf> {
     let mut project = Vec::new();
     if !here.is_on("OPENCODE_DISABLE_PROJECT_CONFIG") {
         let root = here.repository().unwrap_or(Path::new(""));
@@ -137,8 +135,8 @@ fn config_files(here: &Surroundings, global: &Path) -> Vec<PathBuf> {
 }
 
 /// A config with its `{env:NAME}` and `{file:PATH}` filled in. Paths start from `folder`.
-fn parse(here: &Surroundings, config: &str, folder: &Path) -> anyhow::Result<Value> {
-    let there = Surroundings {
+fn parse(here: &Environment, config: &str, folder: &Path) -> anyhow::Result<Value> {
+    let there = Environment {
         folder: folder.to_owned(),
         ..here.clone()
     };

@@ -7,8 +7,8 @@ use lazy_regex::regex;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::wrap::{
+    environment::{Environment, read, read_dotenv},
     launch::Launch,
-    surroundings::{Surroundings, read, read_dotenv},
 };
 
 const MAX_ENTRIES: usize = 20_000;
@@ -44,7 +44,7 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn near(here: &Surroundings, launch: &Launch) -> Files {
+    pub fn near(here: &Environment, launch: &Launch) -> Files {
         let words = launch.program.iter().chain(&launch.arguments.0);
         let words = Vec::from_iter(words.map(|it| it.to_string_lossy()));
         // As in `--env-file=prod.env`, or a line for `sh -c`.

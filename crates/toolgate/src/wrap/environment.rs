@@ -17,18 +17,18 @@ const MAX_FILE_BYTES: u64 = 256 << 20;
 pub type Variables = BTreeMap<String, String>;
 
 #[derive(Clone, Default)]
-pub struct Surroundings {
+pub struct Environment {
     pub variables: Variables,
     pub folder: PathBuf,
     pub home: PathBuf,
 }
 
-impl Surroundings {
-    pub fn current() -> anyhow::Result<Surroundings> {
+impl Environment {
+    pub fn current() -> anyhow::Result<Environment> {
         let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         };
-        Ok(Surroundings {
+        Ok(Environment {
             variables: std::env::vars_os().filter_map(text).collect(),
             folder: std::env::current_dir().context("cannot tell the current folder")?,
             home: std::env::home_dir().unwrap_or_default(),

@@ -17,7 +17,7 @@ pub const NO_KEY: &str = "toolgate";
 const MAX_MODELS: usize = 32;
 
 #[derive(Default)]
-pub struct Given {
+pub struct ChosenServer {
     /// The upstream's base URL.
     pub upstream: String,
     /// The gateway's, with no version.
@@ -77,7 +77,7 @@ async fn choose_apis(
     lacks_messages || lacks_responses
 }
 
-impl Given {
+impl ChosenServer {
     /// Opens a port to `provider` that lets through only what was given for it. `named_key` is the
     /// one that the user named beside its URL.
     pub fn open(
@@ -85,7 +85,7 @@ impl Given {
         credentials: &Credentials,
         named_key: Option<String>,
         ports: &mut Ports,
-    ) -> anyhow::Result<Given> {
+    ) -> anyhow::Result<ChosenServer> {
         let upstream = provider.base_url();
         let others = credentials.other_servers(upstream);
         let own_key = credentials
@@ -101,7 +101,7 @@ impl Given {
             },
         )?;
         let lent = spare.or(provider.api_key.clone());
-        Ok(Given {
+        Ok(ChosenServer {
             upstream: upstream.to_owned(),
             gateway: door.url(),
             secret: door.secret.to_string(),
@@ -110,7 +110,7 @@ impl Given {
             is_local: probe::is_local(provider),
             is_translated: provider.api == UpstreamApi::Chat,
             withholds: !others.is_empty(),
-            ..Given::default()
+            ..ChosenServer::default()
         })
     }
 
@@ -197,18 +197,18 @@ impl Given {
     }
 
     /// What a user should know about the model that was chosen.
-    pub fn remarks(&self, model: &str, was_asked_for: bool) -> Vec<String> {
-        let mut remarks = Vec::new();
+    pub fn warnings(&self, model: &str, was_asked_for: bool) -> Vec<String> {
+        let mut warnings = Vec::new();
         if !was_asked_for && self.names.len() > 1 {
-            remarks.push(format!(
+            warnings.push(format!(
                 "using the model {model}; the client's --model picks another"
             ));
         }
         if let Some(tokens) = self.context(model).filter(|it| *it < LEAST_CONTEXT) {
-            remarks.push(format!(
+            warnings.push(format!(
                 "{model} has a context of {tokens} tokens, which is too small for a coding agent; `toolgate doctor` says how to raise it"
             ));
         }
-        remarks
+        warnings
     }
 }

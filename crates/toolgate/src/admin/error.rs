@@ -10,7 +10,7 @@ use serde_json::json;
 use toolgate_config::{Origin, Problems};
 
 #[derive(Serialize)]
-pub(super) struct Refusal {
+pub(super) struct ApiError {
     #[serde(skip)]
     status: StatusCode,
     code: &'static str,
@@ -34,9 +34,9 @@ struct KeyProblem {
     message: String,
 }
 
-impl Refusal {
-    pub fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Refusal {
-        Refusal {
+impl ApiError {
+    pub fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> ApiError {
+        ApiError {
             status,
             code,
             message: message.into(),
@@ -45,16 +45,16 @@ impl Refusal {
         }
     }
 
-    pub fn bad_request(message: impl Into<String>) -> Refusal {
-        Refusal::new(StatusCode::BAD_REQUEST, "invalid_request", message)
+    pub fn bad_request(message: impl Into<String>) -> ApiError {
+        ApiError::new(StatusCode::BAD_REQUEST, "invalid_request", message)
     }
 
-    pub fn internal(message: String) -> Refusal {
-        Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "internal_error", message)
+    pub fn internal(message: String) -> ApiError {
+        ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "internal_error", message)
     }
 
     /// `error` came from parsing `text`, which the message calls `what`.
-    pub fn bad_json(what: &str, text: &str, error: &serde_json::Error) -> Refusal {
+    pub fn bad_json(what: &str, text: &str, error: &serde_json::Error) -> ApiError {
         // The parser counts bytes, and an editor characters.
         let (line, bytes) = (error.line().max(1), error.column());
         let characters = text
@@ -77,28 +77,28 @@ impl Refusal {
         };
         let message = format!("{what} {fault} at line {line}, column {column}: {cause}");
         let position = Some(Position { line, column });
-        Refusal {
+        ApiError {
             position,
-            ..Refusal::new(StatusCode::BAD_REQUEST, "invalid_json", message)
+            ..ApiError::new(StatusCode::BAD_REQUEST, "invalid_json", message)
         }
     }
 }
 
-impl From<Problems> for Refusal {
-    fn from(problems: Problems) -> Refusal {
+impl From<Problems> for ApiError {
+    fn from(problems: Problems) -> ApiError {
         // A problem with a place is in a file or a variable, not in what was just sent.
         let own = problems
             .list()
             .iter()
             .filter(|problem| problem.origin == Origin::Unplaced);
-        Refusal {
+        ApiError {
             problems: own
                 .map(|it| KeyProblem {
                     path: it.path.clone(),
                     message: it.message.clone(),
                 })
                 .collect(),
-            ..Refusal::new(
+            ..ApiError::new(
                 StatusCode::UNPROCESSABLE_ENTITY,
                 "invalid_settings",
                 problems.to_string(),
@@ -107,7 +107,7 @@ impl From<Problems> for Refusal {
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let mut response = (self.status, Json(json!({"error": self}))).into_response();
         if self.status == StatusCode::UNAUTHORIZED {
