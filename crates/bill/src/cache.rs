@@ -2,9 +2,10 @@
 
 use std::{num::NonZeroUsize, time::Duration};
 
+use lazy_regex::regex_is_match;
 use lru::LruCache;
 use toolgate_config::Capabilities;
-use toolgate_wire::{Api, Lifetime, Request};
+use toolgate_wire::{Api, Lifetime, Request, Spot};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::{Prompt, Rates};
@@ -56,8 +57,26 @@ pub struct Forecast {
     pub knows_previous: bool,
 }
 
-/// For each prefix, the Unix time at which it leaves the cache; 0 if it was never cached.
-pub struct Prefixes(LruCache<u64, u64>);
+/// What is known of a prompt before it is sent.
+#[derive(Clone, Copy, Debug)]
+pub struct Sighting {
+    /// The end of its longest prefix that is long enough to cache, and came within the usual lifetime.
+    pub shared: Option<Spot>,
+    /// Whether it differs from its conversation's previous request before that ended.
+    pub rewrites_previous: bool,
+}
+
+/// The prefixes that were sent. Each request touches dozens, which a concurrent cache would make
+/// the greater part of its CPU.
+pub struct Prefixes(LruCache<u64, Times>);
+
+/// In Unix seconds.
+#[derive(Clone, Copy)]
+struct Times {
+    sent: u64,
+    /// 0 if it was never cached.
+    expiry: u64,
+}
 
 impl Default for Prefixes {
     fn default() -> Prefixes {
@@ -68,15 +87,18 @@ impl Default for Prefixes {
 impl Cache {
     /// The cache that `request` meets. `account` stands for the provider and the key that pays.
     pub fn of(request: &Request, account: u64, provider: &Capabilities, rates: &Rates) -> Cache {
+        let model = request.model();
         let rule = match request.api() {
             _ if !provider.supports_prompt_caching => Rule::Nothing,
             Api::Messages => Rule::Marked,
+            Api::Chat if regex_is_match!("(?i)claude", &model) => Rule::Marked,
             Api::Chat | Api::Responses => Rule::Automatic,
         };
+        let lifetime = named_lifetime(request).or(provider.cache_ttl);
         Cache {
-            id: xxh3_64_with_seed(request.model().as_bytes(), account),
+            id: xxh3_64_with_seed(model.as_bytes(), account),
             rule,
-            lifetime: provider.cache_ttl,
+            lifetime: lifetime.unwrap_or_else(|| usual_lifetime(&model)),
             shortest: rates.shortest_cached,
         }
     }
@@ -93,6 +115,30 @@ impl Cache {
     pub(crate) fn apart(self, name: &str) -> Cache {
         let id = xxh3_64_with_seed(name.as_bytes(), self.id);
         Cache { id, ..self }
+    }
+}
+
+/// The lifetime that a request to OpenAI asks for.
+fn named_lifetime(request: &Request) -> Option<Duration> {
+    let ttl = request
+        .get("prompt_cache_options")
+        .and_then(|it| it.get("ttl"));
+    let named = ttl.or_else(|| request.get("prompt_cache_retention").cloned())?;
+    match &*named.as_str()? {
+        "in_memory" | "in-memory" => Some(Duration::from_mins(10)),
+        other => humantime::parse_duration(other).ok(),
+    }
+}
+
+/// OpenAI promises 30 minutes from GPT-5.6 on. Before that it may keep a prefix for a day, but
+/// recorded sessions seldom found one after half an hour. DeepSeek says hours.
+fn usual_lifetime(model: &str) -> Duration {
+    if regex_is_match!(r"(?i)(?:^|/)(?:gpt-\d|o\d|codex)", model) {
+        Duration::from_mins(30)
+    } else if regex_is_match!("(?i)deepseek", model) {
+        HOUR
+    } else {
+        Duration::from_mins(5)
     }
 }
 
@@ -137,20 +183,39 @@ impl Prefixes {
             }
             let lifetime = cache.lifetime_under(marker.map(|it| it.0)).as_secs();
             if is_read || is_written && (is_recorded || cache.rule == Rule::Marked) {
-                self.set(key, now.saturating_add(lifetime).max(expiry.unwrap_or(0)));
+                self.set(
+                    key,
+                    now,
+                    now.saturating_add(lifetime).max(expiry.unwrap_or(0)),
+                );
             } else if is_recorded {
-                self.set(key, expiry.unwrap_or(0));
+                self.set(key, now, expiry.unwrap_or(0));
             }
         }
-        self.set(cache.id ^ prompt.ending, 0);
+        self.set(cache.id ^ prompt.ending, now, 0);
         forecast
     }
 
-    fn get(&self, key: u64) -> Option<u64> {
-        self.0.peek(&key).copied()
+    pub fn sight(&self, cache: Cache, prompt: &Prompt, now: u64) -> Sighting {
+        let sent = |count: usize| self.0.peek(&(cache.id ^ prompt.blocks[count - 1].prefix));
+        let is_recent = |times: &Times| now.saturating_sub(times.sent) <= cache.lifetime.as_secs();
+        let long_enough = (1..=prompt.blocks.len()).rev();
+        let mut long_enough =
+            long_enough.take_while(|count| prompt.tokens_of(*count) >= cache.shortest);
+        let shared = long_enough.find(|count| sent(*count).is_some_and(is_recent));
+        let knows_previous =
+            prompt.earlier > 0 && self.get(cache.id ^ prompt.previous_ending).is_some();
+        Sighting {
+            shared: shared.and_then(|count| prompt.spot_after(count)),
+            rewrites_previous: knows_previous && sent(prompt.earlier).is_none(),
+        }
     }
 
-    fn set(&mut self, key: u64, expiry: u64) {
-        self.0.put(key, expiry);
+    fn get(&self, key: u64) -> Option<u64> {
+        self.0.peek(&key).map(|times| times.expiry)
+    }
+
+    fn set(&mut self, key: u64, sent: u64, expiry: u64) {
+        self.0.put(key, Times { sent, expiry });
     }
 }

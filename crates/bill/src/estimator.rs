@@ -11,7 +11,7 @@ use toolgate_wire::Usage;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
-    Bill, Cache, Projected, Prompt, Rates, Rule,
+    Bill, Cache, Projected, Prompt, Rates, Rule, Sighting,
     cache::Prefixes,
     estimate::{self, Input, Side},
     miss,
@@ -123,6 +123,14 @@ impl Estimator {
             bill.shadow = Some(project(shadow, usage, scale, rates));
         }
         Some(bill)
+    }
+
+    /// What earlier requests show of a client's `prompt`, at `time`.
+    pub fn sight(&self, cache: Cache, prompt: &Prompt, time: u64) -> Sighting {
+        self.0
+            .lock()
+            .prefixes
+            .sight(cache.apart(WITHOUT_GATEWAY), prompt, time)
     }
 
     /// What a provider that follows the model exactly charges for `prompt`, sent at `time`.

@@ -13,13 +13,15 @@ mod estimate;
 mod estimator;
 pub mod holdout;
 mod miss;
+mod pauses;
 mod prompt;
 mod rates;
 pub mod sums;
 
-pub use cache::{Cache, Rule};
+pub use cache::{Cache, Rule, Sighting};
 pub use cost::{Bill, Projected};
 pub use estimator::{BilledRound, Estimator, Exchange, SEARCH_OUTPUT_TOKENS, Shadowed};
 pub use miss::CacheMiss;
-pub use prompt::{Part, Prompt, ToolsBlock};
+pub use pauses::Pauses;
+pub use prompt::{Counter, Part, Prompt, ToolsBlock};
 pub use rates::{Rates, USUAL_OUTPUT_PRICE, price_entry};

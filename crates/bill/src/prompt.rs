@@ -4,7 +4,7 @@
 mod size;
 
 use strum::IntoStaticStr;
-use toolgate_wire::{Entry, Identity, Json, Lifetime, Request, Role};
+use toolgate_wire::{Entry, Identity, Json, Lifetime, Request, Role, Spot};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use size::Sizer;
@@ -49,6 +49,9 @@ pub struct Prompt {
     /// Whether the provider counts tokens that the text does not show: images, encrypted
     /// reasoning, or a history that it stores.
     pub(crate) is_opaque: bool,
+    /// The first block of the system text, and that of the history's entries.
+    first_system: usize,
+    first_entry: usize,
 }
 
 /// A list of tools whose hash and tokens are known, so that it need not be read again.
@@ -107,10 +110,42 @@ impl Prompt {
         self.blocks.iter().rev().find_map(|block| block.marker)
     }
 
+    /// Where its tools and system text end.
+    pub fn end_of_opening(&self) -> Option<Spot> {
+        self.spot_after(self.opening)
+    }
+
+    pub(crate) fn spot_after(&self, count: usize) -> Option<Spot> {
+        let last = count.checked_sub(1)?;
+        Some(if last < self.first_system {
+            Spot::Tools
+        } else if last < self.first_entry {
+            Spot::System(last - self.first_system)
+        } else {
+            Spot::Entry(last - self.first_entry)
+        })
+    }
+
     /// The tokens of the first `count` blocks.
     pub(crate) fn tokens_of(&self, count: usize) -> u32 {
         let last = count.checked_sub(1).and_then(|at| self.blocks.get(at));
         last.map_or(0, |block| block.end)
+    }
+}
+
+/// Counts single entries as a prompt does, and with the same limits on its work.
+pub struct Counter(Sizer);
+
+impl Default for Counter {
+    fn default() -> Counter {
+        Counter(Sizer::in_a_hurry())
+    }
+}
+
+impl Counter {
+    /// The tokens of `entry`.
+    pub fn tokens(&mut self, entry: &Entry) -> u32 {
+        self.0.of_entry(entry.identity().hash, entry.json()).tokens
     }
 }
 
@@ -136,12 +171,14 @@ impl Reader {
         if let Some(tools) = request.tools().cloned().or_else(in_template) {
             self.add_tools(&tools, known);
         }
+        self.prompt.first_system = self.prompt.blocks.len();
         let history = request.history();
         for (text, identity) in history.system_blocks().take(MAX_SINGLE_ENTRIES) {
             let size = self.sizer.of_entry(identity.hash, &text);
             self.push(Part::System, identity, size.tokens);
         }
-        self.prompt.opening = self.prompt.blocks.len();
+        self.prompt.first_entry = self.prompt.blocks.len();
+        self.prompt.opening = self.prompt.first_entry;
         for (index, entry) in history.entries().iter().enumerate() {
             self.add_entry(index, entry);
         }

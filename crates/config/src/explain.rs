@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::config::Config;
+use crate::file::compression::ToolResults;
 use crate::group::{DEFAULT_GROUP, Embeddings, Group};
 use crate::level::Level;
 use crate::profile::Disclosure;
@@ -161,6 +162,14 @@ fn explain_level(group: &Group, level: Level, source: &str, routes: bool) -> Vec
         why.push_str("; tools are shown by index only");
     }
     lines.push(row("disclosure", reason.runs(), &why));
+    let results = plan.tool_results();
+    let why = format!("`tool_results` comes to {}", word(results));
+    lines.push(row("results", results != ToolResults::Keep, &why));
+    lines.push(row(
+        "markers",
+        plan.places_markers(),
+        "as `prompt_cache` says, from medium",
+    ));
     let precomputed = plan
         .descriptions()
         .map(|method| format!("`precomputed_descriptions`, method {}", word(method)));

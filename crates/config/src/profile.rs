@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolgate_compress::Recipe;
 
-use crate::file::scalars::{read_duration, wait_schema, write_duration};
+use crate::file::scalars::{optional_duration, optional_wait_schema};
 use crate::globs::Globs;
 use crate::level::Level;
 use crate::namespaces::NamespaceMappings;
@@ -52,6 +52,12 @@ pub struct Profile {
     pub first_picks: FirstPicks,
     /// Whether tool results that are JSON lose their whitespace.
     pub minifies_results: bool,
+    /// Whether results get shorter forms that lose nothing.
+    pub encodes_results: bool,
+    /// Whether line numbers are thinned, and old results cleared when the cache is cold.
+    pub clears_results: bool,
+    /// Whether cache markers are added and lengthened.
+    pub places_markers: bool,
     /// Whether a reply's `usage` is the sum of its rounds.
     pub sums_usage: bool,
     /// Whether tools become typed signatures.
@@ -82,6 +88,7 @@ impl Profile {
             core_tools: self.core_tools.clone(),
             core_is_built_in: self.core_is_built_in,
             minifies_results: self.minifies_results,
+            encodes_results: self.encodes_results,
             sums_usage: self.sums_usage,
             provider: self.provider.clone(),
             ..Self::default()
@@ -117,6 +124,9 @@ impl Default for Profile {
             late_tools: LateTools::Append,
             first_picks: FirstPicks::Auto,
             minifies_results: false,
+            encodes_results: false,
+            clears_results: false,
+            places_markers: false,
             sums_usage: false,
             rewrite: false,
             written_descriptions: false,
@@ -229,16 +239,18 @@ pub struct Capabilities {
     /// The most tools that the provider takes in a request.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub max_tools: Option<usize>,
-    /// The price of a token read from the cache, where an uncached token costs 1.
+    /// The price of a token read from the cache, where an uncached token costs 1, for a model that
+    /// has no price.
     #[schemars(range(min = 0, max = 100))]
     pub cache_read_price: f64,
-    /// The price of a token written to the cache, where an uncached token costs 1.
+    /// The same of a token written to the cache.
     #[schemars(range(min = 0, max = 100))]
     pub cache_write_price: f64,
-    /// How long the provider keeps an unused prefix.
-    #[serde(deserialize_with = "read_duration", serialize_with = "write_duration")]
-    #[schemars(schema_with = "wait_schema")]
-    pub cache_ttl: Duration,
+    /// How long the provider keeps an unused prefix, where a request does not say. Unset, 30 minutes
+    /// for OpenAI's models, an hour for DeepSeek's and otherwise 5 minutes.
+    #[serde(with = "optional_duration")]
+    #[schemars(schema_with = "optional_wait_schema")]
+    pub cache_ttl: Option<Duration>,
 }
 
 impl Default for Capabilities {
@@ -249,7 +261,7 @@ impl Default for Capabilities {
             max_tools: None,
             cache_read_price: 0.1,
             cache_write_price: 1.25,
-            cache_ttl: Duration::from_secs(300),
+            cache_ttl: None,
         }
     }
 }

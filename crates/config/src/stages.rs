@@ -149,7 +149,7 @@ impl LevelSettings<'_> {
                 ..Profile::default()
             };
         }
-        let disclosure = self.disclosure();
+        let (disclosure, results) = (self.disclosure(), self.tool_results());
         let grouping = &settings.namespace_grouping;
         let preserve = &settings.description_truncation.preserve;
         Profile {
@@ -178,12 +178,33 @@ impl LevelSettings<'_> {
             },
             first_picks: settings.first_picks,
             sums_usage: settings.usage == file::Usage::Billed,
-            minifies_results: settings.tool_results == ToolResults::Minify,
+            minifies_results: results != ToolResults::Keep,
+            encodes_results: matches!(results, ToolResults::Encode | ToolResults::Clear),
+            clears_results: results == ToolResults::Clear,
+            places_markers: self.places_markers(),
             rewrite: self.runs(Stage::Rewrite),
             written_descriptions: self.descriptions() == Some(Method::Model),
             provider: provider.capabilities.clone(),
             ..Profile::default()
         }
+    }
+
+    /// The last stage that runs on results. Feedback takes back what is above its level.
+    pub fn tool_results(self) -> ToolResults {
+        match (self.settings.tool_results, self.level) {
+            (written @ (ToolResults::Keep | ToolResults::Minify), _) => written,
+            (ToolResults::Encode, level) if !self.lowered || level >= Level::High => {
+                ToolResults::Encode
+            }
+            (ToolResults::Clear, _) if !self.lowered => ToolResults::Clear,
+            (_, Level::Max) => ToolResults::Clear,
+            (_, Level::High) => ToolResults::Encode,
+            _ => ToolResults::Keep,
+        }
+    }
+
+    pub fn places_markers(self) -> bool {
+        self.level >= Level::Medium && self.settings.prompt_cache == file::PromptCache::Auto
     }
 
     pub fn disclosure(self) -> Disclosure {

@@ -10,6 +10,7 @@
 //! | `catalogue` | Compiles its tools once, for every request that sends them |
 //! | `tools` | The stages that choose which tools the model gets, and how |
 //! | `results` | The stages on tool results |
+//! | `markers` | Decides the cache markers and their lifetime |
 //! | `own_tools` | The gateway's own tools: each one's definition and answer |
 //! | `render` | Writes the request that a plan stands for |
 //! | `report` | Says what a plan saves, and why |
@@ -17,6 +18,7 @@
 mod catalogue;
 pub mod conversation;
 pub mod experiments;
+mod markers;
 pub mod own_tools;
 mod plan;
 mod planner;
@@ -28,9 +30,11 @@ mod tools;
 
 pub use catalogue::{Catalogue, Compiled, Descriptions, Tool, Unwritten, tokens};
 pub use conversation::Replied;
+pub use markers::Marking;
 pub use plan::{CacheBreak, Component, Plan};
 pub use planner::Planner;
 pub use report::{StageSavings, Tally};
 pub use request::{ClientRequest, EXAMPLE_TOOLS, Unreadable, memory_to_read, read_request};
+pub use results::{ResultSavings, ResultStage};
 pub use toolgate_config::Stage;
 pub use tools::{Offer, Place, Reason, Tools};

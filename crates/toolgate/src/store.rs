@@ -43,8 +43,9 @@ use backend::Backend;
 pub use caller::{Caller, SeenCatalogue, habits, sequence};
 use caller::{Catalogues, Usage};
 pub use conversation::{
-    Appended, Bookmark, Census, Conversation, DeliveredCall, Delivery, HiddenRounds, Layout,
-    Opening, Pick, Position, Pruning, Record, ReplyId, Served, StoredHistory, Turn,
+    Appended, Bookmark, Boundary, Census, Conversation, DeliveredCall, Delivery, HiddenRounds,
+    Layout, Markers, Opening, Pick, Position, Pruning, Record, ReplyId, Served, StoredHistory,
+    Turn,
 };
 pub use digest::{Digest, digest, short_hash};
 use entry::Entry;

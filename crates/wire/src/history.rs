@@ -4,7 +4,9 @@ mod content;
 mod edits;
 mod hidden;
 pub(crate) mod markers;
+mod marking;
 mod query;
+mod reasoning;
 mod results;
 
 use std::sync::{Arc, OnceLock};
@@ -13,7 +15,8 @@ use crate::{Api, Call, Json};
 
 pub use hidden::Hidden;
 pub use markers::{Identity, Lifetime};
-pub use results::{ResultEdit, Span, ToolResult};
+pub use marking::Spot;
+pub use results::{PastCall, ToolResult};
 
 /// Who an entry is from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +40,9 @@ pub struct Entry {
     pub calls: Vec<Call>,
     pub(crate) json: Json,
     pub(crate) content: Option<Json>,
+    api: Api,
     identity: OnceLock<Identity>,
+    is_signed: OnceLock<bool>,
 }
 
 /// The entries of a request, in order.
@@ -82,7 +87,9 @@ impl Entry {
             calls,
             json,
             content,
+            api,
             identity: OnceLock::new(),
+            is_signed: OnceLock::new(),
         })
     }
 
@@ -106,15 +113,18 @@ impl Entry {
 
     /// The parts of its content; a string is one text part.
     pub(crate) fn parts(&self) -> Vec<Json> {
-        match &self.content {
-            Some(text) if text.is_string() => vec![Json::object([
-                ("type", Json::of("text")),
-                ("text", text.clone()),
-            ])],
-            Some(parts) => parts.items().collect(),
-            None => Vec::new(),
-        }
+        self.content.as_ref().map(blocks_of).unwrap_or_default()
     }
+}
+
+fn blocks_of(content: &Json) -> Vec<Json> {
+    if content.is_string() {
+        return vec![Json::object([
+            ("type", Json::of("text")),
+            ("text", content.clone()),
+        ])];
+    }
+    content.items().collect()
 }
 
 /// Whether a Responses item with no role is part of a reply.
@@ -189,21 +199,6 @@ impl History {
             }
         }
         texts
-    }
-
-    /// Whether any reasoning in it carries a signature that a provider may check against the prompt.
-    pub fn has_signed_reasoning(&self) -> bool {
-        let signed = |blocks: Option<Json>| {
-            blocks.is_some_and(|it| it.items().any(|it| it.get("signature").is_some()))
-        };
-        self.entries
-            .iter()
-            .filter(|entry| entry.role == Role::Assistant)
-            .any(|entry| match self.api {
-                Api::Chat => signed(entry.json.get("reasoning_details")),
-                Api::Responses => false,
-                Api::Messages => signed(entry.content.clone()),
-            })
     }
 
     /// The size of the entries and system text, in bytes.
@@ -293,16 +288,17 @@ impl History {
         }
     }
 
+    pub(crate) fn set_system(&mut self, system: Option<Json>) {
+        self.system = system;
+    }
+
     pub(crate) fn edited(&self) -> Option<Json> {
         self.edited
             .then(|| Json::array(self.entries.iter().map(|entry| &entry.json)))
     }
 
     pub(crate) fn replace(&mut self, index: usize, json: Json) {
-        if let Some(entry) = self.entries.get_mut(index) {
-            *entry = Entry::read(self.api, json);
-            self.edited = true;
-        }
+        self.put(index, Entry::read(self.api, json));
     }
 
     pub(crate) fn insert<'a>(&mut self, index: usize, items: impl IntoIterator<Item = &'a Json>) {

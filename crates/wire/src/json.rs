@@ -105,6 +105,22 @@ impl Json {
         Some(start..start + inner.0.len())
     }
 
+    /// A copy with the second of each pair in place of the first, which shares this value's buffer.
+    /// The pairs are in the order in which they stand.
+    pub(crate) fn spliced(&self, edits: &[(Json, Json)]) -> Option<Json> {
+        let (text, mut copied) = (self.bytes(), 0);
+        let mut edited = Vec::new();
+        for (old, new) in edits {
+            let span = self.span_of(old)?;
+            edited.extend_from_slice(text.get(copied..span.start)?);
+            edited.extend_from_slice(new.bytes());
+            copied = span.end;
+        }
+        edited.extend_from_slice(text.get(copied..)?);
+        edited.shrink_to_fit();
+        Some(Json(edited.into()))
+    }
+
     /// A copy that does not keep the buffer around it alive, for values that outlive their request.
     pub fn detached(&self) -> Json {
         Json(Bytes::copy_from_slice(&self.0))

@@ -41,6 +41,8 @@ pub enum Refusal {
     LongDescription,
     /// An object lists no properties, as Gemini forbids.
     OpenObject,
+    /// It does not take the cache markers that we placed, or their lifetime.
+    CacheMarkers,
     /// A call and its result do not pair up.
     UnpairedCall,
     /// It may be about tools that are defined in the messages, or about the header for them.
@@ -65,6 +67,8 @@ pub struct Sent {
     pub may_define_tools: bool,
     /// Whether it has such a definition.
     pub defines_tools: bool,
+    /// Whether we added or lengthened its cache markers.
+    pub has_our_markers: bool,
 }
 
 impl Sent {
@@ -217,6 +221,8 @@ fn of_prompt(said: &str, error: &[u8], sent: &Sent) -> Refusal {
     let body = &String::from_utf8_lossy(start).to_ascii_lowercase();
     if said.contains("thinking") && regex_is_match!("signature|bound|prefix", said) {
         Refusal::UnboundReasoning
+    } else if sent.has_our_markers && regex_is_match!(r"cach(e|ing)|\bttl\b|ephemeral", body) {
+        Refusal::CacheMarkers
     } else if body.contains("description")
         && regex_is_match!("above_max_length|too long|1,?024", body)
     {

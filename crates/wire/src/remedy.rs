@@ -42,6 +42,8 @@ pub enum Remedy {
     DropUnboundReasoning,
     /// The client's own tools and history are sent.
     OriginalTools,
+    /// Cache markers are left as the client sent them.
+    OriginalMarkers,
     /// Tools become plain functions with flat names.
     FlatNames,
     /// This member is left out.
@@ -73,8 +75,15 @@ impl Remedy {
             Refusal::OpenObject => vec![Remedy::NoOpenObjects, Remedy::OriginalTools],
             Refusal::LateDefinitions => vec![Remedy::NoLateDefinitions, Remedy::OriginalTools],
             Refusal::UnpairedCall | Refusal::Tools => vec![Remedy::OriginalTools],
+            Refusal::CacheMarkers => vec![Remedy::OriginalMarkers],
             Refusal::FullContext { .. } | Refusal::Unplaced | Refusal::Unrelated => Vec::new(),
         };
+        // A marker makes a text a list of parts, which servers refuse without naming the marker.
+        let is_vague = matches!(
+            refusal,
+            Refusal::UnpairedCall | Refusal::Tools | Refusal::Unplaced
+        );
+        remedies.extend((is_vague && sent.has_our_markers).then_some(Remedy::OriginalMarkers));
         remedies.retain(|it| it.member().is_none_or(|key| sent.optional(key).is_some()));
         remedies
     }

@@ -223,6 +223,15 @@ impl Request {
         self.api == Api::Responses && self.get("store").is_none_or(Json::is_true)
     }
 
+    /// Whether it lets the provider clear or drop old results by itself.
+    pub fn lets_provider_drop_results(&self) -> bool {
+        let edits = self
+            .get("context_management")
+            .map(Json::text)
+            .unwrap_or_default();
+        edits.contains("clear_tool_uses") || self.get("truncation").is_some_and(|it| it.is("auto"))
+    }
+
     /// The end user that the client names, for clients that serve many under one key.
     pub fn end_user(&self) -> Option<String> {
         self.string("safety_identifier")
@@ -358,8 +367,12 @@ impl Request {
 
     fn note_edit(&mut self, key: &str) {
         self.unedited = None;
-        if key == self.history_key() || key == self.system_key() {
+        if key == self.history_key() {
             self.history.take();
+        }
+        let system = self.body.get(self.system_key());
+        if let Some(history) = self.history.get_mut() {
+            history.set_system(system.cloned());
         }
     }
 

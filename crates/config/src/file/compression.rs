@@ -50,9 +50,10 @@ pub(crate) struct Compression {
     pub late_tools: Option<LateTools>,
     /// Where the first turn's picks go. In `tools` they end the prefix that conversations share.
     pub first_picks: FirstPicks,
-    /// `minify` removes the whitespace of tool results that are wholly JSON, but not of a core
-    /// tool's or of a file's contents.
+    /// The last stage that runs on tool results, at any level but `off`.
     pub tool_results: ToolResults,
+    /// Whether cache markers are added and their lifetime chosen, from `medium`.
+    pub prompt_cache: PromptCache,
     /// What a reply's standard `usage` holds after hidden rounds.
     pub usage: Usage,
     /// Keeps tools and their order stable for prompt caches. Unset, from `medium`. `false` selects
@@ -98,7 +99,8 @@ impl Default for Compression {
             progressive_disclosure: None,
             late_tools: None,
             first_picks: FirstPicks::Auto,
-            tool_results: ToolResults::Keep,
+            tool_results: ToolResults::Auto,
+            prompt_cache: PromptCache::Auto,
             usage: Usage::Context,
             cache_placement: None,
             deduplication: None,
@@ -385,10 +387,26 @@ pub(crate) struct ProviderOverride {
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ToolResults {
+    /// By the level: `encode` at `high`, `clear` at `max`, and otherwise `keep`.
+    Auto,
     /// They are forwarded as they came.
     Keep,
-    /// Those that are wholly JSON lose their whitespace.
+    /// Those that are wholly JSON, and no file, lose their whitespace.
     Minify,
+    /// Also, terminal codes go, searches are grouped by file, and repeats become references.
+    Encode,
+    /// Also, line numbers are thinned, and old results are cleared when the cache is cold.
+    Clear,
+}
+
+/// What is done to `cache_control` markers.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum PromptCache {
+    /// They are added where there are none, and lengthened to an hour, where that pays.
+    Auto,
+    /// They are left as the client sent them.
+    Keep,
 }
 
 /// What a reply's standard `usage` holds after hidden rounds.

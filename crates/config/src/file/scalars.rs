@@ -42,6 +42,10 @@ pub(crate) fn wait_schema(_: &mut SchemaGenerator) -> Schema {
     text_or_number("wait")
 }
 
+pub(crate) fn optional_wait_schema(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "type": ["string", "number", "null"], "format": "wait" })
+}
+
 pub(crate) fn size_schema(_: &mut SchemaGenerator) -> Schema {
     text_or_number("size")
 }
@@ -61,6 +65,27 @@ pub(crate) fn write_duration<S: Serializer>(
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
     serializer.collect_str(&humantime::format_duration(*duration))
+}
+
+pub(crate) mod optional_duration {
+    use super::{
+        Deserialize, Deserializer, Duration, Error, Serializer, parse_duration, write_duration,
+    };
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+        let text = Option::<String>::deserialize(from)?;
+        text.as_deref()
+            .map(parse_duration)
+            .transpose()
+            .map_err(D::Error::custom)
+    }
+
+    pub fn serialize<S: Serializer>(duration: &Option<Duration>, to: S) -> Result<S::Ok, S::Error> {
+        match duration {
+            Some(duration) => write_duration(duration, to),
+            None => to.serialize_none(),
+        }
+    }
 }
 
 pub(crate) fn read_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {

@@ -171,10 +171,10 @@ fn a_profile_takes_its_own_providers_capabilities() {
         (
             profile.recipe.supports_ref,
             profile.provider.max_tools,
-            profile.provider.cache_ttl.as_secs(),
+            profile.provider.cache_ttl.map(|ttl| ttl.as_secs()),
         )
     });
-    assert_eq!(seen, [(true, Some(8), 3600), (false, None, 300)]);
+    assert_eq!(seen, [(true, Some(8), Some(3600)), (false, None, None)]);
 }
 
 #[test]

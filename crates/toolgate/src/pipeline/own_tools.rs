@@ -1,6 +1,6 @@
 //! The gateway's own tools, with which a model gets back whatever was hidden from it.
 //!
-//! [`OwnTool`] lists them. Each has a file with its definition and its answer, and [`read`] says
+//! [`OwnTool`] lists them. Each has a file with its definition and its answer, and [`meaning()`] says
 //! which of them a call is for. The client never sees one.
 
 mod call;
@@ -9,6 +9,7 @@ mod guess;
 mod list;
 mod lookup;
 mod meaning;
+mod read;
 
 use toolgate_wire::{Call, Json};
 
@@ -20,12 +21,14 @@ pub use find::{find, unavailable};
 pub use guess::correct;
 pub use list::OwnTool;
 pub use meaning::{Guesses, Meaning};
+pub use read::read_result;
 
 /// The schema of a tool's arguments.
 pub fn parameters(tool: OwnTool) -> &'static str {
     match tool {
         OwnTool::Find => find::PARAMETERS,
         OwnTool::Call => call::PARAMETERS,
+        OwnTool::Read => read::PARAMETERS,
     }
 }
 
@@ -33,6 +36,7 @@ pub fn description(tool: OwnTool, compiled: &Compiled) -> String {
     match tool {
         OwnTool::Find => find::description(compiled),
         OwnTool::Call => call::description(&compiled.catalogue),
+        OwnTool::Read => read::DESCRIPTION.to_owned(),
     }
 }
 
@@ -53,13 +57,14 @@ pub fn tokens_to_hide(compiled: &Compiled) -> u32 {
 }
 
 /// What a call means, from a model that knows our own tools.
-pub fn read(tools: &Tools, call: &Call, guesses: Guesses) -> Meaning {
+pub fn meaning(tools: &Tools, call: &Call, guesses: Guesses) -> Meaning {
     if tools.defined_in_history(&call.name).is_some() {
         return Meaning::Call(call.clone());
     }
     match OwnTool::named(tools.catalogue(), &call.name) {
         Some(OwnTool::Find) => Meaning::Search(call.arguments()),
         Some(OwnTool::Call) => call::unwrapped(tools, call, guesses),
-        None => call::direct(tools, call, guesses),
+        Some(OwnTool::Read) if tools.reads_results => Meaning::Read(call.arguments()),
+        Some(OwnTool::Read) | None => call::direct(tools, call, guesses),
     }
 }

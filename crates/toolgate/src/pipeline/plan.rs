@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use strum::{IntoStaticStr, VariantNames};
-use toolgate_bill::{Cache, Prompt, Rates, ToolsBlock};
+use toolgate_bill::{Cache, Prompt, Rates, Rule, ToolsBlock};
 use toolgate_config::{Group, Level};
 use toolgate_decide::Routing;
 use toolgate_wire::{Json, Remedy, Request, Round, ToolChoice, translate::Translation};
 
 use super::{
-    ClientRequest, Reason, Tally, Tools,
+    ClientRequest, Marking, Reason, Tally, Tools,
     catalogue::{Form, Listing},
-    own_tools::OwnTool,
+    own_tools::{self, OwnTool},
     render::{self, LateTools},
     results::Results,
     tools::{required, withdrawn},
@@ -51,6 +51,9 @@ pub struct Plan {
     pub rates: Rates,
     pub cache: Cache,
     pub client_prompt: Arc<Prompt>,
+    pub marking: Marking,
+    /// Whether the provider no longer has the conversation's prompt, so that changing it is free.
+    pub(super) is_cold: bool,
     pub routing: Option<Routing>,
     /// Whether this request decided `routing`, rather than an earlier one of the same turn.
     pub routed_now: bool,
@@ -77,11 +80,22 @@ impl Plan {
         conversation: Conversation,
         rates: Rates,
     ) -> Plan {
-        let provider = client.group.capabilities();
+        let mut cache = Cache::of(
+            &client.request,
+            client.account(),
+            client.group.capabilities(),
+            &rates,
+        );
+        if cache.rule == Rule::Marked && client.translation.is_some() && !client.can_take_markers()
+        {
+            cache.rule = Rule::Automatic;
+        }
         Plan {
             rates,
-            cache: Cache::of(&client.request, client.account(), provider, &rates),
+            cache,
             client_prompt: Arc::default(),
+            marking: Marking::default(),
+            is_cold: false,
             level: Level::Off,
             tools: None,
             tally: None,
@@ -179,6 +193,11 @@ impl Plan {
         tools.unwrap_or(Json::literal("[]"))
     }
 
+    /// The answer to a call to `read_result`.
+    pub fn read_result(&self, arguments: &str) -> String {
+        own_tools::read_result(&self.client.history, arguments)
+    }
+
     pub(super) fn form(&self) -> &Form {
         let listing = self.listing.as_ref();
         listing.map_or(&Form::Unchanged, |listing| &listing.form)
@@ -249,6 +268,13 @@ impl Plan {
         let mut plan = self.clone();
         plan.conversation.drops_reasoning = true;
         (!self.drops_reasoning()).then_some(plan)
+    }
+
+    /// The plan with the client's own cache markers; `None` if this is that plan.
+    pub fn with_original_markers(&self) -> Option<Plan> {
+        let mut plan = self.marking.lifetime.map(|_| self.clone())?;
+        (plan.marking, plan.conversation.markers) = Default::default();
+        Some(plan)
     }
 
     /// The plan with the client's own tools and history, for an upstream that refuses ours. `None`

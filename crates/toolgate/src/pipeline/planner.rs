@@ -17,6 +17,7 @@ use super::{
     ClientRequest, Compiled, Component, Descriptions, Plan, Tools, Unreadable,
     catalogue::{Catalogues, Notation, Source, Toolboxes},
     conversation,
+    markers::Situation,
     request::Reader,
     results,
     tools::{self, Draft, HistoryTools},
@@ -31,6 +32,7 @@ pub struct Planner {
     pub estimator: Arc<Estimator>,
     catalogues: Arc<Catalogues>,
     toolboxes: Toolboxes,
+    edits: results::Memo,
     /// Each is started when it is first needed, and shared by the groups that use its model.
     embedders: HashMap<Embeddings, Arc<OnceLock<Embedder>>>,
     http: reqwest::Client,
@@ -69,6 +71,7 @@ impl Planner {
                 _ => Arc::new(Catalogues::new(cache_size)),
             },
             toolboxes: Toolboxes::default(),
+            edits: previous.map(|it| it.edits.clone()).unwrap_or_default(),
             config,
             router,
             embedders,
@@ -137,16 +140,27 @@ impl Planner {
         let known = compiled.as_ref().map(|it| it.catalogue.block());
         plan.client_prompt = Arc::new(Prompt::read(plan.request(), known));
 
-        // 3. The stages on definitions.
+        // 3. See what the provider's cache still holds, and how to keep it from now on.
+        let situation = Situation {
+            client: &plan.client,
+            prompt: &plan.client_prompt,
+            cache: plan.cache,
+            rates,
+            idle,
+        };
+        plan.is_cold = situation.is_cold(&plan.conversation);
+        plan.marking = situation.decide(&profile, &mut plan.conversation, &self.estimator);
+
+        // 4. The stages on definitions.
         if let Some(compiled) = compiled {
             if is_new {
                 conversation::pin(&mut plan, &compiled, &recalled.caller);
             }
-            plan = self.plan_tools(plan, compiled, recalled, idle).await;
+            plan = self.plan_tools(plan, compiled, recalled).await;
         }
 
-        // 4. The stages on results, which need no catalogue.
-        plan.results = results::run(&plan.client, &profile, plan.tools.as_ref());
+        // 5. The stages on results, which need no catalogue.
+        results::run(&mut plan, &profile, &self.edits).await;
         plan
     }
 
@@ -186,7 +200,6 @@ impl Planner {
         mut plan: Plan,
         compiled: Arc<Compiled>,
         recalled: &Recalled,
-        idle: Option<Duration>,
     ) -> Plan {
         plan.new_catalogue = conversation::new_catalogue(&recalled.caller, &compiled.catalogue);
         let caller = (!plan.client.is_signed()).then_some(&recalled.caller);
@@ -199,14 +212,7 @@ impl Planner {
         if retrieve.is_some_and(|it| it.semantic) {
             tools.embedder = self.embedder(plan.group()).cloned();
         }
-        tools::run(Draft::new(
-            plan,
-            tools,
-            self.router.as_deref(),
-            caller,
-            idle,
-        ))
-        .await
+        tools::run(Draft::new(plan, tools, self.router.as_deref(), caller)).await
     }
 
     async fn compile_history(

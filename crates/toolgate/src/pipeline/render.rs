@@ -3,6 +3,7 @@
 mod body;
 mod history;
 mod late_tools;
+mod markers;
 mod order;
 mod remedies;
 mod text_tools;

@@ -1,43 +1,76 @@
-//! The stages on tool results. They read the client's history and return edits, which `render` makes.
+//! The stages on tool results: encode, repeats and clear.
+//!
+//! They read the client's history and give edited entries, which `render` puts in. An entry's edit
+//! depends only on the history up to it and on the conversation's latest boundary, so it has the
+//! same bytes in every request until the next boundary, and is worked out once.
 
-mod minify;
+mod boundary;
+mod edits;
+mod rounds;
+mod savings;
+mod stubs;
+
+use std::sync::Arc;
 
 use toolgate_config::Profile;
-use toolgate_wire::{Json, ResultEdit};
+use toolgate_results::Settings;
 
-use super::{ClientRequest, Tools};
+use super::{Component, Plan};
+use crate::store::Boundary;
+use edits::Job;
 
-/// What a plan does to the history's results.
-#[derive(Clone, Default)]
-pub struct Results {
-    pub edits: Vec<ResultEdit>,
+pub use edits::{Memo, Results};
+pub use savings::{ResultSavings, ResultStage};
+
+/// A longer history is read on a thread that may block, since all of it may be new.
+const MAX_INLINE_BYTES: usize = 256 << 10;
+
+pub(super) async fn run(plan: &mut Plan, profile: &Arc<Profile>, memo: &Memo) {
+    if !profile.minifies_results || plan.client.history.entries().is_empty() {
+        return;
+    }
+    let mut boundary = boundary::latest(plan);
+    let Some(mut results) = edit(plan, profile, boundary, memo).await else {
+        return plan.failed_open.push(Component::Stage);
+    };
+    if let Some(next) = boundary::due(plan)
+        && let Some(deeper) = edit(plan, profile, Some(next), memo).await
+        && boundary::is_deep(plan, results.saved, deeper.saved)
+    {
+        boundary::begin(plan, next);
+        (boundary, results) = (Some(next), deeper);
+        results.has_new_boundary = true;
+    }
+    plan.results = results;
+    rounds::complete(plan, boundary);
 }
 
-pub(super) fn run(client: &ClientRequest, profile: &Profile, tools: Option<&Tools>) -> Results {
-    let mut edits = Vec::new();
-    if !profile.minifies_results {
-        return Results { edits };
+async fn edit(
+    plan: &Plan,
+    profile: &Arc<Profile>,
+    boundary: Option<Boundary>,
+    memo: &Memo,
+) -> Option<Results> {
+    let (client, boundary) = (&plan.client, boundary.unwrap_or_default());
+    let job = Job {
+        history: client.history.clone(),
+        profile: profile.clone(),
+        settings: Settings {
+            minifies: true,
+            encodes: profile.encodes_results,
+            refers: !client.request.lets_provider_drop_results(),
+            thins: profile.clears_results,
+        },
+        first: client.shared_entries(),
+        cleared: boundary::entries_before(client, boundary.cleared),
+        unreasoned: boundary::entries_before(client, boundary.unreasoned),
+        reader: rounds::reader(plan).unwrap_or_default(),
+    };
+    if job.history.size() <= MAX_INLINE_BYTES {
+        return Some(job.run(memo));
     }
-    let (results, shared) = (client.history.results(), client.shared_entries());
-    for result in results.iter().filter(|result| result.entry >= shared) {
-        let Some(call) = result
-            .call
-            .filter(|call| !is_core(&call.name, profile, tools))
-        else {
-            continue;
-        };
-        for (place, text) in result.texts() {
-            let minified = text.as_str().and_then(|text| minify::minified(call, &text));
-            edits.extend(minified.map(|text| ResultEdit {
-                place,
-                text: Json::of(&text),
-            }));
-        }
-    }
-    Results { edits }
-}
-
-fn is_core(name: &str, profile: &Profile, tools: Option<&Tools>) -> bool {
-    let entry = tools.and_then(|tools| tools.compiled.get(tools.catalogue().position(name)?));
-    entry.is_some_and(|(_, entry)| entry.is_core) || profile.core_tools.matches(name)
+    let memo = memo.clone();
+    tokio::task::spawn_blocking(move || job.run(&memo))
+        .await
+        .ok()
 }

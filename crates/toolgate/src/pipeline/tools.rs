@@ -16,7 +16,8 @@ mod route;
 mod side_request;
 pub(super) mod withdrawn;
 
-use super::{CacheBreak, Plan, own_tools::OwnTool};
+use super::{CacheBreak, Plan, markers::MarkerAction, own_tools::OwnTool};
+use crate::store::Layout;
 
 pub use chosen::{HistoryTools, Tools};
 pub use draft::Draft;
@@ -28,6 +29,7 @@ pub(super) async fn run(mut draft: Draft<'_>) -> Plan {
     retrieve::run(&mut draft).await;
     prune::run(&mut draft);
     draft.tools.delivery = delivery::needed(&draft.plan, &draft.tools);
+    draft.tools.reads_results = delivery::reads_results(&draft.plan, &draft.tools);
     cache_order::run(&mut draft);
     rewrite::run(&mut draft);
 
@@ -39,11 +41,26 @@ pub(super) async fn run(mut draft: Draft<'_>) -> Plan {
     if (is_longer || tools.spelled_out.is_some()) && plan.client.outline.reply_count > 0 {
         plan.cache_breaks.push(CacheBreak::ToolChoice);
     }
-    if !tools.has_own_tools() && !plan.hidden.is_empty() {
-        // Rounds that call our own tools must not show a model tools that this request lacks.
-        let (api, own) = (tools.catalogue().api, OwnTool::names(tools.catalogue()));
-        plan.hidden
-            .retain(|(_, rounds)| !rounds.hidden.calls_any(api, &own));
+    forget_rounds_of_absent_tools(&mut plan, &tools);
+    // Picks in `tools` are this conversation's own, so no other request shares what we send.
+    let has_own_opening =
+        tools.offer.holds_back() && plan.conversation.opening.layout == Layout::Listed;
+    if has_own_opening && matches!(plan.marking.action, MarkerAction::MarkShared(_)) {
+        plan.marking.lifetime = None;
     }
     plan.with_tools(tools)
+}
+
+/// Rounds that call our own tools must not show a model tools that this request lacks.
+fn forget_rounds_of_absent_tools(plan: &mut Plan, tools: &Tools) {
+    if plan.hidden.is_empty() {
+        return;
+    }
+    let (catalogue, mut absent) = (tools.catalogue(), Vec::new());
+    if !tools.searches() && !tools.has_call_tool() {
+        absent.extend([OwnTool::Find, OwnTool::Call].map(|tool| tool.name(catalogue)));
+    }
+    absent.extend((!tools.reads_results).then(|| OwnTool::Read.name(catalogue)));
+    plan.hidden
+        .retain(|(_, rounds)| !rounds.hidden.calls_any(catalogue.api, &absent));
 }

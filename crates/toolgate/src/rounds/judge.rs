@@ -19,6 +19,7 @@ const MAX_HIDDEN_ROUNDS: u32 = 4;
 
 /// How many searches one round may ask for, which bounds the size of what is added to the prompt.
 const MAX_SEARCHES: usize = 8;
+const MAX_READS: usize = 32;
 
 pub(super) enum Next {
     Round,
@@ -40,20 +41,23 @@ enum Handling {
 /// The schemas by which calls written as text get their types.
 struct CallSchemas {
     catalogue: Arc<Catalogue>,
-    find_tools: String,
+    own_tools: Vec<String>,
 }
 
 impl Schemas for CallSchemas {
     fn parameters(&self, tool: &str) -> Option<&str> {
-        if tool == self.find_tools {
-            return Some(own_tools::parameters(OwnTool::Find));
+        if let Some(own) = OwnTool::named(&self.catalogue, tool)
+            .filter(|_| self.own_tools.iter().any(|it| it == tool))
+        {
+            return Some(own_tools::parameters(own));
         }
         Some(self.catalogue.tool(tool)?.parameters().unwrap_or("{}"))
     }
 
     fn has_name_starting(&self, start: &str) -> bool {
         let mut names = self.catalogue.tools.iter().map(|tool| tool.name());
-        self.find_tools.starts_with(start) || names.any(|name| name.starts_with(start))
+        self.own_tools.iter().any(|name| name.starts_with(start))
+            || names.any(|name| name.starts_with(start))
     }
 }
 
@@ -102,7 +106,9 @@ impl Rounds {
         }
         let catalogue = self.plan.tools.as_ref()?.catalogue().clone();
         let schemas = CallSchemas {
-            find_tools: OwnTool::Find.name(&catalogue),
+            own_tools: [OwnTool::Find, OwnTool::Read]
+                .map(|it| it.name(&catalogue))
+                .into(),
             catalogue,
         };
         Some(TextCalls {
@@ -241,7 +247,7 @@ impl Rounds {
             return Handling::Repair(format!("Error: the call was not run: {why}. {advice}"));
         }
         let meaning = if plan.answers_own_tools() {
-            own_tools::read(tools, call, self.guesses(tools, round))
+            own_tools::meaning(tools, call, self.guesses(tools, round))
         } else {
             own_tools::as_listed(tools, call)
         };
@@ -250,7 +256,7 @@ impl Rounds {
             Meaning::Call(call) => tools.catalogue().position(&call.name),
             Meaning::Refused(_, tool) => *tool,
             Meaning::Guess(guess) => guess.tool,
-            Meaning::Search(_) => None,
+            Meaning::Search(_) | Meaning::Read(_) => None,
         };
         if let Some(tool) = meant.filter(|tool| withdrawn.contains(tool)) {
             return Handling::Answer(own_tools::unavailable(tools, tool));
@@ -258,6 +264,13 @@ impl Rounds {
         match meaning {
             Meaning::Search(_) if *searches >= MAX_SEARCHES => {
                 Handling::Answer("Error: too many searches at once.".to_owned())
+            }
+            Meaning::Read(_) if round.held.len() > MAX_READS => {
+                Handling::Answer(format!("Error: read at most {MAX_READS} results at once."))
+            }
+            Meaning::Read(arguments) => {
+                outcome.results_read += 1;
+                Handling::Answer(plan.read_result(&arguments))
             }
             Meaning::Guess(mut guess) => {
                 note_refusal(outcome, tools, guess.tool, &guess.fault);

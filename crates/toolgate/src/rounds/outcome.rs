@@ -30,6 +30,7 @@ pub enum RemedyKind {
     OwnTools,
     RefusedMember,
     FlatNames,
+    OriginalCacheControl,
 }
 
 impl From<&Remedy> for RemedyKind {
@@ -38,6 +39,7 @@ impl From<&Remedy> for RemedyKind {
             Remedy::OriginalTools => RemedyKind::OriginalTools,
             Remedy::DropUnboundReasoning => RemedyKind::UnboundReasoning,
             Remedy::FlatNames => RemedyKind::FlatNames,
+            Remedy::OriginalMarkers => RemedyKind::OriginalCacheControl,
             _ if remedy.is_of_own_tools() => RemedyKind::OwnTools,
             _ => RemedyKind::RefusedMember,
         }
@@ -81,6 +83,8 @@ pub struct Outcome {
     pub calls_in_reasoning: u32,
     pub verdicts: Vec<Verdict>,
     pub hidden_rounds: u32,
+    /// How many cleared results the model asked for.
+    pub results_read: u32,
     /// The input tokens of the hidden rounds.
     pub hidden_tokens: u64,
     /// The sum over all rounds, as the upstream reported it.
@@ -128,6 +132,7 @@ impl Outcome {
             calls_in_reasoning: 0,
             verdicts: Vec::new(),
             hidden_rounds: 0,
+            results_read: 0,
             hidden_tokens: 0,
             usage: Usage::default(),
             retries: Vec::new(),

@@ -121,6 +121,7 @@ impl Rounds {
             Remedy::OriginalTools => self.plan.with_original_tools(),
             Remedy::DropUnboundReasoning if self.plan.request().api() != Api::Messages => None,
             Remedy::DropUnboundReasoning => self.plan.with_unbound_reasoning(),
+            Remedy::OriginalMarkers => self.plan.with_original_markers(),
             _ if remedy.is_of_own_tools() => render::with_remedy(&self.plan, remedy),
             _ => return !self.remedies.taken.contains(remedy),
         };
@@ -178,6 +179,7 @@ impl Rounds {
             optional: optional.unwrap_or_default(),
             has_namespaces: has_namespaces(),
             may_define_tools: self.plan.defining_tools().is_some(),
+            has_our_markers: self.plan.marking.lifetime.is_some(),
             defines_tools: self.plan.defines_tools(&self.replied.found),
         };
         let refusal = Refusal::read(error.status.as_u16(), &error.body, &sent);

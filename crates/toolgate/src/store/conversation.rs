@@ -15,9 +15,10 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
+use toolgate_bill::Pauses;
 use toolgate_config::{Disclosure, Profile};
 use toolgate_decide::Routing;
-use toolgate_wire::{Hidden, Remedy};
+use toolgate_wire::{Hidden, Lifetime, Remedy};
 
 use super::{
     caller::weight_of,
@@ -64,6 +65,12 @@ pub struct Conversation {
     pub hidden: Vec<Arc<HiddenRounds>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pruning: Option<Arc<Pruning>>,
+    /// The times at which old results were cleared, the latest last.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub boundaries: Vec<Boundary>,
+    /// Set where its cache markers are ours to choose.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub markers: Option<Markers>,
     /// What tells it from other conversations that are filed under the same opening.
     pub first_reply: Option<ReplyId>,
     /// Set when the provider stores the history, so that a request may carry only what is new.
@@ -103,6 +110,27 @@ pub struct Position {
     /// What tells this state from every other, and the same of the one that it went on from.
     pub serial: u64,
     pub parent: Option<u64>,
+}
+
+/// What was cleared from one request on.
+#[derive(Clone, Copy, Default, Hash, Serialize, Deserialize)]
+pub struct Boundary {
+    /// How many replies that request held, and the hash after the last.
+    pub replies: usize,
+    pub reply_hash: u64,
+    /// How many replies, from the first, lose their calls' results and long arguments.
+    pub cleared: usize,
+    /// How many lose their signed reasoning.
+    pub unreasoned: usize,
+}
+
+/// What decides a conversation's cache markers.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Markers {
+    pub pauses: Pauses,
+    /// What those of its last request asked for.
+    pub lifetime: Option<Lifetime>,
 }
 
 /// What a conversation's first request settled about the start of its prompt.
@@ -173,7 +201,7 @@ pub struct Appended {
 }
 
 /// The part of one reply that the client did not see.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct HiddenRounds {
     pub turn_hash: u64,
     /// A hash of the whole history before it. The first release stored none.
@@ -225,8 +253,9 @@ impl Position {
 impl Conversation {
     /// Whether a history that the provider stores may show the model our own tools.
     pub fn may_know_own_tools(&self) -> bool {
-        let offers_them =
-            |profile: &Profile| profile.disclosure != Disclosure::Off || profile.rewrite;
+        let offers_them = |profile: &Profile| {
+            profile.disclosure != Disclosure::Off || profile.rewrite || profile.clears_results
+        };
         self.knows_own_tools || self.profile.as_deref().is_some_and(offers_them)
     }
 

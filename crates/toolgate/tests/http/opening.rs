@@ -66,7 +66,8 @@ async fn picks_are_listed_where_that_loses_nothing_or_is_asked_for() {
     let for_group = "model_group_overrides: {default: {first_picks: tools}}";
     for (keys, chat, is_listed) in [
         ("", forecast_chat(Api::Chat, false), true),
-        ("", unmarked, true),
+        ("prompt_cache: keep", unmarked.clone(), true),
+        ("", unmarked, false),
         (uncached, agent(Api::Chat, ASK_FORECAST), true),
         (for_group, agent(Api::Chat, ASK_FORECAST), true),
         (

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{History, Role, call_list, message};
+use super::{Entry, History, Role, call_list, message};
 use crate::{
     Api, Call, Json, Request, Round,
     chat::{content as chat_content, text_format},
@@ -108,17 +108,69 @@ impl Hidden {
 
     /// Whether the model called a tool with one of these names.
     pub fn calls_any(&self, api: Api, names: &[String]) -> bool {
-        let in_rounds = self
+        self.calls(api)
+            .iter()
+            .any(|call| names.contains(&call.name))
+    }
+
+    fn calls(&self, api: Api) -> Vec<Call> {
+        let entries = self
             .rounds
             .iter()
-            .flat_map(|item| super::Entry::read(api, item.clone()).calls.clone());
+            .map(|item| Entry::read(api, item.clone()));
         let in_asides = self
             .asides
             .iter()
             .filter_map(|aside| Call::read(api, &aside.call));
-        in_rounds
+        entries
+            .flat_map(|entry| entry.calls.clone())
             .chain(in_asides)
-            .any(|call| names.contains(&call.name))
+            .collect()
+    }
+
+    /// Whether the model made calls, and all to the tool `name`.
+    pub fn calls_only(&self, api: Api, name: &str) -> bool {
+        let calls = self.calls(api);
+        !calls.is_empty() && calls.iter().all(|call| call.name == name)
+    }
+
+    /// The same with another answer to each call for which `answer` gives one.
+    pub fn with_answers(&self, api: Api, answer: impl Fn(&Call) -> Option<String>) -> Hidden {
+        let calls = self.calls(api);
+        let answered = |item: &Json| {
+            let entry = Entry::read(api, item.clone());
+            let mut edits = Vec::new();
+            for result in entry.results() {
+                let new = calls
+                    .iter()
+                    .find(|call| call.id == result.call_id)
+                    .and_then(&answer);
+                edits.extend(result.texts().pop().zip(new.map(|text| Json::of(&text))));
+            }
+            entry
+                .with_values(&edits)
+                .map_or(item.clone(), |entry| entry.json.clone())
+        };
+        let mut hidden = self.clone();
+        hidden.rounds = self.rounds.iter().map(answered).collect();
+        for aside in &mut hidden.asides {
+            let call = Call::read(api, &aside.call);
+            if let Some(result) = call.and_then(|call| Some(call.result(&answer(&call)?))) {
+                aside.result = result;
+            }
+        }
+        hidden
+    }
+
+    /// The same less the model's signed reasoning.
+    pub fn without_signed_reasoning(&self, api: Api) -> Hidden {
+        let mut hidden = self.clone();
+        for item in &mut hidden.rounds {
+            if let Some(entry) = Entry::read(api, item.clone()).without_signed_reasoning() {
+                *item = entry.json.clone();
+            }
+        }
+        hidden
     }
 
     /// Whether the client saw everything.
@@ -166,7 +218,7 @@ impl History {
 
     /// Removes from the client's copy of the reply what came from the hidden round `item`.
     fn take_back(&mut self, at: usize, item: &Json) {
-        let said = super::Entry::read(self.api, item.clone());
+        let said = Entry::read(self.api, item.clone());
         let Some(reply) = self
             .entries
             .get(at)

@@ -3,12 +3,13 @@
 use std::{borrow::Cow, ops::Range, sync::LazyLock};
 
 use memchr::memmem::Finder;
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Entry, History};
 use crate::{Json, Request};
 
-const KEY: &str = "cache_control";
+pub(super) const KEY: &str = "cache_control";
 static QUOTED_KEY: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"cache_control\""));
 
 /// The members that hold further blocks. A call's arguments and a tool's schema hold none, whatever
@@ -17,7 +18,8 @@ const HOLDERS: [&str; 5] = [KEY, "content", "tool_calls", "function", "tools"];
 const MAX_DEPTH: usize = 6;
 
 /// How long a marker asks for the prompt up to it to be kept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Lifetime {
     /// The provider's own: five minutes at Anthropic.
     Usual,
@@ -37,7 +39,7 @@ pub struct Identity {
 }
 
 impl Lifetime {
-    fn of(marker: &Json) -> Lifetime {
+    pub(super) fn of(marker: &Json) -> Lifetime {
         match marker.get("ttl") {
             Some(ttl) if ttl.is("1h") => Lifetime::Hour,
             _ => Lifetime::Usual,
@@ -85,7 +87,7 @@ fn lone_text(content: &Json) -> Option<Json> {
 }
 
 /// The markers in `value`, in order. Each shares its buffer.
-fn markers_in(value: &Json) -> Vec<Json> {
+pub(super) fn markers_in(value: &Json) -> Vec<Json> {
     let mut markers = Vec::new();
     collect(value, 0, &mut markers);
     markers.sort_by_key(|marker| marker.bytes().as_ptr());

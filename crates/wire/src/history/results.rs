@@ -1,118 +1,146 @@
-//! What tools returned, wherever an API puts it, and edits to its text.
+//! Tool results and the calls that they answer, wherever an API puts them.
 
-use std::{collections::HashMap, ops::Range};
+use std::{borrow::Cow, sync::Arc};
 
 use super::{Entry, History, Role};
-use crate::{Api, Call, Json};
+use crate::{Api, Json};
+
+/// How many entries may stand between a call and its result.
+const MAX_DISTANCE: usize = 512;
 
 /// The result of one call.
-pub struct ToolResult<'h> {
-    /// The entry that holds it.
-    pub entry: usize,
+pub struct ToolResult {
     /// The id of its call.
     pub call_id: String,
-    /// Its call, if that is in the history and is to a function.
-    pub call: Option<&'h Call>,
     /// Whether the client flags it as a failure, as only Messages can.
     pub is_error: bool,
     content: Json,
-    holder: &'h Json,
 }
 
-/// Where a JSON value stands in a history.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Span {
-    entry: usize,
-    bytes: Range<usize>,
+/// A call in a history: to a function, or to a tool that takes free text.
+pub struct PastCall {
+    /// What its result refers to.
+    pub id: String,
+    /// The tool.
+    pub name: String,
+    /// An object, a string that holds one, or the free text.
+    pub arguments: Json,
 }
 
-/// Another value for the one at `place`.
-#[derive(Clone, Debug)]
-pub struct ResultEdit {
-    /// A place in the history as the client sent it.
-    pub place: Span,
-    /// What is sent there.
-    pub text: Json,
-}
-
-impl ToolResult<'_> {
+impl ToolResult {
     /// Its texts, as JSON strings: the whole content, or each of its text parts.
-    pub fn texts(&self) -> Vec<(Span, Json)> {
-        let mut texts = vec![self.content.clone()];
-        if self.content.is_array() {
-            let parts = self.content.items();
-            texts = parts.filter_map(|part| part.get("text")).collect();
-        }
-        texts.retain(Json::is_string);
-        let placed = |text: Json| {
-            let (entry, bytes) = (self.entry, self.holder.span_of(&text)?);
-            Some((Span { entry, bytes }, text))
-        };
-        texts.into_iter().filter_map(placed).collect()
+    pub fn texts(&self) -> Vec<Json> {
+        let parts = self.content.items().filter_map(|part| part.get("text"));
+        let texts = parts.chain([self.content.clone()]);
+        texts.filter(Json::is_string).collect()
     }
 }
 
-impl History {
-    /// Every tool result, in order.
-    pub fn results(&self) -> Vec<ToolResult<'_>> {
+impl PastCall {
+    /// Its arguments as the model wrote them.
+    pub fn text(&self) -> Cow<'_, str> {
+        self.arguments
+            .as_str()
+            .unwrap_or_else(|| self.arguments.text())
+    }
+
+    fn read(call: &Json) -> Option<PastCall> {
+        let [id, call_id, function, custom] = call.pick(["id", "call_id", "function", "custom"]);
+        let holder = function.or(custom).unwrap_or_else(|| call.clone());
+        let [name, arguments, input] = holder.pick(["name", "arguments", "input"]);
+        Some(PastCall {
+            id: call_id.or(id)?.as_str()?.into_owned(),
+            name: name?.as_str()?.into_owned(),
+            arguments: arguments.or(input)?,
+        })
+    }
+}
+
+impl Entry {
+    /// Whether [`Entry::results`] could find any, which takes no reading.
+    pub fn may_hold_results(&self) -> bool {
+        match self.role {
+            Role::Other => true,
+            Role::User => {
+                self.api == Api::Messages && self.content.as_ref().is_some_and(Json::is_array)
+            }
+            Role::System | Role::Assistant => false,
+        }
+    }
+
+    /// The tool results in it.
+    pub fn results(&self) -> Vec<ToolResult> {
         let keys = match self.api {
             Api::Chat => ["tool_call_id", "content", "is_error"],
             Api::Responses => ["call_id", "output", "is_error"],
             Api::Messages => ["tool_use_id", "content", "is_error"],
         };
-        let mut calls: HashMap<&str, &Call> = HashMap::new();
-        let mut results = Vec::new();
-        for (index, entry) in self.entries.iter().enumerate() {
-            calls.extend(entry.calls.iter().map(|call| (call.id.as_str(), call)));
-            for candidate in self.may_be_results(entry) {
-                let [Some(id), Some(content), is_error] = candidate.pick(keys) else {
-                    continue;
-                };
-                let call_id = id.as_str().unwrap_or_default().into_owned();
-                results.push(ToolResult {
-                    entry: index,
-                    call: calls.get(call_id.as_str()).copied(),
-                    call_id,
-                    is_error: is_error.is_some_and(|it| it.is_true()),
-                    content,
-                    holder: &entry.json,
-                });
+        let read = |candidate: &Json| {
+            let [id, content, is_error] = candidate.pick(keys);
+            Some(ToolResult {
+                call_id: id?.as_str()?.into_owned(),
+                is_error: is_error.is_some_and(|it| it.is_true()),
+                content: content?,
+            })
+        };
+        match &self.content {
+            _ if !self.may_hold_results() => Vec::new(),
+            Some(blocks) if self.role == Role::User => {
+                blocks.items().filter_map(|it| read(&it)).collect()
             }
-        }
-        results
-    }
-
-    fn may_be_results(&self, entry: &Entry) -> Vec<Json> {
-        match (entry.role, &entry.content) {
-            (Role::Other, _) => vec![entry.json.clone()],
-            (Role::User, Some(blocks)) if self.api == Api::Messages => blocks.items().collect(),
-            _ => Vec::new(),
+            _ => Vec::from_iter(read(&self.json)),
         }
     }
 
-    /// Makes `edits`, which are in the order of their places, before any other edit.
-    pub fn edit_results(&mut self, edits: &[ResultEdit]) {
-        for of_entry in edits.chunk_by(|one, next| one.place.entry == next.place.entry) {
-            let index = of_entry[0].place.entry;
-            let edited = self
-                .entries
-                .get(index)
-                .and_then(|it| spliced(&it.json, of_entry));
-            if let Some(edited) = edited {
-                self.replace(index, edited);
-            }
+    /// The calls in it that the client is to answer.
+    pub fn past_calls(&self) -> Vec<PastCall> {
+        if self.may_be_freeform_call() && self.json.has_type("custom_tool_call") {
+            return Vec::from_iter(PastCall::read(&self.json));
         }
+        self.calls
+            .iter()
+            .filter_map(|call| PastCall::read(&call.raw))
+            .collect()
+    }
+
+    fn may_be_freeform_call(&self) -> bool {
+        (self.api, self.role) == (Api::Responses, Role::Assistant) && self.calls.is_empty()
+    }
+
+    fn call(&self, id: &str) -> Option<PastCall> {
+        let may_have_it =
+            self.may_be_freeform_call() || self.calls.iter().any(|call| call.id == id);
+        let calls = may_have_it.then(|| self.past_calls())?;
+        calls.into_iter().find(|call| call.id == id)
+    }
+
+    /// The entry with the second of each pair in place of the first, which was read from it.
+    /// The pairs are in the order in which they stand.
+    pub fn with_values(&self, edits: &[(Json, Json)]) -> Option<Arc<Entry>> {
+        Some(Entry::read(self.api, self.json.spliced(edits)?))
     }
 }
 
-fn spliced(entry: &Json, edits: &[ResultEdit]) -> Option<Json> {
-    let (old, mut copied) = (entry.bytes(), 0);
-    let mut new = Vec::with_capacity(old.len());
-    for ResultEdit { place, text } in edits {
-        new.extend_from_slice(old.get(copied..place.bytes.start)?);
-        new.extend_from_slice(text.bytes());
-        copied = place.bytes.end;
+impl History {
+    /// The call that a result in the entry at `index` answers.
+    pub fn call_before(&self, index: usize, id: &str) -> Option<PastCall> {
+        let earlier = self.entries.get(..index)?.iter().rev();
+        earlier.take(MAX_DISTANCE).find_map(|entry| entry.call(id))
     }
-    new.extend_from_slice(old.get(copied..)?);
-    Some(Json::unchecked(new.into()))
+
+    /// The first call that has this id, and its result if there is one yet.
+    pub fn call_and_result(&self, id: &str) -> Option<(PastCall, Option<ToolResult>)> {
+        let mut entries = self.entries.iter();
+        let call = entries.find_map(|entry| entry.call(id))?;
+        let mut results = entries.take(MAX_DISTANCE).flat_map(|entry| entry.results());
+        Some((call, results.find(|result| result.call_id == id)))
+    }
+
+    /// Puts an edited form of the entry at `index` in its place.
+    pub fn put(&mut self, index: usize, edited: Arc<Entry>) {
+        if let Some(entry) = self.entries.get_mut(index) {
+            *entry = edited;
+            self.edited = true;
+        }
+    }
 }

@@ -7,6 +7,9 @@ import { brief, compact, count, percent, title } from "./format.js";
 
 /** @type {Record<string, string>} */
 const STAGES = {
+  encode: "Results in shorter forms: no terminal codes, searches grouped by file",
+  repeats: "Lines that an earlier result has, as a reference",
+  clear: "Old results as stubs, which the model can read again",
   minify: "Schema keywords that tell a model nothing",
   truncate: "Shorter descriptions",
   route: "Tools whose group routing dropped",

@@ -18,7 +18,7 @@ import {
   table,
   toolName,
 } from "./parts.js";
-import { callLine, requestLink, whyMissed } from "./why.js";
+import { callLine, requestLink, resultsCard, whyMissed } from "./why.js";
 
 const PAGE = 100;
 
@@ -36,7 +36,8 @@ const STILL_MS = 1500;
 /**
  * @typedef {Summary & Record<"triage" | "retries" | "failed_open" | "cache_breaks", string[]> & {
  *   tools: import("./api.js").PlacedTool[], stages: import("./api.js").Stage[],
- *   routing: import("./api.js").RoutingVerdict[], calls: import("./why.js").Call[]}} Detail
+ *   routing: import("./api.js").RoutingVerdict[], calls: import("./why.js").Call[],
+ *   results: import("./why.js").Results, cache_markers: string | null}} Detail
  */
 
 /** @param {Summary} request */
@@ -123,6 +124,7 @@ function details(request) {
     request.retries.map((reason) => badge(`retried with ${words(reason)}`, "warn")),
     request.failed_open.map((part) => badge(`${part} failed open`, "warn")),
     request.cache_breaks.map((reason) => badge(`cache break: ${words(reason)}`, "warn")),
+    request.cache_markers !== null && badge(`cache markers ${words(request.cache_markers)}`, "good"),
     request.triage.map((verdict) => badge(`triage: ${verdict}`, "info")),
   ];
   const facts = [
@@ -168,6 +170,7 @@ function details(request) {
     calls.length > 0 && card("Calls", null, h("ul", "calls", called)),
     tools.length > 0 && toolList(tools),
     tools.length > 0 && card("Savings by stage", null, stageBars(request.stages, received, request.hidden_tokens)),
+    resultsCard(request.results, request.prompt_tokens),
     routing.length > 0 && card("Routing", null, routingTable(routing)),
     h(
       "p",

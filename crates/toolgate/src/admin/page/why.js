@@ -1,11 +1,12 @@
 // The answers to "why": of a cache miss, of a bad call, and of a change of level.
 
 import { h } from "./dom.js";
-import { brief, moment, words } from "./format.js";
-import { badge, card, table, toolName } from "./parts.js";
+import { brief, moment, plural, words } from "./format.js";
+import { badge, card, stageBars, table, toolName } from "./parts.js";
 
 /** @typedef {{cause: string, by: string | null, tokens: number}} CacheMiss */
 /** @typedef {{name: string, check: string, fault: string | null}} Call */
+/** @typedef {{stages: import("./api.js").Stage[], cleared_now: boolean, read: number}} Results */
 
 /** @type {Record<string, string>} */
 const PARTS = { tools: "the tools", system: "the system text", history: "earlier messages" };
@@ -22,6 +23,23 @@ const CAUSES = {
 export function whyMissed({ cause, by, tokens }) {
   const reason = CAUSES[cause] ?? `${by === "gateway" ? "Toolgate" : "The client"} changed ${PARTS[cause]}`;
   return `${reason}. About ${brief(tokens)} tokens were not read from the cache.`;
+}
+
+/**
+ * What became of a request's tool results, if anything did.
+ * @param {Results} results
+ * @param {number} sentTokens
+ */
+export function resultsCard({ stages, cleared_now, read }, sentTokens) {
+  const saved = stages.reduce((sum, { saved }) => sum + saved, 0);
+  if (saved + read === 0) return null;
+  return card(
+    "Tool results",
+    "tokens saved, and their share of the prompt",
+    saved > 0 && stageBars(stages, sentTokens + saved),
+    cleared_now && h("p", {}, "The provider’s cache was cold, so old results were cleared from this request on."),
+    read > 0 && h("p", {}, `The model read ${plural(read, "cleared result")} again.`),
+  );
 }
 
 /** @param {Call} call */

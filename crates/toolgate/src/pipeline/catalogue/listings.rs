@@ -97,6 +97,7 @@ pub struct Contents {
     pub is_in_opening: Vec<bool>,
     pub appended: Vec<usize>,
     pub holds_back: bool,
+    pub reads_results: bool,
     pub sent_last: Vec<String>,
     pub spelled_out: Option<usize>,
 }

@@ -6,7 +6,7 @@ use toolgate_config::Level;
 use toolgate_wire::{Call, Hidden};
 
 use super::outline::KEPT_QUERIES;
-use crate::pipeline::{Catalogue, Plan, Tools};
+use crate::pipeline::{Catalogue, Plan, Tools, own_tools::OwnTool};
 use crate::store::{
     Bookmark, Commit, Conversation, HiddenRounds, Identity, Key, Record, RecordKey, ReplyId,
     Sample, SeenCatalogue, StoredHistory, digest, sequence, short_hash,
@@ -59,7 +59,9 @@ pub fn commit(plan: &Plan, reply: Option<&Replied>) -> Commit {
     let stored_id = reply
         .and_then(|it| it.id.as_ref())
         .filter(|_| plan.request().is_stored());
-    let is_worth_keeping = plan.conversation.profile.is_some() || stored_id.is_some();
+    let is_worth_keeping = plan.conversation.profile.is_some()
+        || plan.conversation.markers.is_some()
+        || stored_id.is_some();
     // A stored response that broke off is continued from the one before it.
     if !is_worth_keeping || (reply.is_none() && plan.request().previous_response().is_some()) {
         return commit;
@@ -161,7 +163,7 @@ fn conversation_after(plan: &Plan, reply: Option<&Replied>) -> Conversation {
             turn_hash: outline.end,
             history: position.history,
             reply_id,
-            hidden: reply.hidden.clone(),
+            hidden: without_results(tools, &reply.hidden),
             found: reply
                 .found
                 .iter()
@@ -171,6 +173,12 @@ fn conversation_after(plan: &Plan, reply: Option<&Replied>) -> Conversation {
         }));
     }
     conversation
+}
+
+/// What `read_result` gave is in the client's history, and is taken from there again.
+fn without_results(tools: &Tools, hidden: &Hidden) -> Hidden {
+    let (api, reader) = (tools.catalogue().api, OwnTool::Read.name(tools.catalogue()));
+    hidden.with_answers(api, |call| (call.name == reader).then(String::new))
 }
 
 /// Notes in the conversation what the provider now stores, and returns the response's place.

@@ -19,7 +19,7 @@ pub(super) fn opening(plan: &Plan, compiled: &Compiled) -> Opening {
     let has_markers = plan.client_prompt.last_marker().is_some();
     let is_cached = match plan.cache.rule {
         Rule::Automatic => true,
-        Rule::Marked => has_markers,
+        Rule::Marked => has_markers || plan.conversation.markers.is_some(),
         Rule::Nothing => false,
     };
     let shares_text = has_markers || system_tokens > NEGLIGIBLE_TOKENS;

@@ -51,6 +51,7 @@ pub fn pin(plan: &mut Plan, compiled: &Compiled, caller: &Caller) {
         // What the provider has stored cannot be taken back or added to.
         conversation.hides_nothing |= conversation.stored_history.is_some();
         conversation.hidden.clear();
+        conversation.boundaries.clear();
     }
     conversation.profile = Some(compiled.profile.clone());
     conversation.is_level_requested = plan.client.level.is_some();

@@ -84,6 +84,9 @@ pub(super) fn unwrapped(tools: &Tools, call: &Call, guesses: Guesses) -> Meaning
     if name == OwnTool::Find.name(catalogue) {
         return Meaning::Search(arguments);
     }
+    if tools.reads_results && name == OwnTool::Read.name(catalogue) {
+        return Meaning::Read(arguments);
+    }
     if let Some(guess) = guesses.detect(tools, &name, &arguments) {
         return guess;
     }

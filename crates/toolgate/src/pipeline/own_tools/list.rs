@@ -9,15 +9,18 @@ pub enum OwnTool {
     Find,
     /// Calls a tool that is not listed as one.
     Call,
+    /// Gives back a result that was cleared.
+    Read,
 }
 
 impl OwnTool {
-    pub const ALL: [OwnTool; 2] = [OwnTool::Find, OwnTool::Call];
+    pub const ALL: [OwnTool; 3] = [OwnTool::Find, OwnTool::Call, OwnTool::Read];
 
     fn usual_name(self) -> &'static str {
         match self {
             OwnTool::Find => "find_tools",
             OwnTool::Call => "call_tool",
+            OwnTool::Read => "read_result",
         }
     }
 

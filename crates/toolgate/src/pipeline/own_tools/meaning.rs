@@ -10,6 +10,8 @@ pub enum Meaning {
     Call(Call),
     /// A search, with its arguments.
     Search(String),
+    /// A request for a cleared result, with its arguments.
+    Read(String),
     /// A wrong call to a tool whose definition the model has not seen.
     Guess(Guess),
     /// What to tell the model, and the tool that it meant if there is one.

@@ -5,7 +5,7 @@ use toolgate_bill::Prompt;
 use toolgate_config::ToolFormat;
 use toolgate_wire::{Hidden, History, Placement, Request, TextFormat, ToolLines};
 
-use super::{history, remedies};
+use super::{history, markers, remedies};
 use crate::pipeline::{Plan, catalogue::Form};
 
 /// A request as it goes upstream.
@@ -17,6 +17,8 @@ pub struct Outgoing {
 /// The request of the next round, after the hidden `rounds` so far.
 pub fn outgoing(plan: &Plan, rounds: &Hidden) -> Outgoing {
     let mut request = request(plan, rounds);
+    // Last, so that they end on what is really sent.
+    markers::place(plan.marking, &mut request);
     request.fill_in(&plan.group().sampling);
     Outgoing {
         prompt: Prompt::read(&request, plan.tools_block()),
@@ -33,7 +35,9 @@ fn request(plan: &Plan, rounds: &Hidden) -> Request {
     let (mut request, mut history) = (plan.request().clone(), plan.client.history.clone());
 
     // 1. Edit entries where they stand, while they have the places that the plan knows.
-    history.edit_results(&plan.results.edits);
+    for (index, edited) in &plan.results.edits {
+        history.put(*index, edited.clone());
+    }
     history.rewrite_calls(|call| history::for_upstream(plan, call));
     history::compress_tool_lists(plan, &mut history);
 

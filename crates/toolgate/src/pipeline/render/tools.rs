@@ -26,7 +26,7 @@ enum Item<'a> {
 pub fn listing(tools: &Tools, sent_last: &[String]) -> Arc<Listing> {
     let (listings, write) = (&tools.compiled.listings, || list(tools, sent_last));
     let is_as_compiled = sent_last.is_empty() && tools.spelled_out.is_none();
-    if tools.offer.is_whole && !tools.searches() && is_as_compiled {
+    if tools.offer.is_whole && !tools.searches() && !tools.reads_results && is_as_compiled {
         return listings.whole(tools.notation, write);
     }
     let slots = tools.offer.slots.iter();
@@ -36,6 +36,7 @@ pub fn listing(tools: &Tools, sent_last: &[String]) -> Arc<Listing> {
         is_in_opening: slots.map(|slot| slot.place == Place::Opening).collect(),
         appended: tools.offer.appended.clone(),
         holds_back: tools.offer.holds_back(),
+        reads_results: tools.reads_results,
         sent_last: sent_last.to_vec(),
         spelled_out: tools.spelled_out,
     };

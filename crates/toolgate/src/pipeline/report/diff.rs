@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use toolgate_compress::{Cut, Reason};
 
-use crate::pipeline::{Place, Plan, render};
+use crate::pipeline::{Place, Plan, render, tokens};
 
 /// One tool as the model gets it.
 pub struct ToolDiff {
@@ -41,8 +41,49 @@ pub fn tool_diffs(plan: &Plan) -> Vec<ToolDiff> {
     diffs
 }
 
-/// [`tool_diffs`] for a terminal.
+/// [`tool_diffs`] and the changed results, for a terminal.
 pub fn diff(plan: &Plan) -> String {
+    tools_diff(plan) + &results_diff(plan)
+}
+
+/// Each result that is changed, as the model gets it.
+fn results_diff(plan: &Plan) -> String {
+    let (history, mut text) = (&plan.client.history, String::new());
+    for (index, edited) in &plan.results.edits {
+        for (before, after) in history.entries()[*index]
+            .results()
+            .iter()
+            .zip(edited.results())
+        {
+            let call = history
+                .call_before(*index, &before.call_id)
+                .map(|call| call.name);
+            let name = printable(&format!(
+                "{} ({})",
+                call.unwrap_or_default(),
+                before.call_id
+            ));
+            let texts = before.texts().into_iter().zip(after.texts());
+            for (old, new) in texts.filter(|(old, new)| old != new) {
+                let [old, new] = [&old, &new].map(|text| text.as_str().unwrap_or_default());
+                writeln!(
+                    text,
+                    "result of {name}: {} -> {} tokens",
+                    tokens(&old),
+                    tokens(&new)
+                )
+                .unwrap_or(());
+                for line in new.lines() {
+                    writeln!(text, "  | {}", printable(&line.replace('\t', "    "))).unwrap_or(());
+                }
+                text.push('\n');
+            }
+        }
+    }
+    text
+}
+
+fn tools_diff(plan: &Plan) -> String {
     let mut text = String::new();
     let Some(tools) = &plan.tools else {
         return text;

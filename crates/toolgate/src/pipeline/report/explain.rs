@@ -9,6 +9,23 @@ const MAX_NAMES: usize = 40;
 
 /// A table of the tokens that each stage saved, the tools that were chosen, and why each group stayed or went.
 pub fn explain(plan: &Plan) -> String {
+    let mut text = of_tools(plan);
+    let saved = plan.results.saved;
+    if saved.total() > 0 {
+        let stages = saved.iter().filter(|(_, tokens)| *tokens > 0);
+        let stages: Vec<String> = stages
+            .map(|(stage, tokens)| format!("{} {tokens}", stage.into_str()))
+            .collect();
+        let (total, prompt) = (saved.total(), plan.client_prompt.tokens());
+        let stages = stages.join(", ");
+        text.push_str(&format!(
+            "\nResults: {total} of the prompt's {prompt} tokens saved ({stages}).\n"
+        ));
+    }
+    text
+}
+
+fn of_tools(plan: &Plan) -> String {
     let (Some(tools), Some(tally)) = (&plan.tools, &plan.tally) else {
         let what = if plan.request().catalogue().is_some() {
             "The tools go as they came."

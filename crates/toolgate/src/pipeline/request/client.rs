@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use toolgate_config::{Group, Level};
+use lazy_regex::regex_is_match;
+use toolgate_config::{Group, Level, ToolFormat};
 use toolgate_decide::Routing;
 use toolgate_wire::{
-    BadRequest, History, Identity, Remedy, Request,
+    BadRequest, History, Identity, Lifetime, Remedy, Request,
     translate::{Translation, Untranslatable},
 };
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -32,6 +33,8 @@ pub struct ClientRequest {
     pub request: Request,
     /// Set if `request` is the Chat form of what the client sent.
     pub translation: Option<Arc<Translation>>,
+    /// What the last cache marker of a translated request asked for, where Chat can ask the same.
+    pub translated_marker: Option<Lifetime>,
     pub group: Arc<Group>,
     /// The level that its header asks for.
     pub level: Option<Level>,
@@ -52,6 +55,16 @@ impl ClientRequest {
     /// requests goes unused.
     pub fn is_signed(&self) -> bool {
         self.request.asks_for_signed_reasoning() || self.history.has_signed_reasoning()
+    }
+
+    /// Whether markers of ours may go in it. An agent that is put on an open model still names
+    /// Claude, so a translated request has to name it as a router does.
+    pub fn can_take_markers(&self) -> bool {
+        self.group.tool_format == ToolFormat::Native
+            && !self.remedies.contains(&Remedy::OriginalMarkers)
+            && !self.request.is_in_thread()
+            && (self.translation.is_none() || is_routed_to_claude(&self.request))
+            && !self.has_global_marker()
     }
 
     /// Whether it marks its tools, and perhaps more, as a prefix that all accounts share.
@@ -104,4 +117,8 @@ impl ClientRequest {
             self.request.model().as_bytes(),
         ]))
     }
+}
+
+pub(super) fn is_routed_to_claude(request: &Request) -> bool {
+    regex_is_match!(r"(?i)[/.]claude", &request.model())
 }

@@ -17,6 +17,10 @@ pub fn read_request(
     }
     let pasted = Json::parse(text.to_owned()).context("it is not valid JSON")?;
     let holder = pasted.get("result").unwrap_or(pasted);
+    let is_request = holder
+        .get("messages")
+        .or_else(|| holder.get("input"))
+        .is_some();
     let is_one_tool = holder.get("function").is_some()
         || (holder.get("name").is_some() && !holder.has_type("namespace"));
     let tools = match holder
@@ -24,6 +28,7 @@ pub fn read_request(
         .filter(|_| !holder.has_type("namespace"))
     {
         Some(tools) if tools.is_array() => tools,
+        None if is_request => Json::literal("[]"),
         None if holder.is_array() => holder.clone(),
         None if is_one_tool || holder.has_type("namespace") => Json::array([&holder]),
         _ => bail!(
@@ -35,10 +40,6 @@ pub fn read_request(
         bail!("item {} of its tools is not an object", position + 1);
     }
     let api = api_of(&holder, &tools);
-    let is_request = holder
-        .get("messages")
-        .or_else(|| holder.get("input"))
-        .is_some();
     let mut body = if is_request {
         holder.edit()
     } else {
@@ -74,7 +75,8 @@ fn api_of(holder: &Json, tools: &Json) -> Api {
     let is_flat = |tool: &Json| {
         tool.has_type("namespace") || (tool.has_type("function") && tool.get("function").is_none())
     };
-    if tools.items().any(|tool| tool.get("input_schema").is_some()) {
+    let has_result_blocks = || holder.text().contains(r#""tool_use_id""#);
+    if tools.items().any(|tool| tool.get("input_schema").is_some()) || has_result_blocks() {
         Api::Messages
     } else if holder.get("input").is_some() || tools.items().any(|tool| is_flat(&tool)) {
         Api::Responses

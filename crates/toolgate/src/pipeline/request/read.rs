@@ -1,13 +1,14 @@
 //! From a body to a [`ClientRequest`].
 
 use bytes::Bytes;
+use toolgate_bill::Prompt;
 use toolgate_config::{Destinations, Group, ToolFormat, UpstreamApi};
 use toolgate_wire::{
     Api, History, Request,
     translate::{Recall, to_chat},
 };
 
-use super::{ClientRequest, Unreadable, memory};
+use super::{ClientRequest, Unreadable, client::is_routed_to_claude, memory};
 use crate::{
     pipeline::{
         catalogue::{Catalogues, Source, Toolboxes},
@@ -47,9 +48,12 @@ impl Reader<'_> {
         })?;
         memory::check_members(&request)?;
         let group = destinations.group(&request.model()).clone();
-        let mut translation = None;
+        let (mut translation, mut translated_marker) = (None, None);
         if api != Api::Chat && takes_only_chat(&group) {
             let toolbox = toolbox.map_or_else(|| self.toolboxes.read(&request), |(known, _)| known);
+            if is_routed_to_claude(&request) {
+                translated_marker = Prompt::read(&request, None).last_marker();
+            }
             let (chat, way_back) = to_chat(&request, toolbox, stored)?;
             (request, translation) = (chat, Some(way_back));
             known = request
@@ -67,6 +71,7 @@ impl Reader<'_> {
         Ok(ClientRequest {
             group,
             translation: translation.clone(),
+            translated_marker,
             level: None,
             picked_groups: None,
             remedies: Vec::new(),

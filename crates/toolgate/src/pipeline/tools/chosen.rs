@@ -20,6 +20,8 @@ pub struct Tools {
     /// The conversation's, or `Listed` where this request has nothing to find.
     pub delivery: Delivery,
     pub notation: Notation,
+    /// Whether the model gets `read_result`.
+    pub reads_results: bool,
     /// The other tools that the client defines, in its history.
     pub in_history: Vec<HistoryTools>,
     /// A tool that has its whole text, since the model may be shown no other.
@@ -43,6 +45,7 @@ impl Tools {
             embedder: None,
             delivery: Delivery::Listed,
             notation,
+            reads_results: false,
             in_history: Vec::new(),
             spelled_out: None,
         }
@@ -123,6 +126,7 @@ impl Tools {
         OwnTool::ALL.into_iter().filter(|tool| match tool {
             OwnTool::Find => self.searches(),
             OwnTool::Call => self.has_call_tool(),
+            OwnTool::Read => self.reads_results,
         })
     }
 

@@ -6,7 +6,7 @@ use toolgate_wire::{Api, Remedy};
 
 use super::Tools;
 use crate::{
-    pipeline::{ClientRequest, Plan},
+    pipeline::{ClientRequest, Plan, own_tools::OwnTool},
     store::Delivery,
 };
 
@@ -47,4 +47,18 @@ pub(super) fn needed(plan: &Plan, tools: &Tools) -> Delivery {
         return Delivery::Listed;
     }
     tools.delivery
+}
+
+/// `read_result` has to be there from the first request, since `tools` opens the prompt.
+pub(super) fn reads_results(plan: &Plan, tools: &Tools) -> bool {
+    let profile = &tools.compiled.profile;
+    let is_chat_only = plan.routing.as_ref().is_some_and(Routing::no_tools);
+    profile.clears_results
+        && plan.can_continue()
+        && !plan.conversation.hides_nothing
+        && profile
+            .provider
+            .max_tools
+            .is_none_or(|limit| limit > OwnTool::ALL.len())
+        && (!is_chat_only || !plan.conversation.boundaries.is_empty())
 }

@@ -1,6 +1,6 @@
 //! A plan that is not yet finished, as the stages on definitions pass it on.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc};
 
 use toolgate_config::Disclosure;
 use toolgate_decide::Router;
@@ -21,8 +21,6 @@ pub struct Draft<'a> {
     pub(super) router: Option<&'a Router>,
     /// What the caller's other conversations have shown; none under signed reasoning.
     pub(super) caller: Option<&'a Caller>,
-    /// How long ago the conversation's last request was.
-    pub(super) idle: Option<Duration>,
     /// The tools that joined the catalogue since that request, and those that changed.
     pub(super) joined: Vec<usize>,
     pub(super) changed: Vec<usize>,
@@ -52,7 +50,6 @@ impl<'a> Draft<'a> {
         mut tools: Tools,
         router: Option<&'a Router>,
         caller: Option<&'a Caller>,
-        idle: Option<Duration>,
     ) -> Draft<'a> {
         let compiled = &tools.compiled;
         let mut delivery = delivery::for_new_conversation(&compiled.profile, &plan);
@@ -71,7 +68,6 @@ impl<'a> Draft<'a> {
             tools,
             router,
             caller,
-            idle,
             joined,
             changed,
             turns: Vec::new(),

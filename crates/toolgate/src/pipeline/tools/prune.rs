@@ -3,7 +3,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use toolgate_bill::{Part, Rule};
+use toolgate_bill::Part;
 use toolgate_config::Disclosure;
 use toolgate_wire::Lifetime;
 
@@ -119,15 +119,12 @@ fn pays(draft: &Draft, unused: &[usize]) -> bool {
             rewritten += cost(tool);
         }
     }
-    let lifetime = plan.cache.lifetime_under(prompt.last_marker());
-    let is_cached =
-        plan.cache.rule != Rule::Nothing && draft.idle.is_none_or(|idle| idle < lifetime);
+    let marker = plan.marking.lifetime.or(prompt.last_marker());
     let (read, write) = (
         plan.rates.cache_read,
-        plan.rates
-            .write(prompt.last_marker().unwrap_or(Lifetime::Usual)),
+        plan.rates.write(marker.unwrap_or(Lifetime::Usual)),
     );
     let saving = read * removed * plan.client.outline.reply_count.div_ceil(2) as f64;
     let rewriting = (write - read) * rewritten;
-    removed > 0.0 && (!is_cached || saving >= rewriting)
+    removed > 0.0 && (plan.is_cold || saving >= rewriting)
 }

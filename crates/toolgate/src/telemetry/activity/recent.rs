@@ -19,7 +19,7 @@ use super::{
     explain_hidden,
 };
 use crate::{
-    pipeline::{CacheBreak, Component, Offer, Place, Reason, StageSavings, Tools},
+    pipeline::{CacheBreak, Component, Offer, Place, Reason, ResultSavings, StageSavings, Tools},
     rounds::{CallCheck, Outcome, RemedyKind},
 };
 
@@ -52,6 +52,7 @@ pub struct PastRequest {
     /// Only the code, since the message may quote the request.
     error: Option<&'static str>,
     tools: Option<PastTools>,
+    results: PastResults,
     routing: Option<Routing>,
     calls: Vec<PastCall>,
     verdicts: Vec<Verdict>,
@@ -66,6 +67,27 @@ pub struct PastRequest {
     bill: Option<Bill>,
     /// The memory that it takes, as far as that varies.
     weight: usize,
+}
+
+/// What was done to its history.
+#[derive(Default)]
+struct PastResults {
+    saved: ResultSavings,
+    cleared_now: bool,
+    read: u32,
+    markers: Option<&'static str>,
+}
+
+impl PastResults {
+    fn of(outcome: &Outcome) -> Option<PastResults> {
+        let plan = outcome.plan.as_ref()?;
+        Some(PastResults {
+            saved: plan.results.saved,
+            cleared_now: plan.results.has_new_boundary,
+            read: outcome.results_read,
+            markers: plan.marking.label(),
+        })
+    }
 }
 
 struct PastCall {
@@ -210,6 +232,7 @@ impl Recent {
             calls,
             verdicts: outcome.verdicts.iter().take(MAX_CALLS).copied().collect(),
             hidden_rounds: outcome.hidden_rounds,
+            results: PastResults::of(outcome).unwrap_or_default(),
             hidden_tokens: outcome.hidden_tokens,
             usage: outcome.usage,
             retries: outcome.retries.clone(),
@@ -381,6 +404,9 @@ impl PastRequest {
             .tools
             .as_ref()
             .map_or(json!([]), |tools| tools.stages.to_json());
+        let results = &self.results;
+        detail["results"] = json!({"stages": results.saved.to_json(), "cleared_now": results.cleared_now, "read": results.read});
+        detail["cache_markers"] = results.markers.into();
         detail["routing"] = json!(RoutingVerdict::list(self.routing.as_ref()));
         detail["calls"] = self.calls.iter().map(PastCall::to_json).collect();
         detail["triage"] = json!(self.verdicts);

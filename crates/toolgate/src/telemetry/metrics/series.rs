@@ -3,14 +3,13 @@
 use std::time::Duration;
 
 use prometheus::{Gauge, Histogram, IntCounter, IntCounterVec};
+use strum::VariantNames;
 use toolgate_config::Level;
 use toolgate_wire::Api;
 
 use super::Families;
-use strum::VariantNames;
-
 use crate::{
-    pipeline::{CacheBreak, Stage, Tally},
+    pipeline::{CacheBreak, Marking, ResultStage, Stage, Tally},
     rounds::{CallCheck, Outcome, RemedyKind},
 };
 
@@ -26,10 +25,12 @@ pub(super) struct Series {
     tools_pruned: Gauge,
     stage_saved: Labelled,
     stage_added: Labelled,
+    results_saved: Labelled,
+    markers: Labelled,
     /// In the order of [`times`].
     times: [Histogram; 3],
     /// In the order of [`counts`].
-    counts: [IntCounter; 6],
+    counts: [IntCounter; 8],
     calls: Labelled,
     cache_breaks: Labelled,
     retries: Labelled,
@@ -39,7 +40,7 @@ fn times(outcome: &Outcome) -> [Option<Duration>; 3] {
     [outcome.overhead, outcome.first_token, outcome.upstream_time]
 }
 
-fn counts(outcome: &Outcome) -> [u64; 6] {
+fn counts(outcome: &Outcome) -> [u64; 8] {
     let Outcome {
         usage,
         hidden_rounds,
@@ -54,6 +55,12 @@ fn counts(outcome: &Outcome) -> [u64; 6] {
         hidden_rounds.into(),
         hidden_tokens,
         calls_in_reasoning.into(),
+        outcome.results_read.into(),
+        outcome
+            .plan
+            .as_ref()
+            .is_some_and(|plan| plan.results.has_new_boundary)
+            .into(),
     ]
 }
 
@@ -110,6 +117,8 @@ impl Series {
                 group,
                 &Stage::ALL.map(Stage::as_str),
             ),
+            results_saved: Labelled::new(&families.results_saved, group, ResultStage::VARIANTS),
+            markers: Labelled::new(&families.markers, group, Marking::LABELS),
             times: [
                 &families.overhead,
                 &families.first_token,
@@ -123,6 +132,8 @@ impl Series {
                 &families.hidden_rounds,
                 &families.hidden_tokens,
                 &families.calls_in_reasoning,
+                &families.results_read,
+                &families.boundaries,
             ]
             .map(counter),
             calls: Labelled::new(&families.calls, group, CallCheck::VARIANTS),
@@ -139,6 +150,14 @@ impl Series {
         }
         if let Some(tally) = outcome.billed_tally() {
             self.observe_savings(outcome.level(), tally);
+        }
+        if let Some(plan) = outcome.plan.as_ref().filter(|_| outcome.was_answered()) {
+            for (stage, tokens) in plan.results.saved.iter() {
+                self.results_saved.add(stage.into_str(), tokens.into());
+            }
+            plan.marking
+                .label()
+                .inspect(|action| self.markers.add(action, 1));
         }
         for (histogram, time) in self.times.iter().zip(times(outcome)) {
             time.inspect(|time| histogram.observe(time.as_secs_f64()));

@@ -296,7 +296,7 @@ async fn a_request_never_grows() {
         "description_truncation: {tool_level: remove, min_preserve_length: 0}",
         "precomputed_descriptions: {enabled: true, \
          descriptions: {another_very_long_name: A much longer text.}}",
-        "level: max, canonical_rewriting: {allowed_models: '*'}",
+        "level: max, tool_results: encode, canonical_rewriting: {allowed_models: '*'}",
     ] {
         rig.set(keys).await;
         for tools in [
