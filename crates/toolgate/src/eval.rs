@@ -3,6 +3,7 @@
 
 mod billing;
 mod calls;
+mod catalogue_file;
 mod commands;
 mod data;
 mod replay;

@@ -15,6 +15,7 @@
 //! | `render` | Writes the request that a plan stands for |
 //! | `report` | Says what a plan saves, and why |
 
+mod by_bytes;
 mod catalogue;
 pub mod conversation;
 pub mod experiments;

@@ -6,9 +6,10 @@ mod engine;
 mod limits;
 pub mod reload;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arc_swap::{ArcSwap, ArcSwapOption};
+use parking_lot::Mutex;
 use toolgate_config::{Config, Sources};
 
 use crate::{

@@ -3,6 +3,7 @@
 mod content;
 mod edits;
 mod hidden;
+mod known;
 pub(crate) mod markers;
 mod marking;
 mod query;
@@ -14,6 +15,8 @@ use std::sync::{Arc, OnceLock};
 use crate::{Api, Call, Json};
 
 pub use hidden::Hidden;
+pub use known::ReadEntry;
+pub(crate) use known::read_entries;
 pub use markers::{Identity, Lifetime};
 pub use marking::Spot;
 pub use results::{PastCall, ToolResult};
@@ -43,6 +46,7 @@ pub struct Entry {
     api: Api,
     identity: OnceLock<Identity>,
     is_signed: OnceLock<bool>,
+    query: OnceLock<Option<String>>,
 }
 
 /// The entries of a request, in order.
@@ -56,7 +60,8 @@ pub struct History {
 }
 
 impl Entry {
-    pub(crate) fn read(api: Api, json: Json) -> Arc<Entry> {
+    /// Reads one message or input item.
+    pub fn read(api: Api, json: Json) -> Arc<Entry> {
         let [role, kind, content, tool_calls] =
             json.pick(["role", "type", "content", "tool_calls"]);
         let role = match role.as_ref().and_then(Json::as_str).as_deref() {
@@ -90,6 +95,7 @@ impl Entry {
             api,
             identity: OnceLock::new(),
             is_signed: OnceLock::new(),
+            query: OnceLock::new(),
         })
     }
 
@@ -99,7 +105,11 @@ impl Entry {
     }
 
     /// What the user asks in this entry: its text, less the blocks that agents inject. `None` unless it is a user turn.
-    pub fn query(&self) -> Option<String> {
+    pub fn query(&self) -> Option<&str> {
+        self.query.get_or_init(|| self.read_query()).as_deref()
+    }
+
+    fn read_query(&self) -> Option<String> {
         let content = self.content.as_ref().filter(|_| self.role == Role::User)?;
         // Claude Code puts a line of its own beside a result that loads tools.
         let is_reference = |block: Json| block.has_type("tool_reference");
@@ -161,6 +171,10 @@ impl History {
             Some(items) => items.items().map(|item| Entry::read(api, item)).collect(),
             None => Vec::new(),
         };
+        History::of(api, entries, system)
+    }
+
+    pub(crate) fn of(api: Api, entries: Vec<Arc<Entry>>, system: Option<&Json>) -> History {
         History {
             api,
             entries,

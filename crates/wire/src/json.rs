@@ -16,6 +16,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::value::RawValue;
 
 pub use object::Object;
+pub(crate) use scan::skip_space;
 pub(crate) use scan::split_string;
 pub use shape::Shape;
 
@@ -44,6 +45,11 @@ impl Json {
     /// The value that `text` starts with.
     pub fn leading(text: &Bytes) -> Option<Json> {
         Some(Json(text.slice(..scan::value_end(text, 0)?)))
+    }
+
+    /// The valid value that `text` starts with.
+    pub fn first_of(text: &Bytes) -> Option<Json> {
+        Some(Json(text.slice(..object::valid_length(text)?)))
     }
 
     /// Wraps JSON text that is part of the program.

@@ -42,7 +42,9 @@ pub use api::{Api, error_message};
 pub use call::Call;
 pub use chat::text_format::{Placement, TextFormat, ToolLines};
 pub use failure::Failure;
-pub use history::{Entry, Hidden, History, Identity, Lifetime, PastCall, Role, Spot, ToolResult};
+pub use history::{
+    Entry, Hidden, History, Identity, Lifetime, PastCall, ReadEntry, Role, Spot, ToolResult,
+};
 pub use json::{Json, Object, Shape};
 pub use refusal::{Refusal, Sent};
 pub use remedy::Remedy;

@@ -1,11 +1,14 @@
 //! One view of a request in any of the three APIs.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use serde_json::{Map, Value, json};
 
-use crate::{Api, History, Json, Object, tools::qualified_name, tools_in_history};
+use crate::{
+    Api, Entry, History, Json, Object, ReadEntry, history::read_entries, tools::qualified_name,
+    tools_in_history,
+};
 
 /// Why a body is not a request.
 #[derive(Debug, thiserror::Error)]
@@ -74,21 +77,51 @@ impl Request {
         bytes: Bytes,
         known_tools: impl FnMut(&[u8]) -> Option<usize>,
     ) -> Result<Request, BadRequest> {
+        let read_entry = &mut |text: &Bytes| Some(Entry::read(api, Json::first_of(text)?));
+        Request::parse_with(api, bytes, known_tools, read_entry)
+    }
+
+    /// The same, with each entry of the history from `read_entry`, which may know it already.
+    pub fn parse_with(
+        api: Api,
+        bytes: Bytes,
+        mut known_tools: impl FnMut(&[u8]) -> Option<usize>,
+        read_entry: ReadEntry,
+    ) -> Result<Request, BadRequest> {
         // Windows clients may send a byte order mark. Decoding would read a known catalogue
         // again, and accept UTF-16, whose bytes cannot be spliced and forwarded.
         let text = bytes.slice_ref(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
-        match Object::parse(&text, "tools", known_tools) {
-            Some(body) => Ok(Request {
-                api,
-                tools_item: tools_item(api, &body),
-                body,
-                unedited: Some(bytes),
-                history: OnceLock::new(),
-            }),
-            None => {
-                Err(Json::parse(text).map_or_else(BadRequest::NotJson, |_| BadRequest::NotAnObject))
+        let (mut request, mut entries) = (Request::empty(api), None);
+        let body = Object::parse(&text, |key, value| {
+            if key.is(request.history_key()) {
+                entries = read_entries(value, read_entry);
+                return entries.as_ref().map(|(_, length)| *length);
             }
+            key.is("tools").then(|| known_tools(value))?
+        });
+        let Some(body) = body else {
+            return Err(
+                Json::parse(text).map_or_else(BadRequest::NotJson, |_| BadRequest::NotAnObject)
+            );
+        };
+        (request.tools_item, request.unedited) = (tools_item(api, &body), Some(bytes));
+        request.body = body;
+        if let Some((entries, _)) = entries {
+            request.take_entries(entries);
         }
+        Ok(request)
+    }
+
+    /// Reads the history of a request that was put together, with each entry from `read_entry`.
+    pub fn read_history_with(&mut self, read_entry: ReadEntry) {
+        let array = self.get(self.history_key());
+        if let Some((entries, _)) = array.and_then(|it| read_entries(it.bytes(), read_entry)) {
+            self.take_entries(entries);
+        }
+    }
+
+    fn take_entries(&mut self, entries: Vec<Arc<Entry>>) {
+        self.history = History::of(self.api, entries, self.get(self.system_key())).into();
     }
 
     /// The API that it speaks.

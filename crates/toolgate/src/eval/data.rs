@@ -6,10 +6,11 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
-use toolgate_wire::{Api, Definition, Json};
+use toolgate_wire::Json;
 
+use super::catalogue_file::CatalogueFile;
 use super::rows::{CallRow, CommandRow, Kind, Row, SelectionRow, Tools};
-use crate::{input::read_text, pipeline::read_request, terminal::note};
+use crate::{input::read_text, terminal::note};
 
 /// Ends a walk through links that form a circle.
 const MAX_FOLDER_DEPTH: usize = 8;
@@ -27,52 +28,6 @@ pub(super) struct Data {
 pub(super) struct Set<R> {
     pub name: String,
     pub rows: Vec<R>,
-}
-
-pub(super) struct CatalogueFile {
-    pub name: String,
-    pub api: Api,
-    pub tools: Json,
-}
-
-impl CatalogueFile {
-    pub(super) fn parse(name: String, text: &str) -> anyhow::Result<CatalogueFile> {
-        let request = read_request(text, Some(""), None)?;
-        Ok(CatalogueFile {
-            name,
-            api: request.api(),
-            tools: request.tools().context("it has no tools")?.clone(),
-        })
-    }
-
-    /// The tools as a client of `api` would send them. Other tools than functions are left as they
-    /// are.
-    pub(super) fn tools_for(&self, api: Api) -> Json {
-        if api == self.api {
-            return self.tools.clone();
-        }
-        let mut tools = Vec::new();
-        for tool in Definition::read_all(self.api, &self.tools) {
-            tools.push(converted(tool, api));
-        }
-        Json::array(&tools)
-    }
-}
-
-fn converted(tool: Definition, api: Api) -> Json {
-    let Some(function) = tool.function else {
-        return tool.raw;
-    };
-    let parameters = function
-        .parameters
-        .unwrap_or(Json::literal(r#"{"type":"object"}"#));
-    let description = function.description.unwrap_or_default();
-    let converted = api.function_tool(&tool.name, &description, parameters);
-    match converted.get("function") {
-        _ if !function.strict => converted,
-        Some(inner) => converted.with("function", inner.with("strict", Json::of(&true))),
-        None => converted.with("strict", Json::of(&true)),
-    }
 }
 
 impl Data {

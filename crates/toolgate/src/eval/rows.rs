@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use toolgate_wire::{Api, Definition, Json};
 
-use super::data::CatalogueFile;
+use super::catalogue_file::CatalogueFile;
 
 /// A value of a file, and where it stands.
 pub(super) struct Row {

@@ -4,7 +4,7 @@ use toolgate_config::Level;
 use toolgate_wire::Api;
 
 use super::{
-    data::CatalogueFile,
+    catalogue_file::CatalogueFile,
     progress,
     replay::{Player, said},
     report::{Cell, Table, mean},

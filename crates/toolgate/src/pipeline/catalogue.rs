@@ -3,7 +3,6 @@
 //! A [`Source`] is read into a [`Catalogue`] of [`Tool`]s. [`Compiled`] is that catalogue under one
 //! profile, after the stages that depend on nothing else: minify, truncate, dedupe and group.
 
-mod by_bytes;
 mod cache;
 mod compiled;
 mod count;

@@ -1,6 +1,7 @@
 //! A request's conversation: where it is filed, what is taken up from it, and what is left in it.
 
 mod commit;
+mod history_hashes;
 mod key;
 mod opening;
 mod outline;

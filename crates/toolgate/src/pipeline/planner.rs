@@ -18,7 +18,7 @@ use super::{
     catalogue::{Catalogues, Notation, Source, Toolboxes},
     conversation,
     markers::Situation,
-    request::Reader,
+    request::{KnownEntries, Reader},
     results,
     tools::{self, Draft, HistoryTools},
 };
@@ -32,6 +32,7 @@ pub struct Planner {
     pub estimator: Arc<Estimator>,
     catalogues: Arc<Catalogues>,
     toolboxes: Toolboxes,
+    entries: KnownEntries,
     edits: results::Memo,
     /// Each is started when it is first needed, and shared by the groups that use its model.
     embedders: HashMap<Embeddings, Arc<OnceLock<Embedder>>>,
@@ -71,6 +72,7 @@ impl Planner {
                 _ => Arc::new(Catalogues::new(cache_size)),
             },
             toolboxes: Toolboxes::default(),
+            entries: KnownEntries::default(),
             edits: previous.map(|it| it.edits.clone()).unwrap_or_default(),
             config,
             router,
@@ -96,6 +98,7 @@ impl Planner {
         Reader {
             catalogues: &self.catalogues,
             toolboxes: &self.toolboxes,
+            entries: &self.entries,
             max_tools: self.config.server.max_tools,
         }
     }

@@ -3,12 +3,13 @@
 use std::{
     collections::HashMap,
     path::PathBuf,
-    sync::{Arc, Mutex, Once, PoisonError},
+    sync::{Arc, Once},
     time::Duration,
 };
 
 use anyhow::{Context, ensure};
 use moka::sync::Cache;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use toolgate_config::DescriptionWriter;
@@ -60,11 +61,11 @@ impl Writer {
     }
 
     pub fn take_usage(&self) -> HashMap<String, [u64; 2]> {
-        std::mem::take(&mut self.used.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.used.lock())
     }
 
     fn count_usage(&self, model: &str, usage: &Value) {
-        let mut used = self.used.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut used = self.used.lock();
         let sums = used.entry(model.to_owned()).or_default();
         for (sum, key) in sums.iter_mut().zip(["prompt_tokens", "completion_tokens"]) {
             *sum = sum.saturating_add(usage[key].as_u64().unwrap_or(0));

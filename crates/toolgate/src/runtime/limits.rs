@@ -6,11 +6,12 @@
 use std::{
     collections::{HashMap, hash_map::Entry},
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
 };
 
+use parking_lot::Mutex;
 use toolgate_config::Server;
 
 use crate::{store::Digest, upstream::Room};
@@ -121,8 +122,7 @@ impl Admission {
     /// idle gateway never refuses them.
     pub fn add_catalogues(&mut self, catalogues: &[(Digest, usize)]) -> Result<(), OverLimit> {
         let mut most = (self.max_bytes - self.bytes) / 2;
-        let in_use = self.limits.catalogues.lock();
-        let mut in_use = in_use.unwrap_or_else(PoisonError::into_inner);
+        let mut in_use = self.limits.catalogues.lock();
         for &(id, memory) in catalogues {
             match in_use.entry(id) {
                 Entry::Occupied(mut known) => known.get_mut().requests += 1,
@@ -141,8 +141,7 @@ impl Admission {
 
 impl Drop for Admission {
     fn drop(&mut self) {
-        let in_use = self.limits.catalogues.lock();
-        let mut in_use = in_use.unwrap_or_else(PoisonError::into_inner);
+        let mut in_use = self.limits.catalogues.lock();
         for id in self.catalogues.drain(..) {
             if let Entry::Occupied(mut catalogue) = in_use.entry(id) {
                 catalogue.get_mut().requests -= 1;

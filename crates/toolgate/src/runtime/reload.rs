@@ -1,11 +1,6 @@
 //! Loads the config again when one of its files changes, or on request. A bad config never replaces a good one.
 
-use std::{
-    io::Read,
-    path::PathBuf,
-    sync::{Arc, PoisonError},
-    time::Duration,
-};
+use std::{io::Read, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use tokio::sync::Notify;
@@ -76,10 +71,7 @@ async fn poll(gateway: Arc<Gateway>, asked: Arc<Notify>, mut loaded: Vec<Option<
 impl Gateway {
     /// Loads the config and, if it is good, serves new requests with it. Blocks on files.
     pub fn reload(&self) -> anyhow::Result<()> {
-        let _alone = self
-            .reloading
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let _alone = self.reloading.lock();
         self.bill_own_calls();
         let result = self.swap_engine();
         let refused = result.as_ref().err().map(|error| Refused {

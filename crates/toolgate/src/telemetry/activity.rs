@@ -8,11 +8,9 @@ mod recent;
 mod scores;
 mod totals;
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::BTreeMap, sync::Arc};
 
+use parking_lot::{Mutex, MutexGuard};
 use serde::Serialize;
 
 use toolgate_bill::Bill;
@@ -89,6 +87,6 @@ impl Activity {
     }
 
     fn traffic(&self) -> MutexGuard<'_, Traffic> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }

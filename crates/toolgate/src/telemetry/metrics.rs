@@ -2,6 +2,7 @@
 
 mod bill;
 mod families;
+mod maker;
 mod series;
 
 use std::{collections::HashMap, sync::Arc};

@@ -4,10 +4,11 @@ use std::{
     collections::VecDeque,
     io::{self, Write},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     time::SystemTime,
 };
 
+use parking_lot::Mutex;
 use prometheus::IntCounter;
 use tokio::sync::Semaphore;
 use toolgate_config::Trace;
@@ -66,7 +67,7 @@ impl Writer {
         };
         let (folder, failures) = (self.folder.clone(), self.failures.clone());
         runtime.spawn_blocking(move || {
-            let mut folder = folder.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut folder = folder.lock();
             let result = folder.add(&settings, &name, transcript.cleaned()).inspect_err(|_| failures.inc());
             let was_failing = std::mem::replace(&mut folder.is_failing, result.is_err());
             if let (Err(error), false) = (result, was_failing) {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::{
-    scenes::{HIGH, latest, start},
+    scenes::{HIGH, REFUND, find, latest, start},
     support::{Api, Conversation, Gateway, Reply, Seen, Upstream, assert_extends, run_cli, tools},
 };
 
@@ -293,4 +293,29 @@ async fn compress_shows_what_becomes_of_a_request_s_results() {
         "{}",
         output.stderr
     );
+}
+
+#[tokio::test]
+async fn a_long_history_that_is_known_gives_the_bytes_that_a_first_sight_does() {
+    let (upstream, gateway) = start(HIGH).await;
+    for api in Api::ALL {
+        let mut chat = agent(api);
+        chat.tools.extend(tools::catalog());
+        for number in 0..14 {
+            // A search early on has to come back in each later request, by the history's hash.
+            upstream.script((number == 10).then(|| find(REFUND)));
+            let text = file(&format!("f{}", number % 9)).repeat(6);
+            step(&upstream, &gateway, &mut chat, read("big"), &text).await;
+        }
+        gateway.send(&chat).await.ok();
+        let [earlier, last] = latest(&upstream);
+        assert!(chat.body().to_string().len() > 250_000);
+        assert_extends(&earlier, &last);
+
+        let fresh = Gateway::start(&upstream, HIGH).await;
+        fresh.send(&chat).await.ok();
+        let mut results = last.results();
+        assert!(results.remove(10).contains(REFUND));
+        assert_eq!(results, upstream.last().results());
+    }
 }

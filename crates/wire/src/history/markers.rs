@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Entry, History};
-use crate::{Json, Request};
+use crate::Json;
 
 pub(super) const KEY: &str = "cache_control";
 static QUOTED_KEY: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"cache_control\""));
@@ -148,11 +148,4 @@ impl History {
 /// Claude Code's first system block changes with each request, and is no part of the prompt.
 pub(crate) fn is_billing_line(text: &Json) -> bool {
     text.bytes().starts_with(b"\"x-anthropic-billing-header")
-}
-
-impl Request {
-    /// A marker on the request itself, which stands for one on its last block.
-    pub fn own_marker(&self) -> Option<Lifetime> {
-        self.get(KEY).map(Lifetime::of)
-    }
 }

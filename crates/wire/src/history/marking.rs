@@ -18,6 +18,11 @@ pub enum Spot {
 }
 
 impl Request {
+    /// A marker on the request itself, which stands for one on its last block.
+    pub fn own_marker(&self) -> Option<Lifetime> {
+        self.get(KEY).map(Lifetime::of)
+    }
+
     /// Puts a marker at each of `spots` that can take one.
     pub fn mark(&mut self, spots: &[Spot], lifetime: Lifetime) {
         let marker = Json::literal(match lifetime {

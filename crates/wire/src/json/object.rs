@@ -48,13 +48,11 @@ impl Object {
 
     /// Validates and opens a whole document; `None` if it is not one object.
     ///
-    /// `known` is shown the text from where the member `key` begins. If that starts with a value
-    /// that it has seen validated before, it returns the value's length, and those bytes are not
-    /// read again.
+    /// `known` is shown each member's quoted key, and the text from where its value begins. If it
+    /// can vouch for that value, it returns the value's length, and those bytes are not read again.
     pub(crate) fn parse(
         text: &Bytes,
-        key: &str,
-        mut known: impl FnMut(&[u8]) -> Option<usize>,
+        mut known: impl FnMut(&Json, &Bytes) -> Option<usize>,
     ) -> Option<Object> {
         let mut at = scan::skip_space(text, 0);
         (text.get(at)? == &b'{').then_some(())?;
@@ -65,13 +63,9 @@ impl Object {
         while text.get(at)? != &b'}' {
             let span = scan::member_at(text, at + 1, |written, start| {
                 valid_length(written)?;
-                let rest = text.get(start..)?;
-                let recognised = if key_is(written, key) {
-                    known(rest)
-                } else {
-                    None
-                };
-                Some(start + recognised.or_else(|| valid_length(rest))?)
+                let rest = text.slice_ref(text.get(start..)?);
+                let recognised = known(&Json(text.slice_ref(written)), &rest);
+                Some(start + recognised.or_else(|| valid_length(&rest))?)
             })?;
             at = span.whole.end;
             members.push(Member::at(text, span));
@@ -175,7 +169,7 @@ impl Object {
 }
 
 /// The length of the valid JSON value that `text` starts with.
-fn valid_length(text: &[u8]) -> Option<usize> {
+pub(super) fn valid_length(text: &[u8]) -> Option<usize> {
     let value: &RawValue =
         serde::Deserialize::deserialize(&mut serde_json::Deserializer::from_slice(text)).ok()?;
     Some(value.get().len())

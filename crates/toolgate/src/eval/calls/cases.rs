@@ -5,7 +5,7 @@ use toolgate_wire::{Api, Json};
 
 use crate::{
     eval::{
-        data::CatalogueFile,
+        catalogue_file::CatalogueFile,
         replay::{Player, is_offered, said},
         rows::{SelectionRow, Tools, has_role},
     },

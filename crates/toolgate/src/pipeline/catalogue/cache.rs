@@ -11,7 +11,8 @@ use toolgate_config::Profile;
 use toolgate_decide::Router;
 use toolgate_wire::Api;
 
-use super::{Catalogue, Compiled, Shrunk, Source, Tool, by_bytes::ByBytes, in_use::InUse, notes};
+use super::{Catalogue, Compiled, Shrunk, Source, Tool, in_use::InUse, notes};
+use crate::pipeline::by_bytes::ByBytes;
 use crate::{
     cache,
     store::{Digest, digest},

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use toolgate_wire::{Api, Request, translate::Toolbox};
 
-use super::by_bytes::ByBytes;
+use crate::pipeline::by_bytes::ByBytes;
 
 const MAX_BYTES: usize = 48 << 20;
 

@@ -156,7 +156,7 @@ fn conversation_after(plan: &Plan, reply: Option<&Replied>) -> Conversation {
     }
     let position = &mut conversation.position;
     if position.history.is_none() {
-        position.history = outline.exact_histories(&plan.client.history).pop();
+        position.history = super::history_hashes::of(&plan.client).pop();
     }
     if !reply.hidden.is_empty() {
         conversation.hidden.push(Arc::new(HiddenRounds {

@@ -152,8 +152,8 @@ impl Outline {
         outline
     }
 
-    fn add_query(&mut self, entry: usize, query: String, is_first_user_entry: bool) {
-        self.end = advance(self.end, b'q', &query);
+    fn add_query(&mut self, entry: usize, query: &str, is_first_user_entry: bool) {
+        self.end = advance(self.end, b'q', query);
         // A greeting that the client put in the assistant's mouth does not end the opening.
         let is_opening = self.reply_count == 0 || is_first_user_entry;
         match self.turns.last_mut() {
@@ -161,12 +161,12 @@ impl Outline {
                 if !opening.query.is_empty() {
                     opening.query.push('\n');
                 }
-                opening.query.push_str(&query);
+                opening.query.push_str(query);
                 (opening.turn_hash, opening.entry) = (self.end, Some(entry));
             }
             _ => self.turns.push(UserTurn {
                 turn_hash: self.end,
-                query,
+                query: query.to_owned(),
                 entry: Some(entry),
             }),
         }
@@ -195,32 +195,6 @@ impl Outline {
     /// The hash of a reply to this request.
     pub fn next_step(&self, first_call: Option<&Call>, text: &str) -> u64 {
         step(&self.reply_hashes, self.end, first_call, text)
-    }
-
-    /// A hash of the whole history before each reply, tool results included, and then one of all.
-    pub fn exact_histories(&self, history: &History) -> Vec<u64> {
-        let mut hasher = blake3::Hasher::new();
-        let mut replies = self.replies.iter().zip(&self.reply_hashes).peekable();
-        let mut hashes = Vec::with_capacity(self.replies.len() + 1);
-        let hash_at = |hasher: &mut blake3::Hasher, turn_hash: u64| {
-            short_hash(
-                hasher
-                    .update(&turn_hash.to_le_bytes())
-                    .finalize()
-                    .as_bytes(),
-            )
-        };
-        for (index, entry) in history.entries().iter().enumerate() {
-            if let Some((reply, step)) = replies.next_if(|(reply, _)| reply.entry == index) {
-                hashes.push(hash_at(&mut hasher, reply.turn_hash));
-                hasher.update(&step.to_le_bytes());
-            }
-            for result in entry.given_texts() {
-                hasher.update(result.as_bytes()).update(&[0xff]);
-            }
-        }
-        hashes.push(hash_at(&mut hasher, self.end));
-        hashes
     }
 
     pub fn opening_query(&self) -> &str {

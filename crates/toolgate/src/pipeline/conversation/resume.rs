@@ -170,7 +170,7 @@ pub fn hidden_rounds(
     for rounds in conversation.hidden.drain(..) {
         by_turn.entry(rounds.turn_hash).or_default().push(rounds);
     }
-    let histories = client.outline.exact_histories(&client.history);
+    let histories = super::history_hashes::of(client);
     conversation.position.history = histories.last().copied();
     let mut restored = Vec::new();
     for (reply, history) in client.outline.replies.iter().zip(histories) {

@@ -8,7 +8,7 @@ use toolgate_wire::{
     translate::{Recall, to_chat},
 };
 
-use super::{ClientRequest, Unreadable, client::is_routed_to_claude, memory};
+use super::{ClientRequest, KnownEntries, Unreadable, client::is_routed_to_claude, memory};
 use crate::{
     pipeline::{
         catalogue::{Catalogues, Source, Toolboxes},
@@ -25,6 +25,7 @@ const MAX_LIST_MEMORY: usize = 64 << 20;
 pub struct Reader<'a> {
     pub catalogues: &'a Catalogues,
     pub toolboxes: &'a Toolboxes,
+    pub entries: &'a KnownEntries,
     pub max_tools: usize,
 }
 
@@ -40,12 +41,15 @@ impl Reader<'_> {
         stored: Recall,
     ) -> Result<ClientRequest, Unreadable> {
         let (mut known, mut toolbox) = (None, None);
-        let mut request = Request::parse(api, body, |text| {
+        let size = body.len();
+        let known_tools = |text: &[u8]| {
             known = self.catalogues.recognise(api, text);
             toolbox = self.toolboxes.recognise(api, text);
             let length = known.as_ref().map(|known| known.raw.bytes().len());
             length.or(toolbox.as_ref().map(|(_, length)| *length))
-        })?;
+        };
+        let read_entry = &mut self.entries.reader(api, size);
+        let mut request = Request::parse_with(api, body, known_tools, read_entry)?;
         memory::check_members(&request)?;
         let group = destinations.group(&request.model()).clone();
         let (mut translation, mut translated_marker) = (None, None);
@@ -56,6 +60,7 @@ impl Reader<'_> {
             }
             let (chat, way_back) = to_chat(&request, toolbox, stored)?;
             (request, translation) = (chat, Some(way_back));
+            request.read_history_with(&mut self.entries.reader(Api::Chat, size));
             known = request
                 .tools()
                 .and_then(|it| self.catalogues.recognise(Api::Chat, it.bytes()));

@@ -1,58 +1,52 @@
 //! Finds the credentials that a request carries for others, such as the token of a remote MCP
 //! server. Traces hold events, cut JSON and JSON within strings, so the search is by pattern.
 
-use std::{ops::Range, sync::LazyLock};
+use std::ops::Range;
 
-use regex::bytes::Regex;
+use lazy_regex::{BytesRegex, Lazy, bytes_lazy_regex};
 
 use crate::upstream::{is_secret_name, is_unguessable};
 
-type Pattern = LazyLock<Option<Regex>>;
+type Pattern = Lazy<BytesRegex>;
 
-fn pattern(text: &str) -> Option<Regex> {
-    Regex::new(&format!("(?i-u){text}")).ok()
-}
-
-/// The inside of a string, up to its end or to that of the string in which it is quoted.
-const INSIDE: &str = r#"(?:[^"\\\n]|\\+[^"\\])+"#;
-
-/// A member whose name says that it holds a credential. `prompt_cache_key`, a reasoning block's
-/// `signature` and the `token` of a log probability do not.
-static NAMED: Pattern = LazyLock::new(|| {
-    let names = "authorization|secret|password|passwd|passphrase|cookie|credentials?|[a-z_-]token\
-        |(?:api|access|secret|private|subscription)[_-]?key";
-    pattern(&format!(
-        r#"(?:(?:{names})\\*"\s*:\s*\\*"({INSIDE})|"token\\*"\s*:\s*\\*"([\w.+/=-]{{20,}}))"#
-    ))
-});
+/// A member whose name says that it holds a credential, up to the end of its string or of the one
+/// in which it is quoted. `prompt_cache_key`, a reasoning block's `signature` and the `token` of a
+/// log probability do not.
+static NAMED: Pattern = bytes_lazy_regex!(
+    r#"(?ix-u)
+        (?: authorization | secret | password | passwd | passphrase | cookie | credentials? | [a-z_-]token
+            | (?:api|access|secret|private|subscription) [_-]? key
+        ) \\*" \s*:\s* \\*" ( (?: [^"\\\n] | \\+[^"\\] )+ )
+        | "token \\*" \s*:\s* \\*" ( [\w.+/=-]{20,} )"#
+);
 
 /// The members of an object whose values are all for another server's eyes.
-static HOLDERS: Pattern = LazyLock::new(|| {
-    pattern(r#"(?:headers"\s*:\s*\{|secrets"\s*:\s*\[)((?:"(?:[^"\\]|\\.)*"|[^"\[\]}]|\},\s*\{)*)"#)
-});
+static HOLDERS: Pattern = bytes_lazy_regex!(
+    r#"(?i-u)(?:headers"\s*:\s*\{|secrets"\s*:\s*\[)((?:"(?:[^"\\]|\\.)*"|[^"\[\]}]|\},\s*\{)*)"#
+);
 
 /// The keywords that make such an object the schema of a parameter named `headers`.
 static SCHEMA: Pattern =
-    LazyLock::new(|| pattern(r#""(?:type|description|properties|anyOf|oneOf|\$ref)"\s*:"#));
+    bytes_lazy_regex!(r#"(?i-u)"(?:type|description|properties|anyOf|oneOf|\$ref)"\s*:"#);
 
-static VALUE: Pattern = LazyLock::new(|| pattern(r#""\s*:\s*"((?:[^"\\]|\\.)+)""#));
+static VALUE: Pattern = bytes_lazy_regex!(r#"(?-u)"\s*:\s*"((?:[^"\\]|\\.)+)""#);
 
 static PASSWORD: Pattern =
-    LazyLock::new(|| pattern(r#":(?:\\?/){2}(?:[^\s"/\\:@]*:)?([^\s"/\\@]+)@"#));
+    bytes_lazy_regex!(r#"(?-u):(?:\\?/){2}(?:[^\s"/\\:@]*:)?([^\s"/\\@]+)@"#);
 
 static PARAMETER: Pattern =
-    LazyLock::new(|| pattern(r#"(?:[?&]|\\u0026)([\w.-]+)=((?:[^\s"'<>&\\]|\\/)+)"#));
+    bytes_lazy_regex!(r#"(?i-u)(?:[?&]|\\u0026)([\w.-]+)=((?:[^\s"'<>&\\]|\\/)+)"#);
 
-static SERVER_URL: Pattern = LazyLock::new(|| pattern(r#"url"\s*:\s*"https?:([^"?]*mcp[^"?]*)"#));
+static SERVER_URL: Pattern = bytes_lazy_regex!(r#"(?i-u)url"\s*:\s*"https?:([^"?]*mcp[^"?]*)"#);
 
-static SEGMENT: Pattern = LazyLock::new(|| pattern(r"([^/\\]+)"));
+static SEGMENT: Pattern = bytes_lazy_regex!(r"(?-u)([^/\\]+)");
 
 /// Where the credentials in `text` are.
 pub(super) fn find(text: &[u8]) -> Vec<Range<usize>> {
     let all = 0..text.len();
     let mut found = captured(&NAMED, text, all.clone());
     for holder in captured(&HOLDERS, text, all.clone()) {
-        if !SCHEMA.iter().any(|it| it.is_match(&text[holder.clone()])) {
+        if !SCHEMA.is_match(&text[holder.clone()]) {
             found.extend(captured(&VALUE, text, holder));
         }
     }
@@ -73,10 +67,7 @@ pub(super) fn find(text: &[u8]) -> Vec<Range<usize>> {
 /// What the groups of `pattern` match in a part of `text`.
 fn captured(pattern: &Pattern, text: &[u8], part: Range<usize>) -> Vec<Range<usize>> {
     let mut found = Vec::new();
-    for groups in pattern
-        .iter()
-        .flat_map(|it| it.captures_iter(&text[part.clone()]))
-    {
+    for groups in pattern.captures_iter(&text[part.clone()]) {
         let groups = groups.iter().skip(1).flatten();
         found.extend(groups.map(|it| part.start + it.start()..part.start + it.end()));
     }

@@ -4,7 +4,7 @@
 use prometheus::{CounterVec, IntCounterVec};
 use toolgate_bill::{Bill, CacheMiss};
 
-use super::families::{GROUP, Maker};
+use super::maker::{GROUP, Maker};
 
 const UNPRICED: &str = "other";
 

@@ -1,13 +1,11 @@
 //! The name, labels and help text of every metric.
 
-use prometheus::{
-    GaugeVec, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Registry,
-    core::Collector, exponential_buckets,
+use prometheus::{GaugeVec, HistogramVec, IntCounterVec, IntGauge, Registry};
+
+use super::{
+    bill::BillMetrics,
+    maker::{GROUP, Maker},
 };
-
-use super::bill::BillMetrics;
-
-pub(super) const GROUP: &str = "model_group";
 
 pub(super) struct Families {
     pub registry: Registry,
@@ -44,43 +42,6 @@ pub(super) struct Families {
     pub routing: IntCounterVec,
     pub triage: IntCounterVec,
     pub reloads: IntCounterVec,
-}
-
-/// Registers metrics under one prefix.
-pub(super) struct Maker<'a> {
-    registry: &'a Registry,
-    prefix: &'a str,
-}
-
-impl Maker<'_> {
-    pub fn options(&self, name: &str, help: &str) -> Opts {
-        Opts::new(name, help).namespace(self.prefix)
-    }
-
-    pub fn register<M: Collector + Clone + 'static>(&self, metric: M) -> prometheus::Result<M> {
-        self.registry
-            .register(Box::new(metric.clone()))
-            .map(|()| metric)
-    }
-
-    pub fn counter(
-        &self,
-        name: &str,
-        labels: &[&str],
-        help: &str,
-    ) -> prometheus::Result<IntCounterVec> {
-        self.register(IntCounterVec::new(self.options(name, help), labels)?)
-    }
-
-    fn gauge(&self, name: &str, help: &str) -> prometheus::Result<GaugeVec> {
-        self.register(GaugeVec::new(self.options(name, help), &[GROUP])?)
-    }
-
-    fn seconds(&self, name: &str, smallest: f64, help: &str) -> prometheus::Result<HistogramVec> {
-        let options = HistogramOpts::from(self.options(name, help))
-            .buckets(exponential_buckets(smallest, 2.0, 17)?);
-        self.register(HistogramVec::new(options, &[GROUP])?)
-    }
 }
 
 impl Families {

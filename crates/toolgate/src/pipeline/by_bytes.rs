@@ -1,4 +1,4 @@
-//! Recognises a `tools` array by its bytes, before they are parsed. The first few pick some
+//! Recognises a JSON value by its bytes, before they are parsed. The first few pick some
 //! candidates, which are then compared in full.
 
 use std::{
@@ -10,7 +10,7 @@ use moka::sync::Cache;
 use toolgate_wire::Api;
 
 /// How many leading bytes pick the candidates, and how many of those are kept.
-const OPENING: usize = 128;
+pub(super) const OPENING: usize = 128;
 const PER_OPENING: usize = 16;
 
 pub(super) struct ByBytes<T> {
@@ -26,13 +26,13 @@ impl<T: Clone + Send + Sync + 'static> ByBytes<T> {
         }
     }
 
-    /// The first answer of `compare` for the arrays that open as `text` does, the latest first.
+    /// The first answer of `compare` for the values that open as `text` does, the latest first.
     pub fn find<R>(&self, api: Api, text: &[u8], compare: impl Fn(&T) -> Option<R>) -> Option<R> {
         let candidates = self.candidates.get(&self.key(api, text)?)?;
         candidates.iter().find_map(compare)
     }
 
-    /// Adds the array `text`, before those earlier ones with its opening that `stays` accepts.
+    /// Adds the value `text`, before those earlier ones with its opening that `stays` accepts.
     pub fn add(&self, api: Api, text: &[u8], new: T, stays: impl FnMut(&&T) -> bool) {
         let Some(key) = self.key(api, text) else {
             return;
