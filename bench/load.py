@@ -62,12 +62,12 @@ def wrk(server: Server, text: str, seconds: int, connections: int, path: str = P
     return Run(requests, requests / microseconds * 1e6, p50 / 1000, p99 / 1000, cpu / requests * 1000)
 
 
-def post(server: Server, text: str) -> float:
+def post(server: Server, text: str, path: str = PATH) -> float:
     """Sends one request, reads the whole reply, and returns the milliseconds of CPU that it took."""
     data = text.replace(NEW, str(next(starts))).encode()
     connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=120)
     before = server.cpu_seconds()
-    connection.request("POST", PATH, data, {"Content-Type": "application/json", "Authorization": f"Bearer {KEY}"})
+    connection.request("POST", path, data, {"Content-Type": "application/json", "Authorization": f"Bearer {KEY}"})
     response = connection.getresponse()
     reply = response.read()
     connection.close()

@@ -22,7 +22,9 @@ from proxies import RELEASE, free_port, running
 
 Json = dict[str, Any]
 
-NAMES = "apple birch cedar delta ember fjord grove haven ivory jade kelp lotus maple north olive pearl quill reed".split()
+NAMES = (
+    "apple birch cedar delta ember fjord grove haven ivory jade kelp lotus maple north olive pearl quill reed".split()
+)
 SYSTEM = "/no_think Answer from the tool results, in one line and with nothing else."
 PARAMETERS = {"type": "object", "properties": {"arg": {"type": "string"}}, "required": ["arg"]}
 TOOLS = [{"type": "function", "function": {"name": name, "parameters": PARAMETERS}} for name in ("bash", "read_file")]
@@ -107,7 +109,9 @@ def long_ago(chance: random.Random) -> Scene:
     steps = [("read_file", file, "\n".join(lines)) for file, lines in files.items()]
     steps += [("bash", f"sleep {seconds}", "ok") for seconds in range(5)]
     asked = chance.sample(list(files), 6)
-    return Scene("cleared", "clear", steps, [about(chance.choice(files[it]), it, at < 2) for at, it in enumerate(asked)])
+    return Scene(
+        "cleared", "clear", steps, [about(chance.choice(files[it]), it, at < 2) for at, it in enumerate(asked)]
+    )
 
 
 def scenes() -> Iterator[Scene]:
@@ -145,7 +149,10 @@ def play(scene: Scene, setting: str, options: argparse.Namespace) -> list[Json]:
         "state": {"path": "memory"},
         "providers": {"main": provider},
         "model_groups": {"open": {"models": ["*"], "tool_format": options.tool_format}},
-        "tool_compression": {"tool_results": setting, "provider_overrides": {"main": {"supports_prompt_caching": False}}},
+        "tool_compression": {
+            "tool_results": setting,
+            "provider_overrides": {"main": {"supports_prompt_caching": False}},
+        },
     }
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "toolgate.yaml").write_text(json.dumps(config))
@@ -177,7 +184,9 @@ def main() -> None:
             if any((run["scene"], run["setting"]) == (number, setting) for run in done):
                 continue
             start = time.monotonic()
-            done.append({"scene": number, "form": scene.form, "setting": setting, "rows": play(scene, setting, options)})
+            done.append(
+                {"scene": number, "form": scene.form, "setting": setting, "rows": play(scene, setting, options)}
+            )
             with options.answers.open("a") as file:
                 print(json.dumps(done[-1]), file=file)
             print(f"{scene.form}, {setting}: {time.monotonic() - start:.0f} s", file=sys.stderr)

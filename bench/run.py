@@ -2,6 +2,7 @@
 """Measures Toolgate's overhead beside nginx and LiteLLM, in one run on loopback. Needs Linux, wrk and nginx."""
 
 import argparse
+import itertools
 import json
 import resource
 import statistics
@@ -16,6 +17,7 @@ from typing import Any
 
 from excess import MAX_BYTES, MAX_SECONDS, cases
 from load import NEW, PATH, Run, Tool, body, changed, open_stream, post, wrk
+from long_turns import requests as long_turns
 from proxies import RELEASE, Rig, Server, rig
 from state import full_file, start_ms
 from translated import as_messages, as_responses
@@ -23,6 +25,8 @@ from translated import as_messages, as_responses
 CONNECTIONS = 8
 REPEATS = 3
 OPEN_STREAMS = 2000
+WARM_TURNS, TIMED_TURNS = 6, 15
+TRANSLATING = "providers: {main: {api: chat}}"
 TEXT_FORMAT = "model_groups: {text: {models: [burst-text], tool_format: xml_tools}}"
 
 
@@ -162,7 +166,7 @@ def scaling(bench: Bench) -> None:
 
 def translation(bench: Bench) -> None:
     table("Translated, at medium", "Chat CPU ms", "Messages CPU ms", "Times Chat", "Responses CPU ms", "Times Chat")
-    with bench.rig.toolgate("medium", "providers: {main: {api: chat}}") as server:
+    with bench.rig.toolgate("medium", TRANSLATING) as server:
         for title, text in (
             ("A first turn", body(bench.tools)),
             ("200 messages", body(bench.tools, history=history(200))),
@@ -175,6 +179,23 @@ def translation(bench: Bench) -> None:
                     costs[path].append(wrk(server, request, bench.seconds, CONNECTIONS, path).cpu_ms)
             chat, messages, responses = map(statistics.median, costs.values())
             row(title, chat, messages, messages / chat, responses, responses / chat)
+
+
+def next_turn(bench: Bench) -> None:
+    table("A long conversation's next turn, at high", "nginx CPU ms", "Toolgate CPU ms", "Times nginx")
+    apis: dict[str, tuple[str, Callable[[str], str]]] = {
+        "Chat": (PATH, str),
+        "Messages": ("/v1/messages", as_messages),
+        "Responses": ("/v1/responses", as_responses),
+    }
+    ways = [(api, "") for api in apis] + [(api, TRANSLATING) for api in apis if api != "Chat"]
+    for megabytes, (api, config) in itertools.product((1, 10), ways):
+        path, convert = apis[api]
+        texts = map(convert, itertools.islice(long_turns(bench.tools, megabytes << 20), WARM_TURNS + TIMED_TURNS))
+        with bench.rig.toolgate("high", config) as server:
+            costs = [(post(bench.nginx, text, path), post(server, text, path)) for text in texts]
+        nginx, ours = map(statistics.median, zip(*costs[WARM_TURNS:], strict=True))
+        row(f"{megabytes} MB, {api}{', translated' if config else ''}", nginx, ours, ours / nginx)
 
 
 def memory(bench: Bench) -> None:
@@ -245,7 +266,8 @@ def limits(bench: Bench) -> None:
 
 
 PARTS: dict[str, Callable[[Bench], None]] = {
-    part.__name__: part for part in (known, streams, first_sight, scaling, translation, memory, state, limits)
+    part.__name__: part
+    for part in (known, streams, first_sight, scaling, translation, next_turn, memory, state, limits)
 }
 
 

@@ -3,7 +3,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use super::*;
 
 fn open(text: &str) -> Option<Object> {
-    Object::parse(&Bytes::copy_from_slice(text.as_bytes()), "tools", |_| None)
+    Object::parse(&Bytes::copy_from_slice(text.as_bytes()), |_, _| None)
 }
 
 #[test]
@@ -32,11 +32,36 @@ fn the_last_duplicate_counts_and_setting_it_removes_the_others() {
 #[test]
 fn a_known_value_is_not_read_again() {
     let text = Bytes::from(r#"{"tools": [not read], "n":1}"#);
-    let object = Object::parse(&text, "tools", |rest| {
+    let object = Object::parse(&text, |_, rest| {
         rest.starts_with(b"[not read]").then_some(10)
     })
     .unwrap();
     assert_eq!(object.get("n").and_then(Json::as_u64), Some(1));
+}
+
+#[test]
+fn a_history_is_valid_exactly_where_it_is_valid_json() {
+    for list in [
+        "[]",
+        "[ {} ,\n1 ]",
+        "[{},]",
+        "[,]",
+        "[{} {}]",
+        "[{}",
+        "[1x]",
+        "[{\"a\"}]",
+        "7",
+    ] {
+        let body = format!(r#"{{"messages":{list}}}"#);
+        let expected = serde_json::from_str::<serde_json::Value>(&body).ok();
+        let expected = expected.map(|it| it["messages"].as_array().map_or(0, Vec::len));
+        let request = crate::Request::parse(crate::Api::Chat, body.into(), |_| None);
+        assert_eq!(
+            request.ok().map(|it| it.history().entries().len()),
+            expected,
+            "{list}"
+        );
+    }
 }
 
 #[test]
