@@ -8,7 +8,7 @@ from typing import Any
 from load import Tool
 
 LINES_TO_A_FILE = 80
-WORDS = "order total price count index buffer value result error config client state".split()
+WORDS = ["order", "total", "price", "count", "index", "buffer", "value", "result", "error", "config", "client", "state"]
 
 
 def source(chance: random.Random) -> str:

@@ -22,9 +22,26 @@ from proxies import RELEASE, free_port, running
 
 Json = dict[str, Any]
 
-NAMES = (
-    "apple birch cedar delta ember fjord grove haven ivory jade kelp lotus maple north olive pearl quill reed".split()
-)
+NAMES = [
+    "apple",
+    "birch",
+    "cedar",
+    "delta",
+    "ember",
+    "fjord",
+    "grove",
+    "haven",
+    "ivory",
+    "jade",
+    "kelp",
+    "lotus",
+    "maple",
+    "north",
+    "olive",
+    "pearl",
+    "quill",
+    "reed",
+]
 SYSTEM = "/no_think Answer from the tool results, in one line and with nothing else."
 PARAMETERS = {"type": "object", "properties": {"arg": {"type": "string"}}, "required": ["arg"]}
 TOOLS = [{"type": "function", "function": {"name": name, "parameters": PARAMETERS}} for name in ("bash", "read_file")]

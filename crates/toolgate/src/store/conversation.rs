@@ -113,7 +113,7 @@ pub struct Position {
 }
 
 /// What was cleared from one request on.
-#[derive(Clone, Copy, Default, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Hash, PartialEq, Serialize, Deserialize)]
 pub struct Boundary {
     /// How many replies that request held, and the hash after the last.
     pub replies: usize,
@@ -304,6 +304,8 @@ impl Conversation {
             turns,
             hidden,
             pruning,
+            boundaries,
+            markers,
             first_reply,
             stored_history,
             hides_nothing,
@@ -316,6 +318,8 @@ impl Conversation {
         let same_turn = |(a, b): (&Arc<Turn>, &Arc<Turn>)| Arc::ptr_eq(a, b) || a == b;
         let fingerprint = |it: &Option<Arc<Profile>>| it.as_ref().map(|it| it.fingerprint());
         let digests = |all: &[Arc<HiddenRounds>]| Vec::from_iter(all.iter().map(|it| it.digest()));
+        // A short pause or two that a crash loses tip no choice.
+        let choice = |it: &Markers| (it.lifetime, it.pauses.medium, it.pauses.long);
         stored_history.is_none()
             && last_request / TIME_GRAIN_MS == earlier.last_request / TIME_GRAIN_MS
             && *id == earlier.id
@@ -330,6 +334,8 @@ impl Conversation {
             && turns.iter().zip(&earlier.turns).all(same_turn)
             && digests(hidden) == digests(&earlier.hidden)
             && *pruning == earlier.pruning
+            && *boundaries == earlier.boundaries
+            && markers.as_ref().map(choice) == earlier.markers.as_ref().map(choice)
             && *first_reply == earlier.first_reply
             && *hides_nothing == earlier.hides_nothing
             && *knows_own_tools == earlier.knows_own_tools
@@ -343,6 +349,7 @@ impl Conversation {
         let shared = self.turns.len() + self.hidden.len();
         let mut weight = 768 + 24 * self.position.reply_hashes.len() + 8 * shared;
         weight += weight_of(&self.sent_last) + 64 * self.usage.len();
+        weight += size_of_val(&self.boundaries[..]);
         weight += self
             .stored_history
             .as_deref()
