@@ -19,7 +19,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
 
         let mut history = request.history();
         for index in 0..history.entries().len() {
-            drop(history.entries()[index].query());
+            std::hint::black_box(history.entries()[index].query());
             history.prepend_text(index, "late");
         }
         history.rewrite_calls(|call| {
