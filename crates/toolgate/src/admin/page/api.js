@@ -22,6 +22,7 @@
  * @property {string} listen
  * @property {boolean} dry_run
  * @property {boolean} needs_key
+ * @property {boolean} shared
  * @property {StoreKind} store
  * @property {Record<string, number> & {reduction: number | null, cache_hit_rate: number | null}} totals
  * @property {Bill} bill
