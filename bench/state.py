@@ -9,21 +9,19 @@ from pathlib import Path
 from load import NEW, wrk
 from proxies import RELEASE, Rig
 
-MAX_FILL_SECONDS = 600
+# More than the default of `state.max_file_size`.
+FILL_BYTES = 600 << 20
 
 
 def full_file(rig: Rig) -> Path:
-    """Stored responses fill it fastest. It is full once it has stopped growing."""
+    """Stored responses fill it fastest."""
     path = rig.folder / "full.db"
     request = json.dumps({"model": "whole", "input": f"{NEW} " + "A line of a long text. " * 2000})
     with rig.toolgate("medium", "providers: {main: {api: chat}}", state=str(path)) as server:
-        size, deadline = 0, time.monotonic() + MAX_FILL_SECONDS
-        while time.monotonic() < deadline:
-            added = wrk(server, request, 3, 8, "/v1/responses").requests * len(request)
-            before, size = size, path.stat().st_size
-            if before and size - before < added / 10:
-                return path
-    raise SystemExit(f"the state file was still growing after {MAX_FILL_SECONDS} s")
+        sent = 0
+        while sent < FILL_BYTES:
+            sent += wrk(server, request, 2, 8, "/v1/responses").requests * len(request)
+    return path
 
 
 def start_ms(rig: Rig, state: str) -> float:
