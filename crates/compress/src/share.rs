@@ -170,7 +170,7 @@ fn rewrite(
     edits
 }
 
-/// A, B, … Z, AA, or 1, 2, 3, less those that the tools' own texts give to a note.
+/// A, B, … Z, AA; 1, 2, 3; or 2A, 2B; less those that the tools' own texts give to a note.
 struct Labels<'t> {
     taken: HashSet<&'t str>,
     form: Form,
@@ -199,6 +199,7 @@ impl<'t> Labels<'t> {
             let label = match self.form {
                 Form::Definitions => letters(self.used),
                 Form::Signatures => self.used.to_string(),
+                Form::Turn(number) => format!("{number}{}", letters(self.used)),
             };
             if !self.taken.contains(label.as_str()) {
                 return label;

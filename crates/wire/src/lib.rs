@@ -14,7 +14,7 @@
 //! let mut history = request.history();
 //! history.prepend_text(0, "Be brief.");
 //! request.set_history(&history);
-//! assert_eq!(request.to_bytes(), body.replace("Hi", r"Hi\n\nBe brief."));
+//! assert_eq!(request.to_bytes(), body.replace("Hi", r"Be brief.\n\nHi"));
 //! # Ok::<(), toolgate_wire::BadRequest>(())
 //! ```
 

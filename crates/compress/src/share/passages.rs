@@ -20,6 +20,9 @@ pub enum Form {
     /// As signatures, whose named types already share a parameter's whole text. Notes get numbers,
     /// so that both forms can stand in one prompt.
     Signatures,
+    /// As signatures that a conversation's turn adds. Notes get that number and a letter, so that
+    /// each turn's stand alone.
+    Turn(usize),
 }
 
 /// One description in the list.
@@ -77,7 +80,7 @@ pub fn find(texts: &[Text], form: Form) -> Vec<Vec<Range<usize>>> {
     let whole = |text: &Text| Vec::from_iter(text.place.map(|_| 0..text.value.len()));
     let wholes = count(texts, &texts.iter().map(whole).collect::<Vec<_>>());
     let parts = |text: &Text| match wholes.get(text.value).filter(|_| text.place.is_some()) {
-        Some(uses) if form == Form::Signatures && uses.places > 1 => Vec::new(),
+        Some(uses) if form != Form::Definitions && uses.places > 1 => Vec::new(),
         Some(uses) if uses.pays(text.value.len()) => whole(text),
         _ => parts(text.value),
     };

@@ -199,6 +199,6 @@ fn line_numbers_are_thinned_and_a_table_s_ids_are_not() {
         ("Bash", r#"{"command":"psql -At"}"#),
         ("Read", r#"{"path":"ids.tsv"}"#),
     ] {
-        assert_eq!(shown(MAX, &[(call, &table)]), [table.clone()]);
+        assert_eq!(shown(MAX, &[(call, &table)]), [table.as_str()]);
     }
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::opening::agent;
 use crate::scenes::*;
 use crate::support::{Api, Conversation, Gateway, Reply, Upstream, list, string, tools};
 
@@ -55,6 +56,28 @@ async fn count_budget_and_threshold_each_limit_the_selection() {
     )
     .await;
     assert!(small.iter().any(|name| name == FORECAST) && large.len() > 5 * small.len());
+}
+
+#[tokio::test]
+async fn text_that_every_tool_repeats_is_sent_once_a_turn_and_crowds_out_no_pick() {
+    const LEAD: &str = "This belongs to the forge, a service that hosts the code of many teams, keeps \
+        its history, checks every change and publishes what passes to their customers.";
+    let mut seen = Vec::new();
+    for lead in ["", LEAD] {
+        let mut chat = agent(Api::Chat, "Rerun the workflow and list the issues");
+        chat.tools = tools::many(150);
+        for tool in &mut chat.tools {
+            let description = &mut tool["function"]["description"];
+            *description = format!("{lead} {}", string(description)).trim().into();
+        }
+        let (upstream, gateway) = start(&retrieval("similarity_threshold: 0")).await;
+        gateway.send(&chat).await.ok();
+        seen.push(upstream.last().json["messages"].to_string());
+    }
+    let [plain, repeating] = [0, 1].map(|it| seen[it].matches("mcp__repo").count());
+    assert!(plain > 5 && repeating >= plain, "{repeating} of {plain}");
+    assert_eq!(seen[1].matches(LEAD).count(), 1);
+    assert!(seen[1].contains("[Note 1A: This belongs") && seen[1].contains("See note 1A"));
 }
 
 #[tokio::test]

@@ -11,16 +11,20 @@ use toolgate_embed::Embedder;
 use toolgate_select::{Index, Listed, Namespaces, default_directory_budget, directory};
 use toolgate_tokens::count_tokens;
 
-use super::{Catalogue, shrunk::Entry, way_out::is_way_out};
+use super::{Catalogue, Notes, Shrunk, shrunk::Entry, way_out::is_way_out};
 
 pub struct Finder {
     pub index: Index,
     pub namespaces: Namespaces,
     /// The names of the tools that may be hidden, as the model reads them.
     pub directory: String,
+    /// Whether the tools repeat so much that a turn's picks state it once. It then counts against none of them.
+    pub shares_text: bool,
     /// The tokens that each tool takes natively, and as a signature line.
     pub native_costs: Vec<u32>,
     pub signature_costs: Vec<u32>,
+    /// The same in `tools`, where a pick has its whole text.
+    pub listed_costs: Vec<u32>,
     pub hideable: Hideable,
     vectors: OnceLock<Vec<Arc<[f32]>>>,
     first_embedded: OnceLock<Instant>,
@@ -39,7 +43,12 @@ pub struct Hideable {
 }
 
 impl Hideable {
-    fn of(catalogue: &Catalogue, entries: &[Entry], order: &[usize]) -> Hideable {
+    fn of(
+        catalogue: &Catalogue,
+        entries: &[Entry],
+        order: &[usize],
+        sized: &[&Shrunk],
+    ) -> Hideable {
         let mut sizes = Hideable::default();
         for &position in order {
             let (tool, entry) = (&catalogue.tools[position], &entries[position]);
@@ -47,8 +56,8 @@ impl Hideable {
             if !entry.is_fixed && !entry.is_always_offered {
                 sizes.count += 1;
                 sizes.original += u64::from(tool.tokens);
-                sizes.native += u64::from(entry.shrunk.tokens);
-                sizes.signatures += u64::from(entry.shrunk.signature().1);
+                sizes.native += u64::from(sized[position].tokens);
+                sizes.signatures += u64::from(sized[position].signature().1);
             } else if !tool.definition.deferred {
                 sizes.others += u64::from(entry.shrunk.tokens);
             }
@@ -63,6 +72,7 @@ impl Finder {
         profile: &Profile,
         entries: &[Entry],
         order: &[usize],
+        notes: Option<&Notes>,
         is_routed: bool,
     ) -> Finder {
         let names: Vec<&str> = catalogue.tools.iter().map(|tool| tool.name()).collect();
@@ -94,16 +104,17 @@ impl Finder {
             count_tokens,
         );
 
+        let sized = |tool: usize| notes.map_or(&*entries[tool].shrunk, |notes| notes.shrunk(tool));
+        let sized: Vec<&Shrunk> = (0..entries.len()).map(sized).collect();
         Finder {
+            shares_text: notes.is_some(),
             index: Index::new(&terms, &namespaces),
             directory,
             namespaces,
-            native_costs: entries.iter().map(|entry| entry.shrunk.tokens).collect(),
-            signature_costs: entries
-                .iter()
-                .map(|entry| entry.shrunk.signature().1)
-                .collect(),
-            hideable: Hideable::of(catalogue, entries, order),
+            listed_costs: entries.iter().map(|it| it.shrunk.tokens).collect(),
+            native_costs: sized.iter().map(|it| it.tokens).collect(),
+            signature_costs: sized.iter().map(|it| it.signature().1).collect(),
+            hideable: Hideable::of(catalogue, entries, order, &sized),
             vectors: OnceLock::new(),
             first_embedded: OnceLock::new(),
         }

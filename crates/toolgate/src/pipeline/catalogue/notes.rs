@@ -1,7 +1,7 @@
 //! The tools of one list with their common text stated once.
 //!
 //! A note is right only beside the tool that defines it, so notes belong to a list and not to a
-//! tool. Whatever is sent apart from that list has its whole text.
+//! tool. Whatever is sent apart from any list has its whole text.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -51,7 +51,12 @@ impl<'c> Notes<'c> {
         let takes_part = |tool: &usize| shares && !entries[*tool].is_fixed;
         let tools: Vec<usize> = tools.into_iter().filter(takes_part).collect();
         let keys = tools.iter().map(|&tool| &entries[tool].key[..]);
-        let setting = [u8::from(form == Form::Signatures)];
+        let setting = match form {
+            Form::Definitions => usize::MAX,
+            Form::Signatures => usize::MAX - 1,
+            Form::Turn(number) => number,
+        }
+        .to_le_bytes();
         let key = digest(keys.chain([&setting[..], &profile.fingerprint()]));
         let sharing = sharings
             .entry(key)
@@ -77,6 +82,19 @@ impl<'c> Notes<'c> {
             Some(noted) => &noted.shrunk,
             None => &self.entries[tool].shrunk,
         }
+    }
+
+    /// Whether it takes a tenth or more off the tools that it was made for.
+    pub(super) fn saves_much(&self, tools: &[usize]) -> bool {
+        let whole: u64 = tools
+            .iter()
+            .map(|&it| u64::from(self.entries[it].shrunk.tokens))
+            .sum();
+        let noted: u64 = tools
+            .iter()
+            .map(|&it| u64::from(self.shrunk(it).tokens))
+            .sum();
+        10 * noted < 9 * whole
     }
 
     /// The passages that the tool only refers to.

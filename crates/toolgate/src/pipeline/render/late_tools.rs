@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use toolgate_compress::Form;
 use toolgate_select::is_courtesy;
 use toolgate_wire::Json;
 
@@ -65,15 +66,22 @@ impl LateTools {
         }
         let (heading, usage) = late_frame(tools.catalogue(), tools.is_text());
         let frame_tokens = tokens(&heading) + tokens(&usage);
+        let shares_text = tools
+            .compiled
+            .finder
+            .as_ref()
+            .is_some_and(|it| it.shares_text);
         for (turn, picks) in turns {
-            let entries = picks.iter().map(|&tool| &tools.compiled.tools[tool].shrunk);
             if tools.delivery == Delivery::Defined {
+                let entries = picks.iter().map(|&tool| &tools.compiled.tools[tool].shrunk);
                 total = entries.map(|it| it.tokens).fold(total, u32::saturating_add);
                 late.insert(turn, Addition::Defined(definitions(tools, &picks)));
                 continue;
             }
+            let sharing = picks.iter().copied().filter(|_| shares_text);
+            let notes = tools.compiled.notes(sharing, Form::Turn(turn + 1));
             let mut lines = vec![heading.as_str()];
-            for (line, line_tokens) in entries.map(|it| it.signature()) {
+            for (line, line_tokens) in picks.iter().map(|&tool| notes.shrunk(tool).signature()) {
                 lines.push(line);
                 total = total.saturating_add(*line_tokens);
             }

@@ -9,7 +9,7 @@ use toolgate_select::{Habit, Limit, Pick, Query, Selection, Vectors, default_bud
 use super::worth::hiding_pays;
 use crate::{
     pipeline::{ClientRequest, Compiled, catalogue::Finder, tools::offer::Ranking},
-    store::{Conversation, habits},
+    store::{Conversation, Layout, habits},
 };
 
 /// How many earlier turns a follow-up can draw on.
@@ -34,6 +34,8 @@ pub(super) struct Ranker<'a> {
     compiled: &'a Compiled,
     finder: &'a Finder,
     aim: Aim<'a>,
+    /// What each tool counts for in the first turn's budget.
+    opening_costs: &'a [u32],
     /// An agent does most turns with its own tools, and pays for each pick on every request, so a
     /// turn with no convincing match gets a third of the default budget.
     is_sparing: bool,
@@ -97,6 +99,10 @@ impl<'a> Ranker<'a> {
             compiled,
             finder,
             aim,
+            opening_costs: match conversation.opening.layout {
+                Layout::Shared => &finder.native_costs,
+                Layout::Listed => &finder.listed_costs,
+            },
             embedder,
             usage,
             habits: habits.collect(),
@@ -177,7 +183,7 @@ impl<'a> Ranker<'a> {
             called,
             usage: &self.usage,
             costs: if is_opening {
-                &self.finder.native_costs
+                self.opening_costs
             } else {
                 &self.finder.signature_costs
             },
