@@ -122,7 +122,7 @@ impl Entry {
     }
 
     /// The parts of its content; a string is one text part.
-    pub(crate) fn parts(&self) -> Vec<Json> {
+    pub fn parts(&self) -> Vec<Json> {
         self.content.as_ref().map(blocks_of).unwrap_or_default()
     }
 }

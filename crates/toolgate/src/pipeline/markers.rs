@@ -30,7 +30,7 @@ pub enum MarkerAction {
     Lengthen,
     /// The prefix that another request had is marked.
     MarkShared(Spot),
-    /// The end of the system text is marked, and so are the ends of this request and the last.
+    /// The request's end is marked, and so is that of the system text if others will read it.
     MarkTurn { opening: Option<Spot> },
 }
 
@@ -106,12 +106,14 @@ impl Situation<'_> {
         if will_be_read && lifetime.is_some() {
             // Marking the tools means writing them all anew, for each request.
             let opening = self.prompt.end_of_opening().filter(|it| *it != Spot::Tools);
+            let opening = opening.filter(|_| markers.shares_opening || asked.is_some());
             return Marking {
                 lifetime,
                 action: MarkerAction::MarkTurn { opening },
             };
         }
         markers.lifetime = None;
+        markers.shares_opening |= !goes_on && sighting.shared.is_some();
         let shared = |spot| Marking {
             lifetime: Some(Lifetime::Usual),
             action: MarkerAction::MarkShared(spot),

@@ -131,6 +131,8 @@ pub struct Markers {
     pub pauses: Pauses,
     /// What those of its last request asked for.
     pub lifetime: Option<Lifetime>,
+    /// It began as another conversation had, so a third may.
+    pub shares_opening: bool,
 }
 
 /// What a conversation's first request settled about the start of its prompt.
@@ -319,7 +321,14 @@ impl Conversation {
         let fingerprint = |it: &Option<Arc<Profile>>| it.as_ref().map(|it| it.fingerprint());
         let digests = |all: &[Arc<HiddenRounds>]| Vec::from_iter(all.iter().map(|it| it.digest()));
         // A short pause or two that a crash loses tip no choice.
-        let choice = |it: &Markers| (it.lifetime, it.pauses.medium, it.pauses.long);
+        let choice = |it: &Markers| {
+            (
+                it.lifetime,
+                it.shares_opening,
+                it.pauses.medium,
+                it.pauses.long,
+            )
+        };
         stored_history.is_none()
             && last_request / TIME_GRAIN_MS == earlier.last_request / TIME_GRAIN_MS
             && *id == earlier.id

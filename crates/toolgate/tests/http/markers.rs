@@ -23,7 +23,7 @@ fn unmarked(api: Api, question: &str) -> Conversation {
         .asking(question)
 }
 
-/// Each marker's place and lifetime, as `system:5m` or `2:1h` for the third message.
+/// Each marker's place and lifetime, as `system:5m`, `2:1h` for the third message, or `end:5m` for the request's own.
 fn markers(seen: &Seen) -> Vec<String> {
     let mut places: Vec<(String, Value)> = Vec::new();
     places.extend(["tools", "system"].map(|key| (key.to_owned(), seen.json[key].clone())));
@@ -42,6 +42,8 @@ fn markers(seen: &Seen) -> Vec<String> {
             .filter_map(|it| it.get("cache_control"));
         markers.extend(found.map(|it| format!("{place}:{}", it["ttl"].as_str().unwrap_or("5m"))));
     }
+    let own = seen.json.get("cache_control");
+    markers.extend(own.map(|it| format!("end:{}", it["ttl"].as_str().unwrap_or("5m"))));
     markers
 }
 
@@ -56,21 +58,31 @@ async fn a_conversation_is_marked_once_it_goes_on_and_a_one_off_only_where_anoth
     let (upstream, gateway) = start("").await;
     let mut chat = unmarked(Api::Messages, "Hello.");
     assert!(sent(&upstream, &gateway, &mut chat).await.is_empty());
-    assert_eq!(
-        sent(&upstream, &gateway, &mut chat).await,
-        ["system:5m", "0:5m", "2:5m"]
+    for _ in 0..2 {
+        let asked = chat.body();
+        assert_eq!(sent(&upstream, &gateway, &mut chat).await, ["end:5m"]);
+        assert_eq!(upstream.last().json["messages"], asked["messages"]);
+    }
+    let calls = (0..12).map(|it| json!({"type": "tool_use", "id": format!("c{it}"), "name": "get_weather", "input": {}}));
+    let results = (0..12).map(
+        |it| json!({"type": "tool_result", "tool_use_id": format!("c{it}"), "content": "Dry."}),
     );
-    assert_eq!(
-        sent(&upstream, &gateway, &mut chat).await,
-        ["system:5m", "2:5m", "4:5m"]
-    );
-    assert_eq!(
-        upstream.last().texts("user"),
-        ["Hello.", "And then?", "And then?"]
-    );
+    let mut body = chat.body();
+    gateway.turn(&mut chat).await;
+    body["messages"].as_array_mut().unwrap().extend([
+        json!({"role": "assistant", "content": Vec::from_iter(calls)}),
+        json!({"role": "user", "content": Vec::from_iter(results)}),
+    ]);
+    chat.set("messages", body["messages"].take());
+    gateway.send(&chat).await.ok();
+    assert_eq!(markers(&upstream.last()), ["6:5m", "end:5m"]);
 
     let mut other = unmarked(Api::Messages, "Good day.");
     assert_eq!(sent(&upstream, &gateway, &mut other).await, ["system:5m"]);
+    assert_eq!(
+        sent(&upstream, &gateway, &mut other).await,
+        ["system:5m", "end:5m"]
+    );
     let mut stranger = unmarked(Api::Messages, "Hello.").header("x-api-key", "another");
     assert!(sent(&upstream, &gateway, &mut stranger).await.is_empty());
 }
@@ -125,11 +137,7 @@ async fn markers_are_added_only_where_they_count_and_are_wanted() {
         let mut chat = unmarked(api, "Hello.").model(model);
         sent(&upstream, &gateway, &mut chat).await;
         let markers = sent(&upstream, &gateway, &mut chat).await;
-        assert_eq!(
-            markers.len(),
-            if is_marked { 3 } else { 0 },
-            "{config} {model}"
-        );
+        assert_eq!(markers.len(), usize::from(is_marked), "{config} {model}");
     }
 }
 
@@ -144,15 +152,14 @@ async fn a_client_s_markers_are_lengthened_after_a_pause_that_an_hour_would_have
     chat.tools[0]["cache_control"] = marker;
     assert_eq!(
         sent(&upstream, &gateway, &mut chat).await,
-        ["tools:5m", "system:5m"]
+        ["tools:5m", "system:5m", "end:5m"]
     );
     tokio::time::sleep(PAUSE).await;
     for _ in 0..2 {
         assert_eq!(
             sent(&upstream, &gateway, &mut chat).await,
-            ["tools:1h", "system:1h"]
+            ["tools:1h", "system:1h", "end:1h"]
         );
-        assert_eq!(upstream.last().json["cache_control"]["ttl"], "1h");
     }
     let labels = [("action", "lengthened")];
     gateway
@@ -173,7 +180,7 @@ async fn an_upstream_that_refuses_our_markers_gets_the_client_s_request_from_the
         sent(&upstream, &gateway, &mut chat).await;
         sent(&upstream, &gateway, &mut chat).await;
         let counts = latest::<3>(&upstream).map(|seen| markers(&seen).len());
-        assert_eq!(counts, [3, 0, 0]);
+        assert_eq!(counts, [1, 0, 0]);
     }
 }
 

@@ -23,12 +23,14 @@ impl Request {
         self.get(KEY).map(Lifetime::of)
     }
 
+    /// Sets that, which only Messages has. The history keeps its bytes.
+    pub fn mark_end(&mut self, lifetime: Lifetime) {
+        self.set(KEY, marker_for(lifetime));
+    }
+
     /// Puts a marker at each of `spots` that can take one.
     pub fn mark(&mut self, spots: &[Spot], lifetime: Lifetime) {
-        let marker = Json::literal(match lifetime {
-            Lifetime::Usual => r#"{"type":"ephemeral"}"#,
-            Lifetime::Hour => r#"{"type":"ephemeral","ttl":"1h"}"#,
-        });
+        let marker = marker_for(lifetime);
         for spot in spots {
             let (key, marked) = match *spot {
                 Spot::Tools if self.api() == Api::Messages => ("tools", self.marked_tools(&marker)),
@@ -87,6 +89,13 @@ impl Request {
         *block = takes_marker(block).then(|| block.with(KEY, marker.clone()))?;
         Some(Json::array(&blocks))
     }
+}
+
+fn marker_for(lifetime: Lifetime) -> Json {
+    Json::literal(match lifetime {
+        Lifetime::Usual => r#"{"type":"ephemeral"}"#,
+        Lifetime::Hour => r#"{"type":"ephemeral","ttl":"1h"}"#,
+    })
 }
 
 fn marked_entry(entry: &Entry, marker: &Json) -> Option<Json> {

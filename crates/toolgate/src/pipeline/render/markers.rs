@@ -1,8 +1,13 @@
 //! Places the cache markers that a plan has decided on.
 
-use toolgate_wire::{Request, Role, Spot};
+use std::sync::Arc;
+
+use toolgate_wire::{Api, Entry, Lifetime, Request, Role, Spot};
 
 use crate::pipeline::markers::{MarkerAction, Marking};
+
+/// A provider looks for an earlier entry only 20 blocks back from a marker.
+const NEAR_BLOCKS: usize = 16;
 
 pub(super) fn place(marking: Marking, request: &mut Request) {
     let Some(lifetime) = marking.lifetime else {
@@ -11,22 +16,36 @@ pub(super) fn place(marking: Marking, request: &mut Request) {
     match marking.action {
         MarkerAction::Lengthen => request.lengthen_markers(),
         MarkerAction::MarkShared(spot) => request.mark(&[spot], lifetime),
-        MarkerAction::MarkTurn { opening } => {
-            let spots: Vec<Spot> = opening.into_iter().chain(ends(request)).collect();
-            request.mark(&spots, lifetime);
-        }
+        MarkerAction::MarkTurn { opening } => mark_turn(request, opening, lifetime),
     }
 }
 
-/// Where the previous request ended, and where this one does. A provider looks only 20 blocks back
-/// from a marker, and a reply with many calls puts more than that between the two.
-fn ends(request: &Request) -> Vec<Spot> {
+fn mark_turn(request: &mut Request, opening: Option<Spot>, lifetime: Lifetime) {
     let history = request.history();
-    let is_models = |index: &usize| history.entries()[*index].role == Role::Assistant;
-    let mut back = (0..history.entries().len()).rev();
-    let last = back.next();
-    let previous = back
+    let entries = history.entries();
+    let mut spots = Vec::from_iter(opening);
+    spots.extend(distant_previous_end(entries).map(Spot::Entry));
+    if request.api() == Api::Messages {
+        request.mark_end(lifetime);
+    } else {
+        spots.extend(entries.len().checked_sub(1).map(Spot::Entry));
+    }
+    if !spots.is_empty() {
+        request.mark(&spots, lifetime);
+    }
+}
+
+/// Where the previous request ended, if a reply with many calls has put that out of the end's reach.
+fn distant_previous_end(entries: &[Arc<Entry>]) -> Option<usize> {
+    let is_models = |index: &usize| entries[*index].role == Role::Assistant;
+    let previous = (0..entries.len().checked_sub(1)?)
+        .rev()
         .skip_while(|index| !is_models(index))
-        .find(|index| !is_models(index));
-    previous.into_iter().chain(last).map(Spot::Entry).collect()
+        .find(|index| !is_models(index))?;
+    let since = entries[previous + 1..].iter();
+    // A Chat message's calls are blocks too, but each has a result that is counted in its place.
+    let blocks: usize = since
+        .map(|it| it.parts().len().max(1) + it.results().len())
+        .sum();
+    (blocks > NEAR_BLOCKS).then_some(previous)
 }
