@@ -218,7 +218,8 @@ async fn state_expires() {
     let mut chat = forecast_chat(Api::Chat, false);
     upstream.script([find(REFUND)]);
     gateway.turn(&mut chat).await;
-    tokio::time::sleep(std::time::Duration::from_millis(1200)).await;
+    // The last write may come a quarter of a second late, and its expiry is rounded up to a second.
+    tokio::time::sleep(std::time::Duration::from_millis(2800)).await;
     chat.user("Thanks.");
     gateway.turn(&mut chat).await;
     assert!(upstream.last().calls().is_empty());
