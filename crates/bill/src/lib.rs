@@ -18,7 +18,7 @@ mod prompt;
 mod rates;
 pub mod sums;
 
-pub use cache::{Cache, Rule, Sighting};
+pub use cache::{Cache, LOOK_BACK, Rule, Sighting};
 pub use cost::{Bill, Projected};
 pub use estimator::{BilledRound, Estimator, Exchange, SEARCH_OUTPUT_TOKENS, Shadowed};
 pub use miss::CacheMiss;

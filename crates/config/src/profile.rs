@@ -171,6 +171,13 @@ pub struct Retrieve {
     pub embedding_wait: Duration,
 }
 
+impl Retrieve {
+    /// Whether the user has limited the picks, and so may be short of context rather than of money.
+    pub fn has_own_limit(&self) -> bool {
+        self.top_k.is_some() || self.token_budget.is_some()
+    }
+}
+
 /// The settings of pruning.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Prune {

@@ -197,9 +197,9 @@ impl ChosenServer {
     }
 
     /// What a user should know about the model that was chosen.
-    pub fn warnings(&self, model: &str, was_asked_for: bool) -> Vec<String> {
+    pub fn warnings(&self, model: &str, wanted: &[Option<&str>]) -> Vec<String> {
         let mut warnings = Vec::new();
-        if !was_asked_for && self.names.len() > 1 {
+        if !wanted.contains(&Some(model)) && self.names.len() > 1 {
             warnings.push(format!(
                 "using the model {model}; the client's --model picks another"
             ));

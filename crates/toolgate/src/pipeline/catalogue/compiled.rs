@@ -7,7 +7,7 @@ use std::{
 };
 
 use toolgate_compress::{Compressed, Compressor, Cut, Form};
-use toolgate_config::{Disclosure, Profile, Retrieve, ToolName};
+use toolgate_config::{Disclosure, Profile, ToolName};
 use toolgate_decide::{Membership, Router};
 use toolgate_wire::Json;
 
@@ -188,8 +188,9 @@ impl Compiled {
             || compiled.is_over_tool_limit()
         {
             // A limit that the user sets may be a small context's, so it counts each pick's whole text.
-            let has_own_limit = |it: &Retrieve| it.top_k.is_some() || it.token_budget.is_some();
-            let notes = (!profile.retrieve.as_ref().is_none_or(has_own_limit))
+            let retrieve = profile.retrieve.as_ref();
+            let has_default_limit = retrieve.is_some_and(|it| !it.has_own_limit());
+            let notes = has_default_limit
                 .then(|| compiled.notes(compiled.order.iter().copied(), Form::Definitions))
                 .filter(|notes| notes.saves_much(&compiled.order));
             compiled.finder = Some(Finder::new(

@@ -50,6 +50,13 @@ impl<'c> Notes<'c> {
         // A provider leaves a deferred tool out of the prompt, and may use either of two namesakes.
         let takes_part = |tool: &usize| shares && !entries[*tool].is_fixed;
         let tools: Vec<usize> = tools.into_iter().filter(takes_part).collect();
+        if tools.is_empty() {
+            return Notes {
+                entries,
+                sharing: Sharing::default(),
+                places: HashMap::new(),
+            };
+        }
         let keys = tools.iter().map(|&tool| &entries[tool].key[..]);
         let setting = match form {
             Form::Definitions => usize::MAX,

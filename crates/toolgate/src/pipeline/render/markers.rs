@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use toolgate_bill::LOOK_BACK;
 use toolgate_wire::{Api, Entry, Lifetime, Request, Role, Spot};
 
 use crate::pipeline::markers::{MarkerAction, Marking};
 
-/// A provider looks for an earlier entry only 20 blocks back from a marker.
-const NEAR_BLOCKS: usize = 16;
+/// How far back from a marker a provider surely finds an earlier entry. Blocks are counted roughly.
+const NEAR_BLOCKS: usize = LOOK_BACK - 4;
 
 pub(super) fn place(marking: Marking, request: &mut Request) {
     let Some(lifetime) = marking.lifetime else {

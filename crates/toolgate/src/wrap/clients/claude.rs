@@ -134,9 +134,7 @@ pub fn put_on(
     let model = chosen.model(&wanted, is_claude);
     // A server with Claude's other models too can go on doing each kind of work with its own.
     if let Some(model) = model.filter(|it| !is_claude(it) || chosen.names.len() == 1) {
-        launch
-            .warnings
-            .extend(chosen.warnings(model, wanted.contains(&Some(model))));
+        launch.warnings.extend(chosen.warnings(model, &wanted));
         for name in MODEL_VARIABLES {
             let own = here
                 .variable(name)

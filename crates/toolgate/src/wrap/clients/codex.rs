@@ -118,9 +118,7 @@ pub fn put_on(
     let is_gpt = |name: &str| name.starts_with("gpt-") && !name.starts_with("gpt-oss");
     let model = chosen.model(&wanted, is_gpt);
     if let Some(model) = model {
-        launch
-            .warnings
-            .extend(chosen.warnings(model, wanted.contains(&Some(model))));
+        launch.warnings.extend(chosen.warnings(model, &wanted));
         set(launch, "model", json!(model));
         if let Some(tokens) = chosen.context(model) {
             set(launch, "model_context_window", tokens);

@@ -174,8 +174,7 @@ pub fn put_on(
     let model = chosen.model(&wanted, |_| false).or(name).or(own);
     let model =
         model.context("opencode needs one of the upstream's models: give it --model NAME")?;
-    let is_own = wanted.contains(&Some(model));
-    launch.warnings.extend(chosen.warnings(model, is_own));
+    launch.warnings.extend(chosen.warnings(model, &wanted));
 
     let mut models = json!({model: {}});
     for (name, context) in &chosen.models {

@@ -156,14 +156,11 @@ pub fn put_on(
     let settings = Settings::read(here)?;
     launch.saves_urls_in = settings.own_files.to_vec();
     let own = settings.model(launch).map(str::to_owned);
-    let model = chosen
-        .model(&[own.as_deref()], |_| false)
-        .or(own.as_deref());
+    let wanted = [own.as_deref()];
+    let model = chosen.model(&wanted, |_| false).or(own.as_deref());
     let model =
         model.context("Qwen Code needs one of the upstream's models: give it --model NAME")?;
-    launch
-        .warnings
-        .extend(chosen.warnings(model, own.as_deref() == Some(model)));
+    launch.warnings.extend(chosen.warnings(model, &wanted));
     let url = format!("{}/v1", chosen.gateway);
     // Other accounts can read a command line, and the URL holds the gateway's secret.
     launch.arguments.remove(&URL_FLAG);

@@ -30,9 +30,7 @@ pub(super) fn hiding_pays(
         Limit::Count(kept) => hideable / count.max(1.0) * kept as f64,
         Limit::Tokens(budget) => f64::from(budget),
     };
-    // Whoever sets a limit may be short of context rather than of money.
-    let is_asked_for = settings.top_k.is_some() || settings.token_budget.is_some();
-    if is_asked_for {
+    if settings.has_own_limit() {
         return hideable > picked;
     }
     let searches = profile.disclosure != Disclosure::Off;
@@ -41,13 +39,8 @@ pub(super) fn hiding_pays(
     } else {
         0.0
     };
-    // A search costs a round trip, so without a count to go by, a marginal gain is not taken.
-    let margin = if settings.top_k.is_some() {
-        own_tools
-    } else {
-        2.0 * own_tools
-    };
-    if hideable <= picked + margin {
+    // A search costs a round trip, so a marginal gain is not taken.
+    if hideable <= picked + 2.0 * own_tools {
         return false;
     }
     if !searches || !opening.is_cached {
