@@ -23,7 +23,7 @@ daemon off; worker_processes auto; pid nginx.pid; error_log stderr;
 events {{ worker_connections 8192; }}
 http {{
   access_log off; client_body_temp_path body; proxy_temp_path proxy;
-  client_max_body_size 64m; client_body_buffer_size 256k; keepalive_requests 1000000;
+  client_max_body_size 64m; client_body_buffer_size 16m; keepalive_requests 1000000;
   upstream model {{ server 127.0.0.1:{upstream}; keepalive 64; keepalive_requests 1000000; }}
   server {{
     listen 127.0.0.1:{port};
