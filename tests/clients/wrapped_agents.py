@@ -373,6 +373,15 @@ def resume(session: Session, packages: Path, home: Path, proxy: str) -> list[str
     return upstream.violations + [problem for problem, holds in checks.items() if not holds]
 
 
+def installed(given: Path | None) -> Path:
+    """The folder that has the agents. They are installed unless one is `given`."""
+    packages = (given or Path(__file__).parents[2] / "target/agents").resolve()
+    if not given:
+        flags = ["--prefix", str(packages), "--ignore-scripts", "--no-audit", "--no-fund", "--silent"]
+        subprocess.run(["npm", "install", *flags, *PACKAGES, *MORE_PACKAGES], check=True)
+    return packages
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -380,10 +389,7 @@ def main() -> None:
     )
     parser.add_argument("--packages", type=Path, help="a folder that has them already; the default is to install them")
     options = parser.parse_args()
-    packages = (options.packages or Path(__file__).parents[2] / "target/agents").resolve()
-    if not options.packages:
-        flags = ["--prefix", str(packages), "--ignore-scripts", "--no-audit", "--no-fund", "--silent"]
-        subprocess.run(["npm", "install", *flags, *PACKAGES, *MORE_PACKAGES], check=True)
+    packages = installed(options.packages)
     has_failed = False
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

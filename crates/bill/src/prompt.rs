@@ -105,6 +105,16 @@ impl Prompt {
             .sum()
     }
 
+    /// The tokens of the last reply and of all after it.
+    pub fn tokens_since_last_reply(&self) -> u32 {
+        self.tokens() - self.tokens_of(self.earlier)
+    }
+
+    /// Whether the provider counts tokens that its text does not show.
+    pub fn is_opaque(&self) -> bool {
+        self.is_opaque
+    }
+
     /// The lifetime that its last cache marker asks for.
     pub fn last_marker(&self) -> Option<Lifetime> {
         self.blocks.iter().rev().find_map(|block| block.marker)

@@ -57,6 +57,16 @@ impl Destinations {
             .unwrap_or(&self.default_group)
     }
 
+    /// The group that serves a client's model, and the model's name at the provider if it has
+    /// another there.
+    pub fn route(&self, model: &str) -> (&Arc<Group>, Option<&str>) {
+        let group = self.group(model);
+        match group.upstream_model.as_deref() {
+            Some(name) if group.is_alias => (self.group(name), Some(name)),
+            name => (group, name),
+        }
+    }
+
     /// Every group, in the order written.
     pub fn groups(&self) -> &[Arc<Group>] {
         &self.groups

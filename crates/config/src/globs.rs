@@ -1,5 +1,5 @@
 //! Name patterns. They ignore letter case, `*` crosses `/`, and a pattern always matches its own
-//! text.
+//! text. One that starts with `!` takes what it matches out of the others.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -17,8 +17,8 @@ pub struct Globs(Arc<Patterns>);
 struct Patterns {
     written: Vec<String>,
     /// Built on first use, since a profile read back from the state store may never be matched
-    /// against.
-    compiled: OnceLock<GlobSet>,
+    /// against. The second set is of the names that are left out.
+    compiled: OnceLock<[GlobSet; 2]>,
 }
 
 impl Globs {
@@ -35,11 +35,18 @@ impl Globs {
         if self.is_empty() {
             return false;
         }
-        let set = self.0.compiled.get_or_init(|| compile(self.patterns()));
+        let [included, excluded] = self.0.compiled.get_or_init(|| {
+            let all = || self.patterns().iter().map(String::as_str);
+            [
+                compile(all().filter(|it| !it.starts_with('!'))),
+                compile(all().filter_map(|it| it.strip_prefix('!'))),
+            ]
+        });
+        let is_match = |name: &str| included.is_match(name) && !excluded.is_match(name);
         if name.chars().any(char::is_uppercase) {
-            set.is_match(name.to_lowercase())
+            is_match(&name.to_lowercase())
         } else {
-            set.is_match(name)
+            is_match(name)
         }
     }
 
@@ -60,7 +67,7 @@ pub(crate) fn parse(pattern: &str) -> Result<Glob, globset::Error> {
         .build()
 }
 
-fn compile(patterns: &[String]) -> GlobSet {
+fn compile<'a>(patterns: impl Iterator<Item = &'a str>) -> GlobSet {
     let mut set = GlobSetBuilder::new();
     for pattern in patterns {
         // Real model names hold brackets, as in `sonnet[1m]`.
@@ -68,7 +75,8 @@ fn compile(patterns: &[String]) -> GlobSet {
             .contains(['[', '{'])
             .then(|| globset::escape(pattern));
         for glob in literal
-            .iter()
+            .as_deref()
+            .into_iter()
             .chain([pattern])
             .filter_map(|text| parse(text).ok())
         {

@@ -24,6 +24,10 @@ pub struct Group {
     pub name: String,
     /// Where its requests go. `None` is a dry run.
     pub provider: Option<Arc<Provider>>,
+    /// The name that the provider is given in place of the client's.
+    pub upstream_model: Option<String>,
+    /// The tokens that a prompt and its reply must fit in, if the user has said.
+    pub context_window: Option<u32>,
     /// How tools are given to the model.
     pub tool_format: ToolFormat,
     /// Fields merged into every request.
@@ -40,6 +44,8 @@ pub struct Group {
     pub feedback: Option<Feedback>,
     /// Whether its provider was written, rather than being the first.
     pub(crate) names_provider: bool,
+    /// Whether it only gives its models another name.
+    pub(crate) is_alias: bool,
     pub(crate) models: Globs,
     pub(crate) settings: Arc<Compression>,
     /// Whether the level is the group's own override.

@@ -24,6 +24,7 @@ mod file;
 mod globs;
 mod group;
 mod key_scope;
+mod lean;
 mod level;
 mod load;
 mod namespaces;

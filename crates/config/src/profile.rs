@@ -56,10 +56,16 @@ pub struct Profile {
     pub encodes_results: bool,
     /// Whether line numbers are thinned, and old results cleared when the cache is cold.
     pub clears_results: bool,
+    /// Whether a request that would not fit the model's window is cut.
+    pub fits: bool,
+    /// Whether these are an agent's settings for a small window.
+    pub is_lean: bool,
     /// Whether cache markers are added and lengthened.
     pub places_markers: bool,
     /// Whether a reply's `usage` is the sum of its rounds.
     pub sums_usage: bool,
+    /// Whether it leaves out what could be cleared to fit the window.
+    pub shows_kept_usage: bool,
     /// Whether tools become typed signatures.
     pub rewrite: bool,
     /// Whether descriptions written by a model are used.
@@ -126,8 +132,11 @@ impl Default for Profile {
             minifies_results: false,
             encodes_results: false,
             clears_results: false,
+            fits: false,
+            is_lean: false,
             places_markers: false,
             sums_usage: false,
+            shows_kept_usage: false,
             rewrite: false,
             written_descriptions: false,
             provider: Capabilities::default(),

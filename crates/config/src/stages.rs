@@ -181,6 +181,8 @@ impl LevelSettings<'_> {
             minifies_results: results != ToolResults::Keep,
             encodes_results: matches!(results, ToolResults::Encode | ToolResults::Clear),
             clears_results: results == ToolResults::Clear,
+            fits: self.fits(),
+            shows_kept_usage: settings.usage == file::Usage::Kept,
             places_markers: self.places_markers(),
             rewrite: self.runs(Stage::Rewrite),
             written_descriptions: self.descriptions() == Some(Method::Model),
@@ -200,6 +202,16 @@ impl LevelSettings<'_> {
             (_, Level::Max) => ToolResults::Clear,
             (_, Level::High) => ToolResults::Encode,
             _ => ToolResults::Keep,
+        }
+    }
+
+    /// A request that does not fit fails, so feedback does not take this back.
+    pub fn fits(self) -> bool {
+        let is_high =
+            self.level >= Level::High || (self.lowered && self.settings.level >= Level::High);
+        match self.settings.tool_results {
+            ToolResults::Auto => is_high,
+            written => written == ToolResults::Clear,
         }
     }
 

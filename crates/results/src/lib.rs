@@ -7,6 +7,8 @@
 //! A model edits a file by quoting it, so every line that is shown keeps its characters and its
 //! indentation. A result that reports a failure is left as it is.
 //!
+//! Only [`ends`] leaves something out, of a result that would not fit a model's window.
+//!
 //! ```
 //! use toolgate_results::{Call, Encoder, Settings};
 //!
@@ -18,6 +20,7 @@
 
 mod call;
 mod encoder;
+mod ends;
 mod failure;
 mod json;
 mod line;
@@ -28,5 +31,6 @@ mod write;
 
 pub use call::Call;
 pub use encoder::{Encoded, Encoder, Settings};
+pub use ends::ends;
 pub use failure::is_failure;
 pub use seen::Seen;

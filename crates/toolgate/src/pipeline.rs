@@ -10,6 +10,7 @@
 //! | `catalogue` | Compiles its tools once, for every request that sends them |
 //! | `tools` | The stages that choose which tools the model gets, and how |
 //! | `results` | The stages on tool results |
+//! | `window` | Knows the model's window, and sizes a prompt as its server would |
 //! | `markers` | Decides the cache markers and their lifetime |
 //! | `own_tools` | The gateway's own tools: each one's definition and answer |
 //! | `render` | Writes the request that a plan stands for |
@@ -28,6 +29,7 @@ pub mod report;
 mod request;
 mod results;
 mod tools;
+mod window;
 
 pub use catalogue::{Catalogue, Compiled, Descriptions, Tool, Unwritten, tokens};
 pub use conversation::Replied;
@@ -35,7 +37,10 @@ pub use markers::Marking;
 pub use plan::{CacheBreak, Component, Plan};
 pub use planner::Planner;
 pub use report::{StageSavings, Tally};
-pub use request::{ClientRequest, EXAMPLE_TOOLS, Unreadable, memory_to_read, read_request};
-pub use results::{ResultSavings, ResultStage};
+pub use request::{
+    ClientRequest, EXAMPLE_TOOLS, Unreadable, memory_to_read, read_request, takes_only_chat,
+};
+pub use results::{ResultSavings, ResultStage, fit, holds_stub};
 pub use toolgate_config::Stage;
 pub use tools::{Offer, Place, Reason, Tools};
+pub use window::{Count, reply_room};

@@ -1,8 +1,8 @@
-//! Asks a server what it serves, for `init`, `wrap` and `doctor`. No model is run.
+//! Asks a server what it serves, for `init`, `wrap` and `doctor`, and for a model's window. No model is run.
 
 mod text_group;
 
-use std::{net::IpAddr, time::Duration};
+use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use bytes::Bytes;
@@ -11,7 +11,7 @@ use toolgate_wire::{Api, Json, error_message, translate::model_entry};
 
 use crate::upstream::{self, Clients, Target, direct};
 
-pub use text_group::TextGroup;
+pub use text_group::{TextGroup, literal};
 
 const PATIENCE: Duration = Duration::from_secs(20);
 const MAX_NAME_BYTES: usize = 1024;
@@ -37,7 +37,7 @@ const NOT_FOR_CHAT: [&str; 13] = [
 ];
 
 pub struct Probe {
-    clients: Clients,
+    clients: Arc<Clients>,
     provider: Provider,
     headers: HeaderMap,
     api: Api,
@@ -77,11 +77,27 @@ impl Probe {
         let mut provider = provider.clone();
         (provider.first_token_timeout, provider.idle_timeout) = (PATIENCE, PATIENCE);
         Ok(Probe {
-            clients: Clients::default(),
+            clients: Arc::default(),
             headers: headers(api, provider.api_key.as_deref())?,
             provider,
             api,
         })
+    }
+
+    /// Asks as the request for `target` does, in `api`.
+    pub fn beside(clients: &Arc<Clients>, provider: &Provider, target: &Target, api: Api) -> Probe {
+        let mut headers = target.headers.clone();
+        // A server's log should not show this as the client's own request.
+        headers.insert(
+            header::USER_AGENT,
+            HeaderValue::from_static("toolgate-window"),
+        );
+        Probe {
+            clients: clients.clone(),
+            provider: provider.clone(),
+            headers,
+            api,
+        }
     }
 
     pub async fn describe(&self) -> Result<Server, NoList> {
@@ -139,9 +155,10 @@ impl Probe {
     pub async fn context(&self, server: &Server, name: &str) -> Option<u64> {
         if server.is_ollama {
             let loaded = self.beside_v1("/api/ps").await?.get("models")?;
+            let is_it = |own: String| own == name || own.strip_suffix(":latest") == Some(name);
             let model = loaded
                 .items()
-                .find(|it| it.string("name").as_deref() == Some(name));
+                .find(|it| it.string("name").is_some_and(is_it));
             return size(model?.get("context_length"));
         }
         let listed = server.models.iter().find(|model| model.name == name);

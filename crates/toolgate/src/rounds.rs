@@ -16,6 +16,7 @@ mod send;
 mod stream;
 mod transcript;
 mod whole;
+mod window;
 
 use std::{sync::Arc, time::Instant};
 
@@ -32,6 +33,7 @@ use crate::{
         Plan, Replied, conversation,
         render::{self, Outgoing},
     },
+    store::KnownWindow,
     upstream::{Clients, Error, Received, Target},
 };
 use remedy::Remedies;
@@ -81,6 +83,8 @@ struct Rounds {
     defined: usize,
     /// The prompt of the latest round.
     prompt: Prompt,
+    /// What a refusal suggests of the model's window.
+    unproven_window: Option<KnownWindow>,
     first_sent: Instant,
 }
 
@@ -103,6 +107,7 @@ pub async fn run(plan: Plan, route: Route, outcome: &mut Outcome) -> Result<Answ
         repairs: 0,
         defined: 0,
         prompt,
+        unproven_window: None,
         first_sent,
     };
     Ok(match rounds.send(body, outcome).await? {
@@ -113,8 +118,17 @@ pub async fn run(plan: Plan, route: Route, outcome: &mut Outcome) -> Result<Answ
 
 impl Rounds {
     async fn next_round(&mut self, outcome: &mut Outcome) -> Result<RoundAnswer, Error> {
+        self.fit(outcome).await;
         let body = self.next_body();
         self.send(body, outcome).await
+    }
+
+    /// Goes on under another plan.
+    fn follow(&mut self, plan: Plan, outcome: &mut Outcome) {
+        self.plan = match self.remedies.has_begun() {
+            true => outcome.plan.insert(Arc::new(plan)).clone(),
+            false => outcome.follow(plan),
+        };
     }
 
     fn next_body(&mut self) -> Bytes {
@@ -126,7 +140,11 @@ impl Rounds {
     /// The client's reply, to be made of rounds that are streamed or not.
     fn reply(&self, is_streamed: bool) -> Reply {
         let Some(translation) = self.plan.translation().cloned() else {
-            return Reply::new(self.plan.request().api(), is_streamed, self.interception());
+            let mut reply = Reply::new(self.plan.request().api(), is_streamed, self.interception());
+            if self.plan.results.kept_tokens.is_some() {
+                reply.hold_usage();
+            }
+            return reply;
         };
         let (id, now) = (
             format!("{:032x}", fastrand::u128(..)),
@@ -135,8 +153,9 @@ impl Rounds {
         Reply::translated(translation, (&id, now), is_streamed, self.interception())
     }
 
-    fn end_round(&self, reply: &mut Reply, out: &mut Vec<u8>, outcome: &mut Outcome) -> Round {
+    fn end_round(&mut self, reply: &mut Reply, out: &mut Vec<u8>, outcome: &mut Outcome) -> Round {
         let round = reply.end_round(out);
+        self.note_count(&round, reply, outcome);
         outcome.billing.end_round(&round);
         outcome.round_ids.extend(round.id.clone());
         round

@@ -98,6 +98,7 @@ impl Gateway {
             changes.sample = outcome.sample.take();
             let remedies = outcome.proven_remedies.take();
             changes.remedies = remedies.map(|it| (plan.client().upstream_key(), it));
+            changes.window = outcome.window.map(|it| (plan.client().upstream_key(), it));
             if let Some(adjustment) = self.store.commit(changes) {
                 self.telemetry
                     .metrics

@@ -3,6 +3,7 @@
 mod access;
 mod body;
 mod browsers;
+mod compact;
 mod completions;
 mod count;
 mod dry_run;
@@ -58,6 +59,10 @@ pub fn routes(gateway: Arc<Gateway>) -> Router {
         .route(
             "/v1/responses/input_tokens",
             planned(Api::Responses, Purpose::Count),
+        )
+        .route(
+            "/v1/responses/compact",
+            post(compact::handle).fallback(other_routes::handle),
         )
         .route("/v1/messages", planned(Api::Messages, Purpose::Reply))
         .route(

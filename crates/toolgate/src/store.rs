@@ -28,6 +28,7 @@ mod sqlite;
 mod sums;
 mod table;
 mod tool_hashes;
+mod window;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -61,6 +62,7 @@ use remedies::KnownRemedies;
 pub use sums::Sums;
 pub use table::{DAYS_KEPT, Table};
 pub use tool_hashes::ToolHashes;
+pub use window::{KnownWindow, Window};
 
 /// How long a census is reused, since it visits every conversation.
 const CENSUS_LIFETIME: Duration = Duration::from_secs(1);
@@ -93,6 +95,7 @@ pub struct Recalled {
     pub ceiling: Option<Level>,
     /// What its upstream has needed in order to take such requests.
     pub remedies: Vec<Remedy>,
+    pub window: Option<KnownWindow>,
 }
 
 /// All that one request changes.
@@ -108,6 +111,8 @@ pub struct Commit {
     pub sample: Option<Sample>,
     /// Its [`Lookup::model`], and the remedies with which the upstream took it.
     pub remedies: Option<(Key, Vec<Remedy>)>,
+    /// The same key, and what the request has shown of that model's window.
+    pub window: Option<(Key, KnownWindow)>,
 }
 
 impl Commit {
@@ -216,6 +221,7 @@ impl Store {
         let (remedies, mut others) = (Name::Remedies(lookup.model), Vec::new());
         if self.is_due(lookup.model) {
             others.extend([usage.clone(), catalogues.clone(), remedies.clone()]);
+            others.push(Name::Window(lookup.model));
             others.extend(group.feedback.map(|_| feedback::ruling_name(group)));
         }
         let mut records = self.read(caller, &lookup.places, others).await;
@@ -236,6 +242,10 @@ impl Store {
             remedies: match memory.entry(&remedies) {
                 Some(Entry::Remedies(known)) => known.current(),
                 _ => Vec::new(),
+            },
+            window: match memory.entry(&Name::Window(lookup.model)) {
+                Some(Entry::Window(known)) if known.is_current() => Some(known),
+                _ => None,
             },
         }
     }
@@ -299,6 +309,10 @@ impl Store {
             self.keeper.change(Name::Remedies(model), caller, |_| {
                 (known, Due::BeforeTheReplyEnds)
             });
+        }
+        if let Some((model, known)) = commit.window {
+            let change = |_| (Entry::Window(known), Due::BeforeTheReplyEnds);
+            self.keeper.change(Name::Window(model), caller, change);
         }
         if let Some(seen) = commit.catalogue {
             self.keeper

@@ -22,7 +22,8 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use toolgate_config::{Config, Sources};
+use serde_json::json;
+use toolgate_config::{Config, Level, Sources};
 use toolgate_wire::Api;
 
 use crate::{
@@ -141,6 +142,17 @@ impl Wrap {
                 .await?;
             launch.warnings.extend_from_slice(&chosen.warnings);
             client.put_on(&chosen, &here, &mut launch)?;
+            if let Some(model) = &launch.model {
+                ports.configure(chosen.settings_for(model));
+                // The client then compacts only when the gateway has run out of room.
+                if !config
+                    .group(model)
+                    .profile(model, Level::High, false)
+                    .sums_usage
+                {
+                    ports.configure(json!({"tool_compression": {"usage": "kept"}}));
+                }
+            }
         }
         launch.bypass_proxies(&here);
         Ok(launch)

@@ -82,6 +82,19 @@ impl Failure {
         }
     }
 
+    /// A prompt of so many tokens that does not fit the `limit`, in words that every agent knows.
+    pub fn too_long(prompt: u64, limit: u64) -> Failure {
+        let prompt = prompt.max(limit.saturating_add(1));
+        let message = format!("prompt is too long: {prompt} tokens > {limit} maximum");
+        Failure {
+            refusal: Refusal::FullContext {
+                prompt: Some(prompt),
+                limit: Some(limit),
+            },
+            ..Failure::new(400, FULL_CONTEXT_CODE, &message)
+        }
+    }
+
     /// The HTTP status for the client.
     pub fn status(&self) -> u16 {
         self.status

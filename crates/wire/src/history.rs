@@ -8,6 +8,7 @@ pub(crate) mod markers;
 mod marking;
 mod query;
 mod reasoning;
+mod reminders;
 mod results;
 
 use std::sync::{Arc, OnceLock};

@@ -1,6 +1,6 @@
 //! The one reading of why an upstream refused a request.
 
-use lazy_regex::{regex_captures, regex_is_match};
+use lazy_regex::{regex, regex_captures, regex_is_match};
 
 use crate::{Json, error_message, json::members::text};
 
@@ -9,6 +9,8 @@ const MAX_READ_BYTES: usize = 8 << 10;
 
 /// No model's limit on its output is lower, so a smaller `max_tokens` is refused for another reason.
 const LEAST_OUTPUT_LIMIT: u64 = 1024;
+
+const LEAST_WINDOW: u64 = 2048;
 
 pub(crate) const MAX_TOKENS: &str = "max_tokens";
 pub(crate) const EFFORT: &str = "reasoning_effort";
@@ -69,6 +71,10 @@ pub struct Sent {
     pub defines_tools: bool,
     /// Whether we added or lengthened its cache markers.
     pub has_our_markers: bool,
+    /// The tokens of its prompt, by our own count.
+    pub tokens: u64,
+    /// The model's window, if that is known.
+    pub window: Option<u64>,
 }
 
 impl Sent {
@@ -85,6 +91,7 @@ impl Refusal {
         let is_bad_request = matches!(status, 400 | 422);
         // Ollama refuses namespaces with a 500.
         let may_be_namespaces = sent.has_namespaces && (is_bad_request || status == 500);
+        let may_be_of_size = is_bad_request || matches!(status, 413 | 500);
         if matches!(status, 401 | 403 | 404 | 429) {
             Refusal::Unrelated
         } else if said.contains("not in request.tools") {
@@ -93,8 +100,12 @@ impl Refusal {
             of_context(&said, sent)
         } else if may_be_namespaces && is_of_namespaces(&said) {
             Refusal::Namespaces
+        } else if let Some(refusal) = of_member(&said, sent).filter(|_| is_bad_request) {
+            refusal
+        } else if let Some(refusal) = by_count(&said, sent).filter(|_| may_be_of_size) {
+            refusal
         } else if is_bad_request {
-            of_member(&said, sent).unwrap_or_else(|| of_prompt(&said, error, sent))
+            of_prompt(&said, error, sent)
         } else {
             Refusal::Unrelated
         }
@@ -176,7 +187,47 @@ fn of_context(said: &str, sent: &Sent) -> Refusal {
     if counts_reply && prompt.zip(limit).is_none() {
         return Refusal::OutputLimit;
     }
-    Refusal::FullContext { prompt, limit }
+    Refusal::FullContext {
+        prompt,
+        limit: limit.or_else(|| window_in(said, sent)),
+    }
+}
+
+/// What our own count shows of an error in unknown words: the prompt is about as large as the
+/// window, or as one that the error names.
+fn by_count(said: &str, sent: &Sent) -> Option<Refusal> {
+    if regex_is_match!(r"per (min|hour|day)|\b[tr]p[md]\b|rate.limit|quota", said) {
+        return None;
+    }
+    let is_reached = |window: &u64| sent.tokens >= window / 10 * 9;
+    let asked = sent
+        .optional(MAX_TOKENS)
+        .and_then(Json::as_u64)
+        .unwrap_or(0);
+    if let Some(limit) = window_in(said, sent).or(sent.window.filter(is_reached)) {
+        return Some(Refusal::FullContext {
+            prompt: None,
+            limit: Some(limit),
+        });
+    }
+    let is_over = sent
+        .window
+        .is_some_and(|it| sent.tokens.saturating_add(asked) > it);
+    let is_quoted = asked > LEAST_OUTPUT_LIMIT && names(said, &asked.to_string());
+    (asked > 0 && (is_over || is_quoted)).then_some(Refusal::OutputLimit)
+}
+
+/// The number in an error that could be a window which the prompt has outgrown. Windows are round,
+/// unlike counts, codes and ids.
+fn window_in(said: &str, sent: &Sent) -> Option<u64> {
+    let asked = sent.optional(MAX_TOKENS).and_then(Json::as_u64);
+    // Another tokenizer may count a third more than we do.
+    let plausible = LEAST_WINDOW.max(sent.tokens / 16)..=sent.tokens / 3 * 4;
+    let numbers = regex!(r"\b(?:[0-9]{1,3}(?:,[0-9]{3})+|[0-9]+)\b").find_iter(said);
+    let numbers = numbers.filter_map(|it| it.as_str().replace(',', "").parse().ok());
+    let is_round = |it: &u64| it.is_multiple_of(1000) || it.is_multiple_of(1024);
+    let windows = numbers.filter(|it| is_round(it) && plausible.contains(it) && Some(*it) != asked);
+    windows.max()
 }
 
 fn is_of_namespaces(said: &str) -> bool {
@@ -285,6 +336,52 @@ mod tests {
             assert_eq!(
                 matches!(refusal, Refusal::FullContext { .. }),
                 is_full,
+                "{message}"
+            );
+        }
+    }
+
+    #[test]
+    fn our_own_count_places_an_overflow_in_any_words() {
+        let full = |limit| Refusal::FullContext {
+            prompt: None,
+            limit: Some(limit),
+        };
+        for (message, tokens, window, expected) in [
+            (
+                "Eingabe zu lang: 17211, erlaubt 16,384",
+                16_000,
+                None,
+                full(16_384),
+            ),
+            ("Bad request", 8000, Some(8192), full(8192)),
+            ("Bad request", 6000, Some(8192), Refusal::OutputLimit),
+            ("Bad request", 3000, Some(8192), Refusal::Unplaced),
+            (
+                "Bad request 20015 at column 9313",
+                30_000,
+                None,
+                Refusal::Unplaced,
+            ),
+            (
+                "A name may have 4096 characters",
+                500,
+                None,
+                Refusal::Unplaced,
+            ),
+            ("Limit 6000 TPM", 9000, None, Refusal::Unplaced),
+            ("Cannot write 4000", 3900, None, Refusal::OutputLimit),
+        ] {
+            let sent = Sent {
+                optional: vec![(MAX_TOKENS.to_owned(), Json::of(&4000))],
+                tokens,
+                window,
+                ..Sent::default()
+            };
+            let error = json!({"error": {"message": message}}).to_string();
+            assert_eq!(
+                Refusal::read(400, error.as_bytes(), &sent),
+                expected,
                 "{message}"
             );
         }

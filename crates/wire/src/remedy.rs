@@ -22,6 +22,9 @@ const ESSENTIAL: [&str; 9] = [
     "max_completion_tokens",
 ];
 
+/// Many open models may write no more.
+const USUAL_OUTPUT_LIMIT: u64 = 8192;
+
 /// A key that is left out is remembered, so it has to be short.
 const MAX_KEY_BYTES: usize = 64;
 
@@ -84,6 +87,9 @@ impl Remedy {
             Refusal::UnpairedCall | Refusal::Tools | Refusal::Unplaced
         );
         remedies.extend((is_vague && sent.has_our_markers).then_some(Remedy::OriginalMarkers));
+        let asks_much = sent.optional(MAX_TOKENS).and_then(Json::as_u64) > Some(USUAL_OUTPUT_LIMIT);
+        remedies
+            .extend((*refusal == Refusal::Unplaced && asks_much).then_some(Remedy::DropMaxTokens));
         remedies.retain(|it| it.member().is_none_or(|key| sent.optional(key).is_some()));
         remedies
     }

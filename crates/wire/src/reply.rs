@@ -267,6 +267,18 @@ impl Reply {
         round
     }
 
+    /// Holds back the usage of a Chat or Responses reply, so that [`correct_input`](Self::correct_input) can
+    /// change it. A translated reply's always is.
+    pub fn hold_usage(&mut self) {
+        self.earlier.may_correct_input = self.api != Api::Messages && self.intercepts;
+    }
+
+    /// Sets the input tokens that the client is told of, where they are not to be the upstream's.
+    pub fn correct_input(&mut self, tokens: Option<u64>) {
+        let is_held = self.is_translated || self.earlier.may_correct_input;
+        self.earlier.corrected_input = tokens.filter(|_| is_held);
+    }
+
     /// Drops the held calls and the ending of the round, and expects another.
     pub fn next_round(&mut self) {
         self.go_on(true);

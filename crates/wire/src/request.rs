@@ -10,6 +10,8 @@ use crate::{
     tools_in_history,
 };
 
+const OUTPUT_LIMITS: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
+
 /// Why a body is not a request.
 #[derive(Debug, thiserror::Error)]
 pub enum BadRequest {
@@ -142,6 +144,25 @@ impl Request {
     /// The model; empty if none is named.
     pub fn model(&self) -> String {
         self.string("model").unwrap_or_default()
+    }
+
+    /// Names another model.
+    pub fn set_model(&mut self, name: &str) {
+        self.set("model", Json::of(name));
+    }
+
+    /// The most tokens that it asks for in the reply.
+    pub fn output_limit(&self) -> Option<u64> {
+        OUTPUT_LIMITS.iter().find_map(|key| self.get(key)?.as_u64())
+    }
+
+    /// Asks for no more than `tokens` in the reply, if it asks for a number at all.
+    pub fn lower_output_limit(&mut self, tokens: u64) {
+        for key in OUTPUT_LIMITS {
+            if self.get(key).and_then(Json::as_u64) > Some(tokens) {
+                self.set(key, Json::of(&tokens));
+            }
+        }
     }
 
     /// Whether the client wants a stream.

@@ -10,6 +10,7 @@
 mod builtin;
 pub(crate) mod calls;
 pub(crate) mod carried;
+pub(crate) mod compaction;
 mod flat;
 pub(crate) mod items;
 pub(crate) mod names;
@@ -25,6 +26,7 @@ use crate::{Api, Json, Request, chat::request::Turns, messages, responses};
 use options::ChatRequest;
 
 pub use crate::messages::model_entry;
+pub use compaction::compaction_request;
 pub use flat::{Flat, has_namespaces};
 pub use stored::{Named, Recall, Stored};
 pub use toolbox::Toolbox;
@@ -42,6 +44,7 @@ pub fn to_chat(
         left_out: toolbox.left_out().clone(),
         toolbox,
         options: Vec::new(),
+        compaction: None,
     };
     let is_responses = request.api() == Api::Responses;
     if is_responses {
@@ -76,6 +79,7 @@ pub fn to_chat(
     let translation = Translation {
         left_out: draft.left_out,
         call_ids,
+        compaction: draft.compaction,
         to_store: Stored::begin(request),
         ..Translation::new(request, draft.toolbox)
     };

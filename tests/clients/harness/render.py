@@ -15,7 +15,8 @@ def _pieces(text: str) -> list[str]:
 
 def _chat(prompt: Prompt, reply: Reply) -> Rendered:
     head = {"id": new_id("chatcmpl"), "created": 1, "model": prompt.body["model"]}
-    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+    size = reply.input_tokens or 100
+    usage = {"prompt_tokens": size, "completion_tokens": 10, "total_tokens": size + 10}
     finish = "tool_calls" if reply.calls else "stop"
     message: Json = {"role": "assistant", "content": reply.text or None}
     deltas: list[Json] = [{"role": "assistant"}]

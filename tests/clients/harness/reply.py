@@ -32,6 +32,8 @@ class Reply:
     recorded: bytes | None = None
     # The silence after a stream's first chunk.
     pause_seconds: float = 0
+    # What Chat's `usage` gives for the prompt, in place of the usual count.
+    input_tokens: int | None = None
 
     @staticmethod
     def parse(fields: Json) -> "Reply":

@@ -54,7 +54,7 @@ pub(crate) struct Compression {
     pub tool_results: ToolResults,
     /// Whether cache markers are added and their lifetime chosen, from `medium`.
     pub prompt_cache: PromptCache,
-    /// What a reply's standard `usage` holds after hidden rounds.
+    /// What a reply's standard `usage` holds.
     pub usage: Usage,
     /// Keeps tools and their order stable for prompt caches. Unset, from `medium`. `false` selects
     /// afresh each turn.
@@ -409,7 +409,7 @@ pub(crate) enum PromptCache {
     Keep,
 }
 
-/// What a reply's standard `usage` holds after hidden rounds.
+/// What a reply's standard `usage` holds.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Usage {
@@ -417,4 +417,7 @@ pub(crate) enum Usage {
     Context,
     /// The sum of all rounds, for a meter in front of the gateway.
     Billed,
+    /// As `context`, less what could be cleared to fit the window. An agent then compacts only when
+    /// the gateway has run out of room.
+    Kept,
 }

@@ -35,6 +35,19 @@ const COMMON: &str = "exec wait read read_file read_file_range view view_file vi
     plan ask question finish skill agent task new_task send_input taskoutput taskstop \
     sendmessage listagents list_agents list_agent_models";
 
+/// What an agent cannot take a step without: its shell, reading, writing, editing and searching,
+/// and the tools by which it ends a task or reaches others.
+const WORKING_SET: &str = "bash powershell shell shell_command local_shell container.exec exec \
+    exec_command write_stdin execute_bash execute_command terminal run_command run_shell_command \
+    run_terminal_cmd run_terminal_command run_in_terminal developer__shell \
+    read read_file view view_file write write_file write_to_file create_file create_new_file \
+    edit edit_file edit_existing_file patch apply_patch apply_diff replace replace_in_file \
+    replace_string_in_file single_find_and_replace search_replace str_replace strreplace \
+    str_replace_editor str_replace_based_edit_tool file_editor developer__text_editor \
+    glob grep grep_files grep_search search_files search_file_content file_search \
+    glob_file_search file_glob_search \
+    attempt_completion finish plan_mode_respond toolsearch tool_search";
+
 /// A larger namespace is a client's way to hold all its tools, not a set that works together.
 const MAX_SET_SIZE: usize = 16;
 
@@ -44,6 +57,10 @@ pub(crate) fn core_tools() -> Globs {
             .into_iter()
             .flat_map(str::split_whitespace),
     )
+}
+
+pub(crate) fn working_set() -> Globs {
+    Globs::new(WORKING_SET.split_whitespace())
 }
 
 fn is_distinctive(name: &str) -> bool {

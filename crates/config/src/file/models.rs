@@ -85,10 +85,17 @@ pub enum UpstreamApi {
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct GroupBlock {
-    /// The names of the models in this group.
+    /// The names of the models in this group. One that starts with `!` leaves models out.
     pub models: Globs,
     /// The provider that serves them. Unset, the first.
     pub provider: Option<String>,
+    /// The model's name at the provider, if not the client's. A group that sets nothing else is an
+    /// alias: its requests get the settings of that model's own group.
+    pub upstream_model: Option<String>,
+    /// The tokens that a prompt and its reply must fit in. Unset, it is learnt from the server. On
+    /// a hosted model it is a budget.
+    #[schemars(range(min = 1024, max = 100_000_000))]
+    pub context_window: Option<u32>,
     /// How tools are given to the model.
     pub tool_format: ToolFormat,
     /// Fields merged into every request. The client's own values win.
@@ -107,6 +114,8 @@ impl Default for GroupBlock {
         Self {
             models: Globs::default(),
             provider: None,
+            upstream_model: None,
+            context_window: None,
             tool_format: ToolFormat::Native,
             sampling: Map::new(),
             wrap_tool_results: true,

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::Resolver;
 use crate::file::File;
@@ -30,6 +30,8 @@ pub(super) fn setting_path(group: &str, key: &str, report: &Report) -> String {
 #[derive(Clone, Copy)]
 struct Draft<'a> {
     name: &'a str,
+    /// Its block as it was written.
+    written: &'a Value,
     file: &'a File,
     providers: &'a [Arc<Provider>],
 }
@@ -58,6 +60,7 @@ impl Resolver<'_> {
         for (name, block) in file.model_groups.iter().chain(implied) {
             let draft = Draft {
                 name,
+                written: &merged["model_groups"][name],
                 file,
                 providers,
             };
@@ -98,8 +101,17 @@ impl Resolver<'_> {
         let own_level = changes.get("level").is_some();
         let tiers = self.tiers(name, &settings);
         let feedback = &settings.feedback_loop;
+        let upstream_model = block.upstream_model.as_deref().map(str::trim);
+        let upstream_model = upstream_model.filter(|it| !it.is_empty());
+        let mut keys = draft.written.as_object().into_iter().flat_map(Map::keys);
+        let is_alias = upstream_model.is_some()
+            && changes == json!({})
+            && keys.all(|key| key == "models" || key == "upstream_model");
         Some(Group {
             name: name.to_owned(),
+            upstream_model: upstream_model.map(str::to_owned),
+            context_window: block.context_window,
+            is_alias,
             tool_format: block.tool_format,
             sampling: block.sampling.clone(),
             wrap_tool_results: block.wrap_tool_results,

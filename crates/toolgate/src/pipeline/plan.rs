@@ -195,7 +195,7 @@ impl Plan {
 
     /// The answer to a call to `read_result`.
     pub fn read_result(&self, arguments: &str) -> String {
-        own_tools::read_result(&self.client.history, arguments)
+        own_tools::read_result(&self.client.history, arguments, self.results.part_bytes)
     }
 
     pub(super) fn form(&self) -> &Form {

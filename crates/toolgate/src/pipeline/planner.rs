@@ -124,6 +124,7 @@ impl Planner {
 
     pub async fn plan(&self, mut client: ClientRequest, recalled: &Recalled) -> Plan {
         // 1. Take up the conversation, and the settings that it has or now gets.
+        client.known_window = client.known_window.or(recalled.window);
         let mut conversation = conversation::resume(&mut client, recalled);
         let idle = idle_since(&mut conversation.last_request);
         let provider = client.group.capabilities();
@@ -163,8 +164,11 @@ impl Planner {
         }
 
         // 5. The stages on results, which need no catalogue.
-        results::run(&mut plan, &profile, &self.edits).await;
-        plan
+        let profile = plan
+            .tools
+            .as_ref()
+            .map_or(profile, |it| it.compiled.profile.clone());
+        results::run(plan, &profile, &self.edits).await
     }
 
     /// Plans a request at level `off` and with no routing.
@@ -191,7 +195,16 @@ impl Planner {
         is_new: bool,
     ) -> Option<Arc<Compiled>> {
         let source = plan.client.catalogue.clone()?;
-        let compiled = self.compile(plan.group(), source, profile, is_new).await;
+        let mut compiled = self.compile(plan.group(), source, profile, is_new).await;
+        let window = plan.window().filter(|_| is_new && plan.can_continue());
+        if let Some(usual) = compiled.as_ref().filter(|it| it.is_of_agent())
+            && let Some(lean) = window.and_then(|it| profile.lean(it.tokens))
+        {
+            let source = Source::Known(usual.catalogue.clone());
+            compiled = self
+                .compile(plan.group(), source, &Arc::new(lean), true)
+                .await;
+        }
         if compiled.as_ref().is_none_or(|it| it.has_problems()) {
             plan.failed_open.push(Component::Stage);
         }

@@ -9,7 +9,7 @@ mod remedies;
 mod text_tools;
 mod tools;
 
-pub use body::{Outgoing, outgoing, to_count};
+pub use body::{Outgoing, outgoing, prompt, to_count};
 pub use late_tools::LateTools;
 pub use order::notes;
 pub use remedies::with_remedy;

@@ -10,4 +10,4 @@ pub use client::{ClientRequest, Unreadable};
 pub use entries::KnownEntries;
 pub use memory::memory_to_read;
 pub use pasted::{EXAMPLE_TOOLS, read_request};
-pub use read::Reader;
+pub use read::{Reader, takes_only_chat};

@@ -1,11 +1,14 @@
-//! The stages on tool results: encode, repeats and clear.
+//! The stages on tool results: encode, repeats, clear and fit.
 //!
 //! They read the client's history and give edited entries, which `render` puts in. An entry's edit
 //! depends only on the history up to it and on the conversation's latest boundary, so it has the
 //! same bytes in every request until the next boundary, and is worked out once.
 
 mod boundary;
+mod cut;
+mod edited;
 mod edits;
+pub mod fit;
 mod rounds;
 mod savings;
 mod stubs;
@@ -13,64 +16,36 @@ mod stubs;
 use std::sync::Arc;
 
 use toolgate_config::Profile;
-use toolgate_results::Settings;
+use toolgate_wire::Hidden;
 
 use super::{Component, Plan};
-use crate::store::Boundary;
-use edits::Job;
 
-pub use edits::{Memo, Results};
+pub use edited::Results;
+pub use edits::Memo;
 pub use savings::{ResultSavings, ResultStage};
+pub use stubs::holds_stub;
 
-/// A longer history is read on a thread that may block, since all of it may be new.
-const MAX_INLINE_BYTES: usize = 256 << 10;
-
-pub(super) async fn run(plan: &mut Plan, profile: &Arc<Profile>, memo: &Memo) {
-    if !profile.minifies_results || plan.client.history.entries().is_empty() {
-        return;
+pub(super) async fn run(mut plan: Plan, profile: &Arc<Profile>, memo: &Memo) -> Plan {
+    if !(profile.minifies_results || profile.fits) || plan.client.history.entries().is_empty() {
+        return plan;
     }
-    let mut boundary = boundary::latest(plan);
-    let Some(mut results) = edit(plan, profile, boundary, memo).await else {
-        return plan.failed_open.push(Component::Stage);
-    };
-    if let Some(next) = boundary::due(plan)
-        && let Some(deeper) = edit(plan, profile, Some(next), memo).await
-        && boundary::is_deep(plan, results.saved, deeper.saved)
+    plan.results = Results::under(profile.clone(), memo.clone());
+    let latest = boundary::latest(&plan);
+    if cut::edit(&mut plan, latest).await.is_none() {
+        plan.failed_open.push(Component::Stage);
+        return plan;
+    }
+    if let Some(next) = boundary::when_cold(&plan).filter(|_| profile.clears_results)
+        && let Some(deeper) = cut::at(&plan, next).await
+        && boundary::is_deep(&plan, plan.results.saved, deeper.results.saved)
     {
-        boundary::begin(plan, next);
-        (boundary, results) = (Some(next), deeper);
-        results.has_new_boundary = true;
+        plan = deeper;
     }
-    plan.results = results;
-    rounds::complete(plan, boundary);
-}
-
-async fn edit(
-    plan: &Plan,
-    profile: &Arc<Profile>,
-    boundary: Option<Boundary>,
-    memo: &Memo,
-) -> Option<Results> {
-    let (client, boundary) = (&plan.client, boundary.unwrap_or_default());
-    let job = Job {
-        history: client.history.clone(),
-        profile: profile.clone(),
-        settings: Settings {
-            minifies: true,
-            encodes: profile.encodes_results,
-            refers: !client.request.lets_provider_drop_results(),
-            thins: profile.clears_results,
-        },
-        first: client.shared_entries(),
-        cleared: boundary::entries_before(client, boundary.cleared),
-        unreasoned: boundary::entries_before(client, boundary.unreasoned),
-        reader: rounds::reader(plan).unwrap_or_default(),
-    };
-    if job.history.size() <= MAX_INLINE_BYTES {
-        return Some(job.run(memo));
+    if let Some(fitted) = fit::run(&plan, &Hidden::default()).await {
+        plan = fitted;
     }
-    let memo = memo.clone();
-    tokio::task::spawn_blocking(move || job.run(&memo))
-        .await
-        .ok()
+    if profile.shows_kept_usage {
+        plan.results.kept_tokens = fit::kept_tokens(&plan).await;
+    }
+    plan
 }

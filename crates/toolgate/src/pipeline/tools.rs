@@ -20,6 +20,7 @@ use super::{CacheBreak, Plan, markers::MarkerAction, own_tools::OwnTool};
 use crate::store::Layout;
 
 pub use chosen::{HistoryTools, Tools};
+pub use delivery::can_read_results;
 pub use draft::Draft;
 pub use offer::{Offer, Place, Reason};
 pub use side_request::is_side_request;

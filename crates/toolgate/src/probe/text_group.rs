@@ -73,7 +73,7 @@ impl Server {
 }
 
 /// The glob that matches `name` alone.
-fn literal(name: &str) -> String {
+pub fn literal(name: &str) -> String {
     let mut glob = String::new();
     for c in name.chars() {
         if "*?[]{},\\".contains(c) {

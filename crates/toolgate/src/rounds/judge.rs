@@ -9,7 +9,7 @@ use toolgate_wire::{Call, Ending, Interception, Json, Round, Schemas, TextCalls,
 
 use super::{CallCheck, Outcome, Rounds, reminder};
 use crate::pipeline::{
-    Catalogue, Component, Plan, Tools,
+    Catalogue, Component, Plan, Tools, holds_stub,
     own_tools::{self, Guesses, Meaning, OwnTool},
     render,
 };
@@ -85,7 +85,8 @@ impl Rounds {
         let holds = move |name: &str| {
             let is_watched = triage.as_ref().is_some_and(|triage| triage.watches(name));
             let is_listed = plan.tools.as_ref().is_some_and(|tools| tools.lists(name));
-            is_watched || (answers_own_tools && !is_listed)
+            // Any call may have a stub in it, in place of a file's text.
+            is_watched || (answers_own_tools && !is_listed) || plan.results.boundary.is_some()
         };
         Some(Interception {
             holds: Arc::new(holds),
@@ -293,6 +294,15 @@ impl Rounds {
                 let fault = answer.lines().next().unwrap_or_default();
                 note_refusal(outcome, tools, tool, fault.trim_start_matches("Error: "));
                 Handling::Answer(answer)
+            }
+            Meaning::Call(call)
+                if plan.results.boundary.is_some() && holds_stub(&call.arguments()) =>
+            {
+                Handling::Answer(
+                    "Error: the call was not run, since it has the mark of a cleared text. \
+                     Write its arguments out in full."
+                        .to_owned(),
+                )
             }
             Meaning::Call(call) => {
                 self.check(&call, round, outcome);

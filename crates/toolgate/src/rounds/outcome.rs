@@ -15,7 +15,7 @@ use toolgate_wire::{Api, Remedy, Usage, translate::Stored};
 use super::{Billing, Transcript};
 use crate::{
     pipeline::{Component, Plan, Replied, Tally, Tools},
-    store::Sample,
+    store::{KnownWindow, Sample},
 };
 
 /// The status that nginx made customary for a client that hung up.
@@ -31,6 +31,7 @@ pub enum RemedyKind {
     RefusedMember,
     FlatNames,
     OriginalCacheControl,
+    DeeperCut,
 }
 
 impl From<&Remedy> for RemedyKind {
@@ -93,6 +94,8 @@ pub struct Outcome {
     pub retries: Vec<RemedyKind>,
     /// The remedies with which the upstream took the request, if one of them is new.
     pub proven_remedies: Option<Vec<toolgate_wire::Remedy>>,
+    /// What the request has shown of the model's window.
+    pub window: Option<KnownWindow>,
     /// The upstream's id of each round.
     pub round_ids: Vec<String>,
     /// What the client sent and the upstream could not take.
@@ -137,6 +140,7 @@ impl Outcome {
             usage: Usage::default(),
             retries: Vec::new(),
             proven_remedies: None,
+            window: None,
             round_ids: Vec::new(),
             left_out: Vec::new(),
             failed_open: Vec::new(),

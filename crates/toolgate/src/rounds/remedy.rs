@@ -3,13 +3,11 @@
 //! A refusal's words prove nothing, so a remedy is remembered only once it has got a request
 //! through.
 
-use std::sync::Arc;
-
 use axum::http::header;
 use bytes::Bytes;
 use toolgate_config::{Provider, UpstreamApi};
 use toolgate_wire::{
-    Api, Frame, Refusal, Remedy, Sent,
+    Api, Frame, Json, Refusal, Remedy, Sent,
     translate::{Flat, has_namespaces},
 };
 
@@ -60,6 +58,10 @@ impl Remedies {
         }
     }
 
+    pub fn has_begun(&self) -> bool {
+        self.has_begun
+    }
+
     fn flattens(&self) -> bool {
         self.is_flat || self.taken.contains(&Remedy::FlatNames)
     }
@@ -72,10 +74,16 @@ impl Rounds {
         outcome: &mut Outcome,
     ) -> Result<RoundAnswer, Error> {
         loop {
+            if let Some(refusal) = self.too_long() {
+                return Ok(RoundAnswer::Whole(refusal));
+            }
             let sent = self.adapted(&body, outcome);
             let mut answer = self.send_once(sent.clone(), outcome).await?;
+            if matches!(&answer, RoundAnswer::Whole(it) if !it.status.is_success()) {
+                self.find_window(outcome).await;
+            }
             match self.refusal_in(&answer, &sent) {
-                Some((refusal, sent)) if self.remedy(&refusal, &sent, outcome) => {
+                Some((refusal, sent)) if self.answer_refusal(&refusal, &sent, outcome).await => {
                     body = self.next_body();
                     continue;
                 }
@@ -83,13 +91,32 @@ impl Rounds {
                 Some((refusal, _)) if self.remedies.has_begun && refusal.may_blame_tools() => {
                     outcome.sample = conversation::sample(&self.plan, true);
                 }
-                Some(_) => {}
+                Some((refusal, _)) => {
+                    if let RoundAnswer::Whole(whole) = &mut answer {
+                        self.reword(&refusal, whole);
+                    }
+                }
                 None => self.note_acceptance(outcome),
             }
             if let (RoundAnswer::Whole(whole), Some(flat)) = (&mut answer, &self.remedies.flat) {
                 whole.body = flat.body(whole.body.clone());
             }
             return Ok(answer);
+        }
+    }
+
+    /// Changes the request so that it may get past `refusal`. Returns whether anything could be.
+    async fn answer_refusal(
+        &mut self,
+        refusal: &Refusal,
+        sent: &Sent,
+        outcome: &mut Outcome,
+    ) -> bool {
+        // A cut loses more than a remedy does, so on a mere suspicion it comes last.
+        if matches!(refusal, Refusal::FullContext { .. }) {
+            self.cut_deeper(refusal, outcome).await || self.remedy(refusal, sent, outcome)
+        } else {
+            self.remedy(refusal, sent, outcome) || self.cut_deeper(refusal, outcome).await
         }
     }
 
@@ -137,16 +164,13 @@ impl Rounds {
             let tried = remedies.taken.split_off(remedies.proven);
             (remedies.taken).extend(tried.into_iter().filter(|it| !it.is_of_own_tools()));
         }
-        self.plan = match self.remedies.has_begun {
-            true => outcome.plan.insert(Arc::new(plan)).clone(),
-            false => outcome.follow(plan),
-        };
+        self.follow(plan, outcome);
         true
     }
 
     /// `body` with the remedies that are no part of the plan.
     fn adapted(&mut self, body: &Bytes, outcome: &mut Outcome) -> Bytes {
-        if self.plan.translation().is_some() {
+        if self.plan.request().api() == Api::Chat {
             let (body, dropped) = Remedy::apply_to_members(&self.remedies.taken, body);
             outcome.note_left_out(&dropped);
             return body;
@@ -173,10 +197,10 @@ impl Rounds {
             }
             _ => return None,
         };
-        let is_translated = self.plan.translation().is_some();
-        let optional = is_translated.then(|| Remedy::optional_members(body));
         let sent = Sent {
-            optional: optional.unwrap_or_default(),
+            optional: self.optional_members(body),
+            tokens: self.plan.estimate(&self.prompt).into(),
+            window: self.plan.window().map(|it| it.tokens.into()),
             has_namespaces: has_namespaces(),
             may_define_tools: self.plan.defining_tools().is_some(),
             has_our_markers: self.plan.marking.lifetime.is_some(),
@@ -186,7 +210,20 @@ impl Rounds {
         Some((refusal, sent))
     }
 
+    /// A Chat client knows its server, but perhaps not how much of the window its prompt leaves.
+    fn optional_members(&self, body: &Bytes) -> Vec<(String, Json)> {
+        let plan = &self.plan;
+        if plan.translation().is_some() {
+            return Remedy::optional_members(body);
+        }
+        let may_lose_limit = plan.request().api() == Api::Chat && plan.fits() && !plan.is_hosted();
+        let limit = plan.request().get("max_tokens").filter(|_| may_lose_limit);
+        let sent = limit.and_then(|_| Json::parse(body.clone()).ok()?.get("max_tokens"));
+        Vec::from_iter(sent.map(|limit| ("max_tokens".to_owned(), limit)))
+    }
+
     fn note_acceptance(&mut self, outcome: &mut Outcome) {
+        outcome.window = self.unproven_window.take().or(outcome.window);
         let remedies = &mut self.remedies;
         remedies.has_begun = true;
         if let Some(suspicion) = remedies.suspicion.take() {

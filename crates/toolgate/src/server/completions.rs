@@ -1,4 +1,4 @@
-//! A request with tools, in any of the three APIs. [`handle`] shows its path from end to end.
+//! A request with tools, in any of the three APIs. [`answer`] shows its path from end to end.
 
 use std::{sync::Arc, time::Instant};
 
@@ -38,9 +38,26 @@ pub(super) async fn handle(
     api: Api,
     purpose: Purpose,
 ) -> Response {
-    // 1. Read the request, recall its conversation, and plan it.
     let mut open = OpenRequest::new(gateway, &request, Some(api));
-    let (arrival, plan) = match plan(&mut open, request, api).await {
+    let arriving = async {
+        let arrival = admit(&mut open, request).await?;
+        open.outcome.received = Instant::now();
+        body::decoded(arrival).await
+    };
+    match arriving.await {
+        Ok(arrival) => answer(open, arrival, api, purpose).await,
+        Err(error) => open.answer(api, Err(error)),
+    }
+}
+
+pub(super) async fn answer(
+    mut open: OpenRequest,
+    arrival: Arrival,
+    api: Api,
+    purpose: Purpose,
+) -> Response {
+    // 1. Read the request, recall its conversation, and plan it.
+    let (arrival, plan) = match plan(&mut open, arrival, api).await {
         Ok(planned) => planned,
         Err(error) => return open.answer(api, Err(error)),
     };
@@ -56,8 +73,11 @@ pub(super) async fn handle(
     let Some(provider) = plan.group().provider.clone() else {
         return dry_run::answer(open, plan);
     };
-    let target = target(&arrival, &provider, &plan);
+    let route = route(&arrival, provider, &plan);
     if purpose == Purpose::Count {
+        let Route {
+            provider, target, ..
+        } = route;
         let body = render::to_count(&open.outcome.follow(plan)).to_bytes();
         open.outcome.transcript.request(&target, &body);
         return relay::respond(
@@ -69,21 +89,14 @@ pub(super) async fn handle(
 
     // 2. Run the rounds. The headers go first, since they keep the connection's read buffer alive.
     let Arrival {
-        engine,
         mut admission,
         parts,
         body,
+        ..
     } = arrival;
     drop((parts, body));
     // Of the catalogue's three copies, only the one that is sent is still held.
     admission.remove_memory(2 * plan.detachable_bytes());
-    let route = Route {
-        config: engine.config.clone(),
-        clients: engine.clients.clone(),
-        triage: engine.triage.clone(),
-        provider,
-        target,
-    };
     let answer = rounds::run(plan, route, &mut open.outcome).await;
 
     // 3. Reply. The outcome is committed and reported before the client hears the end.
@@ -106,12 +119,9 @@ pub(super) async fn handle(
 
 async fn plan(
     open: &mut OpenRequest,
-    request: Request,
+    mut arrival: Arrival,
     api: Api,
 ) -> Result<(Arrival, Plan), Error> {
-    let arrival = admit(open, request).await?;
-    open.outcome.received = Instant::now();
-    let mut arrival = body::decoded(arrival).await?;
     let transcript = &mut open.outcome.transcript;
     transcript.body(Side::ClientIn, &arrival.body);
     // A trace keeps the request twice: as it came, and as it is sent.
@@ -133,9 +143,32 @@ async fn plan(
         client.picked_groups = picked.map_err(|error| bad_header(GROUPS_HEADER, error))?;
     }
 
-    let billing = &mut open.outcome.billing;
-    let plan = open.gateway.plan(&arrival.engine, client, billing).await;
+    let (gateway, outcome) = (&open.gateway, &mut open.outcome);
+    let mut plan = gateway
+        .plan(&arrival.engine, client, &mut outcome.billing)
+        .await;
+    // A server is asked for its model's window when that first matters.
+    if let Some(provider) = plan.group().provider.clone()
+        && plan.fits()
+        && plan.lacks_window()
+        && let Some(known) = Box::pin(route(&arrival, provider, &plan).ask_window(&plan)).await
+    {
+        outcome.window = Some(known);
+        let client = plan.knowing(known).client().clone();
+        plan = Box::pin(gateway.plan(&arrival.engine, client, &mut outcome.billing)).await;
+    }
     Ok((arrival, plan))
+}
+
+fn route(arrival: &Arrival, provider: Arc<Provider>, plan: &Plan) -> Route {
+    let engine = &arrival.engine;
+    Route {
+        config: engine.config.clone(),
+        clients: engine.clients.clone(),
+        triage: engine.triage.clone(),
+        target: target(arrival, &provider, plan),
+        provider,
+    }
 }
 
 /// Takes the body and reads it. What that holds, and what planning will, is counted as it is known.

@@ -68,6 +68,9 @@ pub struct Conversation {
     /// The times at which old results were cleared, the latest last.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub boundaries: Vec<Boundary>,
+    /// The server's tokens for each one of ours, in its last request that showed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scale: Option<f32>,
     /// Set where its cache markers are ours to choose.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub markers: Option<Markers>,
@@ -122,6 +125,12 @@ pub struct Boundary {
     pub cleared: usize,
     /// How many lose their signed reasoning.
     pub unreasoned: usize,
+    /// Whether the window was full. All that can go of the cleared replies then does.
+    #[serde(default)]
+    pub is_fit: bool,
+    /// The most bytes that are shown of a result or an argument of that request's other replies.
+    #[serde(default)]
+    pub most_bytes: Option<usize>,
 }
 
 /// What decides a conversation's cache markers.
@@ -147,6 +156,8 @@ pub struct Opening {
     /// What a token read from the cache, one written to it and one of output cost then. Whether
     /// tools are hidden must not change when the prices are edited.
     pub prices: Option<[f64; 3]>,
+    /// Whether the model's window was known.
+    pub has_window: bool,
 }
 
 /// Where a conversation's picks stand.
@@ -213,6 +224,9 @@ pub struct HiddenRounds {
     pub hidden: Hidden,
     /// The tools whose definitions it holds.
     pub found: Vec<String>,
+    /// The size of the parts in which results were read, if they had to be smaller than usual.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part_bytes: Option<usize>,
     /// A hash of all this, once it has been needed.
     #[serde(skip)]
     pub digest: OnceLock<Digest>,
@@ -256,7 +270,10 @@ impl Conversation {
     /// Whether a history that the provider stores may show the model our own tools.
     pub fn may_know_own_tools(&self) -> bool {
         let offers_them = |profile: &Profile| {
-            profile.disclosure != Disclosure::Off || profile.rewrite || profile.clears_results
+            profile.disclosure != Disclosure::Off
+                || profile.rewrite
+                || profile.clears_results
+                || profile.fits
         };
         self.knows_own_tools || self.profile.as_deref().is_some_and(offers_them)
     }
@@ -307,6 +324,8 @@ impl Conversation {
             hidden,
             pruning,
             boundaries,
+            // It moves with each request, and the next reply shows it again.
+            scale: _,
             markers,
             first_reply,
             stored_history,

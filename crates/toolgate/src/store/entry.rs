@@ -16,6 +16,7 @@ use super::{
     remedies::KnownRemedies,
     ruling::Ruling,
     tool_hashes::ToolHashes,
+    window::KnownWindow,
 };
 
 /// What an entry takes in a cache beside its content.
@@ -31,6 +32,7 @@ pub(super) enum Entry {
     Catalogues(Catalogues),
     Ruling(Ruling),
     Remedies(KnownRemedies),
+    Window(KnownWindow),
     Response(Arc<Response>),
     Items(Arc<Items>),
     // The large parts of records, which are stored once however many records have them.
@@ -83,6 +85,9 @@ impl Entry {
             (Entry::Remedies(known), Entry::Remedies(later)) if known.learnt > later.learnt => {
                 Entry::Remedies(known)
             }
+            (Entry::Window(known), Entry::Window(later)) if known.learnt > later.learnt => {
+                Entry::Window(known)
+            }
             (_, later) => later,
         }
     }
@@ -94,7 +99,7 @@ impl Entry {
                 Entry::Record(record) => record.weight(),
                 Entry::Usage(usage) => usage.weight(),
                 Entry::Catalogues(catalogues) => catalogues.weight(),
-                Entry::Ruling(_) => 0,
+                Entry::Ruling(_) | Entry::Window(_) => 0,
                 Entry::Remedies(known) => known.weight(),
                 Entry::Response(it) => it.input.items.bytes().len() + it.output.bytes().len(),
                 Entry::Items(it) => it.items.bytes().len(),

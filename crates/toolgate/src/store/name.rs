@@ -17,6 +17,7 @@ pub(super) enum Name {
     Catalogues(Key),
     Ruling { group: Arc<str>, upstream: Key },
     Remedies(Key),
+    Window(Key),
     Response(Key),
     Items(Key),
     Profile(Key),
@@ -33,6 +34,7 @@ impl Name {
             Name::Catalogues(_) => "catalogs",
             Name::Ruling { .. } => "feedback",
             Name::Remedies(_) => "remedies",
+            Name::Window(_) => "window",
             Name::Response(_) => "response",
             Name::Items(_) => "items",
             Name::Profile(_) => "settings",
@@ -48,6 +50,7 @@ impl Name {
             Name::Record(RecordKey::Opening(key) | RecordKey::Conversation(key))
             | Name::Catalogues(key)
             | Name::Remedies(key)
+            | Name::Window(key)
             | Name::Response(key)
             | Name::Items(key)
             | Name::Profile(key)
@@ -65,6 +68,7 @@ impl Name {
             | Name::Usage { .. }
             | Name::Catalogues(_)
             | Name::Remedies(_)
+            | Name::Window(_)
             | Name::Ruling { .. } => false,
             Name::Response(_)
             | Name::Items(_)

@@ -54,6 +54,16 @@ impl Arguments {
         self.put(place, names, value.into());
     }
 
+    /// Adds an option after all the others.
+    pub fn push(&mut self, name: &str, value: impl Into<OsString>) {
+        let end = self
+            .0
+            .iter()
+            .position(|it| it == "--")
+            .unwrap_or(self.0.len());
+        self.put(end..end, &[name], value.into());
+    }
+
     /// Removes every use of an option.
     pub fn remove(&mut self, names: &[&str]) {
         while let Some((place, _)) = self.uses(names).pop() {

@@ -1,11 +1,12 @@
 //! An upstream that the user gave: what it serves, and which of its models the client is put on.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use toolgate_config::{Config, KeyScope, Provider, UpstreamApi};
 use toolgate_wire::Api;
 
-use super::{credentials::Credentials, ports::Ports};
+use super::{credentials::Credentials, launch::Launch, ports::Ports};
 use crate::{
+    pipeline::reply_room,
     probe::{self, LEAST_CONTEXT, NoList, Probe, Server},
     server::ClientKeys,
 };
@@ -40,7 +41,9 @@ pub struct ChosenServer {
     pub warnings: Vec<String>,
 }
 
-/// Has each API that the client may speak translated, if the server lacks it. Says whether any is.
+/// Has each API that the client may speak translated, if the server lacks it, and Claude Code's
+/// for a local server of open models.
+/// Says whether any is.
 async fn choose_apis(
     probe: &Probe,
     server: &Server,
@@ -48,7 +51,15 @@ async fn choose_apis(
     apis: &[Api],
     ports: &mut Ports,
 ) -> bool {
-    let lacks = async |api| apis.contains(&api) && !probe.serves(api).await;
+    // The Messages route of such a server moves later system messages to the top of the prompt, so
+    // that it reads the whole history again at each step.
+    let names = server.chat_models();
+    let prefers_chat = probe::is_local(provider)
+        && !names.is_empty()
+        && !names.iter().any(|name| is_claude(name))
+        && apis == [Api::Messages]
+        && probe.serves(Api::Chat).await;
+    let lacks = async |api| apis.contains(&api) && (prefers_chat || !probe.serves(api).await);
     let (lacks_messages, lacks_responses) =
         (lacks(Api::Messages).await, lacks(Api::Responses).await);
     let api = |is_lacking| match is_lacking {
@@ -75,6 +86,10 @@ async fn choose_apis(
         ports.configure(json!({"providers": {"messages": block}}));
     }
     lacks_messages || lacks_responses
+}
+
+pub fn is_claude(model: &str) -> bool {
+    model.to_lowercase().contains("claude")
 }
 
 impl ChosenServer {
@@ -146,8 +161,10 @@ impl ChosenServer {
             .map(str::to_owned)
             .collect();
         for name in self.names.iter().take(MAX_MODELS) {
-            self.models
-                .push((name.clone(), probe.context(&server, name).await));
+            let configured = config.group(name).context_window.map(u64::from);
+            let stated = probe.context(&server, name).await;
+            let context = configured.into_iter().chain(stated).min();
+            self.models.push((name.clone(), context));
         }
         if let Some(apis) = apis {
             self.is_translated = choose_apis(&probe, &server, &provider, apis, ports).await;
@@ -196,9 +213,39 @@ impl ChosenServer {
         self.models.iter().find(|(name, _)| name == model)?.1
     }
 
-    /// What a user should know about the model that was chosen.
-    pub fn warnings(&self, model: &str, wanted: &[Option<&str>]) -> Vec<String> {
-        let mut warnings = Vec::new();
+    /// The prompt's size at which the client should compact: where the gateway would have to cut.
+    pub fn compaction_point(&self, model: &str) -> Option<u64> {
+        let context = u32::try_from(self.context(model)?).ok()?;
+        Some(context.saturating_sub(reply_room(context)).into())
+    }
+
+    /// The gateway's settings for a client that is put on `model`. Subagents and plugins name their
+    /// makers' models, whatever the client is told.
+    pub fn settings_for(&self, model: &str) -> Value {
+        if !self
+            .names
+            .iter()
+            .any(|it| it == model || it.strip_suffix(":latest") == Some(model))
+        {
+            return json!({});
+        }
+        let served = self
+            .names
+            .iter()
+            .flat_map(|it| [Some(&**it), it.strip_suffix(":latest")]);
+        let mut models = vec!["*".to_owned()];
+        models.extend(
+            served
+                .flatten()
+                .map(|name| format!("!{}", probe::literal(name))),
+        );
+        json!({"model_groups": {"other_models": {"models": models, "upstream_model": model}}})
+    }
+
+    /// Notes that the client is put on `model`, and what a user should know about that.
+    pub fn choose(&self, model: &str, wanted: &[Option<&str>], launch: &mut Launch) {
+        launch.model = Some(model.to_owned());
+        let warnings = &mut launch.warnings;
         if !wanted.contains(&Some(model)) && self.names.len() > 1 {
             warnings.push(format!(
                 "using the model {model}; the client's --model picks another"
@@ -209,6 +256,5 @@ impl ChosenServer {
                 "{model} has a context of {tokens} tokens, which is too small for a coding agent; `toolgate doctor` says how to raise it"
             ));
         }
-        warnings
     }
 }

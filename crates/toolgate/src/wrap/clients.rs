@@ -45,15 +45,18 @@ impl Client {
             });
         }
         let (at, name) = program.map_or((0, String::new()), |(at, (_, name))| (at, name));
-        let client = named.unwrap_or(match name.as_str() {
+        let by_name = match name.as_str() {
             "claude" | "claude-code" => Client::Claude,
             "codex" => Client::Codex,
             "opencode" | "opencode-ai" => Client::Opencode,
             "qwen" | "qwen-code" => Client::Qwen,
             _ => Client::Other,
-        });
+        };
+        let client = named.unwrap_or(by_name);
         let (program, arguments) = command.split_at(command.len().min(at + 1));
-        (client, Launch::new(program, arguments))
+        let mut launch = Launch::new(program, arguments);
+        launch.is_indirect = client != by_name;
+        (client, launch)
     }
 
     /// Puts the gateway between the client and the upstreams that it would have used.

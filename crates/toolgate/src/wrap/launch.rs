@@ -21,7 +21,11 @@ pub struct Launch {
     /// The client's program, after any launcher such as `npx`.
     pub program: Vec<OsString>,
     pub arguments: Arguments,
+    /// Whether the program is another than the client, such as `node`, and may have options of its own.
+    pub is_indirect: bool,
     pub variables: Variables,
+    /// The upstream's model that the client is put on.
+    pub model: Option<String>,
     /// What the user should know before the client takes the screen.
     pub warnings: Vec<String>,
     /// The files in which the client may save a base URL that it was given.

@@ -38,4 +38,5 @@ mod triage;
 mod twins;
 mod way_out;
 #[cfg(unix)]
+mod window;
 mod wrap;

@@ -67,7 +67,7 @@ async fn after_a_pause(gateway: &Gateway, chat: &mut Conversation, more: &str) {
 fn stubs(seen: &Seen) -> usize {
     seen.results()
         .iter()
-        .filter(|it| it.starts_with("[Cleared"))
+        .filter(|it| it.contains(" lines cleared: "))
         .count()
 }
 
@@ -233,7 +233,7 @@ async fn long_arguments_are_cleared_but_not_the_user_s_words_or_errors() {
     let (written, results) = (cleared.calls()[0].json(), cleared.results());
     assert!(written["path"] == "new.py" && written["text"].as_str().unwrap().len() < 300);
     assert_eq!(results[..3], ["Written.", &answer, &error]);
-    assert!(results[3].starts_with("[Cleared") && results[3].ends_with(typed));
+    assert!(results[3].contains(" lines cleared: ") && results[3].ends_with(typed));
     assert!(
         answered
             .results()

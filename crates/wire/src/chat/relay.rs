@@ -97,7 +97,7 @@ impl Relay {
 
     /// Whether the round may be followed by another, or its ending may need to be changed.
     fn holds_ending(&self, earlier: &Earlier) -> bool {
-        self.round.has_held || earlier.has_rounds() || self.reads_text
+        self.round.has_held || earlier.may_change_usage() || self.reads_text
     }
 
     fn relay_chunk(&mut self, event: &Event, chunk: &Chunk, earlier: &Earlier, out: &mut Vec<u8>) {

@@ -66,7 +66,7 @@ impl Output for Whole {
 
     fn finish(&mut self, heard: &Heard, calls: &[Call], earlier: &Earlier, out: &mut Vec<u8>) {
         let has_other_calls = heard.has_held() || !calls.is_empty();
-        let is_joined = earlier.has_rounds() || has_other_calls;
+        let is_joined = earlier.may_change_usage() || has_other_calls;
         if !is_joined && !self.rewrites.values().any(Rewrite::is_touched) {
             return out.extend_from_slice(&self.raw);
         }

@@ -128,10 +128,29 @@ impl History {
         earlier.take(MAX_DISTANCE).find_map(|entry| entry.call(id))
     }
 
-    /// The first call that has this id, and its result if there is one yet.
-    pub fn call_and_result(&self, id: &str) -> Option<(PastCall, Option<ToolResult>)> {
-        let mut entries = self.entries.iter();
-        let call = entries.find_map(|entry| entry.call(id))?;
+    /// Whether the reply at or before the entry at `index` has several calls with this id.
+    pub fn shares_id_in_reply(&self, index: usize, id: &str) -> bool {
+        let earlier = self.entries.iter().take(index + 1).rev().take(MAX_DISTANCE);
+        let earlier = earlier.skip_while(|entry| entry.role != Role::Assistant);
+        let reply = earlier.take_while(|entry| entry.role == Role::Assistant);
+        let mut calls = reply
+            .flat_map(|entry| &entry.calls)
+            .filter(|call| call.id == id);
+        calls.nth(1).is_some()
+    }
+
+    /// The call that has this id after `skipped` others have, and its result if there is one yet.
+    pub fn call_and_result(
+        &self,
+        id: &str,
+        skipped: usize,
+    ) -> Option<(PastCall, Option<ToolResult>)> {
+        let (mut entries, mut uses) = (self.entries.iter(), 0);
+        let call = entries.find_map(|entry| {
+            let call = entry.call(id)?;
+            uses += entry.calls.iter().filter(|it| it.id == id).count().max(1);
+            (uses > skipped).then_some(call)
+        })?;
         let mut results = entries.take(MAX_DISTANCE).flat_map(|entry| entry.results());
         Some((call, results.find(|result| result.call_id == id)))
     }

@@ -48,6 +48,9 @@ pub(crate) struct Earlier {
     /// The same, with every count that the upstream gave.
     counts: Json,
     container: Option<Json>,
+    /// Set if the client may be shown another count of the input than the upstream's.
+    pub may_correct_input: bool,
+    pub corrected_input: Option<u64>,
     /// What their readers kept.
     pub retained: usize,
 }
@@ -61,12 +64,19 @@ impl Earlier {
             usage: Usage::default(),
             counts: Json::NULL,
             container: None,
+            may_correct_input: false,
+            corrected_input: None,
             retained: 0,
         }
     }
 
     pub fn has_rounds(&self) -> bool {
         self.rounds > 0
+    }
+
+    /// Whether the reply may end with another usage than its last round's.
+    pub fn may_change_usage(&self) -> bool {
+        self.has_rounds() || self.may_correct_input
     }
 
     pub fn add(&mut self, round: &Heard, retained: usize) {
@@ -85,11 +95,16 @@ impl Earlier {
     pub fn usage(&self, last: Option<&Json>) -> (Usage, Option<Json>) {
         let own = last.map_or_else(Usage::default, |it| Usage::read(self.api, it));
         let billed = self.usage.plus(own);
-        let shown = Usage {
+        let mut shown = Usage {
             output: billed.output,
             reasoning: billed.reasoning,
             ..if self.shows_sum { billed } else { own }
         };
+        if let Some(input) = self.corrected_input.filter(|_| !self.shows_sum) {
+            shown.input = input;
+            shown.cached = shown.cached.min(input);
+            shown.written = shown.written.min(input - shown.cached);
+        }
         let totals = || {
             Json::of(&json!({
                 "rounds": self.rounds + 1,
@@ -98,7 +113,8 @@ impl Earlier {
                 "billed_output_tokens": billed.output,
             }))
         };
-        (shown, self.has_rounds().then(totals))
+        let differs = self.has_rounds() || (shown.input != own.input && own.input > 0);
+        (shown, differs.then(totals))
     }
 
     /// `holder` with that usage in place of its own, among the other members that it has.
@@ -113,8 +129,15 @@ impl Earlier {
                 sum(&self.counts, &last, 0).with("toolgate", totals),
             );
         }
-        let [_, output, _, output_details] = keys(self.api);
+        let [input, output, input_details, output_details] = keys(self.api);
         let mut usage = last.edit();
+        if self.corrected_input.is_some() {
+            usage.set(input, Json::of(&shown.input));
+            if let Some(details) = usage.get(input_details).filter(|it| it.is_object()) {
+                let details = details.with("cached_tokens", Json::of(&shown.cached));
+                usage.set(input_details, details);
+            }
+        }
         usage.set(output, Json::of(&shown.output));
         if usage.get("total_tokens").is_some() {
             let total = shown.input.saturating_add(shown.output);

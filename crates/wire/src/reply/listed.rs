@@ -48,7 +48,7 @@ impl Output for Whole {
             Api::Messages => "content",
             _ => "output",
         };
-        let is_changed = earlier.has_rounds() || heard.has_held() || self.echoed.is_some();
+        let is_changed = earlier.may_change_usage() || heard.has_held() || self.echoed.is_some();
         if !is_changed || self.body.get(key).is_none() {
             return out.extend_from_slice(&self.raw);
         }

@@ -60,6 +60,8 @@ pub(crate) trait Writer: Send {
     fn close(&mut self, prose: Prose, whole: Json, cut: bool, out: &mut Vec<u8>);
     /// Writes state that the client is to give back.
     fn carry(&mut self, sealed: Json, out: &mut Vec<u8>);
+    /// Writes the summary that stands for the conversation, in an API that has such an item.
+    fn compaction(&mut self, _summary: &Json, _out: &mut Vec<u8>) {}
     fn call(&mut self, call: ChatCall, cut: bool, out: &mut Vec<u8>);
     fn end(&mut self, conclusion: &Conclusion, out: &mut Vec<u8>);
     /// The reply as one body, in place of [`Writer::end`].

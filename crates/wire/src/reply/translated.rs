@@ -39,6 +39,8 @@ pub(super) struct Translator {
     /// The reasoning that the client asked not to see.
     unshown: (Field, Growing),
     has_refused: bool,
+    /// The model's text, if that is a summary for a compaction.
+    summary: Option<Growing>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,6 +65,7 @@ impl Translator {
             _ => Box::new(MessagesWriter::new(translation.clone(), id)),
         };
         Translator {
+            summary: translation.compaction.as_ref().map(|_| Growing::default()),
             translation,
             id: id.to_owned(),
             writer,
@@ -84,6 +87,12 @@ impl Translator {
     }
 
     fn add(&mut self, prose: Prose, string: &Json, out: &mut Vec<u8>) {
+        if let Some(summary) = &mut self.summary {
+            if prose == Prose::Text {
+                summary.push(string);
+            }
+            return;
+        }
         if let (Prose::Reasoning(field), false) = (prose, self.translation.shows_reasoning) {
             self.unshown.0 = field;
             return self.unshown.1.push(string);
@@ -168,11 +177,21 @@ impl Output for Translator {
         if heard.stop == Stop::Cut {
             return self.fail(&Failure::cut(), out);
         }
-        let before = out.len();
+        let (before, was_whole) = (out.len(), self.waiting.is_some());
         self.start(out);
         self.add_waiting(out);
         let is_deliverable = |call: &&Call| call.choice == 0 && !call.name.is_empty();
-        let calls = Vec::from_iter(heard.relayed_calls().chain(calls).filter(is_deliverable));
+        let mut calls = Vec::from_iter(heard.relayed_calls().chain(calls).filter(is_deliverable));
+        if let Some(summary) = self.summary.take().map(|it| it.to_json()) {
+            // The client would give up its history for it.
+            if summary.as_str().is_none_or(|text| text.trim().is_empty()) {
+                out.truncate(before);
+                self.waiting = was_whole.then(Waiting::default);
+                return self.fail(&Failure::bad_reply("the model wrote no summary"), out);
+            }
+            self.writer.compaction(&summary, out);
+            calls.clear();
+        }
         let cut = matches!(heard.stop, Stop::Length | Stop::Filtered);
         self.close(cut && calls.is_empty(), out);
         if !calls.is_empty() {

@@ -8,6 +8,7 @@ use crate::{
     json::members::{filled, items, present, text},
     translate::{
         carried::Field,
+        compaction::{self, Compaction},
         items as shapes,
         options::ChatRequest,
         stored::{self, Recall},
@@ -44,7 +45,7 @@ pub(crate) fn read(
             if stored::is_reference(item.kind.as_ref(), item.role.as_ref(), &item.json) {
                 item = Item::open(stored::referred(&text(&item.json.get("id")), recall)?);
             }
-            read_item(&item, chat).map_err(|error| match error {
+            read_item(&item, request, chat).map_err(|error| match error {
                 Untranslatable::Invalid(why) => {
                     Untranslatable::Invalid(format!("input[{position}]: {why}"))
                 }
@@ -85,7 +86,7 @@ fn invalid(why: &str) -> Untranslatable {
     Untranslatable::Invalid(why.to_owned())
 }
 
-fn read_item(item: &Item, chat: &mut ChatRequest) -> Result<(), Untranslatable> {
+fn read_item(item: &Item, request: &Request, chat: &mut ChatRequest) -> Result<(), Untranslatable> {
     let kind = text(&item.kind);
     if let Some((name, arguments)) = shapes::as_function(&kind, &item.json, &chat.toolbox) {
         let id = item
@@ -112,9 +113,16 @@ fn read_item(item: &Item, chat: &mut ChatRequest) -> Result<(), Untranslatable> 
             }
         }
         result if shapes::is_result(result) => read_result(item, chat),
-        // Only the provider can read the one, or write the other.
-        "compaction" => return Err(Untranslatable::Unsupported("compaction")),
-        "compaction_trigger" => return Err(Untranslatable::Unsupported("compaction_trigger")),
+        "compaction" => {
+            let summary = compaction::open(&item.json);
+            let summary = summary.ok_or(Untranslatable::Unsupported("compaction"))?;
+            chat.turns.user(Part::Text(summary));
+        }
+        "compaction_trigger" => {
+            chat.turns
+                .user(Part::Text(Json::of(compaction::INSTRUCTION)));
+            chat.compaction = Some(Compaction::read(&item.json, request.get("input")));
+        }
         // Codex has more kinds of message, such as those between agents.
         _ if item.content.is_some() => {
             for part in parts(&item.content, chat) {
@@ -226,8 +234,13 @@ fn read_options(request: &Request, chat: &mut ChatRequest) -> Result<(), Untrans
     let [format, verbosity] = member("text")
         .unwrap_or(Json::NULL)
         .pick(["format", "verbosity"]);
-    chat.set_format(format);
     chat.set("verbosity", verbosity);
+    // The tools stay, since they open the prompt that the server has cached.
+    if chat.compaction.is_some() {
+        chat.set("tool_choice", Some(Json::of("none")));
+        return Ok(());
+    }
+    chat.set_format(format);
 
     let Some(choice) = member("tool_choice") else {
         return Ok(());

@@ -14,7 +14,7 @@ use crate::{
         output::{Conclusion, Writer},
         stop::Stop,
     },
-    translate::{calls::ChatCall, items::restored, stored, translation::Translation},
+    translate::{calls::ChatCall, compaction, items::restored, stored, translation::Translation},
 };
 
 pub(crate) struct ResponsesWriter {
@@ -53,7 +53,10 @@ impl ResponsesWriter {
     /// Writes the response object. Its tools can be most of a request, so they are copied once.
     fn response(&self, state: &Json, out: &mut Vec<u8>) {
         let (id, created) = (stored::response_id(&self.id), self.created);
-        let head = format!(r#"{{"id":"{id}","object":"response","created_at":{created},"model":"#);
+        let object = self
+            .compacted_messages()
+            .map_or("response", |_| "response.compaction");
+        let head = format!(r#"{{"id":"{id}","object":"{object}","created_at":{created},"model":"#);
         let tools = self.translation.toolbox.source().bytes();
         out.reserve(tools.len() + state.bytes().len() + 1024);
         put(out, [head.as_bytes(), self.translation.model.bytes()]);
@@ -70,6 +73,11 @@ impl ResponsesWriter {
             ],
         );
         put(out, [b",", state.bytes().get(1..).unwrap_or_default()]);
+    }
+
+    /// Set in the answer to `/responses/compact`.
+    fn compacted_messages(&self) -> Option<&Vec<Json>> {
+        self.translation.compaction.as_ref()?.user_messages.as_ref()
     }
 
     fn response_event(&mut self, kind: &str, state: &Json, out: &mut Vec<u8>) {
@@ -157,6 +165,19 @@ impl Writer for ResponsesWriter {
     fn carry(&mut self, sealed: Json, out: &mut Vec<u8>) {
         self.begin_item("rs", "");
         let item = self.reasoning_item(Json::literal("[]"), sealed);
+        self.events.item_added(self.items.len() as u64, &item, out);
+        self.finish_item(item, out);
+    }
+
+    fn compaction(&mut self, summary: &Json, out: &mut Vec<u8>) {
+        self.items
+            .extend(self.compacted_messages().cloned().unwrap_or_default());
+        self.begin_item("cmp", "");
+        let item = Json::object([
+            ("id", self.item_id.clone()),
+            ("type", Json::of("compaction")),
+            ("encrypted_content", compaction::seal(summary)),
+        ]);
         self.events.item_added(self.items.len() as u64, &item, out);
         self.finish_item(item, out);
     }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{names::LeftOut, toolbox::Toolbox, untranslatable::Untranslatable};
+use super::{
+    compaction::Compaction, names::LeftOut, toolbox::Toolbox, untranslatable::Untranslatable,
+};
 use crate::{Json, Request, chat::request::Turns, json::members::present};
 
 /// The members with text in them that Chat servers define: those of OpenAI, vLLM, SGLang,
@@ -26,6 +28,7 @@ pub(crate) struct ChatRequest {
     pub(crate) left_out: LeftOut,
     /// The members other than `model`, `stream`, `messages` and `tools`.
     pub(crate) options: Vec<(String, Json)>,
+    pub(crate) compaction: Option<Compaction>,
 }
 
 impl ChatRequest {

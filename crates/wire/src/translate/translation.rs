@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{names::LeftOut, stored::Stored, toolbox::Toolbox};
+use super::{compaction::Compaction, names::LeftOut, stored::Stored, toolbox::Toolbox};
 use crate::{Api, Failure, Json, Refusal, Request};
 
 /// What it takes to answer a translated request in the client's own API.
@@ -19,6 +19,8 @@ pub struct Translation {
     pub(crate) echoed: Vec<(&'static str, Json)>,
     /// The request's own part of a response that is to be stored.
     pub(crate) to_store: Option<Stored>,
+    /// Set if the model's text is a summary, which the client gets as a compaction item.
+    pub(crate) compaction: Option<Compaction>,
 }
 
 impl Translation {
@@ -44,6 +46,7 @@ impl Translation {
             shows_reasoning: request.api() == Api::Responses || !hides_thinking,
             echoed: echoed(request),
             to_store: None,
+            compaction: None,
         }
     }
 

@@ -241,6 +241,12 @@ impl Compiled {
             .map_or("", |tool| tool.name())
     }
 
+    /// Whether it has an agent's own tools.
+    pub fn is_of_agent(&self) -> bool {
+        let finder = self.finder.as_ref();
+        finder.is_some_and(|it| it.hideable.is_beside_core_tools)
+    }
+
     pub fn is_over_tool_limit(&self) -> bool {
         let is_on = self.profile.level != toolgate_config::Level::Off;
         is_on

@@ -27,6 +27,8 @@ pub struct Replied {
     /// The tools whose definitions are in `hidden`.
     pub found: Vec<usize>,
     pub made_bad_call: bool,
+    /// The server's tokens for each one of ours, if its usage shows that.
+    pub scale: Option<f32>,
 }
 
 /// What the feedback loop learns from this request, unless its level is not the loop's to set.
@@ -61,6 +63,7 @@ pub fn commit(plan: &Plan, reply: Option<&Replied>) -> Commit {
         .filter(|_| plan.request().is_stored());
     let is_worth_keeping = plan.conversation.profile.is_some()
         || plan.conversation.markers.is_some()
+        || !plan.conversation.boundaries.is_empty()
         || stored_id.is_some();
     // A stored response that broke off is continued from the one before it.
     if !is_worth_keeping || (reply.is_none() && plan.request().previous_response().is_some()) {
@@ -145,6 +148,7 @@ fn conversation_after(plan: &Plan, reply: Option<&Replied>) -> Conversation {
         conversation.first_reply = Some(reply_id.clone());
     }
     conversation.made_bad_call = reply.made_bad_call;
+    conversation.scale = reply.scale.or(conversation.scale);
     let Some(tools) = &plan.tools else {
         return conversation;
     };
@@ -169,6 +173,7 @@ fn conversation_after(plan: &Plan, reply: Option<&Replied>) -> Conversation {
                 .iter()
                 .map(|&tool| tools.compiled.name(tool).to_owned())
                 .collect(),
+            part_bytes: plan.results.part_bytes,
             digest: OnceLock::new(),
         }));
     }

@@ -42,6 +42,7 @@ pub(super) fn opening(plan: &Plan, compiled: &Compiled) -> Opening {
         layout,
         system_tokens,
         is_cached,
+        has_window: plan.window().is_some(),
         prices: Some([
             plan.rates.cache_read,
             plan.rates.cache_write,

@@ -11,13 +11,20 @@ pub(super) const DESCRIPTION: &str =
 
 /// Most results fit in one part, since each part costs a round.
 const PART_BYTES: usize = 64 << 10;
+const MIN_PART_BYTES: usize = 256;
 const MAX_QUERY_WORDS: usize = 32;
 
-/// The answer to a call. It depends on nothing else, so it need not be stored.
-pub fn read_result(history: &History, arguments: &str) -> String {
+/// The answer to a call. It depends on nothing else, so it need not be stored. `part_bytes` is set
+/// where the usual parts would not fit the window.
+pub fn read_result(history: &History, arguments: &str, part_bytes: Option<usize>) -> String {
     let arguments = Json::parse(arguments.to_owned()).unwrap_or(Json::literal("{}"));
     let id = arguments.string("id").unwrap_or_default();
-    let Some((call, result)) = history.call_and_result(id.trim()) else {
+    // `call_0#3` is the third call that has had the id `call_0`.
+    let by_number = || {
+        let (id, number) = id.trim().rsplit_once('#')?;
+        history.call_and_result(id, number.parse::<usize>().ok()?.checked_sub(1)?)
+    };
+    let Some((call, result)) = history.call_and_result(id.trim(), 0).or_else(by_number) else {
         return format!(
             "Error: no call has the id {:?}. Give the id from a cleared result.",
             shortened(&id)
@@ -27,7 +34,12 @@ pub fn read_result(history: &History, arguments: &str) -> String {
     for text in result.iter().flat_map(|result| result.texts()) {
         whole.extend(["\n", &text.as_str().unwrap_or_default()]);
     }
-    let parts = parts_of(&whole);
+    let parts = parts_of(
+        &whole,
+        part_bytes
+            .unwrap_or(PART_BYTES)
+            .clamp(MIN_PART_BYTES, PART_BYTES),
+    );
     if parts.len() == 1 {
         return whole;
     }
@@ -44,11 +56,11 @@ pub fn read_result(history: &History, arguments: &str) -> String {
 }
 
 /// Parts end with a line where they can.
-fn parts_of(mut text: &str) -> Vec<&str> {
+fn parts_of(mut text: &str, size: usize) -> Vec<&str> {
     let mut parts = Vec::new();
-    while text.len() > PART_BYTES {
-        let most = text.floor_char_boundary(PART_BYTES);
-        let line_end = text[..most].rfind('\n').filter(|end| *end > PART_BYTES / 2);
+    while text.len() > size {
+        let most = text.floor_char_boundary(size);
+        let line_end = text[..most].rfind('\n').filter(|end| *end > size / 2);
         let (part, rest) = text.split_at(line_end.map_or(most, |end| end + 1));
         parts.push(part);
         text = rest;

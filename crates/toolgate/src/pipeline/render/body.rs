@@ -20,10 +20,19 @@ pub fn outgoing(plan: &Plan, rounds: &Hidden) -> Outgoing {
     // Last, so that they end on what is really sent.
     markers::place(plan.marking, &mut request);
     request.fill_in(&plan.group().sampling);
+    let prompt = Prompt::read(&request, plan.tools_block());
+    if let Some(tokens) = plan.room_for_reply(&prompt) {
+        request.lower_output_limit(tokens.into());
+    }
     Outgoing {
-        prompt: Prompt::read(&request, plan.tools_block()),
+        prompt,
         body: request.to_bytes(),
     }
+}
+
+/// The prompt of that request.
+pub fn prompt(plan: &Plan, rounds: &Hidden) -> Prompt {
+    Prompt::read(&request(plan, rounds), plan.tools_block())
 }
 
 /// The request for a route that counts tokens, which takes no sampling fields.

@@ -15,7 +15,7 @@ use crate::pipeline::{
     catalogue::Source,
     conversation::{ConversationKey, Outline},
 };
-use crate::store::{Key, Lookup, digest, short_hash};
+use crate::store::{Key, KnownWindow, Lookup, digest, short_hash};
 
 /// Why a body cannot be planned.
 #[derive(Debug, thiserror::Error)]
@@ -42,6 +42,8 @@ pub struct ClientRequest {
     pub picked_groups: Option<Routing>,
     /// What its upstream is known to need.
     pub remedies: Vec<Remedy>,
+    /// What its upstream has shown of the model's window.
+    pub known_window: Option<KnownWindow>,
     pub history: History,
     pub outline: Outline,
     pub key: ConversationKey,
@@ -57,13 +59,18 @@ impl ClientRequest {
         self.request.asks_for_signed_reasoning() || self.history.has_signed_reasoning()
     }
 
-    /// Whether markers of ours may go in it. An agent that is put on an open model still names
-    /// Claude, so a translated request has to name it as a router does.
+    /// Whether Claude is to answer it. An agent that is put on an open model still names Claude, so
+    /// a translated request has to name it as a router does.
+    pub fn may_be_for_claude(&self) -> bool {
+        self.translation.is_none() || is_routed_to_claude(&self.request.model())
+    }
+
+    /// Whether markers of ours may go in it.
     pub fn can_take_markers(&self) -> bool {
         self.group.tool_format == ToolFormat::Native
             && !self.remedies.contains(&Remedy::OriginalMarkers)
             && !self.request.is_in_thread()
-            && (self.translation.is_none() || is_routed_to_claude(&self.request))
+            && self.may_be_for_claude()
             && !self.has_global_marker()
     }
 
@@ -119,6 +126,6 @@ impl ClientRequest {
     }
 }
 
-pub(super) fn is_routed_to_claude(request: &Request) -> bool {
-    regex_is_match!(r"(?i)[/.]claude", &request.model())
+pub(super) fn is_routed_to_claude(model: &str) -> bool {
+    regex_is_match!(r"(?i)[/.]claude", model)
 }

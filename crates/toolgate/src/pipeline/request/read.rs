@@ -51,11 +51,12 @@ impl Reader<'_> {
         let read_entry = &mut self.entries.reader(api, size);
         let mut request = Request::parse_with(api, body, known_tools, read_entry)?;
         memory::check_members(&request)?;
-        let group = destinations.group(&request.model()).clone();
+        let (group, upstream_model) = destinations.route(&request.model());
+        let group = group.clone();
         let (mut translation, mut translated_marker) = (None, None);
         if api != Api::Chat && takes_only_chat(&group) {
             let toolbox = toolbox.map_or_else(|| self.toolboxes.read(&request), |(known, _)| known);
-            if is_routed_to_claude(&request) {
+            if is_routed_to_claude(upstream_model.unwrap_or(&request.model())) {
                 translated_marker = Prompt::read(&request, None).last_marker();
             }
             let (chat, way_back) = to_chat(&request, toolbox, stored)?;
@@ -64,6 +65,10 @@ impl Reader<'_> {
             known = request
                 .tools()
                 .and_then(|it| self.catalogues.recognise(Api::Chat, it.bytes()));
+        }
+        // Prices, levels and windows go by this name. A translated reply has the client's.
+        if let Some(name) = upstream_model {
+            request.set_model(name);
         }
         if let Some(tools) = request
             .catalogue()
@@ -80,6 +85,7 @@ impl Reader<'_> {
             level: None,
             picked_groups: None,
             remedies: Vec::new(),
+            known_window: None,
             key: ConversationKey::new(identity, &request, &history, &outline),
             catalogue: request
                 .catalogue()
@@ -110,7 +116,7 @@ impl Reader<'_> {
 }
 
 /// Text formats are written only into Chat requests.
-fn takes_only_chat(group: &Group) -> bool {
+pub fn takes_only_chat(group: &Group) -> bool {
     let api = group.provider.as_ref().map(|provider| provider.api);
     api == Some(UpstreamApi::Chat) || group.tool_format != ToolFormat::Native
 }

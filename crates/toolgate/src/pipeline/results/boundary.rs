@@ -1,4 +1,7 @@
-//! When old results are cleared: only once the provider's cache is cold anyway, and then many at once.
+//! Where a history is cut: when the provider's cache is cold anyway or the window is full, and then
+//! much at once.
+
+use std::sync::Arc;
 
 use toolgate_wire::{Entry, Role};
 
@@ -18,11 +21,12 @@ const MIN_SHARE: f64 = 0.1;
 /// A client may go back to before a boundary, and then meets the one before that.
 const MAX_BOUNDARIES: usize = 16;
 
-/// The last boundary that this history has been through. Without `read_result`, none counts.
+/// The last boundary that this history has been through. Without `read_result` none counts, but in
+/// a request that has no tools and would not fit otherwise, such as one to compact the history.
 pub(super) fn latest(plan: &Plan) -> Option<Boundary> {
-    rounds::reader(plan)?;
     let mut boundaries = plan.conversation.boundaries.iter().copied();
-    boundaries.rfind(|boundary| is_on_path(&plan.client, boundary))
+    let latest = boundaries.rfind(|boundary| is_on_path(&plan.client, boundary))?;
+    (rounds::reader(plan).is_some() || (latest.is_fit && plan.tools.is_none())).then_some(latest)
 }
 
 fn is_on_path(client: &ClientRequest, boundary: &Boundary) -> bool {
@@ -31,25 +35,65 @@ fn is_on_path(client: &ClientRequest, boundary: &Boundary) -> bool {
 }
 
 /// The boundary that this request could begin at no cost.
-pub(super) fn due(plan: &Plan) -> Option<Boundary> {
-    let (client, outline) = (&plan.client, &plan.client.outline);
-    if !plan.is_cold || client.request.has_stored_history() {
+pub(super) fn when_cold(plan: &Plan) -> Option<Boundary> {
+    let replies = plan.client.outline.replies.len();
+    if !plan.is_cold || replies < SPARED_REPLIES || has_signed_turn(&plan.client) {
         return None;
     }
     rounds::reader(plan)?;
-    // A changed prefix voids all signed reasoning after it, and that of this turn is still needed.
-    let entries = client.history.entries();
-    let starts_turn = |entry: &Entry| entry.role == Role::User && entry.results().is_empty();
-    let mut this_turn = entries.iter().rev().take_while(|entry| !starts_turn(entry));
-    if this_turn.any(|entry| entry.has_signed_reasoning()) {
+    sparing(plan, SPARED_REPLIES)
+}
+
+/// The boundary for a full window.
+pub(super) fn to_fit(plan: &Plan, spared: usize, most_bytes: Option<usize>) -> Option<Boundary> {
+    let client = &plan.client;
+    let has_unread_tools = plan.tools.is_none() && client.request.catalogue().is_some();
+    let is_signed = has_signed_turn(client);
+    // Only Claude's reasoning is signed over the prompt. Others want theirs back as it was.
+    let is_bound = client.may_be_for_claude() && client.request.model().contains("claude");
+    if has_unread_tools || (is_signed && is_bound) {
         return None;
     }
-    Some(Boundary {
-        replies: outline.replies.len(),
+    let mut boundary = sparing(plan, spared)?;
+    (boundary.is_fit, boundary.most_bytes) = (true, most_bytes);
+    if is_signed {
+        let start = turn_start(client);
+        boundary.unreasoned = client
+            .outline
+            .replies
+            .partition_point(|it| it.entry < start);
+    }
+    Some(boundary)
+}
+
+/// The boundary that clears all but the newest replies, and all that is cleared already.
+fn sparing(plan: &Plan, spared: usize) -> Option<Boundary> {
+    let (outline, earlier) = (
+        &plan.client.outline,
+        plan.results.boundary.unwrap_or_default(),
+    );
+    let replies = outline.replies.len();
+    let boundary = Boundary {
+        replies,
         reply_hash: *outline.reply_hashes.last()?,
-        cleared: outline.replies.len().checked_sub(SPARED_REPLIES)?,
-        unreasoned: outline.replies.len(),
-    })
+        cleared: replies.saturating_sub(spared).max(earlier.cleared),
+        unreasoned: replies,
+        is_fit: earlier.is_fit,
+        most_bytes: None,
+    };
+    (!plan.client.request.has_stored_history()).then_some(boundary)
+}
+
+/// A changed prefix voids all signed reasoning after it, and that of this turn is still needed.
+fn has_signed_turn(client: &ClientRequest) -> bool {
+    let mut this_turn = client.history.entries().iter().skip(turn_start(client));
+    this_turn.any(|entry| entry.has_signed_reasoning())
+}
+
+fn turn_start(client: &ClientRequest) -> usize {
+    let starts_turn = |entry: &Arc<Entry>| entry.role == Role::User && entry.results().is_empty();
+    let entries = client.history.entries();
+    entries.iter().rposition(starts_turn).unwrap_or(0)
 }
 
 /// Whether going from one saving to the other is worth a boundary.
@@ -61,7 +105,7 @@ pub(super) fn is_deep(plan: &Plan, before: ResultSavings, after: ResultSavings) 
 
 pub(super) fn begin(plan: &mut Plan, boundary: Boundary) {
     let boundaries = &mut plan.conversation.boundaries;
-    boundaries.retain(|earlier| is_on_path(&plan.client, earlier));
+    boundaries.retain(|it| it.replies < boundary.replies && is_on_path(&plan.client, it));
     boundaries.drain(..boundaries.len().saturating_sub(MAX_BOUNDARIES - 1));
     boundaries.push(boundary);
 }

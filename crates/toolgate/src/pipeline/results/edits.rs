@@ -1,7 +1,7 @@
 //! Takes a history's entries through the stages in order, and remembers each one's edit.
 
 use std::{
-    collections::HashSet,
+    collections::HashMap,
     hash::{BuildHasher, RandomState},
     sync::Arc,
 };
@@ -13,20 +13,13 @@ use toolgate_results::{Call, Encoder, Seen, Settings};
 use toolgate_wire::{Entry, History, Json, PastCall, Role, ToolResult};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{ResultSavings, ResultStage, stubs};
+use super::{
+    ResultSavings, ResultStage,
+    stubs::{Stubs, Treatment},
+};
 use crate::cache;
 
 const MEMO_BYTES: usize = 48 << 20;
-
-/// What a plan does to the history's results.
-#[derive(Clone, Default)]
-pub struct Results {
-    /// Each edited entry, with its place.
-    pub edits: Vec<(usize, Arc<Entry>)>,
-    pub saved: ResultSavings,
-    /// Whether this request is the first to clear some.
-    pub has_new_boundary: bool,
-}
 
 /// Edits by a hash of the entry, of all before it and of the settings.
 #[derive(Clone)]
@@ -63,13 +56,41 @@ pub(super) struct Job {
     pub history: History,
     pub profile: Arc<Profile>,
     pub settings: Settings,
-    /// The entries before this one are left alone.
+    pub bounds: Bounds,
+    /// The name of `read_result`, if the model has it.
+    pub reader: Option<String>,
+}
+
+/// A boundary, counted in entries from the start.
+pub(super) struct Bounds {
+    /// Those that are left alone, and those that come before the first reply.
     pub first: usize,
-    /// How many entries, from the start, lose their results, and how many their signed reasoning.
+    pub first_reply: usize,
+    /// Those that lose their results, and those that lose their signed reasoning.
     pub cleared: usize,
     pub unreasoned: usize,
-    /// The name of `read_result`.
-    pub reader: String,
+    /// Those that its request had.
+    pub seen: usize,
+    pub is_fit: bool,
+    pub most_bytes: Option<usize>,
+}
+
+impl Bounds {
+    fn treatment(&self, index: usize) -> Treatment {
+        match self.most_bytes {
+            _ if index < self.cleared && self.is_fit => Treatment::Fit,
+            _ if index < self.cleared => Treatment::Clear,
+            Some(most) if index < self.seen => Treatment::Shorten(most),
+            _ => Treatment::Keep,
+        }
+    }
+
+    fn stage(&self) -> ResultStage {
+        match self.is_fit {
+            true => ResultStage::Fit,
+            false => ResultStage::Clear,
+        }
+    }
 }
 
 /// What one pass over a history carries along.
@@ -77,39 +98,42 @@ struct Pass<'j> {
     job: &'j Job,
     encoder: Encoder,
     counter: Counter,
-    /// The ids that a call has had after another. `read_result` could not tell such calls apart.
-    reused_ids: HashSet<&'j str>,
+    /// How many calls so far have had each id. Some servers number calls from 0.
+    uses: HashMap<&'j str, usize>,
 }
 
 impl Job {
-    pub fn run(&self, memo: &Memo) -> Results {
+    /// Each edited entry with its place, and what they save.
+    pub fn run(&self, memo: &Memo) -> (Vec<(usize, Arc<Entry>)>, ResultSavings) {
         let mut pass = Pass {
             job: self,
             encoder: Encoder::new(self.settings),
             counter: Counter::default(),
-            reused_ids: HashSet::new(),
+            uses: HashMap::new(),
         };
-        let bounds = (self.first, self.cleared, self.unreasoned);
+        let bounds = &self.bounds;
         let settings = (
             self.profile.fingerprint(),
             self.settings,
-            bounds,
+            bounds.first,
             &self.reader,
         );
         let mut before = memo.secret.hash_one(settings);
-        let (mut results, mut ids, mut has_grown) = (Results::default(), HashSet::new(), false);
+        let (mut edits, mut saved) = (Vec::new(), ResultSavings::default());
+        let (mut has_grown, mut handling) = (false, None);
         for (index, entry) in self.history.entries().iter().enumerate() {
-            let calls = entry.calls.iter().filter(|_| index < self.cleared);
-            pass.reused_ids.extend(
-                calls
-                    .map(|call| call.id.as_str())
-                    .filter(|id| !ids.insert(*id)),
-            );
+            for call in entry.calls.iter().filter(|_| index < bounds.seen) {
+                *pass.uses.entry(&call.id).or_default() += 1;
+            }
+            // Two boundaries share their edits for as far as they handle entries alike.
+            let own = (bounds.treatment(index), index < bounds.unreasoned);
+            if handling.replace(own) != Some(own) {
+                before = memo.secret.hash_one((before, own));
+            }
             // Markers move with each request, so only an entry's own are part of its key.
             before = xxh3_64_with_seed(&entry.identity().hash.to_le_bytes(), before);
-            let is_old_reply =
-                entry.role == Role::Assistant && index < self.cleared.max(self.unreasoned);
-            if index < self.first || !(entry.may_hold_results() || is_old_reply) {
+            let is_old_reply = entry.role == Role::Assistant && own != (Treatment::Keep, false);
+            if index < bounds.first || !(entry.may_hold_results() || is_old_reply) {
                 continue;
             }
             let key = xxh3_64_with_seed(entry.json().bytes(), before);
@@ -128,17 +152,18 @@ impl Job {
                     new
                 }
             };
-            edit.saved
-                .iter()
-                .for_each(|(stage, tokens)| results.saved.add(stage, tokens));
-            results
-                .edits
-                .extend(edit.entry.clone().map(|edited| (index, edited)));
+            for (stage, tokens) in edit.saved.iter() {
+                saved.add(stage, tokens);
+            }
+            edits.extend(edit.entry.clone().map(|edited| (index, edited)));
         }
         if has_grown {
             memo.edits.run_pending_tasks();
         }
-        results
+        if bounds.is_fit {
+            saved.add(ResultStage::Fit, pass.drop_reminders(&mut edits));
+        }
+        (edits, saved)
     }
 }
 
@@ -169,28 +194,32 @@ impl Pass<'_> {
             edit.seen
                 .push(self.edit_result(index, &result, &mut changes));
         }
-        for call in entry
-            .past_calls()
-            .into_iter()
-            .filter(|call| self.may_clear(index, call))
-        {
-            if let Some(stub) = stubs::of_arguments(&self.job.reader, &call) {
-                changes.replace(call.arguments, stub, ResultStage::Clear, 0);
+        let (bounds, stage) = (&self.job.bounds, self.job.bounds.stage());
+        for call in entry.past_calls() {
+            if let Some(stub) = self.stubs(index, &call).of_arguments() {
+                changes.replace(call.arguments, stub, stage, 0);
             }
         }
         if !changes.values.is_empty() {
             edit.entry = entry.with_values(&changes.values);
         }
-        if index < self.job.unreasoned
-            && let Some(unreasoned) = edit
-                .entry
-                .as_ref()
-                .unwrap_or(entry)
-                .without_signed_reasoning()
-        {
-            edit.entry = Some(unreasoned);
-            changes.bytes.add(ResultStage::Clear, 1);
-        }
+        let mut unreason = |is_due: bool, without: fn(&Entry) -> Option<Arc<Entry>>| {
+            let so_far = edit.entry.as_ref().unwrap_or(entry);
+            if let Some(shorter) = is_due.then(|| without(so_far)).flatten() {
+                let fewer = so_far
+                    .json()
+                    .bytes()
+                    .len()
+                    .saturating_sub(shorter.json().bytes().len());
+                changes.bytes.add(stage, fewer.max(1) as u32);
+                edit.entry = Some(shorter);
+            }
+        };
+        unreason(index < bounds.unreasoned, Entry::without_signed_reasoning);
+        unreason(
+            bounds.treatment(index) == Treatment::Fit,
+            Entry::without_plain_reasoning,
+        );
         if let Some(edited) = &edit.entry {
             let tokens = self
                 .counter
@@ -201,8 +230,41 @@ impl Pass<'_> {
         edit
     }
 
-    fn may_clear(&self, index: usize, call: &PastCall) -> bool {
-        index < self.job.cleared && !self.reused_ids.contains(call.id.as_str())
+    fn stubs<'a>(&'a self, index: usize, call: &'a PastCall) -> Stubs<'a> {
+        let id = match self.uses.get(call.id.as_str()) {
+            Some(nth @ 2..) => format!("{}#{nth}", call.id),
+            _ => call.id.clone(),
+        };
+        let history = &self.job.history;
+        Stubs {
+            call,
+            id,
+            treatment: match history.shares_id_in_reply(index, &call.id) {
+                // Nothing shows which result is whose, so `read_result` could not give them back.
+                true => Treatment::Keep,
+                false => self.job.bounds.treatment(index),
+            },
+            reader: self.job.reader.as_deref(),
+        }
+    }
+
+    /// Adds to `edits` the cleared entries without their superseded reminders. That depends on
+    /// later entries, and is not remembered. Returns the tokens that go.
+    fn drop_reminders(&mut self, edits: &mut Vec<(usize, Arc<Entry>)>) -> u32 {
+        let (mut history, bounds, mut saved) = (self.job.history.clone(), &self.job.bounds, 0u32);
+        for (index, edited) in &*edits {
+            history.put(*index, edited.clone());
+        }
+        let old = bounds.first.max(bounds.first_reply)..bounds.cleared;
+        for (index, shorter) in history.without_superseded(old, bounds.seen) {
+            let before = self.counter.tokens(&history.entries()[index]);
+            saved = saved.saturating_add(before.saturating_sub(self.counter.tokens(&shorter)));
+            match edits.binary_search_by_key(&index, |(place, _)| *place) {
+                Ok(known) => edits[known].1 = shorter,
+                Err(place) => edits.insert(place, (index, shorter)),
+            }
+        }
+        saved
     }
 
     /// Of a result in several parts, the longest is the tool's and the others are the agent's remarks.
@@ -227,11 +289,9 @@ impl Pass<'_> {
             return self.encoder.skip_hidden(&call);
         };
         let text = written.as_str().unwrap_or_default();
-        let clearable = past.as_ref().filter(|call| self.may_clear(index, call));
-        if let Some(stub) =
-            clearable.and_then(|it| stubs::of_result(&self.job.reader, it, result, &text))
-        {
-            changes.replace(written.clone(), Json::of(&stub), ResultStage::Clear, 0);
+        let stubs = past.as_ref().map(|call| self.stubs(index, call));
+        if let Some(stub) = stubs.and_then(|it| it.of_result(result, &text)) {
+            changes.replace(written.clone(), Json::of(&stub), self.job.bounds.stage(), 0);
             return self.encoder.skip_hidden(&call);
         }
         // A lone surrogate reads as this character, and would be written back as it.

@@ -2,13 +2,18 @@
 
 use std::sync::Arc;
 
+use toolgate_wire::{Call, Hidden};
+
 use crate::{
     pipeline::{
         Plan,
         own_tools::{self, OwnTool},
     },
-    store::{Boundary, HiddenRounds},
+    store::HiddenRounds,
 };
+
+const LONG_ROUNDS_BYTES: usize = 3000;
+const CLEARED: &str = "[Cleared. Ask again if you need it.]";
 
 /// The name of `read_result`, if the model has it.
 pub(super) fn reader(plan: &Plan) -> Option<String> {
@@ -18,32 +23,52 @@ pub(super) fn reader(plan: &Plan) -> Option<String> {
 
 /// Gives `read_result`'s rounds their answers, which are not stored. Before a boundary they go
 /// with the results, and other rounds lose their reasoning as the client's replies do.
-pub(super) fn complete(plan: &mut Plan, boundary: Option<Boundary>) {
+pub(super) fn complete(plan: &mut Plan) {
     let Some(reader) = reader(plan) else {
         return;
     };
-    let (client, boundary) = (&plan.client, boundary.unwrap_or_default());
-    let api = client.request.api();
-    let reply_at = |entry: usize| {
-        client
-            .outline
-            .replies
-            .partition_point(|it| it.entry < entry)
-    };
-    plan.hidden.retain(|(entry, rounds)| {
-        reply_at(*entry) >= boundary.cleared || !rounds.hidden.calls_only(api, &reader)
-    });
-    for (entry, rounds) in &mut plan.hidden {
-        let mut hidden = rounds.hidden.with_answers(api, |call| {
-            let is_read = call.name == reader;
-            is_read.then(|| own_tools::read_result(&client.history, &call.arguments()))
-        });
-        if reply_at(*entry) < boundary.unreasoned {
+    let (api, boundary) = (
+        plan.request().api(),
+        plan.results.boundary.unwrap_or_default(),
+    );
+    let mut completed = Vec::new();
+    for (entry, rounds) in &plan.hidden {
+        let replies = &plan.client.outline.replies;
+        let reply = replies.partition_point(|it| it.entry < *entry);
+        let only_reads = rounds.hidden.calls_only(api, &reader);
+        let is_cut = boundary.is_fit && reply < boundary.replies;
+        let mut hidden = if reply < boundary.cleared && only_reads {
+            continue;
+        } else if reply < boundary.cleared {
+            // A long definition would take its part of a full window for good.
+            let is_long = boundary.is_fit && rounds.hidden.size() > LONG_ROUNDS_BYTES;
+            let goes = |call: &Call| is_long || call.name == reader;
+            (rounds.hidden).with_answers(api, |call| goes(call).then(|| CLEARED.to_owned()))
+        } else if is_cut {
+            // The model has acted on what it read, unless it asked for that beside other calls.
+            let unseen = only_reads.then(|| rounds.hidden.asides());
+            let part_bytes = boundary.most_bytes.or(rounds.part_bytes);
+            with_reads(plan, unseen.as_ref().unwrap_or(&rounds.hidden), part_bytes)
+        } else {
+            with_reads(plan, &rounds.hidden, rounds.part_bytes)
+        };
+        if reply < boundary.unreasoned {
             hidden = hidden.without_signed_reasoning(api);
         }
-        *rounds = Arc::new(HiddenRounds {
+        let rounds = HiddenRounds {
             hidden,
             ..HiddenRounds::clone(rounds)
-        });
+        };
+        completed.push((*entry, Arc::new(rounds)));
     }
+    plan.hidden = completed;
+}
+
+/// `hidden` with the answer to each call to `read_result`.
+pub(super) fn with_reads(plan: &Plan, hidden: &Hidden, part_bytes: Option<usize>) -> Hidden {
+    let (history, reader) = (&plan.client.history, reader(plan));
+    hidden.with_answers(plan.request().api(), |call| {
+        let is_read = reader.as_ref() == Some(&call.name);
+        is_read.then(|| own_tools::read_result(history, &call.arguments(), part_bytes))
+    })
 }

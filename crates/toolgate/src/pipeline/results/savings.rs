@@ -10,10 +10,11 @@ pub enum ResultStage {
     Encode,
     Repeats,
     Clear,
+    Fit,
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct ResultSavings([u32; 3]);
+pub struct ResultSavings([u32; 4]);
 
 impl ResultSavings {
     pub fn add(&mut self, stage: ResultStage, tokens: u32) {

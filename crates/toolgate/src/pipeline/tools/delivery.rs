@@ -49,16 +49,19 @@ pub(super) fn needed(plan: &Plan, tools: &Tools) -> Delivery {
     tools.delivery
 }
 
-/// `read_result` has to be there from the first request, since `tools` opens the prompt.
+/// `tools` opens the prompt, so a conversation that may come to need `read_result` has it from its
+/// first request. One whose window shows only later gets it with its first cut.
 pub(super) fn reads_results(plan: &Plan, tools: &Tools) -> bool {
-    let profile = &tools.compiled.profile;
+    let (profile, conversation) = (&tools.compiled.profile, &plan.conversation);
     let is_chat_only = plan.routing.as_ref().is_some_and(Routing::no_tools);
-    profile.clears_results
-        && plan.can_continue()
+    let may_clear = profile.clears_results || (profile.fits && conversation.opening.has_window);
+    can_read_results(plan, tools)
+        && ((may_clear && !is_chat_only) || !conversation.boundaries.is_empty())
+}
+
+pub fn can_read_results(plan: &Plan, tools: &Tools) -> bool {
+    let limit = tools.compiled.profile.provider.max_tools;
+    plan.can_continue()
         && !plan.conversation.hides_nothing
-        && profile
-            .provider
-            .max_tools
-            .is_none_or(|limit| limit > OwnTool::ALL.len())
-        && (!is_chat_only || !plan.conversation.boundaries.is_empty())
+        && limit.is_none_or(|limit| limit > OwnTool::ALL.len())
 }

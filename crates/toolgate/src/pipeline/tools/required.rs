@@ -84,7 +84,7 @@ fn output_tools(catalogue: &Catalogue) -> impl Iterator<Item = usize> {
 }
 
 /// The few tools that the system text names, as it does the one to finish with. A text that names
-/// many is a manual, and singles none out.
+/// many is a manual, and singles none out. In a small window they are left to be found.
 pub(super) fn named_by_system_text(compiled: &Compiled, client: &ClientRequest) -> Vec<usize> {
     let mut named = Vec::new();
     for text in client.history.opening_system_text() {
@@ -96,7 +96,7 @@ pub(super) fn named_by_system_text(compiled: &Compiled, client: &ClientRequest) 
     named.retain(|&tool| !compiled.tools[tool].is_always_offered);
     named.sort_unstable();
     named.dedup();
-    if named.len() > MAX_INSTRUCTED_TOOLS {
+    if named.len() > MAX_INSTRUCTED_TOOLS || compiled.profile.is_lean {
         named.clear();
     }
     named

@@ -1,6 +1,9 @@
 //! Claude Code. The `env` of its settings files beats its environment, and `--settings` beats those.
 
-use std::path::{Path, PathBuf};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Context;
 use serde_json::{Value, json};
@@ -8,7 +11,7 @@ use toolgate_config::KeyScope;
 
 use super::cannot_wrap;
 use crate::wrap::{
-    chosen_server::{ChosenServer, NO_KEY},
+    chosen_server::{ChosenServer, NO_KEY, is_claude},
     credentials::Credentials,
     environment::{
         Environment, Variables, overlay, parse_json, read, read_json, system_folder, text,
@@ -57,6 +60,8 @@ struct Settings {
     merged: Value,
     /// What `--settings` gave.
     flag: Value,
+    /// What is to be added to that.
+    ours: Value,
     managed: Variables,
     /// The variables of a project that the user has not trusted yet.
     untrusted: Variables,
@@ -118,7 +123,7 @@ pub fn put_on(
     here: &Environment,
     launch: &mut Launch,
 ) -> anyhow::Result<()> {
-    let settings = Settings::read(here, launch)?;
+    let mut settings = Settings::read(here, launch)?;
     let here = &settings.here;
     launch.set(BASE_URL, &chosen.gateway);
     for (switch, _) in CLOUDS.into_iter().filter(|(it, _)| here.is_on(it)) {
@@ -130,19 +135,18 @@ pub fn put_on(
         here.variable(MODEL_VARIABLES[0]),
         text(&settings.merged["model"]),
     ];
-    let is_claude = |name: &str| name.to_lowercase().contains("claude");
     let model = chosen.model(&wanted, is_claude);
     // A server with Claude's other models too can go on doing each kind of work with its own.
     if let Some(model) = model.filter(|it| !is_claude(it) || chosen.names.len() == 1) {
-        launch.warnings.extend(chosen.warnings(model, &wanted));
+        chosen.choose(model, &wanted, launch);
         for name in MODEL_VARIABLES {
             let own = here
                 .variable(name)
                 .filter(|own| chosen.names.iter().any(|it| it == own));
             launch.set(name, own.unwrap_or(model));
         }
-        if let Some(tokens) = chosen.context(model) {
-            launch.suggest(here, "CLAUDE_CODE_MAX_CONTEXT_TOKENS", tokens);
+        if let Some(point) = chosen.compaction_point(model) {
+            compact_at(point, here, launch);
         }
     }
     // Its own search needs blocks that only Claude takes, or else changes `tools` and loses the cache.
@@ -157,7 +161,25 @@ pub fn put_on(
     if !has_key && (!is_own_server || is_foreign || needs_none) {
         launch.set(KEYS[0], NO_KEY);
     }
+    // Only Anthropic's servers judge actions for auto mode. Without it, Claude Code starts in the
+    // user's own mode, or else asks before it acts.
+    if is_foreign {
+        settings.ours = json!({"permissions": {"disableAutoMode": "disable"}});
+    }
     settings.overrule(launch)
+}
+
+/// It compacts at the window that it is told, less its output limit and a margin of its own.
+fn compact_at(point: u64, here: &Environment, launch: &mut Launch) {
+    const OUTPUT: &str = "CLAUDE_CODE_MAX_OUTPUT_TOKENS";
+    const USUAL_OUTPUT: u64 = 32_000;
+    const MOST_RESERVED: u64 = 20_000;
+    const MARGIN: u64 = 13_000;
+    let own = here.variable(OUTPUT).and_then(|it| it.trim().parse().ok());
+    let output = own.unwrap_or(USUAL_OUTPUT.min(point / 2));
+    launch.suggest(here, OUTPUT, output);
+    let window = point + output.min(MOST_RESERVED) + MARGIN;
+    launch.suggest(here, "CLAUDE_CODE_MAX_CONTEXT_TOKENS", window);
 }
 
 impl Settings {
@@ -213,6 +235,7 @@ impl Settings {
             here,
             merged,
             flag,
+            ours: Value::Null,
             managed: variables_in(&managed),
             untrusted,
             has_login,
@@ -270,8 +293,20 @@ impl Settings {
         };
         if launch.variables.keys().any(is_contested) {
             overlay(&mut self.flag, json!({"env": launch.variables}));
-            let path = launch.scratch_settings(&self.flag)?;
-            launch.arguments.set(&["--settings"], path);
+        } else if self.ours.is_null() {
+            return Ok(());
+        }
+        // Other accounts can read a command line, and any settings but ours may hold a key.
+        let settings: OsString = if self.flag.is_null() {
+            self.ours.to_string().into()
+        } else {
+            overlay(&mut self.flag, self.ours);
+            launch.scratch_settings(&self.flag)?.into()
+        };
+        if launch.is_indirect && !launch.arguments.has(&["--settings"]) {
+            launch.arguments.push("--settings", settings);
+        } else {
+            launch.arguments.set(&["--settings"], settings);
         }
         Ok(())
     }

@@ -118,7 +118,7 @@ pub fn put_on(
     let is_gpt = |name: &str| name.starts_with("gpt-") && !name.starts_with("gpt-oss");
     let model = chosen.model(&wanted, is_gpt);
     if let Some(model) = model {
-        launch.warnings.extend(chosen.warnings(model, &wanted));
+        chosen.choose(model, &wanted, launch);
         set(launch, "model", json!(model));
         if let Some(tokens) = chosen.context(model) {
             set(launch, "model_context_window", tokens);

@@ -174,13 +174,15 @@ pub fn put_on(
     let model = chosen.model(&wanted, |_| false).or(name).or(own);
     let model =
         model.context("opencode needs one of the upstream's models: give it --model NAME")?;
-    launch.warnings.extend(chosen.warnings(model, &wanted));
+    chosen.choose(model, &wanted, launch);
 
     let mut models = json!({model: {}});
-    for (name, context) in &chosen.models {
-        // It compacts when the rest of the context is too small for a reply.
-        let limit =
-            context.map(|it| json!({"limit": {"context": it, "output": (it / 4).min(32_000)}}));
+    for (name, _) in &chosen.models {
+        // It compacts when the rest of the context is less than its output limit.
+        let limit = chosen.compaction_point(name).map(|point| {
+            let output = (point / 2).min(32_000);
+            json!({"limit": {"context": point + output, "output": output}})
+        });
         models[name] = limit.unwrap_or(json!({}));
     }
     let key = chosen.key.as_deref().filter(|_| !chosen.lends_key);

@@ -160,7 +160,7 @@ pub fn put_on(
     let model = chosen.model(&wanted, |_| false).or(own.as_deref());
     let model =
         model.context("Qwen Code needs one of the upstream's models: give it --model NAME")?;
-    launch.warnings.extend(chosen.warnings(model, &wanted));
+    chosen.choose(model, &wanted, launch);
     let url = format!("{}/v1", chosen.gateway);
     // Other accounts can read a command line, and the URL holds the gateway's secret.
     launch.arguments.remove(&URL_FLAG);
@@ -174,7 +174,11 @@ pub fn put_on(
     let key = chosen.key.as_deref().filter(|_| !chosen.lends_key);
     launch.suggest(&settings.here, KEY, key.unwrap_or(NO_KEY));
     let mut entry = json!({"id": model, "baseUrl": url});
-    if let Some(tokens) = chosen.context(model) {
+    if let Some(point) = chosen.compaction_point(model) {
+        // It compacts at 85% of the window that it is told, or 33,000 tokens before its end. It
+        // adds a new result to the count, though that may be shortened, and keeps 6,000 tokens of one.
+        let point = point + 6000;
+        let tokens = (point + 33_000).max(point / 85 * 100);
         entry["generationConfig"] = json!({"contextWindowSize": tokens});
     }
     let changes = json!({

@@ -17,6 +17,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::render::Rendering;
 use super::reply::{Part, Step};
+use serde_json::Value;
+
 use super::{Answer, Conversation, Reply, Seen, client, rules, within};
 
 /// Shared by all upstreams, so that no two replies in a test have the same id.
@@ -40,6 +42,8 @@ struct Script {
     replies: VecDeque<Reply>,
     otherwise: Option<Reply>,
     lenient: bool,
+    models: Option<Value>,
+    window_questions: usize,
     stored: rules::Stored,
 }
 
@@ -86,6 +90,15 @@ impl Upstream {
     /// Sets the reply for when the script has run out.
     pub fn otherwise(&self, reply: Reply) {
         self.shared.script.lock().unwrap().otherwise = Some(reply);
+    }
+
+    /// Sets the answer to the gateway's own questions about a window, which are outside the script.
+    pub fn list_models(&self, list: Value) {
+        self.shared.script.lock().unwrap().models = Some(list);
+    }
+
+    pub fn window_questions(&self) -> usize {
+        self.shared.script.lock().unwrap().window_questions
     }
 
     pub fn requests(&self) -> Vec<Seen> {
@@ -162,8 +175,13 @@ async fn serve(State(shared): State<Arc<Shared>>, request: Request) -> Response 
             .await
             .unwrap_or_default(),
     );
-    let mut reply = shared.next_reply(&mut seen);
-    shared.seen.send_modify(|all| all.push(seen.clone()));
+    let mut reply = if seen.header("user-agent") == Some("toolgate-window") {
+        shared.answer_about_window()
+    } else {
+        let reply = shared.next_reply(&mut seen);
+        shared.seen.send_modify(|all| all.push(seen.clone()));
+        reply
+    };
     while let Some(choose) = reply.choose.take() {
         reply = choose(&seen);
     }
@@ -191,6 +209,13 @@ async fn serve(State(shared): State<Arc<Shared>>, request: Request) -> Response 
 }
 
 impl Shared {
+    fn answer_about_window(&self) -> Reply {
+        let mut script = self.script.lock().unwrap();
+        script.window_questions += 1;
+        let list = script.models.as_ref().map(|list| Reply::json(200, list));
+        list.unwrap_or(Reply::error(404, "no such route"))
+    }
+
     fn next_reply(&self, seen: &mut Seen) -> Reply {
         let mut script = self.script.lock().unwrap();
         seen.refused = seen

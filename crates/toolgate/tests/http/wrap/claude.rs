@@ -1,4 +1,5 @@
 use super::*;
+use crate::support::{Conversation, client};
 
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
 
@@ -111,7 +112,7 @@ async fn a_set_up_that_cannot_be_wrapped_is_named() {
 
 #[tokio::test]
 async fn on_an_open_model_it_needs_no_login_and_leaves_hiding_to_the_gateway() {
-    let upstream = local_server(&["nomic-embed-text", "coder", "other"], &[Api::Chat]).await;
+    let upstream = local_server(&["nomic-embed-text", "coder", "other"], &Api::ALL).await;
     let home = home()
         .upstream(&upstream)
         .file(".claude/.credentials.json", "{}")
@@ -121,13 +122,26 @@ async fn on_an_open_model_it_needs_no_login_and_leaves_hiding_to_the_gateway() {
         ("ANTHROPIC_MODEL", "coder"),
         ("ANTHROPIC_DEFAULT_HAIKU_MODEL", "coder"),
         ("ANTHROPIC_AUTH_TOKEN", "toolgate"),
-        ("CLAUDE_CODE_MAX_CONTEXT_TOKENS", "40000"),
+        // It then compacts at 35,000 of the server's 40,000 tokens.
+        ("CLAUDE_CODE_MAX_CONTEXT_TOKENS", "65500"),
+        ("CLAUDE_CODE_MAX_OUTPUT_TOKENS", "17500"),
         ("CLAUDE_CODE_USE_BEDROCK", "0"),
         ("ENABLE_TOOL_SEARCH", "false"),
     ] {
         assert_eq!(wrapped.variable(name), Some(value), "{name}");
     }
     assert_eq!(path(&wrapped, &upstream).await, "/v1/chat/completions");
+    let no_auto_mode = r#"{"permissions":{"disableAutoMode":"disable"}}"#;
+    assert_eq!(wrapped.arguments, ["--settings", no_auto_mode]);
+    for (asked, sent) in [("claude-haiku-4-5", "coder"), ("other", "other")] {
+        let url = format!("{}/v1/messages", wrapped.variable(BASE_URL).unwrap());
+        let body = Conversation::new(Api::Messages, [])
+            .model(asked)
+            .asking("Hello")
+            .body();
+        client().post(url).json(&body).send().await.unwrap();
+        assert_eq!(upstream.last().json["model"], sent);
+    }
     assert!(wrapped.finish().await.contains("using the model coder"));
 
     let home = home.env("ANTHROPIC_API_KEY", "own-key");

@@ -82,8 +82,8 @@ async fn on_a_given_server_it_has_that_servers_models_alone() {
     assert_eq!(config["model"], format!("{id}/first"));
     let provider = &config["provider"][id];
     assert_eq!(
-        provider["models"]["maker/second"]["limit"]["context"],
-        40_000
+        provider["models"]["maker/second"]["limit"],
+        json!({"context": 35_000 + 17_500, "output": 17_500})
     );
     let url = string(&provider["options"]["baseURL"]);
     assert_eq!(
