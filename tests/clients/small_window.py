@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Runs the real Claude Code, Codex, opencode and Qwen Code under `toolgate wrap`, on a server with a small window.
 
-The scripted model reads 30 files of 4,000 tokens, gets the first one back with `read_result`, and makes an edit. The server
-counts `o200k_base` tokens, and refuses a prompt that does not fit beside its `max_tokens`. A run passes if the agent exits
-with 0, the file is edited, and nothing was refused or compacted. Qwen Code needs Node 22.
+The scripted model reads 30 files of 4,000 tokens, gets an old one back with `read_result`, and makes an edit. The
+server counts `o200k_base` tokens, and refuses a prompt that does not fit beside its `max_tokens`. A run passes if the
+agent exits with 0, the file is edited, and nothing was refused or compacted. Qwen Code needs Node 22.
 """
 
 import argparse
@@ -17,6 +17,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 
 import tiktoken
@@ -27,9 +28,9 @@ from harness.prompt import Api, Prompt
 from harness.reply import Call, Json, Reply
 from harness.upstream import Handler, Upstream
 
-FILES, FILE_TOKENS, WINDOWS = 30, 4000, [16384, 32768]
+FILES, FILE_TOKENS, READ_AGAIN, WINDOWS = 30, 4000, 22, [16384, 32768]
 TASK, ANSWER = "Read every file in logs, and then correct colour.txt.", "The colour is corrected."
-WORDS = "tide harbour buoy crane barge pump anchor winch ferry pier gate tank north south late early".split()
+WORDS = "tide harbour buoy crane barge pump anchor winch ferry pier gate tank north south late early"
 ENCODING = tiktoken.get_encoding("o200k_base")
 
 
@@ -40,7 +41,7 @@ def tokens(text: str) -> int:
 def log(number: int) -> str:
     """Lines that no other file has. Each word is a token."""
     choose = random.Random(number)
-    lines = [" ".join(choose.choices(WORDS, k=39)) for _ in range(FILE_TOKENS // 40)]
+    lines = [" ".join(choose.choices(WORDS.split(), k=39)) for _ in range(FILE_TOKENS // 40)]
     return "\n".join([f"log-{number}-begins", *lines, ""])
 
 
@@ -86,7 +87,7 @@ class SmallServer(Upstream):
         super().__init__()
         self.RequestHandlerClass = Listing
         self.serve_only_chat()
-        self.window, self.steps = window, [*reads, None, edit]
+        self.window, self.reads, self.steps, self.wanted = window, reads, [*reads, None, edit], ""
         self.sizes: list[int] = []
         self.last: list[str] = []
         self.work = self.cuts = self.compactions = self.refusals = 0
@@ -106,7 +107,7 @@ class SmallServer(Upstream):
             self.compactions += 1
         if not body.get("tools"):
             return prompt, Reply("Some logs are read.", input_tokens=size)
-        cached = len(os.path.commonprefix([parts, self.last]))
+        cached = len(list(takewhile(bool, map(str.__eq__, parts, self.last))))
         self.cuts += cached < len(self.last)
         self.work += sum(map(tokens, parts[cached:]))
         self.prompts.append(prompt)
@@ -116,13 +117,18 @@ class SmallServer(Upstream):
 
     def next_reply(self, text: str) -> Reply:
         step = len(self.sizes) - 1
-        wanted = f"log-{step - 1}-begins" if 0 < step <= FILES else "log-0-begins" if step == FILES + 2 else ""
-        if wanted not in text:
-            self.violations.append(f"request {step} lacks {wanted}")
+        if self.wanted not in text:
+            self.violations.append(f"request {step} lacks {self.wanted}")
         if step >= len(self.steps):
             return Reply(ANSWER)
-        stub = re.search(r'read_result\((\{"id":"[^"]+"\})\)', text)
-        return Reply(calls=[self.steps[step] or Call("read_result", json.loads(stub[1]) if stub else {})])
+        if call := self.steps[step]:
+            self.wanted = f"log-{step}-begins" if step < FILES else ""
+            return Reply(calls=[call])
+        # Qwen Code clears its oldest results by itself, so the one to get back is a later one.
+        self.wanted = f"log-{READ_AGAIN}-begins"
+        stubs = re.findall(r'read_result\((\{"id":"[^"]+"\})\)', text)
+        own = [stub for stub in stubs if self.reads[READ_AGAIN].id in stub]
+        return Reply(calls=[Call("read_result", json.loads(own[0]) if own else {})])
 
 
 def as_read(message: Json) -> str:
@@ -156,11 +162,14 @@ def play(worker: Worker, window: int, program: Path, home: Path, proxy: str) -> 
     environment = agents.QUIET | {"HOME": str(home), "PATH": os.environ["PATH"]}
     environment |= {"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy}
     try:
-        run = subprocess.run(command, cwd=project, env=environment, input="", capture_output=True, text=True, timeout=900)
+        run = subprocess.run(
+            command, cwd=project, env=environment, input="", capture_output=True, text=True, timeout=900
+        )
     finally:
         server.stop()
     checks = {
-        f"the agent did not finish:\n{run.stdout[-500:]}{run.stderr[-1500:]}": not run.returncode and ANSWER in run.stdout,
+        f"the agent did not finish:\n{run.stdout[-500:]}{run.stderr[-1500:]}": not run.returncode
+        and ANSWER in run.stdout,
         "the file is not edited": "green" in colour.read_text(),
         f"the server refused {server.refusals} requests": not server.refusals,
         "the gateway refused a request": "failed; the log is" not in run.stderr,
@@ -208,7 +217,12 @@ def main() -> None:
                 with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
                     agents.write_files(agents.Scene(worker.agent, settings(name, options.catalogues)), Path(home), "")
                     figures, problems = play(worker, window, program, Path(home).resolve(), proxy)
-                print(f"{name} at {window}: {'FAILED' if problems else 'ok'}; {figures}", *problems, sep="\n  ", flush=True)
+                print(
+                    f"{name} at {window}: {'FAILED' if problems else 'ok'}; {figures}",
+                    *problems,
+                    sep="\n  ",
+                    flush=True,
+                )
                 has_failed |= bool(problems)
     sys.exit(has_failed)
 

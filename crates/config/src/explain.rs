@@ -83,6 +83,19 @@ fn explain_group(group: &Group, routes: bool) -> Vec<String> {
             }
         ),
     ];
+    if let Some(name) = &group.upstream_model {
+        lines.push(format!("  sent as:     {name}"));
+    }
+    if group.is_alias {
+        lines.extend([
+            "  an alias, with the settings of that model's group".to_owned(),
+            String::new(),
+        ]);
+        return lines;
+    }
+    if let Some(tokens) = group.context_window {
+        lines.push(format!("  window:      {tokens} tokens"));
+    }
     if group.is_shadow() {
         lines.push("  shadow:      requests are forwarded untouched".to_owned());
     }
@@ -165,6 +178,7 @@ fn explain_level(group: &Group, level: Level, source: &str, routes: bool) -> Vec
     let results = plan.tool_results();
     let why = format!("`tool_results` comes to {}", word(results));
     lines.push(row("results", results != ToolResults::Keep, &why));
+    lines.push(row("fit", plan.fits(), "as `tool_results` says, from high"));
     lines.push(row(
         "markers",
         plan.places_markers(),

@@ -3,8 +3,8 @@
 use crate::file::core_tools::working_set;
 use crate::profile::{Disclosure, Profile};
 
-/// 32k, as servers round it.
-const SMALL_WINDOW: u32 = 32_768;
+/// The largest window in which an agent gets a lean opening.
+pub const SMALL_WINDOW: u32 = 32_768;
 
 /// Picks stay in the prompt for good, so a turn's may take only this part of the window.
 const PICKED_PART: u32 = 64;

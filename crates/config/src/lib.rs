@@ -45,6 +45,7 @@ pub use file::service::{Admin, Log, LogFormat, Metrics, Server, State, Trace};
 pub use globs::Globs;
 pub use group::{DescriptionWriter, Embeddings, Feedback, Group};
 pub use key_scope::KeyScope;
+pub use lean::SMALL_WINDOW;
 pub use level::Level;
 pub use namespaces::NamespaceMappings;
 pub use overridden::Overridden;

@@ -6,6 +6,7 @@ mod key;
 mod machine;
 mod provider;
 mod refusals;
+mod window;
 
 use std::sync::Arc;
 

@@ -10,14 +10,12 @@ use super::{
     findings::{Findings, quote},
     key::{Key, is_gateway},
     refusals::{self, Cause, Diagnosis, RAISE_CONTEXT},
+    window,
 };
 use crate::{
-    probe::{self, LEAST_CONTEXT, NoList, Probe, Server},
+    probe::{self, NoList, Probe, Server},
     runtime::Gateway,
 };
-
-/// Below this, an agent has little room for its work.
-const ROOMY_CONTEXT: u64 = 32_000;
 
 /// Words in the names of a provider's cheap models.
 const CHEAP: [&str; 5] = ["-nano", "-mini", "haiku", "flash", "small"];
@@ -90,12 +88,13 @@ impl ProviderCheck<'_> {
         if !was_refused {
             self.check_other_apis(model, &probe, findings).await;
         }
-        check_context(
-            model,
-            probe.context(&server, model).await,
-            was_refused,
-            findings,
-        );
+        let configured = self.group(model).context_window.map(u64::from);
+        let stated = probe.context(&server, model).await;
+        match configured.into_iter().chain(stated).min() {
+            Some(tokens) => window::check(model, tokens, findings),
+            None if was_refused => {}
+            None => findings.unknown("Context", "The server does not say how large it is."),
+        }
         Ok(())
     }
 
@@ -327,29 +326,6 @@ impl ProviderCheck<'_> {
                 findings.warning("API", &what, &translate(self.provider));
             }
         }
-    }
-}
-
-fn check_context(model: &str, tokens: Option<u64>, was_refused: bool, findings: &mut Findings) {
-    let has = |tokens| format!("{model} has a context of {tokens} tokens");
-    match tokens {
-        Some(tokens @ ..LEAST_CONTEXT) => {
-            let what = format!(
-                "{}, which is too small: a coding agent's first request can fill it.",
-                has(tokens)
-            );
-            findings.problem("Context", &what, RAISE_CONTEXT);
-        }
-        Some(tokens @ ..ROOMY_CONTEXT) => {
-            let what = format!(
-                "{}, so a coding agent will compact its history often.",
-                has(tokens)
-            );
-            findings.warning("Context", &what, RAISE_CONTEXT);
-        }
-        Some(tokens) => findings.good("Context", &format!("{}.", has(tokens))),
-        None if was_refused => {}
-        None => findings.unknown("Context", "The server does not say how large it is."),
     }
 }
 

@@ -383,7 +383,7 @@ async fn a_small_context_is_found_wherever_the_server_says_it() {
     .await;
     assert_healthy(
         &doctor(&set_up(&upstream), "-u {upstream}").await,
-        &["131072 tokens"],
+        &["131072 tokens", "leaves about: Claude Code 120200, "],
     );
 }
 
