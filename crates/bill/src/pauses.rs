@@ -46,7 +46,9 @@ impl Pauses {
 
     /// What as many requests again would cost, in mean prompts.
     fn cost(&self, marker: Option<Lifetime>, rates: &Rates) -> f64 {
-        let [short, medium, long] = [self.short, self.medium, self.long].map(f64::from);
+        // Four in five pauses end within the hour, so a single longer one is no habit.
+        let long = self.long.saturating_sub(1);
+        let [short, medium, long] = [self.short, self.medium, long].map(f64::from);
         let (read, rewritten) = match marker {
             None => return short + medium + long,
             Some(Lifetime::Usual) => (short, medium + long),
@@ -74,7 +76,8 @@ mod tests {
             ([90, 0, 0], usual, 0.1, usual),
             ([90, 1, 0], usual, 0.1, hour),
             ([90, 1, 0], usual, 0.5, usual),
-            ([90, 1, 1], usual, 0.1, usual),
+            ([90, 1, 1], usual, 0.1, hour),
+            ([90, 1, 2], usual, 0.1, usual),
             ([90, 0, 0], hour, 0.1, hour),
         ] {
             let rates = Rates {

@@ -41,7 +41,7 @@ use toolgate_wire::Remedy;
 
 use crate::cache;
 use backend::Backend;
-pub use caller::{Caller, SeenCatalogue, habits, sequence};
+pub use caller::{Caller, Pace, SeenCatalogue, habits, sequence};
 use caller::{Catalogues, Usage};
 pub use conversation::{
     Appended, Bookmark, Boundary, Census, Conversation, DeliveredCall, Delivery, HiddenRounds,

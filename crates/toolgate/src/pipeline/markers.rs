@@ -12,7 +12,7 @@ use toolgate_wire::{Lifetime, Spot};
 use super::ClientRequest;
 use crate::{
     clock::unix_time,
-    store::{Conversation, Markers},
+    store::{Caller, Conversation, Markers, Pace},
 };
 
 /// What is done to a request's markers.
@@ -21,6 +21,8 @@ pub struct Marking {
     /// What ours ask for, or the client's are lengthened to. `None` leaves the request as it is.
     pub lifetime: Option<Lifetime>,
     pub action: MarkerAction,
+    /// What this request shows of its caller's conversations.
+    pub pace: Option<Pace>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -54,6 +56,9 @@ pub(super) struct Situation<'a> {
     pub rates: Rates,
     /// How long ago the conversation's last request came.
     pub idle: Option<Duration>,
+    pub caller: &'a Caller,
+    /// Stands for the names of its tools.
+    pub family: u64,
 }
 
 impl Situation<'_> {
@@ -86,10 +91,29 @@ impl Situation<'_> {
             self.is_cold(conversation),
             conversation.position.parent.is_some(),
         );
+        let mut pace = conversation.markers.is_none().then_some(Pace::Begun);
         let markers = conversation.markers.get_or_insert_default();
         if let Some(idle) = self.idle.filter(|_| goes_on) {
+            let before = markers.pauses.medium;
             markers.pauses.note(idle, &self.cache);
+            if (before, markers.pauses.medium) == (0, 1) {
+                pace = Some(Pace::Paused);
+            }
         }
+        Marking {
+            pace,
+            ..self.mark(markers, is_cold, goes_on, estimator)
+        }
+    }
+
+    fn mark(
+        &self,
+        markers: &mut Markers,
+        is_cold: bool,
+        goes_on: bool,
+        estimator: &Estimator,
+    ) -> Marking {
+        let own = self.prompt.last_marker();
         // What a translated client asked for is lost in translation, and is ours to ask for again.
         let asked = own.or(self.client.translated_marker);
         let lifetime = self.lifetime(markers, asked, is_cold);
@@ -97,7 +121,7 @@ impl Situation<'_> {
         if own.is_some() {
             return Marking {
                 lifetime: lifetime.filter(|it| *it == Lifetime::Hour),
-                action: MarkerAction::Lengthen,
+                ..Marking::default()
             };
         }
 
@@ -110,6 +134,7 @@ impl Situation<'_> {
             return Marking {
                 lifetime,
                 action: MarkerAction::MarkTurn { opening },
+                pace: None,
             };
         }
         markers.lifetime = None;
@@ -117,6 +142,7 @@ impl Situation<'_> {
         let shared = |spot| Marking {
             lifetime: Some(Lifetime::Usual),
             action: MarkerAction::MarkShared(spot),
+            pace: None,
         };
         sighting.shared.map(shared).unwrap_or_default()
     }
@@ -131,7 +157,12 @@ impl Situation<'_> {
     ) -> Option<Lifetime> {
         match markers.lifetime {
             Some(kept) if !is_cold => asked.max(Some(kept)),
-            _ => markers.pauses.cheapest(asked, &self.rates),
+            _ => {
+                let mut expected = markers.pauses;
+                let will_pause = self.caller.tends_to_pause(self.family);
+                expected.medium = expected.medium.max(will_pause.into());
+                expected.cheapest(asked, &self.rates)
+            }
         }
     }
 }

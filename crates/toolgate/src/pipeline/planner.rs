@@ -151,6 +151,8 @@ impl Planner {
             cache: plan.cache,
             rates,
             idle,
+            caller: &recalled.caller,
+            family: compiled.as_ref().map_or(0, |it| it.catalogue.hashes.family),
         };
         plan.is_cold = situation.is_cold(&plan.conversation);
         plan.marking = situation.decide(&profile, &mut plan.conversation, &self.estimator);

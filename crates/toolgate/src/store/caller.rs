@@ -15,7 +15,8 @@ const THEN: char = '\n';
 
 #[derive(Clone, Default)]
 pub struct Caller {
-    /// How often it has called each tool at this upstream, and each [`sequence`] of two.
+    /// How often it has called each tool at this upstream, and each [`sequence`] of two. Its
+    /// conversations' [`Pace`] is counted among them, and fades as they do.
     pub usage: Arc<BTreeMap<String, u32>>,
     pub(super) catalogues: Catalogues,
 }
@@ -38,7 +39,29 @@ pub struct SeenCatalogue {
     pub volatile: Vec<String>,
 }
 
+/// What is counted of a caller's conversations, apart for each family of tools: a subagent has
+/// others than its parent, and never waits for a person.
+#[derive(Clone, Copy, Debug)]
+pub enum Pace {
+    Begun,
+    /// For the first time, it has paused for longer than the usual cache lasts but under an hour.
+    Paused,
+}
+
+impl Pace {
+    /// Its key in [`Caller::usage`]. No tool's name has a tab.
+    pub fn key(self, family: u64) -> String {
+        format!("{self:?}\t{family}")
+    }
+}
+
 impl Caller {
+    /// Whether most of its conversations with these tools have paused, and more than one.
+    pub fn tends_to_pause(&self, family: u64) -> bool {
+        let count = |pace: Pace| self.usage.get(&pace.key(family)).copied().unwrap_or(0);
+        count(Pace::Paused) > (count(Pace::Begun) / 2).max(1)
+    }
+
     /// The catalogue that it last sent with the names of `tools`.
     pub fn last_sent(&self, tools: &ToolHashes) -> Option<&SeenCatalogue> {
         let mut seen = self.catalogues.0.iter().map(|(_, seen)| seen);

@@ -168,6 +168,29 @@ async fn a_client_s_markers_are_lengthened_after_a_pause_that_an_hour_would_have
 }
 
 #[tokio::test]
+async fn a_caller_whose_conversations_pause_begins_the_next_with_the_hour() {
+    let (upstream, gateway) = start(SHORT_LIFE).await;
+    let marked =
+        |text| unmarked(Api::Messages, text).with("cache_control", json!({"type": "ephemeral"}));
+    for text in ["One.", "Two."] {
+        let mut chat = marked(text);
+        assert_eq!(sent(&upstream, &gateway, &mut chat).await, ["end:5m"]);
+        tokio::time::sleep(PAUSE).await;
+        sent(&upstream, &gateway, &mut chat).await;
+    }
+    let mut subagent = marked("Three.");
+    subagent.tools.pop();
+    let stranger = marked("Four.").header("x-api-key", "another");
+    for (mut chat, expected) in [
+        (subagent, "end:5m"),
+        (stranger, "end:5m"),
+        (marked("Five."), "end:1h"),
+    ] {
+        assert_eq!(sent(&upstream, &gateway, &mut chat).await, [expected]);
+    }
+}
+
+#[tokio::test]
 async fn an_upstream_that_refuses_our_markers_gets_the_client_s_request_from_then_on() {
     for words in [
         "cache_control: Extra inputs are not permitted",

@@ -58,6 +58,13 @@ pub fn commit(plan: &Plan, reply: Option<&Replied>) -> Commit {
         commit.calls = called.map(|tool| tool.name().to_owned()).collect();
         commit.calls.extend(new_sequence(plan, tools, reply));
     }
+    let family = plan
+        .tools
+        .as_ref()
+        .map_or(0, |it| it.catalogue().hashes.family);
+    commit
+        .calls
+        .extend(plan.marking.pace.map(|pace| pace.key(family)));
     let stored_id = reply
         .and_then(|it| it.id.as_ref())
         .filter(|_| plan.request().is_stored());
