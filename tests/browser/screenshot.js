@@ -81,7 +81,7 @@ try {
   }
   const page = await browser.newPage({ viewport: { width: 1240, height: 900 } });
   await page.goto(gateway.url);
-  await page.getByText("Input bill over time").waitFor();
+  await page.getByText("Bill over time").waitFor();
   await page.screenshot({ path: join(process.argv[2], "dashboard.png"), fullPage: true });
   await page.emulateMedia({ colorScheme: "dark" });
   await page.getByRole("link", { name: "Test Compression" }).click();

@@ -99,3 +99,47 @@ scenario(
     TOOLGATE_TOOL_COMPRESSION__AUTO_TUNING: "{model_tiers: {tiny: 1}}",
   },
 );
+
+const LISTED = "tool_compression: {level: high, pruning: {always_include: [ping], min_requests: 4}}";
+const inForce = async (gateway) => (await (await fetch(`${gateway.url}api/settings`)).json()).effective;
+
+scenario("an edit of the config and unsaved changes of the form both hold", LISTED, async (scene) => {
+  const { gateway, page, open, sees, press } = scene;
+  await saveElsewhere(gateway, { level: "max" });
+  await open("settings");
+  await key(page, "pruning.always_include").fill("ping\nmine");
+  await key(page, "level").selectOption("high");
+  const edited = readFileSync(gateway.config, "utf8").replace("[ping]", "[ping, theirs]").replace("high", "low");
+  writeFileSync(gateway.config, edited.replace("min_requests: 4", "min_requests: 6"));
+  await press("Save and apply");
+  await sees("Your edits are kept");
+  await press("Save and apply");
+  await sees("Applied.");
+  const { level, pruning } = await inForce(gateway);
+  assert.deepEqual([level, pruning.always_include, pruning.min_requests], ["high", ["ping", "mine", "theirs"], 6]);
+});
+
+scenario(
+  "what the config sets cannot be emptied or removed, and the form says so",
+  `model_groups: {a: {models: [a]}}
+tool_compression: {semantic_retrieval: {top_k: 7}, model_group_overrides: {a: {level: high, pruning: {min_requests: 4}}}}`,
+  async ({ gateway, page, open, sees, press }) => {
+    await open("settings");
+    await key(page, "semantic_retrieval.top_k").fill("");
+    await sees("so it cannot be empty");
+    await key(page, "model_group_overrides").fill('{"a": {"level": "max", "pruning": {}}}');
+    await sees("“a.pruning.min_requests” comes from the config file");
+    await press("Save and apply");
+    assert.deepEqual(await saved(gateway), {});
+    await sees("2 unsaved changes");
+  },
+);
+
+scenario("a refusal goes with the next edit", HIGH, async ({ page, open, sees, press }) => {
+  await open("settings");
+  await key(page, "semantic_retrieval.similarity_threshold").fill("7");
+  await press("Save and apply");
+  await sees("Not saved.");
+  await key(page, "pruning.min_requests").fill("9");
+  assert.equal(await page.locator("form .error:visible").count(), 0);
+});

@@ -102,7 +102,7 @@ scenario(
     await gateway.ask("Pay", [{ type: "function", function: pay }]);
     await open("overview");
     await sees("medium → low");
-    await page.getByRole("row", { name: "amount: value is not of type" }).getByRole("link").click();
+    await page.getByRole("row", { name: "amount: value is not of type" }).getByRole("link").last().click();
     await page.getByRole("dialog").getByText('amount: value is not of type "integer"').waitFor();
     await sees("bad call");
     assert.doesNotMatch(await page.content(), /private value/);
@@ -129,4 +129,21 @@ scenario("a hidden tool shows its score and what kept it out", BUDGET, async ({ 
   await sees(/score \d\.\d\d · did not fit the budget of \d+ tokens/);
   await press(/^Show all/);
   await sees(/score 0\.00 · under the threshold of 0\.\d\d/);
+});
+
+scenario("a refused first request leaves the welcome, and a link beats a leftover filter", "", async (scene) => {
+  const { gateway, page, open, sees } = scene;
+  gateway.refusals.push("No such model");
+  await assert.rejects(gateway.ask("Hi"));
+  await open("overview");
+  await sees("Connect a client");
+  await page.getByRole("link", { name: "See why" }).click();
+  await sees("400");
+  assert.equal(await page.getByRole("combobox", { name: "Show" }).inputValue(), "errors");
+
+  const { headers } = await gateway.ask("Hi");
+  await open(`requests?q=${headers.get("x-request-id")}`);
+  await page.getByRole("dialog", { name: "Request 2" }).waitFor();
+  await open("overview");
+  await sees("Whole bill");
 });

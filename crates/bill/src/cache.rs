@@ -35,7 +35,9 @@ pub enum Rule {
 /// One cache: that of an account and a model, with the gateway or without it.
 #[derive(Clone, Copy, Debug)]
 pub struct Cache {
-    id: u64,
+    pub(crate) id: u64,
+    /// A hash of the model's name.
+    pub(crate) model: u64,
     /// What it keeps.
     pub rule: Rule,
     /// How long it keeps an unused prefix, unless a marker asks for an hour.
@@ -51,6 +53,8 @@ pub struct Forecast {
     pub read: usize,
     /// Those that are in the cache afterwards.
     pub cached: usize,
+    /// Those that it would have read if their entry had not expired.
+    pub lapsed: usize,
     /// Those that were sent before, whether or not they are still kept.
     pub seen: usize,
     /// Whether the request before this one in its conversation is on record.
@@ -97,6 +101,7 @@ impl Cache {
         let lifetime = named_lifetime(request).or(provider.cache_ttl);
         Cache {
             id: xxh3_64_with_seed(model.as_bytes(), account),
+            model: xxh3_64_with_seed(model.as_bytes(), 0),
             rule,
             lifetime: lifetime.unwrap_or_else(|| usual_lifetime(&model)),
             shortest: rates.shortest_cached,
@@ -116,6 +121,14 @@ impl Cache {
         let id = xxh3_64_with_seed(name.as_bytes(), self.id);
         Cache { id, ..self }
     }
+}
+
+/// Whether the provider at this URL documents a prompt cache. Any other has to show that it has one.
+pub fn is_known_to_cache(base_url: &str) -> bool {
+    regex_is_match!(
+        r"^https://(?:api\.(?:openai|anthropic|deepseek)\.com|chatgpt\.com|[^/]+\.openai\.azure\.com)(?:/|$)",
+        base_url
+    )
 }
 
 /// The lifetime that a request to OpenAI asks for.
@@ -177,6 +190,9 @@ impl Prefixes {
             let is_read = forecast.read == 0 && is_looked_up && expiry > Some(now);
             if is_read {
                 forecast.read = at + 1;
+            }
+            if is_looked_up && expiry.is_some_and(|expiry| (1..=now).contains(&expiry)) {
+                forecast.lapsed = forecast.lapsed.max(at + 1);
             }
             if is_written {
                 forecast.cached = forecast.cached.max(at + 1);

@@ -6,8 +6,9 @@
 use toolgate_wire::Lifetime;
 
 use crate::{
-    Prompt, Rates,
+    Prompt, Tokens,
     cache::{Forecast, Rule},
+    scale::Scale,
 };
 
 /// A forecast is right if it is off by no more than this, plus a share of the tokens estimated.
@@ -29,37 +30,36 @@ pub struct Input {
 pub struct Side<'a> {
     pub prompt: &'a Prompt,
     pub forecast: Forecast,
-    /// The provider's tokens for each one estimated.
-    scale: f64,
-    total: f64,
+    pub scale: Scale,
+    pub total: f64,
 }
 
 impl<'a> Side<'a> {
     /// `total` is the reported input, if there is any.
-    pub fn new(prompt: &'a Prompt, forecast: Forecast, scale: f64, total: Option<f64>) -> Self {
+    pub fn new(prompt: &'a Prompt, forecast: Forecast, scale: Scale, total: Option<f64>) -> Self {
         Side {
             prompt,
             forecast,
             scale,
-            total: total.unwrap_or(scale * f64::from(prompt.tokens())),
+            total: total.unwrap_or(scale.of_all(prompt)),
         }
     }
 
     /// Another prompt, which has the same unseen tokens as this one.
     pub fn beside<'b>(&self, prompt: &'b Prompt, forecast: Forecast) -> Side<'b> {
-        let more = f64::from(prompt.tokens()) - f64::from(self.prompt.tokens());
-        let total = (self.total + self.scale * more).max(0.0);
+        let more = self.scale.of_all(prompt) - self.scale.of_all(self.prompt);
+        let total = (self.total + more).max(0.0);
         Side::new(prompt, forecast, self.scale, Some(total))
     }
 
     /// The tokens of the first `count` blocks. In the history they are counted back from the end,
     /// which leaves unseen tokens in the older part.
     pub fn tokens_of(&self, count: usize) -> f64 {
-        let estimated = f64::from(self.prompt.tokens_of(count));
+        let estimated = self.scale.of(self.prompt, count);
         if count <= self.prompt.opening {
-            return (self.scale * estimated).min(self.total);
+            return estimated.min(self.total);
         }
-        let after = self.scale * (f64::from(self.prompt.tokens()) - estimated);
+        let after = self.scale.of_all(self.prompt) - estimated;
         (self.total - after).max(self.opening())
     }
 
@@ -153,11 +153,40 @@ pub fn usage_of(other: &Side, sent: &Side, usage: Input, rule: Rule) -> Input {
 }
 
 impl Input {
-    /// The cost in uncached input tokens.
-    pub fn cost(&self, rates: &Rates) -> f64 {
-        let plain = self.total - self.read - self.written;
-        let writes = (self.written - self.for_an_hour) * rates.write(Lifetime::Usual)
-            + self.for_an_hour * rates.write(Lifetime::Hour);
-        plain + self.read * rates.cache_read + writes
+    /// All of it, by class.
+    pub fn tokens(&self) -> Tokens {
+        self.between(0.0, self.total)
+    }
+
+    /// The tokens between two places. What is read comes first, then what is written, and of that
+    /// first what is kept for an hour.
+    pub fn between(&self, from: f64, to: f64) -> Tokens {
+        let overlap = |start: f64, end: f64| (end.min(to) - start.max(from)).max(0.0);
+        let (hour_end, written_end) = (self.read + self.for_an_hour, self.read + self.written);
+        Tokens {
+            read: overlap(0.0, self.read),
+            written_1h: overlap(self.read, hour_end),
+            written: overlap(hour_end, written_end),
+            plain: overlap(written_end, self.total),
+            output: 0.0,
+        }
+    }
+
+    /// One token as those between two places are on average, or as one there would be.
+    pub fn mix(&self, from: f64, to: f64) -> Tokens {
+        let from = from.min(self.total - 1.0).max(0.0);
+        let to = to.max(from + 1.0);
+        self.between(from, to) * (to - from).recip()
+    }
+
+    /// The same if `more` tokens had been read.
+    pub fn having_read(&self, more: f64) -> Input {
+        let more = more.min(self.total - self.read);
+        Input {
+            read: self.read + more,
+            written: (self.written - more).max(0.0),
+            for_an_hour: (self.for_an_hour - more).max(0.0),
+            ..*self
+        }
     }
 }

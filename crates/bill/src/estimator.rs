@@ -8,18 +8,22 @@ use std::num::NonZeroUsize;
 use lru::LruCache;
 use parking_lot::Mutex;
 use toolgate_wire::Usage;
-use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
-    Bill, Cache, Projected, Prompt, Rates, Rule, Sighting,
+    Account, Bill, Cache, Edits, Item, Lever, Projected, Prompt, Rates, Rule, Sighting, Tokens,
+    Untried, Use, advice,
     cache::Prefixes,
     estimate::{self, Input, Side},
-    miss,
+    itemise,
+    miss::{self, CacheMiss, Cause, Circumstances, Setting},
+    scale::{Observed, Scale},
 };
 
-/// Outside this range, usage that is so far from the text's size says nothing of the tokenizer.
-const PLAUSIBLE_SCALES: std::ops::RangeInclusive<f64> = 0.4..=2.5;
 const MAX_MODELS: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
+const MAX_CONVERSATIONS: NonZeroUsize = NonZeroUsize::new(16_384).unwrap();
+
+/// An upstream may report any usage, and a total must not overflow on its word.
+const MAX_TOKENS: u64 = 1 << 32;
 
 /// The output of a search: its call, and a few words.
 pub const SEARCH_OUTPUT_TOKENS: f64 = 30.0;
@@ -29,12 +33,14 @@ const OUT_OF_SHADOW: &str = "out of the shadow";
 
 /// One request of a client's, with all that the upstream charges for it.
 pub struct Exchange<'a> {
-    /// The model that was asked.
-    pub model: &'a str,
-    /// Its prices.
+    /// Its model's prices.
     pub rates: Rates,
     /// The cache that the rounds met.
     pub cache: Cache,
+    /// Whether its provider is known to have one.
+    pub is_known_to_cache: bool,
+    /// Whether the conversation had paused for longer than that keeps it.
+    pub is_cold: bool,
     /// In Unix seconds.
     pub time: u64,
     /// The client's own prompt.
@@ -43,6 +49,10 @@ pub struct Exchange<'a> {
     pub rounds: &'a [BilledRound],
     /// How many of them it did not see.
     pub hidden_rounds: usize,
+    /// What was done to the first round's prompt.
+    pub edits: Edits,
+    /// What was not.
+    pub untried: Untried,
     /// Set in shadow mode.
     pub shadow: Option<Shadowed<'a>>,
 }
@@ -59,10 +69,12 @@ pub struct BilledRound {
 pub struct Shadowed<'a> {
     /// Its prompt.
     pub prompt: &'a Prompt,
+    /// The prompt after the model's search, if it called a tool that would have been hidden.
+    pub after_search: Option<&'a Prompt>,
     /// How many calls the real reply made.
     pub calls: usize,
-    /// For each call to a tool that would have been hidden, the tokens of that tool.
-    pub hidden_tools: Vec<u32>,
+    /// How many of them were to such a tool.
+    pub hidden_calls: usize,
 }
 
 /// Prices requests in the order in which they were sent.
@@ -70,8 +82,31 @@ pub struct Estimator(Mutex<Memory>);
 
 struct Memory {
     prefixes: Prefixes,
-    /// By model, the provider's tokens for each one of ours, as last seen.
-    scales: LruCache<u64, f64>,
+    /// By model.
+    scales: LruCache<u64, Observed>,
+    /// By cache: whether it has ever worked. One that has had no chance to is absent.
+    has_worked: LruCache<u64, bool>,
+    /// Each conversation's last request, by the hash of the client's prompt.
+    previous: LruCache<u64, Previous>,
+}
+
+#[derive(Clone, Copy)]
+struct Previous {
+    setting: Setting,
+    /// The tokens of its reply.
+    output: f64,
+    /// What `max` would have cleared by then.
+    cleared: f64,
+}
+
+/// A request's first round, which the other courses of events are measured from.
+struct First<'a> {
+    side: Side<'a>,
+    input: Input,
+    cache: Cache,
+    time: u64,
+    /// Whether another prompt could have been read from a cache.
+    is_caching: bool,
 }
 
 impl Default for Estimator {
@@ -79,6 +114,8 @@ impl Default for Estimator {
         Estimator(Mutex::new(Memory {
             prefixes: Prefixes::default(),
             scales: LruCache::sparse(MAX_MODELS),
+            has_worked: LruCache::sparse(MAX_CONVERSATIONS),
+            previous: LruCache::sparse(MAX_CONVERSATIONS),
         }))
     }
 }
@@ -86,42 +123,78 @@ impl Default for Estimator {
 impl Estimator {
     /// `None` if the upstream charges for no round.
     pub fn price(&self, exchange: &Exchange) -> Option<Bill> {
-        let (rates, time, hidden) = (&exchange.rates, exchange.time, exchange.hidden_rounds);
-        let (first, later) = exchange.rounds.split_first()?;
+        let (round, later) = exchange.rounds.split_first()?;
         let mut memory = self.0.lock();
-        let scale = memory.scale(exchange.model, first);
-        let mut real = exchange.cache;
-        real.shortest = (f64::from(real.shortest) / scale) as u32;
+        let earlier = exchange.client.prefix_of(exchange.client.earlier);
+        let previous = earlier.and_then(|it| memory.previous.peek(&it).copied());
 
-        let prefixes = &mut memory.prefixes;
-        let (sent, usage) = send(prefixes, real, first, scale, time);
-        let mut bill = Bill {
-            dollars: rates.dollars,
-            is_unreported: first.usage.is_none(),
-            ..Bill::default()
-        };
-        charge(&mut bill, first, hidden > 0, usage, rates);
-        for (number, round) in (1..).zip(later) {
-            let (_, usage) = send(prefixes, real, round, scale, time);
-            charge(&mut bill, round, number < hidden, usage, rates);
+        // 1. What the upstream took.
+        let first = memory.send_first(exchange, round, previous);
+        let mut actual = first.input.tokens();
+        for round in later {
+            let scale = first.side.scale;
+            actual += send(&mut memory.prefixes, first.cache, round, scale, first.time)
+                .1
+                .tokens();
         }
-        if exchange.rounds.len() <= hidden {
+        let mut bill = open_bill(exchange, actual);
+        let is_answered = exchange.rounds.len() > exchange.hidden_rounds;
+        let own_round = first.input.tokens() * f64::from(u8::from(is_answered));
+        let hidden = bill.account.tokens[Item::Actual] - own_round;
+        bill.account.tokens[Item::Spent(Use::HiddenRounds)] = hidden;
+        bill.account.tokens[Item::Saved(Lever::HiddenRounds)] = hidden * -1.0;
+        if !is_answered {
             return Some(bill);
         }
 
-        let mut instead = |name: &str, prompt| {
-            let other = sent.beside(prompt, prefixes.send(real.apart(name), prompt, time));
-            (other, estimate::usage_of(&other, &sent, usage, real.rule))
+        // 2. What it would have taken of the client's own request, and of a shadow's.
+        let (client, baseline) = first.without_gateway(&mut memory.prefixes, exchange.client);
+        bill.account.tokens[Item::Baseline] = baseline.tokens();
+        bill.shadow = exchange
+            .shadow
+            .as_ref()
+            .map(|it| first.project(&mut memory.prefixes, it));
+
+        // 3. Why the cache was missed, and what the next request has to know of this one.
+        let known = Circumstances {
+            now: Setting {
+                cache: first.cache,
+                choice: exchange.client.choice,
+            },
+            before: previous.map(|it| it.setting),
+            is_cold: exchange.is_cold,
         };
-        let (client, client_usage) = instead(WITHOUT_GATEWAY, exchange.client);
-        bill.baseline = client_usage.cost(rates);
-        if first.usage.is_some() {
-            bill.cache_miss = miss::explain(&sent, &client, usage.read, real.rule, real.shortest);
+        if round.usage.is_some() {
+            bill.cache_miss = miss::explain(&first.side, &client, first.input.read, &known);
         }
-        if let Some(shadow) = &exchange.shadow {
-            let (_, usage) = instead(OUT_OF_SHADOW, shadow.prompt);
-            bill.shadow = Some(project(shadow, usage, scale, rates));
+        let clearable =
+            advice::clearable(&first.side, first.cache.rule).filter(|_| exchange.is_cold);
+        let cleared = clearable.or(previous.map(|it| it.cleared)).unwrap_or(0.0);
+        if let Some(whole) = exchange.client.prefix_of(exchange.client.blocks.len()) {
+            let output = bill.account.tokens[Item::Replies].output;
+            memory.previous.put(
+                whole,
+                Previous {
+                    setting: known.now,
+                    output,
+                    cleared,
+                },
+            );
         }
+        drop(memory);
+
+        // 4. Where the tokens went.
+        let (account, sides) = (&mut bill.account, [&first.side, &client]);
+        let unmissed = first.set_miss_apart(account, bill.cache_miss, exchange.untried);
+        itemise::spend(account, &first.side, &client, &unmissed, &exchange.edits);
+        itemise::credit(account, sides, [&first.input, &baseline], &exchange.edits);
+        advice::on_levels(
+            account,
+            &first.side,
+            &first.input,
+            exchange.untried,
+            cleared,
+        );
         Some(bill)
     }
 
@@ -136,9 +209,33 @@ impl Estimator {
     /// What a provider that follows the model exactly charges for `prompt`, sent at `time`.
     pub fn simulate(&self, cache: Cache, prompt: &Prompt, rates: &Rates, time: u64) -> f64 {
         let forecast = self.0.lock().prefixes.send(cache, prompt, time);
-        Side::new(prompt, forecast, 1.0, None)
-            .expected(true)
-            .cost(rates)
+        let input = Side::new(prompt, forecast, Scale::SAME, None).expected(true);
+        input.tokens().cost(rates)
+    }
+}
+
+/// A bill with the `input` of all rounds, and their output.
+fn open_bill(exchange: &Exchange, input: Tokens) -> Bill {
+    let mut account = Account {
+        requests: 1,
+        ..Account::default()
+    };
+    account.tokens[Item::Actual] = input;
+    for (number, round) in exchange.rounds.iter().enumerate() {
+        let output = round.usage.map(|usage| usage.output.min(MAX_TOKENS) as f64);
+        let (item, usual) = match number < exchange.hidden_rounds {
+            true => (Item::Actual, SEARCH_OUTPUT_TOKENS),
+            false => (Item::Replies, 0.0),
+        };
+        account.tokens[item].output += output.unwrap_or(usual);
+        account.unreported |= i64::from(output.is_none());
+    }
+    account.tokens[Item::Spent(Use::Output)] = account.tokens[Item::Replies];
+    Bill {
+        account,
+        rates: exchange.rates,
+        shadow: None,
+        cache_miss: None,
     }
 }
 
@@ -147,17 +244,18 @@ fn send<'a>(
     prefixes: &mut Prefixes,
     cache: Cache,
     round: &'a BilledRound,
-    scale: f64,
+    scale: Scale,
     time: u64,
 ) -> (Side<'a>, Input) {
     let forecast = prefixes.send(cache, &round.prompt, time);
-    let total = round.usage.map(|usage| usage.input as f64);
-    let side = Side::new(&round.prompt, forecast, scale, total);
     let Some(usage) = round.usage else {
+        let side = Side::new(&round.prompt, forecast, scale, None);
         return (side, side.expected(cache.rule == Rule::Marked));
     };
-    let read = usage.cached.min(usage.input);
-    let written = usage.written.min(usage.input - read);
+    let total = usage.input.min(MAX_TOKENS);
+    let side = Side::new(&round.prompt, forecast, scale, Some(total as f64));
+    let read = usage.cached.min(total);
+    let written = usage.written.min(total - read);
     let mut input = side.usage(read as f64, written as f64);
     if usage.written_5m > 0 || usage.written_1h > 0 {
         input.for_an_hour = usage.written_1h.min(written) as f64;
@@ -165,47 +263,117 @@ fn send<'a>(
     (side, input)
 }
 
-/// `usage` is that of the plan's first round.
-fn project(shadow: &Shadowed, usage: Input, scale: f64, rates: &Rates) -> Projected {
-    let mut cost = usage.cost(rates);
-    if !shadow.hidden_tools.is_empty() {
-        let found: f64 = shadow.hidden_tools.iter().copied().map(f64::from).sum();
-        cost += search_cost(usage, scale * found, rates);
-    }
-    Projected {
-        cost,
-        calls: shadow.calls,
-        hidden_calls: shadow.hidden_tools.len(),
-    }
-}
-
-/// A search has the model read the prompt once more, with the definitions that it found. The next
-/// request would read those from the cache, where its projection takes them for new.
-fn search_cost(first: Input, found: f64, rates: &Rates) -> f64 {
-    let is_cached = first.read + first.written > 0.0;
-    let price = if is_cached { rates.cache_read } else { 1.0 };
-    (first.total + found) * price + SEARCH_OUTPUT_TOKENS * rates.output
-}
-
-fn charge(bill: &mut Bill, round: &BilledRound, is_hidden: bool, input: Input, rates: &Rates) {
-    bill.actual += input.cost(rates);
-    let output = round.usage.map(|usage| usage.output as f64);
-    if is_hidden {
-        bill.actual += output.unwrap_or(SEARCH_OUTPUT_TOKENS) * rates.output;
-    } else {
-        bill.output += output.unwrap_or(0.0) * rates.output;
-    }
-}
-
 impl Memory {
-    /// The scale that this round shows, or else the last one that the model showed.
-    fn scale(&mut self, model: &str, round: &BilledRound) -> f64 {
-        let model = xxh3_64(model.as_bytes());
-        let reported = round.usage.map_or(0.0, |usage| usage.input as f64);
-        let scale = reported / f64::from(round.prompt.tokens());
-        if !round.prompt.is_opaque && PLAUSIBLE_SCALES.contains(&scale) {
-            self.scales.put(model, scale);
+    /// Learns from the round's usage how the provider counts, and whether it caches.
+    fn send_first<'a>(
+        &mut self,
+        exchange: &Exchange,
+        round: &'a BilledRound,
+        previous: Option<Previous>,
+    ) -> First<'a> {
+        let (mut cache, time) = (exchange.cache, exchange.time);
+        let observed = self
+            .scales
+            .get_or_insert_mut(cache.model, Observed::default);
+        if let Some(usage) = round.usage {
+            observed.note_input(&round.prompt, usage.input as f64);
         }
-        self.scales.get(&model).copied().unwrap_or(1.0)
+        if let Some(previous) = previous {
+            observed.note_reply(exchange.client, previous.output);
+        }
+        let scale = observed.scale();
+        cache.shortest = (f64::from(cache.shortest) / scale.text) as u32;
+        let (side, input) = send(&mut self.prefixes, cache, round, scale, time);
+
+        let works_now = input.read + input.written > 0.0;
+        if round.usage.is_some() && (works_now || side.forecast.read > 0) {
+            *self.has_worked.get_or_insert_mut(cache.id, || false) |= works_now;
+        }
+        // A prompt that is too short to cache will never show whether there is a cache.
+        let will_show = round.prompt.tokens() >= cache.shortest;
+        let has_worked = self.has_worked.get(&cache.id).copied();
+        let is_caching = exchange.is_known_to_cache || works_now || has_worked.unwrap_or(will_show);
+        First {
+            side,
+            input,
+            cache,
+            time,
+            is_caching,
+        }
+    }
+}
+
+impl First<'_> {
+    /// What the provider would have reported for `prompt` in the course of events `name`.
+    fn instead<'b>(
+        &self,
+        prefixes: &mut Prefixes,
+        name: &str,
+        prompt: &'b Prompt,
+    ) -> (Side<'b>, Input) {
+        let forecast = prefixes.send(self.cache.apart(name), prompt, self.time);
+        let other = self.side.beside(prompt, forecast);
+        let input = match self.is_caching {
+            true => estimate::usage_of(&other, &self.side, self.input, self.cache.rule),
+            false => other.usage(0.0, 0.0),
+        };
+        (other, input)
+    }
+
+    fn without_gateway<'b>(
+        &self,
+        prefixes: &mut Prefixes,
+        client: &'b Prompt,
+    ) -> (Side<'b>, Input) {
+        let (side, input) = self.instead(prefixes, WITHOUT_GATEWAY, client);
+        // A conversation that opens untouched, as a held-out one does, costs what it costs. That
+        // others had their openings compressed is not held against it.
+        if client.earlier == 0 && client.blocks == self.side.prompt.blocks {
+            return (self.side.beside(client, self.side.forecast), self.input);
+        }
+        (side, input)
+    }
+
+    fn project(&self, prefixes: &mut Prefixes, shadow: &Shadowed) -> Projected {
+        let mut tokens = self
+            .instead(prefixes, OUT_OF_SHADOW, shadow.prompt)
+            .1
+            .tokens();
+        if let Some(prompt) = shadow.after_search {
+            // It follows at once, so whatever the real request met, the cache has its first round.
+            let (side, _) = self.instead(prefixes, OUT_OF_SHADOW, prompt);
+            let are_writes_billed = self.cache.rule == Rule::Marked || self.input.written > 0.0;
+            let input = match self.is_caching {
+                true => side.expected(are_writes_billed),
+                false => side.usage(0.0, 0.0),
+            };
+            tokens += input.tokens() + Tokens::of_output(SEARCH_OUTPUT_TOKENS);
+        }
+        Projected {
+            tokens,
+            calls: shadow.calls,
+            hidden_calls: shadow.hidden_calls,
+        }
+    }
+
+    /// Enters what a miss cost beyond a read, and returns the input as it would have been without it.
+    fn set_miss_apart(
+        &self,
+        account: &mut Account,
+        miss: Option<CacheMiss>,
+        untried: Untried,
+    ) -> Input {
+        let Some(miss) = miss.filter(|_| self.is_caching) else {
+            return self.input;
+        };
+        let unmissed = self.input.having_read(miss.tokens as f64);
+        let surcharge = self.input.tokens() - unmissed.tokens();
+        let used = match miss.cause {
+            Cause::Expiry | Cause::Unchanged => Use::ExpiredCaches,
+            _ => Use::CacheMisses,
+        };
+        account.tokens[Item::Spent(used)] = surcharge;
+        advice::on_miss(account, &self.side, (miss.cause, surcharge), untried);
+        unmissed
     }
 }

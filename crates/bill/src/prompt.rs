@@ -1,12 +1,16 @@
 //! A request as a provider's prompt cache sees it: a row of blocks, in the order tools, system
-//! text, messages. Only hashes and sizes are kept, so a prompt holds no text.
+//! text, messages. Only hashes, sizes and the names of called tools are kept.
 
+mod contents;
 mod size;
 
+use std::sync::Arc;
+
 use strum::IntoStaticStr;
-use toolgate_wire::{Entry, Identity, Json, Lifetime, Request, Role, Spot};
+use toolgate_wire::{Entry, History, Identity, Json, Lifetime, Request, Role, Spot, ToolChoice};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use contents::{Contents, Cut};
 use size::Sizer;
 
 /// Entries beyond this many are taken several to a block, which bounds a prompt's memory.
@@ -31,6 +35,8 @@ pub(crate) struct Block {
     pub prefix: u64,
     /// The `o200k_base` tokens of the same.
     pub end: u32,
+    /// The bytes of sealed reasoning in the same.
+    pub sealed: u32,
     pub part: Part,
     pub marker: Option<Lifetime>,
 }
@@ -46,12 +52,26 @@ pub struct Prompt {
     /// A hash of the last block of the previous request, and one of the last block of this one.
     pub(crate) previous_ending: u64,
     pub(crate) ending: u64,
-    /// Whether the provider counts tokens that the text does not show: images, encrypted
-    /// reasoning, or a history that it stores.
+    /// Whether the provider counts tokens that the text does not show: images, or a history that
+    /// it stores.
     pub(crate) is_opaque: bool,
+    /// A hash of its `tool_choice`, on which some caches depend.
+    pub(crate) choice: u64,
+    /// What the previous request's history holds, and what this one's does. `None` before a reply.
+    contents: Option<[Arc<Contents>; 2]>,
     /// The first block of the system text, and that of the history's entries.
     first_system: usize,
     first_entry: usize,
+}
+
+/// What one stretch of a history holds, apart from messages.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Stretch {
+    pub results: f64,
+    pub arguments: f64,
+    pub reasoning: f64,
+    /// In bytes, where the others are in `o200k_base` tokens.
+    pub sealed: f64,
 }
 
 /// A list of tools whose hash and tokens are known, so that it need not be read again.
@@ -112,7 +132,7 @@ impl Prompt {
 
     /// Whether the provider counts tokens that its text does not show.
     pub fn is_opaque(&self) -> bool {
-        self.is_opaque
+        self.is_opaque || self.sealed_of(self.blocks.len()) > 0
     }
 
     /// The lifetime that its last cache marker asks for.
@@ -141,6 +161,55 @@ impl Prompt {
         let last = count.checked_sub(1).and_then(|at| self.blocks.get(at));
         last.map_or(0, |block| block.end)
     }
+
+    /// The bytes of sealed reasoning in the first `count` blocks.
+    pub(crate) fn sealed_of(&self, count: usize) -> u32 {
+        let last = count.checked_sub(1).and_then(|at| self.blocks.get(at));
+        last.map_or(0, |block| block.sealed)
+    }
+
+    /// The hash of the first `count` blocks.
+    pub(crate) fn prefix_of(&self, count: usize) -> Option<u64> {
+        Some(self.blocks.get(count.checked_sub(1)?)?.prefix)
+    }
+
+    /// The tokens of the tools in its opening.
+    pub(crate) fn opening_tools(&self) -> u32 {
+        let blocks = self.blocks.iter().take(self.opening).enumerate();
+        let tools = blocks.filter(|(_, block)| block.part == Part::Tools);
+        tools
+            .map(|(at, block)| block.end - self.tokens_of(at))
+            .sum()
+    }
+
+    /// The history that the previous request had, and what is new.
+    pub(crate) fn stretches(&self) -> [Stretch; 2] {
+        let Some([old, all]) = &self.contents else {
+            return Default::default();
+        };
+        let [old_sealed, all_sealed] =
+            [self.earlier, self.blocks.len()].map(|it| f64::from(self.sealed_of(it)));
+        let between = |from: &Contents, to: &Contents, sealed| Stretch {
+            results: to.results - from.results,
+            arguments: to.arguments - from.arguments,
+            reasoning: to.reasoning - from.reasoning,
+            sealed,
+        };
+        [
+            between(&Contents::default(), old, old_sealed),
+            between(old, all, all_sealed - old_sealed),
+        ]
+    }
+
+    /// Each tool's results in the two [`Prompt::stretches`].
+    pub(crate) fn results_by_tool(&self) -> impl Iterator<Item = (&Arc<str>, [f64; 2])> {
+        self.contents.iter().flat_map(|[old, all]| {
+            all.by_tool.iter().enumerate().map(|(at, (tool, tokens))| {
+                let before = old.by_tool.get(at).map_or(0.0, |it| it.1);
+                (tool, [before, tokens - before])
+            })
+        })
+    }
 }
 
 /// Counts single entries as a prompt does, and with the same limits on its work.
@@ -164,6 +233,8 @@ struct Reader {
     sizer: Sizer,
     is_past_opening: bool,
     is_in_reply: bool,
+    /// Where the last two replies start.
+    replies: [Option<Cut>; 2],
 }
 
 impl Reader {
@@ -173,6 +244,7 @@ impl Reader {
             sizer,
             is_past_opening: false,
             is_in_reply: false,
+            replies: [None; 2],
         }
     }
 
@@ -193,12 +265,34 @@ impl Reader {
             self.add_entry(index, entry);
         }
 
+        self.prompt.contents = self.contents(&history);
         let mut prompt = self.prompt;
+        let choice = request
+            .get("tool_choice")
+            .filter(|_| request.tool_choice() != ToolChoice::Auto);
+        prompt.choice = choice.map_or(0, |choice| xxh3_64_with_seed(choice.bytes(), 0));
         prompt.is_opaque |= request.has_stored_history();
         if let Some((marker, last)) = request.own_marker().zip(prompt.blocks.last_mut()) {
             last.marker = Some(marker);
         }
         prompt
+    }
+
+    fn contents(&mut self, history: &History) -> Option<[Arc<Contents>; 2]> {
+        let [before_last, last] = self.replies;
+        let (last, end) = (last?, self.cut(history.entries().len()));
+        let mut tokens_of = |entry: &Entry| {
+            self.sizer
+                .of_entry(entry.identity().hash, entry.json())
+                .tokens
+        };
+        let cuts = [[before_last.unwrap_or(last), last], [last, end]];
+        Some(cuts.map(|cuts| Contents::before(&cuts, history, &mut tokens_of)))
+    }
+
+    fn cut(&self, entries: usize) -> Cut {
+        let prefix = self.prompt.blocks.last().map_or(0, |last| last.prefix);
+        Cut { entries, prefix }
     }
 
     fn add_tools(&mut self, tools: &Json, known: Option<ToolsBlock>) {
@@ -221,12 +315,16 @@ impl Reader {
         if entry.role == Role::Assistant && !self.is_in_reply {
             self.prompt.earlier = self.prompt.blocks.len();
             self.prompt.previous_ending = self.prompt.ending;
+            self.replies = [self.replies[1], Some(self.cut(index))];
         }
         self.is_in_reply = entry.role == Role::Assistant;
         let size = self.sizer.of_entry(entry.identity().hash, entry.json());
-        self.prompt.is_opaque |= size.is_opaque;
+        self.prompt.is_opaque |= size.has_media;
         self.push(part, entry.identity(), size.tokens);
         let blocks = &mut self.prompt.blocks;
+        if let Some(block) = blocks.last_mut() {
+            block.sealed = block.sealed.saturating_add(size.sealed);
+        }
         if index > MAX_SINGLE_ENTRIES && !index.is_multiple_of(ENTRIES_TO_A_BLOCK) {
             blocks.swap_remove(blocks.len() - 2);
         }
@@ -237,11 +335,12 @@ impl Reader {
 
     fn push(&mut self, part: Part, identity: Identity, tokens: u32) {
         let last = self.prompt.blocks.last();
-        let (prefix, end) = last.map_or((0, 0), |last| (last.prefix, last.end));
+        let (prefix, end, sealed) = last.map_or((0, 0, 0), |it| (it.prefix, it.end, it.sealed));
         self.prompt.ending = identity.hash;
         self.prompt.blocks.push(Block {
             prefix: xxh3_64_with_seed(&identity.hash.to_le_bytes(), prefix),
             end: end.saturating_add(tokens),
+            sealed,
             part,
             marker: identity.marker,
         });

@@ -35,7 +35,7 @@ pub fn price_entry<'a>(config: &'a Config, model: &str) -> Option<&'a str> {
         .find(|(models, _)| models.matches(model))
     {
         Some((models, _)) => models.patterns().first().map(String::as_str),
-        None => listed::find(model).map(|(name, ..)| *name),
+        None => listed::find(model).map(|listed| listed.name),
     }
 }
 
@@ -48,24 +48,36 @@ impl Rates {
         }
     }
 
-    /// A model's rates. One with no price has no dollars, and its provider's cache prices.
+    /// Those of a model with no price: no dollars, and its provider's cache prices.
+    pub(crate) fn unpriced(provider: &Capabilities) -> Rates {
+        Rates {
+            cache_read: provider.cache_read_price,
+            cache_write: provider.cache_write_price,
+            output: USUAL_OUTPUT_PRICE,
+            dollars: None,
+            shortest_cached: USUAL_SHORTEST_CACHED,
+        }
+    }
+
+    fn listed(listed: &listed::Listed) -> Rates {
+        let [input, cached, write, output] = listed.prices;
+        Rates {
+            cache_read: cached / input,
+            cache_write: write / input,
+            output: output / input,
+            dollars: Some(input / 1e6),
+            shortest_cached: listed.shortest_cached,
+        }
+    }
+
+    /// A model's rates, at the provider of its model group.
+    pub fn in_config(config: &Config, model: &str) -> Rates {
+        Rates::of(config, model, config.group(model).capabilities())
+    }
+
+    /// A model's rates at a provider.
     pub fn of(config: &Config, model: &str, provider: &Capabilities) -> Rates {
-        let usual = match listed::find(model) {
-            Some(&(_, [input, cached, write, output], shortest_cached)) => Rates {
-                cache_read: cached / input,
-                cache_write: write / input,
-                output: output / input,
-                dollars: Some(input / 1e6),
-                shortest_cached,
-            },
-            None => Rates {
-                cache_read: provider.cache_read_price,
-                cache_write: provider.cache_write_price,
-                output: USUAL_OUTPUT_PRICE,
-                dollars: None,
-                shortest_cached: USUAL_SHORTEST_CACHED,
-            },
-        };
+        let usual = listed::find(model).map_or(Rates::unpriced(provider), Rates::listed);
         let Some((_, price)) = config
             .prices
             .iter()

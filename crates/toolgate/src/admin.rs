@@ -1,6 +1,7 @@
 //! The admin listener: metrics, the dashboard's page, and the JSON API that the page reads.
 
 mod bill;
+mod csv;
 mod error;
 mod guard;
 mod live;
@@ -17,7 +18,7 @@ use axum::{
     http::{StatusCode, header},
     middleware::from_fn_with_state,
     response::IntoResponse,
-    routing::{get, post},
+    routing::{delete, get, post},
 };
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use parking_lot::Mutex;
@@ -58,6 +59,7 @@ pub fn routes(gateway: Arc<Gateway>) -> Router {
         .route("/api/health", get(live::health))
         .route("/api/bill", get(bill::show))
         .route("/api/bill.csv", get(bill::export))
+        .route("/api/trials", delete(bill::reset_trials))
         .route("/api/requests", get(live::requests))
         .route("/api/requests/{number}", get(live::request))
         .route("/api/tools", get(live::tools))

@@ -6,6 +6,7 @@ mod doctor;
 mod eval;
 mod init;
 mod options;
+mod report;
 mod triage;
 mod wrap;
 
@@ -31,6 +32,8 @@ enum Command {
     /// Run the gateway. With no provider, it answers each request with a report of what it would
     /// have sent
     Serve(options::Options),
+    /// Print the stored bill: what was saved, where the rest went, and what would save more
+    Report(report::Report),
     /// Send one small tool call through the configured path, and say what to change
     Doctor(doctor::Doctor),
     /// Print compressed tools, and a table of the savings by stage
@@ -114,6 +117,7 @@ pub fn run() -> ExitCode {
     };
     let result = match command {
         Command::Wrap(wrap) => wrap.run(),
+        Command::Report(report) => block_on(report.run()),
         Command::Doctor(doctor) => block_on(doctor.run()),
         Command::Serve(options) => block_on(crate::serve::run(options.sources())),
         Command::Compress(compress) => block_on(compress.run()),

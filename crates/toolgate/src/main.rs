@@ -15,6 +15,7 @@ mod input;
 mod listeners;
 mod pipeline;
 mod probe;
+mod report;
 mod rounds;
 mod runtime;
 mod serve;

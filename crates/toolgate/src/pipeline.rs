@@ -42,5 +42,5 @@ pub use request::{
 };
 pub use results::{ResultSavings, ResultStage, fit, holds_stub};
 pub use toolgate_config::Stage;
-pub use tools::{Offer, Place, Reason, Tools};
+pub use tools::{Offer, Place, Ranking, Reason, Tools};
 pub use window::{Count, reply_room};

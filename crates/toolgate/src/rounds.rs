@@ -144,6 +144,9 @@ impl Rounds {
             if self.plan.results.kept_tokens.is_some() {
                 reply.hold_usage();
             }
+            if self.plan.asks_for_usage() {
+                reply.hide_usage();
+            }
             return reply;
         };
         let (id, now) = (

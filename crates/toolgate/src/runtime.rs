@@ -5,8 +5,9 @@ mod descriptions;
 mod engine;
 mod limits;
 pub mod reload;
+mod trials;
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicI64};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
 use parking_lot::Mutex;
@@ -20,6 +21,7 @@ use crate::{
     telemetry::{self, Telemetry},
 };
 
+pub use billing::statement;
 pub use engine::Engine;
 pub use limits::{Admission, Limits, OverLimit};
 
@@ -34,6 +36,8 @@ pub struct Gateway {
     pub refused_reload: ArcSwapOption<reload::Refused>,
     /// Held while the config is loaded and swapped, so that an older load cannot overtake a newer.
     reloading: Mutex<()>,
+    /// How often trials have been reset, as last read from the store.
+    trial_resets: AtomicI64,
 }
 
 impl Gateway {
@@ -54,7 +58,7 @@ impl Gateway {
             store.feedback.standing(group);
         }
         let gateway = Arc::new(Gateway::with(sources, config, telemetry, store)?);
-        tokio::spawn(billing::keep_billing_own_calls(Arc::downgrade(&gateway)));
+        tokio::spawn(billing::keep_up(Arc::downgrade(&gateway)));
         Ok(gateway)
     }
 
@@ -74,6 +78,7 @@ impl Gateway {
             telemetry,
             refused_reload: ArcSwapOption::empty(),
             reloading: Mutex::default(),
+            trial_resets: AtomicI64::new(0),
         })
     }
 
@@ -96,6 +101,8 @@ impl Gateway {
             // A request that fails later has still shown these.
             changes.caller = plan.caller();
             changes.sample = outcome.sample.take();
+            let is_error = changes.sample.as_ref().is_some_and(|it| it.is_error);
+            changes.evidence = is_error.then(|| telemetry::evidence(outcome));
             let remedies = outcome.proven_remedies.take();
             changes.remedies = remedies.map(|it| (plan.client().upstream_key(), it));
             changes.window = outcome.window.map(|it| (plan.client().upstream_key(), it));
@@ -106,6 +113,7 @@ impl Gateway {
             }
             self.engine.load().write_descriptions(plan);
         }
+        self.conclude_shadow(outcome);
         self.store.sums.add_totals(&telemetry::counts(outcome));
         let engine = self.engine.load();
         let bill =

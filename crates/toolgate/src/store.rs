@@ -51,7 +51,7 @@ pub use conversation::{
 pub use digest::{Digest, digest, short_hash};
 use entry::Entry;
 use exchange::Fault;
-pub use feedback::{Adjustment, Sample};
+pub use feedback::{Adjustment, BadCall, Evidence, Sample};
 use health::Health;
 pub use health::{Status, StoreKind};
 use keeper::{Keeper, Link};
@@ -60,7 +60,7 @@ use memory::Due;
 use name::Name;
 use remedies::KnownRemedies;
 pub use sums::Sums;
-pub use table::{DAYS_KEPT, Table};
+pub use table::{DAYS_KEPT, Table, USUAL_DAYS};
 pub use tool_hashes::ToolHashes;
 pub use window::{KnownWindow, Window};
 
@@ -109,6 +109,8 @@ pub struct Commit {
     /// The tools that were called.
     pub calls: Vec<String>,
     pub sample: Option<Sample>,
+    /// What went wrong, if the sample is an error.
+    pub evidence: Option<Evidence>,
     /// Its [`Lookup::model`], and the remedies with which the upstream took it.
     pub remedies: Option<(Key, Vec<Remedy>)>,
     /// The same key, and what the request has shown of that model's window.
@@ -329,7 +331,7 @@ impl Store {
                 (Entry::Usage(usage), self.due(false))
             });
         }
-        self.feedback.observe(&commit.sample?)
+        self.feedback.observe(&commit.sample?, commit.evidence)
     }
 
     /// A first request is filed under its opening alone, which saves most conversations a write.

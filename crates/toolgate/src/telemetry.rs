@@ -6,12 +6,17 @@ mod logging;
 mod metrics;
 mod trace;
 
-use toolgate_bill::{Bill, price_entry};
+use toolgate_bill::{
+    Bill, price_entry,
+    statement::{Line, Summary},
+};
 use toolgate_config::Config;
 
 use crate::{pipeline::Component, rounds::Outcome};
 
-pub use activity::{COUNTS, PastRequest, RoutingVerdict, counts, explain_hidden, stage_total};
+pub use activity::{
+    COUNTS, PastRequest, RoutingVerdict, counts, evidence, explain_hidden, stage_total,
+};
 pub use logging::{start_file_log, start_logging, start_server_log};
 pub use metrics::Metrics;
 pub use trace::SUFFIXES as TRACE_SUFFIXES;
@@ -38,8 +43,10 @@ impl Telemetry {
             self.metrics
                 .observe_bill(outcome, price_entry(config, &outcome.model), bill);
         }
-        logging::log_request(outcome, bill);
+        let costs = bill.map(|bill| Summary::of([&Line::of_bill(&outcome.model, bill)]));
+        let cache_miss = bill.and_then(|bill| bill.cache_miss);
+        logging::log_request(outcome, costs.as_ref(), cache_miss);
         self.traces.write(std::mem::take(&mut outcome.transcript));
-        self.activity.observe(outcome, bill);
+        self.activity.observe(outcome, costs, cache_miss);
     }
 }

@@ -112,7 +112,7 @@ impl Wrap {
         }
         let failures = serving.finish().await;
         gateway.close().await;
-        say(&receipt::of(&gateway));
+        say(&receipt::of(&gateway, &self.command, self.client));
         if let Some(trouble) = receipt::state_trouble(&gateway) {
             say(&trouble);
         }

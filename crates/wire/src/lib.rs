@@ -52,7 +52,7 @@ pub use reply::{
     Interception, Reply, TextCalls,
     round::{Ending, Round},
 };
-pub use request::{BadRequest, Request, ToolChoice};
+pub use request::{BadRequest, Request, STREAM_OPTIONS, ToolChoice};
 pub use sse::{DONE_EVENT, EventTooLarge, Frame, Framer};
 pub use toolgate_textcalls::Schemas;
 pub use tools::{Definition, Function, Marker, Namespace};

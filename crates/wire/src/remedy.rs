@@ -49,6 +49,8 @@ pub enum Remedy {
     OriginalMarkers,
     /// Tools become plain functions with flat names.
     FlatNames,
+    /// A stream's usage is not asked for unless the client asks.
+    NoUnaskedUsage,
     /// This member is left out.
     DropMember(String),
     /// `reasoning_effort` is left out where it has this value.

@@ -120,6 +120,11 @@ impl Reply {
         }
     }
 
+    /// Keeps the chunk that [`Request::ask_for_usage`](crate::Request::ask_for_usage) brings from the client.
+    pub fn hide_usage(&mut self) {
+        self.output.hide_usage();
+    }
+
     /// Reads the next event of a streamed round.
     pub fn event(&mut self, frame: &Frame, out: &mut Vec<u8>) {
         match self.run.as_mut().map(|run| run.extend(frame, out)) {

@@ -23,6 +23,9 @@ pub enum BadRequest {
     NotAnObject,
 }
 
+/// The member of a Chat request that asks for a stream's usage.
+pub const STREAM_OPTIONS: &str = "stream_options";
+
 /// What the client lets the model call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ToolChoice {
@@ -369,6 +372,25 @@ impl Request {
         }
         let binding = Json::literal(r#"{"prefix_mismatch_behavior":"drop_block"}"#);
         self.set("thinking", thinking.with("block_binding", binding));
+    }
+
+    /// Whether it is a Chat stream that would end with no usage.
+    pub fn lacks_usage(&self) -> bool {
+        let is_unasked = |options: &Json| {
+            options.is_object() && !options.get("include_usage").is_some_and(|it| it.is_true())
+        };
+        let options = self.get(STREAM_OPTIONS).filter(|it| **it != Json::NULL);
+        self.api == Api::Chat && self.is_streamed() && options.is_none_or(is_unasked)
+    }
+
+    /// Has a Chat stream end with its usage.
+    pub fn ask_for_usage(&mut self) {
+        let options = self.get(STREAM_OPTIONS).filter(|it| it.is_object());
+        let options = options.cloned().unwrap_or(Json::EMPTY_OBJECT);
+        self.set(
+            STREAM_OPTIONS,
+            options.with("include_usage", Json::literal("true")),
+        );
     }
 
     /// Adds the members of `defaults` that the client did not set, at every depth.

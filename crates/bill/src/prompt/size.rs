@@ -33,14 +33,17 @@ static KNOWN: LazyLock<Mutex<LruCache<u64, Size>>> =
 #[derive(Clone, Copy)]
 pub(super) struct Size {
     pub tokens: u32,
-    pub is_opaque: bool,
+    /// The bytes of its signatures and encrypted reasoning, which are not in `tokens`.
+    pub sealed: u32,
+    pub has_media: bool,
 }
 
 /// Sizes the blocks of one request.
 pub(super) struct Sizer {
     exact_bytes_left: usize,
     sampled_bytes: usize,
-    met_opaque: bool,
+    met_media: bool,
+    met_sealed: usize,
 }
 
 impl Sizer {
@@ -55,7 +58,8 @@ impl Sizer {
         Sizer {
             exact_bytes_left: usize::MAX,
             sampled_bytes: 0,
-            met_opaque: false,
+            met_media: false,
+            met_sealed: 0,
         }
     }
 
@@ -71,10 +75,11 @@ impl Sizer {
         if let Some(known) = KNOWN.lock().get(&hash) {
             return *known;
         }
-        self.met_opaque = false;
+        (self.met_media, self.met_sealed) = (false, 0);
         let size = Size {
             tokens: u32::try_from(count(self)).unwrap_or(u32::MAX),
-            is_opaque: self.met_opaque,
+            sealed: u32::try_from(self.met_sealed).unwrap_or(u32::MAX),
+            has_media: self.met_media,
         };
         KNOWN.lock().put(hash, size);
         size
@@ -96,11 +101,11 @@ impl Sizer {
             tokens += match key.as_str() {
                 "type" | "role" | "status" | "cache_control" | "tool_use_id" | "tool_call_id" => 0,
                 "source" | "image_url" | "input_audio" | "file" | "file_data" | "file_id" => {
-                    self.met_opaque = true;
+                    self.met_media = true;
                     MEDIA_TOKENS
                 }
                 "signature" | "encrypted_content" | "data" => {
-                    self.met_opaque = true;
+                    self.met_sealed += member.bytes().len();
                     0
                 }
                 "tools" => self.tools(member),

@@ -11,17 +11,16 @@ use axum::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toolgate_bill::{
-    breakdown, holdout,
-    sums::{Comparison, Sums, Unit, add_sums},
+    Rates,
+    statement::Line,
+    trials::{holdout, shadow},
 };
 
-use super::{Admin, ApiError};
-use crate::store::{DAYS_KEPT, Table};
-
-pub(super) const USUAL_DAYS: u64 = 30;
-
-const COLUMNS: &str =
-    "day,model,caller,requests,unreported,unit,actual,baseline,saved,own_calls,ratio";
+use super::{Admin, ApiError, csv};
+use crate::{
+    runtime::statement,
+    store::{DAYS_KEPT, Table, USUAL_DAYS},
+};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -38,82 +37,46 @@ fn days(period: Result<Query<Period>, QueryRejection>) -> Result<u64, ApiError> 
     }
 }
 
-/// A bill in its own unit and, where only some models have a price, their part in dollars.
-pub(super) fn summary(sums: &Sums) -> Value {
-    let (bill, priced) = (Comparison::of(sums), Comparison::in_unit(sums, Unit::Usd));
-    let mut summary = json!(bill);
-    summary["priced"] = if bill.unit != Unit::Usd && priced.actual > 0.0 {
-        json!({"actual": priced.actual, "baseline": priced.baseline, "ratio": priced.ratio})
-    } else {
-        Value::Null
-    };
-    summary
-}
-
 pub(super) async fn show(
     State(admin): State<Arc<Admin>>,
     period: Result<Query<Period>, QueryRejection>,
 ) -> Result<Json<Value>, ApiError> {
-    let (days, sums) = (days(period)?, &admin.gateway.store.sums);
-    admin.gateway.bill_own_calls();
-    let lines = breakdown::lines(sums.read(Table::Bill, days).await);
-    let mut total = Sums::new();
-    for line in &lines {
-        add_sums(&mut total, &line.sums);
-    }
-    Ok(Json(json!({
-        "days": days,
-        "total": summary(&total),
-        "by_day": breakdown::subtotals(&lines, |line| &line.day),
-        "by_model": breakdown::subtotals(&lines, |line| &line.model),
-        "by_caller": breakdown::subtotals(&lines, |line| &line.caller),
-        "shadow": breakdown::projections(sums.total(Table::Shadow, days).await),
-        "holdout": holdout::reports(sums.total(Table::Holdout, days).await),
-    })))
+    let (days, gateway) = (days(period)?, &admin.gateway);
+    let (sums, config) = (&gateway.store.sums, gateway.engine.load().config.clone());
+    gateway.bill_own_calls();
+    let mut bill = json!(statement(sums, &config, days).await);
+    let run = gateway.current_run().await;
+    let (shadows, holdouts) = (
+        sums.read(Table::Shadow, days).await,
+        sums.read(Table::Holdout, days).await,
+    );
+    let prices = |model: &str| Rates::in_config(&config, model);
+    bill["days"] = days.into();
+    bill["shadow"] = json!(shadow::projections(&shadows, run, &prices));
+    bill["holdout"] = json!(holdout::reports(&holdouts, run, &prices));
+    Ok(Json(bill))
 }
 
 pub(super) async fn export(
     State(admin): State<Arc<Admin>>,
     period: Result<Query<Period>, QueryRejection>,
 ) -> Result<impl IntoResponse, ApiError> {
-    let days = days(period)?;
-    admin.gateway.bill_own_calls();
-    // Without the byte order mark, Excel reads the file in the system's old code page.
-    let mut text = format!("\u{feff}{COLUMNS}\r\n");
-    for line in breakdown::lines(admin.gateway.store.sums.read(Table::Bill, days).await) {
-        let bill = Comparison::of(&line.sums);
-        let decimals = if bill.unit == Unit::Usd { 6 } else { 0 };
-        let cost = |amount: f64| format!("{amount:.decimals$}");
-        let cells = [
-            line.day,
-            text_cell(&line.model),
-            text_cell(&line.caller),
-            bill.requests.to_string(),
-            bill.unreported.to_string(),
-            <&str>::from(bill.unit).to_owned(),
-            cost(bill.actual),
-            cost(bill.baseline),
-            cost(bill.baseline - bill.actual),
-            cost(bill.own_calls),
-            bill.ratio.map_or(String::new(), |it| format!("{it:.4}")),
-        ];
-        text.push_str(&cells.join(","));
-        text.push_str("\r\n");
-    }
+    let (days, gateway) = (days(period)?, &admin.gateway);
+    gateway.bill_own_calls();
+    let (stored, engine) = (
+        gateway.store.sums.read(Table::Bill, days).await,
+        gateway.engine.load(),
+    );
+    let lines = Line::of_days(&stored, &|model| Rates::in_config(&engine.config, model));
     let attachment = "attachment; filename=\"toolgate-bill.csv\"";
     let headers = [
         (header::CONTENT_TYPE, "text/csv; charset=utf-8"),
         (header::CONTENT_DISPOSITION, attachment),
     ];
-    Ok((headers, text))
+    Ok((headers, csv::of(&lines)))
 }
 
-/// A spreadsheet takes text for a formula, a number or a date by how it starts, quoted or not. An
-/// apostrophe goes before any that does not start with a letter.
-fn text_cell(text: &str) -> String {
-    let is_plain = text.chars().next().is_none_or(char::is_alphabetic);
-    let guard = if is_plain { "" } else { "'" };
-    // Where the separator is a semicolon or a tab, the text after one would start a cell.
-    let text = text.replace(char::is_control, " ").replace(';', ";'");
-    format!("\"{guard}{}\"", text.replace('"', "\"\""))
+pub(super) async fn reset_trials(State(admin): State<Arc<Admin>>) -> Json<Value> {
+    admin.gateway.reset_trials().await;
+    Json(json!({}))
 }

@@ -1,6 +1,6 @@
 //! What the dashboard shows of traffic. Savings are net: the input of hidden rounds is taken off.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use axum::{
     Json,
@@ -10,17 +10,19 @@ use axum::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toolgate_bill::{
-    breakdown,
-    sums::{ACTUAL, BASELINE, Unit},
+    Rates,
+    statement::{Basis, Line, Prices, Summary, Unit},
+    sums::Rows,
+    trials::shadow,
 };
 use toolgate_config::Group;
 
-use super::{Admin, ApiError, bill};
+use super::{Admin, ApiError};
 use crate::{
     clock::unix_time,
     pipeline::Stage,
     runtime::Gateway,
-    store::{StoreKind, Table},
+    store::{StoreKind, Table, USUAL_DAYS},
     telemetry::{COUNTS, PastRequest, stage_total},
 };
 
@@ -44,11 +46,13 @@ fn search(query: Result<Query<Search>, QueryRejection>) -> Result<Search, ApiErr
     Ok(search)
 }
 
-struct Totals<'a>(&'a BTreeMap<String, i64>);
+/// The counts among a page's rows.
+struct Totals<'a>(&'a Rows);
 
 impl Totals<'_> {
     fn get(&self, name: &str) -> i64 {
-        self.0.get(name).copied().unwrap_or(0)
+        let count = self.0.get("").and_then(|counts| counts.get(name));
+        count.copied().unwrap_or(0)
     }
 
     fn saved(&self) -> i64 {
@@ -76,14 +80,20 @@ impl Totals<'_> {
         totals
     }
 
-    fn as_step(&self, time: u64, unit: Unit) -> Value {
+    /// Its costs are in the units of the bill of all time.
+    fn as_step(&self, time: u64, (basis, unit): (&Basis, Unit), prices: Prices) -> Value {
+        let lines = Line::of_rows(self.0, prices);
+        let (whole, [actual, baseline]) =
+            (Summary::on(basis, &lines).whole, unit.input_bills(&lines));
         json!({
             "time": time,
             "requests": self.get("requests"),
             "tokens_received": self.get("tokens_received"),
             "tokens_saved": self.saved(),
-            "bill_actual": ACTUAL.read(self.0, unit),
-            "bill_baseline": BASELINE.read(self.0, unit),
+            "bill_actual": actual,
+            "bill_baseline": baseline,
+            "whole_actual": whole.actual,
+            "whole_baseline": whole.baseline,
         })
     }
 }
@@ -101,16 +111,19 @@ pub(super) async fn overview(State(admin): State<Arc<Admin>>) -> Json<Value> {
     });
     let saved_by =
         |stage: Stage| json!({"stage": stage.as_str(), "saved": totals.get(stage_total(stage))});
-    let unit = Unit::of(&snapshot.all);
-    let steps = snapshot.buckets.iter();
-    let history: Value = steps
-        .map(|(time, counts)| Totals(counts).as_step(*time, unit))
-        .collect();
-    let mut shadow = Vec::new();
+    let mut shadows = (Default::default(), Default::default());
     if config.groups.iter().any(|group| group.is_shadow()) {
-        let rows = gateway.store.sums.total(Table::Shadow, bill::USUAL_DAYS);
-        shadow = breakdown::projections(rows.await);
+        let days = gateway.store.sums.read(Table::Shadow, USUAL_DAYS).await;
+        shadows = (days, gateway.current_run().await);
     }
+    let prices = |model: &str| Rates::in_config(config, model);
+    let mut shadow = shadow::projections(&shadows.0, shadows.1, &prices);
+    shadow.retain(|it| it.dates.is_current);
+    let lines = Line::of_rows(&snapshot.all, &prices);
+    let (basis, bill) = (Basis::of(&lines), Summary::of(&lines));
+    let step =
+        |(time, rows): &(u64, Rows)| Totals(rows).as_step(*time, (&basis, bill.unit), &prices);
+    let history: Value = snapshot.buckets.iter().map(step).collect();
     let requests = gateway.telemetry.activity.requests();
     let bad_calls = requests.iter().flat_map(|request| request.bad_calls());
     Json(json!({
@@ -121,13 +134,13 @@ pub(super) async fn overview(State(admin): State<Arc<Admin>>) -> Json<Value> {
         "needs_key": !config.server.api_keys.is_empty(),
         "shared": gateway.store.has_replicas(),
         "store": gateway.store.status().kind,
-        "bill": bill::summary(&snapshot.all),
+        "bill": bill,
         "shadow": shadow,
         "totals": totals.in_full(),
         "stages": Stage::ALL.map(saved_by),
         "history": history,
         "groups": config.groups.iter().map(|group| standing(gateway, group)).collect::<Value>(),
-        "level_changes": gateway.store.feedback.changes(),
+        "level_changes": gateway.store.feedback.changes(&config.groups),
         "bad_calls": bad_calls.take(BAD_CALLS).collect::<Value>(),
         "conversations": {
             "tracked": census.tracked,
@@ -214,7 +227,7 @@ pub(super) async fn tools(
         .await?;
     tools.retain(|tool| tool.name.to_lowercase().contains(&search.q));
     if admin.gateway.store.has_replicas() {
-        let called = sums.total(Table::Calls, bill::USUAL_DAYS).await;
+        let called = sums.total(Table::Calls, USUAL_DAYS).await;
         for tool in &mut tools {
             let sums = called.get(&*tool.name);
             tool.calls_on_all_replicas = Some(sums.map_or(0, |sums| sums.values().sum()));

@@ -24,8 +24,10 @@ pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
         "parts.js",
         "requests.js",
         "settings.js",
+        "statement.js",
         "tools.js",
         "trial.js",
+        "verdicts.js",
         "welcome.js",
         "why.js",
     ];

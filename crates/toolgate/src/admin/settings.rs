@@ -49,7 +49,8 @@ fn apply_change(admin: &Admin, change: Change) -> Result<Json<Value>, ApiError> 
         );
         return Err(conflict("unreadable_overrides", message));
     }
-    if change.revision.is_some_and(|it| it != revision_of(&saved)) {
+    let is_stale = |revision: String| describe(admin)["revision"] != revision;
+    if change.revision.is_some_and(is_stale) {
         let message = "the settings were changed elsewhere since they were read; load them again";
         return Err(conflict("stale_revision", message));
     }
@@ -123,15 +124,20 @@ fn unwritable(path: &Path, error: &std::io::Error) -> ApiError {
     ApiError::internal(format!("cannot write {}: {error}", path.display()))
 }
 
-fn revision_of(overrides: &Result<Value, Problems>) -> String {
+/// An override is a difference from `base`, so it is stale once either has changed.
+fn revision_of(base: &Value, overrides: &Result<Value, Problems>) -> String {
     let shown = overrides
         .as_ref()
         .map_or(Value::Null, |overrides| withhold(overrides.clone()));
-    blake3::hash(shown.to_string().as_bytes())
-        .to_hex()
-        .chars()
-        .take(16)
-        .collect()
+    blake3::hash(
+        json!([withhold(base.clone()), shown])
+            .to_string()
+            .as_bytes(),
+    )
+    .to_hex()
+    .chars()
+    .take(16)
+    .collect()
 }
 
 fn describe(admin: &Admin) -> Json<Value> {
@@ -149,7 +155,7 @@ fn describe(admin: &Admin) -> Json<Value> {
     let under = base.as_ref().map_or(in_force, |config| config.overridden());
     Json(json!({
         "file": sources.overrides_path().map(|path| path.display().to_string()),
-        "revision": revision_of(&overrides),
+        "revision": revision_of(&under.base, &overrides),
         "effective": withhold(engine.config.tool_compression()),
         "base": withhold(under.base.clone()),
         "overrides": withhold(overrides.as_ref().unwrap_or(&in_force.overrides).clone()),

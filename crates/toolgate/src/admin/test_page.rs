@@ -1,7 +1,7 @@
 //! Test Compression: runs pasted tools through the real pipeline, outside any conversation and unseen by metrics,
 //! usage counts and feedback.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use axum::{Json, body::Body, extract::State};
 use serde::Deserialize;
@@ -14,7 +14,7 @@ use toolgate_wire::Request;
 use super::{Admin, ApiError};
 use crate::{
     input,
-    pipeline::{Plan, Tools, own_tools::OwnTool, read_request, report, tokens},
+    pipeline::{Plan, Tools, read_request, report},
     telemetry::{RoutingVerdict, explain_hidden},
 };
 
@@ -75,19 +75,15 @@ fn report(plan: &Plan) -> Result<Value, ApiError> {
     // A test has none written for it: the writing model would be sent the pasted tools.
     let descriptions = &tools.compiled.profile.recipe.descriptions;
     let lacks_descriptions = plan.group().description_writer().is_some() && descriptions.is_empty();
-    let lines = lines_by_tool(plan, tools);
     let mut compared = Vec::new();
     for (tool, diff) in report::tool_diffs(plan).into_iter().enumerate() {
-        let sent = match lines.get(tools.compiled.name(tool)) {
-            Some(line) if diff.sent.is_some() => (Some(line.clone()), tokens(line)),
-            _ => (diff.sent, diff.tokens),
-        };
-        compared.extend(compare(tools, tool, sent, &diff.cuts));
+        compared.extend(compare(tools, tool, (diff.sent, diff.tokens), &diff.cuts));
     }
     explain_hidden(&mut compared, &tools.offer);
     Ok(json!({
         "level": plan.level,
         "group": plan.group().name,
+        "shadow": plan.group().is_shadow(),
         "tools_received": tally.tools_received,
         "tools_sent": tally.tools_sent,
         "tokens_received": tally.tokens_received,
@@ -100,27 +96,6 @@ fn report(plan: &Plan) -> Result<Value, ApiError> {
         "after": plan.tools_sent().text(),
         "tools": compared,
     }))
-}
-
-/// The tools that are sent as a line of text, read back from what is sent: a line leaves out what
-/// it shares with other tools, so it cannot be made from its tool alone.
-fn lines_by_tool(plan: &Plan, tools: &Tools) -> HashMap<String, String> {
-    let call_tool = OwnTool::Call.name(tools.catalogue());
-    let mut lines: Vec<String> = Vec::new();
-    for item in plan.tools_sent().items() {
-        lines.extend(item.as_str().map(String::from));
-        let function = item.get("function").unwrap_or(item);
-        if function.string("name").as_ref() == Some(&call_tool) {
-            let description = function.string("description").unwrap_or_default();
-            lines.extend(description.lines().map(String::from));
-        }
-    }
-    let name = |line: &str| match toolgate_wire::Json::parse(line.to_owned()) {
-        Ok(function) => function.string("name"),
-        Err(_) => Some(line.split_once('(')?.0.to_owned()),
-    };
-    let named = lines.into_iter().map(|line| Some((name(&line)?, line)));
-    named.flatten().collect()
 }
 
 /// One tool as it came, and as the model gets it.

@@ -7,9 +7,13 @@ use std::path::Path;
 use anyhow::ensure;
 use serde_json::json;
 use toolgate_bill::{
-    Bill, Estimator, Prompt,
-    breakdown::{Projection, shadow_amounts},
-    sums::{Sums, Unit, add_sums, to_sums},
+    Estimator, Item, Prompt, Rates,
+    statement::Unit,
+    sums::{self, Rows},
+    trials::{
+        Run,
+        shadow::{self, Projection},
+    },
 };
 use toolgate_config::Level;
 
@@ -18,7 +22,7 @@ use super::{
     report::{Cell, Table},
 };
 use crate::{
-    pipeline::{ClientRequest, experiments},
+    pipeline::ClientRequest,
     rounds::Outcome,
     runtime::{Engine, Gateway},
     server::identity,
@@ -38,7 +42,7 @@ const MIN_GAIN: f64 = 0.02;
 #[derive(Default)]
 struct Course {
     estimator: Estimator,
-    sums: Sums,
+    rows: Rows,
 }
 
 pub(super) async fn measure(gateway: &Gateway, folder: &Path) -> anyhow::Result<Vec<Table>> {
@@ -61,8 +65,10 @@ pub(super) async fn measure(gateway: &Gateway, folder: &Path) -> anyhow::Result<
         "no trace can be replayed, such as {}",
         left_out.first().map_or("", String::as_str)
     );
-    let projections = LEVELS.iter().zip(&courses);
-    let projections = projections.map(|(level, it)| Projection::of(level.as_str(), &it.sums));
+    let prices = |model: &str| Rates::in_config(&engine.config, model);
+    let projections = courses
+        .into_iter()
+        .flat_map(|it| shadow::projections(&[(0, it.rows)].into(), Run::default(), &prices));
     Ok(tables(&Vec::from_iter(projections), &left_out))
 }
 
@@ -101,18 +107,16 @@ async fn replay(
         let shadow = gateway
             .plan_in_shadow(engine, &read(&trace.body, level)?)
             .await;
-        gateway
-            .store
-            .commit(experiments::commit_in_shadow(&shadow.plan, &trace.reply()));
         outcome.billing.shadow = Some(shadow);
+        gateway.conclude_shadow(&mut outcome);
         let priced = price(&course.estimator, &outcome, trace.time);
         if let Some(bill) = priced {
             // The trace may be of a compressed request, and levels are set beside no gateway.
-            let untouched = Bill {
-                actual: bill.baseline,
-                ..bill
-            };
-            add_sums(&mut course.sums, &to_sums(shadow_amounts(&untouched)));
+            let row = shadow::row(Run::default(), &outcome.model, level.as_str());
+            sums::add(
+                course.rows.entry(row).or_default(),
+                &shadow::amounts(&bill, Item::Baseline),
+            );
         }
     }
     Ok(())
@@ -133,7 +137,7 @@ fn recommended(projections: &[Projection]) -> Option<&Projection> {
 
 fn tables(projections: &[Projection], left_out: &[String]) -> Vec<Table> {
     let row = |projection: &Projection| {
-        let Projection { bill, calls, .. } = *projection;
+        let (bill, calls) = (&projection.bill, projection.calls);
         let cost = |amount: f64| match bill.unit {
             Unit::Usd => Cell::Dollars(amount),
             Unit::InputTokens => Cell::Count(amount as usize),
@@ -145,6 +149,7 @@ fn tables(projections: &[Projection], left_out: &[String]) -> Vec<Table> {
             ("no_gateway", cost(bill.baseline)),
             ("bill", cost(bill.actual)),
             ("ratio", Cell::Share(bill.ratio)),
+            ("whole_ratio", Cell::Share(bill.whole.ratio)),
             ("calls_to_hidden_tools", Cell::Rate(hidden.collect())),
         ]
     };

@@ -53,7 +53,7 @@ pub struct Plan {
     pub client_prompt: Arc<Prompt>,
     pub marking: Marking,
     /// Whether the provider no longer has the conversation's prompt, so that changing it is free.
-    pub(super) is_cold: bool,
+    pub is_cold: bool,
     pub routing: Option<Routing>,
     /// Whether this request decided `routing`, rather than an earlier one of the same turn.
     pub routed_now: bool,
@@ -270,6 +270,21 @@ impl Plan {
         (!self.drops_reasoning()).then_some(plan)
     }
 
+    /// Whether we ask for the usage of a Chat stream whose client does not. Level `off` changes
+    /// nothing, unless a holdout has to compare its costs with the others'.
+    pub fn asks_for_usage(&self) -> bool {
+        (self.level != Level::Off || self.conversation.trial.is_some())
+            && self.request().lacks_usage()
+            && !self.client.remedies.contains(&Remedy::NoUnaskedUsage)
+    }
+
+    /// The plan for an upstream that refuses that question.
+    pub fn without_usage(&self) -> Plan {
+        let mut plan = self.clone();
+        plan.client.remedies.push(Remedy::NoUnaskedUsage);
+        plan
+    }
+
     /// The plan with the client's own cache markers; `None` if this is that plan.
     pub fn with_original_markers(&self) -> Option<Plan> {
         let mut plan = self.marking.lifetime.map(|_| self.clone())?;
@@ -297,6 +312,7 @@ impl Plan {
                     .profile(&self.request().model(), Level::Off, false),
             ),
             stored_history: earlier.stored_history,
+            trial: earlier.trial,
             hides_nothing: true,
             knows_own_tools: self.conversation.may_know_own_tools(),
             ..Conversation::default()

@@ -13,4 +13,5 @@ pub use body::{Outgoing, outgoing, prompt, to_count};
 pub use late_tools::LateTools;
 pub use order::notes;
 pub use remedies::with_remedy;
+pub use text_tools::texts_by_tool;
 pub use tools::{definitions, listing};

@@ -1,6 +1,9 @@
 //! What an outcome holds for the bill.
 
-use toolgate_bill::{BilledRound, Prompt, holdout::Holdout};
+use toolgate_bill::{
+    BilledRound, Prompt,
+    trials::{Start, holdout::Holdout},
+};
 use toolgate_wire::Round;
 
 use crate::pipeline::Plan;
@@ -19,6 +22,10 @@ pub struct Billing {
 pub struct Shadow {
     pub plan: Plan,
     pub prompt: Prompt,
+    pub start: Start,
+    /// Once there is a reply: its calls to tools that the plan hides, and the prompt after a search for them.
+    pub hidden_calls: usize,
+    pub after_search: Option<Prompt>,
 }
 
 impl Billing {

@@ -7,7 +7,7 @@ use axum::http::header;
 use bytes::Bytes;
 use toolgate_config::{Provider, UpstreamApi};
 use toolgate_wire::{
-    Api, Frame, Json, Refusal, Remedy, Sent,
+    Api, Frame, Json, Refusal, Remedy, STREAM_OPTIONS, Sent,
     translate::{Flat, has_namespaces},
 };
 
@@ -125,7 +125,15 @@ impl Rounds {
         if self.remedies.taken.len() >= MAX_REMEDIES {
             return false;
         }
-        let mut candidates = Remedy::candidates(refusal, sent).into_iter();
+        let mut candidates = Remedy::candidates(refusal, sent);
+        match refusal {
+            _ if !self.plan.asks_for_usage() => {}
+            Refusal::Member(_) => candidates = vec![Remedy::NoUnaskedUsage],
+            // A server may refuse what we added to the request without naming it.
+            Refusal::Unplaced => candidates.push(Remedy::NoUnaskedUsage),
+            _ => {}
+        }
+        let mut candidates = candidates.into_iter();
         let Some(remedy) = candidates.find(|remedy| self.take(remedy, refusal, outcome)) else {
             return false;
         };
@@ -149,6 +157,7 @@ impl Rounds {
             Remedy::DropUnboundReasoning if self.plan.request().api() != Api::Messages => None,
             Remedy::DropUnboundReasoning => self.plan.with_unbound_reasoning(),
             Remedy::OriginalMarkers => self.plan.with_original_markers(),
+            Remedy::NoUnaskedUsage => Some(self.plan.without_usage()),
             _ if remedy.is_of_own_tools() => render::with_remedy(&self.plan, remedy),
             _ => return !self.remedies.taken.contains(remedy),
         };
@@ -219,7 +228,16 @@ impl Rounds {
         let may_lose_limit = plan.request().api() == Api::Chat && plan.fits() && !plan.is_hosted();
         let limit = plan.request().get("max_tokens").filter(|_| may_lose_limit);
         let sent = limit.and_then(|_| Json::parse(body.clone()).ok()?.get("max_tokens"));
-        Vec::from_iter(sent.map(|limit| ("max_tokens".to_owned(), limit)))
+        let options = plan
+            .asks_for_usage()
+            .then_some((STREAM_OPTIONS, Json::literal("{}")));
+        let members = sent
+            .map(|limit| ("max_tokens", limit))
+            .into_iter()
+            .chain(options);
+        members
+            .map(|(key, value)| (key.to_owned(), value))
+            .collect()
     }
 
     fn note_acceptance(&mut self, outcome: &mut Outcome) {

@@ -1,86 +1,62 @@
-//! Plans requests under shadow mode and holdouts, and adds what they cost to the store.
+//! Adds what requests and the gateway's own calls cost to the store, and reads it back.
 
 use std::{sync::Weak, time::Duration};
 
-use toolgate_bill::{Bill, Rates, breakdown, price_entry, sums::own_call_amounts};
-use toolgate_config::Capabilities;
-use toolgate_wire::Hidden;
+use toolgate_bill::{Account, Bill, Rates, price_entry, statement::Statement};
+use toolgate_config::{Config, Group};
 
-use super::{Engine, Gateway};
+use super::Gateway;
 use crate::{
-    pipeline::{ClientRequest, Plan, experiments, render},
-    rounds::{Billing, Outcome, Shadow},
-    store::Table,
-    telemetry::bill::holdout_sample,
+    rounds::Outcome,
+    store::{Sums, Table},
 };
 
 /// A crash loses the cost of the gateway's own calls for no longer than this, and the store's tick.
-const OWN_CALLS_INTERVAL: Duration = Duration::from_millis(500);
+const INTERVAL: Duration = Duration::from_millis(500);
 
-pub(super) async fn keep_billing_own_calls(gateway: Weak<Gateway>) {
-    while gateway
-        .upgrade()
-        .inspect(|it| it.bill_own_calls())
-        .is_some()
-    {
-        tokio::time::sleep(OWN_CALLS_INTERVAL).await;
+/// Bills the gateway's own calls and, while there are trials, follows other gateways' resets.
+pub(super) async fn keep_up(gateway: Weak<Gateway>) {
+    while let Some(gateway) = gateway.upgrade() {
+        gateway.bill_own_calls();
+        let is_on_trial = |group: &Group| group.is_shadow() || group.holdout() > 0.0;
+        if gateway
+            .engine
+            .load()
+            .config
+            .groups
+            .iter()
+            .any(|it| is_on_trial(it))
+        {
+            gateway.current_run().await;
+        }
+        drop(gateway);
+        tokio::time::sleep(INTERVAL).await;
     }
 }
 
+/// The stored bill of the last `days` days, at the prices of `config`.
+pub async fn statement(sums: &Sums, config: &Config, days: u64) -> Statement {
+    let (bill, results) = (
+        sums.read(Table::Bill, days).await,
+        sums.read(Table::Results, days).await,
+    );
+    Statement::of(&bill, &results, &|model| Rates::in_config(config, model))
+}
+
 impl Gateway {
-    /// Recalls a request's conversation and plans it. `billing` learns of any trial that it is in.
-    pub async fn plan(
-        &self,
-        engine: &Engine,
-        mut client: ClientRequest,
-        billing: &mut Billing,
-    ) -> Plan {
-        let recalled = self.store.recall(&client.lookup(), &client.group).await;
-        client.remedies.clone_from(&recalled.remedies);
-        if client.group.is_shadow() {
-            billing.shadow = Some(Box::pin(self.plan_in_shadow(engine, &client)).await);
-        }
-        billing.holdout = experiments::holdout(&client, &recalled);
-        let is_held_out = billing.holdout.is_some_and(|it| it.is_held_out);
-        if billing.shadow.is_some()
-            || is_held_out
-            || experiments::began_untouched(&client, &recalled)
-        {
-            return Box::pin(engine.planner.plan_untouched(client, &recalled)).await;
-        }
-        engine.planner.plan(client, &recalled).await
+    /// The bill of this process alone.
+    pub fn own_statement(&self) -> Statement {
+        let (sums, engine) = (&self.store.sums, self.engine.load());
+        let prices = |model: &str| Rates::in_config(&engine.config, model);
+        Statement::of(&sums.own(Table::Bill), &sums.own(Table::Results), &prices)
     }
 
-    pub async fn plan_in_shadow(&self, engine: &Engine, client: &ClientRequest) -> Shadow {
-        let client = experiments::in_shadow(client);
-        let recalled = self.store.recall(&client.lookup(), &client.group).await;
-        let plan = engine.planner.plan(client, &recalled).await;
-        Shadow {
-            prompt: render::outgoing(&plan, &Hidden::default()).prompt,
-            plan: plan.detached(),
-        }
-    }
-
-    /// Adds a request to the tables of each day.
+    /// Adds a request to the store's tables.
     pub(super) fn enter(&self, outcome: &Outcome, bill: &Bill) {
-        let (sums, billing) = (&self.store.sums, &outcome.billing);
-        let caller = billing.caller.as_deref().unwrap_or_default();
-        let amounts = bill.amounts();
-        self.store.sums.add_totals(&amounts);
-        sums.add(
-            Table::Bill,
-            &breakdown::row(caller, &outcome.model),
-            &amounts,
-        );
-        if let Some(sample) = holdout_sample(outcome) {
-            sums.add(Table::Holdout, &sample.row(), &sample.amounts(bill));
-        }
-        if let Some((shadow, reply)) = billing.shadow.as_ref().zip(outcome.replied.as_ref()) {
-            self.store
-                .commit(experiments::commit_in_shadow(&shadow.plan, reply));
-            let amounts = breakdown::shadow_amounts(bill);
-            sums.add(Table::Shadow, shadow.plan.level.as_str(), &amounts);
-        }
+        let sums = &self.store.sums;
+        let caller = outcome.billing.caller.as_deref().unwrap_or_default();
+        sums.add_account(caller, &outcome.model, &bill.account);
+        self.enter_trials(outcome, bill);
         // With one gateway, the dashboard's own count of calls is whole.
         if let Some(tools) = outcome.known_tools().filter(|_| self.store.has_replicas()) {
             for (name, _) in &outcome.calls {
@@ -106,14 +82,15 @@ impl Gateway {
             if input == 0 && output == 0 {
                 continue;
             }
-            let rates = Rates::of(&engine.config, &model, &Capabilities::default());
-            let tokens = input as f64 + output as f64 * rates.output;
-            let amounts = own_call_amounts(tokens, rates.dollars);
-            self.store.sums.add_totals(&amounts);
-            let row = breakdown::row("", &model);
-            self.store.sums.add(Table::Bill, &row, &amounts);
+            let bill = Bill {
+                account: Account::of_own_calls(input as f64, output as f64),
+                rates: Rates::in_config(&engine.config, &model),
+                shadow: None,
+                cache_miss: None,
+            };
+            self.store.sums.add_account("", &model, &bill.account);
             let metrics = &self.telemetry.metrics;
-            metrics.count_own_calls(price_entry(&engine.config, &model), tokens, rates.dollars);
+            metrics.count_own_calls(price_entry(&engine.config, &model), &bill);
         }
     }
 }

@@ -6,6 +6,7 @@ use anyhow::anyhow;
 use toolgate_config::Config;
 use toolgate_decide::Router;
 use toolgate_triage::Triage;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::descriptions::Writer;
 use crate::{
@@ -20,6 +21,8 @@ pub struct Engine {
     pub clients: Arc<Clients>,
     pub key_uses: KeyUses,
     pub(super) writer: Arc<Writer>,
+    /// A hash of the settings that a trial compares, which is never 0.
+    pub(super) settings: u32,
 }
 
 impl Engine {
@@ -61,7 +64,9 @@ impl Engine {
         {
             writer.load_saved();
         }
+        let compared = serde_json::to_vec(&(config.tool_compression(), &config.routing))?;
         Ok(Engine {
+            settings: xxh3_64(&compared) as u32 | 1,
             config,
             planner,
             triage,

@@ -15,7 +15,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use toolgate_bill::Pauses;
+use toolgate_bill::{Pauses, trials::Start};
 use toolgate_config::{Disclosure, Profile};
 use toolgate_decide::Routing;
 use toolgate_wire::{Hidden, Lifetime, Remedy};
@@ -94,6 +94,9 @@ pub struct Conversation {
     /// Its last reply had a bad call.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub made_bad_call: bool,
+    /// When it joined a holdout, or shadow mode began to plan it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trial: Option<Start>,
     /// When its last request came, in milliseconds of Unix time.
     pub last_request: u64,
 }
@@ -334,6 +337,7 @@ impl Conversation {
             drops_reasoning,
             remedies,
             made_bad_call,
+            trial,
             last_request,
         } = self;
         let same_turn = |(a, b): (&Arc<Turn>, &Arc<Turn>)| Arc::ptr_eq(a, b) || a == b;
@@ -370,6 +374,7 @@ impl Conversation {
             && *drops_reasoning == earlier.drops_reasoning
             && *remedies == earlier.remedies
             && *made_bad_call == earlier.made_bad_call
+            && *trial == earlier.trial
     }
 
     /// The weight of all but its tools, turns and hidden rounds, which forks share.

@@ -6,21 +6,30 @@
 use std::{
     collections::{HashMap, VecDeque},
     sync::Arc,
+    time::Duration,
 };
 
 use parking_lot::Mutex;
 use serde::Serialize;
 use toolgate_config::{Feedback, Group, Level};
 
-use super::{entry::Entry, keeper::Keeper, key::Key, memory::Due, name::Name, ruling::Ruling};
-use crate::clock::{time_after, unix_time};
+use super::{
+    entry::Entry,
+    keeper::Keeper,
+    key::Key,
+    memory::Due,
+    name::Name,
+    ruling::{Grounds, Ruling},
+};
+use crate::clock::time_after;
 
 /// How many times the recovery window may double for a group that keeps falling back.
 const MAX_BACKOFF: u32 = 5;
 
 const MAX_CHANGES: usize = 20;
+const MAX_EVIDENCE: usize = 5;
 
-/// A change of level that this gateway made.
+/// A change of level.
 #[derive(Clone, Serialize)]
 pub struct Change {
     time: u64,
@@ -29,6 +38,25 @@ pub struct Change {
     to: Level,
     is_raise: bool,
     cause: String,
+    /// The latest of the requests that lowered it, if this gateway served them.
+    evidence: Vec<Evidence>,
+}
+
+/// A request that counts against its level. It quotes no argument's value.
+#[derive(Clone, Serialize)]
+pub struct Evidence {
+    pub time: u64,
+    /// The request's id.
+    pub id: String,
+    /// `None` if it is the upstream that refused the tools.
+    pub call: Option<BadCall>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct BadCall {
+    pub name: String,
+    pub check: &'static str,
+    pub fault: Option<String>,
 }
 
 pub struct Loops {
@@ -46,7 +74,8 @@ struct Loop {
     base: Option<Level>,
     /// The highest level that the config has given to a request since `base` changed.
     top: Option<Level>,
-    window: VecDeque<bool>,
+    /// The latest requests, each with what went wrong.
+    window: VecDeque<Option<Box<Evidence>>>,
     errors: usize,
     requests: usize,
     calm_requests: usize,
@@ -122,14 +151,31 @@ impl Loops {
         self.with_loop(group, standing).unwrap_or_default()
     }
 
-    pub fn changes(&self) -> VecDeque<Change> {
-        self.changes.lock().clone()
+    /// The latest first: this gateway's own, and the last lowering of each group by any other.
+    pub fn changes(&self, groups: &[Arc<Group>]) -> Vec<Change> {
+        let mut changes = Vec::from(self.changes.lock().clone());
+        for group in groups {
+            let stored = self.with_loop(group, |known, _| Change::of(&group.name, known.ruling?));
+            let is_new = |new: &Change| {
+                changes
+                    .iter()
+                    .all(|it| (it.time, &it.group) != (new.time, &new.group))
+            };
+            changes.extend(stored.filter(is_new));
+        }
+        changes.sort_by_key(|change| std::cmp::Reverse(change.time));
+        changes
     }
 
-    pub(super) fn observe(&self, sample: &Sample) -> Option<Adjustment> {
+    pub(super) fn observe(
+        &self,
+        sample: &Sample,
+        evidence: Option<Evidence>,
+    ) -> Option<Adjustment> {
         let group = &sample.group;
         self.with_loop(group, |known, settings| {
-            let Some((ruling, change)) = known.observe(&group.name, settings, sample) else {
+            let Some((ruling, change)) = known.observe(&group.name, settings, sample, evidence)
+            else {
                 // Only a group that is lowered has anything to recover from.
                 let ruling = known.ruling.filter(|_| known.ceiling().is_some())?;
                 let calm_requests = known.calm_requests;
@@ -218,6 +264,7 @@ impl Loop {
         group: &str,
         settings: &Feedback,
         sample: &Sample,
+        evidence: Option<Evidence>,
     ) -> Option<(Ruling, Change)> {
         self.top = self.top.max(Some(sample.configured));
         let level = self
@@ -227,10 +274,10 @@ impl Loop {
         if sample.level > level {
             return None;
         }
-        self.window.push_back(sample.is_error);
-        self.errors += usize::from(sample.is_error);
+        self.errors += usize::from(evidence.is_some());
+        self.window.push_back(evidence.map(Box::new));
         while self.window.len() > settings.rolling_window {
-            self.errors -= usize::from(self.window.pop_front() == Some(true));
+            self.errors -= usize::from(self.window.pop_front().flatten().is_some());
         }
         let is_high = self.error_rate() > settings.error_threshold;
         self.requests = self.requests.saturating_add(1);
@@ -253,6 +300,7 @@ impl Loop {
             backoff,
             is_raise: false,
             calm_requests: 0,
+            grounds: None,
         };
         if is_high && self.window.len() >= settings.min_samples && level > Level::Low {
             let backoff = match self.ruling {
@@ -260,18 +308,27 @@ impl Loop {
                 Some(last) if !last.is_raise => backoff,
                 _ => 0,
             };
-            let to = step(level, -1);
-            let cause = format!(
-                "{} of the last {} requests had a bad tool call",
-                self.errors,
-                self.window.len()
-            );
+            let errors = || self.window.iter().rev().flatten();
+            let bad_calls = errors().filter(|it| it.call.is_some()).count();
             let lowered = Ruling {
-                ceiling: Some(to),
+                ceiling: Some(step(level, -1)),
                 backoff,
+                grounds: Some(Grounds {
+                    from: level,
+                    requests: self.window.len(),
+                    bad_calls,
+                    refusals: self.errors - bad_calls,
+                }),
                 ..ruling
             };
-            return Some((lowered, Change::logged(group, level, to, cause)));
+            let change = Change {
+                evidence: errors()
+                    .take(MAX_EVIDENCE)
+                    .map(|it| (**it).clone())
+                    .collect(),
+                ..Change::of(group, lowered)?
+            };
+            return Some((lowered, change.logged()));
         }
         let from = self.ceiling().filter(|_| self.calm_requests >= needed)?;
         let (to, cause) = (
@@ -283,26 +340,43 @@ impl Loop {
             is_raise: true,
             ..ruling
         };
-        Some((raised, Change::logged(group, from, to, cause)))
+        let change = Change::new(group, &raised, [from, to], cause);
+        Some((raised, change.logged()))
     }
 }
 
 impl Change {
-    fn logged(group: &str, from: Level, to: Level, cause: String) -> Change {
-        let change = Change {
-            time: unix_time().as_secs(),
+    fn new(group: &str, ruling: &Ruling, [from, to]: [Level; 2], cause: String) -> Change {
+        Change {
+            time: Duration::from_micros(ruling.revision).as_secs(),
             group: group.to_owned(),
             from,
             to,
-            is_raise: to > from,
+            is_raise: ruling.is_raise,
             cause,
-        };
-        let (from, to, cause) = (from.as_str(), to.as_str(), &change.cause);
-        if change.is_raise {
+            evidence: Vec::new(),
+        }
+    }
+
+    /// The lowering that a ruling tells of.
+    fn of(group: &str, ruling: Ruling) -> Option<Change> {
+        let (grounds, to) = (ruling.grounds?, ruling.ceiling?);
+        Some(Change::new(
+            group,
+            &ruling,
+            [grounds.from, to],
+            grounds.in_words(),
+        ))
+    }
+
+    fn logged(self) -> Change {
+        let Change { group, cause, .. } = &self;
+        let (from, to) = (self.from.as_str(), self.to.as_str());
+        if self.is_raise {
             tracing::info!(group, from, to, cause, "feedback raised the level");
         } else {
             tracing::warn!(group, from, to, cause, "feedback lowered the level");
         }
-        change
+        self
     }
 }

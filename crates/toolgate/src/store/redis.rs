@@ -166,7 +166,7 @@ impl Redis {
         commands.arg((addition.number, ADDITION_SECONDS));
         for ((table, _), rows) in &addition.pages {
             // The totals of all time last as long as the bill does after the last request.
-            let lasting = if *table == Table::Totals {
+            let lasting = if table.steps_kept() == 0 {
                 Table::Bill
             } else {
                 *table
@@ -202,10 +202,10 @@ fn unavailable(fault: Fault) -> Fault {
     Fault::Unavailable(cause)
 }
 
-/// The name of a sum and, in a table with rows, a tab and the name of its row.
+/// The name of a sum and, unless that is the dashboard's own row, a tab and the name of its row.
 fn field(table: Table, name: &str, row: &str) -> String {
     match table {
-        Table::Totals | Table::Chart => name.to_owned(),
+        Table::Totals | Table::Chart if row.is_empty() => name.to_owned(),
         _ => format!("{name}\t{row}"),
     }
 }

@@ -21,4 +21,35 @@ pub(super) struct Ruling {
     /// How far recovery has come. A run of `wrap` may be too short to get there alone.
     #[serde(default)]
     pub calm_requests: usize,
+    /// Why the level was lowered, for the gateways that did not see it happen.
+    #[serde(default)]
+    pub grounds: Option<Grounds>,
+}
+
+/// The requests on which a level was lowered.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Grounds {
+    pub from: Level,
+    pub requests: usize,
+    /// How many of them had a bad call, and how many the upstream refused over their tools.
+    pub bad_calls: usize,
+    pub refusals: usize,
+}
+
+impl Grounds {
+    pub fn in_words(self) -> String {
+        let Grounds {
+            requests,
+            bad_calls,
+            refusals,
+            ..
+        } = self;
+        let refused = "were refused by the upstream over their tools";
+        let bad = format!("{bad_calls} of the last {requests} requests had a bad tool call");
+        match (bad_calls, refusals) {
+            (_, 0) => bad,
+            (0, _) => format!("{refusals} of the last {requests} requests {refused}"),
+            _ => format!("{bad}, and {refusals} {refused}"),
+        }
+    }
 }

@@ -4,6 +4,10 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use parking_lot::Mutex;
+use toolgate_bill::{
+    Account, Item, Use,
+    sums::{self as named, amounts_of, split_row},
+};
 
 use super::{
     backend::Backend,
@@ -12,8 +16,7 @@ use super::{
     table::{Addition, Pages, Row, Rows, Table},
 };
 
-/// Clients name models and tools, so a gateway starts only so many rows of a page.
-const MAX_ROWS: usize = 512;
+const MAX_OPEN_ACCOUNTS: usize = 256;
 
 pub struct Sums {
     fresh: Mutex<Fresh>,
@@ -26,7 +29,13 @@ pub struct Sums {
 struct Fresh {
     /// What the backend has not been offered. With no backend, everything.
     pages: Pages,
-    own_totals: Row,
+    /// Requests' accounts by their row, until they are filed under the names of their sums. That
+    /// takes far longer than adding one to another.
+    accounts: BTreeMap<String, Account>,
+    /// The step of the chart that they are all from.
+    accounts_step: u64,
+    /// This process's rows of the bill and of results, each in one page.
+    own: Pages,
 }
 
 #[derive(Default)]
@@ -40,9 +49,9 @@ struct Stored {
 
 /// The dashboard's totals at one moment. A name that nothing was added to is absent.
 pub struct Snapshot {
-    pub all: Row,
+    pub all: Rows,
     /// Every step of the last 24 hours by its start in Unix seconds, oldest first.
-    pub buckets: Vec<(u64, Row)>,
+    pub buckets: Vec<(u64, Rows)>,
 }
 
 /// The value under `name`, with no copy of the name unless it is new.
@@ -70,19 +79,52 @@ fn forget_old_steps(pages: &mut Pages) {
     pages.retain(|(table, step), _| *step >= table.oldest_step());
 }
 
+/// Once a page is full, a new row loses what stands before its model's name, which keeps its price.
+/// At twice the size it loses that name too.
+fn add_to_page(pages: &mut Pages, page: (Table, u64), row: &str, amounts: &[(&str, i64)]) {
+    let (rows, limit) = (pages.entry(page).or_default(), page.0.max_rows());
+    let of_model = row.find('\t').map_or("", |tab| &row[tab..]);
+    let fits = |row: &str, limit| rows.len() < limit || rows.contains_key(row);
+    let names = [(row, limit), (of_model, 2 * limit)];
+    let row = names
+        .into_iter()
+        .find(|it| fits(it.0, it.1))
+        .map_or("", |it| it.0);
+    change(rows, row, |row| raise(row, amounts.iter().copied()));
+}
+
 impl Fresh {
     fn add(&mut self, page: (Table, u64), row: &str, amounts: &[(&str, i64)]) {
         if !self.pages.contains_key(&page) {
             forget_old_steps(&mut self.pages);
         }
-        let rows = self.pages.entry(page).or_default();
-        let is_full = rows.len() >= MAX_ROWS && !rows.contains_key(row);
-        let row = if is_full { "" } else { row };
-        change(rows, row, |row| raise(row, amounts.iter().copied()));
+        add_to_page(&mut self.pages, page, row, amounts);
+    }
+
+    fn file_accounts(&mut self) {
+        let time = self.accounts_step * Table::Chart.step_seconds();
+        let page = |table: Table| (table, time / table.step_seconds());
+        for (row, account) in std::mem::take(&mut self.accounts) {
+            let (model, totals) = (split_row(&row).1, account.amounts(Item::TOTALS));
+            for table in [Table::Totals, Table::Chart] {
+                self.add(page(table), &named::row("", model), &totals);
+            }
+            let results = account.results.iter().map(|(tool, tokens)| {
+                let amounts = amounts_of(Item::Spent(Use::Results), *tokens).collect();
+                (Table::Results, named::row(tool, model), amounts)
+            });
+            for (table, row, amounts) in
+                results.chain([(Table::Bill, row.clone(), account.amounts(Item::all()))])
+            {
+                self.add(page(table), &row, &amounts);
+                add_to_page(&mut self.own, (table, 0), &row, &amounts);
+            }
+        }
     }
 
     /// Takes the sums and leaves the current rows, which count toward the limit.
     fn take(&mut self) -> Pages {
+        self.file_accounts();
         let mut taken = Pages::new();
         for (page, rows) in &mut self.pages {
             for (name, row) in rows.iter_mut().filter(|(_, row)| !row.is_empty()) {
@@ -105,25 +147,41 @@ impl Sums {
         }
     }
 
-    /// Adds to a row of the current step. Once its page is full, a new row's amounts go to `""`.
+    /// Adds to a row of the current step.
     pub fn add(&self, table: Table, row: &str, amounts: &[(&str, i64)]) {
-        self.fresh
-            .lock()
-            .add((table, table.current_step()), row, amounts);
+        self.add_at((table, table.current_step()), row, amounts);
     }
 
-    /// Adds to the totals of all time, of the chart and of this process.
+    /// Adds to a row of a table's step.
+    pub fn add_at(&self, page: (Table, u64), row: &str, amounts: &[(&str, i64)]) {
+        self.fresh.lock().add(page, row, amounts);
+    }
+
+    /// Adds to the counts of all time and of the chart.
     pub fn add_totals(&self, amounts: &[(&str, i64)]) {
         let mut fresh = self.fresh.lock();
-        raise(&mut fresh.own_totals, amounts.iter().copied());
         for table in [Table::Totals, Table::Chart] {
             fresh.add((table, table.current_step()), "", amounts);
         }
     }
 
-    /// The totals of this process alone.
-    pub fn own_totals(&self) -> Row {
-        self.fresh.lock().own_totals.clone()
+    /// Adds to the bill: that of the day, of the chart, of all time and of this process.
+    pub fn add_account(&self, caller: &str, model: &str, account: &Account) {
+        let (row, step) = (named::row(caller, model), Table::Chart.current_step());
+        let mut fresh = self.fresh.lock();
+        if fresh.accounts_step != step || fresh.accounts.len() >= MAX_OPEN_ACCOUNTS {
+            fresh.file_accounts();
+            fresh.accounts_step = step;
+        }
+        fresh.accounts.entry(row).or_default().add(account);
+    }
+
+    /// What this process alone has added to the bill or to the results, as if all on one day.
+    pub fn own(&self, table: Table) -> BTreeMap<u64, Rows> {
+        let mut fresh = self.fresh.lock();
+        fresh.file_accounts();
+        let rows = fresh.own.get(&(table, 0)).cloned();
+        [(Table::Bill.current_step(), rows.unwrap_or_default())].into()
     }
 
     /// The last `steps` pages of a table, from all gateways. While the backend is away, its last
@@ -140,13 +198,18 @@ impl Sums {
                 Err(fault) => health.fail(fault),
             }
         }
-        let (fresh, mut sum) = (self.fresh.lock(), BTreeMap::new());
-        let offered = stored.offered.iter().map(|it| &it.pages);
-        for pages in offered.chain([&stored.pages, &fresh.pages]) {
+        let mut sum = BTreeMap::new();
+        let mut add = |pages: &Pages| {
             for ((_, step), rows) in pages.range(wanted.clone()) {
                 add_rows(sum.entry(*step).or_default(), rows);
             }
-        }
+        };
+        stored.offered.iter().for_each(|it| add(&it.pages));
+        add(&stored.pages);
+        // Requests wait for this lock, so it is taken last.
+        let mut fresh = self.fresh.lock();
+        fresh.file_accounts();
+        add(&fresh.pages);
         sum
     }
 
@@ -160,16 +223,15 @@ impl Sums {
     }
 
     pub async fn snapshot(&self) -> Snapshot {
-        let only_row = |mut rows: Rows| rows.remove("").unwrap_or_default();
         let (table, count) = (Table::Chart, Table::Chart.steps_kept());
         let mut pages = self.read(table, count).await;
         let bucket = |step: u64| {
             let rows = pages.remove(&step).unwrap_or_default();
-            (step * table.step_seconds(), only_row(rows))
+            (step * table.step_seconds(), rows)
         };
         Snapshot {
             buckets: table.last_steps(count).map(bucket).collect(),
-            all: only_row(self.total(Table::Totals, 1).await),
+            all: self.total(Table::Totals, 1).await,
         }
     }
 
@@ -213,8 +275,18 @@ mod tests {
             sums.add(Table::Bill, &row.to_string(), &[("cost", 2)]);
         }
         let rows = sums.total(Table::Bill, 2).await;
-        assert!(rows.len() <= 2 * MAX_ROWS + 1);
+        assert!(rows.len() <= 2 * Table::Bill.max_rows() + 1);
         assert_eq!(rows.values().map(|sums| sums["cost"]).sum::<i64>(), 4000);
+    }
+
+    #[tokio::test]
+    async fn callers_past_the_limit_keep_their_model_and_so_their_price() {
+        let sums = Sums::new(None);
+        for caller in 0..2000 {
+            sums.add_account(&caller.to_string(), "m", &Account::of_own_calls(1.0, 0.0));
+        }
+        let rows = sums.total(Table::Bill, 2).await;
+        assert!(rows.len() < 2000 && rows.keys().all(|row| split_row(row).1 == "m"));
     }
 
     #[tokio::test]
@@ -230,7 +302,12 @@ mod tests {
         assert!(sums.fresh.lock().pages.len() <= 291);
         let snapshot = sums.snapshot().await;
         assert_eq!(snapshot.buckets.len(), 288);
-        assert!(snapshot.buckets.iter().all(|(_, sums)| sums["saved"] == 2));
-        assert_eq!(snapshot.all, Row::from([("saved".to_owned(), 2000)]));
+        assert!(
+            snapshot
+                .buckets
+                .iter()
+                .all(|(_, rows)| rows[""]["saved"] == 2)
+        );
+        assert_eq!(snapshot.all[""], Row::from([("saved".to_owned(), 2000)]));
     }
 }

@@ -7,6 +7,8 @@ use crate::clock::unix_time;
 
 /// How many days can be asked for, today included.
 pub const DAYS_KEPT: u64 = 92;
+/// How many are shown unless a number is asked for.
+pub const USUAL_DAYS: u64 = 30;
 const DAY_SECONDS: u64 = 24 * 3600;
 
 #[derive(
@@ -14,14 +16,19 @@ const DAY_SECONDS: u64 = 24 * 3600;
 )]
 #[strum(serialize_all = "snake_case")]
 pub enum Table {
-    /// The dashboard's sums of all time, in one row with no name.
+    /// The dashboard's sums of all time: its counts in a row with no name, and the bill by model.
     Totals,
     /// The same for each five minutes.
     Chart,
+    /// By caller and model.
     Bill,
+    /// What results cost, by tool and model.
+    Results,
     Shadow,
     Holdout,
     Calls,
+    /// How often the trials of `Shadow` and `Holdout` have been reset.
+    Resets,
 }
 
 pub type Row = BTreeMap<String, i64>;
@@ -44,22 +51,35 @@ impl Table {
 
     pub(super) fn step_seconds(self) -> u64 {
         match self {
-            Table::Totals => u64::MAX,
+            Table::Totals | Table::Resets => u64::MAX,
             Table::Chart => 300,
-            Table::Bill | Table::Shadow | Table::Holdout | Table::Calls => DAY_SECONDS,
+            Table::Bill | Table::Results | Table::Shadow | Table::Holdout | Table::Calls => {
+                DAY_SECONDS
+            }
         }
     }
 
     /// How many whole steps are kept beside the current one.
     pub(super) fn steps_kept(self) -> u64 {
         match self {
-            Table::Totals => 0,
+            Table::Totals | Table::Resets => 0,
             Table::Chart => DAY_SECONDS / self.step_seconds(),
-            Table::Bill | Table::Shadow | Table::Holdout | Table::Calls => DAYS_KEPT,
+            Table::Bill | Table::Results | Table::Shadow | Table::Holdout | Table::Calls => {
+                DAYS_KEPT
+            }
         }
     }
 
-    pub(super) fn current_step(self) -> u64 {
+    /// Clients name models and tools, so a gateway starts only so many rows of a page.
+    pub(super) fn max_rows(self) -> usize {
+        match self {
+            // Each model takes a row for each bucket of each side.
+            Table::Holdout => 8192,
+            _ => 512,
+        }
+    }
+
+    pub fn current_step(self) -> u64 {
         unix_time().as_secs() / self.step_seconds()
     }
 

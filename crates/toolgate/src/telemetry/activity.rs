@@ -13,11 +13,11 @@ use std::{collections::BTreeMap, sync::Arc};
 use parking_lot::{Mutex, MutexGuard};
 use serde::Serialize;
 
-use toolgate_bill::Bill;
+use toolgate_bill::{CacheMiss, statement::Summary};
 
 use crate::rounds::Outcome;
 pub use costs::ToolCost;
-pub use recent::{PastRequest, RoutingVerdict};
+pub use recent::{PastRequest, RoutingVerdict, evidence};
 pub use scores::explain_hidden;
 pub use totals::{COUNTS, counts, stage_total};
 
@@ -43,7 +43,12 @@ pub struct RoutingCount {
 
 impl Activity {
     /// Files a request to a model.
-    pub(super) fn observe(&self, outcome: &Outcome, bill: Option<&Bill>) {
+    pub(super) fn observe(
+        &self,
+        outcome: &Outcome,
+        bill: Option<Summary>,
+        cache_miss: Option<CacheMiss>,
+    ) {
         let Some(api) = outcome.api else { return };
         let mut traffic = self.traffic();
         let sizes = traffic.costs.count(outcome);
@@ -63,7 +68,7 @@ impl Activity {
                 } += 1;
             }
         }
-        traffic.recent.push(api, outcome, bill, sizes);
+        traffic.recent.push(api, outcome, (bill, cache_miss), sizes);
     }
 
     /// The latest requests, newest first.

@@ -1,11 +1,11 @@
 //! An outcome as the bill sees it.
 
 use toolgate_bill::{
-    Bill, Estimator, Exchange, Shadowed,
-    holdout::{Holdout, Sample},
+    Bill, Estimator, Exchange, Shadowed, is_known_to_cache,
+    trials::holdout::{Holdout, Sample},
 };
 
-use crate::{pipeline::experiments, rounds::Outcome};
+use crate::{pipeline::report, rounds::Outcome};
 
 /// `None` if the upstream charges for no round. `time` is in Unix seconds.
 pub fn price(estimator: &Estimator, outcome: &Outcome, time: u64) -> Option<Bill> {
@@ -17,29 +17,29 @@ pub fn price(estimator: &Estimator, outcome: &Outcome, time: u64) -> Option<Bill
     } else {
         billing.rounds.get(..hidden_rounds)?
     };
+    let provider = plan.group().provider.as_ref();
     estimator.price(&Exchange {
-        model: &outcome.model,
         rates: plan.rates,
         cache: plan.cache,
+        is_known_to_cache: provider.is_some_and(|it| is_known_to_cache(it.base_url())),
+        is_cold: plan.is_cold,
         time,
         client: &plan.client_prompt,
         rounds,
         hidden_rounds,
+        edits: report::edits(plan),
+        untried: report::untried(plan, &outcome.model),
         shadow: shadowed(outcome),
     })
 }
 
 fn shadowed(outcome: &Outcome) -> Option<Shadowed<'_>> {
     let (shadow, reply) = (outcome.billing.shadow.as_ref()?, outcome.replied.as_ref()?);
-    let mut hidden_tools = Vec::new();
-    if let Some(tools) = &shadow.plan.tools {
-        let hidden = experiments::hidden_among_calls(&shadow.plan, reply);
-        hidden_tools.extend(hidden.iter().map(|&it| tools.catalogue().tools[it].tokens));
-    }
     Some(Shadowed {
         prompt: &shadow.prompt,
+        after_search: shadow.after_search.as_ref(),
         calls: reply.calls.len(),
-        hidden_tools,
+        hidden_calls: shadow.hidden_calls,
     })
 }
 
@@ -48,8 +48,7 @@ pub fn holdout_sample(outcome: &Outcome) -> Option<Sample<'_>> {
     let (place, group) = (outcome.billing.holdout?, outcome.group.as_ref()?);
     Some(Sample {
         group: &group.name,
-        level: group.level(&outcome.model).as_str(),
-        share: group.holdout(),
+        model: &outcome.model,
         place: Holdout {
             // A first request that failed comes again.
             is_first: place.is_first && outcome.was_answered(),

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use toolgate_bill::Bill;
+use toolgate_bill::{CacheMiss, statement::Summary};
 use toolgate_config::{Log, LogFormat};
 use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::{EnvFilter, fmt::MakeWriter};
@@ -94,9 +94,12 @@ fn install(
     }
 }
 
-pub(super) fn log_request(outcome: &Outcome, bill: Option<&Bill>) {
-    let (tally, costs) = (outcome.tally(), bill.map(Bill::comparison));
-    let cache_miss = bill.and_then(|bill| bill.cache_miss);
+pub(super) fn log_request(
+    outcome: &Outcome,
+    costs: Option<&Summary>,
+    cache_miss: Option<CacheMiss>,
+) {
+    let tally = outcome.tally();
     tracing::info!(
         id = outcome.id,
         api = outcome.api.map_or("relay", |api| api.as_str()),

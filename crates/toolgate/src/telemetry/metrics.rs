@@ -111,8 +111,8 @@ impl Metrics {
         self.families.bill.observe(group, model, caller, bill);
     }
 
-    pub fn count_own_calls(&self, model: Option<&str>, tokens: f64, dollars: Option<f64>) {
-        self.families.bill.observe_own_calls(model, tokens, dollars);
+    pub fn count_own_calls(&self, model: Option<&str>, bill: &Bill) {
+        self.families.bill.observe("", model, "", bill);
     }
 
     pub fn failures_of(&self, component: Component) -> IntCounter {

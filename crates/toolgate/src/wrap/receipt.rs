@@ -1,11 +1,43 @@
-//! The bill of a client's run, in words.
+//! What is said when a client has ended: its bill, and how to go on with its session.
 
-use toolgate_bill::sums::{Comparison, Unit};
+use std::ffi::OsString;
 
-use crate::runtime::Gateway;
+use super::Client;
+use crate::{report, runtime::Gateway};
 
-pub fn of(gateway: &Gateway) -> String {
-    words(&Comparison::of(&gateway.store.sums.own_totals()))
+pub use report::requests;
+
+pub fn of(gateway: &Gateway, command: &[OsString], named: Option<Client>) -> String {
+    let statement = gateway.own_statement();
+    let mut lines = report::closing_lines(&statement);
+    if statement.total.requests > 0 {
+        if gateway.store.status().location.is_some() {
+            lines.push("`toolgate report` has the details, with earlier runs".to_owned());
+        }
+        lines.extend(how_to_resume(command, named));
+    }
+    lines.join("\ntoolgate: ")
+}
+
+/// A client's own advice leaves us out, and its session would then miss the cache. The options are
+/// not repeated, since a URL among them may hold a key.
+fn how_to_resume(command: &[OsString], named: Option<Client>) -> Option<String> {
+    let resume = match Client::of(command, named).0 {
+        Client::Claude => "claude --continue",
+        Client::Codex => "codex resume --last",
+        Client::Opencode => "opencode --continue",
+        Client::Qwen => "qwen --continue",
+        Client::Other => return None,
+    };
+    let has_options = std::env::args_os().len() > ["toolgate", "wrap", "--"].len() + command.len();
+    let options = if has_options {
+        ", with the same options"
+    } else {
+        ""
+    };
+    Some(format!(
+        "resume through wrap{options}: `toolgate wrap -- {resume}`"
+    ))
 }
 
 /// What went wrong with the state file. The log that has it too is not one that the user sees.
@@ -21,40 +53,4 @@ pub fn state_trouble(gateway: &Gateway) -> Option<String> {
     Some(format!(
         "{file} was damaged, so a new one was begun; the old one is {moved_to}"
     ))
-}
-
-pub fn requests(count: u64) -> String {
-    format!("{count} request{}", if count == 1 { "" } else { "s" })
-}
-
-fn words(bill: &Comparison) -> String {
-    if bill.requests <= 0 {
-        return "no model answered a request through the gateway, so there is no bill".to_owned();
-    }
-    let decimals = if bill.baseline < 1.0 { 4 } else { 2 };
-    let cost = |amount: f64| match bill.unit {
-        Unit::Usd => format!("${amount:.decimals$}"),
-        Unit::InputTokens => format!("{amount:.0} tokens"),
-    };
-    let difference = (bill.baseline - bill.actual).abs();
-    let share = bill
-        .ratio
-        .map(|it| format!(" ({:.1}%)", (1.0 - it).abs() * 100.0));
-    let change = cost(difference) + &share.unwrap_or_default();
-    let verdict = match bill.actual > bill.baseline {
-        _ if cost(difference) == cost(0.0) => "no difference".to_owned(),
-        true => format!("a loss of {change}"),
-        false => format!("a saving of {change}"),
-    };
-    let mut text = format!(
-        "the input bill for {} was {} with Toolgate and an estimated {} without: {verdict}",
-        requests(bill.requests.unsigned_abs()),
-        cost(bill.actual),
-        cost(bill.baseline),
-    );
-    if bill.unreported > 0 {
-        let unreported = requests(bill.unreported.unsigned_abs());
-        text += &format!("; both are estimates for {unreported} with no reported usage");
-    }
-    text
 }

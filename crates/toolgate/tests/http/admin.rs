@@ -4,8 +4,10 @@ mod bill;
 mod guards;
 mod live;
 mod proof;
+mod report;
 mod settings;
 mod trial;
+mod usage;
 mod why;
 
 use std::time::Duration;

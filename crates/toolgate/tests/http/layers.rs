@@ -10,7 +10,7 @@ const INNER: &str = "store upstream pipeline rounds telemetry runtime input term
 const BASE: [&str; 2] = ["cache", "clock"];
 
 /// Each top-level module, and those that it may use. A module uses only earlier ones.
-const LAYERS: [(&str, &[&str]); 18] = [
+const LAYERS: [(&str, &[&str]); 19] = [
     ("input", &[]),
     ("terminal", &[]),
     ("store", &[]),
@@ -26,9 +26,10 @@ const LAYERS: [(&str, &[&str]); 18] = [
     ("serve", &[INNER, "server admin listeners"]),
     ("init", &["upstream probe"]),
     ("doctor", &[INNER, "server listeners probe"]),
-    ("wrap", &[INNER, "server admin listeners probe"]),
+    ("report", &[INNER]),
+    ("wrap", &[INNER, "server admin listeners probe report"]),
     ("eval", &[INNER, "server"]),
-    ("cli", &[INNER, "serve init doctor wrap eval"]),
+    ("cli", &[INNER, "serve init doctor report wrap eval"]),
 ];
 
 /// The top-level modules that `source` names, `depth` folders down from the crate's root.

@@ -24,6 +24,8 @@ use crate::{
 pub(crate) struct Relay {
     /// Whether calls may turn up in the text, so that no ending can be trusted.
     reads_text: bool,
+    /// Whether the client did not ask for usage, and so may not expect a chunk with no choice.
+    hides_usage: bool,
     /// The id that the client knows the reply by.
     id: Option<Json>,
     has_role: bool,
@@ -179,6 +181,8 @@ impl Output for Relay {
                     self.write_delta(delta.choice, said, earlier, out);
                 }
             }
+            Kind::Chunk(chunk)
+                if self.hides_usage && chunk.has_usage && chunk.deltas.is_empty() => {}
             Kind::Chunk(chunk) => self.relay_chunk(event, chunk, earlier, out),
             Kind::Done if self.holds_ending(earlier) && !self.round.has_failed => {
                 self.round.is_done_held = true;
@@ -193,6 +197,10 @@ impl Output for Relay {
     /// Of a later round's roles, only the reply's first is relayed.
     fn would_repeat(&self, event: &Event, earlier: &Earlier) -> bool {
         !earlier.has_rounds() || event.deltas().iter().all(|delta| !delta.has_role)
+    }
+
+    fn hide_usage(&mut self) {
+        self.hides_usage = true;
     }
 
     fn next_round(&mut self, _: &Heard, _: bool) {

@@ -24,6 +24,9 @@ pub(crate) trait Output: Send {
     /// Goes on numbering events from `sequence`, after a run has numbered some.
     fn number_from(&mut self, _sequence: u64) {}
 
+    /// Leaves out an event that holds nothing but usage.
+    fn hide_usage(&mut self) {}
+
     fn end_round(&mut self, _heard: &Heard, _earlier: &Earlier, _out: &mut Vec<u8>) {}
 
     /// Forgets the round, keeping only what the client has seen of it or, if it `is_shown`, will.

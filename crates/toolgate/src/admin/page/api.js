@@ -3,15 +3,15 @@
 /** @typedef {{stage: string, saved: number}} Stage */
 /** @typedef {{group: string, kept: boolean, why: string}} RoutingVerdict */
 /**
- * @typedef {Record<"time" | "requests" | "tokens_received" | "tokens_saved" | "bill_actual" | "bill_baseline",
+ * @typedef {Record<"time" | "requests" | "tokens_received" | "tokens_saved" | "whole_actual" | "whole_baseline",
  *   number>} Step
  */
 
-/**
- * @typedef {Record<"actual" | "baseline" | "own_calls" | "requests" | "unreported", number> & {unit: string,
- *   priced?: {actual: number, baseline: number} | null}} Bill
- */
-/** @typedef {Bill & {level: string, calls: number, hidden_calls: number}} Projection */
+/** @typedef {Record<"actual" | "baseline" | "left_out", number> & {unit: string, model: string | null}} Whole */
+/** @typedef {{whole: Whole, unit: string, requests: number, unreported: number}} Bill */
+/** @typedef {{is_current: boolean, from: string, to: string}} Run */
+/** @typedef {Bill & Run & {level: string, calls: number, hidden_calls: number}} Projection */
+/** @typedef {{time: number, id: string, call: import("./why.js").Call | null}} Evidence */
 /** @typedef {"memory" | "file" | "redis"} StoreKind */
 /** @typedef {{kind: StoreKind, is_unavailable: boolean} & Record<"location" | "fault" | "set_aside", string | null>} StoreStatus */
 /** @typedef {{store: StoreStatus, refused_reload: {time: number, problems: string} | null}} Health */
@@ -27,7 +27,8 @@
  * @property {Record<string, number> & {reduction: number | null, cache_hit_rate: number | null}} totals
  * @property {Bill} bill
  * @property {Projection[]} shadow
- * @property {(Record<"group" | "from" | "to" | "cause", string> & {time: number, is_raise: boolean})[]} level_changes
+ * @property {(Record<"group" | "from" | "to" | "cause", string> & {time: number, is_raise: boolean,
+ *   evidence: Evidence[]})[]} level_changes
  * @property {(import("./why.js").Call & {time: number, group: string, request: {id: string, number: number}})[]} bad_calls
  * @property {Stage[]} stages
  * @property {Step[]} history

@@ -26,8 +26,8 @@ function sum(steps, time) {
     requests: total("requests"),
     tokens_received: total("tokens_received"),
     tokens_saved: total("tokens_saved"),
-    bill_actual: total("bill_actual"),
-    bill_baseline: total("bill_baseline"),
+    whole_actual: total("whole_actual"),
+    whole_baseline: total("whole_baseline"),
   };
 }
 
@@ -60,10 +60,10 @@ const TOOL_TOKENS = {
 
 /** @type {(unit: string) => Measure} */
 const billIn = (unit) => ({
-  name: "Input bill over time",
-  amounts: (step) => [step.bill_actual, step.bill_baseline],
+  name: "Bill over time",
+  amounts: (step) => [step.whole_actual, step.whole_baseline],
   label: (value) => (unit === "usd" ? amount(value, unit) : compact(value)),
-  describe: ({ requests, bill_actual: actual, bill_baseline: baseline }) =>
+  describe: ({ requests, whole_actual: actual, whole_baseline: baseline }) =>
     `${cost(actual, unit)} against ${amount(baseline, unit)} (${change({ actual, baseline })}) in ${plural(requests, "request")}`,
 });
 
@@ -147,7 +147,7 @@ export function savingsChart() {
     /** @type {(steps: Step[], bill: import("./api.js").Bill) => void} */
     show(steps, bill) {
       // A dry run has no bill.
-      [history, measure] = [steps, bill.requests > 0 ? billIn(bill.unit) : TOOL_TOKENS];
+      [history, measure] = [steps, bill.requests > 0 ? billIn(bill.whole.unit) : TOOL_TOKENS];
       element.ariaLabel = measure.name;
       fill(/** @type {Element} */ (element.querySelector("h2")), measure.name);
       draw();

@@ -65,6 +65,7 @@ const REASONS = {
 function whyExcluded({ rule, limit, cut_off }) {
   if (rule === "threshold") return `under the threshold of ${limit.toFixed(2)}`;
   const bound = rule === "top_k" ? `not in the top ${limit}` : `did not fit the budget of ${count(limit)} tokens`;
+  if (cut_off === null && rule === "token_budget") return `${bound} at its size`;
   return cut_off === null ? bound : `${bound}, whose lowest pick scored ${cut_off.toFixed(2)}`;
 }
 

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { brief, percent, plural } from "./format.js";
-import { card, figure } from "./parts.js";
+import { figure } from "./parts.js";
 
 /** @typedef {import("./api.js").Bill} Bill */
 
@@ -33,30 +33,32 @@ export function change(bill) {
 }
 
 /** @param {Bill} bill */
-export const changeCell = (bill) => h("strong", isLoss(bill) ? "error" : "", change(bill));
+export const changeCell = ({ whole }) => h("strong", isLoss(whole) ? "error" : "", change(whole));
 
 /** @param {Bill} bill The first figure of a view. */
-export function billFigure(bill) {
-  const { actual, baseline, unit, requests } = bill;
+export function billFigure({ whole, requests }) {
+  const { actual, baseline, unit } = whole;
   const note = `${cost(actual, unit)}, against ${amount(baseline, unit)} without Toolgate`;
-  const element = figure("Input bill", change(bill), requests > 0 ? note : "no upstream has answered yet");
-  element.classList.add("bill", isLoss(bill) ? "loss" : actual < baseline * 0.9995 ? "gain" : "even");
+  const element = figure("Whole bill", change(whole), requests > 0 ? note : "no upstream has answered yet");
+  element.classList.add("bill", isLoss(whole) ? "loss" : actual < baseline * 0.9995 ? "gain" : "even");
   return element;
 }
 
-/** @param {import("./api.js").Projection} shadow */
-export function shadowCard(shadow) {
-  const { level, actual, baseline, unit, calls, hidden_calls, requests } = shadow;
-  const bill = figure(
-    "The bill would be",
-    change(shadow),
-    `${cost(actual, unit)}, against ${amount(baseline, unit)} as forwarded`,
-  );
-  bill.classList.toggle("error", isLoss(shadow));
-  const hidden = `${brief(hidden_calls)} of ${plural(calls, "call")}; each needs a search, which the bill includes`;
-  return card(
-    `Shadow of level ${level}`,
-    `${plural(requests, "request")} forwarded untouched`,
-    h("dl", "pairs", bill, figure("Calls to a hidden tool", percent(hidden_calls / calls), hidden)),
+/**
+ * Says what a bill is in, and what it leaves out, unless that is dollars and nothing.
+ * @param {Bill} bill
+ */
+export function unitNotice({ whole: { model, left_out }, requests }) {
+  if (requests === 0 || (model === null && left_out === 0)) return null;
+  return h(
+    "p",
+    "notice",
+    model === null
+      ? `A model has no price, so the bill leaves out ${plural(left_out, "request")}.`
+      : ["The bill is that of ", h("bdi", {}, model || "a model"), ", in uncached input tokens."],
+    model !== null && left_out > 0 && ` It leaves out ${plural(left_out, "request")} to other models.`,
+    " For dollars, add each model’s price under ",
+    h("code", {}, "prices"),
+    ". It also applies to the past.",
   );
 }

@@ -4,8 +4,10 @@ import { api } from "./api.js";
 import { savingsChart } from "./chart.js";
 import { fill, h } from "./dom.js";
 import { brief, percent, plural, title } from "./format.js";
-import { billFigure, shadowCard } from "./money.js";
+import { billFigure, unitNotice } from "./money.js";
 import { badge, bar, card, figure, nothing, stageBars, table } from "./parts.js";
+import { statementCards } from "./statement.js";
+import { shadowCard } from "./verdicts.js";
 import { welcome } from "./welcome.js";
 import { levelHistory } from "./why.js";
 
@@ -39,7 +41,7 @@ function feedback({ groups, totals }) {
           ),
         ],
   ]);
-  const calls = `${brief(totals.bad_calls)} bad of ${plural(totals.calls, "call")}`;
+  const calls = `${brief(totals.bad_calls)} bad of ${plural(totals.calls, "call")}; refused tools are errors too`;
   return card(
     "Feedback",
     calls,
@@ -115,23 +117,41 @@ const dryRun = () =>
     ".",
   );
 
+/** @param {number} failed */
+const allFailed = (failed) =>
+  h(
+    "p",
+    "notice bad",
+    `${plural(failed, "request")} came, and none was answered. `,
+    h("a", { href: "#requests?only=errors" }, "See why"),
+    ".",
+  );
+
 /** @returns {import("./api.js").View} */
 export function overviewView() {
   const chart = savingsChart();
   const [notices, start, cards, footer] = [h("div"), h("div"), h("div", "cards"), h("p", "footer")];
   const [figures, shadows, history] = [h("dl", "headline"), h("div", "stack"), h("div", "stack")];
-  const live = h("div", { class: "stack", hidden: true }, figures, shadows, chart.element, cards, history);
+  const [unit, statement] = [h("div", "stack"), h("div", "stack")];
+  const parts = [figures, unit, shadows, statement, chart.element, cards, history];
+  const live = h("div", { class: "stack", hidden: true }, parts);
+  let itemised = "";
   const element = h("div", {}, h("h1", "unseen", "Overview"), notices, start, live, footer);
 
   async function refresh() {
     /** @type {Overview} */
     const overview = await api("overview");
     const { totals } = overview;
-    const isEmpty = totals.requests + totals.triage_allow + totals.triage_ask + totals.triage_deny === 0;
+    const judged = totals.triage_allow + totals.triage_ask + totals.triage_deny;
+    const isEmpty = totals.requests - totals.failed + overview.bill.requests + judged === 0;
+    // A month's items take longer to read than the totals, so they are asked for only when those change.
+    if (itemised !== JSON.stringify(overview.bill)) fill(statement, statementCards(await api("bill")));
+    itemised = JSON.stringify(overview.bill);
     if (isEmpty && !start.hasChildNodes()) start.append(welcome(overview));
     [start.hidden, live.hidden] = [!isEmpty, isEmpty];
     element.classList.toggle("is-empty", isEmpty);
-    fill(notices, overview.dry_run && dryRun());
+    fill(notices, overview.dry_run && dryRun(), isEmpty && totals.failed > 0 && allFailed(totals.failed));
+    fill(unit, unitNotice(overview.bill));
     fill(figures, headline(overview));
     fill(shadows, overview.shadow.map(shadowCard));
     fill(history, levelHistory(overview));

@@ -59,6 +59,9 @@ export const badge = (text, tone = "") => h("span", `badge ${tone}`, text);
 /** @param {string} text */
 export const nothing = (text) => h("p", "nothing", text);
 
+/** @param {string} text In which backticks mark code. */
+export const prose = (text) => text.split("`").map((part, index) => (index % 2 === 1 ? h("code", {}, part) : part));
+
 /** @param {string} name A client's, so its direction marks must not reach the text around it. */
 export const toolName = (name) => h("bdi", "name", name || "(no name)");
 

@@ -149,9 +149,9 @@ function details(request) {
       "card pairs",
       bill &&
         figure(
-          "Input bill",
-          change(bill),
-          `${cost(bill.actual, bill.unit)}, against ${amount(bill.baseline, bill.unit)}`,
+          "Whole bill",
+          change(bill.whole),
+          `${cost(bill.whole.actual, bill.whole.unit)}, against ${amount(bill.whole.baseline, bill.whole.unit)}`,
         ),
       figure(
         "Tokens saved",
@@ -250,7 +250,7 @@ export function requestsView() {
       ["Status", ""],
       ["Tools offered", "wide-only"],
       ["Tool tokens", "number wide-only"],
-      ["Input bill", "number"],
+      ["Bill", "number"],
     ];
     const showMore = () => {
       limit += 4 * PAGE;
@@ -265,6 +265,11 @@ export function requestsView() {
   async function refresh() {
     const link = location.hash === followed ? null : new URLSearchParams(location.hash.split("?")[1]);
     if (link) search.value = link.get("q") ?? "";
+    // A link says all that is to be shown, whatever filter was left from before.
+    if (link?.size) {
+      kinds.value = link.get("only") ?? "";
+      only = kinds.value;
+    }
     const asked = query();
     /** @type {{requests: Summary[], count: number}} */
     const { requests, count } = await api(`requests?${asked}`);

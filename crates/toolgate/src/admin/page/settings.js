@@ -4,7 +4,7 @@ import { api, ApiError, explain } from "./api.js";
 import { button, fill, h } from "./dom.js";
 import { control, sections } from "./fields.js";
 import { plural, title } from "./format.js";
-import { badge, card, heading } from "./parts.js";
+import { badge, card, heading, prose } from "./parts.js";
 
 /** @typedef {Record<string, unknown>} Block */
 
@@ -59,16 +59,21 @@ function overlay(base, override) {
 }
 
 /**
- * Makes the edit from `was` to `mine` again on `theirs`. In a table, entries that it did not touch stay theirs.
+ * Makes the edit from `was` to `mine` again on `theirs`. In a table or a list, what it did not touch stays theirs.
  * @type {(was: unknown, mine: unknown, theirs: unknown) => unknown}
  */
 function redo(was, mine, theirs) {
   if (same(was, mine)) return theirs;
+  if (Array.isArray(mine) && Array.isArray(theirs)) {
+    const before = Array.isArray(was) ? was : [];
+    const kept = mine.filter((item) => theirs.includes(item) || !before.includes(item));
+    return [...kept, ...theirs.filter((item) => !before.includes(item) && !mine.includes(item))];
+  }
   if (!isBlock(theirs) || !isBlock(mine ?? was)) return mine;
   const keys = Object.keys({ ...theirs, ...(isBlock(mine) && mine) });
   const entries = keys.map((key) => [key, redo(at(was, [key]), at(mine, [key]), at(theirs, [key]))]);
   const kept = entries.filter(([, value]) => value !== undefined);
-  return kept.length > 0 ? Object.fromEntries(kept) : undefined;
+  return kept.length > 0 || isBlock(mine) ? Object.fromEntries(kept) : undefined;
 }
 
 /**
@@ -78,17 +83,22 @@ function redo(was, mine, theirs) {
 const within = (table, name) => Object.entries(table).filter(([key]) => `${key}.`.startsWith(`${name}.`));
 
 /**
- * Overrides are merged into the config, so they cannot take an entry out of one of its tables.
+ * Overrides are merged into the config, so they cannot unset what it sets, at any depth.
  * @param {unknown} value
  * @param {unknown} base
+ * @param {string[]} [path]
  */
-function requireEntries(value, base) {
-  const dropped = isBlock(base) ? Object.keys(base).find((key) => at(value, [key]) === undefined) : undefined;
-  if (dropped !== undefined) throw new Error(`“${dropped}” comes from the config file, and can be removed only there.`);
+function requireEntries(value, base, path = []) {
+  if (base === null || base === undefined) return;
+  if (value === null || value === undefined) {
+    const name = `“${path.join(".")}” comes from the config file, and can be removed only there.`;
+    throw new Error(
+      path.length > 0 ? name : "The config or a default sets this, so it cannot be empty. Reset it instead.",
+    );
+  }
+  if (!isBlock(base)) return;
+  for (const [key, inner] of Object.entries(base)) requireEntries(at(value, [key]), inner, [...path, key]);
 }
-
-/** @param {string} text The schema's own, in which backticks mark code. */
-const prose = (text) => text.split("`").map((part, index) => (index % 2 === 1 ? h("code", {}, part) : part));
 
 /**
  * One key's row, and the override that it stands for.
@@ -105,7 +115,8 @@ function field({ path, schema }, settings, changed) {
     fill(error, message);
     element.setAttribute("aria-invalid", String(message !== ""));
   };
-  const state = { name, path, element, complain, saved, override: saved, isUnreadable: false, isEdited: false };
+  const [was, flags] = [overlay(base, saved), { isUnreadable: false, isEdited: false }];
+  const state = { name, path, element, complain, read, was, override: saved, ...flags };
   const entry = (/** @type {string} */ key) => (key === name ? "" : `\`${key.slice(name.length + 1)}\`: `);
   const lockedEntries = within(settings.locked, name).filter(([key]) => key !== name);
   const idle = within(settings.without_effect, name);
@@ -118,7 +129,7 @@ function field({ path, schema }, settings, changed) {
 
   function mark() {
     const isSet = state.override !== undefined;
-    const was = isBlock(base) || Array.isArray(base) ? "" : ` to ${base ?? "unset"}`;
+    const target = isBlock(base) || Array.isArray(base) ? "" : ` to ${base ?? "unset"}`;
     const chosen = schema.oneOf?.find((option) => option.const === element.value);
     fill(hint, chosen?.description !== undefined && prose(chosen.description));
     fill(
@@ -126,7 +137,7 @@ function field({ path, schema }, settings, changed) {
       lock !== undefined && badge(`set by ${lock}`),
       state.isEdited ? badge("unsaved", "warn") : isSet && badge("overridden", "info"),
       (isSet || state.isUnreadable) &&
-        button(`Reset${was}`, reset, { class: "link", "aria-label": `Reset ${name}${was}` }),
+        button(`Reset${target}`, reset, { class: "link", "aria-label": `Reset ${name}${target}` }),
     );
   }
 
@@ -156,10 +167,10 @@ function field({ path, schema }, settings, changed) {
    */
   function resume(old) {
     if (old.isUnreadable) element.value = old.element.value;
-    else show(overlay(base, redo(old.saved, old.override, saved)));
+    else show(redo(old.was, old.read(), was));
     edit();
-    if (same(old.saved, saved) || !state.isEdited) return;
-    const theirs = saved === undefined ? "Reset elsewhere." : `Set elsewhere to \`${JSON.stringify(saved)}\`.`;
+    if (same(old.was, was) || !state.isEdited) return;
+    const theirs = `Set elsewhere to \`${JSON.stringify(was)}\`.`;
     notes.append(h("p", "caution", prose(theirs)));
   }
 
@@ -167,7 +178,7 @@ function field({ path, schema }, settings, changed) {
   element.setAttribute("aria-describedby", `${id}-help ${error.id}`);
   element.addEventListener("input", edit);
   // Not the value in force, which lacks what is saved while a reload is refused.
-  show(lock === undefined ? overlay(base, saved) : base);
+  show(lock === undefined ? was : base);
   mark();
   const help = h("p", { id: `${id}-help`, class: "muted" }, prose(schema.description ?? ""));
   const label = h("div", "field-name", h("label", { for: id }, title(path[path.length - 1])), marks);
@@ -201,7 +212,7 @@ export function settingsView() {
   let settings;
   /** @type {ReturnType<typeof field>[]} */
   let fields = [];
-  let isSending = false;
+  let [isSending, lastSeen] = [false, ""];
   const [top, index, body] = [
     h("div"),
     h("nav", { class: "index wide-only", "aria-label": "Sections" }),
@@ -226,11 +237,19 @@ export function settingsView() {
     resetAll.hidden = edited() > 0 || (overridden === 0 && settings?.problems.length === 0);
   }
 
+  /** What the gateway refused may have been mended, at any key or in a file. */
+  function withdrawFailure() {
+    for (const { complain, isUnreadable } of fields) if (!isUnreadable) complain("");
+    tell();
+  }
+
   /** @param {Settings} next */
   function show(next, prefix = "", focused = document.activeElement?.id) {
     [settings, fields] = [next, []];
     const cards = sections(next.schema).map(({ name, description, keys }) => {
-      const own = keys.filter(({ path }) => at(next.base, path) !== undefined).map((key) => field(key, next, tell));
+      const own = keys
+        .filter(({ path }) => at(next.base, path) !== undefined)
+        .map((key) => field(key, next, withdrawFailure));
       fields.push(...own);
       return card(
         title(name),
@@ -314,9 +333,12 @@ export function settingsView() {
     /** @type {Settings} */
     const next = await api("settings");
     const isNews = !same(next, { ...settings, backup: undefined });
-    if (settings !== before || isSending || !isNews) return;
-    if (edited() === 0) show(next);
-    else fill(top, notices(next));
+    const hasChanged = lastSeen !== JSON.stringify(next.problems);
+    lastSeen = JSON.stringify(next.problems);
+    if (settings !== before || isSending) return;
+    if (isNews && edited() === 0) return show(next);
+    if (edited() > 0) fill(top, notices(next));
+    if (hasChanged && next.problems.length === 0 && status.querySelector(".error")) withdrawFailure();
   }
 
   const intro = heading(

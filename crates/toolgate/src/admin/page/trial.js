@@ -12,7 +12,8 @@ import { abridged, badge, card, figure, heading, nothing, routingTable, stageBar
 /**
  * @typedef {Record<"tools_received" | "tools_sent" | "tokens_received" | "tokens_sent", number>
  *   & Record<"level" | "group" | "before" | "after", string> & {stages: import("./api.js").Stage[], tools: Compared[],
- *   routing: import("./api.js").RoutingVerdict[], failed_open: string[], skips_written_descriptions: boolean}} Outcome
+ *   routing: import("./api.js").RoutingVerdict[], failed_open: string[], skips_written_descriptions: boolean,
+ *   shadow: boolean}} Outcome
  */
 
 const LEVELS = ["off", "low", "medium", "high", "max"];
@@ -51,6 +52,8 @@ function comparisons(outcome) {
 function summary(outcome) {
   const { tokens_received: received, tokens_sent: sent } = outcome;
   return [
+    outcome.shadow &&
+      h("p", "notice", "This group is in shadow mode. Real requests go untouched, and this is only what is priced."),
     h(
       "dl",
       "pairs",
@@ -159,6 +162,10 @@ export function trialView() {
     "keydown",
     (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit(),
   );
+  editor.addEventListener("input", () => {
+    fill(error);
+    editor.removeAttribute("aria-invalid");
+  });
   level.addEventListener("change", () => editor.value && run());
 
   const intro = heading(

@@ -13,7 +13,10 @@ const PARTS = { tools: "the tools", system: "the system text", history: "earlier
 
 /** @type {Record<string, string>} */
 const CAUSES = {
-  expiry: "Nothing changed, but the provider’s cache had expired",
+  expiry: "The provider’s cache had expired",
+  model: "The client changed the model, and each model has its own cache",
+  key: "The client changed its key or provider, and each has its own cache",
+  tool_choice: "The client changed its tool_choice",
   cache_control: "The client’s cache_control markers do not cover what was sent before",
   unchanged: "Nothing changed, but the provider reported no hit: it dropped the entry, or does not cache",
   unknown: "This gateway did not see the previous request as it is now written, so it cannot tell what changed",
@@ -22,7 +25,8 @@ const CAUSES = {
 /** @param {CacheMiss} miss */
 export function whyMissed({ cause, by, tokens }) {
   const reason = CAUSES[cause] ?? `${by === "gateway" ? "Toolgate" : "The client"} changed ${PARTS[cause]}`;
-  return `${reason}. About ${brief(tokens)} tokens were not read from the cache.`;
+  const sequel = cause === "tool_choice" && by === "gateway" ? ", so Toolgate had to change the tools" : "";
+  return `${reason}${sequel}. About ${brief(tokens)} tokens were not read from the cache.`;
 }
 
 /**
@@ -55,15 +59,27 @@ export const callLine = ({ name, check, fault }) => [
  */
 export const requestLink = ({ id, number }) => `#requests?${new URLSearchParams({ q: id, open: String(number) })}`;
 
+/** @param {import("./api.js").Evidence} evidence */
+const evidenceLine = ({ time, id, call }) =>
+  h(
+    "li",
+    {},
+    h("a", { href: `#requests?${new URLSearchParams({ q: id })}` }, moment(time)),
+    call ? callLine(call) : badge("tools refused", "bad"),
+  );
+
 /**
  * Changes of level and the bad calls around them, newest first.
  * @param {import("./api.js").Overview} overview
  */
 export function levelHistory({ level_changes, bad_calls, shared }) {
-  const changes = level_changes.map(({ time, group, from, to, cause, is_raise }) => [
+  const changes = level_changes.map(({ time, group, from, to, cause, is_raise, evidence }) => [
     moment(time),
     group,
-    h("div", "tags", badge(`${from} → ${to}`, is_raise ? "good" : "warn"), cause),
+    [
+      h("div", "tags", badge(`${from} → ${to}`, is_raise ? "good" : "warn"), cause),
+      evidence.length > 0 && h("ul", "calls evidence", evidence.map(evidenceLine)),
+    ],
   ]);
   const calls = bad_calls.map((call) => [
     h("a", { href: requestLink(call.request) }, moment(call.time)),

@@ -20,6 +20,9 @@ pub fn outgoing(plan: &Plan, rounds: &Hidden) -> Outgoing {
     // Last, so that they end on what is really sent.
     markers::place(plan.marking, &mut request);
     request.fill_in(&plan.group().sampling);
+    if plan.asks_for_usage() {
+        request.ask_for_usage();
+    }
     let prompt = Prompt::read(&request, plan.tools_block());
     if let Some(tokens) = plan.room_for_reply(&prompt) {
         request.lower_output_limit(tokens.into());

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use toolgate_compress::{self as compress, NOTATION, signature, signatures};
 use toolgate_wire::{Json, ToolLines};
 
-use super::order::opening;
+use super::order::{notes, opening};
 use crate::pipeline::{
     Tools,
     catalogue::{Form, Listing, Notes, Shrunk, tokens, tokens_in_list},
@@ -21,19 +21,7 @@ pub(super) fn list_as_text(
     notes: &Notes,
     signature_notes: &Notes,
 ) -> Listing {
-    let order: Vec<usize> = opening(tools, sent_last)
-        .into_iter()
-        .chain(tools.offer.appended.iter().copied())
-        .collect();
-    let is_function = |tool: &usize| {
-        tools
-            .compiled
-            .get(*tool)
-            .is_some_and(|(it, _)| it.definition.function.is_some())
-    };
-    let rewrites = tools.compiled.profile.rewrite;
-    let (rewritten, kept): (Vec<usize>, Vec<usize>) =
-        order.iter().partition(|tool| rewrites && is_function(tool));
+    let [rewritten, kept] = rewritten_and_kept(tools, sent_last);
     let own: Vec<String> = tools.own_tools().map(|own| own_line(tools, own)).collect();
     let mut lines = own.clone();
     if !rewritten.is_empty() {
@@ -54,6 +42,41 @@ pub(super) fn list_as_text(
     let tokens = lines.iter().map(count).fold(0, u32::saturating_add);
     let own_tokens = own.iter().map(count).sum();
     Listing::new(Form::Text(ToolLines::new(lines)), tokens, own_tokens)
+}
+
+/// The listed tools that become signatures, and those that stay JSON.
+fn rewritten_and_kept(tools: &Tools, sent_last: &[String]) -> [Vec<usize>; 2] {
+    let appended = tools.offer.appended.iter().copied();
+    let order = opening(tools, sent_last).into_iter().chain(appended);
+    let is_function = |tool: &usize| {
+        let original = tools.compiled.get(*tool);
+        original.is_some_and(|(it, _)| it.definition.function.is_some())
+    };
+    let rewrites = tools.compiled.profile.rewrite;
+    order.partition(|tool| rewrites && is_function(tool)).into()
+}
+
+/// The text of each tool that is listed as text. It leaves out what the tool shares with others, so
+/// it cannot be made from the tool alone.
+pub fn texts_by_tool(tools: &Tools, sent_last: &[String]) -> HashMap<usize, String> {
+    let [notes, signature_notes] = notes(tools, sent_last);
+    let [rewritten, kept] = if tools.is_text() {
+        rewritten_and_kept(tools, sent_last)
+    } else {
+        let mut bundled = opening(tools, sent_last);
+        bundled.retain(|&tool| tools.is_bundled(tool));
+        [bundled, Vec::new()]
+    };
+    let parts = Vec::from_iter(
+        rewritten
+            .iter()
+            .map(|&tool| &signature_notes.shrunk(tool).parts),
+    );
+    let texts = signatures(&parts)
+        .tools
+        .into_iter()
+        .chain(json_lines(tools, &kept, &notes));
+    rewritten.iter().chain(&kept).copied().zip(texts).collect()
 }
 
 /// A line of JSON for each tool. A schema that an earlier tool has is stated once.

@@ -20,6 +20,7 @@ pub fn tool_diffs(plan: &Plan) -> Vec<ToolDiff> {
         return Vec::new();
     };
     let [definitions, signatures] = render::notes(tools, &plan.conversation.sent_last);
+    let mut texts = render::texts_by_tool(tools, &plan.conversation.sent_last);
     let mut diffs = Vec::new();
     for (tool, cuts) in tools.compiled.cuts().into_iter().enumerate() {
         let is_signature = tools.is_signature(tool);
@@ -29,8 +30,9 @@ pub fn tool_diffs(plan: &Plan) -> Vec<ToolDiff> {
             &definitions
         };
         let shrunk = notes.shrunk(tool);
-        let (sent, tokens) = match tools.offer.place(tool) {
-            Place::Hidden => (None, 0),
+        let (sent, tokens) = match (tools.offer.place(tool), texts.remove(&tool)) {
+            (Place::Hidden, _) => (None, 0),
+            (_, Some(text)) => (Some(text.clone()), tokens(&text)),
             _ if is_signature => (Some(shrunk.signature().0.clone()), shrunk.signature().1),
             _ => (Some(shrunk.json.text().into_owned()), shrunk.tokens),
         };

@@ -15,6 +15,8 @@ pub struct Tally {
     pub tokens_sent: u32,
     pub tokens_received: u32,
     pub stages: StageSavings,
+    /// The tokens sent of the tools that retrieval could hide.
+    pub(super) hideable: u32,
 }
 
 /// The tokens that each stage saved. Our own tools cost tokens, which `group` shows.
@@ -50,6 +52,7 @@ impl Tally {
             tokens_sent: listing.tokens.saturating_add(late_tokens),
             tokens_received: tools.catalogue().tokens,
             stages: savings(tools, listing, late_tokens),
+            hideable: hideable(tools),
         }
     }
 
@@ -61,6 +64,15 @@ impl Tally {
     pub fn tokens_fraction(&self) -> String {
         format!("{}/{}", self.tokens_sent, self.tokens_received)
     }
+}
+
+fn hideable(tools: &Tools) -> u32 {
+    let all = tools.compiled.tools.iter().zip(&tools.offer.slots);
+    let hideable =
+        all.filter(|(tool, slot)| !tool.is_core && !tool.is_fixed && slot.place == Place::Opening);
+    hideable
+        .map(|(tool, _)| tool.shrunk.tokens)
+        .fold(0, u32::saturating_add)
 }
 
 /// Splits the difference between the tokens received and sent among the stages.

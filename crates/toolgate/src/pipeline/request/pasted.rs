@@ -55,15 +55,24 @@ pub fn read_request(
         ),
     );
     if query.is_some() || !is_request {
-        let messages = json!([{"role": "user", "content": query.unwrap_or_default()}]);
-        body.set(
-            if api == Api::Responses {
-                "input"
-            } else {
-                "messages"
-            },
-            Json::of(&messages),
-        );
+        let key = if api == Api::Responses {
+            "input"
+        } else {
+            "messages"
+        };
+        // The message takes the conversation's place, after the system text that it opens with.
+        let is_system = |entry: &Json| {
+            matches!(
+                entry.string("role").as_deref(),
+                Some("system" | "developer")
+            )
+        };
+        let entries = body.get(key).into_iter().flat_map(Json::items);
+        let mut entries = Vec::from_iter(entries.take_while(is_system));
+        entries.push(Json::of(
+            &json!({"role": "user", "content": query.unwrap_or_default()}),
+        ));
+        body.set(key, Json::array(&entries));
     }
     model.inspect(|model| body.set("model", Json::of(model)));
     Ok(Request::parse(api, body.to_json().bytes().clone(), |_| {

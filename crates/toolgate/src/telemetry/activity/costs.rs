@@ -123,7 +123,14 @@ impl Costs {
         let mut counts = self.take((catalogue.id, profile), || {
             ToolSizes::of(tools, is_original)
         });
-        if !tools.offer.is_whole && !is_original {
+        // What the upstream refuses costs nothing.
+        let is_dry_run = outcome
+            .group
+            .as_ref()
+            .is_some_and(|it| it.provider.is_none());
+        let is_paid_for = is_dry_run || outcome.was_answered();
+        counts.requests += u64::from(is_paid_for);
+        if is_paid_for && !tools.offer.is_whole && !is_original {
             for (hidden, slot) in counts.hidden.iter_mut().zip(&tools.offer.slots) {
                 *hidden += u64::from(slot.place == Place::Hidden);
             }
@@ -143,7 +150,7 @@ impl Costs {
         Some(sizes)
     }
 
-    /// Takes out a catalogue's counts with one more request in it, or makes room for a new one.
+    /// Takes out a catalogue's counts or makes room for a new one.
     fn take(
         &mut self,
         key: (Digest, Digest),
@@ -153,7 +160,6 @@ impl Costs {
         if let Some(position) = self.catalogues.iter().rposition(|counts| counts.key == key) {
             let counts = self.catalogues.remove(position);
             return CatalogueCounts {
-                requests: counts.requests + 1,
                 last_seen: self.clock,
                 ..counts
             };
@@ -176,7 +182,7 @@ impl Costs {
         CatalogueCounts {
             key,
             sizes,
-            requests: 1,
+            requests: 0,
             hidden: zeros.clone(),
             calls: zeros,
             last_seen: self.clock,
@@ -208,6 +214,9 @@ impl Costs {
 
 impl CatalogueCounts {
     fn file_under_names(&self, tools: &mut HashMap<Arc<str>, ToolCost>) {
+        if self.requests == 0 {
+            return;
+        }
         let rows = self.sizes.rows.iter().zip(&self.hidden).zip(&self.calls);
         for ((row, hidden), calls) in rows.filter(|((row, _), _)| !row.name.is_empty()) {
             let new = || ToolCost {
@@ -242,7 +251,10 @@ mod tests {
         };
         let key = blake3::hash(&catalogue.to_le_bytes()).into();
         let counts = costs.take((key, key), || ToolSizes::new(names.map(row).collect()));
-        costs.catalogues.push(counts);
+        let requests = counts.requests + 1;
+        costs
+            .catalogues
+            .push(CatalogueCounts { requests, ..counts });
     }
 
     #[test]

@@ -1,14 +1,14 @@
 //! The latest requests, with where each tool went and why.
 
 use std::{
-    collections::VecDeque,
-    sync::Arc,
+    collections::{HashMap, VecDeque},
+    sync::{Arc, Weak},
     time::{Duration, SystemTime},
 };
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use toolgate_bill::Bill;
+use toolgate_bill::{CacheMiss, statement::Summary};
 use toolgate_config::{Group, Level};
 use toolgate_decide::{Routing, Why};
 use toolgate_triage::Verdict;
@@ -19,23 +19,31 @@ use super::{
     explain_hidden,
 };
 use crate::{
-    pipeline::{CacheBreak, Component, Offer, Place, Reason, ResultSavings, StageSavings, Tools},
+    clock::unix_time,
+    pipeline::{
+        CacheBreak, Component, Offer, Place, Ranking, Reason, ResultSavings, StageSavings, Tools,
+    },
     rounds::{CallCheck, Outcome, RemedyKind},
+    store::{BadCall, Digest, Evidence},
 };
 
 const MAX_REQUESTS: usize = 2000;
 const MAX_BYTES: usize = 16 << 20;
 /// A request that could not be read is kept only while it is among this many.
 const MAX_AGE_OF_UNREAD: u64 = 100;
-const RANKING_LOOK_BACK: usize = 200;
 const MAX_CALLS: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Recent {
     requests: VecDeque<Arc<PastRequest>>,
+    /// The ranking of each turn, for as long as one of its requests is kept.
+    rankings: HashMap<TurnKey, Weak<Ranking>>,
     weight: usize,
     count: u64,
 }
+
+/// A conversation, its catalogue and one of its user turns.
+type TurnKey = (u64, Digest, usize);
 
 /// A request that has ended.
 pub struct PastRequest {
@@ -64,7 +72,8 @@ pub struct PastRequest {
     cache_breaks: Vec<CacheBreak>,
     caller: Option<String>,
     trial: Option<&'static str>,
-    bill: Option<Bill>,
+    bill: Option<Summary>,
+    cache_miss: Option<CacheMiss>,
     /// The memory that it takes, as far as that varies.
     weight: usize,
 }
@@ -98,7 +107,7 @@ struct PastCall {
 }
 
 struct PastTools {
-    conversation: u64,
+    turn: TurnKey,
     sizes: Arc<ToolSizes>,
     offer: Offer,
     tokens_received: u32,
@@ -144,7 +153,7 @@ impl PastTools {
             offer.add(tool, Place::Found, turn, Reason::Searched, None);
         }
         Some(PastTools {
-            conversation: plan.conversation_id(),
+            turn: (plan.conversation_id(), tools.catalogue().id, turn),
             sizes,
             offer,
             tokens_received: tally.tokens_received,
@@ -160,7 +169,7 @@ impl PastTools {
             (slot.place, slot.reason) = (Place::Opening, Reason::Kept);
         }
         PastTools {
-            conversation: 0,
+            turn: TurnKey::default(),
             sizes,
             offer,
             tokens_received: tools.catalogue().tokens,
@@ -190,6 +199,22 @@ impl PastCall {
     }
 }
 
+/// What counts against the level of a request that the feedback loop takes for an error.
+pub fn evidence(outcome: &Outcome) -> Evidence {
+    let mut calls = PastCall::all(outcome).into_iter();
+    let was_refused = outcome.retries.contains(&RemedyKind::OriginalTools);
+    let bad = calls.find(|call| call.check != CallCheck::Valid && !was_refused);
+    Evidence {
+        time: unix_time().as_secs(),
+        id: outcome.id.clone(),
+        call: bad.map(|call| BadCall {
+            name: call.name,
+            check: call.check.into_str(),
+            fault: call.fault,
+        }),
+    }
+}
+
 fn trial_of(outcome: &Outcome) -> Option<&'static str> {
     let billing = &outcome.billing;
     if billing.shadow.is_some() {
@@ -203,7 +228,7 @@ impl Recent {
         &mut self,
         api: Api,
         outcome: &Outcome,
-        bill: Option<&Bill>,
+        (bill, cache_miss): (Option<Summary>, Option<CacheMiss>),
         sizes: Option<Arc<ToolSizes>>,
     ) {
         self.count += 1;
@@ -240,7 +265,8 @@ impl Recent {
             cache_breaks: plan.map(|it| it.cache_breaks.clone()).unwrap_or_default(),
             caller: outcome.billing.caller.clone(),
             trial: trial_of(outcome),
-            bill: bill.copied(),
+            bill,
+            cache_miss,
         };
         self.weight += request.weight;
         self.make_room();
@@ -248,16 +274,15 @@ impl Recent {
     }
 
     /// Tools are ranked once for each user turn, and the turn's later requests show the same scores.
-    fn recall_ranking(&self, tools: &mut PastTools) {
-        if tools.offer.is_whole || tools.offer.ranking.is_some() {
-            return;
+    fn recall_ranking(&mut self, tools: &mut PastTools) {
+        if let Some(ranking) = &tools.offer.ranking {
+            if self.rankings.len() >= 2 * MAX_REQUESTS {
+                self.rankings.retain(|_, it| it.strong_count() > 0);
+            }
+            self.rankings.insert(tools.turn, Arc::downgrade(ranking));
+        } else if !tools.offer.is_whole {
+            tools.offer.ranking = self.rankings.get(&tools.turn).and_then(Weak::upgrade);
         }
-        let latest = self.requests.iter().rev().take(RANKING_LOOK_BACK);
-        let is_same = |it: &&PastTools| {
-            it.conversation == tools.conversation && Arc::ptr_eq(&it.sizes, &tools.sizes)
-        };
-        let earlier = latest.filter_map(|it| it.tools.as_ref()).find(is_same);
-        tools.offer.ranking = earlier.and_then(|it| it.offer.ranking.clone());
     }
 
     /// A run of requests with one catalogue shares its sizes, which count for the first.
@@ -309,7 +334,7 @@ impl PastRequest {
     }
 
     pub fn missed_the_cache(&self) -> bool {
-        self.bill.is_some_and(|bill| bill.cache_miss.is_some())
+        self.cache_miss.is_some()
     }
 
     /// Each with its time and its request.
@@ -372,8 +397,8 @@ impl PastRequest {
             "caller": self.caller,
             "trial": self.trial,
             "bad_calls": self.bad_calls().count(),
-            "bill": self.bill.map(|bill| bill.comparison()),
-            "cache_miss": self.bill.and_then(|bill| bill.cache_miss).map(|miss| miss.to_json()),
+            "bill": self.bill,
+            "cache_miss": self.cache_miss.map(CacheMiss::to_json),
         })
     }
 

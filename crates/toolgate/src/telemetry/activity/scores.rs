@@ -23,7 +23,9 @@ pub fn explain_hidden(tools: &mut [Value], offer: &Offer) {
             Limit::Tokens(budget) => ("token_budget", f64::from(budget)),
             Limit::Count(count) => ("top_k", count as f64),
         };
+        // A smaller tool, or one that the turn names, can be picked with a lower score than this one.
+        let cut_off = ranking.cut_off.filter(|cut_off| scored.score <= *cut_off);
         tool["score"] = scored.score.into();
-        tool["excluded_by"] = json!({"rule": rule, "limit": limit, "cut_off": ranking.cut_off});
+        tool["excluded_by"] = json!({"rule": rule, "limit": limit, "cut_off": cut_off});
     }
 }

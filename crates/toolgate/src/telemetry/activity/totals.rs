@@ -8,8 +8,9 @@ use toolgate_triage::Verdict;
 use crate::{pipeline::Stage, rounds::Outcome};
 
 /// The name of every total, but for those of the stages.
-pub const COUNTS: [&str; 17] = [
+pub const COUNTS: [&str; 18] = [
     "requests",
+    "failed",
     "compressed",
     "tokens_received",
     "tokens_sent",
@@ -49,6 +50,7 @@ impl Counts {
 pub fn counts(outcome: &Outcome) -> Vec<(&'static str, i64)> {
     let mut counts = Counts(Vec::with_capacity(16));
     counts.add("requests", outcome.api.is_some());
+    counts.add("failed", outcome.api.is_some() && outcome.status >= 400);
     let tally = outcome.billed_tally();
     if let Some(tally) =
         tally.filter(|it| outcome.level() != Level::Off || it.tokens_sent < it.tokens_received)

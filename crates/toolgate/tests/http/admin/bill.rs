@@ -81,12 +81,12 @@ pub(super) async fn day(
     provider.bill()
 }
 
-async fn bill(gateway: &Gateway, requests: u64) -> Value {
+pub(super) async fn bill(gateway: &Gateway, requests: u64) -> Value {
     filed(gateway, requests).await;
     ok(gateway.admin_get("/api/overview")).await["bill"].take()
 }
 
-fn near(value: &Value, expected: f64, tolerance: f64) -> bool {
+pub(super) fn near(value: &Value, expected: f64, tolerance: f64) -> bool {
     (value.as_f64().unwrap() - expected).abs() <= tolerance
 }
 
@@ -193,7 +193,7 @@ async fn a_failed_request_saves_nothing_and_its_hidden_rounds_still_cost() {
 #[tokio::test]
 async fn a_stream_without_usage_is_estimated_and_counted_as_such() {
     let upstream = Upstream::start().await;
-    let gateway = Gateway::start(&upstream, "").await;
+    let gateway = Gateway::start(&upstream, "tool_compression: {level: off}").await;
     let chat = agent(Api::Chat).with("stream", true).asking("Hi");
     gateway.send(&chat).await.ok();
     let (bill, sent) = (bill(&gateway, 1).await, upstream.last());
@@ -248,7 +248,7 @@ async fn the_bill_is_broken_down_and_exported_with_text_as_text() {
     let export = export.text().await.unwrap();
     for line in [
         r#","test-large","'=search",1,0,usd,0.002000,0.002000,0.000000,0.000000,1.0000"#,
-        r#","'@SUM(1,2)"";'=1","web",1,0,input_tokens,1000,1000,0,0,1.0000"#,
+        r#","'@SUM(1,2)"";'=1","web",1,0,input_tokens,,,,,1.0000"#,
     ] {
         assert!(export.contains(line), "{export}");
     }
@@ -342,4 +342,38 @@ async fn writes_for_an_hour_and_for_five_minutes_each_have_their_price() {
         );
         assert_eq!(bill["ratio"], 1.0);
     }
+}
+
+#[tokio::test]
+async fn a_short_prompt_is_no_loss_until_the_provider_shows_that_it_has_a_cache() {
+    let upstream = Upstream::start().await;
+    let tokens =
+        |body: &Value| count_tokens(&json!([body["tools"], body["messages"]]).to_string()) as u64;
+    upstream.otherwise(Reply::with(move |seen| {
+        Reply::text("Hi").usage(tokens(&seen.json), 1, 0)
+    }));
+    let gateway = Gateway::start(&upstream, "").await;
+    let mut direct = 0;
+    let ask = |number| {
+        Conversation::new(Api::Chat, tools::catalog().into_iter().take(10))
+            .asking(&format!("Task {number}"))
+    };
+    for number in 0..10 {
+        gateway.send(&ask(number)).await.ok();
+        direct += tokens(&ask(number).body());
+    }
+    let sent: u64 = upstream.requests().iter().map(|it| tokens(&it.json)).sum();
+    assert!(sent < 10_240 && direct > 10_240, "{sent}, {direct}");
+    let shown = bill(&gateway, 10).await;
+    assert!(
+        near(&shown["ratio"], sent as f64 / direct as f64, 0.03),
+        "{shown}"
+    );
+
+    upstream.script([Reply::text("Hi").usage(5000, 1, 4000)]);
+    gateway.send(&agent(Api::Chat).asking("Hi")).await.ok();
+    filed(&gateway, 11).await;
+    gateway.send(&ask(10)).await.ok();
+    let request = filed(&gateway, 12).await["requests"][0].take();
+    assert!(request["bill"]["ratio"].as_f64() > Some(2.0), "{request}");
 }

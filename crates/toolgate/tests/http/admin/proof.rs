@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::bill::{agent, day};
+use super::bill::{Provider, agent, day};
 use super::{filed, ok};
 use crate::support::{Api, Conversation, Gateway, Reply, Upstream, run_cli, tools};
 
@@ -163,4 +163,143 @@ async fn a_replay_of_traces_finds_the_bill_of_each_level_and_recommends_one() {
 
     let output = run_cli(&["eval", "--traces", "."], "").await;
     assert!(output.code != 0 && output.stderr.contains("holds no traces"));
+}
+
+#[tokio::test]
+async fn shadow_mode_projects_a_search_that_appends_its_tool() {
+    let upstream = Upstream::start().await;
+    let session = async |shadow: bool| {
+        let yaml = format!("tool_compression: {{shadow: {shadow}, late_tools: append, {HIDING}}}");
+        let (gateway, provider) = (Gateway::start(&upstream, &yaml).await, Provider::default());
+        let (mut chat, name) = (
+            agent(Api::Chat).asking("Weather forecast for Oslo"),
+            "mcp__mail__send_email",
+        );
+        let search = Reply::call("find_tools", json!({"names": [name]}));
+        upstream.script((!shadow).then(|| provider.answers(search, true)));
+        upstream.otherwise(provider.answers(Reply::call(name, json!({})), false));
+        for step in 0..8 {
+            gateway.turn(&mut chat).await;
+            chat.answer_calls(&format!("Message {step} was sent. ").repeat(30));
+        }
+        filed(&gateway, 8).await;
+        (
+            provider.bill(),
+            ok(gateway.admin_get("/api/bill")).await["shadow"][0].clone(),
+        )
+    };
+    let ((untouched, shadow), (real, _)) = (session(true).await, session(false).await);
+    assert_eq!(shadow["hidden_calls"], 1);
+    let error = shadow["ratio"].as_f64().unwrap() - real / untouched;
+    assert!(error.abs() < 0.05, "{}: {shadow}", real / untouched);
+}
+
+#[tokio::test]
+async fn other_settings_start_another_run_and_a_reset_ends_them_all() {
+    for (trial, kind) in [("shadow: true", "shadow"), ("holdout: 0.5", "holdout")] {
+        let upstream = Upstream::start().await;
+        let yaml = |top_k| {
+            format!(
+                "tool_compression: {{{trial}, level: high, semantic_retrieval: {{top_k: {top_k}}}}}"
+            )
+        };
+        let mut gateway = Gateway::start(&upstream, &yaml(3)).await;
+        let runs = async |gateway: &Gateway, requests| {
+            filed(gateway, requests).await;
+            let runs = ok(gateway.admin_get("/api/bill")).await[kind].take();
+            Value::from_iter(runs.as_array().unwrap().iter().map(|run| {
+                assert!(
+                    run["from"].as_str() <= run["to"].as_str()
+                        && run["from"].as_str() > Some("2020")
+                );
+                let mean = |side: &str| run["requests"][side].as_f64();
+                json!([
+                    run["is_current"],
+                    run["requests"]
+                        .as_f64()
+                        .or(mean("compressed"))
+                        .or(mean("held_out"))
+                ])
+            }))
+        };
+        let mut first = agent(Api::Chat).asking("One");
+        gateway.turn(&mut first).await;
+        assert!(gateway.reload(&yaml(9)).await);
+        first.user("Go on.");
+        gateway.turn(&mut first).await;
+        gateway.send(&agent(Api::Chat).asking("Two")).await.ok();
+        assert_eq!(
+            runs(&gateway, 3).await,
+            json!([[true, 1.0], [false, 2.0]]),
+            "{kind}"
+        );
+
+        ok(gateway.admin_request(reqwest::Method::DELETE, "/api/trials")).await;
+        gateway.restart().await;
+        assert_eq!(ok(gateway.admin_get("/api/bill")).await[kind], json!([]));
+        gateway.send(&agent(Api::Chat).asking("Three")).await.ok();
+        assert_eq!(runs(&gateway, 1).await, json!([[true, 1.0]]), "{kind}");
+    }
+}
+
+#[tokio::test]
+async fn a_held_out_conversation_s_cold_start_is_no_loss() {
+    let (upstream, provider) = (Upstream::start().await, Provider::default());
+    upstream.otherwise(provider.answers(Reply::text("Done."), false));
+    let gateway = Gateway::start(&upstream, "").await;
+    gateway.send(&agent(Api::Chat).asking("Hi")).await.ok();
+    assert!(gateway.reload("tool_compression: {holdout: 0.5}").await);
+    let mut number = 2;
+    while !is_held_out(
+        &gateway,
+        &upstream,
+        &mut agent(Api::Chat).asking(&format!("Task {number}")),
+    )
+    .await
+    {
+        number += 1;
+    }
+    let request = filed(&gateway, number).await["requests"][0].take();
+    assert_eq!(
+        json!([request["bill"]["whole"]["ratio"], request["cache_miss"]]),
+        json!([1.0, null])
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs libfaketime"]
+async fn a_conversation_that_passes_midnight_counts_on_the_day_it_began() {
+    let library = format!(
+        "/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1",
+        std::env::consts::ARCH
+    );
+    let (upstream, launch) = (
+        Upstream::start().await,
+        Gateway::builder().file("clock", "+0d"),
+    );
+    let clock = launch.path("clock");
+    let launch = launch
+        .upstream(&upstream)
+        .env("LD_PRELOAD", &library)
+        .env("FAKETIME_TIMESTAMP_FILE", clock.to_str().unwrap());
+    let launch = launch
+        .env("FAKETIME_NO_CACHE", "1")
+        .env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
+    let gateway = launch
+        .start("tool_compression: {holdout: 0.000001}\nstate: {ttl: 72h}")
+        .await;
+    let mut chat = Conversation::new(Api::Chat, [tools::weather()]).asking("One");
+    gateway.turn(&mut chat).await;
+    filed(&gateway, 1).await;
+    std::fs::write(&clock, "+1d").unwrap();
+    chat.user("Go on.");
+    gateway.turn(&mut chat).await;
+    gateway
+        .turn(&mut Conversation::new(Api::Chat, [tools::weather()]).asking("Two"))
+        .await;
+    filed(&gateway, 3).await;
+    for (days, mean) in [(1, 1.0), (2, 1.5)] {
+        let bill = ok(gateway.admin_get(&format!("/api/bill?days={days}"))).await;
+        assert_eq!(bill["holdout"][0]["requests"]["compressed"], mean, "{bill}");
+    }
 }

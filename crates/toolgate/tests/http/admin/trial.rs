@@ -148,3 +148,48 @@ async fn each_tool_is_shown_and_sized_as_it_is_sent() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_signature_of_several_lines_is_shown_whole() {
+    let yaml = "tool_compression: {level: max, shadow: true, canonical_rewriting: {allowed_models: ['*']}, semantic_retrieval: {enabled: false}}";
+    let gateway = Gateway::builder().start(yaml).await;
+    let mode = json!({"type": "string", "description": "A glob such as src/**/*.java"});
+    let schema =
+        json!({"type": "object", "properties": {"mode": mode, "last_of_all": {"type": "integer"}}});
+    let text = "Replaces text in files, and writes backups.";
+    let catalogue = [
+        vec![tools::tool("replace_everywhere", text, schema)],
+        tools::catalog(),
+    ]
+    .concat();
+    let preview = ok(gateway
+        .admin_post("/api/preview")
+        .json(&json!({"tools": catalogue, "message": "Use replace_everywhere"})))
+    .await;
+    let shown = preview["tools"][0]["after"].as_str().unwrap();
+    assert!(
+        shown.starts_with("replace_everywhere(") && shown.contains('\n'),
+        "{shown}"
+    );
+    assert!(
+        shown.contains("last_of_all") && shown.contains("backups"),
+        "{shown}"
+    );
+    assert_eq!(preview["shadow"], true);
+}
+
+#[tokio::test]
+async fn a_message_leaves_a_pasted_request_its_system_text() {
+    let gateway = Gateway::builder()
+        .start("tool_compression: {level: high, semantic_retrieval: {top_k: 2}}")
+        .await;
+    for api in Api::ALL {
+        let chat = Conversation::new(api, tools::catalog())
+            .system("Always finish with mcp__mail__send_email.");
+        let input =
+            json!({"tools": chat.asking("Hi").body(), "message": "Weather forecast for Oslo"});
+        let preview = ok(gateway.admin_post("/api/preview").json(&input)).await;
+        let tool = super::named(&preview["tools"], "mcp__mail__send_email").unwrap();
+        assert_eq!(tool["reason"], "needed", "{api:?}");
+    }
+}

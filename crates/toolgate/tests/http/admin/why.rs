@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::bill::{Provider, agent};
 use super::{filed, named, ok};
-use crate::support::{Api, Conversation, Gateway, Reply, Upstream, tools};
+use crate::support::{Api, Conversation, Gateway, Reply, Seen, Upstream, tools};
 
 async fn latest(gateway: &Gateway, number: u64) -> Value {
     filed(gateway, number).await;
@@ -14,7 +14,7 @@ async fn latest(gateway: &Gateway, number: u64) -> Value {
 #[tokio::test]
 async fn a_cache_miss_names_the_part_that_changed_and_who_changed_it() {
     type Change = fn(Conversation, &Provider) -> Conversation;
-    let changes: [(Change, &str, Value); 7] = [
+    let changes: [(Change, &str, Value); 10] = [
         (|chat, _| chat, "5m", json!([null, null])),
         (
             |mut chat, _| {
@@ -44,6 +44,21 @@ async fn a_cache_miss_names_the_part_that_changed_and_who_changed_it() {
             |chat, _| chat.header("x-toolgate-level", "low"),
             "5m",
             json!(["tools", "gateway"]),
+        ),
+        (
+            |chat, provider| forget(chat, provider).model("other"),
+            "5m",
+            json!(["model", "client"]),
+        ),
+        (
+            |chat, provider| forget(chat, provider).header("api-key", "other"),
+            "5m",
+            json!(["key", "client"]),
+        ),
+        (
+            |chat, provider| forget(chat, provider).with("tool_choice", "none"),
+            "5m",
+            json!(["tool_choice", "client"]),
         ),
         (forget, "5m", json!(["unchanged", "provider"])),
         (forget, "0s", json!(["expiry", "provider"])),
@@ -146,6 +161,7 @@ async fn a_lowered_level_names_the_calls_that_caused_it_and_no_argument() {
         change["cause"],
         "2 of the last 2 requests had a bad tool call"
     );
+    assert_eq!(change["evidence"][1]["call"]["fault"], invalid["fault"]);
     let request = ok(gateway.admin_get("/api/requests/1")).await;
     assert!(!format!("{overview}{request}").contains("private"));
 }
@@ -203,5 +219,114 @@ async fn a_hidden_tool_has_its_score_and_the_rule_that_kept_it_out() {
                 .map(|it| it <= 120.0),
             Some(true)
         );
+    }
+}
+
+#[tokio::test]
+async fn a_level_that_refusals_lowered_says_so_also_after_a_restart() {
+    let upstream = Upstream::start().await;
+    let yaml = "tool_compression: {feedback_loop: {min_samples: 2}}";
+    let mut gateway = Gateway::start(&upstream, yaml).await;
+    for text in ["One", "Two"] {
+        upstream.script([Reply::error(
+            400,
+            "Invalid schema for function 'get_weather'",
+        )]);
+        gateway
+            .send(&Conversation::new(Api::Chat, [tools::weather()]).asking(text))
+            .await
+            .ok();
+    }
+    let latest = filed(&gateway, 2).await["requests"][0].take();
+    let change = ok(gateway.admin_get("/api/overview")).await["level_changes"].take();
+    let cause = "2 of the last 2 requests were refused by the upstream over their tools";
+    assert_eq!(json!([change[0]["cause"], change[1]]), json!([cause, null]));
+    let evidence = &change[0]["evidence"][0];
+    assert!(
+        evidence["id"] == latest["id"] && evidence["call"].is_null(),
+        "{change}"
+    );
+    gateway.restart().await;
+    super::wait_until(&gateway, "/api/overview", |it| {
+        it["level_changes"][0]["cause"] == cause
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_refused_request_adds_nothing_to_a_tool_s_cost() {
+    let upstream = Upstream::start().await;
+    let gateway = Gateway::start(&upstream, "").await;
+    let refused = || Reply::error(429, "Slow down.");
+    upstream.script([refused(), Reply::text("Hi"), refused()]);
+    for (number, requests) in [(1, json!(null)), (2, json!(1)), (3, json!(1))] {
+        gateway
+            .send(&Conversation::new(Api::Chat, [tools::weather()]).asking("Hi"))
+            .await;
+        filed(&gateway, number).await;
+        assert_eq!(
+            ok(gateway.admin_get("/api/tools")).await["costliest"][0]["requests"],
+            requests
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_search_after_the_last_marker_is_no_cache_miss() {
+    let upstream = Upstream::start().await;
+    let yaml =
+        "tool_compression: {level: high, prompt_cache: keep, semantic_retrieval: {top_k: 3}}";
+    let gateway = Gateway::start(&upstream, yaml).await;
+    let marked = |text| json!({"role": "user", "content": [{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}]});
+    let size = |seen: &Seen| seen.body.len() as u64 / 4;
+    let search = Reply::call(
+        "find_tools",
+        json!({"namespace": "mail", "names": tools::catalog().iter().map(|it| &it["function"]["name"]).step_by(7).collect::<Vec<_>>()}),
+    );
+    upstream.script([Reply::with(move |seen| {
+        search.clone().usage(size(seen), 9, 0)
+    })]);
+    let mut chat = agent(Api::Messages);
+    chat.messages.push(marked("Hi"));
+    gateway.turn(&mut chat).await;
+    let cached = size(&upstream.requests()[0]);
+    upstream.otherwise(Reply::with(move |seen| {
+        Reply::text("Hi").usage(size(seen), 9, cached)
+    }));
+    chat.messages.push(marked("Go on."));
+    gateway.turn(&mut chat).await;
+    let request = latest(&gateway, 2).await;
+    assert!(size(&upstream.last()) > cached + 800, "{request}");
+    assert_eq!(request["cache_miss"], Value::Null);
+}
+
+#[tokio::test]
+async fn a_hidden_tool_keeps_its_score_through_its_turn_and_is_never_above_the_cut_off() {
+    let upstream = Upstream::start().await;
+    let yaml = "tool_compression: {level: high, semantic_retrieval: {token_budget: 150}}";
+    let gateway = Gateway::start(&upstream, yaml).await;
+    upstream.script([Reply::call(
+        "mcp__weather__get_forecast",
+        r#"{"city":"Oslo"}"#,
+    )]);
+    let text = "Get the weather forecast, send an email about the calendar, and run mcp__weather__get_alerts";
+    let mut chat = Conversation::new(Api::Chat, tools::catalog()).asking(text);
+    gateway.turn(&mut chat).await;
+    for _ in 0..210 {
+        gateway
+            .send(&Conversation::new(Api::Chat, []).asking("Hi"))
+            .await;
+    }
+    chat.answer_calls("Sunny.");
+    gateway.turn(&mut chat).await;
+    let request = latest(&gateway, 212).await;
+    for tool in request["tools"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| it["place"] == "hidden")
+    {
+        let cut_off = tool["excluded_by"]["cut_off"].as_f64().unwrap_or(1.0);
+        assert!(tool["score"].as_f64().unwrap() <= cut_off, "{tool}");
     }
 }

@@ -158,6 +158,7 @@ async fn every_panel_has_data_from_a_gateway_under_traffic() {
         .env("ADMIN_TOKEN", TOKEN);
     let launch = launch
         .env("TOOLGATE_METRICS__PREFIX", "obey")
+        .env("TOOLGATE_PRICES", "{test-model: {input: 2}}")
         .flags(&["--level", "high"]);
     let gateway = launch
         .start(&format!("{}\n{ROUTING}", read("config/docker.yaml")))

@@ -30,7 +30,11 @@ async fn each_layer_of_settings_beats_the_last_and_the_gateway_beats_them_all() 
     let wrapped = Wrapped::start(&home, "./claude -p hi").await;
     assert_eq!(path(&wrapped, &upstream).await, "/v1/messages");
     assert_eq!(wrapped.arguments, ["-p", "hi"]);
-    wrapped.finish().await;
+    let stderr = wrapped.finish().await;
+    assert!(
+        stderr.ends_with("resume through wrap: `toolgate wrap -- claude --continue`\n"),
+        "{stderr}"
+    );
 
     for (file, layer, line) in [
         ("user/.claude.json", "state", "./claude -p"),

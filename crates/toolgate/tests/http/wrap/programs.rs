@@ -261,10 +261,19 @@ async fn the_bill_shows_a_saving_in_dollars_and_a_loss_as_a_loss() {
     ask(&wrapped.variables["OPENAI_BASE_URL"], Api::Chat, "priced").await;
     let stderr = wrapped.finish().await;
     assert!(
-        stderr.contains("was $0.0060 with Toolgate") && stderr.contains("a saving of $"),
+        stderr.contains("was $0.0061 with Toolgate") && stderr.contains("a saving of $"),
         "{stderr}"
     );
-    assert_eq!(stderr.lines().count(), 1, "{stderr}");
+    assert!(
+        stderr.contains("it went on ") && stderr.lines().count() == 3,
+        "{stderr}"
+    );
+    assert!(
+        home.run(&["report"], "")
+            .await
+            .stdout
+            .contains("$0.0061 with Toolgate")
+    );
 
     let search = Reply::call("find_tools", json!({"query": "invoices"}));
     upstream.script([search.usage(3000, 100_000, 0)]);

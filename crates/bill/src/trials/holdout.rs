@@ -8,9 +8,11 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::{Dates, Run, Start};
 use crate::{
-    Bill,
-    sums::{ACTUAL, Amounts, REQUESTS, Rows, Sums, UNPRICED, Unit, add_sums, sum},
+    Bill, Item,
+    statement::{Basis, Line, Prices, Unit},
+    sums::{Amounts, Days, REQUESTS, Sums, amounts_of, sum},
 };
 
 const BUCKETS: u64 = 20;
@@ -33,16 +35,16 @@ pub struct Holdout {
     pub is_held_out: bool,
     /// Whether this is its first request.
     pub is_first: bool,
+    /// When it began.
+    pub start: Start,
 }
 
 /// A request in a group that has a holdout.
 pub struct Sample<'a> {
     /// The model group.
     pub group: &'a str,
-    /// The configured level. A change to it starts a new comparison.
-    pub level: &'a str,
-    /// The configured share, likewise.
-    pub share: f64,
+    /// The model.
+    pub model: &'a str,
     /// Its conversation's place.
     pub place: Holdout,
     /// The calls in its reply that did not fit their tools.
@@ -55,11 +57,15 @@ pub struct Report {
     group: String,
     level: String,
     share: f64,
+    #[serde(flatten)]
+    dates: Dates,
     compressed_conversations: i64,
     held_out_conversations: i64,
     needed_conversations: i64,
     has_enough_data: bool,
     unit: Unit,
+    /// The requests that the cost leaves out, since their models' tokens cannot be added to it.
+    left_out: i64,
     /// Each is for one conversation. The cost is that of all input and output.
     cost: Measure,
     requests: Measure,
@@ -74,21 +80,26 @@ struct Measure {
     difference: Option<[f64; 2]>,
 }
 
-/// The buckets of the compressed conversations, and of those held out.
-type Sides = [Vec<Sums>; 2];
+/// One row of one day.
+struct Part<'a> {
+    day: u64,
+    is_held_out: bool,
+    bucket: usize,
+    line: Line,
+    sums: &'a Sums,
+}
+
+/// An amount in each bucket of one side.
+type Buckets = [f64; BUCKETS as usize];
 
 impl Sample<'_> {
     /// The row that it is added to.
     pub fn row(&self) -> String {
-        let Sample {
-            group,
-            level,
-            share,
-            place,
-            ..
-        } = self;
+        let Sample { group, place, .. } = self;
+        let Start { share, level, .. } = place.start;
         let (side, bucket) = (u8::from(place.is_held_out), place.conversation % BUCKETS);
-        format!("{side}\t{bucket}\t{share}\t{level}\t{group}")
+        let rest = format!("{side}\t{bucket}\t{share}\t{level}\t{group}");
+        place.start.run.row(self.model, &rest)
     }
 
     /// What it adds there.
@@ -97,36 +108,65 @@ impl Sample<'_> {
             (CONVERSATIONS, self.place.is_first.into()),
             (REQUESTS, 1),
             (BAD_CALLS, self.bad_calls as i64),
-            (UNPRICED, bill.dollars.is_none().into()),
         ];
-        amounts.extend(ACTUAL.amounts(bill.actual + bill.output, bill.dollars));
+        let tokens = &bill.account.tokens;
+        amounts.extend(amounts_of(
+            Item::Actual,
+            tokens[Item::Actual] + tokens[Item::Replies],
+        ));
         amounts
     }
 }
 
-/// One report for each group, level and share.
-pub fn reports(rows: Rows) -> Vec<Report> {
-    let mut trials: BTreeMap<[String; 3], Sides> = BTreeMap::new();
-    for (row, sums) in rows {
-        if let [side, _, share, level, group] = row.splitn(5, '\t').collect::<Vec<_>>()[..] {
-            let sides = trials.entry([group, level, share].map(str::to_owned));
-            sides.or_default()[usize::from(side == "1")].push(sums);
+/// One report for each group, level and share of each run since the last reset.
+pub fn reports(days: &Days, current: Run, prices: Prices) -> Vec<Report> {
+    let mut trials: BTreeMap<_, Vec<Part>> = BTreeMap::new();
+    for (&day, rows) in days {
+        for (row, sums) in rows {
+            if let Some((run, model, rest)) = current.read(row)
+                && let [side, bucket, share, level, group] =
+                    Vec::from_iter(rest.splitn(5, '\t'))[..]
+                && let Ok(bucket @ 0..BUCKETS) = bucket.parse()
+            {
+                trials
+                    .entry((run, [group, level, share]))
+                    .or_default()
+                    .push(Part {
+                        day,
+                        is_held_out: side == "1",
+                        bucket: bucket as usize,
+                        line: Line::of(model, sums, prices),
+                        sums,
+                    });
+            }
         }
     }
-    let reports = trials.into_iter().map(|(name, sides)| report(name, &sides));
-    reports.collect()
+    let mut reports = Vec::from_iter(trials.into_iter().map(|((run, names), parts)| {
+        report(
+            names,
+            Dates::of(run, current, parts.iter().map(|it| it.day)),
+            &parts,
+        )
+    }));
+    reports.sort_by_key(|it| it.dates.rank());
+    reports
 }
 
-fn report([group, level, share]: [String; 3], sides: &Sides) -> Report {
-    let mut whole = Sums::new();
-    for bucket in sides.iter().flatten() {
-        add_sums(&mut whole, bucket);
-    }
-    let unit = Unit::of(&whole);
-    let [compressed, held_out] = sides.each_ref().map(|side| conversations(side));
+fn report([group, level, share]: [&str; 3], dates: Dates, parts: &[Part]) -> Report {
+    let basis = Basis::of(parts.iter().map(|it| &it.line));
+    let sides = |amount: &dyn Fn(&Part) -> f64| {
+        let mut sides = [Buckets::default(); 2];
+        for part in parts {
+            sides[usize::from(part.is_held_out)][part.bucket] += amount(part);
+        }
+        sides
+    };
+    let conversations = sides(&|part| sum(part.sums, CONVERSATIONS) as f64);
+    let [compressed, held_out] = conversations.map(|side| side.iter().sum::<f64>() as i64);
     let has_enough_data = compressed.min(held_out) >= MIN_CONVERSATIONS;
-    let measure = |amount: &dyn Fn(&Sums) -> f64| {
-        let [ours, theirs] = sides.each_ref().map(|side| mean(side, amount));
+    let measure = |amount: &dyn Fn(&Part) -> f64| {
+        let amounts = sides(amount);
+        let [ours, theirs] = [0, 1].map(|side| mean(&amounts[side], &conversations[side]));
         let interval = |((ours, our_variance), (theirs, their_variance)): (Mean, Mean)| {
             let margin = T_95 * (our_variance + their_variance).sqrt();
             [ours - theirs - margin, ours - theirs + margin]
@@ -137,38 +177,39 @@ fn report([group, level, share]: [String; 3], sides: &Sides) -> Report {
             difference: ours.zip(theirs).filter(|_| has_enough_data).map(interval),
         }
     };
+    let left_out = parts.iter().filter(|it| !basis.covers(&it.line));
     Report {
-        group,
-        level,
+        group: group.to_owned(),
+        level: level.to_owned(),
+        dates,
         share: share.parse().unwrap_or_default(),
         compressed_conversations: compressed,
         held_out_conversations: held_out,
         needed_conversations: MIN_CONVERSATIONS,
         has_enough_data,
-        unit,
-        cost: measure(&|sums| ACTUAL.read(sums, unit)),
-        requests: measure(&|sums| sum(sums, REQUESTS) as f64),
-        bad_calls: measure(&|sums| sum(sums, BAD_CALLS) as f64),
+        unit: basis.unit(),
+        left_out: left_out
+            .map(|it| it.line.requests)
+            .fold(0, i64::saturating_add),
+        cost: measure(&|part| basis.costs([&part.line])[Item::Actual]),
+        requests: measure(&|part| part.line.requests as f64),
+        bad_calls: measure(&|part| sum(part.sums, BAD_CALLS) as f64),
     }
-}
-
-fn conversations(buckets: &[Sums]) -> i64 {
-    buckets.iter().map(|sums| sum(sums, CONVERSATIONS)).sum()
 }
 
 /// An amount for one conversation, and the variance of that estimate.
 type Mean = (f64, f64);
 
-fn mean(buckets: &[Sums], amount: &dyn Fn(&Sums) -> f64) -> Option<Mean> {
-    let count = conversations(buckets) as f64;
+fn mean(amounts: &Buckets, conversations: &Buckets) -> Option<Mean> {
+    let count: f64 = conversations.iter().sum();
     if count == 0.0 {
         return None;
     }
-    let mean = buckets.iter().map(amount).sum::<f64>() / count;
-    let mut squares = 0.0;
-    for bucket in buckets {
-        squares += (amount(bucket) - mean * sum(bucket, CONVERSATIONS) as f64).powi(2);
-    }
+    let mean = amounts.iter().sum::<f64>() / count;
+    let buckets = amounts.iter().zip(conversations);
+    let squares: f64 = buckets
+        .map(|(amount, count)| (amount - mean * count).powi(2))
+        .sum();
     let correction = BUCKETS as f64 / (BUCKETS - 1) as f64;
     Some((mean, correction * squares / count.powi(2)))
 }
@@ -176,34 +217,49 @@ fn mean(buckets: &[Sums], amount: &dyn Fn(&Sums) -> f64) -> Option<Mean> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sums::to_sums;
+    use crate::{
+        Account, Rates,
+        sums::{Rows, add},
+    };
 
     /// Conversations of 1 to 20 requests, each of which costs `saving` less when compressed.
     fn trial(random: &mut fastrand::Rng, conversations: usize, saving: f64) -> Report {
-        let mut rows = Rows::new();
+        let (mut rows, run) = (Rows::new(), Run::default());
+        let rates = Rates::unpriced(&Default::default());
         for _ in 0..conversations {
             let (is_held_out, conversation) = (random.f64() < 0.2, random.u64(..));
+            let mut account = Account::default();
+            account.tokens[Item::Actual].plain = if is_held_out { 100.0 } else { 100.0 - saving };
             let bill = Bill {
-                actual: if is_held_out { 100.0 } else { 100.0 - saving },
-                ..Bill::default()
+                account,
+                rates,
+                shadow: None,
+                cache_miss: None,
             };
             for request in 0..random.usize(1..=20) {
                 let sample = Sample {
                     group: "default",
-                    level: "high",
-                    share: 0.2,
+                    model: "m",
                     place: Holdout {
                         is_held_out,
                         conversation,
                         is_first: request == 0,
+                        start: Start {
+                            run,
+                            day: 0,
+                            level: toolgate_config::Level::High,
+                            share: 0.2,
+                        },
                     },
                     bad_calls: 0,
                 };
-                let sums = to_sums(sample.amounts(&bill));
-                add_sums(rows.entry(sample.row()).or_default(), &sums);
+                add(
+                    rows.entry(sample.row()).or_default(),
+                    &sample.amounts(&bill),
+                );
             }
         }
-        reports(rows).remove(0)
+        reports(&[(0, rows)].into(), run, &|_| rates).remove(0)
     }
 
     #[test]
