@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{failures, redis::Redis, replica};
-use crate::support::{Api, Gateway, Seen, Upstream, list, string};
+use crate::support::{Api, Conversation, Gateway, Reply, Seen, Upstream, list, string};
 
 /// The tools, the records of four conversations at `high`, and the next request of each.
 const FIRST: &str = include_str!("064b45c.json");
@@ -19,13 +19,15 @@ fn parsed(text: &str) -> Value {
     serde_json::from_str(text).unwrap()
 }
 
-/// The bill's days become today.
+/// The bill's days become today, and the chart's steps the present one.
 async fn restored(release: &Value) -> Redis {
     let redis = Redis::running().await;
-    let today = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() / 86_400;
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let (today, step) = (now / 86_400, now - now % 300);
     for (key, fields) in release["records"].as_object().unwrap() {
         let key = match key.rsplit_once(':') {
             Some((table, _)) if key.contains(":daily:") => format!("{table}:{today}"),
+            Some((table, _)) if table.ends_with(":totals") => format!("{table}:{step}"),
             _ => key.clone(),
         };
         for (field, value) in fields.as_object().unwrap() {
@@ -33,6 +35,11 @@ async fn restored(release: &Value) -> Redis {
         }
     }
     redis
+}
+
+async fn read(gateway: &Gateway, path: &str) -> Value {
+    let response = gateway.admin_get(path).send().await.unwrap();
+    response.json().await.unwrap()
 }
 
 /// The level that a request is answered at, and what goes upstream for it.
@@ -82,6 +89,29 @@ async fn the_first_releases_stored_conversation_goes_on_and_its_others_begin_afr
     );
 }
 
+/// It had no bill, and kept these counts under the key that they still have.
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn the_first_releases_totals_are_whole() {
+    let (upstream, redis) = (Upstream::start().await, Redis::running().await);
+    let counts = "requests compressed tokens_received tokens_sent tools_received tools_pruned \
+        hidden_rounds hidden_tokens prompt_tokens cached_tokens calls bad_calls routing_kept \
+        routing_dropped triage_allow triage_ask triage_deny";
+    let counts = Vec::from_iter(counts.split(' ').zip(1..));
+    for (name, count) in counts.iter().chain(&[("stage_minify", 99)]) {
+        redis.run::<()>(&["HSET", "toolgate:v1:totals", name, &count.to_string()]);
+    }
+    let overview = read(&replica(&upstream, &redis, "").await, "/api/overview").await;
+    for (name, count) in counts {
+        assert_eq!(overview["totals"][name], count, "{name}");
+    }
+    assert_eq!(
+        overview["stages"][0],
+        json!({"stage": "minify", "saved": 99})
+    );
+    assert_eq!(overview["bill"]["requests"], 0);
+}
+
 #[tokio::test]
 #[ignore = "needs redis-server"]
 async fn the_second_releases_conversations_go_on_with_their_settings_and_hidden_rounds() {
@@ -125,13 +155,52 @@ async fn the_second_releases_bill_and_levels_are_kept() {
         super::totals(&gateway).await["requests"],
         release["requests"]
     );
-    let bill = gateway.admin_get("/api/bill").send().await.unwrap();
     assert_eq!(
-        bill.json::<Value>().await.unwrap()["total"]["actual"],
+        read(&gateway, "/api/bill").await["total"]["actual"],
         release["bill"]
     );
     for (model, level) in [("clumsy", "medium"), ("m", "high")] {
         let answer = gateway.send(&super::chat(Api::Chat).model(model)).await;
         assert_eq!(answer.ok().header("x-toolgate-level"), Some(level));
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn the_second_releases_sums_are_whole_and_take_prices_and_new_requests() {
+    let (upstream, redis) = (Upstream::start().await, restored(&parsed(SECOND)).await);
+    let gateway = replica(&upstream, &redis, "").await;
+    let figures = |bill: &Value| json!([bill["requests"], bill["actual"], bill["baseline"]]);
+    let overview = read(&gateway, "/api/overview").await;
+    assert_eq!(figures(&overview["bill"]), json!([15, 2700.0, 6225.334]));
+    let steps = list(&overview["history"]).iter();
+    let charted: f64 = steps.filter_map(|it| it["bill_actual"].as_f64()).sum();
+    assert_eq!(charted, 2700.0);
+    let bill = read(&gateway, "/api/bill").await;
+    assert_eq!(figures(&bill["by_day"][0]), figures(&overview["bill"]));
+    assert_eq!(
+        Value::from_iter(list(&bill["by_model"]).iter().map(figures)),
+        json!([
+            [2, 200.0, 200.0],
+            [10, 1900.0, 4822.5],
+            [3, 600.0, 1202.834]
+        ])
+    );
+
+    // A dollar for 1,000 tokens, and a new request in a row that has old sums.
+    let gateway = replica(&upstream, &redis, "prices: {'*': {input: 1000}}").await;
+    upstream.script([Reply::text("Hi").usage(100, 20, 0)]);
+    let chat = Conversation::new(Api::Chat, []).model("m").asking("Hi");
+    gateway.send(&chat).await.ok();
+    super::eventually("the new request", async || {
+        read(&gateway, "/api/bill").await["bill"]["requests"] == 16
+    })
+    .await;
+    for path in ["/api/bill", "/api/overview"] {
+        let whole = read(&gateway, path).await["bill"]["whole"].take();
+        assert_eq!(
+            json!([whole["actual"], whole["baseline"], whole["unit"]]),
+            json!([2.9, 6.425334, "usd"])
+        );
     }
 }
