@@ -64,6 +64,11 @@ pub(crate) fn write_duration<S: Serializer>(
     duration: &Duration,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
+    // `humantime` would write 32 days as a month and some odd hours.
+    let days = duration.as_secs() / (24 * 3600);
+    if days > 0 && *duration == Duration::from_hours(24 * days) {
+        return serializer.collect_str(&format_args!("{days}d"));
+    }
     serializer.collect_str(&humantime::format_duration(*duration))
 }
 
