@@ -147,3 +147,22 @@ scenario("a refused first request leaves the welcome, and a link beats a leftove
   await open("overview");
   await sees("Whole bill");
 });
+
+scenario(
+  "a cut for the window is not blamed on the cache",
+  "tool_compression: {level: high}\nmodel_groups: {default: {context_window: 4096}}",
+  async ({ gateway, page, open, sees, press }) => {
+    const messages = [{ role: "user", content: "Count the orders" }];
+    for (const id of ["a", "b", "c", "d"]) {
+      const call = { id, type: "function", function: { name: "sql_run_query", arguments: "{}" } };
+      const content = Array.from({ length: 150 }, (_, row) => `Order ${id}${row} is paid`).join("\n");
+      messages.push({ role: "assistant", tool_calls: [call] }, { role: "tool", tool_call_id: id, content });
+    }
+    const tools = catalog.filter((tool) => tool.function.name === "sql_run_query");
+    await gateway.post("chat/completions", { model: "m", tools, messages });
+    await open("requests");
+    await press(/^Request 1,/);
+    await sees("The prompt did not fit the model’s window");
+    assert.match(await page.getByTitle("cut to fit").innerText(), /^Fit/);
+  },
+);

@@ -10,6 +10,7 @@ const STAGES = {
   encode: "Results in shorter forms: no terminal codes, searches grouped by file",
   repeats: "Lines that an earlier result has, as a reference",
   clear: "Old results as stubs, which the model can read again",
+  fit: "Results, arguments and reasoning that were cut to fit the model’s window",
   minify: "Schema keywords that tell a model nothing",
   truncate: "Shorter descriptions",
   route: "Tools whose group routing dropped",

@@ -6,7 +6,7 @@ import { badge, card, stageBars, table, toolName } from "./parts.js";
 
 /** @typedef {{cause: string, by: string | null, tokens: number}} CacheMiss */
 /** @typedef {{name: string, check: string, fault: string | null}} Call */
-/** @typedef {{stages: import("./api.js").Stage[], cleared_now: boolean, read: number}} Results */
+/** @typedef {{stages: import("./api.js").Stage[], cleared_now: boolean, cut_to_fit: boolean, read: number}} Results */
 
 /** @type {Record<string, string>} */
 const PARTS = { tools: "the tools", system: "the system text", history: "earlier messages" };
@@ -34,14 +34,15 @@ export function whyMissed({ cause, by, tokens }) {
  * @param {Results} results
  * @param {number} sentTokens
  */
-export function resultsCard({ stages, cleared_now, read }, sentTokens) {
+export function resultsCard({ stages, cleared_now, cut_to_fit, read }, sentTokens) {
   const saved = stages.reduce((sum, { saved }) => sum + saved, 0);
   if (saved + read === 0) return null;
+  const reason = cut_to_fit ? "The prompt did not fit the model’s window" : "The provider’s cache was cold";
   return card(
     "Tool results",
     "tokens saved, and their share of the prompt",
     saved > 0 && stageBars(stages, sentTokens + saved),
-    cleared_now && h("p", {}, "The provider’s cache was cold, so old results were cleared from this request on."),
+    cleared_now && h("p", {}, `${reason}, so old results were cleared from this request on.`),
     read > 0 && h("p", {}, `The model read ${plural(read, "cleared result")} again.`),
   );
 }

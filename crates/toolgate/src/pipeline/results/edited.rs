@@ -17,6 +17,8 @@ pub struct Results {
     pub boundary: Option<Boundary>,
     /// Whether this request is the first to follow it.
     pub has_new_boundary: bool,
+    /// Whether a full window made it begin one, and not a cold cache.
+    pub is_cut_to_fit: bool,
     /// The size of the parts in which this reply reads results, if the usual ones would not fit.
     pub part_bytes: Option<usize>,
     /// What would be left of the prompt if all that can go did, where the client is to be told that.

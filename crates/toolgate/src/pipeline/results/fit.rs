@@ -84,5 +84,6 @@ pub(super) async fn kept_tokens(plan: &Plan) -> Option<u32> {
 async fn keeping(plan: &Plan, steps: usize, most_bytes: Option<usize>) -> Option<Plan> {
     let mut shorter = cut::at(plan, boundary::to_fit(plan, steps, most_bytes)?).await?;
     shorter.results.part_bytes = most_bytes;
+    shorter.results.is_cut_to_fit = true;
     Some(shorter)
 }

@@ -83,6 +83,7 @@ pub struct PastRequest {
 struct PastResults {
     saved: ResultSavings,
     cleared_now: bool,
+    cut_to_fit: bool,
     read: u32,
     markers: Option<&'static str>,
 }
@@ -93,6 +94,7 @@ impl PastResults {
         Some(PastResults {
             saved: plan.results.saved,
             cleared_now: plan.results.has_new_boundary,
+            cut_to_fit: plan.results.is_cut_to_fit,
             read: outcome.results_read,
             markers: plan.marking.label(),
         })
@@ -430,7 +432,12 @@ impl PastRequest {
             .as_ref()
             .map_or(json!([]), |tools| tools.stages.to_json());
         let results = &self.results;
-        detail["results"] = json!({"stages": results.saved.to_json(), "cleared_now": results.cleared_now, "read": results.read});
+        detail["results"] = json!({
+            "stages": results.saved.to_json(),
+            "cleared_now": results.cleared_now,
+            "cut_to_fit": results.cut_to_fit,
+            "read": results.read,
+        });
         detail["cache_markers"] = results.markers.into();
         detail["routing"] = json!(RoutingVerdict::list(self.routing.as_ref()));
         detail["calls"] = self.calls.iter().map(PastCall::to_json).collect();
