@@ -57,6 +57,7 @@ pub enum Change {
     Max,
     PromptCache,
     StablePrompt,
+    EndShadow,
     LowerLevel,
 }
 
@@ -124,6 +125,7 @@ impl Change {
             Change::StablePrompt => {
                 "Keep the client's tools, system text and history the same between requests"
             }
+            Change::EndShadow => "Turn `shadow` off, so that the level applies",
             Change::LowerLevel => "Use a lower `--level`, since this one costs more than it saves",
         }
     }

@@ -1,7 +1,13 @@
 //! What a request cost, beside what the client's own request would have cost.
 //!
 //! Both prompts go through the model of the provider's cache. The provider's reported usage then
-//! sets the scale, and corrects the model where the real cache behaved otherwise.
+//! sets the scale, and corrects the model where the real cache behaved otherwise: it is taken to
+//! have done the same for the client's request. That covers early expiry, restarts, other replicas
+//! and providers with no cache.
+//!
+//! A cache belongs to a provider, a key and a model. Only hashes of prefixes are kept, in each
+//! gateway's memory. A round that the upstream refuses costs and saves nothing, and the hidden
+//! rounds before it are a pure loss.
 
 use std::num::NonZeroUsize;
 
@@ -10,8 +16,8 @@ use parking_lot::Mutex;
 use toolgate_wire::Usage;
 
 use crate::{
-    Account, Bill, Cache, Edits, Item, Lever, Projected, Prompt, Rates, Rule, Sighting, Tokens,
-    Untried, Use, advice,
+    Account, Bill, Cache, Change, Edits, Item, Lever, Projected, Prompt, Rates, Rule, Sighting,
+    Tokens, Untried, Use, advice,
     cache::Prefixes,
     estimate::{self, Input, Side},
     itemise,
@@ -154,6 +160,10 @@ impl Estimator {
             .shadow
             .as_ref()
             .map(|it| first.project(&mut memory.prefixes, it));
+        if let Some(shadow) = bill.shadow {
+            let saving = bill.account.tokens[Item::Actual] - shadow.tokens;
+            bill.account.tokens[Item::Possible(Change::EndShadow)] = saving;
+        }
 
         // 3. Why the cache was missed, and what the next request has to know of this one.
         let known = Circumstances {

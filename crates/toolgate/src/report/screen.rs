@@ -121,6 +121,9 @@ fn spending(statement: &Statement) -> Vec<String> {
 }
 
 fn advice(statement: &Statement) -> Vec<String> {
+    if statement.advice.is_empty() {
+        return vec!["No setting is likely to save much more.".to_owned()];
+    }
     let bill = &statement.total.whole;
     let rows = statement
         .advice

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::bill::{Provider, agent, day};
+use super::bill::{Provider, agent, day, near};
 use super::{filed, ok};
 use crate::support::{Api, Conversation, Gateway, Reply, Upstream, run_cli, tools};
 
@@ -47,9 +47,14 @@ async fn shadow_mode_projects_the_bill_that_the_level_then_gives() {
     let compressing = Gateway::start(&upstream, &yaml(false)).await;
     let ratio = day(&upstream, Some(&compressing), workload).await / untouched;
     filed(&shadowing, 9).await;
-    let shadow = ok(shadowing.admin_get("/api/bill")).await["shadow"][0].take();
+    let bill = ok(shadowing.admin_get("/api/bill")).await;
+    let (shadow, advice) = (&bill["shadow"][0], &bill["advice"][0]);
     let error = shadow["ratio"].as_f64().unwrap() - ratio;
     assert!(ratio < 0.9 && error.abs() < 0.05, "{ratio}: {shadow}");
+
+    let [with, without] = ["actual", "baseline"].map(|it| shadow[it].as_f64().unwrap());
+    assert_eq!(advice["name"], "end_shadow");
+    assert!(near(&advice["amount"], without - with, 1.0), "{bill}");
 }
 
 async fn is_held_out(gateway: &Gateway, upstream: &Upstream, chat: &mut Conversation) -> bool {

@@ -278,12 +278,10 @@ async fn a_table_has_one_unit_and_a_model_s_name_cannot_drive_the_terminal() {
         tables[1].contains(r"\u{1b}[2Jlocal") && !tables[1].contains('$'),
         "{text}"
     );
-    assert!(
-        report(&gateway, PRICED, &[])
-            .await
-            .stdout
-            .contains(r"Left out: \u{1b}[2Jlocal")
-    );
+    let text = report(&gateway, PRICED, &[]).await.stdout;
+    for words in [r"Left out: \u{1b}[2Jlocal", "No setting is likely to save"] {
+        assert!(text.contains(words), "{words}: {text}");
+    }
 
     assert_ne!(run_cli(&["report", "--days", "0"], "").await.code, 0);
     let launch = Gateway::builder().env("TOOLGATE_STATE__PATH", "memory");
