@@ -26,11 +26,13 @@ export function launchBrowser() {
 
 /**
  * Answers each request with the next of `refusals` or `calls`, or else with text. While `caches` is true, its cache
- * holds the previous prompt.
+ * holds the previous prompt. A reply is said to have `output` tokens.
  */
 async function startUpstream(script) {
   let previous = "";
   const server = createServer(async (request, response) => {
+    // The gateway asks for a list of models, to learn their windows.
+    if (request.method === "GET") return response.writeHead(404).end();
     const { tools, messages } = await json(request);
     response.setHeader("content-type", "application/json");
     if (script.refusals.length > 0)
@@ -50,7 +52,7 @@ async function startUpstream(script) {
     const message = { role: "assistant", content: call ? null : "Done.", tool_calls };
     const usage = {
       prompt_tokens: prompt.length >> 2,
-      completion_tokens: 9,
+      completion_tokens: script.output,
       prompt_tokens_details: { cached_tokens: shared >> 2 },
     };
     response.end(
@@ -78,7 +80,10 @@ function addresses(child) {
 
 /** With `yaml: null` the gateway has no config file and no provider. */
 export async function startGateway(yaml, variables = {}) {
-  const [folder, script] = [mkdtempSync(join(tmpdir(), "toolgate-")), { calls: [], refusals: [], caches: true }];
+  const [folder, script] = [
+    mkdtempSync(join(tmpdir(), "toolgate-")),
+    { calls: [], refusals: [], caches: true, output: 9 },
+  ];
   const upstream = await startUpstream(script);
   const config = join(folder, "toolgate.yaml");
   if (yaml !== null)

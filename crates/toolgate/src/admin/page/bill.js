@@ -22,12 +22,13 @@ function headline({ total, spent_on }) {
   const { whole, requests, unreported } = total;
   const { actual, baseline, unit } = whole;
   const units = unit === "usd" ? "" : "input tokens, ";
+  const estimated = `${brief(unreported)} without usage, estimated`;
   const ownCalls = spent_on.find(({ name }) => name === "own_calls")?.amount ?? 0;
   return [
     billFigure(total),
     figure(isLoss(whole) ? "Lost" : "Saved", amount(Math.abs(baseline - actual), unit), `${units}net of all our costs`),
     figure("Our own calls", amount(ownCalls, unit), `${units}deciders and embeddings`),
-    figure("Requests", brief(requests), unreported > 0 ? `${brief(unreported)} without usage, estimated` : "billed"),
+    figure("Requests", brief(requests - whole.left_out), unreported > 0 ? estimated : "in this bill"),
   ];
 }
 

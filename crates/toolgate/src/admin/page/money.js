@@ -18,6 +18,16 @@ export function amount(value, unit) {
   return (Math.abs(value) < 0.1 && value !== 0 ? small : cents).format(value).replace("-", "−");
 }
 
+/**
+ * A part of `whole`. All its parts get the same decimals, so that a column of them lines up.
+ * @type {(amount: number, whole: number, unit: string) => string}
+ */
+export function part(value, whole, unit) {
+  if (unit !== "usd") return amount(value, unit);
+  const minimumFractionDigits = Math.min(6, Math.max(2, 3 - Math.floor(Math.log10(whole))));
+  return value.toLocaleString("en", { style: "currency", currency: "USD", minimumFractionDigits }).replace("-", "−");
+}
+
 /** @type {(amount: number, unit: string) => string} */
 export const cost = (value, unit) => (unit === "usd" ? amount(value, unit) : `${amount(value, unit)} input tokens`);
 

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { percent } from "./format.js";
-import { amount, cost } from "./money.js";
+import { cost, part } from "./money.js";
 import { bar, card, nothing, prose, toolName } from "./parts.js";
 
 /** @typedef {{name: string, label: string, amount: number}} Amount */
@@ -28,7 +28,7 @@ const row = (label, value, { whole, longest, unit, tone }) =>
     {},
     label,
     bar(longest, [Math.abs(value), tone]),
-    h("span", value < 0 ? "number error" : "number", amount(value, unit)),
+    h("span", value < 0 ? "number error" : "number", part(value, whole, unit)),
     h("span", "number muted", percent(value / whole)),
   );
 

@@ -49,7 +49,9 @@ export function holdoutCard(trial) {
   const row = (name, { compressed, held_out, difference }, print) => {
     const [low, high] = difference ?? [0, 0];
     const verdict = high < 0 ? badge("lower", "good") : low > 0 ? badge("higher", "bad") : badge("no clear change");
-    const interval = difference ? [verdict, h("div", "muted", `${print(low)} to ${print(high)}`)] : ["–"];
+    const interval = difference
+      ? [verdict, h("div", "muted", `${print(low)} to ${print(high)}`)]
+      : [h("span", "wide-only", "–")];
     return [[name], ...[compressed, held_out].map((value) => [value === null ? "–" : print(value)]), interval];
   };
   const rows = [
