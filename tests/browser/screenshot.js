@@ -42,9 +42,16 @@ const COMMANDS = [
   "cat .env",
 ];
 const MODELS = ["agent-large", "agent-large", "local-small", "agent-large", "chat"];
+const SYSTEM = "You help a software team with its daily work. Check before you change anything. ".repeat(25);
+
+function result(number) {
+  const row = (at) => ({ id: 100 * number + at, state: at % 3 ? "open" : "closed", title: `Record ${at} of the week` });
+  const rows = Array.from({ length: 10 + 15 * (number % 7) }, (_, at) => row(at));
+  return JSON.stringify(rows, null, 2);
+}
 
 async function converse(gateway, number) {
-  const [model, messages] = [MODELS[number % MODELS.length], []];
+  const [model, messages] = [MODELS[number % MODELS.length], [{ role: "system", content: SYSTEM }]];
   const send = async () => {
     const { body } = await gateway.post("chat/completions", { model, tools: catalog, messages });
     messages.push(body.choices[0].message);
@@ -56,7 +63,7 @@ async function converse(gateway, number) {
     if (model !== "chat" && number % 11 === 0) gateway.calls.push(["find_tools", { query: "send an email" }]);
     gateway.calls.push([name, model === "local-small" && number % 9 === 0 ? { unknown: true } : {}]);
     for (const { id } of (await send()).tool_calls ?? [])
-      messages.push({ role: "tool", tool_call_id: id, content: "ok" });
+      messages.push({ role: "tool", tool_call_id: id, content: result(number + 3 * turn) });
     await send();
   }
   await gateway.post("triage", { command: COMMANDS[number % COMMANDS.length] });
@@ -72,6 +79,7 @@ const goBack = (minutes) => {
 goBack(24 * 60);
 const faked = { FAKETIME_TIMESTAMP_FILE: clock, FAKETIME_NO_CACHE: "1", FAKETIME_DONT_FAKE_MONOTONIC: "1" };
 const gateway = await startGateway(CONFIG, { LD_PRELOAD: process.env.LIBFAKETIME, ...faked });
+gateway.output = 80;
 const browser = await launchBrowser();
 try {
   for (let step = 0, number = 0; step < 48; step++) {
@@ -81,8 +89,13 @@ try {
   }
   const page = await browser.newPage({ viewport: { width: 1240, height: 900 } });
   await page.goto(gateway.url);
-  await page.getByText("Bill over time").waitFor();
-  await page.screenshot({ path: join(process.argv[2], "dashboard.png"), fullPage: true });
+  await page.getByText("Where the bill went").waitFor();
+  const stages = await page.getByRole("region", { name: "Savings by stage" }).boundingBox();
+  await page.screenshot({
+    path: join(process.argv[2], "dashboard.png"),
+    fullPage: true,
+    clip: { x: 0, y: 0, width: 1240, height: Math.floor(stages.y) - 1 },
+  });
   await page.emulateMedia({ colorScheme: "dark" });
   await page.getByRole("link", { name: "Test Compression" }).click();
   await page.getByRole("button", { name: "Load the example" }).click();
