@@ -2,6 +2,11 @@
 //!
 //! The schema accepts the same arguments afterwards, except that removing `additionalProperties:
 //! false` accepts more.
+//!
+//! That keyword stays on strict tools, and under `oneOf`, `not`, `if` and a counted `contains`, where
+//! removing it could refuse arguments that were valid. Rules that every value meets go:
+//! `minLength: 0`, `minItems: 0`, `propertyNames: {"type": "string"}` and, except on a strict tool,
+//! `required: []`. So does `$schema`, unless the schema would mean something else without it.
 
 use crate::cuts::Cuts;
 use crate::json::{Json, Object};

@@ -3,6 +3,9 @@
 //! The first tool that has a passage keeps it as `[Note A: …]`, and the others say `See note A.`
 //! Every note is defined in the list that refers to it, so the result depends on that list alone:
 //! a tool that is hidden takes no part, and one that arrives later brings its own whole text.
+//!
+//! A passage is a parameter's whole text or a run of sentences, and a list of values is shared only
+//! whole. A description is never only a reference, and none grows past Azure's 1,024 characters.
 
 mod passages;
 

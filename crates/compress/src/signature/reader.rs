@@ -1,4 +1,7 @@
 //! Reads one tool's schema into the type graph, keeping every constraint.
+//!
+//! What tells a model nothing is not shown: a default of `null`, a bound of ±(2⁵³ − 1), and `null` on
+//! an optional argument unless it has another default or its text mentions null.
 
 use std::collections::{HashMap, HashSet};
 

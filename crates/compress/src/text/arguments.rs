@@ -1,5 +1,8 @@
 //! Moves what a docstring says of each parameter, under `Args:` or as `:param name:`, to that
 //! parameter's description, where it is judged with the rest of that.
+//!
+//! An entry stays where its place may say something: in one of several such sections, or under a
+//! heading that covers only some parameters.
 
 use std::collections::HashSet;
 use std::ops::Range;

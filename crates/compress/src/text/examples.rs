@@ -1,5 +1,9 @@
 //! Removes examples, for `remove_examples`. What a text says by example it may say nowhere else,
 //! so this never runs by default.
+//!
+//! An example stays if it states a rule or a default, and so does a text's first block of code, which
+//! may be the only statement of a grammar. Under `essential` and `explicit`, parameters keep their
+//! sections, and a sentence loses only samples of a name, a phrase or a number.
 
 use super::cues;
 use super::draft::Draft;

@@ -1,4 +1,9 @@
 //! Cuts the sentences that are said elsewhere in their tool.
+//!
+//! A sentence goes only if each of its words is accounted for. It stays if it picks among the things
+//! that the names allow, as "The ID of the issue" does for the `id` of `list_issue_comments`; if it
+//! gives only some of the schema's values; and if another sentence has its words in another order.
+//! Nothing is cut from a list, from under a heading or a lead-in, or from a block of code.
 
 use std::collections::HashSet;
 

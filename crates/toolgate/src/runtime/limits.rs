@@ -2,6 +2,17 @@
 //!
 //! A body is held about [`MEMORY_TO_A_BYTE`] times over. Whatever else a request holds is counted
 //! at the same rate, so that the limit bounds memory for any shape of request.
+//!
+//! | What | Counts as | Until |
+//! |---|---|---|
+//! | Headers and body | Their bytes, as they arrive or inflate. An announced length sets nothing aside. | The reply ends |
+//! | Messages, calls, and the values of a large and dense body | A third of their memory, by `pipeline/request/memory.rs` | The same |
+//! | A stored history; what a trace keeps | Its bytes; two thirds of them | The same |
+//! | A compiled catalogue | Three times its JSON and 680 bytes a tool, once for all that share it, and at most half of what the request leaves of the limit | The last of those ends |
+//! | A reply over 32 KiB | The most that was held of it at once | The client has taken it |
+//!
+//! A reply has been paid for, so replies may pass the limit by `server.max_body_size`, while new
+//! requests are refused. A whole reply over 64 KiB counts as a request until the client has taken it.
 
 use std::{
     collections::{HashMap, hash_map::Entry},

@@ -1,5 +1,9 @@
 //! The routes under a stored response's id. They name no model, and the provider may hold the
 //! response as several rounds, with our own tools in them.
+//!
+//! While we remember those rounds they are one response. `GET` joins them into the reply that the
+//! client got, with the last round's `usage` and the `tools` that were sent. `input_items` lists the
+//! first round's input, and `DELETE` removes every round.
 
 use std::{collections::HashSet, sync::Arc};
 

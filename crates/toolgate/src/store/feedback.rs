@@ -2,6 +2,9 @@
 //!
 //! Each gateway judges by the requests that it serves. Its rulings go to the store, where the others
 //! in front of the same upstream find them.
+//!
+//! Each change starts a new window. A fall within `rolling_window` samples of a rise, or within the
+//! current wait if that is longer, doubles the wait for the next rise. A rise that holds resets it.
 
 use std::{
     collections::{HashMap, VecDeque},

@@ -1,5 +1,10 @@
 //! Keeps memory and the backend in step. Requests read through it, and one task writes for all of
 //! them, so that their changes share a transaction or a round trip. Nothing here fails a request.
+//!
+//! What a later request needs in order to repeat our bytes is stored before the client hears the end
+//! of its reply. Sums, usage counts and how far a conversation has come are stored four times a
+//! second, and at a clean stop. If the backend comes back empty or from an old snapshot, a gateway's
+//! newer copy wins, and totals go on from what the backend has.
 
 mod reading;
 mod writing;

@@ -2,6 +2,22 @@
 //!
 //! An entry is a hash of its `revision`, its `body` and the keys that it `needs`. A page of sums is
 //! a hash of numbers. Sums have not changed since the first release, so they keep its keys.
+//!
+//! | Key, after `state.key_prefix` | Holds |
+//! |---|---|
+//! | `v2:opening:HASH`, `v2:conversation:HASH` | A conversation after its first request, and after later ones; or a stored response's place in one |
+//! | `v2:settings:HASH`, `v2:tools:HASH`, `v2:rounds:HASH` | The settings, catalogue hashes and hidden rounds that conversations share |
+//! | `v2:response:HASH`, `v2:items:HASH` | Responses that a client asked us to store, and their input |
+//! | `v2:usage:HASH`, `v2:catalogs:HASH` | A caller's calls by tool, and its recent catalogues |
+//! | `v2:remedies:HASH`, `v2:window:HASH` | What its upstream has refused, and its model's window |
+//! | `v2:feedback:HASH` | A group's latest level change |
+//! | `v1:daily:TABLE:DAY` | A day's page of a [`Table`]; on day 0, the resets of trials |
+//! | `v1:totals`, `v1:totals:TIME` | The dashboard's sums of all time, and of each five minutes |
+//! | `v2:gateway:ID` | For a day, the number of a gateway's last addition, so that none counts twice |
+//!
+//! A request makes one round trip before it is forwarded, and more only to follow a
+//! `previous_response_id` or to fetch hidden rounds that this replica has not seen. An unreadable
+//! entry is ignored and replaced. One over [`Name::max_bytes`] stays in its gateway's memory.
 
 mod link;
 mod migrate;

@@ -1,5 +1,10 @@
 //! Masks the keys that we lend a provider wherever its reply quotes them, before anything else
 //! reads that reply. A mask is as long as what it covers, so stated lengths stay true.
+//!
+//! A key is found also where it is escaped, or only its first 20 characters are there. One of 16
+//! characters or more with a digit is masked in every reply. Any other of 6 or more, such as
+//! `ollama`, is masked only in headers and errors, since a model may write that word. A provider
+//! that is lent a key is asked for no compression, and an error that cannot be decoded is a 502.
 
 use std::ops::Range;
 

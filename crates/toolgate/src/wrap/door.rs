@@ -1,5 +1,10 @@
 //! Keeps a private gateway's ports private. Every account on a machine can reach loopback, so a
 //! port's URL holds a secret, and where the system says whose a connection is, that counts too.
+//!
+//! On Linux another account but root is never served, and the user's own needs no secret on a
+//! client's port if the gateway holds no key. The dashboard's secret is not given to the client.
+//! Codex takes its URL on a command line, which other accounts on macOS can list, so there it gets
+//! the secret in a variable if the gateway holds a key.
 
 mod accounts;
 

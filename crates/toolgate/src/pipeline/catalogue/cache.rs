@@ -1,4 +1,8 @@
 //! Keeps compiled catalogues, so that a warm request costs a comparison and a look-up.
+//!
+//! The first bytes of `tools` pick a few candidates, and a comparison of every byte confirms one, so
+//! a known catalogue is neither parsed nor hashed. Catalogues share their unchanged tools, so only
+//! changed ones are compiled again. Small, medium and large ones wait in separate queues.
 
 use std::sync::{
     Arc, Weak,

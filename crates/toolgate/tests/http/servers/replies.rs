@@ -1,4 +1,17 @@
 //! Replies in other shapes than OpenAI's and Anthropic's own.
+//!
+//! Each is what a server's documentation, source or bug reports say that it does.
+//!
+//! | The server | Seen in | The gateway |
+//! |---|---|---|
+//! | Streams with no `Content-Type`, or a wrong one | ChatGPT's Codex backend | Knows the stream by its first bytes, and labels it |
+//! | Gives `content` as text and thinking chunks | Mistral | Joins them across rounds, and replays them as chunks |
+//! | Gives calls no `id`, and no `index` or always 0 | Gemini | Tells them apart by name and arguments, and gives an id to those that it answers or unwraps |
+//! | Opens a `tool_use` block with no `input` | llama.cpp | Takes the input from the deltas |
+//! | Gives two items one `output_index`, or none, or never ends an item | Ollama, llama.cpp | Tells items apart by id, and ends open ones before it adds its own |
+//! | Puts a `finish_reason` on every chunk | Some relays | Reads on to the end, and gives an error if the connection breaks first |
+//! | Says in `finish_reason` that it gave up | DeepSeek, Z.ai, vLLM | Relays the word, drops the calls that it holds, and starts no hidden round |
+//! | Closes a Responses stream with `[DONE]` | Open Responses servers | Relays it if it comes within 2 seconds of the last event |
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,18 @@
 //! State that a provider keeps or signs, and tools that are not plain functions.
+//!
+//! A hidden round is a follow-up request, so it carries what a client's own would.
+//!
+//! | State | In the next round |
+//! |---|---|
+//! | Reasoning under any name, signatures, and members that the gateway does not know | Replayed as they came |
+//! | Members that only a reply may have, such as `channel` and `annotations` | Left out |
+//! | A Messages `container` | Named, beside any skills. The client is told its id. |
+//! | A compaction block | Replayed whole, so the provider does not compact again |
+//! | A hosted tool's call and output | Replayed, and shown to the client once. Only a call that the provider leaves open ends the reply. |
+//!
+//! A `tool_removal` or `tool_addition` that refers to a hidden tool becomes a sentence, since the
+//! provider refuses the reference. With `thinking: {type: between_tools}` the provider takes no
+//! `block_binding`, so thinking whose prompt was lost is left out instead.
 
 use serde_json::{Value, json};
 

@@ -1,5 +1,8 @@
 //! The files from which a program may load its variables: those of its project, and the `.env`
 //! files above it. Which of them it does load cannot be known.
+//!
+//! The project is the repository, the current folder and the folder of any file on the command line,
+//! less installed packages.
 
 use std::path::{Path, PathBuf};
 
