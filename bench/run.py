@@ -27,6 +27,7 @@ REPEATS = 3
 OPEN_STREAMS = 2000
 WARM_TURNS, TIMED_TURNS = 6, 15
 TRANSLATING = "providers: {main: {api: chat}}"
+UNMENDED = "providers: {main: {api: chat, mend: false}}"
 TEXT_FORMAT = "model_groups: {text: {models: [burst-text], tool_format: xml_tools}}"
 
 
@@ -181,6 +182,20 @@ def translation(bench: Bench) -> None:
             row(title, chat, messages, messages / chat, responses, responses / chat)
 
 
+def mender(bench: Bench) -> None:
+    table("The mender, translated at medium", "CPU ms without", "With", "Times")
+    with bench.rig.toolgate("medium", UNMENDED) as without, bench.rig.toolgate("medium", TRANSLATING) as mending:
+        servers = [without, mending]
+        for api, path, convert in (("Messages", "/v1/messages", as_messages), ("Responses", "/v1/responses", as_responses)):
+            for title, text in (
+                ("1,000 chunks at once", body(bench.tools, "burst")),
+                ("The same with Markdown", body(bench.tools, "burst-markdown")),
+                ("200 messages", body(bench.tools, history=history(200))),
+            ):
+                base, cost = (run.cpu_ms for run in in_turns(servers, convert(text), bench.seconds, CONNECTIONS, path))
+                row(f"{title}, {api}", base, cost, cost / base)
+
+
 def next_turn(bench: Bench) -> None:
     table("A long conversation's next turn, at high", "nginx CPU ms", "Toolgate CPU ms", "Times nginx")
     apis: dict[str, tuple[str, Callable[[str], str]]] = {
@@ -267,7 +282,7 @@ def limits(bench: Bench) -> None:
 
 PARTS: dict[str, Callable[[Bench], None]] = {
     part.__name__: part
-    for part in (known, streams, first_sight, scaling, translation, next_turn, memory, state, limits)
+    for part in (known, streams, first_sight, scaling, translation, mender, next_turn, memory, state, limits)
 }
 
 

@@ -9,7 +9,9 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use toolgate_wire::{Api, Frame, Framer, Hidden, Interception, Reply, Schemas, TextCalls};
+use toolgate_wire::{
+    Api, Expected, Frame, Framer, Hidden, Interception, Reply, Schemas, TextCalls, TextSettings,
+};
 
 struct AnyTool;
 
@@ -49,10 +51,18 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
                 .collect::<Vec<_>>()
         );
 
-        for (streamed, is_text) in [(true, false), (true, true), (false, false), (false, true)] {
-            let text_calls = is_text.then(|| TextCalls {
+        let places = [None, Some(Expected::InText), Some(Expected::Apart)];
+        for (streamed, calls) in [true, false]
+            .into_iter()
+            .flat_map(|it| places.map(|calls| (it, calls)))
+        {
+            let text_calls = calls.map(|calls| TextCalls {
                 schemas: Arc::new(AnyTool),
-                in_reasoning: true,
+                settings: TextSettings {
+                    calls,
+                    sets_reasoning_apart: true,
+                    calls_in_reasoning: true,
+                },
             });
             let holds = Arc::new(|name: &str| name.len().is_multiple_of(2));
             let mut reply = Reply::new(
@@ -61,6 +71,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
                 Some(Interception {
                     holds,
                     text_calls,
+                    owes_call: data.len().is_multiple_of(3),
+                    may_be_verbatim: true,
                     echoed: Vec::new(),
                     sums_usage: false,
                 }),
@@ -80,8 +92,10 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
                 Hidden::default().push_round(api, &round, &answers, None);
                 if is_last {
                     reply.finish(&round.held, &mut out)
+                } else if data.len().is_multiple_of(2) {
+                    reply.next_round(&mut out)
                 } else {
-                    reply.next_round()
+                    reply.repeat_round(&mut out);
                 }
             }
         }

@@ -8,7 +8,7 @@
 
 use std::sync::Arc;
 
-use toolgate_textcalls::{CallParser, Piece, Schemas};
+use toolgate_textcalls::{CallParser, Expected, Piece, Schemas, Settings};
 use toolgate_wire::Json;
 
 struct OneSchema;
@@ -22,7 +22,12 @@ impl Schemas for OneSchema {
 }
 
 fn parse<'a>(parts: impl Iterator<Item = &'a str>) -> Vec<Piece> {
-    let (mut parser, mut pieces) = (CallParser::new(Arc::new(OneSchema), true), Vec::new());
+    let settings = Settings {
+        calls: Expected::InText,
+        sets_reasoning_apart: false,
+        calls_in_reasoning: true,
+    };
+    let (mut parser, mut pieces) = (CallParser::new(Arc::new(OneSchema), settings), Vec::new());
     parts.for_each(|part| parser.push(part, &mut pieces));
     parser.finish(&mut pieces);
     pieces

@@ -27,6 +27,7 @@ mod minify;
 mod probe;
 mod recipe;
 mod references;
+pub mod relax;
 mod schema;
 mod share;
 mod signature;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use crate::file::compression::{Compression, ProviderOverride};
-use crate::file::models::ToolFormat;
+use crate::file::models::{ToolFormat, UpstreamApi};
 use crate::globs::Globs;
 use crate::level::Level;
 use crate::profile::{Capabilities, Profile};
@@ -34,7 +34,8 @@ pub struct Group {
     pub sampling: Map<String, Value>,
     /// Whether a text format wraps tool results in `<tool_response>`.
     pub wrap_tool_results: bool,
-    /// How often a broken call goes back to the model.
+    pub(crate) mend: Option<bool>,
+    /// How often in one reply the model is asked again.
     pub broken_call_retries: u32,
     /// Whether a call that appears only inside reasoning is recovered.
     pub calls_in_reasoning: bool,
@@ -82,6 +83,14 @@ impl Group {
             }
             _ => Arc::clone(&choice.plain),
         }
+    }
+
+    /// Whether its models' replies, histories and refusals are mended.
+    pub fn mends(&self) -> bool {
+        let provider = self.provider.as_deref();
+        let is_translated = provider.is_some_and(|it| it.api == UpstreamApi::Chat);
+        let stated = self.mend.or(provider.and_then(|it| it.mend));
+        stated.unwrap_or(is_translated || self.tool_format != ToolFormat::Native)
     }
 
     /// Whether requests are forwarded untouched, and only planned.

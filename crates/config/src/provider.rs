@@ -21,6 +21,8 @@ pub struct Provider {
     pub name: String,
     /// What it speaks.
     pub api: UpstreamApi,
+    /// Whether its models are mended, if the config says.
+    pub mend: Option<bool>,
     /// The key sent to it. With none, the client's own is passed on.
     pub api_key: Option<String>,
     /// How long a connection may take to open.
@@ -59,6 +61,7 @@ impl Provider {
         Self {
             name: name.to_owned(),
             api: block.api,
+            mend: block.mend,
             api_key,
             connect_timeout,
             first_token_timeout,

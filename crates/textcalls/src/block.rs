@@ -5,7 +5,7 @@ use std::mem::take;
 use crate::{
     head::{Dialect, Head},
     json_call,
-    opening::{Body, Progress},
+    opening::{Body, Calls, Progress},
     piece::{Piece, Schemas},
     syntax::{CUT, MAX_BLOCK_BYTES, MAX_LOOKAHEAD_BYTES, THINK_CLOSE},
 };
@@ -35,10 +35,15 @@ pub(crate) struct Block {
 
 /// What it takes for the block to count as a call.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Standing {
+pub(crate) enum Standing {
     Certain,
     NeedsCloser,
     NeedsCloserOrEndOfReply,
+    /// It has a dialect's marks, but stands in a sentence.
+    InSentence,
+    InCode,
+    /// Nothing would: it is an example, whose values may quote other calls.
+    Example,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,9 +53,20 @@ enum Stop {
     OtherText,
 }
 
+pub(crate) enum Verdict {
+    /// Good or broken ones.
+    Calls(Vec<Piece>),
+    /// It is these calls, if it turns out to be meant.
+    Shown(Vec<Piece>),
+    Text,
+}
+
 /// What a block came to.
 pub(crate) struct Ending {
-    pub(crate) pieces: Vec<Piece>,
+    pub(crate) verdict: Verdict,
+    /// The block as written, less what was given out already.
+    pub(crate) text: String,
+    pub(crate) standing: Standing,
     /// Text that was read ahead and must be read again.
     pub(crate) unread: String,
     /// Whether `unread` may start another call of the same block.
@@ -59,13 +75,7 @@ pub(crate) struct Ending {
 
 impl Block {
     /// `text` is what `head` has stepped over.
-    pub(crate) fn new(head: &Head, text: &str, body: Box<dyn Body>, is_certain: bool) -> Self {
-        let standing = match (is_certain, head.place.is_mid_sentence) {
-            (true, _) => Standing::Certain,
-            (false, false) => Standing::NeedsCloserOrEndOfReply,
-            // "You could send {…}" only speaks of a call.
-            (false, true) => Standing::NeedsCloser,
-        };
+    pub(crate) fn new(head: &Head, text: &str, body: Box<dyn Body>, standing: Standing) -> Self {
         Self {
             dialect: head.dialect,
             body,
@@ -129,6 +139,9 @@ impl Block {
                 self.end = Some(self.text.len());
                 return None;
             }
+            Progress::Open if c == '`' && self.standing == Standing::InCode => {
+                return Some(self.stop(Stop::OtherText, schemas));
+            }
             Progress::Open if matches!(c, '>' | ']') => {}
             _ => return None,
         }
@@ -180,39 +193,74 @@ impl Block {
     }
 
     fn stop(&mut self, stop: Stop, schemas: &dyn Schemas) -> Ending {
-        let pieces = self.read(stop, schemas).unwrap_or_else(|| {
-            let unreleased = self.text.get(self.released.unwrap_or(0)..);
-            vec![Piece::Text(unreleased.unwrap_or_default().to_owned())]
-        });
+        let is_whole = self.standing != Standing::InCode || self.close_code(stop);
+        let may_be_meant = is_whole && self.standing != Standing::Example;
+        let shown = || may_be_meant.then(|| self.body_calls(schemas)?.ok())?;
+        let verdict = match self.read(stop, schemas) {
+            Some(calls) => Verdict::Calls(calls),
+            None => shown().map_or(Verdict::Text, Verdict::Shown),
+        };
+        let stays_open = stop == Stop::OtherText && self.standing == Standing::Certain;
         Ending {
-            pieces,
+            verdict,
+            stays_open: stays_open && !self.is_definition(),
+            text: self
+                .text
+                .split_off(self.released.unwrap_or(0).min(self.text.len())),
+            standing: self.standing,
             unread: take(&mut self.ahead),
-            stays_open: stop == Stop::OtherText && self.standing == Standing::Certain,
         }
+    }
+
+    /// Takes in the marks that end the code, and says whether it ends here.
+    fn close_code(&mut self, stop: Stop) -> bool {
+        let marks = self.ahead.trim_start();
+        let rest = marks.trim_start_matches('`').len();
+        if rest == marks.len() {
+            return stop == Stop::EndOfReply;
+        }
+        let rest = self.ahead.split_off(self.ahead.len() - rest);
+        self.accept_ahead();
+        self.ahead = rest;
+        true
+    }
+
+    fn body_text(&self) -> &str {
+        let body = self.start..self.end.unwrap_or(self.text.len());
+        self.text.get(body).unwrap_or_default()
+    }
+
+    /// `None` if the body is cut, or was too long to hold.
+    fn body_calls(&self, schemas: &dyn Schemas) -> Option<Calls> {
+        let name = self.name.as_deref().unwrap_or("");
+        let is_whole = self.end.is_some() && self.released.is_none();
+        is_whole.then(|| self.body.read(name, self.body_text(), schemas))
+    }
+
+    fn is_definition(&self) -> bool {
+        json_call::is_definition(self.body_text())
     }
 
     /// The block's calls, or `None` if it is only text.
     fn read(&self, stop: Stop, schemas: &dyn Schemas) -> Option<Vec<Piece>> {
-        let is_certain = self.standing == Standing::Certain || stop == Stop::Closer;
-        let ends_reply =
-            self.standing == Standing::NeedsCloserOrEndOfReply && stop == Stop::EndOfReply;
+        let (is_certain, ends_reply) = match self.standing {
+            Standing::Certain => (true, false),
+            Standing::NeedsCloser => (stop == Stop::Closer, false),
+            Standing::NeedsCloserOrEndOfReply => (stop == Stop::Closer, stop == Stop::EndOfReply),
+            Standing::InSentence | Standing::InCode | Standing::Example => (false, false),
+        };
         if self.released.is_some() || !(is_certain || ends_reply) {
             return None;
         }
-        let body = self.start..self.end.unwrap_or(self.text.len());
-        let text = self.text.get(body).unwrap_or_default();
-        let why = match self.end {
+        let why = match self.body_calls(schemas) {
+            Some(Ok(calls)) => return Some(calls),
+            // A model that recites its tools has begun no call.
+            _ if stop != Stop::Closer && self.is_definition() => return None,
+            Some(Err(why)) if is_certain => why,
+            Some(Err(_)) => return None,
             None => CUT,
-            Some(_) => match self
-                .body
-                .read(self.name.as_deref().unwrap_or(""), text, schemas)
-            {
-                Ok(calls) => return Some(calls),
-                Err(why) if is_certain => why,
-                Err(_) => return None,
-            },
         };
-        let name = self.name.clone().or_else(|| json_call::name(text))?;
+        let name = (self.name.clone()).or_else(|| json_call::name(self.body_text()))?;
         (is_certain || schemas.parameters(&name).is_some()).then(|| {
             let text = self.text.clone();
             vec![Piece::Broken { name, text, why }]

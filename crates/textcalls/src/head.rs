@@ -38,6 +38,8 @@ pub(crate) struct Place {
     pub last_dialect: Option<&'static Dialect>,
     /// Whether it directly follows a call whose block was opened and not closed.
     pub follows_open_call: bool,
+    /// Whether reasoning that starts the answer is taken out of it.
+    pub sets_reasoning_apart: bool,
 }
 
 /// A cursor over the text. Every step skips the white space before it.
@@ -104,6 +106,10 @@ impl<'a> Head<'a> {
 
     pub(crate) fn knows(&self, tool: &str) -> bool {
         self.schemas.parameters(tool).is_some()
+    }
+
+    pub(crate) fn is_asked_for(&self, tag: &str) -> bool {
+        self.schemas.asks_for(tag)
     }
 
     /// Whether the last head was of the same dialect.
@@ -199,7 +205,7 @@ impl<'a> Head<'a> {
 
     /// A name less what Kimi and gpt-oss put around it: `functions.ls:0`.
     fn plain_name(&self, written: &'a str) -> &'a str {
-        if self.knows(written) {
+        if !written.contains(['.', ':']) || self.schemas.has_name_starting(written) {
             return written;
         }
         let name = written.strip_prefix("functions.").unwrap_or(written);

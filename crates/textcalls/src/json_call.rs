@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use lazy_regex::regex_is_match;
 use serde_json::value::RawValue;
+use toolgate_mend::{Parameters, loose_json};
 
 use crate::{
-    loose_json::{self, Nesting},
+    nesting::Nesting,
     opening::{Body, Calls, Progress},
     piece::{Piece, Schemas},
     syntax::is_name,
-    typing::Parameters,
 };
 
 const NOT_JSON: &str = "the call is not valid JSON";
@@ -96,7 +97,7 @@ fn call(json: &str, schemas: &dyn Schemas) -> Result<Piece, &'static str> {
     // Running the call without a value that the model put in the wrong place would change its
     // meaning.
     if !members.is_empty() {
-        let parameters = Parameters::of(&name, schemas);
+        let parameters = Parameters::new(schemas.parameters(&name));
         let is_label = |key: &str| matches!(key, "id" | "type");
         let misplaced = |key: &String| match arguments {
             Some(_) => !is_label(key) && parameters.declares(key),
@@ -121,6 +122,22 @@ fn object(json: &str) -> Option<String> {
             .filter(|json| json.starts_with('{'))
             .map(String::from),
     }
+}
+
+/// Whether `body`, which may be cut, starts as the tools are written in a prompt: as JSON with a
+/// description or a schema, or as a signature with types.
+pub(crate) fn is_definition(body: &str) -> bool {
+    let body = body.get(..body.floor_char_boundary(512)).unwrap_or(body);
+    regex_is_match!(
+        r#"(?x)^[\s\[]* (?:
+            \{ \s* (?: "type" \s*:\s* "function" \s*,\s* )? (?: "function" \s*:\s* \{ \s* )?
+            (?: "name" \s*:\s* "[^"]*" \s*,\s* )?
+            (?: "description" \s*:\s* " (?: [^"\\] | \\. )* (?: \\? $ | " \s* (?: ,? \s* $ | , \s* "p ) )
+              | "parameters" \s*:\s* \{ \s* (?: "type" \s*:\s* "object" | "properties" \s*:\s* \{ ) )
+          | [\w.-]* \( \s* \w+ (?: [?,)] | \s*:\s* (?: str | int | num | bool | obj | any ) )
+        )"#,
+        body
+    )
 }
 
 /// The tool's name in a call that may be cut or malformed. An argument called `name` is not taken

@@ -8,6 +8,8 @@ pub(crate) enum Opening {
     /// Text that could as well be an answer. It is a call if a closer follows it, or if it ends the
     /// reply and is no part of a sentence.
     PossibleCall(Box<dyn Body>),
+    /// A call in code. Only all of the reply, and the request, can show that it is no example.
+    QuotedCall(Box<dyn Body>),
     Thought(Thought),
     /// The end of reasoning that the chat template opened.
     EndOfThought,
@@ -19,7 +21,7 @@ pub(crate) enum Opening {
 #[derive(Clone, Copy)]
 pub(crate) struct Thought {
     pub closer: &'static str,
-    /// Whether clients know its marks. If not, it is taken out of the text.
+    /// Whether the client gets it as text. If not, it is set apart as reasoning.
     pub stays_in_text: bool,
 }
 

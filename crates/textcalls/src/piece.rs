@@ -1,6 +1,30 @@
 //! What a reply is read into, and what reading it needs to know.
 
-/// The tools of a request, for the dialects whose values carry no type of their own.
+use toolgate_mend::examples::Shown;
+
+/// Where a reply's calls should be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expected {
+    /// The request allows none.
+    Nowhere,
+    /// The server reads them, so one in the text was missed, or is only spoken of.
+    Apart,
+    /// The model was told to write them in its text.
+    InText,
+}
+
+/// How to read a reply.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// Where its calls should be.
+    pub calls: Expected,
+    /// Whether reasoning between marks at the start of the answer is taken out of it.
+    pub sets_reasoning_apart: bool,
+    /// Whether the calls in the reasoning are recovered when no call or answer follows them.
+    pub calls_in_reasoning: bool,
+}
+
+/// The request that a reply answers: its tools, and what it asks for.
 pub trait Schemas: Send + Sync {
     /// The client's original parameter schema as JSON text, or `None` for an unknown tool.
     fn parameters(&self, tool: &str) -> Option<&str>;
@@ -8,6 +32,21 @@ pub trait Schemas: Send + Sync {
     /// Whether a tool's name starts with `start`. With it, a call that lacks its opener is found
     /// also where the name comes first.
     fn has_name_starting(&self, _start: &str) -> bool {
+        false
+    }
+
+    /// Whether the reader of the answer has never heard of `tool`, so that no call to it is an example.
+    fn is_private(&self, _tool: &str) -> bool {
+        false
+    }
+
+    /// Whether a call that is written like an example cannot be one.
+    fn is_meant(&self, _call: &Shown) -> bool {
+        false
+    }
+
+    /// Whether the prompt speaks of `tag`, which is then a part of the answer.
+    fn asks_for(&self, _tag: &str) -> bool {
         false
     }
 }

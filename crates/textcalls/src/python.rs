@@ -1,6 +1,8 @@
 //! Python's literals, as far as arguments need them.
 
-use crate::{loose_json, opening::Progress, syntax::quoted};
+use toolgate_mend::loose_json::{self, quoted};
+
+use crate::opening::Progress;
 
 /// Follows brackets and strings through streamed Python.
 #[derive(Default)]

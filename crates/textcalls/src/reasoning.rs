@@ -3,9 +3,15 @@
 use std::sync::Arc;
 
 use crate::{
-    piece::{Piece, Schemas},
+    piece::{Expected, Piece, Schemas, Settings},
     scanner::Scanner,
     syntax::MAX_BLOCK_BYTES,
+};
+
+const SETTINGS: Settings = Settings {
+    calls: Expected::InText,
+    sets_reasoning_apart: false,
+    calls_in_reasoning: false,
 };
 
 pub(crate) struct Reasoning {
@@ -19,7 +25,7 @@ pub(crate) struct Reasoning {
 impl Reasoning {
     pub(crate) fn new(schemas: Arc<dyn Schemas>) -> Self {
         Self {
-            scanner: Scanner::new(schemas),
+            scanner: Scanner::new(schemas, SETTINGS),
             pieces: Vec::new(),
             calls: Vec::new(),
             bytes: 0,
@@ -28,6 +34,9 @@ impl Reasoning {
     }
 
     pub(crate) fn push(&mut self, text: &str) {
+        if !text.is_empty() && self.scanner.skim(text) {
+            return;
+        }
         self.scanner.input.extend(text.chars());
         while self.scanner.scan(&mut self.pieces).is_some() {}
         for piece in self.pieces.drain(..) {
@@ -47,5 +56,6 @@ impl Reasoning {
         while self.scanner.settle(&mut self.pieces) {
             self.push("");
         }
+        self.push("");
     }
 }

@@ -5,13 +5,16 @@ use std::collections::VecDeque;
 use std::mem::take;
 use std::sync::Arc;
 
+use toolgate_mend::examples::introduces_example;
+
 use crate::{
-    block::{Block, Ending},
-    head::{self, Place, Reading},
-    known::DIALECTS,
+    block::{Block, Ending, Standing, Verdict},
+    head::{self, Dialect, Place, Reading},
+    known::{DIALECTS, REASONING},
     markdown::Markdown,
     opening::{Opening, Thought},
-    piece::{Piece, Schemas, push_text},
+    piece::{Expected, Piece, Schemas, Settings, push_text},
+    shown::Outlet,
     syntax::{CUT, MAX_LOOKAHEAD_BYTES},
 };
 
@@ -21,16 +24,21 @@ const SENTENCE_ENDS: [char; 8] = ['.', ':', '!', '?', '。', '：', '！', '？'
 /// Where reasoning starts or ends within the text.
 pub(crate) enum Boundary {
     Start(Thought),
-    End,
+    /// With its mark, and whether that stands where a sentence would not have it.
+    End(String, bool),
 }
 
 pub(crate) struct Scanner {
     schemas: Arc<dyn Schemas>,
+    expected: Expected,
+    pub(crate) outlet: Outlet,
     /// What is still to be scanned. Text that was read ahead in vain goes back to its front.
     pub(crate) input: VecDeque<char>,
     markdown: Markdown,
     /// White space that is dropped unless text follows it.
     space: String,
+    /// Whether white space is dropped until text comes, as it is after reasoning.
+    skips_space: bool,
     /// Whether a call has come since the last text.
     after_call: bool,
     /// The white space between the last text and a call, which keeps words apart if the call has
@@ -42,14 +50,19 @@ pub(crate) struct Scanner {
     block: Option<Block>,
     /// Whether anything but white space was given out as text.
     pub(crate) saw_text: bool,
+    /// Whether there was text before the last reasoning, after which `saw_text` starts afresh.
+    pub(crate) has_spoken: bool,
     /// How many calls, good or broken, were given out.
     pub(crate) calls: usize,
 }
 
 impl Scanner {
-    pub(crate) fn new(schemas: Arc<dyn Schemas>) -> Self {
+    pub(crate) fn new(schemas: Arc<dyn Schemas>, settings: Settings) -> Self {
         Self {
             schemas,
+            expected: settings.calls,
+            outlet: Outlet::default(),
+            skips_space: false,
             input: VecDeque::new(),
             markdown: Markdown::default(),
             space: String::new(),
@@ -58,12 +71,47 @@ impl Scanner {
             ahead: String::new(),
             place: Place {
                 starts_line: true,
+                sets_reasoning_apart: settings.sets_reasoning_apart,
                 ..Place::default()
             },
             block: None,
             saw_text: false,
+            has_spoken: false,
             calls: 0,
         }
+    }
+
+    fn dialects(&self) -> &'static [&'static Dialect] {
+        match self.expected {
+            Expected::Nowhere => &REASONING,
+            _ => &DIALECTS,
+        }
+    }
+
+    /// Whether any text is held back.
+    pub(crate) fn is_holding(&self) -> bool {
+        self.block.is_some()
+            || !self.ahead.is_empty()
+            || !self.space.is_empty()
+            || self.outlet.is_holding()
+    }
+
+    /// Takes `text` at once if scanning would give all of it out as it is, as it would most of a reply.
+    pub(crate) fn skim(&mut self, text: &str) -> bool {
+        let is_special = |byte| matches!(byte, b'<' | b'[' | b'{' | b'`' | b'\\' | b'\n');
+        let words = text.trim_end();
+        let holds_space = words.len() < text.len() && self.expected == Expected::InText;
+        let is_mid_line = self.saw_text && !self.place.starts_line && !self.after_call;
+        if !is_mid_line || holds_space || self.is_holding() || text.bytes().any(is_special) {
+            return false;
+        }
+        text.chars().for_each(|c| _ = self.markdown.push(c));
+        self.outlet.remember(text);
+        if !words.is_empty() {
+            self.place.follows_open_call = false;
+            self.place.is_mid_sentence = !words.ends_with(SENTENCE_ENDS);
+        }
+        true
     }
 
     /// Scans the input up to the next boundary of reasoning, or else all of it.
@@ -94,11 +142,12 @@ impl Scanner {
                 self.release_space(out);
             }
             self.space.clear();
+            self.calls += self.outlet.finish(&*self.schemas, out);
             self.start_afresh();
             return false;
         }
-        match head::read(&DIALECTS, &self.ahead, self.place, &*self.schemas) {
-            Reading::Undecided(Some(name)) => {
+        match head::read(self.dialects(), &self.ahead, self.place, &*self.schemas) {
+            Reading::Undecided(Some(name)) if self.standing_of_marks() == Standing::Certain => {
                 let (name, why) = (name.to_owned(), CUT);
                 let text = take(&mut self.ahead);
                 self.call(Piece::Broken { name, text, why }, out);
@@ -114,38 +163,81 @@ impl Scanner {
         if c.is_whitespace() {
             self.place.starts_line |= c == '\n';
             self.place.is_mid_sentence &= c != '\n';
-            self.space.push(c);
-            if in_code || self.space.len() >= MAX_SPACE_BYTES {
+            self.space.extend((!self.skips_space).then_some(c));
+            // Where no call is expected, the space before one is not worth the delay.
+            let is_due = self.expected != Expected::InText && self.saw_text && !self.after_call;
+            if in_code || is_due || self.space.len() >= MAX_SPACE_BYTES {
                 self.release_space(out);
             }
             return false;
         }
-        if !in_code && (self.place.starts_line || matches!(c, '<' | '[' | '{')) {
+        if !in_code && self.may_start_head(c) {
             self.place.starts_answer = !self.saw_text;
+            self.place.sets_reasoning_apart &= !self.has_spoken;
             return true;
         }
         self.text(c.encode_utf8(&mut [0; 4]), out);
         false
     }
 
-    fn read_head(&mut self, out: &mut Vec<Piece>) -> Option<Boundary> {
-        let (opening, head) = match head::read(&DIALECTS, &self.ahead, self.place, &*self.schemas) {
-            Reading::Opens(opening, head) => (opening, head),
-            Reading::Undecided(_) if self.ahead.len() <= MAX_LOOKAHEAD_BYTES => return None,
-            _ => {
-                self.give_up_head(out);
-                return None;
-            }
-        };
-        let marks = self.ahead.strip_suffix(head.rest).unwrap_or_default();
-        let mut boundary = None;
-        match opening {
-            Opening::Call(body) => self.block = Some(Block::new(&head, marks, body, true)),
-            Opening::PossibleCall(body) => self.block = Some(Block::new(&head, marks, body, false)),
-            Opening::Thought(thought) => boundary = Some(Boundary::Start(thought)),
-            Opening::EndOfThought => boundary = Some(Boundary::End),
-            Opening::Markup => {}
+    fn may_start_head(&self, c: char) -> bool {
+        let starts_name = || self.schemas.has_name_starting(c.encode_utf8(&mut [0; 4]));
+        let is_watched = || !self.saw_text || self.place.follows_open_call || starts_name();
+        matches!(c, '<' | '[' | '{' | '`') || (self.place.starts_line && is_watched())
+    }
+
+    /// The standing of a block with a dialect's marks that starts here.
+    fn standing_of_marks(&self) -> Standing {
+        let before = self.outlet.recent();
+        let line = before.rsplit('\n').next().unwrap_or(before);
+        let is_indented = line.trim().is_empty() && (line.len() >= 4 || line.contains('\t'));
+        let is_quoted = is_indented || line.trim_start().starts_with('>');
+        match self.expected {
+            Expected::InText => Standing::Certain,
+            Expected::Nowhere => Standing::Example,
+            Expected::Apart if is_quoted || introduces_example(before) => Standing::Example,
+            Expected::Apart if self.place.is_mid_sentence => Standing::InSentence,
+            Expected::Apart => Standing::Certain,
         }
+    }
+
+    /// The same of one that could as well be an answer.
+    fn standing_of_bare(&self) -> Standing {
+        match self.standing_of_marks() {
+            Standing::Example => Standing::Example,
+            // "You could send {…}" only speaks of a call.
+            _ if self.place.is_mid_sentence || introduces_example(self.outlet.recent()) => {
+                Standing::NeedsCloser
+            }
+            _ => Standing::NeedsCloserOrEndOfReply,
+        }
+    }
+
+    fn read_head(&mut self, out: &mut Vec<Piece>) -> Option<Boundary> {
+        let (opening, head) =
+            match head::read(self.dialects(), &self.ahead, self.place, &*self.schemas) {
+                Reading::Opens(opening, head) => (opening, head),
+                Reading::Undecided(_) if self.ahead.len() <= MAX_LOOKAHEAD_BYTES => return None,
+                _ => {
+                    self.give_up_head(out);
+                    return None;
+                }
+            };
+        let marks = self.ahead.strip_suffix(head.rest).unwrap_or_default();
+        let block = |body, standing| (Some(Block::new(&head, marks, body, standing)), None);
+        let (block, boundary) = match opening {
+            Opening::Call(body) => block(body, self.standing_of_marks()),
+            Opening::PossibleCall(body) => block(body, self.standing_of_bare()),
+            Opening::QuotedCall(body) => block(body, Standing::InCode),
+            Opening::Thought(thought) => (None, Some(Boundary::Start(thought))),
+            Opening::EndOfThought => {
+                let is_glued = self.space.is_empty() && !self.outlet.recent().ends_with(' ');
+                let is_mark = self.place.starts_line || (is_glued && !self.place.is_mid_sentence);
+                (None, Some(Boundary::End(marks.to_owned(), is_mark)))
+            }
+            Opening::Markup => (None, None),
+        };
+        self.block = block;
         let (marks, rest) = (marks.to_owned(), head.rest.to_owned());
         self.place.last_dialect = Some(head.dialect);
         self.ahead.clear();
@@ -153,16 +245,26 @@ impl Scanner {
         if self.block.is_none() {
             self.start_afresh();
         }
-        match boundary {
-            Some(Boundary::Start(thought)) if !thought.stays_in_text => {}
-            // These marks are given out, but are no answer.
-            Some(_) => {
-                self.release_space(out);
-                push_text(out, &marks);
-            }
-            None => {}
+        match &boundary {
+            Some(Boundary::Start(thought)) if thought.stays_in_text => self.mark(&marks, out),
+            Some(Boundary::Start(_)) if !self.saw_text && !self.has_spoken => self.drop_space(),
+            _ => {}
         }
         boundary
+    }
+
+    /// Gives out a mark of reasoning, which is no answer.
+    pub(crate) fn mark(&mut self, mark: &str, out: &mut Vec<Piece>) {
+        self.release_space(out);
+        self.calls += self.outlet.interrupt(out);
+        self.outlet.forget_recent();
+        push_text(out, mark);
+    }
+
+    /// Drops the white space around reasoning that is set apart.
+    pub(crate) fn drop_space(&mut self) {
+        self.space.clear();
+        self.skips_space = true;
     }
 
     /// Gives out the first character of what was no head. Another may start in the rest.
@@ -204,17 +306,43 @@ impl Scanner {
 
     fn end_block(&mut self, ending: Ending, out: &mut Vec<Piece>) {
         self.block = None;
-        for piece in ending.pieces {
-            match piece {
-                Piece::Text(text) => self.text(&text, out),
-                call => self.call(call, out),
+        let (text, standing) = (&ending.text, ending.standing);
+        let name = |call: &Piece| match call {
+            Piece::Call { name, .. } | Piece::Broken { name, .. } => name.clone(),
+            Piece::Text(_) => String::new(),
+        };
+        // A model that was not asked for calls in its text may write of any other tools there.
+        let schemas = Arc::clone(&self.schemas);
+        let is_known = |call: &Piece| schemas.parameters(&name(call)).is_some();
+        let is_private = |call: &Piece| schemas.is_private(&name(call));
+        let are_known = |calls: &[Piece]| calls.iter().all(is_known);
+        let calls = match ending.verdict {
+            Verdict::Calls(calls) if self.expected == Expected::InText || are_known(&calls) => {
+                calls
             }
+            Verdict::Shown(calls) if calls.iter().all(is_private) => calls,
+            Verdict::Shown(calls) if are_known(&calls) => {
+                self.begin_text(text, out);
+                self.outlet
+                    .hold(text, calls, standing == Standing::InSentence, out);
+                Vec::new()
+            }
+            _ => {
+                self.text(text, out);
+                Vec::new()
+            }
+        };
+        if standing == Standing::InCode {
+            text.chars().skip(1).for_each(|c| _ = self.markdown.push(c));
         }
+        calls.into_iter().for_each(|call| self.call(call, out));
         self.place.follows_open_call = ending.stays_open;
         self.unread(&ending.unread);
     }
 
     fn call(&mut self, call: Piece, out: &mut Vec<Piece>) {
+        self.calls += self.outlet.interrupt(out);
+        self.outlet.forget_recent();
         let space = take(&mut self.space);
         if self.saw_text && !self.after_call {
             self.space_before_call = space;
@@ -227,23 +355,24 @@ impl Scanner {
 
     fn text(&mut self, text: &str, out: &mut Vec<Piece>) {
         if !text.is_empty() {
-            self.release_space(out);
-            self.saw_text = true;
-            (self.place.starts_line, self.place.follows_open_call) = (false, false);
-            self.place.is_mid_sentence = !text.ends_with(SENTENCE_ENDS);
-            push_text(out, text);
+            self.begin_text(text, out);
+            self.outlet.text(text, out);
         }
     }
 
+    fn begin_text(&mut self, text: &str, out: &mut Vec<Piece>) {
+        self.release_space(out);
+        (self.saw_text, self.skips_space) = (true, false);
+        (self.place.starts_line, self.place.follows_open_call) = (false, false);
+        self.place.is_mid_sentence = !text.ends_with(SENTENCE_ENDS);
+    }
+
     fn release_space(&mut self, out: &mut Vec<Piece>) {
-        push_text(
-            out,
-            if self.space.is_empty() {
-                &self.space_before_call
-            } else {
-                &self.space
-            },
-        );
+        let space = match self.space.is_empty() {
+            true => &self.space_before_call,
+            false => &self.space,
+        };
+        self.outlet.text(space, out);
         self.space.clear();
         self.space_before_call.clear();
         self.after_call = false;

@@ -11,10 +11,6 @@ pub(crate) const MAX_NAME_BYTES: usize = 128;
 pub(crate) const CUT: &str = "the call was cut off before its end";
 pub(crate) const REPEATED: &str = "an argument is given twice";
 
-pub(crate) fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
-}
-
 pub(crate) fn is_name_char(c: char) -> bool {
     c.is_alphanumeric() || matches!(c, '_' | '-' | '.' | ':' | '/')
 }

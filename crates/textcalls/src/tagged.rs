@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
+use toolgate_mend::{Parameters, loose_json::quoted};
+
 use crate::{
     opening::{Body, Calls, Progress},
     piece::{Piece, Schemas},
-    syntax::{REPEATED, quoted},
-    typing::Parameters,
+    syntax::REPEATED,
 };
 
 const MALFORMED: &str = "the tags around the arguments are malformed";
@@ -53,7 +54,7 @@ impl Body for Tagged {
     }
 
     fn read(&self, name: &str, mut text: &str, schemas: &dyn Schemas) -> Calls {
-        let parameters = Parameters::of(name, schemas);
+        let parameters = Parameters::new(schemas.parameters(name));
         let (mut keys, mut members) = (HashSet::new(), Vec::new());
         while !text.trim_start().is_empty() {
             let (key, value, rest) = self.syntax.argument(text).ok_or(MALFORMED)?;

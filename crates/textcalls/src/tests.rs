@@ -1,11 +1,14 @@
 //! Every example is parsed whole, cut in two at every point, and one character at a time.
 
 mod families;
+mod mending;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use std::sync::Arc;
+
+use toolgate_mend::loose_json::{self, quoted};
 
 use crate::{syntax::*, *};
 
@@ -44,7 +47,12 @@ impl Schemas for Tools {
 }
 
 fn parser(recover: bool) -> CallParser {
-    CallParser::new(Arc::new(Tools), recover)
+    let settings = Settings {
+        calls: Expected::InText,
+        sets_reasoning_apart: false,
+        calls_in_reasoning: recover,
+    };
+    CallParser::new(Arc::new(Tools), settings)
 }
 
 fn parse_chunks<'a>(chunks: impl IntoIterator<Item = &'a str>, recover: bool) -> Vec<Piece> {

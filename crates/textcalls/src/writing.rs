@@ -1,8 +1,10 @@
 //! Writes a call of the history back as text.
 
+use toolgate_mend::loose_json::{self, quoted};
+
 use crate::{
-    json_call, loose_json,
-    syntax::{CLOSE, OPEN, quoted},
+    json_call,
+    syntax::{CLOSE, OPEN},
 };
 
 /// Whether what stands as the arguments of a call to `name` is the block of a broken call.

@@ -5,7 +5,7 @@ use toolgate_config::Provider;
 use toolgate_wire::Api;
 
 use crate::{
-    probe::{NoList, Probe, Server, TextGroup},
+    probe::{self, NoList, Probe, Server, TextGroup},
     upstream::direct,
 };
 
@@ -53,6 +53,7 @@ fn config(
         None => NO_KEY.to_owned(),
     });
     lines.extend(api.map(str::to_owned));
+    lines.extend(probe::is_local(provider).then(|| MEND.to_owned()));
     let text_group = server.text_group();
     if let Some(TextGroup {
         name,
@@ -93,6 +94,9 @@ const CHAT: &str = "    # Messages and Responses requests are translated to Chat
 const FLAT: &str =
     "    # This server takes only plain functions in Responses, and Codex sends namespaces.
     api: flat";
+
+const MEND: &str = "    # A local server has open models, whose calls and histories need mending.
+    mend: true";
 
 const NO_THINKING: &str =
     "    # It thinks at length before every call unless told not to. A client's own value wins.

@@ -7,14 +7,19 @@
 
 mod batcher;
 mod billing;
+mod checks;
 mod frames;
 mod judge;
+mod mend;
 mod outcome;
+mod reading;
 mod remedy;
 mod reminder;
+mod retry;
 mod send;
 mod stream;
 mod transcript;
+mod trials;
 mod whole;
 mod window;
 
@@ -24,6 +29,7 @@ use axum::http::{HeaderMap, StatusCode};
 use bytes::Bytes;
 use toolgate_bill::Prompt;
 use toolgate_config::{Config, Provider};
+use toolgate_mend::Repair;
 use toolgate_triage::Triage;
 use toolgate_wire::{Call, Ending, Hidden, Reply, Round};
 
@@ -37,6 +43,7 @@ use crate::{
     upstream::{Clients, Error, Received, Target},
 };
 use remedy::Remedies;
+use retry::Retry;
 
 pub use billing::{Billing, Shadow};
 pub use outcome::{CallCheck, Outcome, RemedyKind};
@@ -58,6 +65,7 @@ pub enum Answer {
     Stream(Box<Stream>),
 }
 
+#[derive(Clone)]
 pub struct Whole {
     pub status: StatusCode,
     pub headers: HeaderMap,
@@ -76,9 +84,11 @@ struct Rounds {
     plan: Arc<Plan>,
     /// What the reply holds so far.
     replied: Replied,
-    /// The rounds spent on searches and refused calls, and those spent on repairing text.
+    /// The rounds spent on searches and refused calls, and those spent on asking again.
     searches: u32,
     repairs: u32,
+    /// The refused round whose words a stream has shown.
+    shown_attempt: Option<Box<Retry>>,
     /// How many of the tools found have been defined for the provider.
     defined: usize,
     /// The prompt of the latest round.
@@ -95,6 +105,10 @@ pub async fn run(plan: Plan, route: Route, outcome: &mut Outcome) -> Result<Answ
         replied.hidden.push_demand(plan.request());
     }
     let Outgoing { body, prompt } = render::outgoing(&plan, &replied.hidden);
+    let repeated = render::latest_loop(&plan);
+    outcome
+        .repairs
+        .extend(repeated.map(|tool| (Repair::RepeatedCall, tool)));
     let plan = outcome.follow(plan.detached());
     outcome.overhead = Some(outcome.received.elapsed());
     let first_sent = Instant::now();
@@ -105,6 +119,7 @@ pub async fn run(plan: Plan, route: Route, outcome: &mut Outcome) -> Result<Answ
         replied,
         searches: 0,
         repairs: 0,
+        shown_attempt: None,
         defined: 0,
         prompt,
         unproven_window: None,
@@ -168,6 +183,9 @@ impl Rounds {
     fn finish(&mut self, reply: &Reply, last: &Round, delivered: Vec<Call>, outcome: &mut Outcome) {
         if last.ending >= Ending::Failed {
             return;
+        }
+        if reply.has_merged_attempts() {
+            self.merge_attempts(last);
         }
         outcome.to_store = reply.stored();
         let id = reply.id();

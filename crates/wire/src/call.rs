@@ -17,6 +17,8 @@ pub struct Call {
     /// written.
     pub broken: Option<&'static str>,
     api: Api,
+    /// Whether a history shows it as the text that it was, whatever its arguments.
+    is_shown_as_text: bool,
     pub(crate) choice: u64,
     pub(crate) raw: Json,
 }
@@ -53,31 +55,71 @@ impl Call {
             name,
             broken: None,
             api,
+            is_shown_as_text: false,
             choice: 0,
             raw: raw.clone(),
         })
     }
 
-    /// A Chat call that was written as text.
-    pub(crate) fn from_text(name: String, arguments: &str, broken: Option<&'static str>) -> Call {
+    /// A call that was written as text. `arguments` are an object, unless it is `broken`.
+    pub(crate) fn from_text(
+        api: Api,
+        name: String,
+        arguments: &str,
+        broken: Option<&'static str>,
+    ) -> Call {
         let id = new_id();
-        let function = Json::object([
-            ("name", Json::of(&name)),
-            ("arguments", Json::of(arguments)),
-        ]);
-        let raw = Json::object([
-            ("id", Json::of(&id)),
-            ("type", Json::of("function")),
-            ("function", function),
-        ]);
+        let (quoted_id, quoted_name) = (Json::of(&id), Json::of(&name));
+        let raw = match api {
+            Api::Chat => {
+                let function = [("name", quoted_name), ("arguments", Json::of(arguments))];
+                Json::object([
+                    ("id", quoted_id),
+                    ("type", Json::of("function")),
+                    ("function", Json::object(function)),
+                ])
+            }
+            Api::Responses => Json::object([
+                ("id", Json::of(&format!("fc_{id}"))),
+                ("type", Json::of("function_call")),
+                ("status", Json::of("completed")),
+                ("call_id", quoted_id),
+                ("name", quoted_name),
+                ("arguments", Json::of(arguments)),
+            ]),
+            Api::Messages => {
+                let input = Json::parse(arguments.to_owned()).ok();
+                let input = input.filter(|_| broken.is_none());
+                Json::object([
+                    ("type", Json::of("tool_use")),
+                    ("id", quoted_id),
+                    ("name", quoted_name),
+                    ("input", input.unwrap_or_else(|| Json::of(arguments))),
+                ])
+            }
+        };
         Call {
             id,
             name,
             broken,
-            api: Api::Chat,
+            api,
+            is_shown_as_text: false,
             choice: 0,
             raw,
         }
+    }
+
+    /// The same, from a model that reads its history's calls as text too.
+    pub(crate) fn shown_as_text(self, is_shown_as_text: bool) -> Call {
+        Call {
+            is_shown_as_text,
+            ..self
+        }
+    }
+
+    /// Whether it names its namespace, as only a Responses call can.
+    pub fn has_namespace(&self) -> bool {
+        self.raw.get("namespace").is_some()
     }
 
     /// Whether it calls a member of one of the provider's toolsets, which no request lists by name.
@@ -177,13 +219,14 @@ impl Call {
     /// The same call as the text that the model wrote, to be delivered as text.
     pub fn as_text(&self) -> Call {
         let text = toolgate_textcalls::write_call(&self.name, &self.arguments());
-        Call::from_text(self.name.clone(), &text, Some("it was not allowed")).in_choice(self.choice)
+        let why = Some("it was not allowed");
+        Call::from_text(self.api, self.name.clone(), &text, why).in_choice(self.choice)
     }
 
     /// The call as it can stand in a history, where some servers refuse arguments that are not an
     /// object.
     pub(crate) fn replayable(&self) -> Json {
-        let is_fit = self.broken.is_some()
+        let is_fit = self.is_shown_as_text
             || self.raw.get("custom").is_some()
             || Json::parse(self.arguments()).is_ok_and(|arguments| arguments.is_object());
         let raw = if is_fit {
@@ -217,7 +260,7 @@ impl Call {
 }
 
 /// Nine letters and digits meet every provider's rule for ids.
-fn new_id() -> String {
+pub(crate) fn new_id() -> String {
     std::iter::repeat_with(fastrand::alphanumeric)
         .take(9)
         .collect()

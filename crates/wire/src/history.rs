@@ -1,9 +1,12 @@
 //! The conversation so far, as entries that can be read and edited without knowing the API.
 
+mod alignment;
+mod attachments;
 mod content;
 mod edits;
 mod hidden;
 mod known;
+mod loops;
 pub(crate) mod markers;
 mod marking;
 mod query;
@@ -15,9 +18,12 @@ use std::sync::{Arc, OnceLock};
 
 use crate::{Api, Call, Json};
 
+pub use alignment::Alignment;
+pub use attachments::Unwanted;
 pub use hidden::Hidden;
 pub use known::ReadEntry;
 pub(crate) use known::read_entries;
+pub use loops::Loop;
 pub use markers::{Identity, Lifetime};
 pub use marking::Spot;
 pub use results::{PastCall, ToolResult};
@@ -45,8 +51,13 @@ pub struct Entry {
     pub(crate) json: Json,
     pub(crate) content: Option<Json>,
     api: Api,
+    /// The id of the call that a Chat `tool` message answers, which is empty if it names none.
+    pub(crate) answers: Option<Json>,
     identity: OnceLock<Identity>,
     is_signed: OnceLock<bool>,
+    has_own_signature: OnceLock<bool>,
+    /// Stands for its calls, or its results, in the search for loops.
+    gist: OnceLock<u64>,
     query: OnceLock<Option<String>>,
 }
 
@@ -63,8 +74,9 @@ pub struct History {
 impl Entry {
     /// Reads one message or input item.
     pub fn read(api: Api, json: Json) -> Arc<Entry> {
-        let [role, kind, content, tool_calls] =
-            json.pick(["role", "type", "content", "tool_calls"]);
+        let [role, kind, content, tool_calls, call_id] =
+            json.pick(["role", "type", "content", "tool_calls", "tool_call_id"]);
+        let is_result = role.as_ref().is_some_and(|role| role.is("tool"));
         let role = match role.as_ref().and_then(Json::as_str).as_deref() {
             Some("system" | "developer") => Role::System,
             Some("user") => Role::User,
@@ -94,8 +106,11 @@ impl Entry {
             json,
             content,
             api,
+            answers: is_result.then(|| call_id.unwrap_or(Json::EMPTY_STRING)),
             identity: OnceLock::new(),
             is_signed: OnceLock::new(),
+            has_own_signature: OnceLock::new(),
+            gist: OnceLock::new(),
             query: OnceLock::new(),
         })
     }
@@ -163,6 +178,34 @@ fn texts_of(parts: &Json) -> impl Iterator<Item = String> + '_ {
 
 pub(crate) fn message(role: &str, content: Json) -> Json {
     Json::object([("role", Json::of(role)), ("content", content)])
+}
+
+/// The user's turn in a conversation that the assistant opens.
+pub(crate) const BEFORE_GREETING: &str = "(The conversation starts.)";
+
+/// One Chat message that says what all of `run` do. Its other members are those of the last.
+pub(crate) fn joined(run: &[Json]) -> Option<Json> {
+    if run.len() == 1 {
+        return run.first().cloned();
+    }
+    let contents: Vec<Json> = run.iter().filter_map(|it| it.get("content")).collect();
+    if contents.iter().all(Json::is_string) {
+        let texts = contents.iter().map(text_of).filter(|it| !it.is_empty());
+        let text = texts.collect::<Vec<_>>().join("\n\n");
+        return Some(run.last()?.with("content", Json::of(&text)));
+    }
+    let mut parts = Vec::new();
+    for content in contents {
+        if content.is_string() {
+            parts.push(Json::object([
+                ("type", Json::of("text")),
+                ("text", content),
+            ]));
+        } else {
+            parts.extend(content.items());
+        }
+    }
+    Some(run.last()?.with("content", Json::array(&parts)))
 }
 
 impl History {

@@ -43,17 +43,18 @@ pub use call::Call;
 pub use chat::text_format::{Placement, TextFormat, ToolLines};
 pub use failure::Failure;
 pub use history::{
-    Entry, Hidden, History, Identity, Lifetime, PastCall, ReadEntry, Role, Spot, ToolResult,
+    Alignment, Entry, Hidden, History, Identity, Lifetime, Loop, PastCall, ReadEntry, Role, Spot,
+    ToolResult, Unwanted,
 };
 pub use json::{Json, Object, Shape};
 pub use refusal::{Refusal, Sent};
-pub use remedy::Remedy;
+pub use remedy::{Complaint, General, Remedy, Topic};
 pub use reply::{
     Interception, Reply, TextCalls,
     round::{Ending, Round},
 };
 pub use request::{BadRequest, Request, STREAM_OPTIONS, ToolChoice};
 pub use sse::{DONE_EVENT, EventTooLarge, Frame, Framer};
-pub use toolgate_textcalls::Schemas;
+pub use toolgate_textcalls::{Expected, Schemas, Settings as TextSettings};
 pub use tools::{Definition, Function, Marker, Namespace};
 pub use usage::Usage;

@@ -111,6 +111,14 @@ impl Refusal {
         }
     }
 
+    /// Whether it is about the request, and does not say what to change.
+    pub fn is_vague(&self) -> bool {
+        matches!(
+            self,
+            Refusal::UnpairedCall | Refusal::Tools | Refusal::Unplaced
+        )
+    }
+
     /// Whether it may come from what was done to the tools. No level causes or cures an unpaired
     /// call, and the originals are longer than what was sent.
     pub fn may_blame_tools(&self) -> bool {
@@ -126,7 +134,7 @@ impl Refusal {
 }
 
 /// An error's message and codes in lower case, with those of the provider behind a router.
-fn said_in(error: &[u8]) -> String {
+pub(crate) fn said_in(error: &[u8]) -> String {
     let whole = Json::unchecked(bytes::Bytes::copy_from_slice(error));
     let inner = whole.get("error").unwrap_or(whole);
     let [code, kind, metadata] = inner.pick(["code", "type", "metadata"]);
@@ -154,7 +162,7 @@ fn names(said: &str, key: &str) -> bool {
     words.any(|word| word == key)
 }
 
-fn is_full_context(said: &str) -> bool {
+pub(crate) fn is_full_context(said: &str) -> bool {
     let names_context = regex_is_match!(
         "context[ _](length|size|window|limit)|maximum (prompt|model) length\
          |maximum number of tokens allowed\

@@ -1,5 +1,7 @@
 //! The changes that get a request past a refusal.
 
+mod general;
+
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +10,8 @@ use crate::{
     refusal::{EFFORT, MAX_TOKENS},
     translate::names::LeftOut,
 };
+
+pub use general::{Complaint, General, Topic};
 
 /// Without these the reply would not be what the client asked for.
 const ESSENTIAL: [&str; 9] = [
@@ -59,6 +63,8 @@ pub enum Remedy {
     RenameMaxTokens,
     /// `max_tokens` is left out, so that the upstream's own limit holds.
     DropMaxTokens,
+    /// One that was found by trying.
+    General(General),
 }
 
 impl Remedy {
@@ -84,11 +90,8 @@ impl Remedy {
             Refusal::FullContext { .. } | Refusal::Unplaced | Refusal::Unrelated => Vec::new(),
         };
         // A marker makes a text a list of parts, which servers refuse without naming the marker.
-        let is_vague = matches!(
-            refusal,
-            Refusal::UnpairedCall | Refusal::Tools | Refusal::Unplaced
-        );
-        remedies.extend((is_vague && sent.has_our_markers).then_some(Remedy::OriginalMarkers));
+        let may_be_of_markers = refusal.is_vague() && sent.has_our_markers;
+        remedies.extend(may_be_of_markers.then_some(Remedy::OriginalMarkers));
         let asks_much = sent.optional(MAX_TOKENS).and_then(Json::as_u64) > Some(USUAL_OUTPUT_LIMIT);
         remedies
             .extend((*refusal == Refusal::Unplaced && asks_much).then_some(Remedy::DropMaxTokens));

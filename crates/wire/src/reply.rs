@@ -11,8 +11,10 @@
 //!
 //! Text is passed on as it arrives. Calls that the gateway wants to see first are held, and with
 //! them the events that end the reply; the gateway then either starts another round or says which
-//! calls to deliver.
+//! calls to deliver. [`Attempts`] keeps a round that it refuses from the client, and [`Verbatim`] gives
+//! the client a reply that needed nothing as the bytes that came.
 
+mod attempts;
 pub(crate) mod earlier;
 pub(crate) mod event;
 mod follow_up;
@@ -20,6 +22,7 @@ pub(crate) mod heard;
 mod holds;
 mod listed;
 pub(crate) mod output;
+pub(crate) mod prose_parts;
 pub(crate) mod replay;
 pub(crate) mod round;
 mod run;
@@ -28,22 +31,25 @@ mod stages;
 pub(crate) mod stop;
 mod text_calls;
 mod translated;
+mod verbatim;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use crate::{
-    Api, Call, Failure, Frame, Json, Refusal, Usage, chat, messages, responses, sse,
+    Api, Call, Expected, Failure, Frame, Json, Refusal, Usage, chat, messages, responses, sse,
     translate::{Stored, Translation},
 };
+use attempts::Attempts;
 use earlier::Earlier;
-use event::{Event, Kind};
+use event::{Event, Kind, Prose};
 use heard::{Heard, Reader};
 use output::Output;
 use round::{Ending, Round};
 use run::Run;
 use stages::Stages;
+use verbatim::{Standing, Verbatim};
 
 pub use stages::Interception;
 pub use text_calls::TextCalls;
@@ -53,11 +59,15 @@ pub struct Reply {
     api: Api,
     intercepts: bool,
     is_translated: bool,
+    is_streamed: bool,
     reader: Box<dyn Reader>,
     /// The events that came last, which the reader has yet to see.
     run: Option<Run>,
     stages: Stages,
+    attempts: Attempts,
     output: Box<dyn Output>,
+    /// Set for as long as the client may get the upstream's own bytes, although they are read.
+    verbatim: Option<Verbatim>,
     earlier: Earlier,
     /// The error that this round has brought.
     failure: Option<Failure>,
@@ -65,6 +75,8 @@ pub struct Reply {
     withheld: Vec<Event>,
     /// The round that ended last.
     heard: Heard,
+    /// Its text.
+    said: String,
 }
 
 impl Reply {
@@ -73,17 +85,23 @@ impl Reply {
     pub fn new(api: Api, is_streamed: bool, interception: Option<Interception>) -> Reply {
         let intercepts = interception.is_some();
         let echoed = interception.as_ref().map(|it| it.echoed.clone());
-        let reads_text = interception
-            .as_ref()
-            .is_some_and(|it| it.text_calls.is_some());
+        let text_calls = interception.as_ref().and_then(|it| it.text_calls.as_ref());
+        let reads_text = text_calls.is_some();
+        // The relays of the other APIs number what they write, and Responses echoes our tools.
+        let may_be_verbatim = interception.as_ref().is_some_and(|it| it.may_be_verbatim)
+            && text_calls.is_some_and(|it| it.settings.calls != Expected::InText)
+            && (api == Api::Chat || (api == Api::Messages && !is_streamed));
         let output: Box<dyn Output> = match (api, is_streamed) {
             (Api::Chat, true) => Box::new(chat::relay::Relay::new(reads_text)),
-            (Api::Messages, true) => Box::new(messages::relay::Relay::new(intercepts)),
-            (Api::Responses, true) => Box::new(responses::relay::Relay::new(echoed)),
+            (Api::Messages, true) => Box::new(messages::relay::Relay::new(intercepts, reads_text)),
+            (Api::Responses, true) => Box::new(responses::relay::Relay::new(echoed, reads_text)),
             (Api::Chat, false) => Box::<chat::whole::Whole>::default(),
             (_, false) => Box::new(listed::Whole::new(api, echoed)),
         };
-        Reply::with_output(api, output, false, interception)
+        Reply {
+            verbatim: may_be_verbatim.then(Verbatim::default),
+            ..Reply::with_output(api, output, (false, is_streamed), interception)
+        }
     }
 
     /// A reply to a translated request, from Chat rounds that are streamed or not. `id` is unique
@@ -95,13 +113,18 @@ impl Reply {
         interception: Option<Interception>,
     ) -> Reply {
         let output = translated::Translator::new(translation, id, created, is_streamed);
-        Reply::with_output(Api::Chat, Box::new(output), true, interception)
+        Reply::with_output(
+            Api::Chat,
+            Box::new(output),
+            (true, is_streamed),
+            interception,
+        )
     }
 
     fn with_output(
         api: Api,
         output: Box<dyn Output>,
-        is_translated: bool,
+        (is_translated, is_streamed): (bool, bool),
         interception: Option<Interception>,
     ) -> Reply {
         let intercepts = interception.is_some();
@@ -109,11 +132,17 @@ impl Reply {
             api,
             intercepts,
             is_translated,
+            is_streamed,
             reader: reader(api, intercepts || is_translated),
             run: None,
             earlier: Earlier::new(api, interception.as_ref().is_some_and(|it| it.sums_usage)),
-            stages: Stages::new(interception),
+            attempts: Attempts::new(
+                is_streamed && interception.as_ref().is_some_and(|it| it.owes_call),
+            ),
+            stages: Stages::new(api, is_streamed, interception),
             output,
+            verbatim: None,
+            said: String::new(),
             failure: None,
             withheld: Vec::new(),
             heard: Heard::default(),
@@ -123,10 +152,29 @@ impl Reply {
     /// Keeps the chunk that [`Request::ask_for_usage`](crate::Request::ask_for_usage) brings from the client.
     pub fn hide_usage(&mut self) {
         self.output.hide_usage();
+        self.verbatim.iter_mut().for_each(Verbatim::hide_usage);
     }
 
     /// Reads the next event of a streamed round.
     pub fn event(&mut self, frame: &Frame, out: &mut Vec<u8>) {
+        let start = out.len();
+        self.read(frame, out);
+        if self.verbatim.is_some() {
+            let standing = match self.stages.standing() {
+                _ if !self.withheld.is_empty() => Standing::Changed,
+                Standing::Sound if self.attempts.is_waiting() => Standing::Open,
+                standing => standing,
+            };
+            self.settle(&frame.raw, standing, start, out);
+        }
+    }
+
+    fn settle(&mut self, raw: &[u8], standing: Standing, start: usize, out: &mut Vec<u8>) {
+        self.verbatim
+            .take_if(|it| !it.settle(raw, standing, start, out));
+    }
+
+    fn read(&mut self, frame: &Frame, out: &mut Vec<u8>) {
         match self.run.as_mut().map(|run| run.extend(frame, out)) {
             Some(run::Step::Relayed) => return,
             Some(run::Step::Read(mut event)) => return self.pass(&mut event, out),
@@ -146,8 +194,13 @@ impl Reply {
         }
 
         let text = self.reader.added_text(&event.data);
+        let is_prose_part = matches!(&event.kind, Kind::Piece(piece) if piece.is_prose);
+        let is_prose_part = is_prose_part && self.stages.read_prose();
+        if is_prose_part {
+            event.kind = Kind::of_prose(self.reader.prose(&event.data));
+        }
         let sees_prose = self.is_translated || self.stages.read_prose();
-        if sees_prose && event.has_prose() {
+        if is_prose_part || (sees_prose && event.has_prose()) {
             self.run = text.and_then(|text| Run::reading(&event, &text));
             return self.pass(&mut event, out);
         }
@@ -167,6 +220,9 @@ impl Reply {
             .bad_json(&text)
             .unwrap_or_else(|| self.reader.body(&data));
         self.pass(&mut Event::new(body, data, kind), &mut Vec::new());
+        if let Some(verbatim) = &mut self.verbatim {
+            verbatim.keep(body);
+        }
     }
 
     /// A translation copies strings as they were written, so they have to be valid.
@@ -195,18 +251,27 @@ impl Reply {
         if let Kind::Error(failure) = &event.kind {
             self.failure.get_or_insert_with(|| failure.clone());
         }
+        if let Some(verbatim) = self.verbatim.as_mut().filter(|_| self.is_streamed) {
+            verbatim.see(event);
+        }
         self.stages.pass(event);
-        self.output.event(event, &self.earlier, out);
+        self.send(event, out);
+    }
+
+    fn send(&mut self, event: &mut Event, out: &mut Vec<u8>) {
+        if !self.attempts.keeps(event) {
+            self.stages.join(event);
+            self.output.event(event, &self.earlier, out);
+        }
     }
 
     fn end_run(&mut self) {
         let Some(run) = self.run.take() else {
             return;
         };
-        if let Some(data) = run.joined_data() {
+        if let Some((raw, data)) = run.joined() {
             let kind = self.reader.event(&data);
             if run.has_relayed() {
-                let raw = data.bytes().clone();
                 self.pass(&mut Event::new(&raw, data, kind), &mut Vec::new());
             }
         }
@@ -229,7 +294,9 @@ impl Reply {
     /// Roughly how many bytes of the upstream's streams are being kept.
     pub fn retained(&self) -> usize {
         let in_run = self.run.as_ref().map_or(0, Run::retained);
-        self.earlier.retained + self.reader.retained() + in_run + self.output.retained()
+        let waiting =
+            self.attempts.retained() + self.verbatim.as_ref().map_or(0, Verbatim::retained);
+        self.earlier.retained + self.reader.retained() + in_run + waiting + self.output.retained()
     }
 
     /// Notes that the upstream's connection broke in this round.
@@ -240,6 +307,7 @@ impl Reply {
     /// Closes the round.
     pub fn end_round(&mut self, out: &mut Vec<u8>) -> Round {
         self.end_run();
+        let start = out.len();
         let mut heard = self.reader.end();
         let withheld = self.failure.as_ref().filter(|_| !self.withheld.is_empty());
         let mut round = Round {
@@ -261,14 +329,21 @@ impl Reply {
             None => heard.stop.ending(),
         };
 
-        if let Some(rest) = rest.filter(|_| heard.failure.is_none()) {
-            self.output.event(&rest, &self.earlier, out);
+        if let Some(mut rest) = rest.filter(|_| heard.failure.is_none()) {
+            self.send(&mut rest, out);
         }
         if self.intercepts {
             round.spoken = replay::spoken(self.api, &heard, &round.held);
+            round.is_silent = round.held.is_empty() && prose_parts::is_silent(&heard);
         }
-        self.output.end_round(&heard, &self.earlier, out);
+        self.said = round.text().unwrap_or_default();
+        if !self.attempts.is_waiting() {
+            self.output.end_round(&heard, &self.earlier, out);
+        }
         self.heard = heard;
+        if self.is_streamed {
+            self.settle(b"", Standing::Open, start, out);
+        }
         round
     }
 
@@ -284,15 +359,38 @@ impl Reply {
         self.earlier.corrected_input = tokens.filter(|_| is_held);
     }
 
+    /// Passes on the round, if it has waited to be accepted.
+    fn accept_round(&mut self, out: &mut Vec<u8>) {
+        if !self.attempts.is_waiting() {
+            return;
+        }
+        for mut event in self.attempts.accept(&self.said) {
+            self.stages.join(&mut event);
+            self.output.event(&event, &self.earlier, out);
+        }
+        self.output.end_round(&self.heard, &self.earlier, out);
+    }
+
     /// Drops the held calls and the ending of the round, and expects another.
-    pub fn next_round(&mut self) {
+    pub fn next_round(&mut self, out: &mut Vec<u8>) {
+        self.settle(b"", Standing::Changed, out.len(), out);
+        self.accept_round(out);
         self.go_on(true);
     }
 
-    /// Like [`next_round`](Self::next_round), for a failed attempt that the next round repeats. A
-    /// whole Chat reply leaves its text out.
-    pub fn repeat_round(&mut self) {
-        self.go_on(false);
+    /// Like [`next_round`](Self::next_round), for a failed attempt that the next round repeats. The
+    /// reply leaves it out, unless it has been streamed. Says whether it has.
+    pub fn repeat_round(&mut self, out: &mut Vec<u8>) -> bool {
+        self.settle(b"", Standing::Changed, out.len(), out);
+        let is_shown = self.is_streamed && self.attempts.refuse(&self.said);
+        self.go_on(is_shown);
+        is_shown
+    }
+
+    /// Whether the words that were streamed of a failed attempt turned out to be those with which
+    /// the last round began, and so stand for them.
+    pub fn has_merged_attempts(&self) -> bool {
+        self.attempts.has_merged
     }
 
     fn go_on(&mut self, is_shown: bool) {
@@ -307,6 +405,8 @@ impl Reply {
     /// Ends the reply, with `calls` in place of the held ones. A broken call is delivered as the
     /// text that it was.
     pub fn finish(&mut self, calls: &[Call], out: &mut Vec<u8>) {
+        let start = out.len();
+        self.accept_round(out);
         for event in std::mem::take(&mut self.withheld) {
             self.output.event(&event, &self.earlier, out);
         }
@@ -314,13 +414,36 @@ impl Reply {
             calls.iter().cloned().partition(|it| it.broken.is_some());
         if let Some(text) = self.stages.as_text(&broken) {
             self.output.event(&text, &self.earlier, out);
+            self.add_text_part(&text);
         }
         self.output.finish(&self.heard, &whole, &self.earlier, out);
+
+        let held = self.heard.parts.iter().filter(|part| part.is_held);
+        let is_sound = self.stages.standing() != Standing::Changed
+            && self.earlier.corrected_input.is_none()
+            && held
+                .map(|part| &part.json)
+                .eq(calls.iter().map(|call| &call.raw));
+        let standing = if is_sound {
+            Standing::Sound
+        } else {
+            Standing::Changed
+        };
+        self.settle(b"", standing, start, out);
+    }
+
+    fn add_text_part(&mut self, made: &Event) {
+        let texts = made.deltas().iter().filter_map(|delta| delta.text.clone());
+        let parts = texts.map(|text| prose_parts::made(self.api, Prose::Text, text));
+        self.heard
+            .parts
+            .extend(parts.filter(|_| self.api != Api::Chat));
     }
 
     /// Ends a stream, or any translated reply, with an error.
     pub fn fail(&mut self, failure: &Failure, out: &mut Vec<u8>) {
         self.end_run();
+        self.settle(b"", Standing::Changed, out.len(), out);
         self.output.fail(failure, out);
     }
 

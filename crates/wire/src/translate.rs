@@ -59,6 +59,7 @@ pub fn to_chat(
         );
         return Err(Untranslatable::Invalid(why));
     }
+    draft.toolbox.check_runnable(request.get("tool_choice"))?;
     let (messages, call_ids) = draft.turns.finish();
     let model = request.get("model").map(Json::detached);
 

@@ -20,6 +20,9 @@ pub(crate) struct ProviderBlock {
     /// Responses translated to Chat Completions, and `flat` has Responses tools made plain
     /// functions.
     pub api: UpstreamApi,
+    /// Whether its models are open ones, whose replies, histories and refusals are mended. Unset,
+    /// they are with `api: chat` or a text format.
+    pub mend: Option<bool>,
     /// Sends Anthropic's clients here in place of the first provider, and no others. A model group
     /// that names a provider keeps it.
     pub for_anthropic_clients: bool,
@@ -47,6 +50,7 @@ impl Default for ProviderBlock {
         Self {
             base_url: None,
             api: UpstreamApi::Native,
+            mend: None,
             for_anthropic_clients: false,
             api_key_env: None,
             api_key: None,
@@ -102,7 +106,9 @@ pub(crate) struct GroupBlock {
     pub sampling: Map<String, Value>,
     /// Wraps tool results in `<tool_response>` under a text format.
     pub wrap_tool_results: bool,
-    /// How often a cut or malformed call goes back to the model.
+    /// Switches the mender on or off for these models. Unset, their provider's `mend` decides.
+    pub mend: Option<bool>,
+    /// How often in one reply the model is asked again, for a bad or missing call or an empty turn.
     #[schemars(range(max = 10))]
     pub broken_call_retries: u32,
     /// Recovers a call that appears only inside the model's reasoning.
@@ -119,6 +125,7 @@ impl Default for GroupBlock {
             tool_format: ToolFormat::Native,
             sampling: Map::new(),
             wrap_tool_results: true,
+            mend: None,
             broken_call_retries: 2,
             calls_in_reasoning: false,
         }

@@ -115,6 +115,7 @@ impl Resolver<'_> {
             tool_format: block.tool_format,
             sampling: block.sampling.clone(),
             wrap_tool_results: block.wrap_tool_results,
+            mend: block.mend,
             broken_call_retries: block.broken_call_retries,
             calls_in_reasoning: block.calls_in_reasoning,
             enabled: settings.enabled,

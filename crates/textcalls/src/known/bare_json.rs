@@ -2,11 +2,12 @@
 //! servers strip the special token before them. Any other JSON is an answer.
 
 use serde_json::Value;
+use toolgate_mend::loose_json;
 
 use crate::{
     head::{Dialect, Head, Miss, require},
     json_call::{self, NOT_A_CALL},
-    loose_json::{self, Nesting},
+    nesting::Nesting,
     opening::{Body, Calls, Opening, Progress},
     piece::Schemas,
     syntax::CLOSE,
@@ -18,6 +19,24 @@ pub(super) static DIALECT: Dialect = Dialect {
     closers: &[CLOSE, "<|eom_id|>", "<|eot_id|>"],
     head,
 };
+
+/// The same in a code block or inline code, where an answer would quote it.
+pub(super) static IN_CODE: Dialect = Dialect {
+    openers: &[],
+    separators: &[],
+    closers: &[],
+    head: in_code,
+};
+
+fn in_code(head: &mut Head) -> Result<Opening, Miss> {
+    head.expect_mark("`")?;
+    if head.skip("``")? {
+        head.word()?;
+    }
+    require(head.sees(&["{", "["])?)?;
+    self::head(head)?;
+    Ok(Opening::QuotedCall(Box::<Objects>::default()))
+}
 
 /// Decides by the first keys, so that an answer in JSON streams on.
 fn head(head: &mut Head) -> Result<Opening, Miss> {

@@ -1,12 +1,13 @@
 //! Gemma 4: `<|tool_call>call:ls{dir:<|"|>a<|"|>}<tool_call|>`. Keys are bare, and strings raw.
 
+use toolgate_mend::loose_json::quoted;
+
 use crate::{
     head::{Dialect, Head, Miss, require},
     json_call::with_arguments,
-    loose_json::Nesting,
+    nesting::Nesting,
     opening::{Body, Calls, Opening, Progress},
     piece::Schemas,
-    syntax::quoted,
 };
 
 const QUOTE: &str = "<|\"|>";

@@ -3,6 +3,8 @@
 
 use std::collections::HashSet;
 
+use toolgate_mend::{Parameters, loose_json::quoted};
+
 use crate::{
     head::{Dialect, Head, Miss},
     json_call::JsonCalls,
@@ -10,8 +12,7 @@ use crate::{
     opening::{Body, Calls, Opening, Progress},
     piece::{Piece, Schemas},
     python::{self, Brackets},
-    syntax::{REPEATED, is_name, quoted},
-    typing::Parameters,
+    syntax::{REPEATED, is_name},
 };
 
 const MALFORMED: &str = "the call is not of the form name(key=value), with literal values";
@@ -70,7 +71,7 @@ fn call(written: &str, schemas: &dyn Schemas) -> Result<Piece, &'static str> {
     let (name, arguments) = written.split_once('(').ok_or(MALFORMED)?;
     let name = Some(name.trim()).filter(|it| is_name(it));
     let (name, arguments) = name.zip(arguments.strip_suffix(')')).ok_or(MALFORMED)?;
-    let parameters = Parameters::of(name, schemas);
+    let parameters = Parameters::new(schemas.parameters(name));
     let (mut keys, mut members) = (HashSet::new(), Vec::new());
     for argument in python::items(arguments) {
         let (key, value) = argument.split_once('=').ok_or(MALFORMED)?;

@@ -21,6 +21,7 @@ use streams::text_chunk;
 struct Replies {
     whole: Bytes,
     chat: Vec<Bytes>,
+    markdown: Vec<Bytes>,
     text_format: Vec<Bytes>,
     responses: Vec<Bytes>,
 }
@@ -53,6 +54,7 @@ async fn reply(State(replies): State<Arc<Replies>>, request: Bytes) -> Response 
     match model {
         b"burst" => streamed(chat()),
         b"burst-responses" => streamed(stream::iter(replies.responses.clone())),
+        b"burst-markdown" => streamed(stream::iter(replies.markdown.clone())),
         b"burst-text" => streamed(stream::iter(replies.text_format.clone())),
         b"burst-later" if has_searched() => streamed(chat()),
         b"burst-later" => streamed(stream::iter(streams::search())),
@@ -81,6 +83,7 @@ async fn main() -> anyhow::Result<()> {
     let replies = Replies {
         whole: whole.to_string().into(),
         chat: streams::chat(),
+        markdown: streams::markdown(),
         text_format: streams::text_format(),
         responses: streams::responses(),
     };

@@ -42,6 +42,21 @@ pub fn chat() -> Vec<Bytes> {
     events
 }
 
+/// As [`chat`], with a text in which the mender has much to look at: lines, lists, code and links.
+pub fn markdown() -> Vec<Bytes> {
+    const TOKENS: &str = "The| parser| in| `|src|/|main|.rs|`| reads| each| line| once|,| and| keeps| \
+        only| what| it| needs|.|\n\n|-| It| skips| blank| lines| and| comments|.|\n|-| See| [|the| \
+        guide|](|docs|/|guide|.md|)| for| more|.|\n\n|```|rust|\n|let| lines| =| text|.lines|();|\n|```|\n\n";
+    let mut events = chat();
+    for (event, token) in events
+        .iter_mut()
+        .zip(TOKENS.split('|').cycle().take(EVENTS / 2))
+    {
+        *event = text_chunk(token);
+    }
+    events
+}
+
 /// The call is written as text.
 pub fn text_format() -> Vec<Bytes> {
     let mut events = vec![text_chunk(WORD); EVENTS / 2];

@@ -2,6 +2,7 @@
 
 mod answers;
 mod cases;
+mod mending;
 mod score;
 mod ways;
 
@@ -35,6 +36,7 @@ use crate::{
 };
 use answers::{Answer, Answers};
 use cases::Way;
+use mending::Switch;
 use score::Goal;
 
 #[derive(clap::Args)]
@@ -65,6 +67,11 @@ pub struct Options {
     /// With --ways, ask nothing, and report the rows that --results already answers in every way
     #[arg(long, requires_all = ["ways", "results"])]
     so_far: bool,
+    /// Ask each row with the mender on and with it off, or only as listed
+    #[arg(long, value_name = "STATE", requires = "endpoint", conflicts_with_all = ["direct", "ways"])]
+    #[arg(num_args = 0..=1, require_equals = true, value_delimiter = ',')]
+    #[arg(default_missing_value = "on,off")]
+    mend: Vec<Switch>,
 }
 
 /// A model to ask, and what it has answered.
@@ -74,6 +81,8 @@ pub(super) struct Endpoint {
     is_direct: bool,
     /// Empty unless the ways are compared.
     ways: Vec<Way>,
+    /// Empty if the mender is as the config has it.
+    switches: Vec<Switch>,
     asks_nothing: bool,
     answers: Answers,
 }
@@ -129,6 +138,7 @@ impl Endpoint {
             provider,
             is_direct: options.direct,
             ways: options.ways.clone(),
+            switches: options.mend.clone(),
             asks_nothing: options.so_far,
             answers,
         }))
@@ -143,6 +153,27 @@ impl Endpoint {
         if !self.ways.is_empty() {
             return self.compare_ways(for_selection, &data.selections).await;
         }
+        let rows = match self.switches.is_empty() {
+            true => self.measure_sets(data, for_calls, for_selection).await?,
+            false => self.compare_mending(data, for_calls, for_selection).await?,
+        };
+        let title = format!(
+            "Calls by {}, with 95% intervals; rounds, tokens and seconds are means",
+            for_calls.model
+        );
+        Ok(Table {
+            key: "calls",
+            title,
+            rows,
+        })
+    }
+
+    async fn measure_sets(
+        &mut self,
+        data: &Data,
+        for_calls: Player<'_>,
+        for_selection: Player<'_>,
+    ) -> anyhow::Result<Vec<Vec<(&'static str, Cell)>>> {
         let mut rows = Vec::new();
         for set in &data.calls {
             let cases = set.rows.iter().map(|row| Case {
@@ -164,15 +195,7 @@ impl Endpoint {
             });
             rows.extend(self.measure_set(for_selection, &set.name, cases).await?);
         }
-        let title = format!(
-            "Calls by {}, with 95% intervals; rounds, tokens and seconds are means",
-            for_calls.model
-        );
-        Ok(Table {
-            key: "calls",
-            title,
-            rows,
-        })
+        Ok(rows)
     }
 
     async fn measure_set<'a>(
@@ -235,10 +258,11 @@ impl Endpoint {
         let tool_tokens = tally.map_or_else(as_given, |tally| tally.tokens_sent);
 
         // Filed under what the model is sent, an answer outlives every change of settings that
-        // leaves that the same.
+        // leaves that, and what is done to the reply, the same.
+        let mends = !self.is_direct && player.engine.config.group(player.model).mends();
         let key = digest([
             self.provider.base_url().as_bytes(),
-            &[u8::from(self.is_direct)],
+            &[u8::from(self.is_direct) + 2 * u8::from(mends)],
             &sent,
         ]);
         Ok(Question {

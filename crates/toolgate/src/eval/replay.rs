@@ -194,6 +194,8 @@ fn round_of(message: &Json) -> Round {
     let hold_all = Interception {
         holds: Arc::new(|_| true),
         text_calls: None,
+        owes_call: false,
+        may_be_verbatim: false,
         echoed: Vec::new(),
         sums_usage: false,
     };

@@ -2,15 +2,15 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use toolgate_compress::BadArguments;
 use toolgate_config::decisions::OnReply;
+use toolgate_mend::Repair;
 use toolgate_triage::{Triage, Verdict};
-use toolgate_wire::{Call, Ending, Interception, Json, Round, Schemas, TextCalls, ToolChoice};
+use toolgate_wire::{Call, Ending, Interception, Json, Round, ToolChoice};
 
-use super::{CallCheck, Outcome, Rounds, reminder};
+use super::{Outcome, Rounds, checks::note_refusal, mend::Mender, reading, reminder, retry::Retry};
 use crate::pipeline::{
-    Catalogue, Component, Plan, Tools, holds_stub,
-    own_tools::{self, Guesses, Meaning, OwnTool},
+    Component, Plan, Tools, holds_stub,
+    own_tools::{self, Guesses, Meaning},
     render,
 };
 
@@ -21,10 +21,14 @@ const MAX_HIDDEN_ROUNDS: u32 = 4;
 const MAX_SEARCHES: usize = 8;
 const MAX_READS: usize = 32;
 
+/// The answer to a sound call beside a refused one, which it may depend on.
+const NOT_RUN: &str =
+    "Not run, since another call of this turn was refused. Make this one again too.";
+
 pub(super) enum Next {
     Round,
     /// The model got a call wrong, and tries again.
-    Attempt,
+    Attempt(Retry),
     /// The reply ends, with these in place of the held calls.
     Finish(Vec<Call>),
 }
@@ -34,31 +38,8 @@ enum Handling {
     Deliver(Call),
     /// We answer it ourselves.
     Answer(String),
-    /// It was written wrongly, and the model is told so.
-    Repair(String),
-}
-
-/// The schemas by which calls written as text get their types.
-struct CallSchemas {
-    catalogue: Arc<Catalogue>,
-    own_tools: Vec<String>,
-}
-
-impl Schemas for CallSchemas {
-    fn parameters(&self, tool: &str) -> Option<&str> {
-        if let Some(own) = OwnTool::named(&self.catalogue, tool)
-            .filter(|_| self.own_tools.iter().any(|it| it == tool))
-        {
-            return Some(own_tools::parameters(own));
-        }
-        Some(self.catalogue.tool(tool)?.parameters().unwrap_or("{}"))
-    }
-
-    fn has_name_starting(&self, start: &str) -> bool {
-        let mut names = self.catalogue.tools.iter().map(|tool| tool.name());
-        self.own_tools.iter().any(|name| name.starts_with(start))
-            || names.any(|name| name.starts_with(start))
-    }
+    /// It was written wrongly, and the model is told so. If it cannot be, the client gets the call.
+    Repair(String, Call),
 }
 
 impl Rounds {
@@ -66,12 +47,16 @@ impl Rounds {
     pub(super) fn interception(&self) -> Option<Interception> {
         let (plan, request) = (self.plan.clone(), self.plan.request());
         let triage = self.triage().cloned();
-        let text_calls = self.text_calls();
+        let text_calls = reading::text_calls(&plan);
         let answers_own_tools = plan.answers_own_tools();
         if triage.is_none() && !answers_own_tools && text_calls.is_none() {
             return None;
         }
-        request.catalogue()?;
+        let mends = plan.group().mends();
+        if request.catalogue().is_none() && !mends {
+            return None;
+        }
+        let owes_call = reminder::owes_call(&plan);
         let choice = request
             .get("tool_choice")
             .cloned()
@@ -83,6 +68,9 @@ impl Rounds {
             .as_ref()
             .is_some_and(|it| it.compiled.profile.sums_usage);
         let holds = move |name: &str| {
+            if mends {
+                return true;
+            }
             let is_watched = triage.as_ref().is_some_and(|triage| triage.watches(name));
             let is_listed = plan.tools.as_ref().is_some_and(|tools| tools.lists(name));
             // Any call may have a stub in it, in place of a file's text.
@@ -91,6 +79,9 @@ impl Rounds {
         Some(Interception {
             holds: Arc::new(holds),
             text_calls,
+            owes_call,
+            // A call that triage has judged goes out as it was read.
+            may_be_verbatim: self.triage().is_none(),
             echoed,
             sums_usage,
         })
@@ -101,29 +92,15 @@ impl Rounds {
         judges_replies.then_some(&self.route.triage)
     }
 
-    fn text_calls(&self) -> Option<TextCalls> {
-        if !self.plan.is_text() || self.plan.request().tool_choice() == ToolChoice::None {
-            return None;
-        }
-        let catalogue = self.plan.tools.as_ref()?.catalogue().clone();
-        let schemas = CallSchemas {
-            own_tools: [OwnTool::Find, OwnTool::Read]
-                .map(|it| it.name(&catalogue))
-                .into(),
-            catalogue,
-        };
-        Some(TextCalls {
-            schemas: Arc::new(schemas),
-            in_reasoning: self.plan.group().calls_in_reasoning,
-        })
-    }
-
     pub(super) async fn judge(&mut self, round: &Round, outcome: &mut Outcome) -> Next {
         outcome.usage = outcome.usage.plus(round.usage.unwrap_or_default());
         outcome.calls_in_reasoning += u32::from(round.call_in_reasoning);
         if round.ending >= Ending::Failed {
             return Next::Finish(Vec::new());
         }
+        let in_text = round.repairs.iter().map(|kind| (*kind, String::new()));
+        outcome.repairs.extend(in_text);
+        let said_before = self.replied.text.clone();
         if let Some(text) = round.text() {
             self.replied.text.get_or_insert_default().push_str(&text);
         }
@@ -137,42 +114,73 @@ impl Rounds {
             let handling = self.handle(&plan, call, round, &mut searches, outcome);
             handlings.push(handling.await);
         }
-        let delivers = handlings
-            .iter()
-            .any(|it| matches!(it, Handling::Deliver(_)));
-        let client_acts = delivers || !round.relayed.is_empty() || round.awaits_client;
-        let can_continue = self.plan.can_continue();
-        if !client_acts && can_continue && self.go_on(round, &handlings, outcome) {
+        let has = |is_it: fn(&Handling) -> bool| handlings.iter().any(is_it);
+        let is_answered = has(|it| matches!(it, Handling::Answer(_)));
+        let is_committed = !round.relayed.is_empty() || round.awaits_client;
+        let client_acts = is_committed || has(|it| matches!(it, Handling::Deliver(_)));
+        let refuses_all = has(|it| matches!(it, Handling::Repair(..)))
+            && plan.group().mends()
+            && !is_committed
+            && round.ending == Ending::Finished;
+        let (hidden, hidden_tokens) = (self.replied.hidden.clone(), outcome.hidden_tokens);
+        let may_go_on = plan.can_continue() && (refuses_all || !client_acts);
+        if may_go_on && self.go_on(round, &handlings, outcome) {
             self.plan = Arc::new(self.plan.following(round));
-            let is_answered = handlings.iter().any(|it| matches!(it, Handling::Answer(_)));
-            return if is_answered {
-                Next::Round
-            } else {
-                Next::Attempt
-            };
+            if is_answered {
+                return Next::Round;
+            }
+            let calls = handlings.into_iter().filter_map(|it| match it {
+                Handling::Deliver(call) | Handling::Repair(_, call) => Some(call),
+                Handling::Answer(_) => None,
+            });
+            return Next::Attempt(Retry {
+                calls: self.allowed(calls.collect()),
+                hidden,
+                text: said_before,
+                hidden_tokens,
+            });
         }
+        Next::Finish(self.delivered(round, handlings, is_committed))
+    }
 
+    /// The calls with which the reply ends. `is_committed` says that the client has others already.
+    fn delivered(
+        &mut self,
+        round: &Round,
+        handlings: Vec<Handling>,
+        is_committed: bool,
+    ) -> Vec<Call> {
+        let is_call = |it: &Handling| match it {
+            Handling::Deliver(call) | Handling::Repair(_, call) => call.broken.is_none(),
+            Handling::Answer(_) => false,
+        };
+        let client_acts = is_committed || handlings.iter().any(is_call);
+        let can_answer_later = client_acts && self.plan.can_continue();
         let mut delivered = Vec::new();
         let positions = round.relayed.len()..;
         for (position, (call, handling)) in positions.zip(round.held.iter().zip(handlings)) {
             match handling {
                 Handling::Deliver(call) => delivered.push(call),
-                Handling::Repair(_) if !client_acts || !can_continue => match call.broken {
-                    Some(_) => delivered.push(call.clone()),
-                    None => delivered.push(call.as_text()),
-                },
+                Handling::Repair(_, call) if call.broken.is_none() || !can_answer_later => {
+                    delivered.push(call);
+                }
                 // The answer waits for the client's next request, to go beside its own results.
-                Handling::Answer(text) | Handling::Repair(text) if client_acts => {
+                Handling::Answer(text) | Handling::Repair(text, _) if client_acts => {
                     self.hidden().push_aside(position, call, &text);
                 }
                 _ => {}
             }
         }
+        self.allowed(delivered)
+    }
+
+    /// No server holds a model in a text format to one call.
+    fn allowed(&self, mut delivered: Vec<Call>) -> Vec<Call> {
         if self.plan.is_text() && !self.plan.request().allows_parallel_calls() {
             let mut choices = HashSet::new();
             delivered.retain(|call| choices.insert(call.choice()));
         }
-        Next::Finish(delivered)
+        delivered
     }
 
     /// Sets up another round in which the model gets our answers, unless it has had too many.
@@ -183,10 +191,12 @@ impl Rounds {
             return false;
         }
         let reminder = || reminder::for_missing_call(&plan, round);
-        let reminder = handlings.is_empty().then(reminder).flatten();
+        let (lack, reminder) = handlings.is_empty().then(reminder).flatten().unzip();
         let lacks_call = reminder.is_some();
         let answers_some = handlings.iter().any(|it| matches!(it, Handling::Answer(_)));
-        let repairs_some = handlings.iter().any(|it| matches!(it, Handling::Repair(_)));
+        let repairs_some = handlings
+            .iter()
+            .any(|it| matches!(it, Handling::Repair(..)));
         if answers_some && self.searches < MAX_HIDDEN_ROUNDS {
             self.searches += 1;
             if self.searches == MAX_HIDDEN_ROUNDS {
@@ -197,11 +207,25 @@ impl Rounds {
         } else {
             return false;
         }
+        outcome
+            .repairs
+            .extend(lack.map(|kind| (kind, String::new())));
         let mut answers = Vec::new();
         for (call, handling) in round.held.iter().zip(handlings) {
-            if let Handling::Answer(text) | Handling::Repair(text) = handling {
-                answers.push((call, text.clone()));
-            }
+            let answer = match handling {
+                Handling::Deliver(_) => NOT_RUN,
+                Handling::Answer(text) => text,
+                Handling::Repair(text, call) => {
+                    let tool = plan
+                        .tools
+                        .as_ref()
+                        .and_then(|it| it.catalogue().tool(&call.name));
+                    let tool = tool.map_or("", |it| it.name()).to_owned();
+                    outcome.repairs.push((Repair::RefusedCall, tool));
+                    text
+                }
+            };
+            answers.push((call, answer.to_owned()));
         }
         let has_new_tools = self.replied.found.len() > self.defined;
         let remark = if lacks_call {
@@ -245,8 +269,11 @@ impl Rounds {
         if let Some(why) = call.broken {
             self.check(call, round, outcome);
             let advice = "Write it again, whole and as valid JSON.";
-            return Handling::Repair(format!("Error: the call was not run: {why}. {advice}"));
+            let answer = format!("Error: the call was not run: {why}. {advice}");
+            return Handling::Repair(answer, call.clone());
         }
+        let mended = Mender::of(plan).map(|it| it.mend(call, &mut outcome.repairs));
+        let call = mended.as_ref().unwrap_or(call);
         let meaning = if plan.answers_own_tools() {
             own_tools::meaning(tools, call, self.guesses(tools, round))
         } else {
@@ -306,17 +333,27 @@ impl Rounds {
             }
             Meaning::Call(call) => {
                 self.check(&call, round, outcome);
-                if let ToolChoice::Among { names, .. } = plan.request().tool_choice()
-                    && tools.is_text()
-                    && !names.contains(&call.name)
-                {
-                    let names = names.join(" or ");
-                    return Handling::Repair(format!(
-                        "Error: the call was not run. Call only {names}."
-                    ));
-                }
-                self.triaged(call, outcome).await
+                self.handle_meant(plan, call, outcome).await
             }
+        }
+    }
+
+    /// A call that is for the client, if it is one that the client takes.
+    async fn handle_meant(&self, plan: &Plan, call: Call, outcome: &mut Outcome) -> Handling {
+        let not_allowed = match plan.request().tool_choice() {
+            ToolChoice::Among { names, .. } if !names.is_empty() && !names.contains(&call.name) => {
+                let names = names.join(" or ");
+                Some(format!("Error: the call was not run. Call only {names}."))
+            }
+            _ => None,
+        };
+        if let Some(answer) = not_allowed.clone().filter(|_| plan.is_text()) {
+            return Handling::Repair(answer, call.as_text());
+        }
+        let refusal = Mender::of(plan).and_then(|it| not_allowed.or_else(|| it.refusal(&call)));
+        match (self.triaged(call, outcome).await, refusal) {
+            (Handling::Deliver(call), Some(answer)) => Handling::Repair(answer, call),
+            (handling, _) => handling,
         }
     }
 
@@ -365,51 +402,4 @@ impl Rounds {
             _ => Handling::Deliver(call.annotated(Json::of(&judgement))),
         }
     }
-
-    /// Compares a call with the client's own definition.
-    fn check(&self, call: &Call, round: &Round, outcome: &mut Outcome) {
-        let refused = outcome
-            .known_tools()
-            .filter(|_| self.plan.tools.is_none())
-            .cloned();
-        let tools = self.plan.tools.as_ref().or(refused.as_ref());
-        let Some(tools) = tools.filter(|_| !call.is_to_toolset()) else {
-            return;
-        };
-        let defined = tools.defined_in_history(&call.name);
-        let Some(tool) = defined.or(tools.catalogue().tool(&call.name)) else {
-            return outcome
-                .calls
-                .push((call.name.clone(), CallCheck::UnknownTool));
-        };
-        let check = match tool.validator().check(&call.arguments()) {
-            _ if tool.definition.function.is_none() => CallCheck::Valid,
-            Ok(()) => CallCheck::Valid,
-            Err(BadArguments::Invalid(fault)) => {
-                note_fault(outcome, &fault);
-                CallCheck::Invalid
-            }
-            // A call that a token limit cut short is no fault of the tools.
-            Err(_) if round.ending == Ending::Truncated => return,
-            Err(BadArguments::Unparsable(fault)) => {
-                note_fault(outcome, &fault);
-                CallCheck::Unparsable
-            }
-        };
-        outcome.calls.push((tool.name().to_owned(), check));
-    }
-}
-
-/// Notes a call that went back to the model, with the tool that it named if there is one.
-fn note_refusal(outcome: &mut Outcome, tools: &Tools, tool: Option<usize>, fault: &str) {
-    note_fault(outcome, fault);
-    outcome.calls.push(match tool {
-        Some(tool) => (tools.compiled.name(tool).to_owned(), CallCheck::Invalid),
-        None => (String::new(), CallCheck::UnknownTool),
-    });
-}
-
-/// Notes what is wrong with the call that is added next.
-fn note_fault(outcome: &mut Outcome, fault: &str) {
-    outcome.faults.push((outcome.calls.len(), fault.to_owned()));
 }

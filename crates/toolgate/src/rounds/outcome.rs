@@ -9,6 +9,7 @@ use axum::http::StatusCode;
 use strum::{IntoStaticStr, VariantNames};
 use toolgate_config::{Group, Level};
 use toolgate_decide::{GroupVerdict, Routing, Why};
+use toolgate_mend::Repair;
 use toolgate_triage::Verdict;
 use toolgate_wire::{Api, Remedy, Usage, translate::Stored};
 
@@ -32,6 +33,7 @@ pub enum RemedyKind {
     FlatNames,
     OriginalCacheControl,
     DeeperCut,
+    GeneralRemedy,
 }
 
 impl From<&Remedy> for RemedyKind {
@@ -41,6 +43,7 @@ impl From<&Remedy> for RemedyKind {
             Remedy::DropUnboundReasoning => RemedyKind::UnboundReasoning,
             Remedy::FlatNames => RemedyKind::FlatNames,
             Remedy::OriginalMarkers => RemedyKind::OriginalCacheControl,
+            Remedy::General(_) => RemedyKind::GeneralRemedy,
             _ if remedy.is_of_own_tools() => RemedyKind::OwnTools,
             _ => RemedyKind::RefusedMember,
         }
@@ -82,6 +85,8 @@ pub struct Outcome {
     /// What was wrong with each bad one, by its place among them. It quotes no argument's value.
     pub faults: Vec<(usize, String)>,
     pub calls_in_reasoning: u32,
+    /// What the mender did, each with the client's tool if it was about one.
+    pub repairs: Vec<(Repair, String)>,
     pub verdicts: Vec<Verdict>,
     pub hidden_rounds: u32,
     /// How many cleared results the model asked for.
@@ -133,6 +138,7 @@ impl Outcome {
             sample: None,
             calls: Vec::new(),
             calls_in_reasoning: 0,
+            repairs: Vec::new(),
             verdicts: Vec::new(),
             hidden_rounds: 0,
             results_read: 0,

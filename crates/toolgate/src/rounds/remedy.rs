@@ -3,15 +3,16 @@
 //! A refusal's words prove nothing, so a remedy is remembered only once it has got a request
 //! through.
 
-use axum::http::header;
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use bytes::Bytes;
 use toolgate_config::{Provider, UpstreamApi};
+use toolgate_mend::Repair;
 use toolgate_wire::{
-    Api, Frame, Json, Refusal, Remedy, STREAM_OPTIONS, Sent,
+    Api, Complaint, Frame, General, Json, Refusal, Remedy, STREAM_OPTIONS, Sent, Topic,
     translate::{Flat, has_namespaces},
 };
 
-use super::{Outcome, RoundAnswer, Rounds, outcome::RemedyKind};
+use super::{Outcome, RoundAnswer, Rounds, Whole, outcome::RemedyKind, trials::Trials};
 use crate::{
     pipeline::{Plan, conversation, render},
     store::Sample,
@@ -27,6 +28,7 @@ pub(super) struct Remedies {
     taken: Vec<Remedy>,
     /// How many of them are known to work.
     proven: usize,
+    trials: Trials,
     /// Whether the provider is configured to get flat names.
     is_flat: bool,
     /// The way back from the last round, if its names were made flat.
@@ -39,9 +41,10 @@ pub(super) struct Remedies {
 
 impl Remedies {
     pub fn new(plan: &Plan, provider: &Provider) -> Remedies {
-        let taken = plan.client().remedies.clone();
+        let (taken, mends) = (plan.client().remedies.clone(), plan.group().mends());
         Remedies {
             proven: taken.len(),
+            trials: Trials::new(plan.request().api(), if mends { &taken } else { &[] }),
             taken,
             is_flat: provider.api == UpstreamApi::Flat && plan.request().api() == Api::Responses,
             flat: None,
@@ -67,6 +70,15 @@ impl Remedies {
     }
 }
 
+/// A round that the upstream did not take.
+struct Refused<'a> {
+    refusal: Refusal,
+    sent: Sent,
+    /// Its body, before the remedies that are no part of the plan.
+    body: Bytes,
+    error: Option<&'a Whole>,
+}
+
 impl Rounds {
     pub(super) async fn send(
         &mut self,
@@ -77,26 +89,33 @@ impl Rounds {
             if let Some(refusal) = self.too_long() {
                 return Ok(RoundAnswer::Whole(refusal));
             }
-            let sent = self.adapted(&body, outcome);
+            let (sent, general) = self.remedies.trials.applied(&body);
+            let sent = self.adapted(&sent, outcome);
+            if let Some(refusal) = self.lacks_runnable_tool() {
+                return Ok(RoundAnswer::Whole(refusal));
+            }
             let mut answer = self.send_once(sent.clone(), outcome).await?;
             if matches!(&answer, RoundAnswer::Whole(it) if !it.status.is_success()) {
                 self.find_window(outcome).await;
             }
-            match self.refusal_in(&answer, &sent) {
-                Some((refusal, sent)) if self.answer_refusal(&refusal, &sent, outcome).await => {
+            if let Some((refusal, sent)) = self.refusal_in(&answer, &sent) {
+                let refused = Refused {
+                    refusal,
+                    sent,
+                    body,
+                    error: match &answer {
+                        RoundAnswer::Whole(it) if !it.status.is_success() => Some(it),
+                        _ => None,
+                    },
+                };
+                if self.answer_refusal(&refused, outcome).await {
                     body = self.next_body();
                     continue;
                 }
-                // The client's part of the request passed in the first round, so this is ours.
-                Some((refusal, _)) if self.remedies.has_begun && refusal.may_blame_tools() => {
-                    outcome.sample = conversation::sample(&self.plan, true);
-                }
-                Some((refusal, _)) => {
-                    if let RoundAnswer::Whole(whole) = &mut answer {
-                        self.reword(&refusal, whole);
-                    }
-                }
-                None => self.note_acceptance(outcome),
+                let refusal = refused.refusal;
+                self.pass_on(&refusal, &mut answer, outcome);
+            } else {
+                self.note_acceptance(&general, outcome);
             }
             if let (RoundAnswer::Whole(whole), Some(flat)) = (&mut answer, &self.remedies.flat) {
                 whole.body = flat.body(whole.body.clone());
@@ -106,25 +125,113 @@ impl Rounds {
     }
 
     /// Changes the request so that it may get past `refusal`. Returns whether anything could be.
-    async fn answer_refusal(
-        &mut self,
-        refusal: &Refusal,
-        sent: &Sent,
-        outcome: &mut Outcome,
-    ) -> bool {
+    async fn answer_refusal(&mut self, refused: &Refused<'_>, outcome: &mut Outcome) -> bool {
+        let (mut refusal, sent) = (refused.refusal.clone(), &refused.sent);
+        if self.try_general(refused, &mut refusal, outcome) {
+            return true;
+        }
         // A cut loses more than a remedy does, so on a mere suspicion it comes last.
         if matches!(refusal, Refusal::FullContext { .. }) {
-            self.cut_deeper(refusal, outcome).await || self.remedy(refusal, sent, outcome)
+            self.cut_deeper(&refusal, outcome).await || self.remedy(&refusal, sent, outcome)
         } else {
-            self.remedy(refusal, sent, outcome) || self.cut_deeper(refusal, outcome).await
+            self.remedy(&refusal, sent, outcome) || self.cut_deeper(&refusal, outcome).await
         }
+    }
+
+    /// Tries what may help with an open model's server before the client's own tools or a cut are
+    /// fallen back on, since those are not taken back. If nothing is left to try, `standing` is the
+    /// refusal that the trials have left.
+    fn try_general(
+        &mut self,
+        refused: &Refused,
+        standing: &mut Refusal,
+        outcome: &mut Outcome,
+    ) -> bool {
+        let Refused { refusal, sent, .. } = refused;
+        let error = refused.error.filter(|_| self.plan.group().mends());
+        let Some((error, complaint)) = error.zip(error.and_then(complaint_in)) else {
+            return false;
+        };
+        let is_full = matches!(refusal, Refusal::FullContext { .. });
+        // The server has gone on to something that it names.
+        if is_full && complaint.likely().is_empty() {
+            self.remedies.trials.keep();
+            return false;
+        }
+        if !is_full && !refusal.is_vague() && self.light_remedy(refusal, sent, outcome) {
+            self.remedies.trials.keep();
+            return true;
+        }
+        *standing = self.remedies.trials.review(error, refusal, complaint);
+        let may_guess = !matches!(standing, Refusal::FullContext { .. });
+        let is_tried = self.trial(&refused.body, Complaint::likely, outcome)
+            || (*standing == Refusal::Unplaced && self.light_remedy(standing, sent, outcome))
+            || (may_guess && self.trial(&refused.body, Complaint::possible, outcome));
+        if !is_tried {
+            self.remedies.trials.give_up();
+        }
+        is_tried
+    }
+
+    fn trial(
+        &mut self,
+        body: &Bytes,
+        trials: fn(&Complaint) -> Vec<Vec<General>>,
+        outcome: &mut Outcome,
+    ) -> bool {
+        let Some(remedies) = self.remedies.trials.begin(body, trials) else {
+            return false;
+        };
+        note_retry(RemedyKind::GeneralRemedy, &format!("{remedies:?}"), outcome);
+        true
+    }
+
+    /// Leaves in `answer` the error that the client is to get.
+    fn pass_on(&mut self, refusal: &Refusal, answer: &mut RoundAnswer, outcome: &mut Outcome) {
+        // The client's part of the request passed in the first round, so this is ours.
+        let is_ours = self.remedies.has_begun && refusal.may_blame_tools();
+        if is_ours {
+            outcome.sample = conversation::sample(&self.plan, true);
+        }
+        let RoundAnswer::Whole(last) = answer else {
+            return;
+        };
+        // A later error is about a request that the client never sent. But it can act on a full
+        // context, and wait out a limit.
+        if matches!(refusal, Refusal::FullContext { .. }) && !is_ours {
+            self.reword(refusal, last);
+        } else if let Some(first) = self.remedies.trials.first_error()
+            && complaint_in(last).is_some()
+        {
+            *last = first;
+        }
+    }
+
+    /// Our own refusal of a flat request whose tools have all been left out.
+    fn lacks_runnable_tool(&self) -> Option<Whole> {
+        let (flat, request) = (self.remedies.flat.as_ref()?, self.plan.request());
+        let why = flat.check_runnable(request.get("tool_choice")).err()?;
+        let kind = HeaderValue::from_static("application/json");
+        Some(Whole {
+            status: StatusCode::BAD_REQUEST,
+            headers: HeaderMap::from_iter([(header::CONTENT_TYPE, kind)]),
+            body: why.body(request.api()).bytes().clone(),
+        })
     }
 
     /// Takes the first remedy for `refusal` that changes the request. Returns whether one does.
     pub(super) fn remedy(&mut self, refusal: &Refusal, sent: &Sent, outcome: &mut Outcome) -> bool {
-        if self.remedies.taken.len() >= MAX_REMEDIES {
-            return false;
-        }
+        self.take_first(self.candidates(refusal, sent), refusal, outcome)
+    }
+
+    /// The same, short of giving up what was done to the tools.
+    fn light_remedy(&mut self, refusal: &Refusal, sent: &Sent, outcome: &mut Outcome) -> bool {
+        let mut candidates = self.candidates(refusal, sent);
+        candidates.retain(|it| *it != Remedy::OriginalTools);
+        self.take_first(candidates, refusal, outcome)
+    }
+
+    fn candidates(&self, refusal: &Refusal, sent: &Sent) -> Vec<Remedy> {
         let mut candidates = Remedy::candidates(refusal, sent);
         match refusal {
             _ if !self.plan.asks_for_usage() => {}
@@ -133,18 +240,19 @@ impl Rounds {
             Refusal::Unplaced => candidates.push(Remedy::NoUnaskedUsage),
             _ => {}
         }
-        let mut candidates = candidates.into_iter();
+        candidates
+    }
+
+    fn take_first(&mut self, all: Vec<Remedy>, refusal: &Refusal, outcome: &mut Outcome) -> bool {
+        if self.remedies.taken.len() >= MAX_REMEDIES {
+            return false;
+        }
+        let mut candidates = all.into_iter();
         let Some(remedy) = candidates.find(|remedy| self.take(remedy, refusal, outcome)) else {
             return false;
         };
         let kind = RemedyKind::from(&remedy);
-        let (id, name) = (&outcome.id, kind.into_str());
-        tracing::warn!(
-            id,
-            remedy = name,
-            "the upstream refused the request; trying once more"
-        );
-        outcome.retries.push(kind);
+        note_retry(kind, kind.into_str(), outcome);
         self.remedies.taken.push(remedy);
         true
     }
@@ -240,10 +348,20 @@ impl Rounds {
             .collect()
     }
 
-    fn note_acceptance(&mut self, outcome: &mut Outcome) {
+    /// `general` are the general remedies that have changed the request.
+    fn note_acceptance(&mut self, general: &[General], outcome: &mut Outcome) {
+        for remedy in general {
+            outcome.note_left_out(remedy.leaves_out().map(str::to_owned).as_slice());
+            let repair = (repair_of(remedy.topic()), String::new());
+            if !outcome.repairs.contains(&repair) {
+                outcome.repairs.push(repair);
+            }
+        }
         outcome.window = self.unproven_window.take().or(outcome.window);
         let remedies = &mut self.remedies;
         remedies.has_begun = true;
+        let learnt = remedies.trials.accept().into_iter();
+        remedies.taken.extend(learnt.map(Remedy::General));
         if let Some(suspicion) = remedies.suspicion.take() {
             outcome.sample = Some(suspicion);
         }
@@ -256,6 +374,29 @@ impl Rounds {
             outcome.proven_remedies = Some(remedies.taken.clone());
         }
         remedies.proven = remedies.taken.len();
+    }
+}
+
+fn complaint_in(error: &Whole) -> Option<Complaint> {
+    Complaint::read(error.status.as_u16(), &error.body)
+}
+
+fn note_retry(kind: RemedyKind, remedy: &str, outcome: &mut Outcome) {
+    let id = &outcome.id;
+    tracing::warn!(
+        id,
+        remedy,
+        "the upstream refused the request; trying once more"
+    );
+    outcome.retries.push(kind);
+}
+
+fn repair_of(topic: Topic) -> Repair {
+    match topic {
+        Topic::Attachments => Repair::Attachments,
+        Topic::Schemas => Repair::Schemas,
+        Topic::Reasoning => Repair::PastReasoning,
+        Topic::Turns => Repair::Turns,
     }
 }
 

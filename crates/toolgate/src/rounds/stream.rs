@@ -112,31 +112,56 @@ impl Rounds {
             let refusal = round.refusal.as_ref().filter(|_| round.relayed.is_empty());
             let is_remedied = refusal.is_some_and(|it| self.remedy(it, &Sent::default(), outcome));
             // These are boxed, since most streams have one round and would keep room for them.
-            if !is_remedied
-                && let judging = Box::pin(self.judge(&round, outcome))
-                && let Next::Finish(calls) = batcher.during(reply, judging).await
-            {
-                reply.finish(&calls, &mut batcher.ready);
-                self.finish(reply, &round, calls, outcome);
-                let has_failed = round.ending == Ending::Failed;
-                return Ok(if has_failed { 502 } else { 200 });
-            }
-            if let Some(trailer) = output.trailer.take() {
-                trailer.received.release();
-            }
-            reply.next_round();
-            let sending = Box::pin(self.next_round(outcome));
-            received = match batcher.during(reply, sending).await? {
-                RoundAnswer::Events(received) => received,
-                RoundAnswer::Whole(whole) if whole.status.is_success() => {
-                    let cause = "the upstream did not stream a later round";
-                    return Err(Error::BadReply(cause.into()).into());
-                }
-                RoundAnswer::Whole(error) => {
-                    let failure = Failure::read(error.status.as_u16(), &error.body);
-                    return Err(Break::Refused(failure));
+            let next = match is_remedied {
+                true => Next::Round,
+                false => {
+                    batcher
+                        .during(reply, Box::pin(self.judge(&round, outcome)))
+                        .await
                 }
             };
+            let calls = match next {
+                Next::Finish(calls) => calls,
+                Next::Round => {
+                    reply.next_round(&mut batcher.ready);
+                    received = self.next_events(output, outcome).await?;
+                    continue;
+                }
+                Next::Attempt(retry) => match self.next_events(output, outcome).await {
+                    Err(_) if retry.is_of_use() => self.keep_attempt(retry, outcome),
+                    next => {
+                        self.leave_attempt(retry, &mut output.reply, &mut output.batcher.ready);
+                        received = next?;
+                        continue;
+                    }
+                },
+            };
+            output.reply.finish(&calls, &mut output.batcher.ready);
+            self.finish(&output.reply, &round, calls, outcome);
+            let has_failed = round.ending == Ending::Failed;
+            return Ok(if has_failed { 502 } else { 200 });
+        }
+    }
+
+    async fn next_events(
+        &mut self,
+        output: &mut Output<'_>,
+        outcome: &mut Outcome,
+    ) -> Result<Received, Break> {
+        if let Some(trailer) = output.trailer.take() {
+            trailer.received.release();
+        }
+        let sending = Box::pin(self.next_round(outcome));
+        match output.batcher.during(&mut output.reply, sending).await? {
+            RoundAnswer::Events(received) => Ok(received),
+            RoundAnswer::Whole(whole) if whole.status.is_success() => {
+                let cause = "the upstream did not stream a later round";
+                Err(Error::BadReply(cause.into()).into())
+            }
+            RoundAnswer::Whole(error) => {
+                let failure = Failure::read(error.status.as_u16(), &error.body);
+                Err(Break::Refused(failure))
+            }
         }
     }
 

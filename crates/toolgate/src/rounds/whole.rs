@@ -16,28 +16,36 @@ impl Rounds {
         while answer.status.is_success() {
             reply.body(&answer.body);
             let round = self.end_round(&mut reply, &mut out, outcome);
-            let said_before = self.replied.text.clone();
-            match self.judge(&round, outcome).await {
-                Next::Finish(calls) => {
-                    reply.finish(&calls, &mut out);
-                    self.finish(&reply, &round, calls, outcome);
-                    answer.body = out.into();
-                    return Ok(self.labelled(answer, reply.failure(), outcome));
+            let calls = match self.judge(&round, outcome).await {
+                Next::Finish(calls) => calls,
+                Next::Round => {
+                    reply.next_round(&mut out);
+                    answer = self.next_whole(outcome).await?;
+                    continue;
                 }
-                Next::Round => reply.next_round(),
-                // The client has seen nothing yet, and need not see the same said twice.
-                Next::Attempt => {
-                    reply.repeat_round();
-                    self.hidden().mark_last_unshown();
-                    self.replied.text = said_before;
+                Next::Attempt(retry) => {
+                    let next = self.next_whole(outcome).await;
+                    if next.as_ref().is_ok_and(|it| it.status.is_success()) || !retry.is_of_use() {
+                        self.leave_attempt(retry, &mut reply, &mut out);
+                        answer = next?;
+                        continue;
+                    }
+                    self.keep_attempt(retry, outcome)
                 }
-            }
-            answer = match self.next_round(outcome).await? {
-                RoundAnswer::Whole(next) => next,
-                RoundAnswer::Events(_) => return Err(streamed_unasked()),
             };
+            reply.finish(&calls, &mut out);
+            self.finish(&reply, &round, calls, outcome);
+            answer.body = out.into();
+            return Ok(self.labelled(answer, reply.failure(), outcome));
         }
         Ok(self.refused(answer, reply, outcome))
+    }
+
+    async fn next_whole(&mut self, outcome: &mut Outcome) -> Result<Whole, Error> {
+        match self.next_round(outcome).await? {
+            RoundAnswer::Whole(next) => Ok(next),
+            RoundAnswer::Events(_) => Err(streamed_unasked()),
+        }
     }
 
     /// The upstream's error, in the client's shape if that is another.

@@ -53,10 +53,8 @@ async fn choose_apis(
 ) -> bool {
     // The Messages route of such a server moves later system messages to the top of the prompt, so
     // that it reads the whole history again at each step.
-    let names = server.chat_models();
-    let prefers_chat = probe::is_local(provider)
-        && !names.is_empty()
-        && !names.iter().any(|name| is_claude(name))
+    let prefers_chat = has_open_models(provider, server)
+        && !server.chat_models().is_empty()
         && apis == [Api::Messages]
         && probe.serves(Api::Chat).await;
     let lacks = async |api| apis.contains(&api) && (prefers_chat || !probe.serves(api).await);
@@ -82,10 +80,22 @@ async fn choose_apis(
             },
             None,
         ) + "#";
-        let block = json!({"base_url": base_url, "api": api(lacks_messages), "for_anthropic_clients": true});
+        let block = json!({"base_url": base_url, "api": api(lacks_messages), "for_anthropic_clients": true,
+            "mend": provider.mend.unwrap_or(lacks_messages || has_open_models(provider, server))});
         ports.configure(json!({"providers": {"messages": block}}));
     }
     lacks_messages || lacks_responses
+}
+
+/// A local server that lists Claude is a proxy in front of Anthropic.
+fn has_open_models(provider: &Provider, server: &Server) -> bool {
+    probe::is_local(provider) && !server.chat_models().iter().any(|name| is_claude(name))
+}
+
+fn mend_if_open(provider: &Provider, server: &Server, ports: &mut Ports) {
+    if provider.mend.is_none() && has_open_models(provider, server) {
+        ports.configure(json!({"providers": {&provider.name: {"mend": true}}}));
+    }
 }
 
 pub fn is_claude(model: &str) -> bool {
@@ -149,12 +159,14 @@ impl ChosenServer {
         let server = match described {
             Ok(server) => server,
             Err(NoList::Unanswered(error)) => {
+                mend_if_open(&provider, &Server::default(), ports);
                 self.warnings
                     .push(format!("{error}; `toolgate doctor` can say more"));
                 return Ok(());
             }
             Err(_) => Server::default(),
         };
+        mend_if_open(&provider, &server, ports);
         self.names = server
             .chat_models()
             .into_iter()

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::{Value, json};
 
 use crate::scenes::*;
-use crate::support::{Api, Conversation, Finish, Reply, assert_extends, tools};
+use crate::support::{Api, Conversation, Reply, assert_extends, tools};
 
 /// What only the refund tool's definition says.
 const DEFINITION: &str = "Refund a charge";
@@ -135,7 +135,7 @@ async fn a_text_model_is_told_to_search_only_in_a_turn_that_asks_for_work() {
 }
 
 #[tokio::test]
-async fn a_text_model_that_only_shows_a_search_is_asked_to_make_it() {
+async fn a_search_that_a_text_model_only_shows_is_made() {
     let group = "model_groups: {small: {models: ['*'], tool_format: xml_tools}}";
     let (upstream, gateway) = start(&format!("{HIGH}\n{group}")).await;
     let query = || json!({"query": "refund"});
@@ -150,21 +150,16 @@ async fn a_text_model_that_only_shows_a_search_is_asked_to_make_it() {
         shown(REFUND, refund_arguments()),
     );
     for (api, streamed) in Api::modes() {
-        upstream.script([
-            Reply::text(&search),
-            written("find_tools", query()),
-            Reply::text(&refund),
-        ]);
+        upstream.script([Reply::text(&search), Reply::text(&refund)]);
         let answer = gateway.send(&chat(api, streamed)).await;
         assert!(answer.calls.is_empty() && answer.text.ends_with(&refund));
-        let [_, reminded, _] = latest(&upstream);
-        let told = reminded.texts("user").pop().unwrap();
-        assert!(told.starts_with("Nothing was run"), "{told}");
+        assert!(!answer.text.contains("find_tools"), "{}", answer.text);
+        let told = upstream.last().texts("user").pop().unwrap();
+        assert!(told.contains(REFUND), "{told}");
 
         for reply in [
             Reply::text("I have find_tools, which finds more."),
             Reply::text(&format!("<think>{search}</think>Which payment?")),
-            Reply::text(&search).finish(Finish::Length),
         ] {
             let before = upstream.requests().len();
             upstream.script([reply]);

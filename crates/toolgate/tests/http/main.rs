@@ -19,6 +19,7 @@ mod feedback;
 mod guesses;
 mod layers;
 mod markers;
+mod mending;
 mod metrics;
 mod opening;
 mod proxy;

@@ -109,7 +109,7 @@ async fn the_prompt_format_writes_tools_into_the_system_message_and_results_as_u
 
 #[tokio::test]
 async fn each_dialect_is_read_and_typed_by_the_clients_schema() {
-    let (upstream, gateway) = start(&xml()).await;
+    let (upstream, gateway) = start(&group("tool_format: xml_tools, mend: false")).await;
     let qwen = |n: &str| {
         format!(
             "<tool_call><function=bash><parameter=command>\n0042\n\
@@ -163,7 +163,7 @@ async fn each_dialect_is_read_and_typed_by_the_clients_schema() {
 
 #[tokio::test]
 async fn what_is_not_a_call_stays_text() {
-    let (upstream, gateway) = start(&xml()).await;
+    let (upstream, gateway) = start(&group("tool_format: xml_tools, mend: false")).await;
     for text in [
         format!("```\n{LS}\n```"),
         format!("<think>{LS}</think>"),

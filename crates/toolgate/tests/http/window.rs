@@ -109,7 +109,8 @@ async fn a_refusal_in_any_words_is_met_by_a_cut_and_teaches_the_window() {
     for (message, most_refusals) in [
         ("This model's maximum context length is 8192 tokens.", 1),
         ("Die Eingabe passt nicht in 8192.", 1),
-        ("Bad request", 2),
+        // Each of two refusals is first met by adding reasoning.
+        ("Bad request", 4),
     ] {
         let upstream = small_server(Reply::error(400, message)).await;
         let mut gateway = Gateway::start(&upstream, &format!("{TRANSLATED}{HIGH}")).await;

@@ -80,6 +80,7 @@ impl Fragments {
             position: known.unwrap_or(self.calls.len()),
             index,
             is_call: true,
+            is_prose: false,
             function: (known.is_none() && custom.is_none()).then(|| text(&name).into_owned()),
             is_held: false,
         };

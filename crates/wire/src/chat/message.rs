@@ -131,6 +131,11 @@ impl Rewrite {
         self.is_touched |= delta.replaced.is_some() || delta.set_apart.is_some();
     }
 
+    /// The reasoning that was set apart, and the text.
+    pub fn strings(&self) -> [Json; 2] {
+        [self.set_apart.to_json(), self.text.to_json()]
+    }
+
     pub fn is_touched(&self) -> bool {
         self.is_touched
     }

@@ -6,7 +6,7 @@ use toolgate_textcalls::{is_block, write_call};
 
 use crate::{
     History, Json, Request, Role, ToolChoice,
-    history::{Entry, message, text_of},
+    history::{BEFORE_GREETING, Entry, joined, message, text_of},
 };
 
 const PROMPT_OPENING: &str = "# Tools\n\nYou can call the functions listed here:\n<tools>\n";
@@ -14,9 +14,6 @@ const PROMPT_CLOSING: &str = "\n</tools>\n\nTo call one, \
     write its name and arguments as JSON inside tool_call tags, \
     one block for each call:\n<tool_call>\n{\"name\": <function-name>, \
     \"arguments\": <args-json-object>}\n</tool_call>";
-
-/// The user's turn in a conversation that the assistant opens.
-const BEFORE_GREETING: &str = "(The conversation starts.)";
 
 /// Marks the entry that [`demand`] makes. It never leaves the gateway.
 const DEMAND: &str = "toolgate_demand";
@@ -115,7 +112,7 @@ impl TextFormat {
 
     fn flatten(self, history: &History) -> Vec<Json> {
         let mut messages = Vec::with_capacity(history.entries().len());
-        let is_result = |entry: &Entry| entry.json.get("role").is_some_and(|role| role.is("tool"));
+        let is_result = |entry: &Entry| entry.answers.is_some();
         let both_system = |a: &Entry, b: &Entry| a.role == Role::System && b.role == Role::System;
         // Templates drop a second system message, and many demand that user and assistant
         // alternate.
@@ -183,31 +180,6 @@ fn alternating(messages: &[Json]) -> Vec<Json> {
     }
     let runs = turns.chunk_by(|a, b| a.get("role") == b.get("role"));
     runs.filter_map(joined).collect()
-}
-
-/// One message that says what all of `run` do. Its other members are those of the last.
-fn joined(run: &[Json]) -> Option<Json> {
-    if run.len() == 1 {
-        return run.first().cloned();
-    }
-    let contents: Vec<Json> = run.iter().filter_map(|it| it.get("content")).collect();
-    if contents.iter().all(Json::is_string) {
-        let texts = contents.iter().map(text_of).filter(|it| !it.is_empty());
-        let text = texts.collect::<Vec<_>>().join("\n\n");
-        return Some(run.last()?.with("content", Json::of(&text)));
-    }
-    let mut parts = Vec::new();
-    for content in contents {
-        if content.is_string() {
-            parts.push(Json::object([
-                ("type", Json::of("text")),
-                ("text", content),
-            ]));
-        } else {
-            parts.extend(content.items());
-        }
-    }
-    Some(run.last()?.with("content", Json::array(&parts)))
 }
 
 /// A tool's result as text. What has no text is never dropped without a trace.

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, History, Role, call_list, message};
+use super::{Entry, History, Role, call_list, message, reasoning::NOTHING_SAID};
 use crate::{
     Api, Call, Json, Request, Round,
     chat::{content as chat_content, text_format},
@@ -42,6 +42,9 @@ impl Hidden {
         remark: Option<&str>,
     ) {
         self.rounds.extend(round.spoken.iter().map(Json::detached));
+        if round.is_silent {
+            self.fill_silence(api);
+        }
         let results: Vec<Json> = answers
             .iter()
             .map(|(call, answer)| call.result(answer))
@@ -53,6 +56,24 @@ impl Hidden {
         }
         self.rounds
             .extend(remark.map(|remark| message("user", Json::of(remark))));
+    }
+
+    /// Servers refuse a turn of the assistant's that says nothing.
+    fn fill_silence(&mut self, api: Api) {
+        let words = NOTHING_SAID.get("text").unwrap_or(Json::EMPTY_STRING);
+        let is_models = |item: &mut Json| item.get("role").is_some_and(|role| role.is("assistant"));
+        let said = self
+            .rounds
+            .pop_if(is_models)
+            .unwrap_or(message("assistant", Json::NULL));
+        self.rounds.push(match api {
+            Api::Chat => said.with("content", words),
+            Api::Responses => message("assistant", words),
+            Api::Messages => {
+                let blocks = Entry::read(api, said.clone()).parts();
+                said.with("content", Json::array(blocks.iter().chain([&NOTHING_SAID])))
+            }
+        });
     }
 
     /// Defines an array of tools for the rounds that follow, in the provider's own way.
@@ -70,10 +91,15 @@ impl Hidden {
         hidden
     }
 
-    /// Notes that the client's reply leaves out what the model said in the last round.
-    pub fn mark_last_unshown(&mut self) {
-        let is_models = |item: &Json| item.get("role").is_some_and(|role| role.is("assistant"));
-        self.unshown.extend(self.rounds.iter().rposition(is_models));
+    /// The place at which the next round will start.
+    pub fn end(&self) -> usize {
+        self.rounds.len()
+    }
+
+    /// Notes that the client's reply leaves out what the model said from the place `start` on.
+    pub fn mark_unshown(&mut self, start: usize) {
+        self.unshown.retain(|place| *place < start);
+        self.unshown.extend(start..self.rounds.len());
     }
 
     /// Keeps only our answers to `calls`, for a provider that has stored everything before them.

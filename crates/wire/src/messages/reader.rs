@@ -9,8 +9,9 @@ use crate::{
         members::{items, text},
     },
     reply::{
-        event::{Kind, Piece},
+        event::{Kind, Piece, Prose},
         heard::{Heard, Part, Reader},
+        prose_parts,
         stop::Stop,
     },
 };
@@ -38,6 +39,7 @@ pub(crate) struct MessagesReader {
 struct Block {
     start: Json,
     is_call: bool,
+    is_prose: bool,
     /// The strings that deltas add to, each under the block's key for it.
     texts: Vec<(&'static str, Growing)>,
     citations: Vec<Json>,
@@ -107,11 +109,13 @@ impl MessagesReader {
 
     fn start_block(&mut self, index: Option<u64>, start: &Json) -> Piece {
         let (position, call) = (self.blocks.len(), Call::read(Api::Messages, start));
+        let is_prose = prose_parts::is_text(start);
         self.retained += start.bytes().len() + size_of::<Block>();
         self.positions.insert(index.unwrap_or(0), position);
         self.blocks.push(Block {
             start: start.detached(),
             is_call: call.is_some(),
+            is_prose,
             texts: Vec::new(),
             citations: Vec::new(),
             whole_members: 0,
@@ -120,6 +124,7 @@ impl MessagesReader {
             position,
             index,
             is_call: call.is_some(),
+            is_prose,
             function: call.and_then(|call| call.function().map(String::from)),
             is_held: false,
         }
@@ -137,6 +142,7 @@ impl MessagesReader {
             position,
             index,
             is_call: block.is_call,
+            is_prose: block.is_prose,
             function: None,
             is_held: false,
         })
@@ -230,6 +236,11 @@ impl Reader for MessagesReader {
             [text, thinking, input, None, None] => text.or(thinking).or(input),
             _ => None,
         }
+    }
+
+    fn prose(&self, event: &Json) -> Option<(Prose, Json)> {
+        let [delta, start] = event.pick(["delta", "content_block"]);
+        Some((Prose::Text, delta.or(start)?.get("text")?))
     }
 
     fn is_over(&self) -> bool {

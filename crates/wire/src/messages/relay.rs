@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::writer::{write_call, write_error, write_ping};
+use super::writer::{Block, write_call, write_error, write_ping};
 use crate::{
     Api, Call, Failure, Json,
     reply::{
         earlier::Earlier,
-        event::{Event, Kind, Piece},
+        event::{Delta, Event, Kind, Piece, Prose},
         heard::Heard,
         output::Output,
         stop::corrected_reason,
@@ -18,6 +18,9 @@ use crate::{
 #[derive(Default)]
 pub(crate) struct Relay {
     intercepts: bool,
+    /// Whether the stages read the text, whose blocks are then written anew.
+    reads_text: bool,
+    prose: Option<(Prose, Block)>,
     /// The id that the client knows the reply by.
     id: Option<Json>,
     /// How many blocks the client has been given.
@@ -36,10 +39,33 @@ struct Incoming {
 }
 
 impl Relay {
-    pub fn new(intercepts: bool) -> Relay {
+    pub fn new(intercepts: bool, reads_text: bool) -> Relay {
         Relay {
             intercepts,
+            reads_text,
             ..Relay::default()
+        }
+    }
+
+    fn write_prose(&mut self, event: &Event, out: &mut Vec<u8>) {
+        if event.data.has_type("content_block_start") {
+            self.close_prose(out);
+        }
+        for (prose, string) in event.deltas().iter().flat_map(Delta::prose) {
+            if self.prose.as_ref().is_some_and(|(open, _)| *open != prose) {
+                self.close_prose(out);
+            }
+            let (_, block) = self.prose.get_or_insert_with(|| {
+                self.blocks_shown += 1;
+                (prose, Block::open(self.blocks_shown - 1, prose, out))
+            });
+            block.add(prose, string, out);
+        }
+    }
+
+    fn close_prose(&mut self, out: &mut Vec<u8>) {
+        if let Some((prose, block)) = self.prose.take() {
+            block.close(prose, out);
         }
     }
 
@@ -48,6 +74,7 @@ impl Relay {
             self.round.has_held = true;
             return;
         }
+        self.close_prose(out);
         let index = *self
             .round
             .shown_as
@@ -66,7 +93,7 @@ impl Relay {
 
 impl Output for Relay {
     fn event(&mut self, event: &Event, earlier: &Earlier, out: &mut Vec<u8>) {
-        let holds_ending = self.round.has_held || earlier.has_rounds();
+        let holds_ending = self.round.has_held || earlier.has_rounds() || self.reads_text;
         match &event.kind {
             Kind::Opening if earlier.has_rounds() => {}
             Kind::Opening => {
@@ -74,10 +101,17 @@ impl Output for Relay {
                 self.id = id.map(|id| id.detached());
                 out.extend_from_slice(&event.raw);
             }
+            Kind::Chunk(_) => self.write_prose(event, out),
             Kind::Piece(piece) if self.intercepts => self.relay_piece(event, piece, out),
             Kind::Ending if holds_ending => self.round.ending = Some(event.data.detached()),
             Kind::Done if holds_ending => self.round.is_stop_held = true,
             _ => out.extend_from_slice(&event.raw),
+        }
+    }
+
+    fn end_round(&mut self, heard: &Heard, _: &Earlier, out: &mut Vec<u8>) {
+        if heard.failure.is_none() {
+            self.close_prose(out);
         }
     }
 
@@ -89,6 +123,7 @@ impl Output for Relay {
         if heard.failure.is_some() {
             return;
         }
+        self.close_prose(out);
         for (index, call) in (self.blocks_shown..).zip(calls) {
             write_call(index, &call.raw, &call.arguments(), out);
         }

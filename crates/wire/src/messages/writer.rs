@@ -49,15 +49,6 @@ impl MessagesWriter {
             ("usage", usage),
         ])
     }
-
-    fn start_block(&mut self, empty: &Json, out: &mut Vec<u8>) {
-        self.block = Block::start(self.blocks.len() as u64, empty, out);
-    }
-
-    fn stop_block(&mut self, whole: Json, out: &mut Vec<u8>) {
-        self.block.stop(out);
-        self.blocks.push(whole);
-    }
 }
 
 impl Writer for MessagesWriter {
@@ -68,44 +59,22 @@ impl Writer for MessagesWriter {
     }
 
     fn open(&mut self, prose: Prose, out: &mut Vec<u8>) {
-        let empty = match prose {
-            Prose::Reasoning(_) => r#"{"type":"thinking","thinking":"","signature":""}"#,
-            _ => r#"{"type":"text","text":""}"#,
-        };
-        self.start_block(&Json::literal(empty), out);
+        self.block = Block::open(self.blocks.len() as u64, prose, out);
     }
 
     fn add(&mut self, prose: Prose, string: &Json, out: &mut Vec<u8>) {
-        match prose {
-            Prose::Reasoning(_) => {
-                self.block
-                    .delta(br#""thinking_delta","thinking":"#, string, out)
-            }
-            _ => self.block.delta(br#""text_delta","text":"#, string, out),
-        }
+        self.block.add(prose, string, out);
     }
 
     fn close(&mut self, prose: Prose, whole: Json, _cut: bool, out: &mut Vec<u8>) {
-        let block = if let Prose::Reasoning(field) = prose {
-            let signature = field.signature();
-            self.block
-                .delta(br#""signature_delta","signature":"#, &signature, out);
-            let kind = Json::of("thinking");
-            Json::object([
-                ("type", kind),
-                ("thinking", whole),
-                ("signature", signature),
-            ])
-        } else {
-            Json::object([("type", Json::of("text")), ("text", whole)])
-        };
-        self.stop_block(block, out);
+        self.block.close(prose, out);
+        self.blocks.push(prose_block(prose, whole));
     }
 
     fn carry(&mut self, sealed: Json, out: &mut Vec<u8>) {
         let block = Json::object([("type", Json::of("redacted_thinking")), ("data", sealed)]);
-        self.start_block(&block, out);
-        self.stop_block(block, out);
+        Block::start(self.blocks.len() as u64, &block, out).stop(out);
+        self.blocks.push(block);
     }
 
     fn call(&mut self, call: ChatCall, _cut: bool, out: &mut Vec<u8>) {
@@ -157,14 +126,52 @@ impl Writer for MessagesWriter {
     }
 }
 
+/// The finished block of a text, or of reasoning.
+pub(crate) fn prose_block(prose: Prose, whole: Json) -> Json {
+    match prose {
+        Prose::Reasoning(field) => Json::object([
+            ("type", Json::of("thinking")),
+            ("thinking", whole),
+            ("signature", field.signature()),
+        ]),
+        _ => Json::object([("type", Json::of("text")), ("text", whole)]),
+    }
+}
+
 /// A block whose events are being written.
 #[derive(Default)]
-struct Block {
+pub(super) struct Block {
     /// Its `index` member.
     place: String,
 }
 
 impl Block {
+    pub fn open(index: u64, prose: Prose, out: &mut Vec<u8>) -> Block {
+        let empty = match prose {
+            Prose::Reasoning(_) => r#"{"type":"thinking","thinking":"","signature":""}"#,
+            _ => r#"{"type":"text","text":""}"#,
+        };
+        Block::start(index, &Json::literal(empty), out)
+    }
+
+    pub fn add(&self, prose: Prose, string: &Json, out: &mut Vec<u8>) {
+        match prose {
+            Prose::Reasoning(_) => self.delta(br#""thinking_delta","thinking":"#, string, out),
+            _ => self.delta(br#""text_delta","text":"#, string, out),
+        }
+    }
+
+    pub fn close(&self, prose: Prose, out: &mut Vec<u8>) {
+        if let Prose::Reasoning(field) = prose {
+            self.delta(
+                br#""signature_delta","signature":"#,
+                &field.signature(),
+                out,
+            );
+        }
+        self.stop(out);
+    }
+
     fn start(index: u64, empty: &Json, out: &mut Vec<u8>) -> Block {
         let place = format!(r#","index":{index}"#);
         let members = [place.as_bytes(), br#","content_block":"#, empty.bytes()];

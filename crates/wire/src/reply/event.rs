@@ -5,6 +5,7 @@ use bytes::Bytes;
 
 use crate::{Failure, Json, json::members::filled, translate::carried::Field};
 
+#[derive(Clone)]
 pub(crate) struct Event {
     /// The bytes as they came. Empty for an event of the gateway's own.
     pub raw: Bytes,
@@ -12,10 +13,11 @@ pub(crate) struct Event {
     pub kind: Kind,
 }
 
+#[derive(Clone)]
 pub(crate) enum Kind {
     /// It announces the reply.
     Opening,
-    /// A Chat chunk or completion, which may say several things at once.
+    /// A Chat chunk or completion, which may say several things at once, or another API's prose.
     Chunk(Chunk),
     /// It begins, adds to or ends a Messages block or a Responses item.
     Piece(Piece),
@@ -62,6 +64,8 @@ pub(crate) struct Piece {
     /// The number that the upstream gave the part here, which may be missing or used twice.
     pub index: Option<u64>,
     pub is_call: bool,
+    /// Whether the part is the text of an answer.
+    pub is_prose: bool,
     /// The function, if this begins a call to one.
     pub function: Option<String>,
     /// Set by a stage, if the client is not to get it now.
@@ -74,6 +78,20 @@ pub(crate) enum Prose {
     Reasoning(Field),
     Text,
     Refusal,
+}
+
+impl Kind {
+    /// What an event of a text block or item is to the stages, which see all prose as Chat has it.
+    pub fn of_prose(said: Option<(Prose, Json)>) -> Kind {
+        let mut delta = Delta::of(0);
+        if let Some((prose, string)) = said {
+            delta.set(prose, string);
+        }
+        Kind::Chunk(Chunk {
+            deltas: vec![delta],
+            ..Chunk::default()
+        })
+    }
 }
 
 impl Event {
@@ -91,6 +109,13 @@ impl Event {
             ..Chunk::default()
         };
         has_deltas.then(|| Event::new(&Bytes::new(), Json::NULL, Kind::Chunk(chunk)))
+    }
+
+    pub fn deltas_mut(&mut self) -> &mut [Delta] {
+        match &mut self.kind {
+            Kind::Chunk(chunk) => &mut chunk.deltas,
+            _ => &mut [],
+        }
     }
 
     pub fn deltas(&self) -> &[Delta] {

@@ -1,6 +1,9 @@
 //! What each API's reader does, and what it has gathered when a round ends.
 
-use super::{event::Kind, stop::Stop};
+use super::{
+    event::{Kind, Prose},
+    stop::Stop,
+};
 use crate::{Call, Failure, Json};
 
 /// Reads one round in one API, whatever a server makes of that API.
@@ -14,6 +17,11 @@ pub(crate) trait Reader: Send {
     /// The one string that an event adds to the reply. Given only if more events with other strings
     /// there would do the same as one event with their strings joined.
     fn added_text(&self, data: &Json) -> Option<Json>;
+
+    /// What an event of a text block or item adds to it.
+    fn prose(&self, _data: &Json) -> Option<(Prose, Json)> {
+        None
+    }
 
     /// Whether the upstream has said that nothing more follows.
     fn is_over(&self) -> bool;
@@ -49,6 +57,8 @@ pub(crate) struct Heard {
     /// Whether the provider keeps a Responses round, so that its items can be named by id.
     pub is_stored: bool,
     pub awaits_client: bool,
+    /// Whether a stage has changed the text of its blocks or items.
+    pub is_rewritten: bool,
 }
 
 pub(crate) struct Part {
@@ -58,6 +68,8 @@ pub(crate) struct Part {
     pub call: Option<Call>,
     pub progress: Progress,
     pub is_held: bool,
+    /// Whether a stream gave it to the stages as prose, which a relay then writes anew.
+    pub is_prose: bool,
 }
 
 /// The last that a stream said of a part.
@@ -77,6 +89,7 @@ impl Part {
             call,
             progress: Progress::Done,
             is_held: false,
+            is_prose: false,
         }
     }
 }

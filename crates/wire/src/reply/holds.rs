@@ -45,6 +45,10 @@ impl Holds {
         }
     }
 
+    pub fn is_holding(&self) -> bool {
+        self.choices.values().any(|it| it.first_held.is_some())
+    }
+
     pub fn next_round(&mut self) {
         self.choices.clear();
     }

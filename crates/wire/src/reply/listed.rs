@@ -34,13 +34,18 @@ impl Whole {
 
 impl Output for Whole {
     fn event(&mut self, event: &Event, _: &Earlier, _: &mut Vec<u8>) {
+        // What a stage says is among the parts too.
+        if event.raw.is_empty() {
+            return;
+        }
         (self.raw, self.body) = (event.raw.clone(), event.data.clone());
         // The client hears nothing before the last round, so it can be given that round's own id.
         self.id = event.data.get("id");
     }
 
-    fn next_round(&mut self, heard: &Heard, _: bool) {
-        self.earlier.extend(heard.shown().map(|it| it.json.clone()));
+    fn next_round(&mut self, heard: &Heard, is_shown: bool) {
+        let shown = heard.shown().filter(|_| is_shown);
+        self.earlier.extend(shown.map(|it| it.json.clone()));
     }
 
     fn finish(&mut self, heard: &Heard, calls: &[Call], earlier: &Earlier, out: &mut Vec<u8>) {
@@ -48,7 +53,10 @@ impl Output for Whole {
             Api::Messages => "content",
             _ => "output",
         };
-        let is_changed = earlier.may_change_usage() || heard.has_held() || self.echoed.is_some();
+        let is_changed = earlier.may_change_usage()
+            || heard.has_held()
+            || heard.is_rewritten
+            || self.echoed.is_some();
         if !is_changed || self.body.get(key).is_none() {
             return out.extend_from_slice(&self.raw);
         }

@@ -1,5 +1,7 @@
 //! What the gateway learns of one round.
 
+use toolgate_mend::Repair;
+
 use crate::{Call, Json, Refusal, Usage};
 
 /// How a round ended, from best to worst.
@@ -27,6 +29,10 @@ pub struct Round {
     pub awaits_client: bool,
     /// Whether a call was written inside the reasoning.
     pub call_in_reasoning: bool,
+    /// Whether the model said nothing, reasoning aside, and called nothing.
+    pub is_silent: bool,
+    /// What was put right in its text.
+    pub repairs: Vec<Repair>,
     /// How it ended.
     pub ending: Ending,
     /// The tokens that the upstream reported.

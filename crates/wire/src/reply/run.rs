@@ -122,14 +122,15 @@ impl Run {
         self.joined.len()
     }
 
-    /// The data of one event that says what all those after the first did.
-    pub fn joined_data(&self) -> Option<Json> {
+    /// One event that says what all those after the first did, and its data.
+    pub fn joined(&self) -> Option<(Bytes, Json)> {
         if self.joined.is_empty() {
             return None;
         }
         let (text, mut raw) = ([b"\"", &self.joined[..], b"\""].concat(), Vec::new());
         self.incoming.write(Filling::of(&text), 0, &mut raw);
-        Some(self.incoming.data_of(&raw.into()))
+        let raw = Bytes::from(raw);
+        Some((raw.clone(), self.incoming.data_of(&raw)))
     }
 
     /// The sequence number that the client expects next, if the run has given it any.

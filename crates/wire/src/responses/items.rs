@@ -19,6 +19,7 @@ pub(super) struct Items {
 pub(super) struct Item {
     json: Json,
     is_call: bool,
+    is_prose: bool,
     pub progress: Progress,
     /// Its text or arguments so far, in case the server never gives it whole.
     deltas: Growing,
@@ -56,6 +57,10 @@ impl Items {
 
     pub(super) fn get_mut(&mut self, position: usize) -> Option<&mut Item> {
         self.list.get_mut(position)
+    }
+
+    pub(super) fn is_prose(&self, position: usize) -> bool {
+        self.list.get(position).is_some_and(|item| item.is_prose)
     }
 
     pub(super) fn is_call(&self, position: usize) -> bool {
@@ -108,6 +113,7 @@ impl Items {
         self.list.push(Item {
             json: item.detached(),
             is_call: item.has_type("function_call"),
+            is_prose: item.has_type("message"),
             progress,
             deltas: Growing::default(),
         });

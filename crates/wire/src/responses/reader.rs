@@ -5,7 +5,7 @@ use crate::{
     Api, Call, Failure, Json,
     json::members::{items, text},
     reply::{
-        event::{Kind, Piece},
+        event::{Kind, Piece, Prose},
         heard::{Heard, Part, Progress, Reader},
         replay,
         stop::Stop,
@@ -75,6 +75,7 @@ impl ResponsesReader {
             position,
             index,
             is_call: self.items.is_call(position),
+            is_prose: self.items.is_prose(position),
             function: None,
             is_held: false,
         }
@@ -132,6 +133,15 @@ impl Reader for ResponsesReader {
         };
         let has_logprobs = logprobs.is_some_and(|it| it.bytes() != "[]");
         (kind.bytes().ends_with(b".delta\"") && !has_logprobs).then_some(delta)
+    }
+
+    fn prose(&self, event: &Json) -> Option<(Prose, Json)> {
+        let [kind, delta] = event.pick(["type", "delta"]);
+        match &*text(&kind) {
+            "response.output_text.delta" => Some((Prose::Text, delta?)),
+            "response.refusal.delta" => Some((Prose::Refusal, delta?)),
+            _ => None,
+        }
     }
 
     fn is_over(&self) -> bool {

@@ -2,12 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use super::events::Events;
+use super::{
+    events::Events,
+    prose::{self, ProseItem},
+};
 use crate::{
     Call, Failure, Json,
+    history::text_of,
+    json::Growing,
     reply::{
         earlier::Earlier,
-        event::{Event, Kind},
+        event::{Delta, Event, Kind, Prose},
         heard::{Heard, Progress},
         output::Output,
     },
@@ -24,6 +29,8 @@ pub(crate) type Echoed = Vec<(&'static str, Json)>;
 pub(crate) struct Relay {
     /// `None` if the reply is only watched.
     echoed: Option<Echoed>,
+    /// Whether the stages read the text, whose items are then written anew.
+    reads_text: bool,
     events: Events,
     /// The id that the client knows the reply by.
     id: Option<Json>,
@@ -42,6 +49,12 @@ struct Incoming {
     opening: Vec<Json>,
     /// The index in the client's reply of the item at each position.
     shown_as: BTreeMap<usize, u64>,
+    /// The item that we are writing, with its text so far.
+    prose: Option<(ProseItem, Growing)>,
+    /// The upstream's message, as it last gave it, until we have written ours.
+    message: Option<Json>,
+    /// The items that we have written, by their index.
+    written: BTreeMap<u64, Json>,
     ending: Option<Json>,
     has_done: bool,
 }
@@ -58,9 +71,10 @@ pub(crate) fn with_echo(response: &Json, echoed: &Echoed) -> Json {
 }
 
 impl Relay {
-    pub fn new(echoed: Option<Echoed>) -> Relay {
+    pub fn new(echoed: Option<Echoed>, reads_text: bool) -> Relay {
         Relay {
             echoed,
+            reads_text,
             ..Relay::default()
         }
     }
@@ -95,6 +109,73 @@ impl Relay {
         self.events.renumbered(event, out);
     }
 
+    fn write_prose(&mut self, event: &Event, out: &mut Vec<u8>) {
+        if let Some(item) = (!event.has_prose())
+            .then(|| event.data.get("item"))
+            .flatten()
+        {
+            if event.data.has_type("response.output_item.added") {
+                self.close_prose(out);
+            }
+            self.round.message = Some(item.detached());
+        }
+        for (prose, string) in event.deltas().iter().flat_map(Delta::prose) {
+            if self
+                .round
+                .prose
+                .as_ref()
+                .is_none_or(|it| it.0.prose != prose)
+            {
+                self.open_prose(prose, out);
+            }
+            if let Some((item, whole)) = &mut self.round.prose {
+                item.add(string, &mut self.events, out);
+                whole.push(string);
+            }
+        }
+    }
+
+    fn open_prose(&mut self, prose: Prose, out: &mut Vec<u8>) {
+        self.close_prose(out);
+        self.open(out);
+        let message = self.round.message.as_ref().filter(|_| prose == Prose::Text);
+        let id = message.and_then(|it| it.get("id"));
+        let id = id.unwrap_or_else(|| prose::fresh_id(prose));
+        let item = ProseItem::open(prose, id, self.items_shown, &mut self.events, out);
+        self.round.prose = Some((item, Growing::default()));
+        self.items_shown += 1;
+    }
+
+    /// A text that is unchanged ends as the upstream's own item, with all that is on it.
+    fn close_prose(&mut self, out: &mut Vec<u8>) {
+        let Some((open, whole)) = self.round.prose.take() else {
+            return;
+        };
+        let own = open.close(whole.to_json(), "completed", &mut self.events, out);
+        let says_it = |it: &Json| {
+            it.get("content")
+                .is_some_and(|it| text_of(&it) == whole.decoded())
+        };
+        let message = self.round.message.take_if(|_| open.prose == Prose::Text);
+        let item = message.filter(says_it).unwrap_or(own);
+        self.events.item_done(open.index, &item, out);
+        self.round.written.insert(open.index, item);
+    }
+
+    /// The round's items that the client has been given, in their order.
+    fn take_items(&mut self, heard: &Heard) -> Vec<Json> {
+        let mut items = std::mem::take(&mut self.round.written);
+        for part in heard.shown().filter(|part| !part.is_prose) {
+            items.insert(self.shown_as(part.position), part.json.clone());
+        }
+        items.into_values().collect()
+    }
+
+    /// Whether the items that end the reply may be others than the upstream's.
+    fn rewrites_output(&self, heard: &Heard, earlier: &Earlier) -> bool {
+        heard.has_held() || earlier.has_rounds() || self.reads_text
+    }
+
     fn shown_as(&mut self, position: usize) -> u64 {
         *self.round.shown_as.entry(position).or_insert_with(|| {
             self.items_shown += 1;
@@ -113,7 +194,11 @@ impl Output for Relay {
             Kind::Ending if self.round.ending.is_some() => {}
             Kind::Ending => self.round.ending = Some(event.data.detached()),
             Kind::Piece(piece) if piece.is_held => {}
+            Kind::Chunk(_) => self.write_prose(event, out),
             Kind::Piece(piece) => {
+                if !self.round.shown_as.contains_key(&piece.position) {
+                    self.close_prose(out);
+                }
                 let index = Json::of(&self.shown_as(piece.position));
                 self.write(&event.data.with("output_index", index), out);
             }
@@ -128,10 +213,14 @@ impl Output for Relay {
 
     /// Announces and ends the items for which the server did not, before ours are put after them.
     fn end_round(&mut self, heard: &Heard, earlier: &Earlier, out: &mut Vec<u8>) {
-        if self.round.ending.is_none() || !(heard.has_held() || earlier.has_rounds()) {
+        if self.round.ending.is_none() || !self.rewrites_output(heard, earlier) {
             return;
         }
-        for part in heard.shown().filter(|part| part.progress != Progress::Done) {
+        self.close_prose(out);
+        for part in heard
+            .shown()
+            .filter(|part| part.progress != Progress::Done && !part.is_prose)
+        {
             let index = self.shown_as(part.position);
             self.open(out);
             if part.progress == Progress::Unannounced {
@@ -141,8 +230,11 @@ impl Output for Relay {
         }
     }
 
-    fn next_round(&mut self, heard: &Heard, _: bool) {
-        self.earlier.extend(heard.shown().map(|it| it.json.clone()));
+    fn next_round(&mut self, heard: &Heard, is_shown: bool) {
+        if is_shown {
+            let items = self.take_items(heard);
+            self.earlier.extend(items);
+        }
         self.round = Incoming::default();
     }
 
@@ -151,14 +243,15 @@ impl Output for Relay {
             return;
         };
         self.open(out);
+        self.close_prose(out);
         for (index, call) in (self.items_shown..).zip(calls) {
             self.events.call(index, &call.raw, out);
         }
         let mut response = earlier.with_usage(&event.get("response").unwrap_or(Json::NULL));
-        if heard.has_held() || earlier.has_rounds() {
-            let shown = heard.shown().map(|part| &part.json);
+        if self.rewrites_output(heard, earlier) {
+            let shown = self.take_items(heard);
             let delivered = calls.iter().map(|call| &call.raw);
-            let output = self.earlier.iter().chain(shown).chain(delivered);
+            let output = self.earlier.iter().chain(&shown).chain(delivered);
             response = response.with("output", Json::array(output));
         }
         self.write(&event.with("response", response), out);

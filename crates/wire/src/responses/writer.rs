@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{events::Events, names::names};
+use super::{
+    events::Events,
+    prose::{self, ProseItem},
+};
 use crate::{
     Api, Failure, Json,
     call::NOTE,
@@ -22,9 +25,7 @@ pub(crate) struct ResponsesWriter {
     id: String,
     created: u64,
     items: Vec<Json>,
-    item_id: Json,
-    /// The members by which an event points into the item that is being written.
-    place: String,
+    open: Option<ProseItem>,
     events: Events,
 }
 
@@ -39,15 +40,8 @@ impl ResponsesWriter {
             id: id.to_owned(),
             created,
             items: Vec::new(),
-            item_id: Json::NULL,
-            place: String::new(),
+            open: None,
         }
-    }
-
-    /// Writes an event with the open item's place, and one more member.
-    fn part_event(&mut self, kind: &str, [key, value]: [&[u8]; 2], out: &mut Vec<u8>) {
-        self.events
-            .write(kind, [self.place.as_bytes(), key, value], out);
     }
 
     /// Writes the response object. Its tools can be most of a request, so they are copied once.
@@ -87,38 +81,13 @@ impl ResponsesWriter {
             .write(kind, [b"", br#","response":"#, &response], out);
     }
 
-    fn begin_item(&mut self, prefix: &str, part_place: &str) {
-        let index = self.items.len();
-        let id = stored::item_id(prefix, &self.id, index);
-        self.place = format!(r#","item_id":"{id}","output_index":{index}{part_place}"#);
-        self.item_id = Json::of(&id);
+    fn next_id(&self, prefix: &str) -> Json {
+        Json::of(&stored::item_id(prefix, &self.id, self.items.len()))
     }
 
     fn finish_item(&mut self, item: Json, out: &mut Vec<u8>) {
         self.events.item_done(self.items.len() as u64, &item, out);
         self.items.push(item);
-    }
-
-    fn reasoning_item(&self, summary: Json, sealed: Json) -> Json {
-        Json::object([
-            ("id", self.item_id.clone()),
-            ("type", Json::of("reasoning")),
-            ("summary", summary),
-            ("encrypted_content", sealed),
-        ])
-    }
-
-    fn prose_item(&self, prose: Prose, parts: Json, status: &str) -> Json {
-        if let Prose::Reasoning(field) = prose {
-            return self.reasoning_item(parts, field.signature());
-        }
-        Json::object([
-            ("id", self.item_id.clone()),
-            ("type", Json::of("message")),
-            ("role", Json::of("assistant")),
-            ("status", Json::of(status)),
-            ("content", parts),
-        ])
     }
 }
 
@@ -128,43 +97,25 @@ impl Writer for ResponsesWriter {
     }
 
     fn open(&mut self, prose: Prose, out: &mut Vec<u8>) {
-        let is_reasoning = matches!(prose, Prose::Reasoning(_));
-        self.begin_item(if is_reasoning { "rs" } else { "msg" }, names(prose).place);
-        if !self.translation.is_streamed {
-            return;
+        let (id, index) = (self.next_id(prose::prefix(prose)), self.items.len() as u64);
+        self.open = Some(ProseItem::open(prose, id, index, &mut self.events, out));
+    }
+
+    fn add(&mut self, _: Prose, string: &Json, out: &mut Vec<u8>) {
+        if let Some(open) = &self.open {
+            open.add(string, &mut self.events, out);
         }
-        let item = self.prose_item(prose, Json::literal("[]"), "in_progress");
-        self.events.item_added(self.items.len() as u64, &item, out);
-        let part = part(prose, Json::of(""));
-        self.part_event(names(prose).part_added, [br#","part":"#, part.bytes()], out);
     }
 
-    fn add(&mut self, prose: Prose, string: &Json, out: &mut Vec<u8>) {
-        let key: &[u8] = match prose {
-            Prose::Text => br#","logprobs":[],"delta":"#,
-            _ => br#","delta":"#,
-        };
-        self.part_event(names(prose).delta, [key, string.bytes()], out);
-    }
-
-    fn close(&mut self, prose: Prose, whole: Json, cut: bool, out: &mut Vec<u8>) {
-        let key: &[u8] = match prose {
-            Prose::Text => br#","logprobs":[],"text":"#,
-            Prose::Refusal => br#","refusal":"#,
-            Prose::Reasoning(_) => br#","text":"#,
-        };
-        self.part_event(names(prose).done, [key, whole.bytes()], out);
-        let part = part(prose, whole);
-        self.part_event(names(prose).part_done, [br#","part":"#, part.bytes()], out);
-        self.finish_item(
-            self.prose_item(prose, Json::array([&part]), status(cut)),
-            out,
-        );
+    fn close(&mut self, _: Prose, whole: Json, cut: bool, out: &mut Vec<u8>) {
+        if let Some(open) = self.open.take() {
+            let item = open.close(whole, status(cut), &mut self.events, out);
+            self.finish_item(item, out);
+        }
     }
 
     fn carry(&mut self, sealed: Json, out: &mut Vec<u8>) {
-        self.begin_item("rs", "");
-        let item = self.reasoning_item(Json::literal("[]"), sealed);
+        let item = prose::reasoning_item(&self.next_id("rs"), Json::literal("[]"), sealed);
         self.events.item_added(self.items.len() as u64, &item, out);
         self.finish_item(item, out);
     }
@@ -172,9 +123,8 @@ impl Writer for ResponsesWriter {
     fn compaction(&mut self, summary: &Json, out: &mut Vec<u8>) {
         self.items
             .extend(self.compacted_messages().cloned().unwrap_or_default());
-        self.begin_item("cmp", "");
         let item = Json::object([
-            ("id", self.item_id.clone()),
+            ("id", self.next_id("cmp")),
             ("type", Json::of("compaction")),
             ("encrypted_content", compaction::seal(summary)),
         ]);
@@ -183,9 +133,8 @@ impl Writer for ResponsesWriter {
     }
 
     fn call(&mut self, call: ChatCall, cut: bool, out: &mut Vec<u8>) {
-        self.begin_item("fc", "");
         let flat = present([
-            ("id", Some(self.item_id.clone())),
+            ("id", Some(self.next_id("fc"))),
             ("type", Some(Json::of("function_call"))),
             ("status", Some(Json::of(status(cut)))),
             ("call_id", Some(call.id)),
@@ -233,18 +182,6 @@ impl Writer for ResponsesWriter {
 
 fn status(cut: bool) -> &'static str {
     if cut { "incomplete" } else { "completed" }
-}
-
-fn part(prose: Prose, text: Json) -> Json {
-    let [kind, key] = names(prose).part;
-    present([
-        ("type", Some(Json::of(kind))),
-        (key, Some(text)),
-        (
-            "annotations",
-            (prose == Prose::Text).then_some(Json::literal("[]")),
-        ),
-    ])
 }
 
 /// The members of a response that change as it goes.

@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::{names::hash, toolbox::FREEFORM_INPUT};
+use toolgate_mend::free_text;
+
+use super::{names::hash, toolbox::Tool};
 use crate::{
     Call, Json,
     call::NOTE,
-    json::members::{filled, inside, only},
+    json::members::{filled, inside},
 };
 
 /// Stands between an upstream's id and what makes it unique.
@@ -104,14 +106,9 @@ pub(crate) fn replayable(arguments: Option<Json>) -> Json {
     }
 }
 
-/// The text of a call to a freeform tool. Models misname its one argument, or write the text bare.
-pub(crate) fn freeform_input(arguments: &Json) -> Json {
-    let written = arguments.as_str().unwrap_or_default().into_owned();
-    let Ok(parsed) = Json::parse(written) else {
-        return arguments.clone();
-    };
-    let object = parsed.edit();
-    let only = only(object.members().map(|(_, value)| value));
-    let input = object.get(FREEFORM_INPUT).or(only).unwrap_or(&parsed);
-    if input.is_string() { input } else { arguments }.clone()
+/// The text of a call to a freeform tool.
+pub(crate) fn freeform_input(tool: &Tool, arguments: &Json) -> Json {
+    let written = arguments.as_str().unwrap_or_default();
+    let text = free_text(&tool.name, &tool.parameters().text(), &written);
+    text.map_or_else(|| arguments.clone(), |text| Json::of(&text))
 }

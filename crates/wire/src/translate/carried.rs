@@ -5,11 +5,16 @@ use strum::{EnumString, IntoStaticStr};
 
 use crate::{
     Json,
-    json::members::{items, present, text},
+    json::members::{inside, items, present, text},
 };
 
 /// Tells our strings from a provider's signatures.
 const MARK: &str = "toolgate:";
+
+/// Whether a signature or a sealed state is of our making.
+pub(crate) fn is_ours(sealed: &Json) -> bool {
+    inside(sealed).starts_with(MARK.as_bytes())
+}
 
 /// Where an upstream puts reasoning. Strict servers take it back only there.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, EnumString, IntoStaticStr)]

@@ -8,6 +8,7 @@ use super::{
     items::{as_function, is_result, restored, search_result},
     names::LeftOut,
     toolbox::Toolbox,
+    untranslatable::Untranslatable,
 };
 use crate::{
     Api, Frame, Json,
@@ -67,6 +68,11 @@ impl Flat {
             request.remove("tool_choice");
         }
         (request.to_json().bytes().clone(), flat)
+    }
+
+    /// Refuses a request with this `tool_choice` if none of its tools is left.
+    pub fn check_runnable(&self, choice: Option<&Json>) -> Result<(), Untranslatable> {
+        self.toolbox.check_runnable(choice)
     }
 
     /// The kinds of tools that the model will not see.

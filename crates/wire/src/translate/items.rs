@@ -1,8 +1,10 @@
 //! Every kind of call and result that a Responses client handles, as a plain function's, and back.
 
+use toolgate_mend::FREEFORM_INPUT;
+
 use super::{
     builtin, calls,
-    toolbox::{FREEFORM_INPUT, Kind, Toolbox},
+    toolbox::{Kind, Toolbox},
 };
 use crate::{
     Json,
@@ -70,7 +72,7 @@ pub(crate) fn restored(item: &Json, toolbox: &Toolbox) -> Json {
         Kind::Freeform => {
             item.remove("arguments");
             item.set("type", Json::of("custom_tool_call"));
-            item.set("input", calls::freeform_input(&arguments));
+            item.set("input", calls::freeform_input(tool, &arguments));
         }
         Kind::Builtin(builtin) => {
             item.remove("name");

@@ -2,9 +2,12 @@
 
 use std::collections::HashMap;
 
+use toolgate_mend::FREEFORM_INPUT;
+
 use super::{
     builtin,
     names::{LeftOut, hash, name_character},
+    untranslatable::Untranslatable,
 };
 use crate::{
     Api, Json,
@@ -29,9 +32,6 @@ const PLACEHOLDER: &str = "DeferredToolPlaceholder";
 
 const NO_PARAMETERS: Json = Json::literal(r#"{"type":"object","properties":{}}"#);
 
-/// The argument that holds a freeform tool's text.
-pub(crate) const FREEFORM_INPUT: &str = "input";
-
 /// The tools of a request. One that was read from a `tools` array serves every request that has it.
 #[derive(Clone, Debug)]
 pub struct Toolbox {
@@ -55,6 +55,12 @@ pub(crate) struct Tool {
     function: Json,
     is_deferred: bool,
     is_removed: bool,
+}
+
+impl Tool {
+    pub(crate) fn parameters(&self) -> Json {
+        self.function.get("parameters").unwrap_or(NO_PARAMETERS)
+    }
 }
 
 /// How the client expects a call to a tool.
@@ -125,6 +131,18 @@ impl Toolbox {
 
     pub(crate) fn left_out(&self) -> &LeftOut {
         &self.left_out
+    }
+
+    /// The refusal of a request that has tools, but only such as its API's own provider would run.
+    /// The model would answer from memory, and the client take that for the tool's result.
+    pub(crate) fn check_runnable(&self, choice: Option<&Json>) -> Result<(), Untranslatable> {
+        let allows_none = choice.is_some_and(|it| it.is("none") || it.has_type("none"));
+        match self.left_out.0.first() {
+            Some(kind) if self.tools.is_empty() && !allows_none => {
+                Err(Untranslatable::Hosted(kind.clone()))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The functions on offer. Clients add deferred tools as they go, so those come last.

@@ -2,7 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{compaction::Compaction, names::LeftOut, stored::Stored, toolbox::Toolbox};
+use super::{
+    compaction::Compaction,
+    names::LeftOut,
+    stored::Stored,
+    toolbox::{Kind, Toolbox},
+};
 use crate::{Api, Failure, Json, Refusal, Request};
 
 /// What it takes to answer a translated request in the client's own API.
@@ -74,6 +79,23 @@ impl Translation {
     pub fn member_named(&self, flat_name: &str) -> Option<(&str, &str)> {
         let tool = self.toolbox.called(flat_name)?;
         (!tool.namespace.is_empty()).then_some((&tool.namespace, &tool.name))
+    }
+
+    /// Whether the client gets a call to `flat_name` as one free text.
+    pub fn is_freeform(&self, flat_name: &str) -> bool {
+        let tool = self.toolbox.called(flat_name);
+        tool.is_some_and(|tool| matches!(tool.kind, Kind::Freeform))
+    }
+
+    /// The flat name of the tool that the client would get a call to `name` for.
+    pub fn flat_name(&self, name: &str) -> Option<String> {
+        let tool = self.toolbox.called(name)?;
+        Some(self.toolbox.flat_name(&tool.namespace, &tool.name))
+    }
+
+    /// The client's API.
+    pub fn api(&self) -> Api {
+        self.api
     }
 
     /// The size of the copy of the input that it keeps for a stored response.

@@ -19,6 +19,12 @@ pub enum Untranslatable {
          upstream can call"
     )]
     Choice(String),
+    /// Its only tools are of this kind, or others that a provider runs itself.
+    #[error(
+        "the tool `{0}` cannot be used here: only its API's own provider can run it, and the \
+         request has no other tool. Nothing was searched or run."
+    )]
+    Hosted(String),
     /// It continues something that is not stored.
     #[error(
         "{0:.80} was not found: it was not stored, has expired, was made before a restart or by \
@@ -33,7 +39,7 @@ impl Untranslatable {
     pub fn code(&self) -> &'static str {
         match self {
             Untranslatable::Invalid(_) | Untranslatable::Choice(_) => "invalid_request",
-            Untranslatable::Unsupported(_) => "unsupported_parameter",
+            Untranslatable::Unsupported(_) | Untranslatable::Hosted(_) => "unsupported_parameter",
             Untranslatable::NotFound(_) => "previous_response_not_found",
         }
     }

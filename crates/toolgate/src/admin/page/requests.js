@@ -18,7 +18,7 @@ import {
   table,
   toolName,
 } from "./parts.js";
-import { callLine, requestLink, resultsCard, whyMissed } from "./why.js";
+import { callLine, requestLink, repairsCard, resultsCard, whyMissed } from "./why.js";
 
 const PAGE = 100;
 
@@ -37,6 +37,7 @@ const STILL_MS = 1500;
  * @typedef {Summary & Record<"triage" | "retries" | "failed_open" | "cache_breaks", string[]> & {
  *   tools: import("./api.js").PlacedTool[], stages: import("./api.js").Stage[],
  *   routing: import("./api.js").RoutingVerdict[], calls: import("./why.js").Call[],
+ *   repairs: import("./why.js").Repair[],
  *   results: import("./why.js").Results, cache_markers: string | null}} Detail
  */
 
@@ -168,6 +169,7 @@ function details(request) {
     ),
     request.cache_miss && card("Cache miss", null, h("p", {}, whyMissed(request.cache_miss))),
     calls.length > 0 && card("Calls", null, h("ul", "calls", called)),
+    repairsCard(request.repairs),
     tools.length > 0 && toolList(tools),
     tools.length > 0 && card("Savings by stage", null, stageBars(request.stages, received, request.hidden_tokens)),
     resultsCard(request.results, request.prompt_tokens),

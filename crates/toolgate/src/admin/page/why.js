@@ -1,4 +1,4 @@
-// The answers to "why": of a cache miss, of a bad call, and of a change of level.
+// The answers to "why": of a cache miss, of a bad call, of a repair, and of a change of level.
 
 import { h } from "./dom.js";
 import { brief, moment, plural, words } from "./format.js";
@@ -6,6 +6,7 @@ import { badge, card, stageBars, table, toolName } from "./parts.js";
 
 /** @typedef {{cause: string, by: string | null, tokens: number}} CacheMiss */
 /** @typedef {{name: string, check: string, fault: string | null}} Call */
+/** @typedef {{kind: string, tool: string | null}} Repair */
 /** @typedef {{stages: import("./api.js").Stage[], cleared_now: boolean, cut_to_fit: boolean, read: number}} Results */
 
 /** @type {Record<string, string>} */
@@ -45,6 +46,32 @@ export function resultsCard({ stages, cleared_now, cut_to_fit, read }, sentToken
     cleared_now && h("p", {}, `${reason}, so old results were cleared from this request on.`),
     read > 0 && h("p", {}, `The model read ${plural(read, "cleared result")} again.`),
   );
+}
+
+/** @type {Record<string, string>} */
+const REPAIRS = {
+  call_in_text: "A call was taken out of the text",
+  reasoning_in_text: "Reasoning was taken out of the answer",
+  tool_name: "The name was written in another form",
+  arguments: "Arguments were given the types and spelling of the schema",
+  wrapped_input: "The input was taken out of what was around it",
+  refused_call: "A call could not be put right, so the model was asked again",
+  missing_call: "A required call was missing, so the model was asked again",
+  empty_turn: "The turn had neither text nor call, so the model was asked again",
+  repeated_call: "The model was told that it repeats itself",
+  attachments: "A note stood for an attachment that the server refuses",
+  schemas: "The server got simpler schemas, since it refuses the client's",
+  past_reasoning: "Earlier reasoning was filled in or left out, as the server demands",
+  turns: "The history got the turns or ids that the server's template demands",
+};
+
+/**
+ * What the mender did, if anything.
+ * @param {Repair[]} repairs
+ */
+export function repairsCard(repairs) {
+  const lines = repairs.map(({ kind, tool }) => h("li", {}, tool !== null && toolName(tool), REPAIRS[kind] ?? words(kind)));
+  return lines.length > 0 && card("Repairs", null, h("ul", "calls", lines));
 }
 
 /** @param {Call} call */

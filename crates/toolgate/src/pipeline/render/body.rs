@@ -5,7 +5,7 @@ use toolgate_bill::Prompt;
 use toolgate_config::ToolFormat;
 use toolgate_wire::{Hidden, History, Placement, Request, TextFormat, ToolLines};
 
-use super::{history, markers, remedies};
+use super::{history, markers, open_models, remedies};
 use crate::pipeline::{Plan, catalogue::Form};
 
 /// A request as it goes upstream.
@@ -27,6 +27,8 @@ pub fn outgoing(plan: &Plan, rounds: &Hidden) -> Outgoing {
     if let Some(tokens) = plan.room_for_reply(&prompt) {
         request.lower_output_limit(tokens.into());
     }
+    // It moves no more than a few words, and would have every result counted anew.
+    open_models::align(plan, &mut request);
     Outgoing {
         prompt,
         body: request.to_bytes(),
@@ -50,6 +52,7 @@ fn request(plan: &Plan, rounds: &Hidden) -> Request {
     for (index, edited) in &plan.results.edits {
         history.put(*index, edited.clone());
     }
+    open_models::note_loops(plan, &mut history);
     history.rewrite_calls(|call| history::for_upstream(plan, call));
     history::compress_tool_lists(plan, &mut history);
 
@@ -57,6 +60,7 @@ fn request(plan: &Plan, rounds: &Hidden) -> Request {
     history::restore(plan, &mut history);
     history::continue_stored(plan, &mut request, &mut history, rounds);
     history.append_rounds(&history::deliverable(plan, rounds));
+    history.drop_own_signatures();
 
     // 3. Write the history before the tools, which may stand in one of its entries.
     write_history(plan, &mut request, &history);

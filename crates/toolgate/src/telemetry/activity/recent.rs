@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use toolgate_bill::{CacheMiss, statement::Summary};
 use toolgate_config::{Group, Level};
 use toolgate_decide::{Routing, Why};
+use toolgate_mend::Repair;
 use toolgate_triage::Verdict;
 use toolgate_wire::{Api, Usage};
 
@@ -63,6 +64,7 @@ pub struct PastRequest {
     results: PastResults,
     routing: Option<Routing>,
     calls: Vec<PastCall>,
+    repairs: Vec<(Repair, String)>,
     verdicts: Vec<Verdict>,
     hidden_rounds: u32,
     hidden_tokens: u64,
@@ -242,6 +244,7 @@ impl Recent {
             self.recall_ranking(tools);
         }
         let plan = outcome.plan.as_ref();
+        let repairs = outcome.repairs.iter().take(MAX_CALLS);
         let request = PastRequest {
             number: self.count,
             id: outcome.id.clone(),
@@ -257,6 +260,9 @@ impl Recent {
             tools,
             routing: outcome.routing().cloned(),
             calls,
+            repairs: Vec::from_iter(
+                repairs.map(|(kind, tool)| (*kind, short_name(tool).to_owned())),
+            ),
             verdicts: outcome.verdicts.iter().take(MAX_CALLS).copied().collect(),
             hidden_rounds: outcome.hidden_rounds,
             results: PastResults::of(outcome).unwrap_or_default(),
@@ -441,6 +447,8 @@ impl PastRequest {
         detail["cache_markers"] = results.markers.into();
         detail["routing"] = json!(RoutingVerdict::list(self.routing.as_ref()));
         detail["calls"] = self.calls.iter().map(PastCall::to_json).collect();
+        let repair = |(kind, tool): &(Repair, String)| json!({"kind": kind.as_str(), "tool": (!tool.is_empty()).then_some(tool)});
+        detail["repairs"] = self.repairs.iter().map(repair).collect();
         detail["triage"] = json!(self.verdicts);
         detail["retries"] = self.retries.iter().map(|it| it.into_str()).collect();
         detail["failed_open"] = self.failed_open.iter().map(|it| it.into_str()).collect();

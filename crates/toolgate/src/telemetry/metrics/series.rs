@@ -5,6 +5,7 @@ use std::time::Duration;
 use prometheus::{Gauge, Histogram, IntCounter, IntCounterVec};
 use strum::VariantNames;
 use toolgate_config::Level;
+use toolgate_mend::Repair;
 use toolgate_wire::Api;
 
 use super::Families;
@@ -32,6 +33,7 @@ pub(super) struct Series {
     /// In the order of [`counts`].
     counts: [IntCounter; 8],
     calls: Labelled,
+    repairs: Labelled,
     cache_breaks: Labelled,
     retries: Labelled,
 }
@@ -137,6 +139,7 @@ impl Series {
             ]
             .map(counter),
             calls: Labelled::new(&families.calls, group, CallCheck::VARIANTS),
+            repairs: Labelled::new(&families.repairs, group, Repair::VARIANTS),
             cache_breaks: Labelled::new(&families.cache_breaks, group, CacheBreak::VARIANTS),
             retries: Labelled::new(&families.retries, group, RemedyKind::VARIANTS),
         }
@@ -174,6 +177,9 @@ impl Series {
             .calls
             .iter()
             .for_each(|(_, check)| self.calls.add(check.into_str(), 1));
+        for (kind, _) in &outcome.repairs {
+            self.repairs.add(kind.as_str(), 1);
+        }
         outcome
             .plan
             .iter()

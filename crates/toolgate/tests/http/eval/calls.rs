@@ -130,6 +130,23 @@ async fn calls_written_as_text_count_only_through_the_gateway() {
 }
 
 #[tokio::test]
+async fn the_same_rows_are_asked_with_the_mender_and_without() {
+    let upstream = Upstream::start().await;
+    upstream.otherwise(Reply::call("Get_Weather", json!({"city": "NYC"})));
+    let files = Gateway::builder()
+        .upstream(&upstream)
+        .file("rows.jsonl", cases(1))
+        .flags(&["--mend", "--results", "kept.jsonl"]);
+    for _ in 0..2 {
+        let report = report!(files.run(&ASK, "").await);
+        let row = |it: &Value| json!([it["mender"], it["right"]["count"]]);
+        let rows = Vec::from_iter(list(&report["calls"]).iter().map(row));
+        assert_eq!(rows, [json!(["on", 1]), json!(["off", 0])]);
+        assert_eq!(upstream.requests().len(), 2);
+    }
+}
+
+#[tokio::test]
 async fn a_run_resumes_and_asks_again_only_what_has_changed() {
     let upstream = Upstream::start().await;
     upstream.script([

@@ -69,7 +69,9 @@ async fn a_draft_in_reasoning_that_the_template_opened_is_not_delivered() {
         upstream.script([Reply::text(&(draft.clone() + "Which folder?"))]);
         let answer = gateway.send(&chat(streamed)).await;
         assert_eq!((answer.calls.len(), answer.finish), (0, Some(Finish::Stop)));
-        assert!(answer.text.ends_with("</think>\nWhich folder?"));
+        // A stream has shown the reasoning before its end says what it was.
+        assert!(answer.text.ends_with("Which folder?"));
+        assert_eq!(answer.text.contains("</think>"), streamed);
     }
 }
 

@@ -3,7 +3,8 @@ use std::sync::Arc;
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 
 use crate::{
-    Api, Failure, Frame, Interception, Reply, Request, Schemas, TextCalls, translate::Translation,
+    Api, Expected, Failure, Frame, Interception, Reply, Request, Schemas, TextCalls, TextSettings,
+    translate::Translation,
 };
 
 /// Events in which `@` stands for a text, and `#` for padding.
@@ -71,6 +72,8 @@ fn holding() -> Option<Interception> {
     Some(Interception {
         holds: Arc::new(|name| name == "held"),
         text_calls: None,
+        owes_call: false,
+        may_be_verbatim: true,
         echoed: Vec::new(),
         sums_usage: false,
     })
@@ -98,7 +101,7 @@ fn outcome(mut reply: Reply, events: &[Frame], uses_runs: bool) -> (String, Stri
             reply.finish(&round.held, &mut out);
             reply.fail(&Failure::cut(), &mut out);
         } else {
-            reply.next_round();
+            reply.next_round(&mut Vec::new());
         }
     }
     (String::from_utf8(out).unwrap(), rounds)
@@ -164,7 +167,7 @@ fn the_usual_events_of_providers_make_runs_in_every_round() {
                 }
                 assert_eq!(reply.run.as_ref().unwrap().joined, b"twothree ", "{shape}");
                 reply.end_round(&mut Vec::new());
-                reply.next_round();
+                reply.next_round(&mut Vec::new());
             }
         }
     }
@@ -197,7 +200,11 @@ fn text_that_may_hold_calls_is_the_same_in_a_run_and_out_of_one() {
     let mut interception = holding().unwrap();
     interception.text_calls = Some(TextCalls {
         schemas: Arc::new(NoSchemas),
-        in_reasoning: false,
+        settings: TextSettings {
+            calls: Expected::InText,
+            sets_reasoning_apart: false,
+            calls_in_reasoning: false,
+        },
     });
     for seed in 0..300 {
         let results = [["@1", "@1"], ["@1", "@2"]].map(|marks| {

@@ -5,49 +5,9 @@ use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
 
-use crate::opening::Progress;
-
-/// Follows brackets and strings through streamed JSON.
-#[derive(Default)]
-pub(crate) struct Nesting {
-    depth: usize,
-    quote: Option<char>,
-    escaped: bool,
-    /// A quote opens a string only where one can stand, so a stray quote does not swallow the
-    /// closing tag.
-    string_may_start: bool,
-}
-
-impl Nesting {
-    /// Takes the next character. The value is complete when it closes the outermost bracket.
-    pub(crate) fn push(&mut self, c: char) -> Progress {
-        if let Some(quote) = self.quote {
-            if c == quote && !self.escaped {
-                self.quote = None;
-            }
-            self.escaped = c == '\\' && !self.escaped;
-            return Progress::InValue;
-        }
-        let before = self.depth;
-        match c {
-            '"' | '\'' if self.string_may_start => self.quote = Some(c),
-            '{' | '[' => self.depth = before.saturating_add(1),
-            '}' | ']' => self.depth = before.saturating_sub(1),
-            _ if c.is_whitespace() => return Progress::Open,
-            _ => {}
-        }
-        self.string_may_start = matches!(c, '{' | '[' | ',' | ':');
-        if before == 1 && self.depth == 0 {
-            Progress::Complete
-        } else {
-            Progress::Open
-        }
-    }
-}
-
 /// Cuts text into strings, words and single other characters. A string that never ends is the last
 /// token.
-pub(crate) fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
+pub fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     std::iter::from_fn(move || {
         let first = text.chars().next()?;
@@ -71,13 +31,14 @@ fn string_length(text: &str, quote: char) -> Option<usize> {
     })
 }
 
-pub(crate) fn is_strict(text: &str) -> bool {
+/// Whether `text` is one JSON value.
+pub fn is_strict(text: &str) -> bool {
     serde_json::from_str::<IgnoredAny>(text).is_ok()
 }
 
 /// `text` as strict JSON, given that its only faults are raw control characters in strings,
 /// Python's quotes and constants, and trailing commas.
-pub(crate) fn strict(text: &str) -> Option<Cow<'_, str>> {
+pub fn strict(text: &str) -> Option<Cow<'_, str>> {
     let text = text.trim();
     if is_strict(text) {
         return Some(Cow::Borrowed(text));
@@ -127,7 +88,7 @@ fn push_string(token: &str, json: &mut String) -> Option<()> {
 }
 
 /// Strict JSON on one line, with a space after each comma and colon.
-pub(crate) fn spaced(json: &str) -> String {
+pub fn spaced(json: &str) -> String {
     let mut spaced = String::with_capacity(json.len());
     for token in tokens(json).filter(|token| !token.trim().is_empty()) {
         spaced.push_str(token);
@@ -136,4 +97,9 @@ pub(crate) fn spaced(json: &str) -> String {
         }
     }
     spaced
+}
+
+/// `text` as a JSON string.
+pub fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
 }
