@@ -1,10 +1,12 @@
 //! Runs the stages over the tools of a catalogue, in order.
 
+use lazy_regex::regex_find;
+
 use crate::catalogue::Catalogue;
 use crate::cuts::{Cut, Cuts, Reason};
 use crate::recipe::Recipe;
 use crate::steps::{Stage, Steps};
-use crate::text::whitespace;
+use crate::text::{sentences, whitespace};
 use crate::tool::{Problem, Tool};
 use crate::truncate::Truncation;
 use crate::{dedupe, minify, probe};
@@ -128,6 +130,26 @@ impl<'a> Compressor<'a> {
             Some(Ok(steps)) if !steps.is_empty() => cuts.into_list(),
             _ => Vec::new(),
         }
+    }
+
+    /// The sentence that says what the tool at `index` does, given the `description` that it is
+    /// sent with.
+    pub fn summary<'d>(&self, index: usize, description: &'d str) -> &'d str {
+        let leading = self.catalogue.leading_sentences(index);
+        let own = leading.first().and_then(|&at| {
+            let text = self.catalogue.sentences(index).get(at)?.text;
+            description
+                .get(description.find(text)?..)?
+                .get(..text.len())
+        });
+        let first = || {
+            sentences::split(description)
+                .first()
+                .map_or("", |it| it.text)
+        };
+        let summary = own.unwrap_or_else(first);
+        let label = regex_find!(r"(?i-u)^(?:\w+ )?description: *", summary);
+        &summary[label.map_or(0, str::len)..]
     }
 
     fn given(&self, tool: &Tool) -> Option<&'a str> {

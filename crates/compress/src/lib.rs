@@ -43,7 +43,7 @@ pub use cuts::{Cut, Reason};
 pub use json::compact;
 pub use recipe::{Minify, ParameterLevel, Recipe, ToolLevel, Truncate};
 pub use share::{Form, Shared, share_text};
-pub use signature::{NOTATION, Signatures, signature, signatures};
+pub use signature::{NOTATION, Short, Signatures, short_signature, signature, signatures};
 pub use steps::Stage;
 pub use tool::{Problem, Tool};
 pub use validate::{BadArguments, Validator};

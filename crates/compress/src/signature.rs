@@ -5,12 +5,14 @@
 
 mod graph;
 mod reader;
+mod short;
 mod summary;
 mod syntax;
 
 use crate::json::Json;
 use crate::{Tool, compact};
 use graph::{Graph, Printed, TypeId};
+pub use short::{Short, short_signature};
 
 /// Tells a model how to read signatures.
 pub const NOTATION: &str =

@@ -170,8 +170,11 @@ pub struct Retrieve {
     pub top_k: Option<usize>,
     /// The tokens that retrieved tools may take, where the user set them.
     pub token_budget: Option<u32>,
-    /// The lowest score of a retrieved tool.
-    pub similarity_threshold: f32,
+    /// Whether picks may be short signatures.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub short_picks: bool,
+    /// The lowest score of a retrieved tool, where the user set it.
+    pub similarity_threshold: Option<f32>,
     /// The share of a score that comes from usage.
     pub frequency_weight: f32,
     /// Tools that are always offered.

@@ -1,4 +1,9 @@
 //! The list of tools that the model reads, kept within a token budget.
+//!
+//! It has a line for each namespace: the shared prefix, a few words that set it apart, and the names.
+//! Over budget it loses the summaries, if that is enough. Otherwise the largest namespaces show a
+//! sample of their names, and then the smallest are only counted. What it leaves out can still be
+//! found by query or namespace.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};

@@ -5,6 +5,9 @@ use std::sync::Arc;
 
 use crate::bm25::Bm25;
 use crate::family::{families, preambles};
+use crate::lexicon::Meaning;
+use crate::naming;
+use crate::prior::priors;
 use crate::words::hash;
 use crate::{Namespaces, Terms};
 
@@ -26,8 +29,11 @@ pub struct Index {
     pub(crate) is_alone: Vec<bool>,
     /// The length of what stands before each slot's short name.
     pub(crate) prefixes: Vec<usize>,
-    /// The hashes of each slot's name and short name.
-    pub(crate) names: Vec<[u64; 2]>,
+    /// What a turn's words are compared with: each slot's name and short name.
+    pub(crate) keys: Vec<[u64; 2]>,
+    pub(crate) meanings: Vec<Meaning>,
+    /// Each slot's log odds before a turn is read.
+    pub(crate) priors: Vec<f32>,
     /// Pairs of slots where the first tool's text names the second, as in "call `resolve_id`
     /// first".
     pub(crate) references: Vec<(usize, usize)>,
@@ -51,7 +57,7 @@ impl Index {
 
         let preambles = preambles(&tools);
         let (mut family_keys, mut names, mut scopes) = (Vec::new(), Vec::new(), Vec::new());
-        let mut prefixes = Vec::new();
+        let (mut prefixes, mut keys) = (Vec::new(), Vec::new());
         for (slot, &tool) in positions.iter().enumerate() {
             let (name, namespace) = (&tools[slot].name, namespaces.of(tool));
             family_keys.push(match preambles[slot] {
@@ -60,6 +66,7 @@ impl Index {
             });
             let short = namespaces.short_name(tool).unwrap_or(name);
             names.push([hash(name), hash(short)]);
+            keys.push([name, short].map(naming::key));
             prefixes.push(name.len().saturating_sub(short.len()));
             scopes.push(namespace);
         }
@@ -68,7 +75,10 @@ impl Index {
         for (slot, &first) in families.iter().enumerate().filter(|(a, b)| a != *b) {
             (is_alone[slot], is_alone[first]) = (false, false);
         }
+        let meanings = tools.iter().zip(&preambles);
         Index {
+            meanings: meanings.map(|(tool, it)| tool.meaning(it.len())).collect(),
+            priors: priors(&tools, &families),
             is_alone,
             prefixes,
             references: references(&tools, &names, &scopes),
@@ -78,13 +88,13 @@ impl Index {
             positions,
             slots,
             families,
-            names,
+            keys,
         }
     }
 
     /// The memory that this holds, in bytes, without the [`Terms`] that it shares with its maker.
     pub fn weight(&self) -> usize {
-        let each_tool = size_of::<Arc<Terms>>() + 5 * size_of::<usize>() + size_of::<[u64; 2]>();
+        let each_tool = size_of::<Arc<Terms>>() + 8 * size_of::<usize>() + size_of::<Meaning>();
         size_of::<Index>()
             + self.tools.len() * each_tool
             + size_of_val(&*self.references)

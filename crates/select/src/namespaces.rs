@@ -1,5 +1,9 @@
 //! Which server or API each tool belongs to, judged from its name, and the way back from a written
 //! name to a tool.
+//!
+//! `mcp__github__create_issue`, `github__create_issue`, `mcp_github_create_issue` and
+//! `github.create_issue` are in `github`. `browser_click` is in `browser` if another tool starts the
+//! same way. A common verb is no namespace, nor is `mcp`. A configured mapping overrides all these.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -169,7 +173,8 @@ impl Namespaces {
         alike.into_iter().map(|(.., tool)| tool).collect()
     }
 
-    pub(crate) fn short_name(&self, tool: usize) -> Option<&str> {
+    /// A tool's name without the part that names its server.
+    pub fn short_name(&self, tool: usize) -> Option<&str> {
         self.tools.get(tool).map(|member| member.short.as_str())
     }
 

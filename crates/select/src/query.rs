@@ -1,11 +1,15 @@
 //! What a conversation asks for: the current turn, its clauses, what it implies, and the turns just
 //! before it.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use crate::asking::{COURTESY, FULL_WIDTH_STOPS, ends_in_question, is_inquiry, request_odds};
 use crate::glossary::suggested;
 use crate::hints::hints;
-use crate::words::{Term, distinct_terms, head, mentions, tail};
+use crate::lexicon::Meaning;
+use crate::naming::{self, Naming};
+use crate::words::{Term, distinct_terms, head, tail};
 
 /// How much of each end of a turn is read, in bytes. People put the request before or after what
 /// they paste.
@@ -15,7 +19,9 @@ const EMBEDDED_BYTES: usize = 350;
 /// How much of the end of a reply is read. That is where a model asks what to do next.
 const LAST_WORDS_BYTES: usize = 300;
 const MOST_TERMS_OF_ASSENT: usize = 3;
-const COURTESY_BYTES: usize = 200;
+/// What a turn's log odds of being a request gain where it answers a question.
+const ANSWER: f32 = 1.0;
+const MOST_INITIALS: usize = 8;
 const MOST_CLAUSES: usize = 6;
 const EARLIER_TURNS: usize = 2;
 
@@ -30,7 +36,18 @@ pub struct Query {
     pub(crate) passages: Vec<Passage>,
     pub(crate) hints: Vec<Vec<Term>>,
     /// What the current turn says that may be a tool's name.
-    pub(crate) mentions: Vec<u64>,
+    pub(crate) words: HashMap<u64, Naming>,
+    /// As much of the current turn as is ranked by.
+    pub(crate) text: String,
+    /// That of the current turn, and of what it leans on.
+    pub(crate) meaning: Meaning,
+    /// The log odds that the turn is a request, by its form.
+    pub(crate) request_odds: f32,
+    pub(crate) is_inquiry: bool,
+    /// Whether it gives a number that may be that of an issue, an order or a job.
+    pub(crate) has_number: bool,
+    /// Its abbreviations of two capitals, in lower case.
+    pub(crate) initials: Vec<[u8; 2]>,
 }
 
 /// A piece of text that is matched against the tools on its own. It has at least one term.
@@ -56,6 +73,7 @@ pub(crate) enum Role {
 impl Query {
     /// Reads the user's turns, oldest first. The last is the current one.
     pub fn new(turns: &[&str]) -> Query {
+        let words = naming::words(turns.last().unwrap_or(&""));
         let mut turns = turns.iter().rev().map(|turn| ends(turn.trim(), READ_BYTES));
         let current = turns.next().unwrap_or_default();
         let mut passages: Vec<_> = Passage::new(Role::Current, &current).into_iter().collect();
@@ -66,14 +84,22 @@ impl Query {
                 .iter()
                 .filter_map(|clause| Passage::new(Role::Clause, clause)),
         );
+        let mut meaning = Meaning::of(&current);
         for turn in turns.take(EARLIER_TURNS) {
+            meaning = meaning.plus(weight, &Meaning::of(&turn));
             passages.extend(Passage::new(Role::Earlier(weight), &turn));
             weight /= 2.0;
         }
         Query {
             passages,
             hints: hints(&current).into_iter().map(distinct_terms).collect(),
-            mentions: mentions(&current),
+            words,
+            meaning,
+            request_odds: request_odds(&current),
+            is_inquiry: is_inquiry(&current),
+            has_number: current.split_whitespace().any(is_number),
+            initials: initials(&current),
+            text: current,
         }
     }
 
@@ -85,8 +111,14 @@ impl Query {
             let last_words = tail(reply.trim(), LAST_WORDS_BYTES);
             let role = Role::Earlier(leaning(said));
             self.passages.extend(Passage::new(role, last_words));
+            self.meaning = self.meaning.plus(leaning(said), &Meaning::of(last_words));
+            self.request_odds += ANSWER * f32::from(ends_in_question(last_words));
         }
         self
+    }
+
+    pub(crate) fn is_courtesy(&self) -> bool {
+        self.request_odds < COURTESY
     }
 
     /// The texts to embed: at most ten, and none for a turn that is all courtesy. An earlier turn
@@ -99,9 +131,20 @@ impl Query {
     }
 }
 
-/// Whether `turn` only greets or thanks.
-pub fn is_courtesy(turn: &str) -> bool {
-    turn.len() <= COURTESY_BYTES && distinct_terms(turn).is_empty()
+fn is_number(word: &str) -> bool {
+    let digits = word.trim_matches(|c: char| c.is_ascii_punctuation());
+    (2..=6).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn initials(text: &str) -> Vec<[u8; 2]> {
+    let abbreviation = |word: &str| match *word.as_bytes() {
+        [a @ b'A'..=b'Z', b @ b'A'..=b'Z'] | [a @ b'A'..=b'Z', b @ b'A'..=b'Z', b's'] => {
+            Some([a, b].map(|letter| letter.to_ascii_lowercase()))
+        }
+        _ => None,
+    };
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric());
+    words.filter_map(abbreviation).take(MOST_INITIALS).collect()
 }
 
 impl Passage {
@@ -144,7 +187,6 @@ fn ends(text: &str, bytes: usize) -> String {
 fn clauses(text: &str) -> Vec<String> {
     let mut clauses = Vec::new();
     let (mut start, mut end) = (0, 0);
-    const FULL_WIDTH_STOPS: [char; 5] = ['。', '\u{ff0c}', '\u{ff1b}', '\u{ff1f}', '\u{ff01}'];
     for word in text.split_inclusive(|c: char| c.is_whitespace() || FULL_WIDTH_STOPS.contains(&c)) {
         end += word.len();
         let bare = word.trim_end_matches(' ');

@@ -1,8 +1,15 @@
 //! How relevant each tool is to a query, from 0 to 1: words, meaning, hints and related tools,
 //! combined.
+//!
+//! A turn is matched whole and clause by clause, so that each step of a request finds its tools. The
+//! two turns before count more as the current one says less, and a turn of a few words is also ranked
+//! on the end of the reply before it. A relevant tool raises those that its description names, its
+//! family, and what must come before it. Only the tools' original text is read.
 
 use std::sync::Arc;
 
+use crate::lexicon::dot;
+use crate::naming::Naming;
 use crate::query::Role;
 use crate::words::Term;
 use crate::{Habit, Index, Query};
@@ -56,7 +63,7 @@ impl Index {
         for hint in &query.hints {
             raise(&mut scores, HINT, self.hinted(hint));
         }
-        let named = (0..self.names.len()).map(|slot| self.is_named(query, slot));
+        let named = (0..scores.len()).map(|it| self.naming(query, it) == Some(Naming::Certain));
         raise(&mut scores, 1.0, named.map(f32::from));
         self.raise_related(&mut scores, called);
         self.raise_prerequisites(&mut scores, habits);
@@ -68,11 +75,10 @@ impl Index {
         scores
     }
 
-    /// Whether the current turn says the tool's name, in full or without its namespace.
-    pub(crate) fn is_named(&self, query: &Query, slot: usize) -> bool {
-        self.names[slot]
-            .iter()
-            .any(|name| query.mentions.binary_search(name).is_ok())
+    /// How well the turn's own words match any tool.
+    pub(crate) fn best_match(&self, query: &Query) -> f32 {
+        let scores = self.best_in(Role::Current, query, None);
+        scores.into_iter().fold(0.0, f32::max)
     }
 
     fn fits(&self, query: &Query, vectors: &Vectors) -> bool {
@@ -234,17 +240,4 @@ fn relative(mut scores: Vec<f32>, convincing: f32) -> Vec<f32> {
         *score /= best;
     }
     scores
-}
-
-/// Separate sums let the compiler use vector instructions.
-fn dot(a: &[f32], b: &[f32]) -> f32 {
-    const LANES: usize = 16;
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
-    let mut sums = [0.0; LANES];
-    for (a, b) in a.iter().zip(b) {
-        for lane in 0..LANES {
-            sums[lane] += a[lane] * b[lane];
-        }
-    }
-    sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
 }

@@ -1,9 +1,13 @@
 //! What ranking needs to know about one tool, whatever catalogue it is in.
 
+use std::sync::OnceLock;
+
 use serde_json::Value;
 
 use crate::identifier::Identifier;
+use crate::lexicon::Meaning;
 use crate::namespaces::without_mcp;
+use crate::prior::Traits;
 use crate::words::{Term, each_term, head, mentions, spaced};
 
 /// How much of each field is read, in bytes.
@@ -35,6 +39,9 @@ pub struct Terms {
     /// What the descriptions say that may be another tool's name.
     pub(crate) mentions: Vec<u64>,
     pub(crate) identifiers: Vec<Identifier>,
+    pub(crate) traits: Traits,
+    /// What it means after a preamble of this length, which is that of its first catalogue.
+    meaning: OnceLock<(usize, Meaning)>,
 }
 
 /// The text of a schema, by field.
@@ -93,6 +100,8 @@ impl Terms {
             .flatten()
             .filter_map(|name| Identifier::of(name.as_str()?));
         Terms {
+            traits: Traits::of(own_name(name), parsed.as_ref().unwrap_or(&Value::Null)),
+            meaning: OnceLock::new(),
             identifiers: identifiers.take(MOST_IDENTIFIERS).collect(),
             name: name.to_owned(),
             description: head(description.trim(), KEPT_BYTES).to_owned(),
@@ -126,6 +135,19 @@ impl Terms {
             + size_of_val(&*self.counts)
             + size_of_val(&*self.mentions)
             + size_of_val(&*self.identifiers)
+            + self.traits.weight()
+    }
+
+    /// What it does, where its description's first `preamble` bytes are shared with other tools.
+    pub(crate) fn meaning(&self, preamble: usize) -> Meaning {
+        let read = || {
+            let name = Meaning::of(head(own_name(&self.name), NAME_BYTES));
+            Meaning::of(&self.embedding_text(preamble)).plus(1.0, &name)
+        };
+        match self.meaning.get_or_init(|| (preamble, read())) {
+            (known, meaning) if *known == preamble => meaning.clone(),
+            _ => read(),
+        }
     }
 
     /// The text to embed. The description's first `preamble` bytes are shared with other tools and
@@ -142,6 +164,11 @@ impl Terms {
             parameters => format!("{name}: {description} ({parameters})"),
         }
     }
+}
+
+/// A name without the server that an MCP client puts before it.
+fn own_name(name: &str) -> &str {
+    name.rsplit("__").next().unwrap_or(name)
 }
 
 impl<'a> Schema<'a> {

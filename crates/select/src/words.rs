@@ -117,7 +117,7 @@ pub(crate) fn is_stop_word(word: &str) -> bool {
 
 /// Thai, kana, Han and Hangul: scripts whose words have no spaces between them, or carry attached
 /// particles.
-fn is_unspaced(c: char) -> bool {
+pub(crate) fn is_unspaced(c: char) -> bool {
     matches!(c, '\u{e00}'..='\u{e7f}' | '\u{3040}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}'
         | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')
 }
@@ -133,7 +133,7 @@ fn each_pair(run: &str, found: &mut impl FnMut(Term)) {
 
 /// Splits at changes of case and between letters and digits: `HTTPServer2` gives `HTTP`, `Server`,
 /// `2`.
-fn identifier_parts(mut rest: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn identifier_parts(mut rest: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let (part, after) = rest.split_at(first_part_length(rest));
         rest = after;

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use toolgate_select::{Index, Limit, Namespaces, Query, Selection, Terms};
+use toolgate_select::{Index, Limit, Namespaces, Query, Selection, Spending, Terms};
 
 /// Each tool's name, description and required parameter.
 const TOOLS: [(&str, &str, &str); 18] = [
@@ -44,6 +44,9 @@ fn select(request: &str, limit: Limit, costs: &[u32]) -> Vec<&'static str> {
                 called: &[],
                 usage: &[],
                 costs,
+                short_costs: &[],
+                is_first: true,
+                spending: Spending::Regardless,
                 limit,
                 similarity_threshold: 0.3,
                 frequency_weight: 0.0,

@@ -4,7 +4,9 @@
 use std::sync::Arc;
 
 use proptest::prelude::{ProptestConfig, Strategy, any, prop, proptest};
-use toolgate_select::{Index, Limit, Namespaces, Pick, Query, Selection, Terms, Vectors};
+use toolgate_select::{
+    Detail, Index, Limit, Namespaces, Pick, Query, Selection, Spending, Terms, Vectors, only_reads,
+};
 
 type Tool<'a> = (&'a str, &'a str, &'a str);
 
@@ -67,10 +69,13 @@ fn defaults(query: &Query) -> Selection<'_> {
         query,
         vectors: None,
         eligible: &[true; TOOLS.len()],
-        offered: &[false; TOOLS.len()],
+        offered: &[],
         called: &[],
         usage: &[],
         costs: &[100; TOOLS.len()],
+        short_costs: &[],
+        is_first: true,
+        spending: Spending::Regardless,
         limit: Limit::Tokens(1000),
         similarity_threshold: 0.3,
         frequency_weight: 0.3,
@@ -118,6 +123,19 @@ fn small_talk_selects_nothing() {
 }
 
 #[test]
+fn a_polite_request_is_no_courtesy() {
+    for request in [
+        "Can you undo what I regret?",
+        "Could you make it nicer?",
+        "can you tidy it",
+        "you forgot the attachment",
+        "El saldo por favor",
+    ] {
+        assert!(!toolgate_select::is_courtesy(request), "{request}");
+    }
+}
+
+#[test]
 fn a_follow_up_leans_on_earlier_turns_and_a_new_subject_leads() {
     assert_eq!(
         select_for(&["Weather in Oslo?", "And in Rome?"]),
@@ -141,7 +159,7 @@ fn steps_that_nobody_names_come_with_their_relatives() {
     );
     assert_eq!(
         select_for(&["start the engine"]),
-        ["ignite", "latch", "pedal"]
+        ["ignite", "pedal", "latch"]
     );
 }
 
@@ -155,17 +173,17 @@ fn offered_tools_use_up_the_limit_and_ineligible_ones_do_not() {
         };
         assert_eq!(
             select(Selection {
-                offered: &only(8),
+                offered: &only(8).map(|is| if is { Detail::Whole } else { Detail::Name }),
                 ..limited
             }),
-            ["latch"]
+            ["pedal"]
         );
         assert_eq!(
             select(Selection {
                 eligible: &only(8).map(|is| !is),
                 ..limited
             }),
-            ["latch", "pedal"]
+            ["pedal", "latch"]
         );
     }
 }
@@ -179,7 +197,7 @@ fn a_tool_too_large_for_the_budget_does_not_block_the_rest() {
             costs: &costs,
             ..defaults(&query)
         }),
-        ["latch", "pedal"]
+        ["pedal", "latch"]
     );
 }
 
@@ -327,5 +345,68 @@ proptest! {
         let picks = index(&tools).select(&Selection { similarity_threshold: 0.0, ..defaults(&query) }, &[]).0;
         assert_eq!(picks.len(), tools.len());
         assert!(picks.iter().all(|pick| (0.0..=1.0).contains(&pick.score)));
+    }
+}
+
+#[test]
+fn a_tool_that_is_named_is_offered_past_any_limit() {
+    for (request, named) in [
+        ("`help`", &["help"][..]),
+        (
+            "Thanks! These are good: latch, pedal, help.",
+            &["help", "latch", "pedal"],
+        ),
+        ("- multiply\n- ignite", &["ignite", "multiply"]),
+        ("nimm bitte latch dafür", &["latch"]),
+        ("用checkout吧", &["mcp__shop__checkout"]),
+        ("Thanks for the help", &[]),
+    ] {
+        let query = Query::new(&[request]);
+        let mut picks = select(Selection {
+            limit: Limit::Tokens(1),
+            spending: Spending::Free,
+            is_first: false,
+            ..defaults(&query)
+        });
+        picks.sort_unstable();
+        assert_eq!(picks, named, "{request}");
+    }
+    let found = names(&index(&TOOLS).search("weather, `help` and latch", None, 1));
+    assert!(
+        found.contains(&"help") && found.contains(&"latch"),
+        "{found:?}"
+    );
+}
+
+#[test]
+fn a_request_in_other_words_spends_the_budget_on_tools_of_its_meaning() {
+    for (request, tool) in [
+        ("will it rain or snow?", "get_weather"),
+        ("unlock my automobile", "latch"),
+    ] {
+        let query = Query::new(&[request]);
+        let picks = select(Selection {
+            spending: Spending::Free,
+            limit: Limit::Tokens(300),
+            ..defaults(&query)
+        });
+        assert!(picks.len() == 3 && picks.contains(&tool), "{picks:?}");
+    }
+}
+
+#[test]
+fn a_tool_only_reads_if_its_name_text_and_schema_all_say_so() {
+    let program = r#"{"properties":{"sql":{}}}"#;
+    for (name, description, parameters, reads) in [
+        ("list_rooms", "All of them.", "", true),
+        ("weather", "Returns the forecast.", "", true),
+        ("archive_list", "Puts a list away.", "", false),
+        ("get_or_create_room", "Gives a room.", "", false),
+        ("read_message", "Gives it, and marks it as seen.", "", false),
+        ("fetch_rows", "Gives rows.", program, false),
+        ("zimmer", "Löscht ein Zimmer.", "", false),
+    ] {
+        let found = only_reads(name, description, description, parameters);
+        assert_eq!(found, reads, "{name}");
     }
 }

@@ -81,6 +81,10 @@ pub struct Lookup {
     pub model: Key,
     /// Where its conversation may be filed, the latest first. The first list with a record counts.
     pub places: Vec<Vec<RecordKey>>,
+    /// The hashes of its last two replies, the latest first.
+    pub last_replies: Vec<u64>,
+    /// The bookmark that leads to its conversation if that has lost its opening.
+    pub trail: Option<Key>,
 }
 
 /// What is known when a request arrives.
@@ -90,6 +94,8 @@ pub struct Recalled {
     pub branches: Vec<Arc<Conversation>>,
     /// Set if it continues a stored response.
     pub bookmark: Option<Bookmark>,
+    /// The conversation at the end of [`Lookup::trail`], if `branches` are out of date.
+    pub trailed: Option<Arc<Conversation>>,
     pub caller: Caller,
     /// The highest level that the feedback loop allows.
     pub ceiling: Option<Level>,
@@ -216,7 +222,7 @@ impl Store {
         self.census.get_with((), || Census::of(records()))
     }
 
-    /// Takes one round trip to the backend, and a second to follow a bookmark.
+    /// Takes one round trip to the backend, and more only to follow a bookmark.
     pub async fn recall(&self, lookup: &Lookup, group: &Group) -> Recalled {
         let (caller, upstream) = (lookup.caller, Key::of_upstream(group));
         let (usage, catalogues) = (Name::Usage { caller, upstream }, Name::Catalogues(caller));
@@ -232,9 +238,21 @@ impl Store {
             let place = [vec![RecordKey::Conversation(bookmark.record_key)]];
             records = self.read(caller, &place, Vec::new()).await;
         }
+        let branches = Vec::from_iter(records.iter().flat_map(|it| it.branches.clone()));
+        // The reply that a branch ended with is not always known, but those before it are.
+        let is_current = |branch: &Arc<Conversation>| match lookup.last_replies[..] {
+            [] => true,
+            [only] => branch.position.steps().contains(&only),
+            [_, before, ..] => branch.position.reply_hashes.contains(&before),
+        };
+        let trailed = match lookup.trail {
+            Some(trail) if !branches.iter().any(is_current) => self.follow(caller, trail).await,
+            _ => None,
+        };
         let memory = &self.keeper.memory;
         Recalled {
-            branches: records.iter().flat_map(|it| it.branches.clone()).collect(),
+            branches,
+            trailed,
             bookmark,
             caller: Caller {
                 usage: usage_in(memory.entry(&usage)).counts,
@@ -250,6 +268,19 @@ impl Store {
                 _ => None,
             },
         }
+    }
+
+    /// The conversation whose reply is bookmarked under `key`.
+    async fn follow(&self, caller: Key, key: Key) -> Option<Arc<Conversation>> {
+        let read = async |key: Key| {
+            let place = [vec![RecordKey::Conversation(key)]];
+            self.read(caller, &place, Vec::new()).await.pop()
+        };
+        let bookmark = read(key).await?.bookmark.clone()?;
+        let record = read(bookmark.record_key).await?;
+        let mut branches = record.branches.iter();
+        let marked = branches.rfind(|it| it.position.steps().contains(&bookmark.step));
+        marked.cloned()
     }
 
     /// Whether the backend is to be asked about a caller.

@@ -10,6 +10,7 @@ mod notation;
 mod redundancy;
 mod schemas;
 mod sharing;
+mod short;
 
 use serde_json::{Value, json};
 use toolgate_compress::{Compressor, Minify, ParameterLevel, Recipe, Tool, ToolLevel, Truncate};

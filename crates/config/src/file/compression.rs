@@ -203,9 +203,12 @@ pub(crate) struct Retrieval {
     /// The tokens that retrieved tools may take. Unset, it grows with the catalogue.
     #[schemars(range(min = 1, max = 100_000_000))]
     pub token_budget: Option<u32>,
-    /// The lowest score of a retrieved tool.
+    /// Whether the less likely picks are given as short signatures, so that more fit the budget.
+    pub short_picks: bool,
+    /// The lowest score of a retrieved tool. Unset, a request fills its budget, and 0.3 holds beside
+    /// an agent's core tools, with `top_k` and without disclosure.
     #[schemars(range(min = 0, max = 1))]
-    pub similarity_threshold: f64,
+    pub similarity_threshold: Option<f64>,
     /// The share of a score that comes from how often the caller uses the tool.
     #[schemars(range(min = 0, max = 1))]
     pub frequency_weight: f64,
@@ -241,7 +244,8 @@ impl Default for Retrieval {
             embedding_model: "lexical".to_owned(),
             top_k: None,
             token_budget: None,
-            similarity_threshold: 0.3,
+            short_picks: true,
+            similarity_threshold: None,
             frequency_weight: 0.3,
             always_include: Globs::default(),
             embedding_wait: Duration::from_secs(15),

@@ -191,7 +191,10 @@ impl Endpoint {
                 category: None,
                 tools: &row.tools,
                 messages: &row.messages,
-                goal: Goal::Tools(&row.needed),
+                goal: row
+                    .answer
+                    .as_deref()
+                    .map_or(Goal::Tools(&row.needed), Goal::Calls),
             });
             rows.extend(self.measure_set(for_selection, &set.name, cases).await?);
         }

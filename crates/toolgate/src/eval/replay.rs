@@ -79,7 +79,7 @@ impl Player<'_> {
     }
 }
 
-/// Whether the model has the definition of a tool.
+/// Whether the model has the definition of a tool, whole or short.
 pub(super) fn is_offered(plan: &Plan, name: &str) -> bool {
     let Some(tools) = &plan.tools else {
         return true;
@@ -89,6 +89,14 @@ pub(super) fn is_offered(plan: &Plan, name: &str) -> bool {
         .catalogue
         .position(name)
         .is_none_or(|tool| tools.offer.place(tool) != Place::Hidden)
+}
+
+/// Whether a call to a tool takes a hidden round first.
+pub(super) fn takes_round(plan: &Plan, name: &str) -> bool {
+    plan.tools.as_ref().is_some_and(|tools| {
+        let tool = tools.catalogue().position(name);
+        tool.is_some_and(|tool| tools.takes_round(tool))
+    })
 }
 
 /// What `find_tools` answers when it is asked for `names`; `None` if the model was given no such
@@ -141,7 +149,7 @@ impl<'a> Replay<'a> {
                 .push(render::outgoing(&plan, &Hidden::default()).prompt);
             let calls = round_of(reply).held;
             let names = calls.iter().map(|call| call.name.as_str());
-            let missing: Vec<&str> = names.filter(|name| !is_offered(&plan, name)).collect();
+            let missing: Vec<&str> = names.filter(|name| takes_round(&plan, name)).collect();
             let mut replied = Replied {
                 calls: calls.clone(),
                 ..Replied::default()

@@ -30,7 +30,7 @@ impl Row {
             .json
             .pick(["possible_answer", "needed", "catalog", "command"])
         {
-            [Some(_), ..] => Some(Kind::Call),
+            [Some(_), _, None, _] => Some(Kind::Call),
             [_, Some(_), ..] | [_, _, Some(_), _] => Some(Kind::Selection),
             [.., Some(_)] => Some(Kind::Command),
             _ => None,
@@ -66,6 +66,16 @@ impl Row {
     fn required<T: DeserializeOwned>(&self, key: &str, shape: &str) -> anyhow::Result<T> {
         self.optional(key, shape)?
             .with_context(|| format!("`{key}` is missing; it must be {shape}"))
+    }
+
+    fn answer(&self, tools: &Tools) -> anyhow::Result<Option<Vec<Expected>>> {
+        let calls: Option<Vec<BTreeMap<String, _>>> = self.optional(
+            "possible_answer",
+            "a list of {tool: {parameter: [accepted values]}}",
+        )?;
+        let answer = calls.map(|calls| Vec::from_iter(calls.into_iter().flatten()));
+        tools.check(answer.iter().flatten().map(|(name, _)| name))?;
+        Ok(answer)
     }
 
     fn messages(&self) -> anyhow::Result<Vec<Json>> {
@@ -126,6 +136,8 @@ pub(super) struct SelectionRow {
     pub messages: Vec<Json>,
     /// For each step, the tools that would do, the labelled one first.
     pub needed: Vec<Vec<String>>,
+    /// The right calls with their values, if the row gives them.
+    pub answer: Option<Vec<Expected>>,
 }
 
 impl SelectionRow {
@@ -153,6 +165,7 @@ impl SelectionRow {
         Ok(SelectionRow {
             id: row.id(),
             conversation: row.label("conversation"),
+            answer: row.answer(&tools)?,
             tools,
             messages,
             needed: steps,
@@ -174,16 +187,13 @@ pub(super) struct CallRow {
 
 impl CallRow {
     pub(super) fn read(row: &Row) -> anyhow::Result<CallRow> {
-        let answer: Vec<BTreeMap<String, _>> = row.required(
-            "possible_answer",
-            "a list of {tool: {parameter: [accepted values]}}",
-        )?;
-        let answer: Vec<Expected> = answer.into_iter().flatten().collect();
         let tools = row.json.get("tools").context("`tools` is missing")?;
         let tools = Tools::new(
             &CatalogueFile::parse("the row".to_owned(), &tools.text()).context("`tools`")?,
         );
-        tools.check(answer.iter().map(|(name, _)| name))?;
+        let answer = row.answer(&tools)?.context(
+            "`possible_answer` is missing; it must be a list of {tool: {parameter: [accepted values]}}",
+        )?;
         Ok(CallRow {
             id: row.id(),
             category: row.category(),

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{
     data::Set,
     progress,
-    replay::{Player, Replay, is_offered, search},
+    replay::{Player, Replay, is_offered, search, takes_round},
     report::{Cell, Rate, Table, mean},
     rows::SelectionRow,
     savings::saved,
@@ -23,6 +23,8 @@ struct Outcome<'a> {
     row: &'a SelectionRow,
     /// The needed tools of which no alternative was offered either.
     missing: Vec<&'a str>,
+    /// Whether a call would take a hidden round, for a search or for the rest of a definition.
+    takes_round: bool,
     offered: usize,
     saved: f64,
     decider_failed: bool,
@@ -58,6 +60,8 @@ pub(super) async fn measure(
                 misses.push(json!({"id": row.id, "missing": missing}));
             }
         }
+        let needing = outcomes.iter().filter(|it| !it.row.needed.is_empty());
+        let direct = needing.map(|outcome| !outcome.takes_round).collect();
         let offered = mean(outcomes.iter().map(|outcome| outcome.offered as f64));
         let saved = mean(outcomes.iter().map(|outcome| outcome.saved));
         let recoverable = recovered.into_values().collect();
@@ -66,6 +70,7 @@ pub(super) async fn measure(
             ("level", Cell::Text(player.level.to_string())),
             ("rows", Cell::Count(outcomes.len())),
             ("all_needed_offered", Cell::Rate(all_needed)),
+            ("no_hidden_round", Cell::Rate(direct)),
             ("tools_offered", Cell::Mean(offered)),
             ("tokens_saved", Cell::Share(saved)),
             ("recoverable_by_name", Cell::Rate(recoverable)),
@@ -90,15 +95,18 @@ async fn outcome<'a>(
     let mut replay = Replay::new(player, &row.tools.json);
     replay.play(&row.messages).await?;
     let plan = replay.plan(&row.messages).await?;
-    let mut missing = Vec::new();
+    let (mut missing, mut fetched) = (Vec::new(), Vec::new());
     for step in &row.needed {
         if !step.iter().any(|name| is_offered(&plan, name)) {
             missing.extend(step.first().map(String::as_str));
         }
+        if step.iter().all(|name| takes_round(&plan, name)) {
+            fetched.extend(step.first().map(String::as_str));
+        }
     }
     let mut found_tokens = replay.found_tokens;
-    if !missing.is_empty()
-        && let Some((answer, _)) = search(&plan, &missing).await
+    if !fetched.is_empty()
+        && let Some((answer, _)) = search(&plan, &fetched).await
     {
         found_tokens = found_tokens.saturating_add(tokens(&answer));
     }
@@ -110,6 +118,7 @@ async fn outcome<'a>(
     Ok(Outcome {
         row,
         missing,
+        takes_round: !fetched.is_empty(),
         offered,
         saved,
         decider_failed: plan.failed_open.contains(&Component::Decider),

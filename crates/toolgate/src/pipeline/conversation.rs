@@ -8,6 +8,7 @@ mod outline;
 mod resume;
 mod served;
 mod settings;
+mod trail;
 
 pub use commit::{Replied, commit, new_catalogue, sample};
 pub use key::ConversationKey;

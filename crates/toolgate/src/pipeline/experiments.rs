@@ -10,7 +10,7 @@ use toolgate_config::Level;
 use toolgate_wire::{Hidden, Json};
 
 use super::{
-    ClientRequest, Place, Plan, Replied,
+    ClientRequest, Plan, Replied,
     conversation::{ConversationKey, commit},
     own_tools::{self, OwnTool},
     render,
@@ -106,7 +106,7 @@ fn search(plan: &Plan, reply: &mut Replied) -> usize {
     };
     let is_hidden = |name: &str| {
         let tool = tools.catalogue().position(name);
-        tool.is_some_and(|tool| tools.offer.place(tool) == Place::Hidden)
+        tool.is_some_and(|tool| tools.takes_round(tool))
     };
     let hidden = Vec::from_iter(reply.calls.iter().filter(|call| is_hidden(&call.name)));
     let Some(call) = hidden.first() else {

@@ -61,10 +61,11 @@ pub fn meaning(tools: &Tools, call: &Call, guesses: Guesses) -> Meaning {
     if tools.defined_in_history(&call.name).is_some() {
         return Meaning::Call(call.clone());
     }
-    match OwnTool::named(tools.catalogue(), &call.name) {
+    let meaning = match OwnTool::named(tools.catalogue(), &call.name) {
         Some(OwnTool::Find) => Meaning::Search(call.arguments()),
         Some(OwnTool::Call) => call::unwrapped(tools, call, guesses),
         Some(OwnTool::Read) if tools.reads_results => Meaning::Read(call.arguments()),
         Some(OwnTool::Read) | None => call::direct(tools, call, guesses),
-    }
+    };
+    guesses.guard(tools, meaning)
 }

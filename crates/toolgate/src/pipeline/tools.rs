@@ -22,7 +22,7 @@ use crate::store::Layout;
 pub use chosen::{HistoryTools, Tools};
 pub use delivery::can_read_results;
 pub use draft::Draft;
-pub use offer::{Offer, Place, Ranking, Reason};
+pub use offer::{Offer, Place, Ranking, Reason, ShortLine};
 pub use side_request::is_side_request;
 
 pub(super) async fn run(mut draft: Draft<'_>) -> Plan {

@@ -301,7 +301,9 @@ impl Rounds {
                 Handling::Answer(plan.read_result(&arguments))
             }
             Meaning::Guess(mut guess) => {
-                note_refusal(outcome, tools, guess.tool, &guess.fault);
+                if let Some(fault) = &guess.fault {
+                    note_refusal(outcome, tools, guess.tool, fault);
+                }
                 // A definition that the round already brings is not given twice.
                 let given = &self.replied.found[self.defined..];
                 guess.closest.retain(|tool| !given.contains(tool));
@@ -360,11 +362,10 @@ impl Rounds {
     /// A guess is worth answering only if a round follows in which the model may still call.
     fn guesses(&self, tools: &Tools, round: &Round) -> Guesses<'_> {
         let has_round = self.plan.can_continue() && self.searches + 1 < MAX_HIDDEN_ROUNDS;
-        if !has_round || !tools.searches() || round.ending == Ending::Truncated {
-            return Guesses::Taken;
+        Guesses {
+            found: &self.replied.found[..self.defined],
+            has_round: has_round && tools.searches() && round.ending != Ending::Truncated,
         }
-        let found = &self.replied.found[..self.defined];
-        Guesses::Answered { found }
     }
 
     fn note_search(

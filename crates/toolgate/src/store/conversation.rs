@@ -31,6 +31,7 @@ pub use reply_id::ReplyId;
 pub use served::{DeliveredCall, Served};
 
 const MAX_TURNS: usize = 2048;
+const MAX_FOUND: usize = 48;
 const MAX_HIDDEN_BYTES: usize = 2 << 20;
 
 /// How exactly the time of its last request must outlast a crash, to tell whether a cache is cold.
@@ -63,6 +64,9 @@ pub struct Conversation {
     pub turns: Vec<Arc<Turn>>,
     #[serde(skip)]
     pub hidden: Vec<Arc<HiddenRounds>>,
+    /// The tools that its searches found, the latest last. They outlast the turns that found them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub found: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pruning: Option<Arc<Pruning>>,
     /// The times at which old results were cleared, the latest last.
@@ -207,6 +211,8 @@ pub struct Pick {
     pub tool: String,
     /// Retrieval's score; none for a tool that is offered because it was called or has just joined.
     pub score: Option<f32>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_short: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -281,6 +287,16 @@ impl Conversation {
         self.knows_own_tools || self.profile.as_deref().is_some_and(offers_them)
     }
 
+    /// Adds to the tools that were found, and forgets the oldest past the limit.
+    pub fn note_found<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) {
+        for name in names {
+            self.found.retain(|known| known != name);
+            self.found.push(name.to_owned());
+        }
+        self.found
+            .drain(..self.found.len().saturating_sub(MAX_FOUND));
+    }
+
     /// The record of the turn at `turn_hash`, to be changed.
     pub fn turn_mut(&mut self, turn_hash: u64) -> Option<&mut Turn> {
         if self
@@ -325,6 +341,7 @@ impl Conversation {
             sent_last,
             turns,
             hidden,
+            found,
             pruning,
             boundaries,
             // It moves with each request, and the next reply shows it again.
@@ -365,6 +382,7 @@ impl Conversation {
             && turns.len() == earlier.turns.len()
             && turns.iter().zip(&earlier.turns).all(same_turn)
             && digests(hidden) == digests(&earlier.hidden)
+            && *found == earlier.found
             && *pruning == earlier.pruning
             && *boundaries == earlier.boundaries
             && markers.as_ref().map(choice) == earlier.markers.as_ref().map(choice)
@@ -381,7 +399,7 @@ impl Conversation {
     fn own_weight(&self) -> usize {
         let shared = self.turns.len() + self.hidden.len();
         let mut weight = 768 + 24 * self.position.reply_hashes.len() + 8 * shared;
-        weight += weight_of(&self.sent_last) + 64 * self.usage.len();
+        weight += weight_of(&self.sent_last) + weight_of(&self.found) + 64 * self.usage.len();
         weight += size_of_val(&self.boundaries[..]);
         weight += self
             .stored_history

@@ -74,6 +74,8 @@ pub struct Identity {
     /// Whose its conversations are: the caller's, unless that is a login's passing token.
     holder: Key,
     labels: Digest,
+    /// Whether a header names the conversation.
+    pub is_named: bool,
 }
 
 fn digest_of(headers: &HeaderMap, names: &[&str]) -> Digest {
@@ -112,6 +114,9 @@ impl Identity {
                 caller
             },
             labels: digest_of(headers, &names),
+            is_named: headers
+                .keys()
+                .any(|name| ID_HEADERS.contains(&name.as_str())),
         }
     }
 
@@ -120,7 +125,7 @@ impl Identity {
         Identity {
             caller: self.caller.at(0),
             holder: self.holder.at(0),
-            labels: self.labels,
+            ..*self
         }
     }
 

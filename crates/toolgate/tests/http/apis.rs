@@ -183,7 +183,7 @@ async fn a_responses_tool_stays_closed_unless_it_says_that_it_is_not_strict() {
 async fn signed_thinking_meets_the_same_prompt_after_a_reload_and_a_restart() {
     let yaml = "tool_compression: {level: high, late_tools: append, pruning: {min_requests: 1}, semantic_retrieval: {frequency_weight: 0.9}}";
     let (upstream, mut gateway) = start(yaml).await;
-    upstream.script([Reply::call(PLAY, json!({"title": "Aria"}))]);
+    upstream.script([Reply::call(BALANCE, balance_arguments())]);
     gateway.send(&forecast_chat(Api::Messages, true)).await.ok();
     upstream.otherwise(Reply::reasoning("Hmm.").and_text("Done."));
     let mut chat = thinking_chat(true);
@@ -368,7 +368,7 @@ async fn a_responses_server_that_only_sends_its_ending_and_a_done_line_is_unders
         Reply::sse([format!("data: {event}\n\ndata: [DONE]\n\n")])
     };
     upstream.script([
-        ending("find_tools", json!({})),
+        ending("find_tools", json!({"names": [REFUND]})),
         ending("call_tool", wrapped(REFUND, refund_arguments())),
     ]);
     let request = gateway
@@ -430,7 +430,9 @@ async fn a_stored_history_still_has_its_calls_unwrapped_once_compression_is_swit
 
 #[tokio::test]
 async fn under_signed_thinking_a_tool_that_joins_is_sent_the_same_way_after_a_restart() {
-    for yaml in ["", HIGH] {
+    // Where the budget is filled, any new tool changes what an earlier turn would pick, so only
+    // the stored picks can repeat it.
+    for (yaml, is_state_lost) in [("", true), (SPARING, true), (HIGH, false)] {
         let (upstream, mut gateway) = start(yaml).await;
         let mut chat = thinking_chat(false);
         gateway.turn(&mut chat).await;
@@ -438,7 +440,11 @@ async fn under_signed_thinking_a_tool_that_joins_is_sent_the_same_way_after_a_re
             .push(tools::described("archive", "Files a letter.", "id"));
         chat.user("Go on.");
         gateway.turn(&mut chat).await;
-        gateway.restart_afresh().await;
+        if is_state_lost {
+            gateway.restart_afresh().await;
+        } else {
+            gateway.restart().await;
+        }
         chat.user("Thanks.");
         gateway.turn(&mut chat).await;
         let [before, after] = latest(&upstream);

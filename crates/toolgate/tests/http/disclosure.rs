@@ -121,16 +121,16 @@ async fn a_search_beside_real_calls_is_answered_in_the_next_request() {
 async fn calls_keep_their_order_when_only_some_are_wrapped() {
     let (upstream, gateway) = start(HIGH).await;
     for (api, streamed) in Api::modes() {
-        let play = wrapped(PLAY, json!({"title": "Aria"}));
+        let balance = wrapped(BALANCE, balance_arguments());
         upstream.script([call_forecast()
-            .and_call("call_tool", play)
+            .and_call("call_tool", balance)
             .and_call(FORECAST, json!({"city": "Rome"}))]);
         assert_eq!(
             gateway
                 .send(&forecast_chat(api, streamed))
                 .await
                 .call_names(),
-            [FORECAST, PLAY, FORECAST]
+            [FORECAST, BALANCE, FORECAST]
         );
     }
 }
@@ -158,11 +158,11 @@ async fn a_model_that_only_searches_is_made_to_answer_after_four_rounds() {
 async fn a_direct_call_to_a_hidden_tool_is_honoured_under_its_full_name() {
     let (upstream, gateway) = start(HIGH).await;
     for (api, streamed) in Api::modes() {
-        for name in [REFUND, "refund_payment"] {
-            upstream.script([Reply::call(name, refund_arguments())]);
+        for name in [BALANCE, "get_balance"] {
+            upstream.script([Reply::call(name, balance_arguments())]);
             assert_eq!(
                 gateway.send(&forecast_chat(api, streamed)).await.call(),
-                (REFUND, refund_arguments())
+                (BALANCE, balance_arguments())
             );
         }
     }
@@ -179,14 +179,14 @@ async fn a_bad_wrapped_call_goes_back_to_the_model() {
     ];
     for (api, streamed) in Api::modes() {
         for (arguments, note) in &faults {
-            upstream.script([Reply::call("call_tool", arguments), call_refund()]);
+            upstream.script([Reply::call("call_tool", arguments), call_balance()]);
             assert_eq!(
                 gateway
                     .send(&forecast_chat(api, streamed).header("x-toolgate-level", "high"))
                     .await
                     .call()
                     .0,
-                REFUND
+                BALANCE
             );
             assert!(
                 upstream.last().results()[0].contains(note),
@@ -205,7 +205,7 @@ async fn wrapped_arguments_reach_the_client_as_they_were_written() {
         format!(r#"{{"name":"{REFUND}","arguments":{arguments}}}"#),
         wrapped(REFUND, json!(arguments)).to_string(),
     ] {
-        upstream.script([Reply::call("call_tool", wrapper)]);
+        upstream.script([find(REFUND), Reply::call("call_tool", wrapper)]);
         assert_eq!(
             gateway.send(&forecast_chat(Api::Chat, true)).await.calls[0].arguments,
             arguments
@@ -444,7 +444,7 @@ async fn odd_numbering_and_ids_of_call_fragments_lose_no_call() {
             json!({"id": "c", "choices": [{"index": 0, "delta": {"tool_calls": [call]}}]})
         )
     };
-    let wrapper = wrapped(REFUND, refund_arguments()).to_string();
+    let wrapper = wrapped(BALANCE, balance_arguments()).to_string();
     upstream.script([Reply::sse([
         chunk(json!({"index": 1, "id": "a", "function": {"name": FORECAST, "arguments": "{}"}})),
         chunk(json!({"index": 2, "id": "b", "function": {"name": "call_tool", "arguments": wrapper[..9]}})),
@@ -455,9 +455,9 @@ async fn odd_numbering_and_ids_of_call_fragments_lose_no_call() {
         .post("/v1/chat/completions")
         .json(&forecast_chat(Api::Chat, true).body());
     let body = request.send().await.unwrap().text().await.unwrap();
-    let refund = body.lines().find(|line| line.contains(REFUND)).unwrap();
+    let balance = body.lines().find(|line| line.contains(BALANCE)).unwrap();
     assert!(
-        refund.contains(r#""index":2"#)
+        balance.contains(r#""index":2"#)
             && body.contains("prompt_tokens")
             && !body.contains("call_tool"),
         "{body}"

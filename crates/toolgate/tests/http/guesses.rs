@@ -76,11 +76,15 @@ async fn a_guess_in_text_is_answered_with_how_to_write_the_call() {
     }
 }
 
+/// A request that matches no tool then gets no picks.
+const ONLY_MATCHES: &str =
+    "tool_compression: {level: high, semantic_retrieval: {similarity_threshold: 0.3}}";
+
 #[tokio::test]
 async fn a_text_model_with_no_tool_is_told_to_search_and_then_to_call_what_fits() {
     const ADVICE: &str = r#"<tool_call>{"name": "find_tools""#;
     let group = "model_groups: {small: {models: ['*'], tool_format: xml_tools}}";
-    let (upstream, gateway) = start(&format!("{HIGH}\n{group}")).await;
+    let (upstream, gateway) = start(&format!("{ONLY_MATCHES}\n{group}")).await;
     for (api, streamed) in Api::modes() {
         let unranked = "Zwrot proszę";
         let chat = Conversation::new(api, tools::catalog()).asking(unranked);
@@ -116,7 +120,7 @@ async fn a_text_model_with_no_tool_is_told_to_search_and_then_to_call_what_fits(
 #[tokio::test]
 async fn a_text_model_is_told_to_search_only_in_a_turn_that_asks_for_work() {
     let group = "model_groups: {small: {models: ['*'], tool_format: xml_tools}}";
-    let (upstream, gateway) = start(&format!("{HIGH}\n{group}")).await;
+    let (upstream, gateway) = start(&format!("{ONLY_MATCHES}\n{group}")).await;
     let (greeting, work, title) = ("Hello, how are you?", "Zwrot proszę", "Title this chat.");
     let mut chat = Conversation::new(Api::Chat, tools::catalog()).asking(greeting);
     for words in [work, title] {
@@ -183,7 +187,8 @@ async fn a_made_up_parameter_is_a_guess_unless_the_schema_asks_for_any() {
         (json!({"type": "object"}), &guessed),
     ] {
         let mut chat = chat(Api::Chat, false);
-        chat.tools.push(tools::tool("sound_horn", "Toots.", schema));
+        let horn = tools::tool("sound_horn", "Sounds the horn.", schema);
+        chat.tools.push(horn);
         upstream.script([Reply::call("sound_horn", &guessed)]);
         assert_eq!(&gateway.send(&chat).await.call().1, delivered);
     }
@@ -202,9 +207,9 @@ async fn arguments_that_fit_a_neighbour_bring_its_definition_too() {
 #[tokio::test]
 async fn what_is_no_guess_reaches_the_client_at_once() {
     let (upstream, gateway) = start(HIGH).await;
-    // A right call to a hidden tool, a wrong one to a tool that was shown, and a name near none.
+    // A right call to a hidden tool that reads, a wrong one to a shown tool, and a name near none.
     for (name, arguments) in [
-        (REFUND, refund_arguments()),
+        (BALANCE, balance_arguments()),
         (FORECAST, json!({"town": "Oslo"})),
         ("zxqv", json!({})),
     ] {
@@ -227,11 +232,14 @@ async fn a_model_that_insists_after_the_definitions_is_taken_at_its_word() {
 }
 
 #[tokio::test]
-async fn a_guess_with_no_round_left_is_delivered() {
+async fn a_guess_that_reads_with_no_round_left_is_delivered() {
     let (upstream, gateway) = start(HIGH).await;
-    let guess = Reply::call(REFUND, json!({}));
+    let guess = Reply::call(BALANCE, json!({"coin": 1}));
     upstream.script([find(PLAY), find(PLAY), find(PLAY), guess]);
-    assert_eq!(gateway.send(&chat(Api::Chat, false)).await.call().0, REFUND);
+    assert_eq!(
+        gateway.send(&chat(Api::Chat, false)).await.call().0,
+        BALANCE
+    );
 }
 
 #[tokio::test]

@@ -5,9 +5,14 @@ use serde_json::{Value, json};
 use crate::support::{Api, Conversation, Gateway, Reply, Seen, Upstream, tools};
 
 pub const HIGH: &str = "tool_compression: {level: high}";
+/// Picks only what matches the request, so that a test knows which tools are hidden.
+pub const SPARING: &str =
+    "tool_compression: {level: high, semantic_retrieval: {similarity_threshold: 0.3}}";
 
 pub const FORECAST: &str = "mcp__weather__get_forecast";
 pub const REFUND: &str = "mcp__billing__refund_payment";
+/// It only reads, so a call to it need not wait for its definition.
+pub const BALANCE: &str = "mcp__billing__get_balance";
 pub const PLAY: &str = "mcp__music__play_track";
 
 pub const ASK_FORECAST: &str = "What is the weather forecast for Oslo?";
@@ -44,6 +49,14 @@ pub fn refund_arguments() -> Value {
 
 pub fn call_refund() -> Reply {
     Reply::call("call_tool", wrapped(REFUND, refund_arguments()))
+}
+
+pub fn balance_arguments() -> Value {
+    json!({"currency": "NOK"})
+}
+
+pub fn call_balance() -> Reply {
+    Reply::call("call_tool", wrapped(BALANCE, balance_arguments()))
 }
 
 pub fn call_forecast() -> Reply {

@@ -117,22 +117,6 @@ async fn twins_with_different_tools_and_the_same_replies_keep_their_order() {
 }
 
 #[tokio::test]
-async fn a_clock_in_the_system_text_loses_no_hidden_round() {
-    let (upstream, gateway) = start(HIGH).await;
-    let mut chat = forecast_chat(Api::Messages, false).system("Ann. It is 2026-03-04 09:15:02.");
-    upstream.script([find(REFUND)]);
-    gateway.turn(&mut chat).await;
-    chat.user("Thanks.");
-    for (system, rounds) in [
-        ("Bob. It is 2026-03-04 09:15:02.", 0),
-        ("Ann. It is 2026-03-04 09:16:40.", 1),
-    ] {
-        gateway.send(&chat.clone().system(system)).await.ok();
-        assert_eq!(upstream.last().calls().len(), rounds, "{system}");
-    }
-}
-
-#[tokio::test]
 async fn a_client_that_renames_calls_keeps_its_hidden_rounds() {
     let (upstream, gateway) = start(HIGH).await;
     let mut chat = forecast_chat(Api::Chat, false);

@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    scenes::{HIGH, start},
+    scenes::{HIGH, SPARING, start},
     support::{Api, Conversation, Gateway, Upstream, assert_extends, tools},
 };
 
@@ -15,7 +15,7 @@ fn beside_many(api: Api, own: &[Value]) -> Conversation {
 
 #[tokio::test]
 async fn where_a_call_is_required_the_tools_that_a_framework_adds_last_are_listed() {
-    let (upstream, gateway) = start(HIGH).await;
+    let (upstream, gateway) = start(SPARING).await;
     for names in [
         &["emit"][..],
         &["Verdict"],
@@ -47,7 +47,7 @@ async fn where_a_call_is_required_the_tools_that_a_framework_adds_last_are_liste
 
 #[tokio::test]
 async fn a_tool_that_says_it_ends_the_run_or_passes_it_on_is_listed() {
-    let (upstream, gateway) = start(HIGH).await;
+    let (upstream, gateway) = start(SPARING).await;
     for (name, description, is_listed) in [
         ("transfer_back_to_planner", "Goes back.", true),
         ("billing", "Handoff to the accounts agent.", true),
@@ -74,7 +74,7 @@ async fn a_tool_that_says_it_ends_the_run_or_passes_it_on_is_listed() {
 
 #[tokio::test]
 async fn a_tool_that_the_system_text_names_is_offered() {
-    let (upstream, gateway) = start(HIGH).await;
+    let (upstream, gateway) = start(SPARING).await;
     let own = [tools::described("file_memo", "Keeps a memo.", "memo_body")];
     for (system, is_offered) in [("End with file_memo.", true), ("Be brief.", false)] {
         gateway

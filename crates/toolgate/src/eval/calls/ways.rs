@@ -166,12 +166,13 @@ async fn trials<'a>(
 
 fn case<'a>(trial: &'a Trial, way: Way) -> Case<'a> {
     let (tools, messages) = trial.request(way);
+    let valid_call = Goal::ValidCall(&trial.row.needed, &trial.row.tools);
     Case {
         id: &trial.row.id,
         category: None,
         tools,
         messages,
-        goal: Goal::ValidCall(&trial.row.needed, &trial.row.tools),
+        goal: trial.row.answer.as_deref().map_or(valid_call, Goal::Calls),
     }
 }
 
@@ -182,9 +183,12 @@ fn row(set: &str, way: Way, outcomes: &[Outcome]) -> Vec<(&'static str, Cell)> {
         let answer = outcome.answer.as_ref();
         answer.is_ok_and(|answer| outcome.case.goal.has_needed_tool(&answer.calls))
     });
+    let has_values = |it: &&Outcome| matches!(it.case.goal, Goal::Calls(_));
+    let values_judged = outcomes.iter().filter(has_values).count();
     let mut row = vec![
         ("set", Cell::Text(set.to_owned())),
         ("way", Cell::Text(name.to_owned())),
+        ("values_judged", Cell::Count(values_judged)),
         ("right_tool", Cell::Rate(has_tool.collect())),
     ];
     row.extend(columns(&Vec::from_iter(outcomes)));

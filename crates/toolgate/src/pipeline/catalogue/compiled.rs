@@ -126,7 +126,11 @@ impl Compiled {
                     .as_ref()
                     .map_or_else(untouched, |_| compressor.compress(position));
                 let minifies = profile.recipe.minify.is_some();
-                Shrunk::new(tool, parts, compressed, minifies, protected[position])
+                let mut shrunk =
+                    Shrunk::new(tool, parts, compressed, minifies, protected[position]);
+                let description = shrunk.parts.description.as_deref().unwrap_or_default();
+                shrunk.summary = compressor.summary(position, description).to_owned();
+                shrunk
             });
             let is_core = core[position] || is_way_out(tool);
             let is_listed = profile
@@ -245,6 +249,19 @@ impl Compiled {
     pub fn is_of_agent(&self) -> bool {
         let finder = self.finder.as_ref();
         finder.is_some_and(|it| it.hideable.is_beside_core_tools)
+    }
+
+    /// Whether a call to the tool changes nothing, as far as its definition shows.
+    pub fn only_reads(&self, tool: usize) -> bool {
+        let (Some((original, entry)), Some(finder)) = (self.get(tool), &self.finder) else {
+            return false;
+        };
+        toolgate_select::only_reads(
+            finder.namespaces.short_name(tool).unwrap_or_default(),
+            &entry.shrunk.summary,
+            original.description(),
+            original.parameters().unwrap_or_default(),
+        )
     }
 
     pub fn is_over_tool_limit(&self) -> bool {

@@ -25,6 +25,8 @@ pub struct Finder {
     pub signature_costs: Vec<u32>,
     /// The same in `tools`, where a pick has its whole text.
     pub listed_costs: Vec<u32>,
+    /// The same in short. Empty if the profile has no short picks.
+    pub short_costs: Vec<u32>,
     pub hideable: Hideable,
     vectors: OnceLock<Vec<Arc<[f32]>>>,
     first_embedded: OnceLock<Instant>,
@@ -106,7 +108,10 @@ impl Finder {
 
         let sized = |tool: usize| notes.map_or(&*entries[tool].shrunk, |notes| notes.shrunk(tool));
         let sized: Vec<&Shrunk> = (0..entries.len()).map(sized).collect();
+        let has_short_picks = profile.retrieve.as_ref().is_some_and(|it| it.short_picks);
+        let shortened = entries.iter().filter(|_| has_short_picks);
         Finder {
+            short_costs: shortened.map(|entry| entry.shrunk.short().1).collect(),
             shares_text: notes.is_some(),
             index: Index::new(&terms, &namespaces),
             directory,

@@ -96,6 +96,7 @@ pub struct Contents {
     pub delivery: Delivery,
     pub is_in_opening: Vec<bool>,
     pub appended: Vec<usize>,
+    pub in_short: Vec<usize>,
     pub holds_back: bool,
     pub reads_results: bool,
     pub sent_last: Vec<String>,

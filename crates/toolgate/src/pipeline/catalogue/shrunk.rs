@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use toolgate_compress::{Compressed, Problem, Stage, compact, signature};
+use toolgate_compress::{Compressed, Problem, Short, Stage, compact, short_signature, signature};
 use toolgate_wire::Json;
 
 use super::{Tool, tokens, tokens_in_list};
@@ -36,7 +36,10 @@ pub struct Shrunk {
     pub parts: toolgate_compress::Tool,
     is_protected: bool,
     pub(super) problem: Option<Problem>,
+    /// The sentence that says what it does.
+    pub(super) summary: String,
     signature: OnceLock<(String, u32)>,
+    short: OnceLock<(Short, u32)>,
 }
 
 impl Shrunk {
@@ -61,6 +64,8 @@ impl Shrunk {
             parts: original.clone(),
             is_protected: is_protected && !original.preserve,
             problem: compressed.problem,
+            summary: String::new(),
+            short: OnceLock::new(),
             signature: OnceLock::new(),
         };
         for (stage, parts) in compressed.steps {
@@ -102,6 +107,8 @@ impl Shrunk {
             json,
             parts,
             problem: None,
+            summary: self.summary.clone(),
+            short: OnceLock::new(),
             signature: OnceLock::new(),
             ..*self
         })
@@ -113,6 +120,18 @@ impl Shrunk {
             let line = signature(&self.parts);
             let tokens = tokens(&line).saturating_add(1);
             (line, tokens)
+        })
+    }
+
+    /// The tool in short, and that line's tokens. A text that is to be preserved has no short form.
+    pub fn short(&self) -> &(Short, u32) {
+        self.short.get_or_init(|| {
+            let mut short = short_signature(&self.parts, &self.summary);
+            if self.parts.preserve {
+                (short.line, short.omits_rules) = (self.signature().0.clone(), false);
+            }
+            let tokens = tokens(&short.line).saturating_add(1);
+            (short, tokens)
         })
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use toolgate_config::Level;
 use toolgate_wire::{Call, Hidden};
 
-use super::outline::KEPT_QUERIES;
+use super::{outline::KEPT_QUERIES, trail};
 use crate::pipeline::{Catalogue, Plan, Tools, own_tools::OwnTool};
 use crate::store::{
     Bookmark, Commit, Conversation, HiddenRounds, Identity, Key, Record, RecordKey, ReplyId,
@@ -77,10 +77,11 @@ pub fn commit(plan: &Plan, reply: Option<&Replied>) -> Commit {
         return commit;
     }
     let mut conversation = conversation_after(plan, reply);
+    let trail = reply.map_or_else(Vec::new, |reply| trail_to(plan, &conversation, reply));
     if conversation.position.reply_hashes.is_empty() && !plan.request().has_stored_history() {
         let key = RecordKey::Opening(plan.client.key.opening);
         // Only a bookmark needs it under its reply before its second request.
-        if stored_id.is_none() {
+        if stored_id.is_none() && trail.is_empty() {
             commit.records.push((key, Record::of(conversation)));
             return commit;
         }
@@ -99,6 +100,7 @@ pub fn commit(plan: &Plan, reply: Option<&Replied>) -> Commit {
             },
         ));
     }
+    commit.records.extend(trail);
     if let Some(record_key) = record_key(plan, &conversation) {
         commit.records.push((
             RecordKey::Conversation(record_key),
@@ -106,6 +108,36 @@ pub fn commit(plan: &Plan, reply: Option<&Replied>) -> Commit {
         ));
     }
     commit
+}
+
+/// The bookmarks that lead to a conversation with something that a request cannot show.
+fn trail_to(plan: &Plan, conversation: &Conversation, reply: &Replied) -> Vec<(RecordKey, Record)> {
+    let has_searched = !conversation.found.is_empty() || !conversation.hidden.is_empty();
+    let place = record_key(plan, conversation).zip(conversation.position.next);
+    let Some((record_key, step)) =
+        place.filter(|_| has_searched && !plan.request().has_stored_history())
+    else {
+        return Vec::new();
+    };
+    let stored_history = StoredHistory::default();
+    let record = Record {
+        bookmark: Some(Bookmark {
+            record_key,
+            step,
+            stored_history,
+        }),
+        ..Record::default()
+    };
+    let text = reply.text.as_deref().unwrap_or_default();
+    let keys = trail::to_leave(
+        plan.client.key.speaker,
+        &plan.client.outline,
+        reply.calls.first(),
+        text,
+    )
+    .into_iter();
+    keys.map(|key| (RecordKey::Conversation(key), record.clone()))
+        .collect()
 }
 
 /// The tool that `reply` is the first to call, after the last one that was new. Tools that are
@@ -159,6 +191,7 @@ fn conversation_after(plan: &Plan, reply: Option<&Replied>) -> Conversation {
     let Some(tools) = &plan.tools else {
         return conversation;
     };
+    conversation.note_found(reply.found.iter().map(|&tool| tools.compiled.name(tool)));
 
     // The provider holds the hidden rounds of a stored history.
     if plan.request().has_stored_history() || (reply.hidden.is_empty() && !plan.answers_own_tools())

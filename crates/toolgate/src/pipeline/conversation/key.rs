@@ -1,11 +1,17 @@
 //! Where a request's conversation is filed in the store.
+//!
+//! The opening stands for the caller, its `user`, its session headers, the API, the model, the system
+//! text and the first words, so callers never share state. [`trail`] covers an opening that changes.
 
 use std::borrow::Cow;
 
 use lazy_regex::regex;
 use toolgate_wire::{History, Request};
 
-use super::Outline;
+use super::{
+    Outline,
+    trail::{self, Speaker},
+};
 use crate::store::{Identity, Key, Lookup, RecordKey};
 
 #[derive(Clone)]
@@ -13,6 +19,7 @@ pub struct ConversationKey {
     pub identity: Identity,
     /// Stands for the caller and how the conversation opens, or for the id that it continues.
     pub opening: Key,
+    pub(super) speaker: Speaker,
 }
 
 impl ConversationKey {
@@ -22,14 +29,22 @@ impl ConversationKey {
         history: &History,
         outline: &Outline,
     ) -> ConversationKey {
+        let (model, user) = (request.model(), request.end_user().unwrap_or_default());
+        let speaker = Speaker {
+            key: identity.opening(&[request.api().as_str(), &model, &user]),
+            is_named: identity.is_named,
+        };
         if let Some(id) = request
             .previous_response()
             .or_else(|| request.stored_conversation())
         {
             let opening = identity.stored(&id);
-            return ConversationKey { identity, opening };
+            return ConversationKey {
+                identity,
+                opening,
+                speaker,
+            };
         }
-        let (model, user) = (request.model(), request.end_user().unwrap_or_default());
         let own = [
             request.api().as_str(),
             &model,
@@ -43,7 +58,11 @@ impl ConversationKey {
             .chain(timeless.iter().map(Cow::as_ref))
             .collect();
         let opening = identity.opening(&texts);
-        ConversationKey { identity, opening }
+        ConversationKey {
+            identity,
+            opening,
+            speaker,
+        }
     }
 
     /// Where a conversation with these replies is filed: under its 1st, 2nd, 4th, 8th… one, the
@@ -55,7 +74,13 @@ impl ConversationKey {
     }
 
     /// A request with no reply in it begins afresh, and recalls only its caller.
-    pub fn lookup(&self, request: &Request, outline: &Outline, model: Key) -> Lookup {
+    pub fn lookup(
+        &self,
+        request: &Request,
+        history: &History,
+        outline: &Outline,
+        model: Key,
+    ) -> Lookup {
         let reply_hashes = &outline.reply_hashes;
         let mut places = Vec::new();
         if request.has_stored_history() {
@@ -71,10 +96,15 @@ impl ConversationKey {
                 places[0].extend(latest);
             }
         }
+        let may_search = request.catalogue().is_some() && !request.has_stored_history();
         Lookup {
             caller: self.identity.caller,
             model,
             places,
+            last_replies: reply_hashes.iter().rev().take(2).copied().collect(),
+            trail: may_search
+                .then(|| trail::to_follow(self.speaker, history, outline))
+                .flatten(),
         }
     }
 }

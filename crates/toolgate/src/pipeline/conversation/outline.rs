@@ -79,7 +79,12 @@ fn advance(turn_hash: u64, kind: u8, text: &str) -> u64 {
 
 /// The hash of the reply at `turn_hash` and those before it, by its first call or else by its
 /// text. Clients respace and requote both, so only letters and digits count.
-fn step(reply_hashes: &[u64], turn_hash: u64, first_call: Option<&Call>, text: &str) -> u64 {
+pub(super) fn reply_hash(
+    reply_hashes: &[u64],
+    turn_hash: u64,
+    first_call: Option<&Call>,
+    text: &str,
+) -> u64 {
     let arguments = first_call.map(Call::arguments);
     let backwards = arguments.as_deref().unwrap_or(text).chars().rev();
     let tail: String = backwards
@@ -194,7 +199,7 @@ impl Outline {
 
     /// The hash of a reply to this request.
     pub fn next_step(&self, first_call: Option<&Call>, text: &str) -> u64 {
-        step(&self.reply_hashes, self.end, first_call, text)
+        reply_hash(&self.reply_hashes, self.end, first_call, text)
     }
 
     pub fn opening_query(&self) -> &str {

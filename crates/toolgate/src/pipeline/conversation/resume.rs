@@ -17,9 +17,13 @@ pub fn resume(client: &mut ClientRequest, recalled: &Recalled) -> Conversation {
     } else {
         Some(client.outline.reply_hashes.clone())
     };
-    let known = reply_hashes
-        .as_ref()
-        .and_then(|reply_hashes| closest(client, recalled, reply_hashes));
+    // One that has had these very replies differs only in its system text.
+    let trailed = recalled.trailed.as_deref();
+    let known = reply_hashes.as_ref().and_then(|reply_hashes| {
+        let is_same = |it: &&Conversation| it.position.steps().starts_with(reply_hashes);
+        let same = trailed.filter(is_same).filter(|_| !reply_hashes.is_empty());
+        same.or_else(|| closest(client, recalled, reply_hashes))
+    });
     let mut conversation = match known {
         Some(known) => Conversation::clone(known),
         None => Conversation {
@@ -29,6 +33,7 @@ pub fn resume(client: &mut ClientRequest, recalled: &Recalled) -> Conversation {
             ..Conversation::default()
         },
     };
+    conversation.note_found(trailed.iter().flat_map(|it| &it.found).map(String::as_str));
     let reply_hashes = reply_hashes.unwrap_or_default();
     // If the request does not extend this branch, fork it, so that another conversation can still
     // resume it.

@@ -1,5 +1,6 @@
 //! Tells a guess from a call. A model that has seen only a tool's name in the directory makes up
-//! its parameters, or a name like it. Such a call is taken as a search for what it meant.
+//! its parameters, or a name like it. Such a call is taken as a search for what it meant. So is one
+//! that fits, if it may change something against a rule that the model has not seen.
 
 use toolgate_wire::Json;
 
@@ -7,7 +8,7 @@ use super::{
     find::describe,
     lookup::{resolve, shortened},
 };
-use crate::pipeline::{Place, Tool, Tools};
+use crate::pipeline::{Tool, Tools};
 
 /// How many tools are weighed for a guess, and how many of them the model gets.
 const CANDIDATES: usize = 6;
@@ -28,7 +29,8 @@ const OPENING_KEYWORDS: [&str; 7] = [
 ];
 
 pub struct Guess {
-    pub fault: String,
+    /// `None` if the call is held only until the model has read the definition.
+    pub fault: Option<String>,
     /// The tool that it names, if the name is right.
     pub tool: Option<usize>,
     /// The tools that it may have meant, the likeliest first.
@@ -37,7 +39,22 @@ pub struct Guess {
 
 impl Guess {
     pub fn refusal(&self) -> String {
-        format!("Error: {}. The call was not run.", self.fault)
+        match &self.fault {
+            Some(fault) => format!("Error: {fault}. The call was not run."),
+            None => "The call was not run yet. Check it against the tool's whole definition, \
+                     and make it again."
+                .to_owned(),
+        }
+    }
+
+    /// The guess that a call to `name` is, however well it fits. `found` are as for [`detect`].
+    pub(super) fn of_rules(tools: &Tools, found: &[usize], name: &str) -> Option<Guess> {
+        let tool = tools.catalogue().position(name)?;
+        (!found.contains(&tool) && tools.needs_definition(tool)).then(|| Guess {
+            fault: None,
+            tool: Some(tool),
+            closest: vec![tool],
+        })
     }
 }
 
@@ -45,15 +62,18 @@ impl Guess {
 /// defined: a model that has had those and calls the same way again means it.
 pub(super) fn detect(tools: &Tools, found: &[usize], name: &str, arguments: &str) -> Option<Guess> {
     let guess = match resolve(tools, name)[..] {
-        [tool] if tools.offer.place(tool) != Place::Hidden || found.contains(&tool) => return None,
+        [tool] if tools.offer.place(tool).is_whole() || found.contains(&tool) => return None,
         [tool] => of_arguments(tools, tool, arguments)?,
         [] => Guess {
-            fault: format!("there is no tool named {:?}", shortened(name)),
+            fault: Some(format!("there is no tool named {:?}", shortened(name))),
             tool: None,
             closest: fitting_first(tools, near(tools, name), arguments),
         },
         ref several => Guess {
-            fault: format!("give the full name: several end in {:?}", shortened(name)),
+            fault: Some(format!(
+                "give the full name: several end in {:?}",
+                shortened(name)
+            )),
             tool: None,
             closest: fitting_first(tools, several.to_vec(), arguments),
         },
@@ -68,7 +88,8 @@ pub fn correct(tools: &Tools, guess: Guess, withdrawn: &[usize]) -> (String, Vec
     describe(tools, guess.closest, withdrawn, notes)
 }
 
-/// A call to the hidden `tool` that does not fit it. Its arguments may be those of a neighbour.
+/// A call to a `tool` that was not seen whole, and that does not fit it. Its arguments may be those
+/// of a neighbour.
 fn of_arguments(tools: &Tools, tool: usize, arguments: &str) -> Option<Guess> {
     let all = &tools.catalogue().tools;
     let fault = fault(&all[tool], arguments)?;
@@ -79,7 +100,7 @@ fn of_arguments(tools: &Tools, tool: usize, arguments: &str) -> Option<Guess> {
         closest.truncate(CLOSEST);
     }
     Some(Guess {
-        fault,
+        fault: Some(fault),
         tool: Some(tool),
         closest,
     })

@@ -12,7 +12,7 @@ pub enum Meaning {
     Search(String),
     /// A request for a cleared result, with its arguments.
     Read(String),
-    /// A wrong call to a tool whose definition the model has not seen.
+    /// A wrong or rash call to a tool whose definition the model has not seen.
     Guess(Guess),
     /// What to tell the model, and the tool that it meant if there is one.
     Refused(String, Option<usize>),
@@ -20,18 +20,24 @@ pub enum Meaning {
 
 /// What can be done about a guess.
 #[derive(Clone, Copy)]
-pub enum Guesses<'a> {
-    /// The model can be asked again. It has had the definitions of these tools in this reply.
-    Answered { found: &'a [usize] },
-    /// No round can follow, so a guess is all the call that there will be.
-    Taken,
+pub struct Guesses<'a> {
+    /// The tools whose definitions the model has had in this reply.
+    pub found: &'a [usize],
+    /// Whether the model can be asked again. If not, a guess is all the call that there will be.
+    pub has_round: bool,
 }
 
 impl Guesses<'_> {
     pub(super) fn detect(self, tools: &Tools, name: &str, arguments: &str) -> Option<Meaning> {
-        let Guesses::Answered { found } = self else {
-            return None;
+        let detect = || guess::detect(tools, self.found, name, arguments);
+        self.has_round.then(detect)?.map(Meaning::Guess)
+    }
+
+    /// Holds a call that must wait for its definition, whether or not a round is left.
+    pub(super) fn guard(self, tools: &Tools, meaning: Meaning) -> Meaning {
+        let Meaning::Call(call) = &meaning else {
+            return meaning;
         };
-        guess::detect(tools, found, name, arguments).map(Meaning::Guess)
+        Guess::of_rules(tools, self.found, &call.name).map_or(meaning, Meaning::Guess)
     }
 }

@@ -1,4 +1,8 @@
 //! The tools that ride in the messages, so that `tools` can be the same in every conversation.
+//!
+//! They stand before the user's text, and earlier parts of that message keep their bytes and markers.
+//! A model in a text format is also told in the user's voice how to call or to search, since a small
+//! one reports on a tool's result in place of acting on it.
 
 use std::collections::BTreeMap;
 
@@ -9,8 +13,11 @@ use toolgate_wire::Json;
 use super::definitions;
 use crate::{
     pipeline::{
-        Catalogue, Place, Tools, conversation::Outline, own_tools::OwnTool, tokens,
-        tools::is_side_request,
+        Catalogue, Place, Tools,
+        conversation::Outline,
+        own_tools::OwnTool,
+        tokens,
+        tools::{ShortLine, is_side_request},
     },
     store::Delivery,
 };
@@ -37,14 +44,23 @@ pub(super) enum Addition {
     Defined(Json),
 }
 
+#[derive(Default)]
+struct Picks {
+    short: Vec<usize>,
+    whole: Vec<usize>,
+}
+
 impl LateTools {
     pub fn of(tools: &Tools, outline: &Outline) -> LateTools {
-        let mut turns: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+        let mut turns: BTreeMap<usize, Picks> = BTreeMap::new();
         if !tools.offer.is_whole && tools.delivery != Delivery::Deferred {
             for &tool in &tools.compiled.order {
                 let slot = tools.offer.slots[tool];
                 if slot.place == Place::Late {
-                    turns.entry(slot.turn).or_default().push(tool);
+                    turns.entry(slot.turn).or_default().whole.push(tool);
+                }
+                if let Some(ShortLine::InTurn(turn)) = slot.short_line {
+                    turns.entry(turn).or_default().short.push(tool);
                 }
             }
         }
@@ -71,17 +87,23 @@ impl LateTools {
             .finder
             .as_ref()
             .is_some_and(|it| it.shares_text);
-        for (turn, picks) in turns {
+        for (turn, Picks { short, whole }) in turns {
             if tools.delivery == Delivery::Defined {
-                let entries = picks.iter().map(|&tool| &tools.compiled.tools[tool].shrunk);
+                let entries = whole.iter().map(|&tool| &tools.compiled.tools[tool].shrunk);
                 total = entries.map(|it| it.tokens).fold(total, u32::saturating_add);
-                late.insert(turn, Addition::Defined(definitions(tools, &picks)));
+                late.insert(turn, Addition::Defined(definitions(tools, &whole)));
                 continue;
             }
-            let sharing = picks.iter().copied().filter(|_| shares_text);
+            let sharing = whole.iter().copied().filter(|_| shares_text);
             let notes = tools.compiled.notes(sharing, Form::Turn(turn + 1));
+            // The likeliest come last, beside the user's words.
             let mut lines = vec![heading.as_str()];
-            for (line, line_tokens) in picks.iter().map(|&tool| notes.shrunk(tool).signature()) {
+            for tool in short {
+                let (short, line_tokens) = tools.compiled.tools[tool].shrunk.short();
+                lines.push(&short.line);
+                total = total.saturating_add(*line_tokens);
+            }
+            for (line, line_tokens) in whole.iter().map(|&tool| notes.shrunk(tool).signature()) {
                 lines.push(line);
                 total = total.saturating_add(*line_tokens);
             }
@@ -111,9 +133,10 @@ fn advised_turns(tools: &Tools, outline: &Outline) -> Vec<usize> {
         .slots
         .iter()
         .filter_map(|slot| match slot.place {
+            _ if slot.short_line.is_some() => slot.short_line.map(ShortLine::turn),
             Place::Opening | Place::Appended => Some(0),
             Place::Late => Some(slot.turn),
-            Place::Found | Place::Hidden => None,
+            Place::Short | Place::Found | Place::Hidden => None,
         });
     let turns = &outline.turns;
     let before_any_tool = turns_with_tools.min().unwrap_or(turns.len());

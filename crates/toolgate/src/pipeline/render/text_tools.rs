@@ -24,12 +24,12 @@ pub(super) fn list_as_text(
     let [rewritten, kept] = rewritten_and_kept(tools, sent_last);
     let own: Vec<String> = tools.own_tools().map(|own| own_line(tools, own)).collect();
     let mut lines = own.clone();
-    if !rewritten.is_empty() {
-        lines.extend(
-            [NOTATION.to_owned()]
-                .into_iter()
-                .chain(signature_lines(&rewritten, signature_notes)),
-        );
+    let short = |tool: usize| tools.compiled.tools[tool].shrunk.short().0.line.clone();
+    let mut signatures = Vec::from_iter(tools.listed_in_short().map(short));
+    signatures.extend(signature_lines(&rewritten, signature_notes));
+    if !signatures.is_empty() {
+        lines.push(NOTATION.to_owned());
+        lines.append(&mut signatures);
     }
     lines.extend(json_lines(tools, &kept, notes));
     let count = |line: &String| {

@@ -35,6 +35,7 @@ pub fn listing(tools: &Tools, sent_last: &[String]) -> Arc<Listing> {
         delivery: tools.delivery,
         is_in_opening: slots.map(|slot| slot.place == Place::Opening).collect(),
         appended: tools.offer.appended.clone(),
+        in_short: tools.listed_in_short().collect(),
         holds_back: tools.offer.holds_back(),
         reads_results: tools.reads_results,
         sent_last: sent_last.to_vec(),

@@ -32,6 +32,7 @@ pub fn tool_diffs(plan: &Plan) -> Vec<ToolDiff> {
         let shrunk = notes.shrunk(tool);
         let (sent, tokens) = match (tools.offer.place(tool), texts.remove(&tool)) {
             (Place::Hidden, _) => (None, 0),
+            (Place::Short, _) => (Some(shrunk.short().0.line.clone()), shrunk.short().1),
             (_, Some(text)) => (Some(text.clone()), tokens(&text)),
             _ if is_signature => (Some(shrunk.signature().0.clone()), shrunk.signature().1),
             _ => (Some(shrunk.json.text().into_owned()), shrunk.tokens),

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::pipeline::{Place, Plan};
+use crate::pipeline::Plan;
 
 /// How many names are listed before the rest are only counted.
 const MAX_NAMES: usize = 40;
@@ -69,10 +69,7 @@ fn of_tools(plan: &Plan) -> String {
         );
     }
     if tools.offer.holds_back() {
-        let offered = tools
-            .offer
-            .offered()
-            .filter(|(_, slot)| slot.place != Place::Found);
+        let offered = tools.offer.offered().filter(|(_, slot)| slot.is_sent());
         let names: Vec<String> = offered
             .map(|(tool, _)| tools.compiled.name(tool).escape_debug().to_string())
             .take(MAX_NAMES)

@@ -42,10 +42,7 @@ impl StageSavings {
 
 impl Tally {
     pub fn of(tools: &Tools, listing: &Listing, late_tokens: u32) -> Tally {
-        let sent = tools
-            .offer
-            .offered()
-            .filter(|(_, slot)| slot.place != Place::Found);
+        let sent = tools.offer.offered().filter(|(_, slot)| slot.is_sent());
         Tally {
             tools_sent: sent.count(),
             tools_received: tools.offer.slots.len(),

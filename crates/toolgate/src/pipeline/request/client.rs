@@ -98,8 +98,12 @@ impl ClientRequest {
 
     /// Where the store is to look for its conversation.
     pub fn lookup(&self) -> Lookup {
-        self.key
-            .lookup(&self.request, &self.outline, self.upstream_key())
+        self.key.lookup(
+            &self.request,
+            &self.history,
+            &self.outline,
+            self.upstream_key(),
+        )
     }
 
     /// Stands for the provider and the key that pays, whose requests share a prompt cache.

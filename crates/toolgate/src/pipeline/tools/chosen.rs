@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use toolgate_embed::Embedder;
 
-use super::{Offer, Place, Reason};
+use super::{Offer, Place, Reason, ShortLine};
 use crate::{
     pipeline::{Catalogue, Compiled, Tool, catalogue::Notation, own_tools::OwnTool},
     store::Delivery,
@@ -141,6 +141,32 @@ impl Tools {
         } else {
             !self.is_native(tool)
         }
+    }
+
+    /// The tools that a text format lists in short.
+    pub fn listed_in_short(&self) -> impl Iterator<Item = usize> {
+        let order = self.compiled.order.iter().copied();
+        order.filter(|&tool| self.offer.slots[tool].short_line == Some(ShortLine::InList))
+    }
+
+    /// Whether a call to it has to wait until the model has had the definition: the call may change
+    /// something, and what the model has not seen may hold a rule.
+    pub fn needs_definition(&self, tool: usize) -> bool {
+        let place = self.offer.place(tool);
+        if !self.searches() || place.is_whole() {
+            return false;
+        }
+        let (short, _) = self.compiled.tools[tool].shrunk.short();
+        let misses_rules = match place {
+            Place::Short => short.omits_rules,
+            _ => short.name_omits_rules,
+        };
+        misses_rules && !self.compiled.only_reads(tool)
+    }
+
+    /// Whether a call to it takes a hidden round first: a search, or the wait for its definition.
+    pub fn takes_round(&self, tool: usize) -> bool {
+        self.offer.place(tool) == Place::Hidden || self.needs_definition(tool)
     }
 
     /// The tokens that the tools in `tools` take as native definitions.

@@ -17,10 +17,37 @@ pub enum Place {
     Appended,
     /// Described or defined beside a user message.
     Late,
+    /// Shown only as a short signature.
+    Short,
     /// Given to the model as a search result.
     Found,
     /// Not sent.
     Hidden,
+}
+
+impl Place {
+    /// Whether the model has the tool's whole definition.
+    pub fn is_whole(self) -> bool {
+        !matches!(self, Place::Short | Place::Hidden)
+    }
+}
+
+/// Where a tool's short signature stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ShortLine {
+    /// Among the tools of a text format.
+    InList,
+    /// In the message of this turn.
+    InTurn(usize),
+}
+
+impl ShortLine {
+    pub fn turn(self) -> usize {
+        match self {
+            ShortLine::InList => 0,
+            ShortLine::InTurn(turn) => turn,
+        }
+    }
 }
 
 /// Why a tool is offered or hidden.
@@ -56,6 +83,16 @@ pub struct Slot {
     /// It was appended after its calls had been wrapped.
     #[serde(skip)]
     pub stays_wrapped: bool,
+    /// It stays once the model has had the whole definition too, to keep the prefix.
+    #[serde(skip)]
+    pub short_line: Option<ShortLine>,
+}
+
+impl Slot {
+    /// Whether the model has it other than from a search.
+    pub fn is_sent(&self) -> bool {
+        self.short_line.is_some() || !matches!(self.place, Place::Found | Place::Hidden)
+    }
 }
 
 /// A slot for each tool of the catalogue.
@@ -95,6 +132,7 @@ impl Offer {
             turn: 0,
             score: None,
             stays_wrapped: false,
+            short_line: None,
         };
         let mut slots = vec![slot; compiled.tools.len()];
         for &tool in &compiled.order {
@@ -125,7 +163,7 @@ impl Offer {
         matches!(self.place(tool), Place::Opening | Place::Appended)
     }
 
-    /// Offers a tool that is hidden; one that is already offered stays where it is.
+    /// Offers a tool whole. One that is already so offered stays where it is.
     pub fn add(
         &mut self,
         tool: usize,
@@ -135,7 +173,7 @@ impl Offer {
         score: Option<f32>,
     ) {
         let is_hidden =
-            |slot: &&mut Slot| slot.place == Place::Hidden && slot.reason != Reason::Duplicate;
+            |slot: &&mut Slot| !slot.place.is_whole() && slot.reason != Reason::Duplicate;
         if let Some(slot) = self.slots.get_mut(tool).filter(is_hidden) {
             *slot = Slot {
                 place,
@@ -143,9 +181,19 @@ impl Offer {
                 turn,
                 score,
                 stays_wrapped: false,
+                short_line: slot.short_line,
             };
             self.appended
                 .extend((place == Place::Appended).then_some(tool));
+        }
+    }
+
+    /// Offers a hidden tool in short.
+    pub fn add_short(&mut self, tool: usize, line: ShortLine, reason: Reason, score: Option<f32>) {
+        if self.place(tool) == Place::Hidden {
+            self.add(tool, Place::Short, line.turn(), reason, score);
+            let slot = &mut self.slots[tool];
+            slot.short_line = (slot.place == Place::Short).then_some(line);
         }
     }
 
@@ -158,7 +206,7 @@ impl Offer {
         else {
             return;
         };
-        let place = if matches!(slot.place, Place::Hidden | Place::Found) {
+        let place = if matches!(slot.place, Place::Hidden | Place::Short | Place::Found) {
             Place::Appended
         } else {
             slot.place
@@ -179,13 +227,13 @@ impl Offer {
             .get_mut(tool)
             .filter(|slot| slot.reason != Reason::Duplicate)
         {
-            (slot.place, slot.reason) = (Place::Hidden, reason);
+            (slot.place, slot.reason, slot.short_line) = (Place::Hidden, reason, None);
             self.appended.retain(|appended| *appended != tool);
             self.is_whole = false;
         }
     }
 
-    /// The tools that the model has a definition of.
+    /// The tools that the model has a definition of, whole or short.
     pub fn offered(&self) -> impl Iterator<Item = (usize, &Slot)> {
         self.slots
             .iter()

@@ -1,5 +1,10 @@
 //! The prune stage: removes the tools that a conversation has not used, when that is worth a
 //! broken cache.
+//!
+//! Removing D tokens saves reading them on each later request, and writes the remaining P again.
+//! After n requests it pays if `read × D × n/2 ≥ (write − read) × P`, or if the cache is cold.
+//! Retrieved tools count toward P too, since they tend to come back. A conversation with signed
+//! reasoning, a stored history or the provider's tool search is never pruned.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -7,7 +12,7 @@ use toolgate_bill::Part;
 use toolgate_config::Disclosure;
 use toolgate_wire::Lifetime;
 
-use super::{Draft, Offer, Place, Reason, draft::Progress};
+use super::{Draft, Offer, Place, Reason, draft::Progress, offer::Slot};
 use crate::{
     pipeline::{CacheBreak, Compiled, Plan, own_tools},
     store::{Delivery, Pruning},
@@ -43,7 +48,8 @@ pub(super) fn run(draft: &mut Draft) {
         .iter()
         .map(|(_, name)| name.clone())
         .collect();
-    let unused = unused(compiled, &draft.tools.offer, &survivors, turn);
+    let mut unused = uncalled(compiled, &draft.tools.offer, &survivors);
+    unused.retain(|&tool| is_covered(&draft.tools.offer.slots[tool], turn));
     if !pays(draft, &unused) {
         return;
     }
@@ -52,9 +58,10 @@ pub(super) fn run(draft: &mut Draft) {
         replies: outline.reply_count,
         survivors,
     };
-    for tool in unused {
-        draft.tools.offer.hide(tool, Reason::Pruned);
-    }
+    let names: HashSet<&str> = unused.iter().map(|&tool| compiled.name(tool)).collect();
+    let found = &mut draft.plan.conversation.found;
+    found.retain(|name| !names.contains(name.as_str()));
+    apply(compiled, &mut draft.tools.offer, &pruning.survivors, turn);
     draft.plan.conversation.pruning = Some(Arc::new(pruning));
     draft.plan.cache_breaks.push(CacheBreak::Prune);
 }
@@ -69,26 +76,42 @@ pub(super) fn latest(plan: &Plan) -> Option<(usize, Arc<Pruning>)> {
     (pruning.replies <= outline.reply_count).then_some((turn, pruning))
 }
 
-pub(super) fn unused(
+/// Takes out what the turns through `last_turn` offered of the tools that were not called.
+pub(super) fn apply(
     compiled: &Compiled,
-    offer: &Offer,
+    offer: &mut Offer,
     survivors: &[String],
-    through_turn: usize,
-) -> Vec<usize> {
+    last_turn: usize,
+) {
+    for tool in uncalled(compiled, offer, survivors) {
+        let slot = &mut offer.slots[tool];
+        slot.short_line.take_if(|line| line.turn() <= last_turn);
+        if is_covered(slot, last_turn) {
+            offer.hide(tool, Reason::Pruned);
+        }
+    }
+}
+
+fn is_covered(slot: &Slot, last_turn: usize) -> bool {
+    slot.turn <= last_turn && slot.place != Place::Found
+}
+
+/// The offered tools that pruning may remove.
+fn uncalled(compiled: &Compiled, offer: &Offer, survivors: &[String]) -> Vec<usize> {
     let Some(settings) = &compiled.profile.prune else {
         return Vec::new();
     };
     let survivors: HashSet<&str> = survivors.iter().map(String::as_str).collect();
-    let mut unused = Vec::new();
-    for (tool, slot) in offer.offered() {
+    let may_go = |&tool: &usize| {
         let (name, entry) = (compiled.name(tool), &compiled.tools[tool]);
-        let is_covered = slot.turn <= through_turn && slot.place != Place::Found;
         let is_protected = entry.is_fixed || entry.is_core || settings.always_include.matches(name);
-        if is_covered && !is_protected && !survivors.contains(name) {
-            unused.push(tool);
-        }
-    }
-    unused
+        !is_protected && !survivors.contains(name)
+    };
+    offer
+        .offered()
+        .map(|(tool, _)| tool)
+        .filter(may_go)
+        .collect()
 }
 
 /// Pruning writes the rest of the prompt to the cache again once, and saves reading `unused` on
@@ -99,10 +122,10 @@ fn pays(draft: &Draft, unused: &[usize]) -> bool {
     let (compiled, offer) = (&tools.compiled, &tools.offer);
     let cost = |tool: usize| {
         let shrunk = &compiled.tools[tool].shrunk;
-        f64::from(if offer.place(tool) == Place::Late {
-            shrunk.signature().1
-        } else {
-            shrunk.tokens
+        f64::from(match offer.place(tool) {
+            Place::Late => shrunk.signature().1,
+            Place::Short => shrunk.short().1,
+            _ => shrunk.tokens,
         })
     };
     let mut removed: f64 = unused.iter().copied().map(cost).sum();

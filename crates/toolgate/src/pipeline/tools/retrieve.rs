@@ -2,6 +2,7 @@
 //! and picks tools for the turns that are new.
 
 mod ranker;
+mod replay;
 mod worth;
 
 use std::sync::Arc;
@@ -15,10 +16,11 @@ use super::{
     is_side_request, prune, required,
 };
 use crate::{
-    pipeline::{CacheBreak, ClientRequest, Compiled, Component, conversation::Outline},
-    store::{Appended, Delivery, Layout, Pick, Turn},
+    pipeline::{CacheBreak, ClientRequest, Component},
+    store::{Delivery, Layout},
 };
 use ranker::Ranker;
+use replay::Replay;
 
 /// Tools that join in mid-conversation were usually asked for, so this many need no ranking.
 const MAX_JOINED: usize = 16;
@@ -56,7 +58,13 @@ pub(super) async fn run(draft: &mut Draft<'_>) {
         plan.failed_open.push(Component::Embedder);
     }
 
+    let position = |name: &String| compiled.catalogue.position(name);
+    let ever_found = Vec::from_iter(conversation.found.iter().filter_map(position));
     let found = plan.hidden.iter().flat_map(|(_, rounds)| &rounds.found);
+    let mut found = Vec::from_iter(found.filter_map(position));
+    if client.request.has_stored_history() {
+        found.extend(&ever_found);
+    }
     let hidden_as = if ranker.is_some() {
         Reason::NotRetrieved
     } else {
@@ -77,9 +85,9 @@ pub(super) async fn run(draft: &mut Draft<'_>) {
         } else {
             &[]
         },
-        found: found
-            .filter_map(|name| compiled.catalogue.position(name))
-            .collect(),
+        found,
+        ever_found,
+        tools,
         offer: Offer::with_all(compiled, Place::Hidden, hidden_as),
         routing: None,
     };
@@ -107,9 +115,7 @@ pub(super) async fn run(draft: &mut Draft<'_>) {
         if let Some((pruned_at, pruning)) = &pruning
             && turn.index == first.max(*pruned_at)
         {
-            for tool in prune::unused(compiled, &replay.offer, &pruning.survivors, turn.index) {
-                replay.offer.hide(tool, Reason::Pruned);
-            }
+            prune::apply(compiled, &mut replay.offer, &pruning.survivors, turn.index);
         }
     }
     let current = client.outline.current_turn();
@@ -144,219 +150,5 @@ fn skip_side_requests(turns: &mut [DraftTurn], client: &ClientRequest) {
             turn.progress = Progress::Unranked;
             Arc::make_mut(&mut turn.record).routing = None;
         }
-    }
-}
-
-/// The offer as it grows, turn by turn.
-struct Replay<'a> {
-    compiled: &'a Compiled,
-    outline: &'a Outline,
-    /// Set if tools that routing keeps are still hidden until they are picked.
-    ranker: Option<Ranker<'a>>,
-    /// The turn that opens the offer.
-    first: usize,
-    /// Tools that the system text tells the model to use.
-    instructed: Vec<usize>,
-    /// Tools that joined the catalogue with this request.
-    joined: &'a [usize],
-    /// Tools whose definitions are in hidden rounds of this history.
-    found: Vec<usize>,
-    offer: Offer,
-    /// The groups that any turn so far has kept.
-    routing: Option<Routing>,
-}
-
-impl Replay<'_> {
-    fn offer_turn(&mut self, turn: &mut DraftTurn, routing: Option<Routing>, place: Place) {
-        if turn.index == self.first || routing.is_some() {
-            self.offer_unranked(routing.as_ref(), turn.index, place);
-        }
-        if let Some(mut routing) = routing {
-            if let Some(earlier) = &self.routing {
-                routing.keep_also(earlier);
-            }
-            self.routing = Some(routing);
-        }
-        if turn.progress != Progress::Decided {
-            let picks = self.pick(turn, place);
-            let record = Arc::make_mut(&mut turn.record);
-            if place == Place::Late && self.outline.turns[turn.index].entry.is_none() {
-                // The provider has stored this turn's message, so no tool can be described in it.
-                let appended = picks.into_iter().map(|it| Appended {
-                    tool: it.tool,
-                    stays_wrapped: false,
-                });
-                record.appended.extend(appended);
-            } else {
-                record.picks.extend(picks);
-            }
-        }
-        self.offer_recorded(&turn.record, turn.index, place);
-    }
-
-    fn is_routed(&self, routing: Option<&Routing>, tool: usize) -> bool {
-        match (routing, self.compiled.memberships.get(tool)) {
-            (Some(routing), Some(groups)) => routing.keeps(groups),
-            _ => true,
-        }
-    }
-
-    /// Offers the tools that need no ranking: those that cannot be hidden, and of those that
-    /// routing keeps, the protected ones or, without ranking, all.
-    fn offer_unranked(&mut self, routing: Option<&Routing>, turn: usize, place: Place) {
-        if routing.is_some_and(Routing::no_tools) {
-            return;
-        }
-        for &tool in &self.compiled.order {
-            match self.unranked_reason(routing, tool, turn) {
-                None => {}
-                // These are the same in every conversation, and so go in `tools`.
-                Some(reason) if turn == self.first && reason != Reason::Routed => {
-                    self.offer.add(tool, Place::Opening, turn, reason, None)
-                }
-                Some(reason) => self.offer.add(tool, place, turn, reason, None),
-            }
-        }
-    }
-
-    fn unranked_reason(
-        &self,
-        routing: Option<&Routing>,
-        tool: usize,
-        turn: usize,
-    ) -> Option<Reason> {
-        let entry = &self.compiled.tools[tool];
-        let is_grouped = self
-            .compiled
-            .memberships
-            .get(tool)
-            .is_some_and(|it| !it.is_empty());
-        if entry.is_fixed {
-            return Some(Reason::Kept);
-        }
-        // After the opening, a tool in no group is hidden only because it was pruned.
-        if !self.is_routed(routing, tool) || (turn != self.first && !is_grouped) {
-            None
-        } else if entry.is_core {
-            Some(Reason::Core)
-        } else if entry.is_always_offered {
-            Some(Reason::AlwaysIncluded)
-        } else if self.ranker.is_some() {
-            None
-        } else if is_grouped {
-            Some(Reason::Routed)
-        } else {
-            Some(Reason::Kept)
-        }
-    }
-
-    fn is_known(&self, tool: usize, place: Place) -> bool {
-        self.offer.place(tool) != Place::Hidden
-            || (place == Place::Late && self.found.contains(&tool))
-    }
-
-    fn called(&self, turns: std::ops::Range<usize>) -> Vec<usize> {
-        let names = self.outline.called_in(turns);
-        names
-            .filter_map(|name| self.compiled.catalogue.position(name))
-            .collect()
-    }
-
-    /// The tools that a turn adds to the offer.
-    fn pick(&mut self, turn: &DraftTurn, place: Place) -> Vec<Pick> {
-        let is_new = turn.progress == Progress::New;
-        let mut picks = if is_new {
-            self.ranked(turn.index, place)
-        } else {
-            Vec::new()
-        };
-        let mut needed = self.called(if is_new { 0 } else { turn.index }..turn.index + 1);
-        if turn.index == self.first {
-            needed.extend(&self.instructed);
-        }
-        if is_new && turn.index == self.outline.current_turn() {
-            let routing = self.routing.as_ref();
-            needed.extend(
-                self.joined
-                    .iter()
-                    .filter(|&&tool| self.is_routed(routing, tool)),
-            );
-        }
-        for tool in needed {
-            if !self.is_known(tool, place) && picks.iter().all(|(picked, _)| *picked != tool) {
-                picks.push((tool, None));
-            }
-        }
-        let named = |(tool, score)| Pick {
-            tool: self.compiled.name(tool).to_owned(),
-            score,
-        };
-        picks.into_iter().map(named).collect()
-    }
-
-    fn ranked(&mut self, turn: usize, place: Place) -> Vec<(usize, Option<f32>)> {
-        let Some(ranker) = &self.ranker else {
-            return Vec::new();
-        };
-        let (mut eligible, mut offered) = (Vec::new(), Vec::new());
-        for (tool, entry) in self.compiled.tools.iter().enumerate() {
-            let is_duplicate = self.offer.slots[tool].reason == Reason::Duplicate;
-            let is_unranked = entry.is_fixed || entry.is_always_offered || is_duplicate;
-            eligible.push(!is_unranked && self.is_routed(self.routing.as_ref(), tool));
-            offered.push(self.is_known(tool, place));
-        }
-        let ranked = ranker.rank(
-            turn,
-            turn == self.first,
-            &eligible,
-            &offered,
-            &self.called(0..turn),
-        );
-        let Some((picks, ranking)) = ranked else {
-            return Vec::new();
-        };
-        self.offer.ranking = Some(Arc::new(ranking));
-        picks
-            .into_iter()
-            .map(|pick| (pick.tool, Some(pick.score)))
-            .collect()
-    }
-
-    fn offer_recorded(&mut self, record: &Turn, turn: usize, place: Place) {
-        let catalogue = &self.compiled.catalogue;
-        for pick in &record.picks {
-            let reason = if pick.score.is_some() {
-                Reason::Retrieved
-            } else {
-                Reason::Needed
-            };
-            if let Some(tool) = catalogue.position(&pick.tool) {
-                self.offer.add(tool, place, turn, reason, pick.score);
-            }
-        }
-        for appended in &record.appended {
-            if let Some(tool) = catalogue.position(&appended.tool) {
-                self.offer
-                    .append(tool, Reason::Needed, appended.stays_wrapped);
-            }
-        }
-    }
-
-    /// Adds what searches found, and tells what routing dropped from what ranking passed over.
-    fn finish(mut self, later: Place) -> (Offer, Option<Routing>) {
-        for tool in 0..self.offer.slots.len() {
-            let was_passed_over = self.offer.slots[tool].reason == Reason::NotRetrieved;
-            if was_passed_over && !self.is_routed(self.routing.as_ref(), tool) {
-                self.offer.slots[tool].reason = Reason::NotRouted;
-            }
-        }
-        if later == Place::Late {
-            let current = self.outline.current_turn();
-            for tool in self.found {
-                self.offer
-                    .add(tool, Place::Found, current, Reason::Searched, None);
-            }
-        }
-        (self.offer, self.routing)
     }
 }

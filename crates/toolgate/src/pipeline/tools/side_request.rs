@@ -1,5 +1,5 @@
-//! Recognises the turns that need no tool: thanks, and those in which a client has the model
-//! describe the conversation itself, to compact it or for a title.
+//! Recognises the turns that need no tool: those in which a client has the model describe the
+//! conversation itself, to compact it or for a title.
 
 use lazy_regex::{Lazy, Regex, lazy_regex};
 
@@ -12,7 +12,6 @@ static PATTERN: Lazy<Regex> = lazy_regex!(
             \b(?: (?:this|our)\ (?:conversation|session|chat) | the\ (?:conversation|chat\ history) )
             \s*(?: $ | [.,:;?!(\n] | (?:so\ far|above|history|to\ date|up\ to|until)\b )
         | \b(?: context\ checkpoint | handoff\ summary | state_snapshot )\b
-        | ^\W*(?: (?:thanks?|you|thx|cheers|great|perfect|nice|cool|awesome|a\ lot|so\ much|bye)\b\W* )+$
         | \b(?: do\ not | don't )\ (?:call|use)\ any\ tools\b"
 );
 
@@ -34,8 +33,6 @@ mod tests {
                 true,
             ),
             ("Answer in text. Do NOT call any tools.", true),
-            ("Perfect, thanks a lot!", true),
-            ("Thanks. Now refund it.", false),
             ("Summarise the conversation in #backend.", false),
             ("Summarize this conversation and mail it to Kim.", false),
             (

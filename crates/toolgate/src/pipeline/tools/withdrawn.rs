@@ -22,7 +22,8 @@ pub(super) fn leave_out(tools: &mut Tools, client: &ClientRequest) {
     for (tool, removal) in among(tools, client) {
         let slot = tools.offer.slots[tool];
         let turn = client.outline.turns.get(slot.turn);
-        if slot.place == Place::Late && turn.and_then(|it| it.entry) > Some(removal) {
+        let is_pick = matches!(slot.place, Place::Late | Place::Short);
+        if is_pick && turn.and_then(|it| it.entry) > Some(removal) {
             tools.offer.hide(tool, Reason::Pruned);
         }
     }

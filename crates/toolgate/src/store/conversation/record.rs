@@ -29,7 +29,7 @@ pub struct Record {
     pub served: Option<Served>,
 }
 
-/// Where in a conversation a stored response stands. It is small, since each response has one.
+/// Where in a conversation a reply stands. It is small, since each stored response has one.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Bookmark {
     /// The record that holds the conversation.
@@ -49,7 +49,9 @@ impl Record {
 
     /// Adds what a later version has. Returns whether a later request could not derive that.
     pub(in crate::store) fn merge(&mut self, later: Record) -> bool {
-        let mut is_news = later.bookmark.is_some();
+        // Only a stored response has no other way to its conversation.
+        let marked = later.bookmark.as_ref();
+        let mut is_news = marked.is_some_and(|it| it.stored_history.replies > 0);
         self.bookmark = later.bookmark.or(self.bookmark.take());
         self.served = later.served.or(self.served.take());
         for branch in later.branches {

@@ -393,7 +393,7 @@ impl PastRequest {
             "status": self.status,
             "error": self.error,
             "tools_sent": count(&[Place::Opening]),
-            "tools_loaded": count(&[Place::Appended, Place::Late, Place::Found]),
+            "tools_loaded": count(&[Place::Appended, Place::Late, Place::Short, Place::Found]),
             "tools_hidden": count(&[Place::Hidden]),
             "tokens_received": received,
             "tokens_sent": sent,

@@ -190,7 +190,7 @@ async fn a_retried_request_keeps_its_tools_and_calls() {
 #[tokio::test]
 async fn a_hidden_tool_has_its_score_and_the_rule_that_kept_it_out() {
     let upstream = Upstream::start().await;
-    let yaml = "tool_compression: {level: high, semantic_retrieval: {token_budget: 120}}";
+    let yaml = "tool_compression: {level: high, semantic_retrieval: {token_budget: 120, similarity_threshold: 0.3}}";
     let gateway = Gateway::start(&upstream, yaml).await;
     upstream.script([Reply::call(
         "mcp__weather__get_forecast",

@@ -117,3 +117,29 @@ async fn a_level_that_hides_nothing_has_no_ways_to_compare() {
     let flags = [&ASK[..], &["--ways", "--level", "medium"]].concat();
     assert_fails!(files.run(&flags, "").await, "cannot be hidden");
 }
+
+#[tokio::test]
+async fn a_row_with_a_possible_answer_has_its_values_judged() {
+    let upstream = Upstream::start().await;
+    upstream.otherwise(Reply::call(REFUND, refund_arguments()));
+    let rows = ["p1", "p2"].map(|id| {
+        let mut row = row(ASK_REFUND, &[REFUND]);
+        row["possible_answer"] = json!([{REFUND: {"payment_id": [id]}}]);
+        row
+    });
+    let flags = [&ASK[..], &["--ways=first"]].concat();
+    let report = report!(files(&upstream, &rows).run(&flags, "").await);
+    let way = &report["ways"][0];
+    assert_eq!(
+        [
+            &way["values_judged"],
+            &way["right_tool"]["count"],
+            &way["right"]["count"]
+        ],
+        [2, 2, 1]
+    );
+    assert_eq!(
+        way["failures"][0]["fault"],
+        "`payment_id` has a wrong value"
+    );
+}

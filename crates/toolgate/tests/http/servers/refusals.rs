@@ -22,11 +22,11 @@ async fn a_limit_on_descriptions_moves_our_long_texts_into_a_parameter() {
             let is_long = |tool: &&Value| string(&tool["description"]).chars().count() > 1024;
             match seen.definitions().iter().any(is_long) {
                 true => Reply::error(400, TOO_LONG),
-                false => call_refund(),
+                false => call_balance(),
             }
         }));
         let mut chat = forecast_chat(Api::Chat, true);
-        assert_eq!(gateway.turn(&mut chat).await.call().0, REFUND);
+        assert_eq!(gateway.turn(&mut chat).await.call().0, BALANCE);
         chat.answer_calls("ok");
         gateway.turn(&mut chat).await;
         let [_, accepted, next] = upstream.requests().try_into().ok().unwrap();
@@ -39,7 +39,7 @@ async fn a_limit_on_descriptions_moves_our_long_texts_into_a_parameter() {
 async fn gemini_gets_the_arguments_of_call_tool_as_a_string() {
     let (upstream, gateway) = start(HIGH).await;
     let kind = |seen: &Seen| seen.schema("call_tool")["properties"]["arguments"]["type"].clone();
-    let quoted = wrapped(REFUND, refund_arguments().to_string().into());
+    let quoted = wrapped(BALANCE, balance_arguments().to_string().into());
     let call = Reply::call("call_tool", &quoted);
     for (model, replies) in [
         ("google/Gemini-3-pro", vec![call.clone()]),
@@ -51,7 +51,7 @@ async fn gemini_gets_the_arguments_of_call_tool_as_a_string() {
         upstream.script(replies);
         assert_eq!(
             gateway.turn(&mut chat).await.call(),
-            (REFUND, refund_arguments())
+            (BALANCE, balance_arguments())
         );
         chat.answer_calls("ok");
         gateway.turn(&mut chat).await;
@@ -96,9 +96,9 @@ async fn a_refused_call_to_an_unlisted_tool_is_allowed_and_asked_for_again() {
     ] {
         let caller = format!("Bearer {}", upstream.requests().len());
         let mut chat = forecast_chat(Api::Chat, streamed).header("authorization", &caller);
-        upstream.script(vec![find(REFUND); searches]);
-        upstream.script([refusal, Reply::call(REFUND, refund_arguments())]);
-        assert_eq!(gateway.turn(&mut chat).await.call().0, REFUND);
+        upstream.script(vec![find(BALANCE); searches]);
+        upstream.script([refusal, Reply::call(BALANCE, balance_arguments())]);
+        assert_eq!(gateway.turn(&mut chat).await.call().0, BALANCE);
         chat.answer_calls("ok");
         gateway.turn(&mut chat).await;
         let sent = latest::<3>(&upstream);

@@ -203,6 +203,6 @@ async fn a_withdrawn_tool_is_neither_referred_to_nor_found_nor_called() {
     chat.user("Go on.");
     chat.messages
         .push(json!({"role": "system", "content": [change("tool_addition", REFUND)]}));
-    upstream.script([call_refund()]);
+    upstream.script([find(REFUND), call_refund()]);
     assert_eq!(gateway.send(&chat).await.call().0, REFUND);
 }

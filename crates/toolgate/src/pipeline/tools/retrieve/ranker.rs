@@ -4,11 +4,17 @@ use std::{collections::HashMap, sync::Arc};
 
 use toolgate_config::{Disclosure, Level, Retrieve};
 use toolgate_embed::Embedder;
-use toolgate_select::{Habit, Limit, Pick, Query, Selection, Vectors, default_budget};
+use toolgate_select::{
+    Detail, Habit, Limit, Pick, Query, Selection, Spending, Vectors, later_budget, short_budget,
+    whole_budget,
+};
 
 use super::worth::hiding_pays;
 use crate::{
-    pipeline::{ClientRequest, Compiled, catalogue::Finder, tools::offer::Ranking},
+    pipeline::{
+        ClientRequest, Compiled, catalogue::Finder, own_tools::tokens_to_hide,
+        tools::offer::Ranking,
+    },
     store::{Conversation, Layout, habits},
 };
 
@@ -17,6 +23,9 @@ const CONTEXT_TURNS: usize = 8;
 
 /// A relevance below this is a few words in common, which any request has with some tool.
 const CONVINCING: f32 = 0.9;
+
+/// The least relevance of a pick, where the budget is not spent freely and the user set none.
+const RELEVANT: f32 = 0.3;
 
 type Embeddings = Vec<Arc<[f32]>>;
 
@@ -30,12 +39,21 @@ enum Aim<'a> {
     Nothing,
 }
 
+/// A turn to pick tools for. The slices of flags have an entry for each tool.
+pub(super) struct Occasion<'a> {
+    pub turn: usize,
+    pub is_first: bool,
+    pub may_be_short: bool,
+    pub eligible: &'a [bool],
+    pub offered: &'a [Detail],
+    pub called: &'a [usize],
+}
+
 pub(super) struct Ranker<'a> {
     compiled: &'a Compiled,
     finder: &'a Finder,
     aim: Aim<'a>,
-    /// What each tool counts for in the first turn's budget.
-    opening_costs: &'a [u32],
+    layout: Layout,
     /// An agent does most turns with its own tools, and pays for each pick on every request, so a
     /// turn with no convincing match gets a third of the default budget.
     is_sparing: bool,
@@ -46,17 +64,32 @@ pub(super) struct Ranker<'a> {
     queries: HashMap<usize, (Query, Option<Embeddings>)>,
 }
 
-fn limit(compiled: &Compiled, settings: &Retrieve, is_opening: bool) -> Limit {
+fn limit(compiled: &Compiled, settings: &Retrieve, is_first: bool, may_be_short: bool) -> Limit {
     if let Some(count) = settings.top_k {
         return Limit::Count(count);
     }
-    let default = default_budget(compiled.catalogue.tokens, is_opening);
+    if let Some(budget) = settings.token_budget {
+        // A lean opening's budget is one of native tokens, and a signature takes about half.
+        let is_halved = compiled.profile.is_lean && is_first && may_be_short;
+        return Limit::Tokens(if is_halved { budget / 2 } else { budget });
+    }
+    let (tokens, tools) = (compiled.catalogue.tokens, compiled.order.len() as u32);
+    let default = if may_be_short {
+        short_budget(tokens, tools, tokens_to_hide(compiled))
+    } else {
+        whole_budget(tokens)
+    };
+    let default = if is_first {
+        default
+    } else {
+        later_budget(default)
+    };
     let default = if compiled.profile.level == Level::Max {
         default / 3 * 2
     } else {
         default
     };
-    Limit::Tokens(settings.token_budget.unwrap_or(default))
+    Limit::Tokens(default)
 }
 
 impl<'a> Ranker<'a> {
@@ -68,7 +101,7 @@ impl<'a> Ranker<'a> {
     ) -> Option<Ranker<'a>> {
         let (finder, profile) = (compiled.finder.as_ref()?, &compiled.profile);
         let pays = |settings: &&Retrieve| {
-            let limit = limit(compiled, settings, true);
+            let limit = limit(compiled, settings, true, false);
             hiding_pays(compiled, finder, settings, limit, conversation.opening)
         };
         let aim = match profile.retrieve.as_ref().filter(pays) {
@@ -99,10 +132,7 @@ impl<'a> Ranker<'a> {
             compiled,
             finder,
             aim,
-            opening_costs: match conversation.opening.layout {
-                Layout::Shared => &finder.native_costs,
-                Layout::Listed => &finder.listed_costs,
-            },
+            layout: conversation.opening.layout,
             embedder,
             usage,
             habits: habits.collect(),
@@ -153,23 +183,44 @@ impl<'a> Ranker<'a> {
             .is_ok()
     }
 
-    pub(super) fn rank(
-        &self,
-        turn: usize,
-        is_opening: bool,
-        eligible: &[bool],
-        offered: &[bool],
-        called: &[usize],
-    ) -> Option<(Vec<Pick>, Ranking)> {
-        let (query, vectors) = self.queries.get(&turn)?;
+    fn spending(&self, settings: &Retrieve, occasion: &Occasion) -> Spending {
+        let has_own_rule = settings.top_k.is_some() || settings.similarity_threshold.is_some();
+        // A later turn's whole picks are dear, and may break the cache.
+        let is_cheap = occasion.is_first || occasion.may_be_short;
+        if self.compiled.profile.disclosure == Disclosure::Off {
+            Spending::Regardless
+        } else if has_own_rule || !is_cheap || self.compiled.is_of_agent() {
+            Spending::Sparing
+        } else {
+            Spending::Free
+        }
+    }
+
+    /// What each tool counts for when it is picked whole.
+    fn costs(&self, occasion: &Occasion) -> &'a [u32] {
+        match (occasion.is_first, self.layout) {
+            (true, Layout::Listed) => &self.finder.listed_costs,
+            // The budget for whole picks alone is one of native tokens.
+            (true, Layout::Shared) if !occasion.may_be_short => &self.finder.native_costs,
+            _ => &self.finder.signature_costs,
+        }
+    }
+
+    pub(super) fn rank(&self, occasion: &Occasion) -> Option<(Vec<Pick>, Ranking)> {
+        let (query, vectors) = self.queries.get(&occasion.turn)?;
+        let Occasion {
+            is_first,
+            may_be_short,
+            ..
+        } = *occasion;
         let (limit, similarity_threshold, frequency_weight) = match self.aim {
             Aim::Relevance(it) => (
-                limit(self.compiled, it, is_opening),
-                it.similarity_threshold,
+                limit(self.compiled, it, is_first, may_be_short),
+                it.similarity_threshold.unwrap_or(RELEVANT),
                 it.frequency_weight,
             ),
-            Aim::Fill(count) if is_opening => (Limit::Count(count), 0.0, 0.0),
-            Aim::Fill(count) => (Limit::Count(count.div_ceil(4)), 0.3, 0.0),
+            Aim::Fill(count) if is_first => (Limit::Count(count), 0.0, 0.0),
+            Aim::Fill(count) => (Limit::Count(count.div_ceil(4)), RELEVANT, 0.0),
             Aim::Nothing => return None,
         };
         let mut selection = Selection {
@@ -178,14 +229,20 @@ impl<'a> Ranker<'a> {
                 .tool_vectors
                 .zip(vectors.as_deref())
                 .map(|(tools, query)| Vectors { tools, query }),
-            eligible,
-            offered,
-            called,
+            eligible: occasion.eligible,
+            offered: occasion.offered,
+            called: occasion.called,
             usage: &self.usage,
-            costs: if is_opening {
-                self.opening_costs
+            costs: self.costs(occasion),
+            short_costs: if may_be_short {
+                &self.finder.short_costs
             } else {
-                &self.finder.signature_costs
+                &[]
+            },
+            is_first,
+            spending: match self.aim {
+                Aim::Relevance(settings) => self.spending(settings, occasion),
+                _ => Spending::Regardless,
             },
             limit,
             similarity_threshold,
@@ -193,7 +250,7 @@ impl<'a> Ranker<'a> {
         };
         let index = &self.finder.index;
         let (mut picks, scores) = index.select(&selection, &self.habits);
-        let best = picks.first().map_or(0.0, |pick| pick.score);
+        let best = picks.iter().map(|pick| pick.score).fold(0.0, f32::max);
         if let Limit::Tokens(budget) = limit
             && self.is_sparing
             && best < CONVINCING * (1.0 - frequency_weight)
@@ -205,7 +262,7 @@ impl<'a> Ranker<'a> {
             scores,
             threshold: similarity_threshold,
             limit: selection.limit,
-            cut_off: picks.last().map(|pick| pick.score),
+            cut_off: picks.iter().map(|pick| pick.score).reduce(f32::min),
         };
         Some((picks, ranking))
     }
