@@ -142,7 +142,8 @@ fn only_a_refusal_of_an_optional_member_gets_a_remedy() {
              has 900 input tokens",
             None,
         ),
-        ("temperature must be at most 2", None),
+        // A limit this high is worth a try after a refusal that we cannot place.
+        ("temperature must be at most 2", Some(Remedy::DropMaxTokens)),
         ("\"gemma\" does not support tools", None),
     ] {
         let body = error(message).to_string();
