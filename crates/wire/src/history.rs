@@ -9,6 +9,7 @@ mod known;
 mod loops;
 pub(crate) mod markers;
 mod marking;
+pub(crate) mod opened;
 mod query;
 mod reasoning;
 mod reminders;
@@ -59,6 +60,9 @@ pub struct Entry {
     /// Stands for its calls, or its results, in the search for loops.
     gist: OnceLock<u64>,
     query: OnceLock<Option<String>>,
+    opened: opened::Opened,
+    /// Whether it is a Responses item of a kind that defines tools.
+    pub(crate) is_tool_list: bool,
 }
 
 /// The entries of a request, in order.
@@ -112,6 +116,9 @@ impl Entry {
             has_own_signature: OnceLock::new(),
             gist: OnceLock::new(),
             query: OnceLock::new(),
+            opened: opened::Opened::default(),
+            is_tool_list: kind
+                .is_some_and(|it| it.is("additional_tools") || it.is("tool_search_output")),
         })
     }
 

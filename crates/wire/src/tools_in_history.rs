@@ -33,10 +33,8 @@ impl Entry {
     /// The lists of tools that it defines.
     fn tool_lists(&self, api: Api) -> Vec<Json> {
         match (api, self.role) {
-            (Api::Responses, Role::System | Role::Other) if self.content.is_none() => {
-                let [kind, tools] = self.json.pick(["type", "tools"]);
-                let defines = kind.is_some_and(|it| it.is(ITEM) || it.is("tool_search_output"));
-                Vec::from_iter(tools.filter(|tools| defines && tools.is_array()))
+            (Api::Responses, Role::System | Role::Other) if self.is_tool_list => {
+                Vec::from_iter(self.json.get("tools").filter(Json::is_array))
             }
             (Api::Messages, Role::System) => {
                 let blocks = self.content.iter().flat_map(Json::items);

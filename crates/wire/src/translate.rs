@@ -40,7 +40,7 @@ pub fn to_chat(
     recall: Recall,
 ) -> Result<(Request, Arc<Translation>), Untranslatable> {
     let mut draft = ChatRequest {
-        turns: Turns::new(toolbox.notes()),
+        turns: Turns::new(toolbox.notes(), request.history().size()),
         left_out: toolbox.left_out().clone(),
         toolbox,
         options: Vec::new(),

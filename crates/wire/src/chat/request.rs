@@ -37,7 +37,8 @@ impl Part {
 pub(crate) struct Turns {
     /// The finished messages, each after a comma.
     out: Vec<u8>,
-    has_begun: bool,
+    /// Where the turns begin in `out`, once the system text has ended.
+    start: Option<usize>,
     system: Vec<Json>,
     /// What follows the client's own system text.
     notes: Vec<Json>,
@@ -60,8 +61,10 @@ struct Assistant {
 }
 
 impl Turns {
-    pub(crate) fn new(notes: Vec<Json>) -> Turns {
+    /// For a history of about `size` bytes.
+    pub(crate) fn new(notes: Vec<Json>, size: usize) -> Turns {
         Turns {
+            out: Vec::with_capacity(size + size / 16),
             notes,
             ..Turns::default()
         }
@@ -73,7 +76,7 @@ impl Turns {
         let Some(text) = filled(Some(text)) else {
             return;
         };
-        if !self.has_begun {
+        if self.start.is_none() {
             return self.system.push(text);
         }
         let (open, close) = (br#""<system-reminder>\n"#, br#"\n</system-reminder>""#);
@@ -83,7 +86,7 @@ impl Turns {
 
     /// System text of our own.
     pub(crate) fn note(&mut self, text: Json) {
-        if self.has_begun {
+        if self.start.is_some() {
             self.system(text);
         } else {
             self.notes.push(text);
@@ -91,7 +94,7 @@ impl Turns {
     }
 
     pub(crate) fn user(&mut self, part: Part) {
-        self.has_begun = true;
+        self.begin();
         self.end_assistant();
         self.user.push(part);
     }
@@ -126,7 +129,7 @@ impl Turns {
 
     /// A `tool` message holds only text, so anything else follows in the user's turn.
     pub(crate) fn result(&mut self, id: &Json, is_error: bool, parts: Vec<Part>) {
-        self.has_begun = true;
+        self.begin();
         self.end_assistant();
         let id = calls::upstream_id(id);
         let (mut texts, mut media) = (Vec::new(), Vec::new());
@@ -150,32 +153,40 @@ impl Turns {
 
     /// Forgets every turn so far, for a summary that stands in their place.
     pub(crate) fn forget_turns(&mut self) {
-        self.out.clear();
+        self.out.truncate(self.start.unwrap_or(0));
         self.user.clear();
         self.assistant = None;
     }
 
     /// The `messages` array, and the hashes of the ids of its calls as the client has them.
     pub(crate) fn finish(mut self) -> (Json, Vec<u64>) {
+        self.begin();
         self.end_assistant();
         self.end_user();
-        self.system.append(&mut self.notes);
-        let size: usize = self.system.iter().map(|it| it.bytes().len() + 2).sum();
-        let mut messages = Vec::with_capacity(size + self.out.len() + 40);
-        messages.push(b'[');
-        if self.system.is_empty() {
-            messages.extend_from_slice(self.out.get(1..).unwrap_or_default());
-        } else {
-            messages.extend_from_slice(br#"{"role":"system","content":""#);
-            join(&mut messages, &self.system, PARAGRAPH);
-            put(&mut messages, [br#""}"#, &self.out]);
+        match self.out.first_mut() {
+            Some(comma) => *comma = b'[',
+            None => self.out.push(b'['),
         }
-        messages.push(b']');
-        (Json::unchecked(messages.into()), self.call_ids)
+        self.out.push(b']');
+        (Json::unchecked(self.out.into()), self.call_ids)
+    }
+
+    /// Ends the system text.
+    fn begin(&mut self) {
+        if self.start.is_some() {
+            return;
+        }
+        self.system.append(&mut self.notes);
+        if !self.system.is_empty() {
+            put(&mut self.out, [br#",{"role":"system","content":""#]);
+            join(&mut self.out, &self.system, PARAGRAPH);
+            put(&mut self.out, [br#""}"#]);
+        }
+        self.start = Some(self.out.len());
     }
 
     fn assistant(&mut self) -> &mut Assistant {
-        self.has_begun = true;
+        self.begin();
         self.end_user();
         self.assistant.get_or_insert_default()
     }

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use crate::{
     Json, Request,
     chat::request::Part,
-    history::markers::is_billing_line,
+    history::{
+        markers::is_billing_line,
+        opened::{Block, blocks},
+    },
     json::members::{filled, items, present, text},
     translate::{calls, carried::Field, options::ChatRequest, untranslatable::Untranslatable},
 };
@@ -20,65 +23,37 @@ pub(crate) fn read(request: &Request, chat: &mut ChatRequest) -> Result<(), Untr
     if request.get("thread").is_some() {
         return Err(Untranslatable::Unsupported("thread"));
     }
-    let Some(messages) = request.get("messages").filter(|it| it.is_array()) else {
+    if !request.get("messages").is_some_and(Json::is_array) {
         return Err(Untranslatable::Invalid(
             "`messages` must be an array".to_owned(),
         ));
-    };
+    }
     for block in blocks(&request.get("system").cloned()) {
         read_system(&block, chat);
     }
     let mut effort = None;
-    for (position, message) in messages.items().enumerate() {
-        let [role, content, config] = message.pick(["role", "content", "output_config"]);
+    for (position, entry) in request.history().entries().iter().enumerate() {
+        let message = entry.item();
         let invalid = |why| Untranslatable::Invalid(format!("messages.{position}: {why}"));
-        if !content
-            .as_ref()
-            .is_some_and(|it| it.is_string() || it.is_array())
-        {
+        let content = message.content.as_ref();
+        if !content.is_some_and(|it| it.is_string() || it.is_array()) {
             return Err(invalid("`content` must be a string or an array"));
         }
-        let role = text(&role);
-        for block in blocks(&content) {
-            match &*role {
-                "user" => read_user(&block, chat).map_err(invalid)?,
-                "assistant" => read_assistant(&block, chat).map_err(invalid)?,
-                "system" => read_system(&block, chat),
-                _ => return Err(invalid("`role` must be user, assistant or system")),
+        let role = text(&message.role);
+        let read_block = |block: &Block| match &*role {
+            "user" => read_user(block, chat),
+            "assistant" => read_assistant(block, chat),
+            "system" => {
+                read_system(block, chat);
+                Ok(())
             }
-        }
+            _ => Err("`role` must be user, assistant or system"),
+        };
+        entry.try_blocks(read_block).map_err(invalid)?;
+        let config = message.output_config.as_ref();
         effort = config.and_then(|config| config.get("effort")).or(effort);
     }
     read_options(request, effort, chat)
-}
-
-/// A content block, opened once. A string is a text block.
-struct Block {
-    json: Json,
-    kind: Option<Json>,
-    text: Option<Json>,
-    /// The members of a result, which is most of a long history.
-    result: [Option<Json>; 3],
-}
-
-fn blocks(content: &Option<Json>) -> impl Iterator<Item = Block> + '_ {
-    let string = content.clone().filter(Json::is_string).map(|string| Block {
-        json: Json::NULL,
-        kind: Some(Json::literal(r#""text""#)),
-        text: Some(string),
-        result: [None, None, None],
-    });
-    string.into_iter().chain(items(content).map(|json| {
-        let [kind, text, result @ ..] =
-            json.pick(["type", "text", "tool_use_id", "content", "is_error"]);
-        let text = text.filter(Json::is_string);
-        Block {
-            json,
-            kind,
-            text,
-            result,
-        }
-    }))
 }
 
 fn read_system(block: &Block, chat: &mut ChatRequest) {

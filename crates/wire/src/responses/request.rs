@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::{
     Json, Request,
     chat::request::Part,
+    history::opened::Item,
     json::members::{filled, items, present, text},
     translate::{
         carried::Field,
@@ -39,47 +40,41 @@ pub(crate) fn read(
     if let Some(instructions) = request.get("instructions") {
         chat.turns.system(instructions.clone());
     }
-    for list in stored::history(request, recall)? {
+    if request
+        .get("input")
+        .is_some_and(|it| !it.is_string() && !it.is_array())
+    {
+        return Err(invalid("`input` must be a string or an array"));
+    }
+    for list in stored::earlier(request, recall)? {
         for (position, json) in list.items().enumerate() {
-            let mut item = Item::open(json);
-            if stored::is_reference(item.kind.as_ref(), item.role.as_ref(), &item.json) {
-                item = Item::open(stored::referred(&text(&item.json.get("id")), recall)?);
-            }
-            read_item(&item, request, chat).map_err(|error| match error {
-                Untranslatable::Invalid(why) => {
-                    Untranslatable::Invalid(format!("input[{position}]: {why}"))
-                }
-                other => other,
-            })?;
+            read_at(position, &Item::open(json), request, recall, chat)?;
         }
+    }
+    for (position, entry) in request.history().entries().iter().enumerate() {
+        read_at(position, &entry.item(), request, recall, chat)?;
     }
     read_options(request, chat)
 }
 
-/// An input item, opened once.
-struct Item {
-    json: Json,
-    kind: Option<Json>,
-    role: Option<Json>,
-    content: Option<Json>,
-    call_id: Option<Json>,
-    output: Option<Json>,
-}
-
-impl Item {
-    fn open(json: Json) -> Item {
-        let [kind, role, content, call_id, output] =
-            json.pick(["type", "role", "content", "call_id", "output"]);
-        let call_id = filled(call_id);
-        Item {
-            json,
-            kind,
-            role,
-            content,
-            call_id,
-            output,
-        }
-    }
+/// Reads the item at `position` of its list, or the one that it refers to.
+fn read_at(
+    position: usize,
+    item: &Item,
+    request: &Request,
+    recall: Recall,
+    chat: &mut ChatRequest,
+) -> Result<(), Untranslatable> {
+    let result = if stored::is_reference(item.kind.as_ref(), item.role.as_ref(), &item.json) {
+        let referred = stored::referred(&text(&item.json.get("id")), recall)?;
+        read_item(&Item::open(referred), request, chat)
+    } else {
+        read_item(item, request, chat)
+    };
+    result.map_err(|error| match error {
+        Untranslatable::Invalid(why) => invalid(&format!("input[{position}]: {why}")),
+        other => other,
+    })
 }
 
 fn invalid(why: &str) -> Untranslatable {

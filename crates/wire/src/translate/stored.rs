@@ -111,14 +111,9 @@ fn input_of(request: &Request) -> Json {
     }
 }
 
-/// The arrays of items that make up the request's conversation, oldest first.
-pub(crate) fn history(request: &Request, recall: Recall) -> Result<Vec<Json>, Untranslatable> {
-    let own = input_of(request);
-    if !own.is_array() {
-        let why = "`input` must be a string or an array";
-        return Err(Untranslatable::Invalid(why.to_owned()));
-    }
-    let mut lists = vec![own];
+/// The arrays of items that the request continues, oldest first.
+pub(crate) fn earlier(request: &Request, recall: Recall) -> Result<Vec<Json>, Untranslatable> {
+    let mut lists = Vec::new();
     let mut previous = request.previous_response();
     while let Some(id) = previous {
         let stored = recall(&id).ok_or(Untranslatable::NotFound(id))?;
