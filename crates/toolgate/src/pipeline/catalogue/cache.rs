@@ -22,7 +22,6 @@ use crate::{
     store::{Digest, digest},
 };
 
-const SHARING_BYTES: usize = 24 << 20;
 const MAX_KEYS: usize = 4096;
 
 /// The sizes up to which catalogues wait for a compiler only behind others of their kind.
@@ -40,7 +39,7 @@ pub struct Catalogues {
     superseded: Cache<Digest, ()>,
     tools: InUse<Tool>,
     shrunk: InUse<Shrunk>,
-    sharings: notes::SharingCache,
+    sharings: Arc<notes::SharingCache>,
     /// Compiling is CPU work: more of it at once than there are cores would only starve warm requests.
     compilers: [Arc<Semaphore>; LANES.len()],
 }
@@ -55,7 +54,6 @@ impl Catalogues {
     /// `size` is the memory for compiled catalogues.
     pub fn new(size: usize) -> Catalogues {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let sharing_weight = |it: &_| notes::weight(it).min(SHARING_BYTES / 4 * 3);
         Catalogues {
             by_bytes: ByBytes::new(cache::counted(MAX_KEYS).build()),
             compiled: cache::weighed(size, |kept: &Arc<Kept>| kept.weight).build(),
@@ -64,7 +62,7 @@ impl Catalogues {
             superseded: cache::counted(MAX_KEYS).build(),
             tools: InUse::new(),
             shrunk: InUse::new(),
-            sharings: cache::weighed(SHARING_BYTES, sharing_weight).build(),
+            sharings: Arc::new(notes::SharingCache::new()),
             compilers: LANES.map(|_| Arc::new(Semaphore::new(cores))),
         }
     }

@@ -30,7 +30,7 @@ pub struct Compiled {
     /// Set if the profile may hide tools.
     pub finder: Option<Finder>,
     pub listings: Listings,
-    sharings: SharingCache,
+    sharings: Arc<SharingCache>,
 }
 
 /// The model's code reaches only the tools that the provider was given.
@@ -86,7 +86,7 @@ impl Compiled {
         profile: Arc<Profile>,
         router: Option<&Router>,
         cached: impl Fn(Digest, &dyn Fn() -> Shrunk) -> Arc<Shrunk>,
-        sharings: SharingCache,
+        sharings: Arc<SharingCache>,
     ) -> Compiled {
         let mut seen = HashSet::new();
         let is_kept = |tool: &Tool| {

@@ -17,9 +17,12 @@ impl<T> InUse<T> {
         InUse(Mutex::default())
     }
 
+    pub fn get(&self, key: &Digest) -> Option<Arc<T>> {
+        self.0.lock().get(key).and_then(Weak::upgrade)
+    }
+
     pub fn get_or_make(&self, key: Digest, make: impl FnOnce() -> T) -> Arc<T> {
-        let known = self.0.lock().get(&key).and_then(Weak::upgrade);
-        known.unwrap_or_else(|| {
+        self.get(&key).unwrap_or_else(|| {
             let made = Arc::new(make());
             let mut all = self.0.lock();
             if let Some(made_meanwhile) = all.get(&key).and_then(Weak::upgrade) {

@@ -9,19 +9,40 @@ use moka::sync::Cache;
 use toolgate_compress::{Cut, Form, share_text};
 use toolgate_config::Profile;
 
-use super::{Catalogue, Shrunk, shrunk::Entry};
-use crate::store::{Digest, digest};
+use super::{Catalogue, Shrunk, in_use::InUse, shrunk::Entry};
+use crate::{
+    cache,
+    store::{Digest, digest},
+};
+
+const SHARING_BYTES: usize = 24 << 20;
 
 /// What sharing made of each tool of a list, by its place there. `None` if it is unchanged.
-pub(super) type Sharing = Arc<[Option<Noted>]>;
-pub(super) type SharingCache = Cache<Digest, Sharing>;
+type Sharing = Arc<[Option<Noted>]>;
 
-pub(super) struct Noted {
-    shrunk: Shrunk,
+struct Noted {
+    shrunk: Arc<Shrunk>,
     cuts: Vec<Cut>,
 }
 
-pub(super) fn weight(sharing: &Sharing) -> usize {
+/// What sharing has made of recent lists.
+pub(super) struct SharingCache {
+    lists: Cache<Digest, Sharing>,
+    /// A list with one changed tool has most of the same notes.
+    noted: InUse<Shrunk>,
+}
+
+impl SharingCache {
+    pub fn new() -> SharingCache {
+        let weight = |it: &_| weight(it).min(SHARING_BYTES / 4 * 3);
+        SharingCache {
+            lists: cache::weighed(SHARING_BYTES, weight).build(),
+            noted: InUse::new(),
+        }
+    }
+}
+
+fn weight(sharing: &Sharing) -> usize {
     let noted = sharing.iter().flatten();
     let cuts = |it: &Noted| it.cuts.iter().map(|cut| 64 + cut.text.len()).sum::<usize>();
     size_of_val(&**sharing) + noted.map(|it| it.shrunk.weight() + cuts(it)).sum::<usize>()
@@ -65,11 +86,10 @@ impl<'c> Notes<'c> {
         }
         .to_le_bytes();
         let key = digest(keys.chain([&setting[..], &profile.fingerprint()]));
-        let sharing = sharings
-            .entry(key)
-            .or_insert_with(|| share(catalogue, entries, profile, &tools, form));
+        let share = || share(catalogue, entries, profile, &tools, form, &sharings.noted);
+        let sharing = sharings.lists.entry(key).or_insert_with(share);
         if sharing.is_fresh() {
-            sharings.run_pending_tasks();
+            sharings.lists.run_pending_tasks();
         }
         let sharing = sharing.into_value();
         let places = tools.into_iter().zip(0..);
@@ -116,6 +136,7 @@ fn share(
     profile: &Profile,
     tools: &[usize],
     form: Form,
+    noted: &InUse<Shrunk>,
 ) -> Sharing {
     let parts: Vec<_> = tools
         .iter()
@@ -130,8 +151,15 @@ fn share(
             sharing.push(None);
             continue;
         };
+        let texts = [&shared.tool.description, &shared.tool.parameters];
+        let [description, parameters] = texts.map(|it| it.as_deref().unwrap_or("").as_bytes());
+        let key = digest([&entries[tool].key[..], description, parameters]);
+        let shrunk = noted.get(&key).or_else(|| {
+            let made = own.with_parts(original, shared.tool)?;
+            Some(noted.get_or_make(key, || made))
+        });
         // Without this tool, a note that it defines would be missing.
-        let Some(shrunk) = own.with_parts(original, shared.tool) else {
+        let Some(shrunk) = shrunk else {
             return tools.iter().map(|_| None).collect();
         };
         let cuts = shared.cuts;
