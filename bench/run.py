@@ -186,7 +186,10 @@ def mender(bench: Bench) -> None:
     table("The mender, translated at medium", "CPU ms without", "With", "Times")
     with bench.rig.toolgate("medium", UNMENDED) as without, bench.rig.toolgate("medium", TRANSLATING) as mending:
         servers = [without, mending]
-        for api, path, convert in (("Messages", "/v1/messages", as_messages), ("Responses", "/v1/responses", as_responses)):
+        for api, path, convert in (
+            ("Messages", "/v1/messages", as_messages),
+            ("Responses", "/v1/responses", as_responses),
+        ):
             for title, text in (
                 ("1,000 chunks at once", body(bench.tools, "burst")),
                 ("The same with Markdown", body(bench.tools, "burst-markdown")),

@@ -158,7 +158,7 @@ impl Item {
     /// Those that make the first figure.
     pub const TOTALS: [Item; 4] = [Item::Actual, Item::Baseline, Item::Replies, Item::OwnCalls];
 
-    /// Every item, in the order of [`Item::position`].
+    /// Every item, in the order of their positions.
     pub fn all() -> impl Iterator<Item = Item> {
         let levers = Lever::VARIANTS.iter().copied().map(Item::Saved);
         let uses = Use::VARIANTS.iter().copied().map(Item::Spent);

@@ -75,10 +75,11 @@ impl Index {
         for (slot, &first) in families.iter().enumerate().filter(|(a, b)| a != *b) {
             (is_alone[slot], is_alone[first]) = (false, false);
         }
+        let traits = Vec::from_iter(tools.iter().map(|tool| &tool.traits));
         let meanings = tools.iter().zip(&preambles);
         Index {
             meanings: meanings.map(|(tool, it)| tool.meaning(it.len())).collect(),
-            priors: priors(&tools, &families),
+            priors: priors(&traits, &families),
             is_alone,
             prefixes,
             references: references(&tools, &names, &scopes),
@@ -94,7 +95,7 @@ impl Index {
 
     /// The memory that this holds, in bytes, without the [`Terms`] that it shares with its maker.
     pub fn weight(&self) -> usize {
-        let each_tool = size_of::<Arc<Terms>>() + 8 * size_of::<usize>() + size_of::<Meaning>();
+        let each_tool = size_of::<Arc<Terms>>() + size_of::<[usize; 8]>() + size_of::<Meaning>();
         size_of::<Index>()
             + self.tools.len() * each_tool
             + size_of_val(&*self.references)

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use crate::words::{hash, head, tail};
-use crate::{Index, Query};
 
 /// How much of each end of a turn is searched for names.
 const READ_BYTES: usize = 32 << 10;
@@ -45,7 +44,7 @@ pub(crate) fn key(name: &str) -> u64 {
     hash(&name.to_ascii_lowercase())
 }
 
-fn is_in_name(c: char) -> bool {
+pub(crate) fn is_in_name(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }
 
@@ -56,22 +55,4 @@ fn is_set_apart(before: &str, after: &str) -> bool {
         after.trim_start_matches(' ').chars().next(),
     ];
     !sides.into_iter().flatten().any(char::is_alphanumeric)
-}
-
-impl Index {
-    /// Whether the current turn says the tool's name, in full or without its namespace.
-    pub(crate) fn naming(&self, query: &Query, slot: usize) -> Option<Naming> {
-        let name = &self.tools[slot].name;
-        if !name.chars().all(is_in_name) && query.text.contains(name) {
-            return Some(Naming::Certain);
-        }
-        let [full, short] = self.keys[slot].map(|key| query.words.get(&key).copied());
-        // Nobody knows `browser_click` as "click", as they know `mcp__web__fetch` as "fetch".
-        let is_known_so = !name[..self.prefixes[slot]].ends_with(['_', '-'])
-            || name[..self.prefixes[slot]].ends_with("__");
-        let is_plain = name[self.prefixes[slot]..]
-            .bytes()
-            .all(|it| it.is_ascii_lowercase());
-        full.max(short.filter(|_| is_known_so || !is_plain))
-    }
 }

@@ -4,12 +4,10 @@
 //! anything, and need no identifier that only another call gives.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use serde_json::Value;
 
 use crate::effect::{DESTROYING, READING, RUNNING};
-use crate::terms::Terms;
 use crate::words::{Term, each_term, hash, head, spaced};
 
 /// In log odds, fitted to the selection rows of `docs/evaluation.md`.
@@ -92,17 +90,17 @@ fn identifies(parameter: &str) -> bool {
 }
 
 /// The log odds of each of `tools`, which are in these `families`.
-pub(crate) fn priors(tools: &[Arc<Terms>], families: &[usize]) -> Vec<f32> {
+pub(crate) fn priors(tools: &[&Traits], families: &[usize]) -> Vec<f32> {
     let (mut sizes, mut users) = (vec![0; tools.len()], HashMap::<_, usize>::new());
-    for (tool, &family) in tools.iter().zip(families) {
+    for (traits, &family) in tools.iter().zip(families) {
         sizes[family] += 1;
-        for &key in tool.traits.words.iter().chain(&tool.traits.identifiers) {
+        for &key in traits.words.iter().chain(&traits.identifiers) {
             *users.entry((family, key)).or_default() += 1;
         }
     }
     let loose = sizes.iter().filter(|size| **size == 1).count();
-    let prior = |(tool, &family): (&Arc<Terms>, &usize)| {
-        let (traits, size) = (&tool.traits, sizes[family]);
+    let prior = |(traits, &family): (&&Traits, &usize)| {
+        let size = sizes[family];
         // How many of `keys` fewer than these tenths of the family have.
         let own = |keys: &[u64], tenths: usize| {
             let is_own = |key: &&u64| size == 1 || 10 * users[&(family, **key)] < tenths * size;

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -20,7 +20,7 @@ from scipy.sparse.linalg import lsqr
 from sentence_transformers import SentenceTransformer
 from sklearn.linear_model import LogisticRegression
 
-Matrix = NDArray[np.float32]
+Matrix: TypeAlias = NDArray[np.float32]
 
 HERE = Path(__file__).parent
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"

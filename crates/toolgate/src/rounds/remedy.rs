@@ -131,11 +131,10 @@ impl Rounds {
             return true;
         }
         // A cut loses more than a remedy does, so on a mere suspicion it comes last.
-        if matches!(refusal, Refusal::FullContext { .. }) {
-            self.cut_deeper(&refusal, outcome).await || self.remedy(&refusal, sent, outcome)
-        } else {
-            self.remedy(&refusal, sent, outcome) || self.cut_deeper(&refusal, outcome).await
-        }
+        let is_full = matches!(refusal, Refusal::FullContext { .. });
+        (is_full && self.cut_deeper(&refusal, outcome).await)
+            || self.remedy(&refusal, sent, outcome)
+            || (!is_full && self.cut_deeper(&refusal, outcome).await)
     }
 
     /// Tries what may help with an open model's server before the client's own tools or a cut are
