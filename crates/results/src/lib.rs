@@ -7,7 +7,7 @@
 //! A model edits a file by quoting it, so every line that is shown keeps its characters and its
 //! indentation. A result that reports a failure is left as it is.
 //!
-//! Only [`ends`] leaves something out, of a result that would not fit a model's window.
+//! Only [`ends()`] leaves something out, of a result that would not fit a model's window.
 //!
 //! ```
 //! use toolgate_results::{Call, Encoder, Settings};

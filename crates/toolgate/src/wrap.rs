@@ -186,8 +186,11 @@ impl Wrap {
             private: Some(ports.settings(ANY_FREE)),
             ..self.sources.clone()
         };
-        let is_described =
-            self.sources.upstream_api.is_some() || !without_flags.load()?.providers.is_empty();
+        // A provider that has only its timeouts, say, needs the flag for its URL.
+        let has_provider = without_flags
+            .load()
+            .is_ok_and(|it| !it.providers.is_empty());
+        let is_described = self.sources.upstream_api.is_some() || has_provider;
         let mut apis = Api::ALL.to_vec();
         apis.retain(|api| client.may_speak(*api));
         chosen

@@ -290,6 +290,22 @@ async fn a_hosted_models_window_is_a_budget_that_spares_a_turns_signed_reasoning
 }
 
 #[tokio::test]
+async fn a_budget_that_the_users_words_fill_does_not_shred_a_new_result() {
+    let upstream = Upstream::start().await;
+    let gateway = Gateway::start(&upstream, &format!("{HIGH}{STATED}")).await;
+    let mut chat = agent(Api::Chat).model("gpt-5");
+    gateway.turn(&mut chat).await;
+    let opening = size(&upstream.last());
+    chat.user(&text("words", WINDOW - opening - 1200));
+    upstream.script([Reply::call("read_file", json!({"path": "a"}))]);
+    gateway.turn(&mut chat).await;
+    let result = text("file", 1500);
+    chat.answer_calls(&result);
+    gateway.turn(&mut chat).await;
+    assert_eq!(upstream.last().results(), [result]);
+}
+
+#[tokio::test]
 async fn calls_that_share_an_id_are_read_back_by_their_number() {
     let upstream = Upstream::start().await.lenient();
     let gateway = Gateway::start(&upstream, &format!("{HIGH}{STATED}")).await;

@@ -42,6 +42,13 @@ pub async fn run(plan: &Plan, rounds: &Hidden) -> Option<Plan> {
         return Some(newest_only);
     }
 
+    // A budget is better exceeded than kept by parts so small that the model needs many rounds.
+    // As many bytes as it has tokens are about a quarter of it.
+    let is_budget = plan.is_hosted() && plan.client.known_window.is_none();
+    let least_bytes = match is_budget {
+        true => (usual_limit as usize).clamp(LEAST_BYTES, MOST_BYTES),
+        false => LEAST_BYTES,
+    };
     let mut most_bytes = MOST_BYTES;
     let deepest = loop {
         let shortened = keeping(plan, 1, Some(most_bytes)).await?;
@@ -54,15 +61,13 @@ pub async fn run(plan: &Plan, rounds: &Hidden) -> Option<Plan> {
             return Some(shortened).filter(|it| size_of(it) < size);
         }
         most_bytes = most_bytes / 4 * 3;
-        if most_bytes < LEAST_BYTES {
+        if most_bytes < least_bytes {
             break shortened;
         }
     };
     // A budget that cannot be kept is worth a deep cut now and then, and not one on every turn.
-    if plan.is_hosted() && plan.client.known_window.is_none() {
-        return (least < size / 3 * 2).then_some(newest_only);
-    }
-    (size_of(&deepest) < size).then_some(deepest)
+    let worthwhile = if is_budget { size / 3 * 2 } else { size };
+    (size_of(&deepest) < worthwhile).then_some(deepest)
 }
 
 /// The hidden rounds of a reply, with results read in the parts that `plan` has room for.

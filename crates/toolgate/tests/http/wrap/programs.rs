@@ -323,3 +323,13 @@ async fn a_bad_url_is_refused_by_the_name_of_its_setting() {
             .contains("--upstream")
     );
 }
+
+#[tokio::test]
+async fn a_provider_that_has_only_a_timeout_takes_the_flags_url() {
+    let upstream = local_server(&["small"], &[Api::Chat]).await;
+    let home = home().env("TOOLGATE_PROVIDERS__SLOW__IDLE_TIMEOUT", "1h");
+    let run = Wrapped::start(&home, &format!("-u {} ./agent", upstream.url())).await;
+    let base_url = run.variable("OPENAI_BASE_URL").unwrap();
+    assert_eq!(ask(base_url, Api::Chat, "small").await.status(), 200);
+    run.finish().await;
+}
