@@ -3,7 +3,7 @@
 
 The server is llama-server on this machine, started with `--metrics -c 16384`. A script checks each task's outcome.
 Results are appended to a file as they come, so a run that is stopped goes on where it was. The model may run only
-commands that read.
+commands that read. opencode needs ripgrep to search.
 """
 
 import argparse
@@ -42,8 +42,8 @@ FILES = {
     **{f"data/{name}.csv": "x\n" for name in "abcdefg"},
     **{f"src/{name}.py": f"def {name}():\n    return 1\n" for name in ["dock", "ferry"]},
     "src/signals.py": "def sound_foghorn():\n    return 2\n",
-    "diary/one.txt": diary(1, "Now read diary/kelp.txt."),
-    "diary/kelp.txt": diary(2, "Now read diary/reed.txt."),
+    "diary/one.txt": diary(1, "Now read ./diary/kelp.txt."),
+    "diary/kelp.txt": diary(2, "Now read ./diary/reed.txt."),
     "diary/reed.txt": diary(3, "The code word is marzipan."),
 }
 
@@ -64,15 +64,20 @@ def says(pattern: str) -> Callable[[Path, str], bool]:
 
 
 TASKS = {
-    "read": Task("Read server.ini and tell me the port.", says(r"\b4817\b")),
-    "write": Task("Create the file hello.txt, with the text: hello harbour", holds("hello.txt", "hello harbour")),
-    "edit": Task("In colour.txt, replace red with green.", holds("colour.txt", "The lighthouse is green.")),
+    "read": Task("Read ./server.ini and tell me the port.", says(r"\b4817\b")),
+    "write": Task("Create the file ./hello.txt, with the text: hello harbour", holds("hello.txt", "hello harbour")),
+    "edit": Task("In ./colour.txt, replace red with green.", holds("colour.txt", "The lighthouse is green.")),
     "shell": Task("Run `ls data` and tell me how many files there are.", says(r"(?i)\b(7|seven)\b")),
     "search": Task("Search the project for sound_foghorn. Which file has it?", says(r"signals\.py")),
     "long": Task(
-        "Read diary/one.txt, and do as each file's last line says until you have the code word.", says("marzipan")
+        "Read ./diary/one.txt, and do as each file's last line says until you have the code word.", says("marzipan")
     ),
 }
+
+
+def in_full(text: str, project: Path) -> str:
+    """The agent's tools want absolute paths, and a small model makes up any that it is not given."""
+    return text.replace("./", f"{project}/")
 
 
 def work_done(server: str, pid: int) -> tuple[float, float]:
@@ -90,9 +95,9 @@ def attempt(name: str, level: str, options: argparse.Namespace) -> dict[str, Any
     shutil.rmtree(project, ignore_errors=True)
     for path, text in FILES.items():
         (project / path).parent.mkdir(parents=True, exist_ok=True)
-        (project / path).write_text(text)
+        (project / path).write_text(in_full(text, project))
     command = [str(options.binary), "wrap", "--level", level, "--upstream", options.server, "--"]
-    command += [str(options.opencode), "run", "--pure", "--title", name, TASKS[name].text]
+    command += [str(options.opencode), "run", "--pure", "--title", name, in_full(TASKS[name].text, project)]
     environment = QUIET | PATIENT | {"HOME": str(home), "PATH": os.environ["PATH"]}
     environment |= {"OPENCODE_CONFIG_CONTENT": json.dumps(SETTINGS), "TOOLGATE_STATE__PATH": "memory"}
     before, started = work_done(options.server, options.server_pid), time.monotonic()

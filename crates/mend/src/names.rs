@@ -27,10 +27,11 @@ pub fn tool_named<'a>(
 }
 
 /// A name less the tags and quotes around it, the object that templates keep tools in, and Kimi's
-/// number: `<tool_call>functions.ls:0<|channel|>commentary`.
+/// number, or after Harmony's `to=`: `<tool_call>functions.ls:0<|channel|>commentary`.
 fn without_marks(written: &str) -> Option<&str> {
     let (_, name) = regex_captures!(
         r"(?x)^
+        (?: .*\ to= )?
         (?: <[^<>=]*> | \[[A-Z_]+\] | <?(?:function|name|to)= | [^\w] )*
         (?: (?:functions?|tools?|default_api|call)[.:/] )*
         ( \w (?:[\w./:\ -]*?\w)?? )

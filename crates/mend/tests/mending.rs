@@ -20,6 +20,10 @@ fn a_name_is_mended_only_if_one_tool_can_be_meant() {
         ("functions.Bash:0", Some("Bash")),
         ("Bash<|channel|>commentary", Some("Bash")),
         ("<tool_call>\nBash\n<parameter", Some("Bash")),
+        (
+            "assistant<|channel|>commentary to=functions.Bash",
+            Some("Bash"),
+        ),
         ("<function=Bash>", Some("Bash")),
         ("[TOOL_CALLS]bash", Some("Bash")),
         ("default_api:read_file()", Some("read_file")),

@@ -31,7 +31,7 @@ mod think;
 use crate::head::Dialect;
 
 /// Of two that read the same head, the earlier counts.
-pub(crate) static DIALECTS: [&Dialect; 15] = [
+pub(crate) static DIALECTS: [&Dialect; 16] = [
     &think::DIALECT,
     &hermes::DIALECT,
     &qwen::DIALECT,
@@ -46,6 +46,7 @@ pub(crate) static DIALECTS: [&Dialect; 15] = [
     &pythonic::DIALECT,
     &gemma::DIALECT,
     &bare_json::DIALECT,
+    &bare_json::IN_OTHER_TAGS,
     &bare_json::IN_CODE,
 ];
 

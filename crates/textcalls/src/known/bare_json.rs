@@ -20,6 +20,23 @@ pub(super) static DIALECT: Dialect = Dialect {
     head,
 };
 
+/// The same in the tags of Nemotron, Granite and Phi, and those that models make up. These also
+/// stand around definitions, which have `parameters`.
+#[rustfmt::skip]
+pub(super) static IN_OTHER_TAGS: Dialect = Dialect {
+    openers: &["<TOOLCALL>", "<|tool_call|>", "<function_call>", "<tool_use>", "<toolcall>", "<tools>", "<tool>"],
+    separators: &[],
+    closers: &["</TOOLCALL>", "<|/tool_call|>", "</function_call>", "</tool_use>", "</toolcall>", "</tools>", "</tool>"],
+    head: in_other_tags,
+};
+
+fn in_other_tags(head: &mut Head) -> Result<Opening, Miss> {
+    require(head.is_announced)?;
+    let opening = self::head(head)?;
+    require(!head.rest.contains("\"parameters\""))?;
+    Ok(opening)
+}
+
 /// The same in a code block or inline code, where an answer would quote it.
 pub(super) static IN_CODE: Dialect = Dialect {
     openers: &[],

@@ -1,5 +1,6 @@
 //! Qwen3-Coder and Qwen 3.5: `<tool_call><function=ls><parameter=dir>a</parameter></function>`.
-//! Llama 3.1 has the same tag around JSON: `<function=ls>{"dir": "a"}</function>`.
+//! Seed-OSS has its own outer tag, and Llama 3.1 has the inner one around JSON:
+//! `<function=ls>{"dir": "a"}</function>`.
 
 use crate::{
     head::{Dialect, Head, Miss, require},
@@ -12,9 +13,9 @@ use crate::{
 const END: &str = "</function>";
 
 pub(super) static DIALECT: Dialect = Dialect {
-    openers: &[OPEN],
+    openers: &[OPEN, "<seed:tool_call>"],
     separators: &[END],
-    closers: &[CLOSE],
+    closers: &[CLOSE, "</seed:tool_call>"],
     head,
 };
 

@@ -67,6 +67,23 @@ fn stray(request: &'static str, reply: &str) -> Vec<Piece> {
 }
 
 #[test]
+fn other_tags_hold_a_call_but_not_a_definition() {
+    for reply in [
+        format!("<TOOLCALL>[{BARE}]</TOOLCALL>"),
+        format!("<|tool_call|>[{BARE}]"),
+        format!("<tools>\n{BARE}\n</tools>"),
+        format!("<function_call>{BARE}</function_call>"),
+        r#"<seed:tool_call><function=bash>{"command": "ls"}</function></seed:tool_call>"#
+            .to_owned(),
+    ] {
+        assert_eq!(stray("", &reply), [ls()], "{reply}");
+    }
+    let schema = r#"{"type": "object", "properties": {}}"#;
+    let listed = format!(r#"<tools>{{"name": "bash", "parameters": {schema}}}</tools>"#);
+    assert_eq!(stray("", &listed), [Piece::Text(listed.clone())]);
+}
+
+#[test]
 fn a_call_that_the_server_missed_is_one_unless_it_is_spoken_of() {
     for before in [
         "",
