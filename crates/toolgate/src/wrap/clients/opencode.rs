@@ -186,8 +186,10 @@ pub fn put_on(
         models[name] = limit.unwrap_or(json!({}));
     }
     let key = chosen.key.as_deref().filter(|_| !chosen.lends_key);
-    let options =
-        json!({"baseURL": format!("{}/v1", chosen.gateway), "apiKey": key.unwrap_or(NO_KEY)});
+    // A slow server reads its opening for longer than the five minutes that it would wait. The
+    // gateway's `first_token_timeout` still holds.
+    let options = json!({"baseURL": format!("{}/v1", chosen.gateway),
+        "apiKey": key.unwrap_or(NO_KEY), "headerTimeout": false});
     // The user may have a provider of the plain name, whose settings would be merged in.
     let (id, model) = ("toolgate-wrap", format!("toolgate-wrap/{model}"));
     if asked.is_some() {
