@@ -133,12 +133,11 @@ impl Complaint {
     }
 
     /// What is worth trying whatever it says: the usual remedies alone, and then together, for a
-    /// request with two faults. A 500 is more often the server's own trouble, and gets fewer.
+    /// request with two faults. Few servers fail over a schema or a history without saying so.
     pub fn possible(&self) -> Vec<Vec<General>> {
         let is_bad_request = matches!(self.status, 400 | 422);
         let is_usual = |it: &General| match it {
-            PlainSchemas => self.status == 500,
-            ShortIds => false,
+            PlainSchemas | ShortIds => false,
             _ => is_bad_request || it.topic() == Topic::Attachments,
         };
         let mut trials =

@@ -99,11 +99,16 @@ impl Redis {
         self.run(&["KEYS", &format!("toolgate:v2:{kind}:*")])
     }
 
-    /// The body of the only record of a kind.
+    /// The body of the only readable record of a kind, bookmarks aside.
     pub fn body(&self, kind: &str) -> serde_json::Value {
-        let [key] = &self.keys(kind)[..] else {
-            panic!("not one record of {kind}")
+        let read = |key: &String| {
+            let is_hash = self.run::<String>(&["TYPE", key]) == "hash";
+            let text = is_hash.then(|| self.run::<String>(&["HGET", key, "body"]))?;
+            serde_json::from_str::<serde_json::Value>(&text).ok()
         };
-        serde_json::from_str(&self.run::<String>(&["HGET", key, "body"])).unwrap()
+        let mut bodies = Vec::from_iter(self.keys(kind).iter().filter_map(read));
+        bodies.retain(|body| kind != "conversation" || body["branches"][0].is_object());
+        assert_eq!(bodies.len(), 1, "not one record of {kind}");
+        bodies.remove(0)
     }
 }
