@@ -160,9 +160,8 @@ async fn every_panel_has_data_from_a_gateway_under_traffic() {
         .env("TOOLGATE_METRICS__PREFIX", "obey")
         .env("TOOLGATE_PRICES", "{test-model: {input: 2}}")
         .flags(&["--level", "high"]);
-    let gateway = launch
-        .start(&format!("{}\n{ROUTING}", read("config/docker.yaml")))
-        .await;
+    let yaml = format!("{}\n{ROUTING}", read("config/docker.yaml"));
+    let gateway = launch.start(&yaml).await;
     let prometheus = Prometheus::scraping(&gateway).await;
     within("scrapes that differ", async {
         while !prometheus
@@ -175,6 +174,16 @@ async fn every_panel_has_data_from_a_gateway_under_traffic() {
                 .usage(900, 5, 640);
             upstream.script([Reply::call("find_tools", json!({"query": "email"})), call]);
             gateway.send(&chat(Api::Chat).streamed(true)).await.ok();
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    })
+    .await;
+    let shadow = yaml.replace("level: medium", "shadow: true");
+    assert!(gateway.reload(&shadow).await);
+    let changes = r#"changes(obey_shadow_input_tokens_total{side="actual"}[1m]) > 0"#;
+    within("a scrape in shadow mode", async {
+        while prometheus.query(changes).await.is_empty() {
+            gateway.send(&chat(Api::Chat)).await.ok();
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     })
