@@ -90,7 +90,6 @@ def test_a_cut_call_goes_back_to_the_model(ask, upstream, suffix):
         ("d_cut_stream", 3, '{"name": "bash"'),
         ("b_system_override", 1, "As a coding agent"),
         ("xmlonly_a_plain_tools", 1, "I'm sorry"),
-        ("e_thinking_format_none_stream", 1, "<think>\nOkay, the user"),
     ],
 )
 def test_a_reply_with_no_whole_call_stays_text(ask, upstream, capture, tries, text):
@@ -98,6 +97,13 @@ def test_a_reply_with_no_whole_call_stays_text(ask, upstream, capture, tries, te
     choice = ask(streamed=capture.endswith("_stream"))
     assert (calls(choice), choice.finish_reason) == ([], "length")
     assert text in choice.message.content
+
+
+def test_reasoning_that_is_cut_off_in_the_text_arrives_as_reasoning(ask, upstream):
+    upstream.script(recorded("e_thinking_format_none_stream"))
+    choice = ask(streamed=True)
+    assert (calls(choice), choice.finish_reason, choice.message.content) == ([], "length", None)
+    assert choice.message.reasoning_content.startswith("Okay, the user")
 
 
 def test_the_servers_error_in_mid_stream_raises(ask, upstream):

@@ -70,7 +70,9 @@ const REPAIRS = {
  * @param {Repair[]} repairs
  */
 export function repairsCard(repairs) {
-  const lines = repairs.map(({ kind, tool }) => h("li", {}, tool !== null && toolName(tool), REPAIRS[kind] ?? words(kind)));
+  const lines = repairs.map(({ kind, tool }) =>
+    h("li", {}, tool !== null && toolName(tool), REPAIRS[kind] ?? words(kind)),
+  );
   return lines.length > 0 && card("Repairs", null, h("ul", "calls", lines));
 }
 
