@@ -23,10 +23,9 @@ const SAME: f32 = 0.8;
 /// What the caller's most used tool gains in log odds, where usage and relevance weigh the same.
 const USAGE: f32 = 6.0;
 
-/// A tool this far behind the best in log odds is not worth even spare room, unless it has this
-/// relevance, as one that has to be called first does.
+/// A tool this far behind the best in log odds is not worth even spare room, unless it reaches the
+/// threshold, as one that has to be called first does.
 const OUT_OF_REACH: f32 = 7.5;
-const RELEVANT: f32 = 0.5;
 
 /// What a full match of its words adds to a turn's log odds of being a request.
 const MATCH: f32 = 2.0;
@@ -120,7 +119,6 @@ struct Rating {
     odds: f32,
     /// Whether it would be a candidate with no usage.
     is_asked_for: bool,
-    is_relevant: bool,
 }
 
 impl Index {
@@ -177,22 +175,31 @@ impl Index {
         let odds = self.odds(request.query, &relevance, &cosines);
         let usage = self.usage(request);
         let weight = request.frequency_weight.clamp(0.0, 1.0);
-        let passes = |score: f32| {
-            request.spending == Spending::Free || score >= request.similarity_threshold
-        };
+        let with_usage =
+            |(odds, usage): (f32, f32)| odds + USAGE * usage * weight / (1.0 - weight).max(0.01);
+        let odds = Vec::from_iter(odds.into_iter().zip(usage.iter().copied()).map(with_usage));
+        let best = odds.iter().copied().fold(f32::NEG_INFINITY, f32::max);
         let rating = |(slot, relevance): (usize, f32)| {
             let score = (1.0 - weight) * relevance + weight * usage[slot];
+            let least = request.similarity_threshold;
+            let (passes, is_asked_for) = if request.spending == Spending::Free {
+                // Usage is in the odds. By itself it would bring a tool to every request.
+                let is_relevant = (1.0 - weight) * relevance >= least;
+                let stands_a_chance = is_relevant || best - odds[slot] < OUT_OF_REACH;
+                (stands_a_chance, stands_a_chance)
+            } else {
+                // Relevance alone can pass: otherwise the weight of usage would push out every
+                // unused tool.
+                (relevance.max(score) >= least, relevance >= least)
+            };
             Rating {
                 scored: Scored {
                     tool: self.positions[slot],
                     score,
-                    // Relevance alone can pass: otherwise the weight of usage would push out every
-                    // unused tool.
-                    passes: passes(relevance.max(score)),
+                    passes,
                 },
-                odds: odds[slot] + USAGE * usage[slot] * weight / (1.0 - weight).max(0.01),
-                is_asked_for: passes(relevance),
-                is_relevant: relevance >= RELEVANT,
+                odds: odds[slot],
+                is_asked_for,
             }
         };
         let relevance = with_meaning(relevance, &cosines).into_iter();
@@ -250,9 +257,6 @@ impl Index {
             Limit::Tokens(budget) => budget,
         };
         let best = ranked.first().map_or(0.0, |&slot| ratings[slot].odds);
-        let stands_a_chance = |it: &Rating| it.is_relevant || best - it.odds < OUT_OF_REACH;
-        let passing = passing
-            .filter(|&slot| request.spending != Spending::Free || stands_a_chance(&ratings[slot]));
         let all: f32 = ranked
             .iter()
             .map(|&slot| (ratings[slot].odds - best).exp())

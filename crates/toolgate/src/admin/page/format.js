@@ -61,8 +61,12 @@ const REASONS = {
   over_tool_limit: "Over the provider’s limit on tools",
 };
 
-/** @param {import("./api.js").Exclusion} exclusion */
-function whyExcluded({ rule, limit, cut_off }) {
+/**
+ * @param {import("./api.js").Exclusion} exclusion
+ * @param {number} score
+ */
+function whyExcluded({ rule, limit, cut_off }, score) {
+  if (rule === "threshold" && score >= limit) return "much used, but far behind the best match";
   if (rule === "threshold") return `under the threshold of ${limit.toFixed(2)}`;
   const bound = rule === "top_k" ? `not in the top ${limit}` : `did not fit the budget of ${count(limit)} tokens`;
   if (cut_off === null && rule === "token_budget") return `${bound} at its size`;
@@ -73,7 +77,7 @@ function whyExcluded({ rule, limit, cut_off }) {
 export function why({ reason, score, place, turn, excluded_by }) {
   const when = fate(place) === "loaded" && `turn ${turn + 1}`;
   const scored = score !== null && `score ${score.toFixed(2)}`;
-  const parts = [REASONS[reason] ?? title(reason), when, scored, excluded_by && whyExcluded(excluded_by)];
+  const parts = [REASONS[reason] ?? title(reason), when, scored, excluded_by && whyExcluded(excluded_by, score ?? 0)];
   return parts.filter(Boolean).join(" · ");
 }
 
