@@ -22,6 +22,8 @@ const MIN_LANDMARK: usize = 6;
 
 /// Bounds the work on a result that is one pattern over and over.
 const MAX_ATTEMPTS: usize = 512;
+/// A run this long that gives no reference is not gone over again by the next attempt.
+const LONG_RUN: usize = 16;
 
 /// Lines that a reference stands for.
 pub(crate) struct Repeat {
@@ -67,10 +69,12 @@ impl Earlier {
             };
             attempts += 1;
             let run = self.widest(lines, hashes, free..at, place);
-            let end = run.lines.end;
+            let (end, is_long) = (run.lines.end, run.lines.len() >= LONG_RUN);
             if let Some(repeat) = self.repeat(lines, hashes, run) {
                 free = repeat.lines.end;
                 repeats.push(repeat);
+            } else if is_long {
+                free = end;
             }
             at = end.max(at + 1);
         }
