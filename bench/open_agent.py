@@ -42,17 +42,18 @@ FILES = {
     **{f"data/{name}.csv": "x\n" for name in "abcdefg"},
     **{f"src/{name}.py": f"def {name}():\n    return 1\n" for name in ["dock", "ferry"]},
     "src/signals.py": "def sound_foghorn():\n    return 2\n",
-    "diary/one.txt": diary(1, "Now read ./diary/kelp.txt."),
-    "diary/kelp.txt": diary(2, "Now read ./diary/reed.txt."),
-    "diary/reed.txt": diary(3, "The code word is marzipan."),
+    "diary/one.txt": diary(1, "The boat is called Kelp."),
+    "diary/two.txt": diary(2, "The pilot is called Reed."),
+    "diary/three.txt": diary(3, "The code word is marzipan."),
 }
 
 
 @dataclass
 class Task:
     text: str
-    # From the project's folder and what the agent printed.
+    # From the project's folder and what the agent printed last.
     is_solved: Callable[[Path, str], bool]
+    earlier_turns: tuple[str, ...] = ()
 
 
 def holds(name: str, text: str) -> Callable[[Path, str], bool]:
@@ -69,8 +70,11 @@ TASKS = {
     "edit": Task("In ./colour.txt, replace red with green.", holds("colour.txt", "The lighthouse is green.")),
     "shell": Task("Run `ls data` and tell me how many files there are.", says(r"(?i)\b(7|seven)\b")),
     "search": Task("Search the project for sound_foghorn. Which file has it?", says(r"signals\.py")),
+    # One file a turn, since a small model stops after one step. Together they outgrow the window.
     "long": Task(
-        "Read ./diary/one.txt, and do as each file's last line says until you have the code word.", says("marzipan")
+        "Read ./diary/three.txt and tell me the code word.",
+        says("(?i)marzipan"),
+        ("Read ./diary/one.txt and tell me the boat's name.", "Read ./diary/two.txt and tell me the pilot's name."),
     ),
 }
 
@@ -92,17 +96,19 @@ def attempt(name: str, level: str, options: argparse.Namespace) -> dict[str, Any
     # The folder is in the system text, so the server's cache holds only if that stays the same.
     home = options.results.resolve().with_suffix(".home")
     project = home / "project"
-    shutil.rmtree(project, ignore_errors=True)
+    for folder in [project, home / "state"]:
+        shutil.rmtree(folder, ignore_errors=True)
     for path, text in FILES.items():
         (project / path).parent.mkdir(parents=True, exist_ok=True)
         (project / path).write_text(in_full(text, project))
     command = [str(options.binary), "wrap", "--level", level, "--upstream", options.server, "--"]
-    command += [str(options.opencode), "run", "--pure", "--title", name, in_full(TASKS[name].text, project)]
+    command += [str(options.opencode), "run", "--pure", "--title", name]
     environment = QUIET | PATIENT | {"HOME": str(home), "PATH": os.environ["PATH"]}
-    environment |= {"OPENCODE_CONFIG_CONTENT": json.dumps(SETTINGS), "TOOLGATE_STATE__PATH": "memory"}
+    environment |= {"OPENCODE_CONFIG_CONTENT": json.dumps(SETTINGS), "XDG_STATE_HOME": str(home / "state")}
     before, started = work_done(options.server, options.server_pid), time.monotonic()
-    limited = ["timeout", str(options.seconds), *command]
-    run = subprocess.run(limited, cwd=project, env=environment, input="", capture_output=True, text=True)
+    for number, text in enumerate([*TASKS[name].earlier_turns, TASKS[name].text]):
+        turn = ["timeout", str(options.seconds), *command, *["--continue"] * (number > 0), in_full(text, project)]
+        run = subprocess.run(turn, cwd=project, env=environment, input="", capture_output=True, text=True)
     read, cpu = (now - then for now, then in zip(work_done(options.server, options.server_pid), before, strict=True))
     return {
         **{
@@ -125,7 +131,7 @@ def main() -> None:
     parser.add_argument("--binary", type=Path, default=RELEASE / "toolgate")
     parser.add_argument("--level", choices=LEVELS, action="append", help="the default is both")
     parser.add_argument("--only", choices=TASKS, action="append", help="a task to run; the default is all")
-    parser.add_argument("--seconds", type=int, default=3600, help="the time limit of a task")
+    parser.add_argument("--seconds", type=int, default=3600, help="the time limit of a turn")
     options = parser.parse_args()
     options.results.touch()
     done = [json.loads(line) for line in options.results.read_text().splitlines()]
