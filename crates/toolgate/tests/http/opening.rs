@@ -170,7 +170,7 @@ async fn a_side_request_shares_the_prefix_and_gets_no_definitions() {
 #[tokio::test]
 async fn nothing_is_hidden_where_that_would_cost_more_unless_the_user_sets_a_limit() {
     let mut small = agent(Api::Chat, ASK_FORECAST);
-    small.tools.truncate(13);
+    small.tools.truncate(22);
     let mut deferring = agent(Api::Messages, ASK_FORECAST).body();
     for tool in &mut deferring["tools"].as_array_mut().unwrap()[10..80] {
         tool["defer_loading"] = true.into();

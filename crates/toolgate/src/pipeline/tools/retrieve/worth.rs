@@ -2,7 +2,7 @@
 
 use toolgate_bill::{SEARCH_OUTPUT_TOKENS, USUAL_OUTPUT_PRICE};
 use toolgate_config::{Disclosure, Retrieve};
-use toolgate_select::Limit;
+use toolgate_select::{Limit, later_budget, short_budget};
 
 use crate::{
     pipeline::{Compiled, catalogue::Finder, own_tools::tokens_to_hide},
@@ -15,6 +15,8 @@ const REQUESTS: f64 = 8.0;
 const HISTORY_TOKENS: f64 = 3000.0;
 const SEARCHES: f64 = 0.5;
 const FOUND_TOOLS: f64 = 2.0;
+/// Its turns after the first.
+const LATER_TURNS: u32 = 2;
 
 /// `limit` is what the first turn may pick.
 pub(super) fn hiding_pays(
@@ -45,6 +47,12 @@ pub(super) fn hiding_pays(
     }
     if !searches || !opening.is_cached {
         return true;
+    }
+
+    // Picks fill their budget, so each conversation would pay for all of a small catalogue anew.
+    let first = short_budget(compiled.catalogue.tokens, count as u32, own_tools as u32);
+    if sizes.signatures as f64 <= f64::from(first + LATER_TURNS * later_budget(first)) {
+        return false;
     }
 
     // What every conversation shares is taken to be cached already, which is the worst case.
