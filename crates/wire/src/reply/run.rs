@@ -12,6 +12,9 @@ use super::event::{Chunk, Event, Kind, Prose};
 use crate::{Frame, Json};
 use pattern::{Filling, Pattern};
 
+/// A longer run is taken as several, since its text is copied a few times when it ends.
+const MAX_JOINED_BYTES: usize = 256 << 10;
+
 pub(super) struct Run {
     incoming: Pattern,
     handling: Handling,
@@ -92,6 +95,9 @@ impl Run {
 
     /// Adds an event to the run, if it belongs there.
     pub fn extend(&mut self, frame: &Frame, out: &mut Vec<u8>) -> Step {
+        if self.joined.len() > MAX_JOINED_BYTES {
+            return Step::Ends;
+        }
         let Some(filling) = self.incoming.filling_of(&frame.raw, self.length + 1) else {
             return Step::Ends;
         };

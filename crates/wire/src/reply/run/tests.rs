@@ -225,3 +225,17 @@ fn text_that_may_hold_calls_is_the_same_in_a_run_and_out_of_one() {
         assert_eq!(results[0], results[1]);
     }
 }
+
+#[test]
+fn a_long_run_is_taken_as_several_and_gives_the_same() {
+    let text = "a".repeat(super::MAX_JOINED_BYTES / 4);
+    let events = vec![event(&CHAT[0].replace('@', &text)); 20];
+    let reply = || Reply::new(Api::Chat, true, holding());
+    let mut watched = reply();
+    for event in &events {
+        watched.event(event, &mut Vec::new());
+        let joined = watched.run.as_ref().unwrap().retained();
+        assert!(joined <= super::MAX_JOINED_BYTES + text.len());
+    }
+    assert!(outcome(reply(), &events, true) == outcome(reply(), &events, false));
+}
