@@ -87,8 +87,8 @@ def beside_stalled_uploads(send: Sender, count: int) -> Sender:
 def repeated(around: str, item: str, count: int, path: str = PATH) -> str:
     """A request for a stream whose history is `around`, with `count` of `item` in the place of its `@`."""
     history = around.replace("@", ",".join([item] * count))
-    key = "input" if path == RESPONSES else "messages"
-    return f'{{"model":"held","stream":true,"tools":[{{"name":"f"}}],"{key}":[{history}]}}'
+    key, kind = ("input", '"type":"function",') if path == RESPONSES else ("messages", "")
+    return f'{{"model":"held","stream":true,"tools":[{{{kind}"name":"f"}}],"{key}":[{history}]}}'
 
 
 def shapes(tools: list[Tool]) -> Iterator[Case]:
