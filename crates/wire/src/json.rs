@@ -244,7 +244,13 @@ impl Json {
 /// A string that grows by JSON fragments. They are joined undecoded, so a surrogate pair cut in two
 /// comes out whole.
 #[derive(Debug, Default, Clone)]
-pub(crate) struct Growing(Vec<u8>);
+pub(crate) struct Growing {
+    /// A long text is kept in parts, since one buffer that doubles takes several times its size.
+    full: Vec<Vec<u8>>,
+    last: Vec<u8>,
+}
+
+const PART_BYTES: usize = 256 << 10;
 
 impl Growing {
     pub(crate) fn push(&mut self, fragment: &Json) {
@@ -252,19 +258,30 @@ impl Growing {
             .0
             .strip_prefix(b"\"")
             .and_then(|rest| rest.strip_suffix(b"\""));
-        self.0.extend_from_slice(inner.unwrap_or_default());
+        self.last.extend_from_slice(inner.unwrap_or_default());
+        if self.last.len() >= PART_BYTES {
+            self.last.shrink_to_fit();
+            self.full.push(std::mem::take(&mut self.last));
+        }
+    }
+
+    fn parts(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
+        self.full.iter().chain([&self.last]).map(Vec::as_slice)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.full.is_empty() && self.last.is_empty()
     }
 
     pub(crate) fn ends_with(&self, end: &[u8]) -> bool {
-        self.0.ends_with(end)
+        let backwards = self.parts().flatten().rev();
+        backwards.take(end.len()).eq(end.iter().rev())
     }
 
     pub(crate) fn to_json(&self) -> Json {
-        Json([b"\"", self.0.as_slice(), b"\""].concat().into())
+        let quote = [b"\"".as_slice()];
+        let quoted = Vec::from_iter(quote.into_iter().chain(self.parts()).chain(quote));
+        Json(quoted.concat().into())
     }
 
     pub(crate) fn decoded(&self) -> String {

@@ -96,3 +96,13 @@ proptest! {
         prop_assert!(unchecked.edit().members().all(|(_, value)| !value.bytes().is_empty()));
     }
 }
+
+#[test]
+fn a_string_that_grows_past_a_part_is_whole() {
+    let (mut growing, long) = (Growing::default(), "a".repeat(PART_BYTES) + "b");
+    growing.push(&Json::of(&long));
+    assert!(!growing.is_empty());
+    growing.push(&Json::of("c"));
+    assert!(growing.ends_with(b"abc") && !growing.ends_with(b"ac"));
+    assert!(growing.decoded() == long + "c");
+}
