@@ -100,7 +100,7 @@ def attempt(name: str, level: str, options: argparse.Namespace) -> dict[str, Any
         shutil.rmtree(folder, ignore_errors=True)
     for path, text in FILES.items():
         (project / path).parent.mkdir(parents=True, exist_ok=True)
-        (project / path).write_text(in_full(text, project))
+        (project / path).write_text(text)
     command = [str(options.binary), "wrap", "--level", level, "--upstream", options.server, "--"]
     command += [str(options.opencode), "run", "--pure", "--title", name]
     environment = QUIET | PATIENT | {"HOME": str(home), "PATH": os.environ["PATH"]}
