@@ -159,10 +159,11 @@ impl Block {
         Some(self.stop(Stop::OtherText, schemas))
     }
 
-    /// What follows a complete body, less the end of a fence that was opened in the head.
+    /// What follows a complete body, less the end of a fence that was opened in the head, and
+    /// braces that close nothing.
     fn tail(&self) -> &str {
-        self.ahead
-            .trim_start_matches(|c: char| c.is_whitespace() || (self.is_fenced && c == '`'))
+        let is_idle = |c: char| c.is_whitespace() || c == '}' || (self.is_fenced && c == '`');
+        self.ahead.trim_start_matches(is_idle)
     }
 
     fn tail_may_be_mark(&self) -> bool {
@@ -182,13 +183,15 @@ impl Block {
             self.accept_ahead();
             return None;
         }
-        if self.body.resumes(tail) {
+        let is_undecided = self.tail_may_be_mark() && self.ahead.len() <= MAX_LOOKAHEAD_BYTES;
+        // Only the block's end shows that a surplus brace was no more than that.
+        let follows_brace = !is_undecided && self.ahead.trim_start().starts_with('}');
+        if self.body.resumes(if follows_brace { "}" } else { tail }) {
             self.end = None;
             self.accept_ahead();
             self.body.push(&self.text, c);
             return None;
         }
-        let is_undecided = self.tail_may_be_mark() && self.ahead.len() <= MAX_LOOKAHEAD_BYTES;
         (!is_undecided).then(|| self.stop(Stop::OtherText, schemas))
     }
 

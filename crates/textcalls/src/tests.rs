@@ -238,8 +238,22 @@ fn a_call_cut_anywhere_after_its_name_is_broken() {
 }
 
 #[test]
+fn braces_that_close_nothing_are_dropped_where_a_call_ends_with_them() {
+    let body = r#"{"name": "bash", "arguments": {"command": "ls"}}"#;
+    for reply in [
+        block(&format!("{body}}}\n")),
+        format!("{OPEN}{body}\n}} }}"),
+        format!("\n{body}\n}}"),
+    ] {
+        assert_eq!(parse(&reply), [ls()], "{reply}");
+    }
+}
+
+#[test]
 fn a_malformed_call_is_broken() {
     for body in [
+        r#"{"name": "bash", "arguments": {"command": "ls"}}}, "cwd": "/"}}"#,
+        r#"{"name": "bash", "arguments": {"command": "echo "}}} >f"}}"#,
         r#"{"name": "bash", "arguments": {"command": "ls"}"#,
         r#"{"name": "bash", "arguments": {}}, "command": "ls"}"#,
         r#"{"name": "bash", "arguments": {}, "command": "ls"}"#,

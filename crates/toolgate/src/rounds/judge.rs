@@ -230,8 +230,8 @@ impl Rounds {
         let has_new_tools = self.replied.found.len() > self.defined;
         let remark = if lacks_call {
             reminder
-        } else if has_new_tools && self.searches < MAX_HIDDEN_ROUNDS {
-            reminder::after_definitions(&plan, round)
+        } else if (has_new_tools || repairs_some) && self.searches < MAX_HIDDEN_ROUNDS {
+            reminder::after_answers(&plan, round)
         } else {
             None
         };

@@ -17,8 +17,9 @@ const EMPTY_TURN: &str = "Your turn had no answer and no tool call, and nothing 
 
 const CALL: &str = "<tool_call>\n{\"name\": …, \"arguments\": {…}}\n</tool_call>";
 
-/// What follows the definitions that `round` brought.
-pub(super) fn after_definitions(plan: &Plan, round: &Round) -> Option<String> {
+/// What follows the definitions that `round` brought, or the faults of its calls. Without it a
+/// small model explains the correction, and leaves out the tags.
+pub(super) fn after_answers(plan: &Plan, round: &Round) -> Option<String> {
     let tools = plan.tools.as_ref().filter(|tools| tools.is_text())?;
     let find_tools = OwnTool::Find.name(tools.catalogue());
     // A search may have found nothing that fits, while a guess was meant as a call.

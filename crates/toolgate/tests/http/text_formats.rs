@@ -272,7 +272,9 @@ async fn a_broken_call_goes_back_to_the_model_and_is_never_completed() {
             (("bash", json!({"command": "ls"})), "")
         );
         assert_eq!(upstream.last().texts("assistant"), [CUT]);
-        assert!(upstream.last().text().contains("was not run"));
+        let told = upstream.last().texts("user").pop().unwrap();
+        let (result, remark) = told.split_once("</tool_response>").unwrap();
+        assert!(result.contains("was not run") && remark.contains("<tool_call>"));
 
         upstream.otherwise(Reply::text(CUT).finish(Finish::Length));
         let answer = gateway.send(&chat(streamed)).await;
