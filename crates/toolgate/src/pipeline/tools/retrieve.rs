@@ -1,6 +1,7 @@
 //! The retrieve stage: replays a conversation's turns to find the tools that it has been offered,
 //! and picks tools for the turns that are new.
 
+mod limits;
 mod ranker;
 mod replay;
 mod worth;

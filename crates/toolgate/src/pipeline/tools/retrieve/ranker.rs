@@ -1,20 +1,14 @@
-//! How much to rank for, and ranking each new turn.
+//! What to rank for, and ranking each new turn.
 
 use std::{collections::HashMap, sync::Arc};
 
-use toolgate_config::{Disclosure, Level, Retrieve};
+use toolgate_config::{Disclosure, Retrieve};
 use toolgate_embed::Embedder;
-use toolgate_select::{
-    Detail, Habit, Limit, Pick, Query, Selection, Spending, Vectors, later_budget, short_budget,
-    whole_budget,
-};
+use toolgate_select::{Detail, Habit, Limit, Pick, Query, Selection, Spending, Vectors};
 
-use super::worth::hiding_pays;
+use super::{limits::limit, worth::hiding_pays};
 use crate::{
-    pipeline::{
-        ClientRequest, Compiled, catalogue::Finder, own_tools::tokens_to_hide,
-        tools::offer::Ranking,
-    },
+    pipeline::{ClientRequest, Compiled, catalogue::Finder, tools::offer::Ranking},
     store::{Conversation, Layout, habits},
 };
 
@@ -64,34 +58,6 @@ pub(super) struct Ranker<'a> {
     queries: HashMap<usize, (Query, Option<Embeddings>)>,
 }
 
-fn limit(compiled: &Compiled, settings: &Retrieve, is_first: bool, may_be_short: bool) -> Limit {
-    if let Some(count) = settings.top_k {
-        return Limit::Count(count);
-    }
-    if let Some(budget) = settings.token_budget {
-        // A lean opening's budget is one of native tokens, and a signature takes about half.
-        let is_halved = compiled.profile.is_lean && is_first && may_be_short;
-        return Limit::Tokens(if is_halved { budget / 2 } else { budget });
-    }
-    let (tokens, tools) = (compiled.catalogue.tokens, compiled.order.len() as u32);
-    let default = if may_be_short {
-        short_budget(tokens, tools, tokens_to_hide(compiled))
-    } else {
-        whole_budget(tokens)
-    };
-    let default = if is_first {
-        default
-    } else {
-        later_budget(default)
-    };
-    let default = if compiled.profile.level == Level::Max {
-        default / 3 * 2
-    } else {
-        default
-    };
-    Limit::Tokens(default)
-}
-
 impl<'a> Ranker<'a> {
     /// `None` if no tool is hidden for lack of relevance.
     pub(super) fn new(
@@ -100,10 +66,8 @@ impl<'a> Ranker<'a> {
         conversation: &Conversation,
     ) -> Option<Ranker<'a>> {
         let (finder, profile) = (compiled.finder.as_ref()?, &compiled.profile);
-        let pays = |settings: &&Retrieve| {
-            let limit = limit(compiled, settings, true, false);
-            hiding_pays(compiled, finder, settings, limit, conversation.opening)
-        };
+        let pays =
+            |settings: &&Retrieve| hiding_pays(compiled, finder, settings, conversation.opening);
         let aim = match profile.retrieve.as_ref().filter(pays) {
             Some(settings) => Aim::Relevance(settings),
             None if profile.disclosure == Disclosure::IndexOnly

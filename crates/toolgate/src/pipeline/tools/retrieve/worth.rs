@@ -2,8 +2,9 @@
 
 use toolgate_bill::{SEARCH_OUTPUT_TOKENS, USUAL_OUTPUT_PRICE};
 use toolgate_config::{Disclosure, Retrieve};
-use toolgate_select::{Limit, later_budget, short_budget};
+use toolgate_select::Limit;
 
+use super::limits::limit;
 use crate::{
     pipeline::{Compiled, catalogue::Finder, own_tools::tokens_to_hide},
     store::{Layout, Opening},
@@ -16,22 +17,22 @@ const HISTORY_TOKENS: f64 = 3000.0;
 const SEARCHES: f64 = 0.5;
 const FOUND_TOOLS: f64 = 2.0;
 /// Its turns after the first.
-const LATER_TURNS: u32 = 2;
+const LATER_TURNS: f64 = 2.0;
 
-/// `limit` is what the first turn may pick.
 pub(super) fn hiding_pays(
     compiled: &Compiled,
     finder: &Finder,
     settings: &Retrieve,
-    limit: Limit,
     opening: Opening,
 ) -> bool {
     let (profile, sizes) = (&compiled.profile, &finder.hideable);
     let (hideable, count) = (sizes.native as f64, sizes.count as f64);
-    let picked = match limit {
-        Limit::Count(kept) => hideable / count.max(1.0) * kept as f64,
-        Limit::Tokens(budget) => f64::from(budget),
-    };
+    let tokens_picked =
+        |is_first, may_be_short| match limit(compiled, settings, is_first, may_be_short) {
+            Limit::Count(kept) => hideable / count.max(1.0) * kept as f64,
+            Limit::Tokens(budget) => f64::from(budget),
+        };
+    let picked = tokens_picked(true, false);
     if settings.has_own_limit() {
         return hideable > picked;
     }
@@ -50,8 +51,8 @@ pub(super) fn hiding_pays(
     }
 
     // Picks fill their budget, so each conversation would pay for all of a small catalogue anew.
-    let first = short_budget(compiled.catalogue.tokens, count as u32, own_tools as u32);
-    if sizes.signatures as f64 <= f64::from(first + LATER_TURNS * later_budget(first)) {
+    let in_short = tokens_picked(true, true) + LATER_TURNS * tokens_picked(false, true);
+    if sizes.signatures as f64 <= in_short {
         return false;
     }
 
