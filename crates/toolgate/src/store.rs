@@ -83,8 +83,8 @@ pub struct Lookup {
     pub places: Vec<Vec<RecordKey>>,
     /// The hashes of its last two replies, the latest first.
     pub last_replies: Vec<u64>,
-    /// The bookmark that leads to its conversation if that has lost its opening.
-    pub trail: Option<Key>,
+    /// The bookmarks that may lead to its conversation if that has lost its opening, the surest first.
+    pub trail: Vec<Key>,
 }
 
 /// What is known when a request arrives.
@@ -245,9 +245,9 @@ impl Store {
             [only] => branch.position.steps().contains(&only),
             [_, before, ..] => branch.position.reply_hashes.contains(&before),
         };
-        let trailed = match lookup.trail {
-            Some(trail) if !branches.iter().any(is_current) => self.follow(caller, trail).await,
-            _ => None,
+        let trailed = match lookup.trail.is_empty() || branches.iter().any(is_current) {
+            true => None,
+            false => self.follow(caller, &lookup.trail).await,
         };
         let memory = &self.keeper.memory;
         Recalled {
@@ -270,14 +270,14 @@ impl Store {
         }
     }
 
-    /// The conversation whose reply is bookmarked under `key`.
-    async fn follow(&self, caller: Key, key: Key) -> Option<Arc<Conversation>> {
-        let read = async |key: Key| {
-            let place = [vec![RecordKey::Conversation(key)]];
-            self.read(caller, &place, Vec::new()).await.pop()
+    /// The conversation whose reply is bookmarked under the first of `keys` that is known.
+    async fn follow(&self, caller: Key, keys: &[Key]) -> Option<Arc<Conversation>> {
+        let read = async |keys: &[Key]| {
+            let places = Vec::from_iter(keys.iter().map(|key| vec![RecordKey::Conversation(*key)]));
+            self.read(caller, &places, Vec::new()).await.pop()
         };
-        let bookmark = read(key).await?.bookmark.clone()?;
-        let record = read(bookmark.record_key).await?;
+        let bookmark = read(keys).await?.bookmark.clone()?;
+        let record = read(&[bookmark.record_key]).await?;
         let mut branches = record.branches.iter();
         let marked = branches.rfind(|it| it.position.steps().contains(&bookmark.step));
         marked.cloned()

@@ -68,3 +68,41 @@ async fn a_found_tool_stays_when_its_turn_is_trimmed_and_only_for_its_caller() {
         assert!(!has_horn(&upstream.last()));
     }
 }
+
+#[tokio::test]
+async fn a_found_tool_stays_when_a_summary_stands_for_its_turn() {
+    let (upstream, gateway) = start(HIGH).await;
+    for (api, streamed) in Api::modes() {
+        let mut chat = opening(api, streamed);
+        upstream.script([find(HORN), Reply::text("Sunny.")]);
+        gateway.turn(&mut chat).await;
+        let kept_from = chat.messages.len();
+        chat.user("And the forecast for Rome?");
+        upstream.script([Reply::text("Rain in Rome until the evening.")]);
+        gateway.turn(&mut chat).await;
+
+        let kept = chat.messages.split_off(kept_from);
+        chat.messages.clear();
+        chat.user("So far: Kim asked about the weather.");
+        chat.messages.extend(kept);
+        chat.user("And for Bern?");
+        gateway.send(&chat).await.ok();
+        assert!(has_horn(&upstream.last()), "{api:?}");
+    }
+}
+
+#[tokio::test]
+async fn hidden_rounds_outlast_a_new_system_text_beside_a_reply_of_the_clients_own() {
+    let (upstream, gateway) = start(HIGH).await;
+    for (api, streamed) in Api::modes() {
+        let mut chat = opening(api, streamed);
+        upstream.script([find(HORN), Reply::text("Sunny.")]);
+        gateway.turn(&mut chat).await;
+        chat.user("Is anyone there?");
+        chat.messages
+            .push(json!({"role": "assistant", "content": "An agent will join soon."}));
+        chat.user("Thanks");
+        gateway.send(&chat.system("Be brief.")).await.ok();
+        assert!(upstream.last().results()[0].contains("Toots"), "{api:?}");
+    }
+}

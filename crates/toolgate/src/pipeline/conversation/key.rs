@@ -102,9 +102,10 @@ impl ConversationKey {
             model,
             places,
             last_replies: reply_hashes.iter().rev().take(2).copied().collect(),
-            trail: may_search
-                .then(|| trail::to_follow(self.speaker, history, outline))
-                .flatten(),
+            trail: match may_search {
+                true => trail::to_follow(self.speaker, history, outline),
+                false => Vec::new(),
+            },
         }
     }
 }

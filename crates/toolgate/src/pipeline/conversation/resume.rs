@@ -155,11 +155,15 @@ fn closest<'a>(
             last_request: branch.last_request,
         }
     };
-    recalled
-        .branches
-        .iter()
-        .max_by_key(closeness)
-        .map(Arc::as_ref)
+    // A turn hash covers every query before it, so this one began as the request does.
+    let has_hidden_here = |branch: &&Arc<Conversation>| {
+        let mut replies = client.outline.replies.iter();
+        let first = branch.hidden.first();
+        first.is_some_and(|rounds| replies.any(|reply| reply.turn_hash == rounds.turn_hash))
+    };
+    let trailed = recalled.trailed.iter().filter(has_hidden_here);
+    let branches = trailed.chain(&recalled.branches);
+    branches.max_by_key(closeness).map(Arc::as_ref)
 }
 
 /// The hidden rounds of the history's replies, each with the entry at which its reply starts.
