@@ -177,7 +177,7 @@ impl Reply {
     fn read(&mut self, frame: &Frame, out: &mut Vec<u8>) {
         match self.run.as_mut().map(|run| run.extend(frame, out)) {
             Some(run::Step::Relayed) => return,
-            Some(run::Step::Read(mut event)) => return self.pass(&mut event, out),
+            Some(run::Step::Read(event)) => return self.pass_in_run(event, out),
             Some(run::Step::Ends) | None => {}
         }
         let data = frame.data().map(Json::unchecked);
@@ -248,6 +248,21 @@ impl Reply {
     }
 
     fn pass(&mut self, event: &mut Event, out: &mut Vec<u8>) {
+        self.inspect(event);
+        self.send(event, out);
+    }
+
+    /// All else that such a chunk says, the run's first has said. So one whose text is held back is
+    /// not rewritten only to be dropped, as every chunk of a call in text would be.
+    fn pass_in_run(&mut self, mut event: Event, out: &mut Vec<u8>) {
+        self.inspect(&mut event);
+        let is_emptied = !event.has_prose() && event.deltas().iter().any(|it| it.is_touched());
+        if !is_emptied || self.api != Api::Chat {
+            self.send(&mut event, out);
+        }
+    }
+
+    fn inspect(&mut self, event: &mut Event) {
         if let Kind::Error(failure) = &event.kind {
             self.failure.get_or_insert_with(|| failure.clone());
         }
@@ -255,7 +270,6 @@ impl Reply {
             verbatim.see(event);
         }
         self.stages.pass(event);
-        self.send(event, out);
     }
 
     fn send(&mut self, event: &mut Event, out: &mut Vec<u8>) {

@@ -88,13 +88,16 @@ impl Batcher<'_> {
         let Some(due) = wait.and_then(|wait| self.last_write.checked_add(wait)) else {
             return std::future::pending().await;
         };
-        while Instant::now() < due {
+        loop {
             // A timer that is early is left to run out, which is cheaper than putting it off for
             // each event.
             if self.timer.is_elapsed() || self.timer.deadline() > due {
                 self.timer.as_mut().reset(due);
             }
             self.timer.as_mut().await;
+            if self.timer.deadline() == due {
+                return;
+            }
         }
     }
 

@@ -16,12 +16,15 @@ pub struct Body {
     frames: Option<reqwest::Body>,
     /// What broke it off, which is told after the bytes before that.
     failure: Option<reqwest::Error>,
+    /// Whether frames can wait in line. An HTTP/1 connection hands them over one at a time.
+    has_queue: bool,
     _lane: Arc<reqwest::Client>,
 }
 
 impl Body {
     pub fn new(response: reqwest::Response, lane: Arc<reqwest::Client>) -> Body {
         Body {
+            has_queue: response.version() >= reqwest::Version::HTTP_2,
             frames: Some(response.into()),
             failure: None,
             _lane: lane,
@@ -35,7 +38,8 @@ impl Body {
             return self.failure.take().map_or(Ok(None), Err);
         };
         let (mut size, mut more) = (first.len(), Vec::new());
-        while size < FULL_PIECE
+        while self.has_queue
+            && size < FULL_PIECE
             && let Some(Some(next)) = self.frame().now_or_never()
         {
             size += next.len();
