@@ -1,50 +1,104 @@
 //! Whether a turn asks for anything, as far as its form shows.
+//!
+//! Order matters: "thanks for the merge" and "thanks, merge it" have nearly the same words. So a
+//! small recurrent network reads each sentence. `training/asking.py` fits it.
 
-use crate::lexicon::known_words;
+use std::sync::LazyLock;
 
-/// What a clause's log odds gain by a question mark, and by a number, a path, a quotation or an
-/// abbreviation.
-const QUESTION: f32 = 2.0;
-const PARTICULAR: f32 = 1.5;
+use crate::lexicon::{CUES, Word, dot, is_between_words, words};
+
 /// Below these log odds, a turn is courtesy whatever the tools are.
-pub(crate) const COURTESY: f32 = -0.5;
-const COURTESY_BYTES: usize = 200;
+pub(crate) const COURTESY: f32 = -1.0;
+/// Nobody is this long about thanks, and the network has seen only short sentences.
+const LONGEST_COURTESY: usize = 300;
+const SURELY_REQUEST: f32 = 5.0;
 
 const QUESTION_MARKS: [char; 3] = ['?', '\u{ff1f}', '\u{61f}'];
 pub(crate) const FULL_WIDTH_STOPS: [char; 6] =
     ['。', '、', '\u{ff0c}', '\u{ff1b}', '\u{ff1f}', '\u{ff01}'];
+const SENTENCE_ENDS: [char; 9] = [
+    '.', '?', '!', '\n', '。', '\u{ff1f}', '\u{ff01}', '\u{61f}', '।',
+];
 
-/// The log odds that `turn` is a request: those of its likeliest clause, so that thanks do not hide
-/// what follows them.
+/// The table has an entry for each kind of sign, and one for any word that it lacks.
+const SIGNS: [(&str, &str); 4] = [
+    (",", ",;:\u{2014}\u{3001}\u{ff0c}\u{ff1b}\u{60c}"),
+    ("?", "?\u{ff1f}\u{61f}"),
+    ("0", "0123456789"),
+    ("/", "/_`\"#@="),
+];
+const UNKNOWN: &str = "*";
+
+const STATE: usize = 16;
+/// A gated recurrent unit has a row of weights for each gate and part of its state.
+const ROWS: usize = 3 * STATE;
+
+/// In PyTorch's order: the unit's weights for its input and for its state, the two biases, and then
+/// the weights and the bias of the verdict.
+static WEIGHTS: LazyLock<Vec<f32>> = LazyLock::new(|| {
+    let (numbers, _) = include_bytes!("lexicon/asking.bin").as_chunks();
+    numbers.iter().copied().map(f32::from_le_bytes).collect()
+});
+
+/// The log odds that `turn` is a request: those of its likeliest sentence, so that thanks do not
+/// hide what follows them.
 pub(crate) fn request_odds(turn: &str) -> f32 {
+    if turn.len() > LONGEST_COURTESY {
+        return SURELY_REQUEST;
+    }
     let (mut best, mut start, mut end) = (f32::NEG_INFINITY, 0, 0);
     for word in turn.split_inclusive(|c: char| c.is_whitespace() || FULL_WIDTH_STOPS.contains(&c)) {
         end += word.len();
-        let bare = word.trim_end_matches(' ');
-        if bare.ends_with(['.', '?', '!', ';', ',', '\n', '-', '—'])
-            || bare.ends_with(FULL_WIDTH_STOPS)
-            || end == turn.len()
-        {
-            best = best.max(clause_odds(&turn[start..end]));
+        if word.trim_end_matches(' ').ends_with(SENTENCE_ENDS) || end == turn.len() {
+            best = best.max(sentence_odds(&turn[start..end]));
             start = end;
         }
     }
     best
 }
 
-fn clause_odds(clause: &str) -> f32 {
-    if !clause.contains(char::is_alphanumeric) {
+/// The words and signs of a sentence. A sign does not repeat.
+fn tokens(sentence: &str) -> Vec<Word> {
+    let mut tokens = Vec::new();
+    let mut push = |word: Option<Word>, sign: &str| {
+        let sign = Word::of(sign).filter(|sign| tokens.last() != Some(sign));
+        tokens.extend(word.or(sign));
+    };
+    for piece in sentence.split_inclusive(is_between_words) {
+        let letters = piece.trim_end_matches(is_between_words);
+        for word in words(letters) {
+            push(word, UNKNOWN);
+        }
+        let after = &piece[letters.len()..];
+        let is_kind = |(_, signs): &&(&str, &str)| after.contains(|c| signs.contains(c));
+        if let Some((sign, _)) = SIGNS.iter().find(is_kind) {
+            push(None, sign);
+        }
+    }
+    tokens
+}
+
+fn sentence_odds(sentence: &str) -> f32 {
+    if !sentence.contains(char::is_alphanumeric) {
         return f32::NEG_INFINITY;
     }
-    let words = known_words(clause);
-    let sum: f32 = words.iter().map(|word| word.asks).sum();
-    // A word that the table lacks is the first all the same.
-    let first = known_words(first_word(clause));
-    let wording = sum / (words.len().max(1) as f32).sqrt()
-        + first.first().map_or(0.0, |word| word.opens_request);
-    // A greeting may be a question too.
-    let is_question = wording >= COURTESY && clause.contains(QUESTION_MARKS);
-    wording + QUESTION * f32::from(is_question) + PARTICULAR * f32::from(has_particulars(clause))
+    let (for_input, rest) = WEIGHTS.split_at(ROWS * CUES);
+    let (for_state, rest) = rest.split_at(ROWS * STATE);
+    let (biases, verdict) = rest.split_at(2 * ROWS);
+    let sigmoid = |x: f32| 1.0 / (1.0 + (-x).exp());
+    let mut state = [0.0; STATE];
+    for token in tokens(sentence) {
+        let cues = token.cues();
+        let read = |row: usize| dot(&for_input[row * CUES..][..CUES], &cues) + biases[row];
+        let held =
+            |row: usize| dot(&for_state[row * STATE..][..STATE], &state) + biases[ROWS + row];
+        state = std::array::from_fn(|at| {
+            let [reset, keep] = [at, STATE + at].map(|row| sigmoid(read(row) + held(row)));
+            let new = (read(2 * STATE + at) + reset * held(2 * STATE + at)).tanh();
+            (1.0 - keep) * new + keep * state[at]
+        });
+    }
+    dot(&verdict[..STATE], &state) + verdict[STATE]
 }
 
 pub(crate) fn first_word(text: &str) -> &str {
@@ -53,17 +107,9 @@ pub(crate) fn first_word(text: &str) -> &str {
     first.unwrap_or_default()
 }
 
-fn has_particulars(clause: &str) -> bool {
-    let has_capitals = |word: &str| word.bytes().filter(u8::is_ascii_uppercase).count() > 1;
-    // Capitals at the start, or throughout, are more often emphasis.
-    let is_calm = clause.contains(char::is_lowercase);
-    clause.contains(|c: char| c.is_ascii_digit() || "/_`\"#@=".contains(c))
-        || (is_calm && clause.split_whitespace().skip(1).any(has_capitals))
-}
-
 /// Whether `turn` only greets, thanks or takes leave.
 pub fn is_courtesy(turn: &str) -> bool {
-    turn.len() <= COURTESY_BYTES && request_odds(turn) < COURTESY
+    request_odds(turn) < COURTESY
 }
 
 pub(crate) fn ends_in_question(text: &str) -> bool {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::bm25::Bm25;
 use crate::family::{families, preambles};
 use crate::lexicon::Meaning;
-use crate::naming;
+use crate::naming::Spelling;
 use crate::prior::priors;
 use crate::words::hash;
 use crate::{Namespaces, Terms};
@@ -29,8 +29,7 @@ pub struct Index {
     pub(crate) is_alone: Vec<bool>,
     /// The length of what stands before each slot's short name.
     pub(crate) prefixes: Vec<usize>,
-    /// What a turn's words are compared with: each slot's name and short name.
-    pub(crate) keys: Vec<[u64; 2]>,
+    pub(crate) spellings: Vec<Spelling>,
     pub(crate) meanings: Vec<Meaning>,
     /// Each slot's log odds before a turn is read.
     pub(crate) priors: Vec<f32>,
@@ -57,7 +56,7 @@ impl Index {
 
         let preambles = preambles(&tools);
         let (mut family_keys, mut names, mut scopes) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut prefixes, mut keys) = (Vec::new(), Vec::new());
+        let (mut prefixes, mut spellings) = (Vec::new(), Vec::new());
         for (slot, &tool) in positions.iter().enumerate() {
             let (name, namespace) = (&tools[slot].name, namespaces.of(tool));
             family_keys.push(match preambles[slot] {
@@ -66,7 +65,7 @@ impl Index {
             });
             let short = namespaces.short_name(tool).unwrap_or(name);
             names.push([hash(name), hash(short)]);
-            keys.push([name, short].map(naming::key));
+            spellings.push(Spelling::of(name, short));
             prefixes.push(name.len().saturating_sub(short.len()));
             scopes.push(namespace);
         }
@@ -81,7 +80,6 @@ impl Index {
             meanings: meanings.map(|(tool, it)| tool.meaning(it.len())).collect(),
             priors: priors(&traits, &families),
             is_alone,
-            prefixes,
             references: references(&tools, &names, &scopes),
             preambles: preambles.iter().map(|preamble| preamble.len()).collect(),
             bm25: Bm25::new(&tools),
@@ -89,13 +87,14 @@ impl Index {
             positions,
             slots,
             families,
-            keys,
+            prefixes,
+            spellings,
         }
     }
 
     /// The memory that this holds, in bytes, without the [`Terms`] that it shares with its maker.
     pub fn weight(&self) -> usize {
-        let each_tool = size_of::<Arc<Terms>>() + size_of::<[usize; 8]>() + size_of::<Meaning>();
+        let each_tool = size_of::<Arc<Terms>>() + size_of::<[usize; 10]>() + size_of::<Meaning>();
         size_of::<Index>()
             + self.tools.len() * each_tool
             + size_of_val(&*self.references)

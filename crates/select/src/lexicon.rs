@@ -8,8 +8,9 @@ use std::sync::LazyLock;
 use crate::words::{identifier_parts, is_unspaced};
 
 const WIDTH: usize = 128;
-/// A weight of 1 in an entry.
-const ASKING_UNIT: f32 = 16.0;
+pub(crate) const CUES: usize = 8;
+/// A cue of 1 in an entry.
+const CUE_UNIT: f32 = 127.0;
 /// An unknown word is read as a known one that has this many of its letters, and two thirds.
 const SHORTEST_PREFIX: usize = 4;
 /// No known word has more letters.
@@ -19,18 +20,30 @@ const LONGEST_UNSPACED_WORD: usize = 10;
 /// In the order of their bytes.
 static WORDS: LazyLock<Vec<&str>> =
     LazyLock::new(|| include_str!("lexicon/words.txt").lines().collect());
-/// For each word: the number of its vector in two bytes, and its two weights.
-static ENTRIES: &[[u8; 4]] = include_bytes!("lexicon/entries.bin").as_chunks().0;
+/// For each word: the number of its vector in two bytes, and its cues.
+static ENTRIES: &[[u8; 2 + CUES]] = include_bytes!("lexicon/entries.bin").as_chunks().0;
 /// Each is a scale in four bytes, and a signed byte for each dimension.
 static VECTORS: &[[u8; 4 + WIDTH]] = include_bytes!("lexicon/vectors.bin").as_chunks().0;
 
 /// A word that the table has.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Word {
     vector: u16,
-    /// The log odds that it adds to a clause's being a request, and what it adds as the first word.
-    pub(crate) asks: f32,
-    pub(crate) opens_request: f32,
+    cues: [u8; CUES],
+}
+
+impl Word {
+    /// The table's entry for exactly `text`.
+    pub(crate) fn of(text: &str) -> Option<Word> {
+        let [low, high, cues @ ..] = *ENTRIES.get(WORDS.binary_search(&text).ok()?)?;
+        let vector = u16::from_le_bytes([low, high]);
+        Some(Word { vector, cues })
+    }
+
+    /// What it shows of whether its sentence is a request, as the input of [`crate::asking`].
+    pub(crate) fn cues(self) -> [f32; CUES] {
+        self.cues.map(|cue| f32::from(cue.cast_signed()) / CUE_UNIT)
+    }
 }
 
 /// A unit vector, or zero for a text with no known word.
@@ -40,7 +53,7 @@ pub(crate) struct Meaning([f32; WIDTH]);
 impl Meaning {
     pub(crate) fn of(text: &str) -> Meaning {
         let mut sum = [0.0; WIDTH];
-        let words = known_words(text).into_iter();
+        let words = text.split(is_between_words).flat_map(words).flatten();
         for vector in words.filter_map(|word| VECTORS.get(usize::from(word.vector))) {
             let [a, b, c, d, values @ ..] = vector;
             let scale = f32::from_le_bytes([*a, *b, *c, *d]);
@@ -65,23 +78,27 @@ impl Meaning {
     }
 }
 
-pub(crate) fn known_words(text: &str) -> Vec<Word> {
+pub(crate) fn is_between_words(c: char) -> bool {
     // Devanagari joins letters with a sign that is not itself one.
-    let runs = text.split(|c: char| !c.is_alphabetic() && !matches!(c, '\u{900}'..='\u{963}'));
+    !c.is_alphabetic() && !matches!(c, '\u{900}'..='\u{963}')
+}
+
+/// The words in a run of letters, with `None` for what the table lacks.
+pub(crate) fn words(letters: &str) -> Vec<Option<Word>> {
     let mut words = Vec::new();
-    for part in runs.flat_map(identifier_parts) {
+    for part in identifier_parts(letters) {
         let part = part.to_lowercase();
         let mut rest = part.as_str();
         while let Some(first) = rest.chars().next() {
             let length = if is_unspaced(first) {
                 let found = longest_start(rest, 1, LONGEST_UNSPACED_WORD);
-                words.extend(found.map(|(word, _)| word));
+                words.push(found.map(|(word, _)| word));
                 found.map_or(first.len_utf8(), |(_, length)| length)
             } else {
                 let run = rest.split(is_unspaced).next().unwrap_or(rest);
                 let letters = run.chars().count();
                 let least = (2 * letters).div_ceil(3).max(SHORTEST_PREFIX).min(letters);
-                words.extend(longest_start(run, least, LONGEST_WORD).map(|(word, _)| word));
+                words.push(longest_start(run, least, LONGEST_WORD).map(|(word, _)| word));
                 run.len()
             };
             rest = &rest[length..];
@@ -95,13 +112,7 @@ fn longest_start(text: &str, least: usize, most: usize) -> Option<(Word, usize)>
     let end = text.char_indices().nth(most);
     let mut start = &text[..end.map_or(text.len(), |(end, _)| end)];
     while start.chars().count() >= least {
-        if let Ok(place) = WORDS.binary_search(&start) {
-            let [low, high, asks, opens_request] = *ENTRIES.get(place)?;
-            let word = Word {
-                vector: u16::from_le_bytes([low, high]),
-                asks: f32::from(asks.cast_signed()) / ASKING_UNIT,
-                opens_request: f32::from(opens_request.cast_signed()) / ASKING_UNIT,
-            };
+        if let Some(word) = Word::of(start) {
             return Some((word, start.len()));
         }
         start = &start[..start.char_indices().next_back()?.0];

@@ -9,7 +9,7 @@
 use std::sync::Arc;
 
 use crate::lexicon::dot;
-use crate::naming::{Naming, is_in_name};
+use crate::naming::Naming;
 use crate::query::Role;
 use crate::words::Term;
 use crate::{Habit, Index, Query};
@@ -77,18 +77,7 @@ impl Index {
 
     /// Whether the current turn says the tool's name, in full or without its namespace.
     pub(crate) fn naming(&self, query: &Query, slot: usize) -> Option<Naming> {
-        let name = &self.tools[slot].name;
-        if !name.chars().all(is_in_name) && query.text.contains(name) {
-            return Some(Naming::Certain);
-        }
-        let [full, short] = self.keys[slot].map(|key| query.words.get(&key).copied());
-        // Nobody knows `browser_click` as "click", as they know `mcp__web__fetch` as "fetch".
-        let is_known_so = !name[..self.prefixes[slot]].ends_with(['_', '-'])
-            || name[..self.prefixes[slot]].ends_with("__");
-        let is_plain = name[self.prefixes[slot]..]
-            .bytes()
-            .all(|it| it.is_ascii_lowercase());
-        full.max(short.filter(|_| is_known_so || !is_plain))
+        self.spellings[slot].naming(&self.tools[slot].name, &query.text, &query.words)
     }
 
     /// How well the turn's own words match any tool.

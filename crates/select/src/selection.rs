@@ -33,8 +33,8 @@ const MATCH: f32 = 2.0;
 const INQUIRY: f32 = 1.0;
 /// The log odds from which a first turn is taken as a request, and a later one. Most conversations
 /// open with one, and many end with none.
-const FIRST_REQUEST: f32 = 0.01;
-const LATER_REQUEST: f32 = 1.2;
+const FIRST_REQUEST: f32 = 0.0;
+const LATER_REQUEST: f32 = 1.0;
 /// Only below these is a tool's name in running text taken as a plain word.
 const SURELY_COURTESY: f32 = -2.5;
 

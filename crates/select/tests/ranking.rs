@@ -136,6 +136,26 @@ fn a_polite_request_is_no_courtesy() {
 }
 
 #[test]
+fn a_later_turn_asks_by_a_tools_verb_or_in_its_meaning_but_not_by_thanks() {
+    let later = |request| {
+        let query = Query::new(&[request]);
+        select(Selection {
+            is_first: false,
+            spending: Spending::Free,
+            limit: Limit::Tokens(300),
+            ..defaults(&query)
+        })
+    };
+    for (request, tool) in [("fetch that", "fetch_page"), ("мені погоду", "get_weather")]
+    {
+        assert!(later(request).contains(&tool), "{request}");
+    }
+    for thanks in ["Спасибо за погоду", "Danke für die E-Mail"] {
+        assert_eq!(later(thanks), [""; 0], "{thanks}");
+    }
+}
+
+#[test]
 fn a_follow_up_leans_on_earlier_turns_and_a_new_subject_leads() {
     assert_eq!(
         select_for(&["Weather in Oslo?", "And in Rome?"]),
@@ -357,6 +377,11 @@ fn a_tool_that_is_named_is_offered_past_any_limit() {
             &["help", "latch", "pedal"],
         ),
         ("- multiply\n- ignite", &["ignite", "multiply"]),
+        (
+            "-multiply\n_pedal_ and ignite--now",
+            &["ignite", "multiply", "pedal"],
+        ),
+        (r#"{"steps":"one\nlatch"}"#, &["latch"]),
         ("nimm bitte latch dafür", &["latch"]),
         ("用checkout吧", &["mcp__shop__checkout"]),
         ("Thanks for the help", &[]),
@@ -379,6 +404,21 @@ fn a_tool_that_is_named_is_offered_past_any_limit() {
 }
 
 #[test]
+fn a_name_of_any_spelling_is_found_in_the_middle_of_a_long_turn() {
+    let tools = ["vault.seal", "ops/drain", "größe_ändern", "seal_all"].map(|it| (it, "Rare.", ""));
+    let pasted = "The minutes of the meeting go on. ".repeat(2000);
+    for (position, (name, ..)) in tools.into_iter().enumerate() {
+        let query = Query::new(&[&format!("{pasted} then tools.{name}, please. {pasted}")]);
+        let selection = Selection {
+            limit: Limit::Tokens(1),
+            ..defaults(&query)
+        };
+        let (picks, _) = index(&tools).select(&selection, &[]);
+        assert_eq!(Vec::from_iter(picks.iter().map(|it| it.tool)), [position]);
+    }
+}
+
+#[test]
 fn a_request_in_other_words_spends_the_budget_on_tools_of_its_meaning() {
     for (request, tool) in [
         ("will it rain or snow?", "get_weather"),
@@ -397,6 +437,7 @@ fn a_request_in_other_words_spends_the_budget_on_tools_of_its_meaning() {
 #[test]
 fn a_tool_only_reads_if_its_name_text_and_schema_all_say_so() {
     let program = r#"{"properties":{"sql":{}}}"#;
+    let switch = |last| format!(r#"{{"properties":{{"method":{{"enum":["get","{last}"]}}}}}}"#);
     for (name, description, parameters, reads) in [
         ("list_rooms", "All of them.", "", true),
         ("weather", "Returns the forecast.", "", true),
@@ -405,6 +446,33 @@ fn a_tool_only_reads_if_its_name_text_and_schema_all_say_so() {
         ("read_message", "Gives it, and marks it as seen.", "", false),
         ("fetch_rows", "Gives rows.", program, false),
         ("zimmer", "Löscht ein Zimmer.", "", false),
+        ("view_create", "Creates a view.", "", false),
+        ("fetch_parcel", "Pops the next parcel.", "", false),
+        ("get_token", "Rotate the token.", "", false),
+        ("search_replace", "", "", false),
+        ("compute_reset", "Cold boot of a machine.", "", false),
+        ("return_book", "Returns a book.", "", false),
+        ("check_guest", "Check out a guest.", "", false),
+        ("tidy", "Find twins and fuse them.", "", false),
+        ("panes", "List, create or close panes.", "", false),
+        (
+            "get_room",
+            "Gets a room, making a new one if need be.",
+            "",
+            false,
+        ),
+        ("get_lamp", "Gets a lamp.", &switch("set_on"), false),
+        ("get_lamp", "Gets a lamp.", &switch("get_colour"), true),
+        ("listCharges", "List the charges of a guest.", "", true),
+        ("get_terms_and_rates", "Details of a stay.", "", true),
+        ("list_builds", "List builds and runs.", "", true),
+        (
+            "check_stock",
+            "Use this tool to check what is left.",
+            "",
+            true,
+        ),
+        ("page_get", "Wiki | Retrieve a page", "", true),
     ] {
         let found = only_reads(name, description, description, parameters);
         assert_eq!(found, reads, "{name}");

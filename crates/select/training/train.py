@@ -1,5 +1,5 @@
 """Makes the word table of `src/lexicon`: a vector for each English word, the English word closest to each word of
-other languages, and how far each word marks a sentence as a request. README.md has the command and the sources."""
+other languages, and each word's cues to whether a sentence is a request. README.md has the command and the sources."""
 
 import gzip
 import json
@@ -12,13 +12,14 @@ from pathlib import Path
 from random import Random
 from typing import Any, TypeAlias
 
+import asking
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 from sentence_transformers import SentenceTransformer
-from sklearn.linear_model import LogisticRegression
+from text import MARKS, is_unspaced, known_words, runs
 
 Matrix: TypeAlias = NDArray[np.float32]
 
@@ -28,10 +29,7 @@ MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 # These must agree with `src/lexicon.rs`.
 WIDTH = 128
-ASKING_UNIT = 16
-SHORTEST_PREFIX = 4
-UNSPACED = "\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af\uf900-\ufaff"
-RUN = re.compile(rf"[{UNSPACED}]+|(?:(?![{UNSPACED}])(?:[^\W\d_]|[\u0900-\u0963]))+")
+CUE_UNIT = 127
 
 SENTENCES_AN_API = 60
 TECHNICAL_WORDS = 2500
@@ -39,25 +37,6 @@ FOREIGN_WORDS = 70_000
 LEAST_LIKENESS = 0.75
 NO_ROW = 0xFFFF
 EXAMPLES = ("asks.txt", "asks_nothing.txt")
-
-
-def is_unspaced(word: str) -> bool:
-    return re.match(f"[{UNSPACED}]", word) is not None
-
-
-def runs(text: str) -> list[str]:
-    return RUN.findall(re.sub("(?<=[a-z])(?=[A-Z])", " ", text).lower())
-
-
-def known_words(text: str, places: dict[str, int]) -> Iterator[int]:
-    """Reads each run of letters as its longest known start, and in a script without spaces goes on from there."""
-    for run in runs(text):
-        while run:
-            shortest = 1 if is_unspaced(run) else min(max(SHORTEST_PREFIX, (2 * len(run) + 2) // 3), len(run))
-            end = next((end for end in range(len(run), shortest - 1, -1) if run[:end] in places), 0)
-            if end:
-                yield places[run[:end]]
-            run = run[max(end, 1) :] if is_unspaced(run) else ""
 
 
 def descriptions(node: Any) -> Iterator[str]:
@@ -127,7 +106,8 @@ def foreign_words(model: SentenceTransformer, english: list[str]) -> list[str]:
         if starts_word and runs(word) == [word] and word not in taken:
             taken.add(word)
             words.append(word)
-    written = [run for name in EXAMPLES for text in examples(name) for run in runs(text) if not is_unspaced(run)]
+    examples = [text for name in EXAMPLES for text in asking.examples(name)]
+    written = [run for text in examples for run in runs(text) if not is_unspaced(run)]
     known = set(english)
     return [word for word in dict.fromkeys([*words[:FOREIGN_WORDS], *translations(), *written]) if word not in known]
 
@@ -137,7 +117,7 @@ def bags(texts: list[str], words: list[str]) -> sparse.csr_matrix:
     places = {word: place for place, word in enumerate(words)}
     rows = sparse.lil_matrix((len(texts), len(words)), dtype=np.float32)
     for row, text in enumerate(texts):
-        found = list(known_words(text, places))
+        found = known_words(text, places)
         for place, count in Counter(found).items():
             rows[row, place] = count / len(found) ** 0.5
     return rows.tocsr()
@@ -175,36 +155,16 @@ def closest_rows(of_foreign: Matrix, of_english: Matrix) -> list[int]:
     return rows
 
 
-def examples(name: str) -> list[str]:
-    return [it for line in (HERE / name).read_text().splitlines()[1:] for it in line.split(" | ")]
+def things() -> list[str]:
+    return sorted({word for gloss in senses().values() for word in gloss.split()[-1:]} | set(translations().values()))
 
 
-def filled(sentences: list[str]) -> list[str]:
-    """With things in place of `*`. Both kinds of sentence get the same things, so that no thing marks either."""
-    things = sorted({word for gloss in senses().values() for word in gloss.split()[-1:]} | set(translations().values()))
-    random = Random(0)
-    return [it.replace("*", thing) for it in sentences for thing in (random.sample(things, 3) if "*" in it else [""])]
-
-
-def asking_weights(words: list[str], of_words: Matrix, asks: list[str], others: list[str]) -> Matrix:
-    """Log odds by word: anywhere in a clause, and as its first. Most of a weight comes from the word's meaning, so
-    it holds for words that no example has."""
-    texts, meanings = filled(asks) + filled(others), 2 * (of_words - of_words.mean(0))
-    places = {word: place for place, word in enumerate(words)}
-    firsts = [next((words[it] for it in known_words(text, places)), "") for text in texts]
-    anywhere, first = bags(texts, words), 0.5 * bags(firsts, words)
-    features = sparse.hstack([anywhere @ meanings, first @ meanings, anywhere, first])
-    model = LogisticRegression(C=3, fit_intercept=False, class_weight="balanced", max_iter=1000)
-    weights = model.fit(features, np.arange(len(texts)) < len(filled(asks))).coef_[0]
-    by_meaning, by_word = (it.reshape(2, -1).T for it in np.split(weights, [2 * meanings.shape[1]]))
-    return np.asarray((meanings @ by_meaning + by_word) * [1, 0.5], np.float32)
-
-
-def write(words: list[str], rows: list[int], asking: Matrix, vectors: Matrix) -> None:
+def write(words: list[str], rows: list[int], cues: Matrix, vectors: Matrix) -> None:
     folder, order = HERE.parent / "src/lexicon", sorted(range(len(words)), key=lambda it: words[it].encode())
     (folder / "words.txt").write_text("".join(words[it] + "\n" for it in order))
-    weights = np.round(asking * ASKING_UNIT).clip(-127, 127).astype(int)
-    (folder / "entries.bin").write_bytes(b"".join(struct.pack("<Hbb", rows[it], *weights[it]) for it in order))
+    small_cues = np.round(cues * CUE_UNIT).astype(np.int8)
+    entries = (struct.pack("<H", rows[it]) + small_cues[it].tobytes() for it in order)
+    (folder / "entries.bin").write_bytes(b"".join(entries))
     scales = np.abs(vectors).max(1) / 127
     small = np.round(vectors / scales[:, None]).astype(np.int8)
     packed = (struct.pack("<f", scale) + row.tobytes() for scale, row in zip(scales, small, strict=True))
@@ -222,8 +182,11 @@ def main() -> None:
     for place, word in enumerate(words[len(english) :], len(english)):
         if word in given and given[word] in english:
             rows[place] = english.index(given[word])
-    asks, others = map(examples, EXAMPLES)
-    write(words, rows, asking_weights(words, of_words, asks, others), with_senses(english, vectors))
+    # A mark has no meaning. The others' are scaled to about 1 in each dimension.
+    meanings = np.pad((of_words - of_words.mean(0)) / of_words.std(0), [(0, len(MARKS)), (0, 0)])
+    cues, network = asking.fit([*words, *MARKS], meanings, things(), texts)
+    write([*words, *MARKS], rows + [NO_ROW] * len(MARKS), cues, with_senses(english, vectors))
+    (HERE.parent / "src/lexicon/asking.bin").write_bytes(network.astype("<f4").tobytes())
 
 
 if __name__ == "__main__":

@@ -84,14 +84,15 @@ fn is_mostly_new(text: &str, named: &HashSet<String>) -> bool {
 
 /// Whether a schema has something that only its reader can obey.
 fn has_notes(node: &Object, named: &HashSet<String>) -> bool {
-    let mut texts = ["description", "title"]
+    let mut texts = ["description", "title", "$comment"]
         .iter()
         .filter_map(|it| node.text(it));
     let default = node.get("default");
     texts.any(|text| says_more(text, named))
         || default.is_some_and(|it| *it != Json::Literal("null"))
-        || node.has("format")
-        || node.has("deprecated")
+        || ["format", "deprecated", "examples", "example"]
+            .iter()
+            .any(|it| node.has(it))
 }
 
 /// As much of the first line of `summary` as fits, cut between clauses or else between words.

@@ -10,7 +10,6 @@ const INJECTED: &[&str] = &[
     "environment_info",
     "env",
     "user_instructions",
-    "instructions",
     "reminderinstructions",
     "session_context",
     "workspace_info",
@@ -26,12 +25,17 @@ const INJECTED: &[&str] = &[
     "turn_aborted",
 ];
 
-/// The line with which Codex introduces a project's instructions.
+/// The line with which Codex introduces a project's instructions. Elsewhere their tag is the
+/// user's own, and may hold the whole task.
 const INSTRUCTIONS_HEADING: &str = "# AGENTS.md instructions";
 
 pub(super) fn without_injected_blocks(text: &str) -> String {
     let mut rest = match text.strip_prefix(INSTRUCTIONS_HEADING) {
-        Some(heading) => heading.split_once('\n').map_or("", |(_, rest)| rest),
+        Some(heading) => {
+            let end = heading.split_once("</INSTRUCTIONS>");
+            end.or(heading.split_once('\n'))
+                .map_or("", |(_, rest)| rest)
+        }
         None => text,
     };
     let mut query = String::new();
@@ -90,6 +94,10 @@ mod tests {
                 "is a < b in <task>this</task>?",
             ),
             ("what is <env> for", "what is <env> for"),
+            (
+                "<instructions>ping it</instructions>",
+                "<instructions>ping it</instructions>",
+            ),
         ] {
             assert_eq!(without_injected_blocks(text), query);
         }

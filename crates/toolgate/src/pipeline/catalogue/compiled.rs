@@ -256,6 +256,9 @@ impl Compiled {
         let (Some((original, entry)), Some(finder)) = (self.get(tool), &self.finder) else {
             return false;
         };
+        if let Some(hint) = original.read_only_hint() {
+            return hint;
+        }
         toolgate_select::only_reads(
             finder.namespaces.short_name(tool).unwrap_or_default(),
             &entry.shrunk.summary,

@@ -57,6 +57,15 @@ impl Tool {
         .ok()
     }
 
+    /// What its MCP server says of whether it only reads, if the client passed that on.
+    pub fn read_only_hint(&self) -> Option<bool> {
+        let raw = &self.definition.raw;
+        let annotations = raw
+            .get("annotations")
+            .or_else(|| raw.get("function")?.get("annotations"))?;
+        Some(annotations.get("readOnlyHint")?.is_true())
+    }
+
     /// Checks arguments against the client's own schema.
     pub fn validator(&self) -> &Validator {
         self.validator

@@ -54,7 +54,9 @@ pub async fn find(tools: &Tools, arguments: &str, withdrawn: &[usize]) -> (Strin
         }
         found.extend(meant);
     }
-    if let Some(query) = text("query") {
+    // Small models also give a list here.
+    let list = arguments.get("query").filter(Json::is_array);
+    if let Some(query) = text("query").or(list.map(|list| list.text().into_owned())) {
         found.extend(ranked(tools, &query, &members, QUERY_RESULTS).await);
     }
     if found.is_empty() {
