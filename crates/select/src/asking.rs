@@ -1,32 +1,34 @@
 //! Whether a turn asks for anything, as far as its form shows.
 //!
 //! Order matters: "thanks for the merge" and "thanks, merge it" have nearly the same words. So a
-//! small recurrent network reads each sentence. `training/asking.py` fits it.
+//! small recurrent network reads the turn. `training/asking.py` fits it.
 
 use std::sync::LazyLock;
 
 use crate::lexicon::{CUES, Word, dot, is_between_words, words};
 
 /// Below these log odds, a turn is courtesy whatever the tools are.
-pub(crate) const COURTESY: f32 = -1.0;
-/// Nobody is this long about thanks, and the network has seen only short sentences.
+const COURTESY: f32 = -1.5;
+/// Nobody is this long about thanks, and the network has seen only short turns.
 const LONGEST_COURTESY: usize = 300;
 const SURELY_REQUEST: f32 = 5.0;
+/// Short of that, the log odds rise by one for so many bytes beyond a usual courtesy's.
+const BYTES_A_UNIT: f32 = 100.0;
+const USUAL_BYTES: f32 = 40.0;
 
 const QUESTION_MARKS: [char; 3] = ['?', '\u{ff1f}', '\u{61f}'];
 pub(crate) const FULL_WIDTH_STOPS: [char; 6] =
     ['。', '、', '\u{ff0c}', '\u{ff1b}', '\u{ff1f}', '\u{ff01}'];
-const SENTENCE_ENDS: [char; 9] = [
-    '.', '?', '!', '\n', '。', '\u{ff1f}', '\u{ff01}', '\u{61f}', '।',
-];
 
 /// The table has an entry for each kind of sign, and one for any word that it lacks.
-const SIGNS: [(&str, &str); 4] = [
+const SIGNS: [(&str, &str); 5] = [
+    (STOP, ".!\n\u{3002}\u{ff01}\u{964}"),
     (",", ",;:\u{2014}\u{3001}\u{ff0c}\u{ff1b}\u{60c}"),
     ("?", "?\u{ff1f}\u{61f}"),
     ("0", "0123456789"),
     ("/", "/_`\"#@="),
 ];
+const STOP: &str = ".";
 const UNKNOWN: &str = "*";
 
 const STATE: usize = 16;
@@ -40,31 +42,14 @@ static WEIGHTS: LazyLock<Vec<f32>> = LazyLock::new(|| {
     numbers.iter().copied().map(f32::from_le_bytes).collect()
 });
 
-/// The log odds that `turn` is a request: those of its likeliest sentence, so that thanks do not
-/// hide what follows them.
-pub(crate) fn request_odds(turn: &str) -> f32 {
-    if turn.len() > LONGEST_COURTESY {
-        return SURELY_REQUEST;
-    }
-    let (mut best, mut start, mut end) = (f32::NEG_INFINITY, 0, 0);
-    for word in turn.split_inclusive(|c: char| c.is_whitespace() || FULL_WIDTH_STOPS.contains(&c)) {
-        end += word.len();
-        if word.trim_end_matches(' ').ends_with(SENTENCE_ENDS) || end == turn.len() {
-            best = best.max(sentence_odds(&turn[start..end]));
-            start = end;
-        }
-    }
-    best
-}
-
-/// The words and signs of a sentence. A sign does not repeat.
-fn tokens(sentence: &str) -> Vec<Word> {
+/// The words and signs of a turn. A sign does not repeat, and a last stop says nothing.
+fn tokens(turn: &str) -> Vec<Word> {
     let mut tokens = Vec::new();
     let mut push = |word: Option<Word>, sign: &str| {
         let sign = Word::of(sign).filter(|sign| tokens.last() != Some(sign));
         tokens.extend(word.or(sign));
     };
-    for piece in sentence.split_inclusive(is_between_words) {
+    for piece in turn.split_inclusive(is_between_words) {
         let letters = piece.trim_end_matches(is_between_words);
         for word in words(letters) {
             push(word, UNKNOWN);
@@ -75,11 +60,15 @@ fn tokens(sentence: &str) -> Vec<Word> {
             push(None, sign);
         }
     }
+    tokens.pop_if(|last| Some(*last) == Word::of(STOP));
     tokens
 }
 
-fn sentence_odds(sentence: &str) -> f32 {
-    if !sentence.contains(char::is_alphanumeric) {
+/// The log odds that `turn` is a request.
+pub(crate) fn request_odds(turn: &str) -> f32 {
+    if turn.len() > LONGEST_COURTESY {
+        return SURELY_REQUEST;
+    } else if !turn.contains(char::is_alphanumeric) {
         return f32::NEG_INFINITY;
     }
     let (for_input, rest) = WEIGHTS.split_at(ROWS * CUES);
@@ -87,7 +76,7 @@ fn sentence_odds(sentence: &str) -> f32 {
     let (biases, verdict) = rest.split_at(2 * ROWS);
     let sigmoid = |x: f32| 1.0 / (1.0 + (-x).exp());
     let mut state = [0.0; STATE];
-    for token in tokens(sentence) {
+    for token in tokens(turn) {
         let cues = token.cues();
         let read = |row: usize| dot(&for_input[row * CUES..][..CUES], &cues) + biases[row];
         let held =
@@ -98,7 +87,8 @@ fn sentence_odds(sentence: &str) -> f32 {
             (1.0 - keep) * new + keep * state[at]
         });
     }
-    dot(&verdict[..STATE], &state) + verdict[STATE]
+    let by_length = (turn.len() as f32 - USUAL_BYTES) / BYTES_A_UNIT;
+    dot(&verdict[..STATE], &state) + verdict[STATE] + by_length
 }
 
 pub(crate) fn first_word(text: &str) -> &str {

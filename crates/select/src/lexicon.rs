@@ -40,7 +40,7 @@ impl Word {
         Some(Word { vector, cues })
     }
 
-    /// What it shows of whether its sentence is a request, as the input of [`crate::asking`].
+    /// What it shows of whether its turn is a request, as the input of [`crate::asking`].
     pub(crate) fn cues(self) -> [f32; CUES] {
         self.cues.map(|cue| f32::from(cue.cast_signed()) / CUE_UNIT)
     }

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use crate::asking::{COURTESY, FULL_WIDTH_STOPS, ends_in_question, is_inquiry, request_odds};
+use crate::asking::{FULL_WIDTH_STOPS, ends_in_question, is_inquiry, request_odds};
 use crate::glossary::suggested;
 use crate::hints::hints;
 use crate::lexicon::Meaning;
@@ -115,10 +115,6 @@ impl Query {
             self.request_odds += ANSWER * f32::from(ends_in_question(last_words));
         }
         self
-    }
-
-    pub(crate) fn is_courtesy(&self) -> bool {
-        self.request_odds < COURTESY
     }
 
     /// The texts to embed: at most ten, and none for a turn that is all courtesy. An earlier turn

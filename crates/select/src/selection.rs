@@ -30,11 +30,11 @@ const OUT_OF_REACH: f32 = 7.5;
 /// What a full match of its words adds to a turn's log odds of being a request.
 const MATCH: f32 = 2.0;
 /// The same for its opening as a question does. People in a hurry leave out the mark.
-const INQUIRY: f32 = 1.0;
+const INQUIRY: f32 = 1.5;
 /// The log odds from which a first turn is taken as a request, and a later one. Most conversations
 /// open with one, and many end with none.
-const FIRST_REQUEST: f32 = 0.0;
-const LATER_REQUEST: f32 = 1.0;
+const FIRST_REQUEST: f32 = -0.75;
+const LATER_REQUEST: f32 = 0.25;
 /// Only below these is a tool's name in running text taken as a plain word.
 const SURELY_COURTESY: f32 = -2.5;
 
@@ -222,7 +222,7 @@ impl Index {
         let query = request.query;
         let odds = query.request_odds
             + MATCH * self.best_match(query)
-            + INQUIRY * f32::from(query.is_inquiry && !query.is_courtesy());
+            + INQUIRY * f32::from(query.is_inquiry);
         let least = if request.is_first {
             FIRST_REQUEST
         } else {

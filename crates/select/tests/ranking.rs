@@ -136,7 +136,7 @@ fn a_polite_request_is_no_courtesy() {
 }
 
 #[test]
-fn a_later_turn_asks_by_a_tools_verb_or_in_its_meaning_but_not_by_thanks() {
+fn a_later_turn_that_asks_is_told_from_thanks_for_the_same_thing() {
     let later = |request| {
         let query = Query::new(&[request]);
         select(Selection {
@@ -146,11 +146,18 @@ fn a_later_turn_asks_by_a_tools_verb_or_in_its_meaning_but_not_by_thanks() {
             ..defaults(&query)
         })
     };
-    for (request, tool) in [("fetch that", "fetch_page"), ("мені погоду", "get_weather")]
-    {
+    for (request, tool) in [
+        ("fetch that", "fetch_page"),
+        ("perfect now lock the doors", "latch"),
+        ("мені погоду", "get_weather"),
+    ] {
         assert!(later(request).contains(&tool), "{request}");
     }
-    for thanks in ["Спасибо за погоду", "Danke für die E-Mail"] {
+    for thanks in [
+        "Спасибо за погоду",
+        "Danke für die E-Mail",
+        "The forecast looks good, I can pack now.",
+    ] {
         assert_eq!(later(thanks), [""; 0], "{thanks}");
     }
 }

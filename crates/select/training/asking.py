@@ -19,7 +19,7 @@ Example: TypeAlias = tuple[list[int], bool]
 CUES = 8
 STATE = 16
 
-ROUNDS = 1000
+ROUNDS = 1500
 BATCH = 256
 # The English words that are neither grammar nor rare.
 COMMON = slice(1500, 20000)
@@ -53,14 +53,17 @@ class Sentences:
         return self.random.choices([self.random.choice(self.asks), task, odd], [16, 2, 1])[0]
 
     def text(self, asks: bool) -> str:
-        pick, joint = self.random.choice, self.random.choice([" ", " ", ", "])
+        pick, joint = self.random.choice, self.random.choice([" ", " ", ", ", ". "])
         main = self.request() if asks else pick(self.courtesies)
-        before, after = (f"{pick(self.openers)}{joint}{main}", f"{main}, {pick(self.courtesies)}")
-        longer = f"{pick(self.courtesies)}{pick([', ', ' and ', ', but ', ' so '])}{main}"
+        before, after = (f"{pick(self.openers)}{joint}{main}", f"{main}{pick([', ', '. '])}{pick(self.courtesies)}")
+        longer = f"{pick(self.courtesies)}{pick([', ', '. ', '. ', ' and ', ', but '])}{main}"
         text = self.random.choices([main, before, after, longer], [10, 5, 2, 2])[0]
+        # People in a hurry leave out their commas and stops.
+        if self.random.random() < 0.15:
+            text = re.sub("[,.!] ", " ", text)
         # Any request may have a question mark, and a greeting may lack its own.
         if self.random.random() < 0.3:
-            text = f"{text}?" if asks else text.replace("?", "")
+            text = f"{text.rstrip('.')}?" if asks else text.replace("?", "")
         return re.sub(r"\*", lambda _: self.thing(), text)
 
     def example(self) -> Example:

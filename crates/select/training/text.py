@@ -7,9 +7,10 @@ SHORTEST_PREFIX = 4
 UNSPACED = "\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af\uf900-\ufaff"
 RUN = re.compile(rf"[{UNSPACED}]+|(?:(?![{UNSPACED}])(?:[^\W\d_]|[\u0900-\u0963]))+")
 
-# The table's entries for what is no known word: a pause, a question mark, a number, a sign of code, any other word.
-PAUSE, QUESTION, NUMBER, CODE, UNKNOWN = MARKS = (",", "?", "0", "/", "*")
+# The table's entries for what is no known word: a stop, a pause, a question mark, a number, code, any other word.
+STOP, PAUSE, QUESTION, NUMBER, CODE, UNKNOWN = MARKS = (".", ",", "?", "0", "/", "*")
 SIGNS = (
+    (STOP, re.compile("[.!\n\u3002\uff01\u0964]")),
     (PAUSE, re.compile("[,;:\u2014\u3001\uff0c\uff1b\u060c]")),
     (QUESTION, re.compile("[?\uff1f\u061f]")),
     (NUMBER, re.compile("[0-9]")),
@@ -43,9 +44,9 @@ def known_words(text: str, places: dict[str, int]) -> list[int]:
 
 
 def tokens(text: str, places: dict[str, int]) -> list[int]:
-    """The words and marks of a text. A mark does not repeat."""
+    """The words and marks of a text. A mark does not repeat, and a last stop says nothing."""
     found: list[int] = []
-    for piece in re.findall(rf"{RUN.pattern}|.", parted(text)):
+    for piece in re.findall(rf"{RUN.pattern}|.", parted(text), re.S):
         if RUN.match(piece):
             read = [places[UNKNOWN] if word is None else word for word in words_of(piece, places)]
         else:
@@ -53,4 +54,4 @@ def tokens(text: str, places: dict[str, int]) -> list[int]:
         for token in read:
             if found[-1:] != [token] or token not in (places[mark] for mark in MARKS):
                 found.append(token)
-    return found
+    return found[:-1] if found[-1:] == [places[STOP]] else found
