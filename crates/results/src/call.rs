@@ -71,6 +71,11 @@ impl Call<'_> {
             || regex_is_match!(r"\b(?:[ef]?grep|rg|ag|ack)\s", self.arguments_start())
     }
 
+    /// Whether it is a search that asks for no colours, so that any codes are the files' own.
+    pub(crate) fn quotes_lines(&self) -> bool {
+        self.searches() && !self.arguments_start().contains("--colo")
+    }
+
     /// Whether numbers at the start of lines were put there by the tool. In a table they are data.
     pub(crate) fn numbers_lines(&self) -> bool {
         let arguments = self.arguments_start();
@@ -87,6 +92,13 @@ impl Call<'_> {
             )
     }
 
+    /// Whether its result says no more than how an edit went. Some editors also show files.
+    pub(crate) fn only_edits(&self) -> bool {
+        self.is_core
+            && regex_is_match!(r"(?i)edit|patch|replace", self.name)
+            && !regex_is_match!(r#""command"\s*:\s*"view""#, self.arguments_start())
+    }
+
     /// The last part of each path in its arguments.
     pub(crate) fn file_names(&self) -> Vec<String> {
         let names =
@@ -97,7 +109,11 @@ impl Call<'_> {
     /// How a later result speaks of this call. Models are not shown calls' ids, but their arguments.
     pub(crate) fn label(&self) -> String {
         let members = self.members();
-        let Some(subject) = members.values().find_map(Value::as_str) else {
+        // A command may be a list, such as `["bash", "-lc", "cat a"]`.
+        let mut values = members
+            .values()
+            .map(|it| it.as_array().and_then(|it| it.last()).unwrap_or(it));
+        let Some(subject) = values.find_map(Value::as_str) else {
             return self.name.to_owned();
         };
         let subject: Vec<char> = subject.lines().next().unwrap_or_default().chars().collect();

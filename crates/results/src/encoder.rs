@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     Call, Seen,
-    failure::is_failure,
+    failure::{confirms_edit, is_failure},
     json,
     line::Line,
     repeats::Earlier,
@@ -71,7 +71,7 @@ impl Encoder {
     pub fn encode(&mut self, call: &Call, text: &str, is_error: bool) -> Encoded {
         let mut seen = Seen::of(call);
         let (mut encoded, mut repeated_bytes) = (None, 0);
-        if is_error || is_failure(text) {
+        if is_error || is_failure(text) || (call.only_edits() && !confirms_edit(text)) {
             seen.failure = Some(Failure {
                 was_edit: call.edits(),
                 file_names: call.file_names(),
@@ -104,7 +104,7 @@ impl Encoder {
     /// Notes in `seen` the lines that are shown. Returns the text, and the bytes that were repeats.
     fn encode_lines(&mut self, call: &Call, text: &str, seen: &mut Seen) -> (String, usize) {
         let is_file = call.shows_file();
-        let shown = if is_file {
+        let shown = if is_file || call.quotes_lines() {
             None
         } else {
             terminal::as_shown(text)

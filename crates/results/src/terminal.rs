@@ -1,11 +1,14 @@
 //! Leaves of a program's output what a terminal would show at its end: no colours, and only the
 //! last drawing of a progress line.
 
-use lazy_regex::regex;
+use lazy_regex::{regex, regex_is_match};
+
+/// Each word of a drawing is looked for in all of the next.
+const MAX_WORDS: usize = 16;
 
 /// `None` if there is nothing to remove.
 pub(crate) fn as_shown(text: &str) -> Option<String> {
-    if !text.contains(['\x1b', '\r']) {
+    if !text.contains(['\x1b', '\r']) || is_diff_by_colour(text) {
         return None;
     }
     // Colours, and modes such as a hidden cursor. A link's code holds its address, and stays.
@@ -17,6 +20,12 @@ pub(crate) fn as_shown(text: &str) -> Option<String> {
         lines.push(last_drawing(rest));
     }
     Some(lines.join("\n")).filter(|shown| shown != text)
+}
+
+/// Whether only colours part what was from what is, as in a diff of words.
+fn is_diff_by_colour(text: &str) -> bool {
+    // A diff of lines has a sign, or blank space, after each red or green.
+    text.contains("@@ -") && regex_is_match!(r"\x1b\[(?:1;)?3[12]m[^-+\s\x1b]", text)
 }
 
 /// How many lines above it a line wipes before it writes, and what it then writes.
@@ -54,7 +63,15 @@ fn last_drawing(line: &str) -> String {
 /// Whether two drawings differ only in their figures and bars, and show a share or a count.
 fn is_progress_of(earlier: &str, later: &str) -> bool {
     let first_word = |drawing| regex!(r"\p{L}{3,}").find(drawing).map(|word| word.as_str());
-    let shows_progress =
-        |drawing| regex!(r"\d ?%|\d ?/ ?\d|[█#=━]{3}|\p{Braille}").is_match(drawing);
-    shows_progress(earlier) && first_word(earlier) == first_word(later)
+    // Shorter words are units, which change as a download grows.
+    let mut words = regex!(r"\p{L}{4,}").find_iter(earlier).take(MAX_WORDS);
+    regex_is_match!(r"\d ?%|\d ?/ ?\d|[█#=━]{3}|\p{Braille}", earlier)
+        && !is_record(earlier)
+        && first_word(earlier) == first_word(later)
+        && words.all(|word| later.contains(word.as_str()))
+}
+
+/// Whether it has fields or a date, as a line of a table or of HL7 has.
+fn is_record(drawing: &str) -> bool {
+    regex_is_match!(r"\t|[,;]\S|\|.*\|.*\||\d/\d+/\d|\d{4}-\d\d-\d", drawing)
 }

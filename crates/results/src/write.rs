@@ -89,7 +89,9 @@ fn group<'t>(rows: &[Row<'t>], texts: &mut [&'t str], headings: &mut [Option<&'t
         let of_file: Vec<usize> = (at..at + length)
             .filter(|&row| is_of_file(&rows[row]))
             .collect();
-        if of_file.len() > 1 {
+        // With no match among them, these may be names such as `vmlinuz-5.15.0-91-generic`.
+        let is_match = |row: &usize| rows[*row].line().is_some_and(|it| it.separator == ":");
+        if of_file.len() > 1 && of_file.iter().any(is_match) {
             headings[at] = Some(path);
             for row in of_file {
                 texts[row] = rows[row].line().map_or(texts[row], Line::without_path);
@@ -103,11 +105,16 @@ fn group<'t>(rows: &[Row<'t>], texts: &mut [&'t str], headings: &mut [Option<&'t
 /// there was one.
 fn thin<'t>(rows: &[Row<'t>], texts: &mut [&'t str], are_numbered: bool) -> bool {
     let mut is_thinned = false;
+    // A tool that numbers lines starts with the first. Further down, bare numbers are a table's keys.
+    let is_first_numbered = rows
+        .first()
+        .and_then(Row::line)
+        .is_some_and(|it| it.number.is_some());
     for run in numbered_runs(rows).filter(|run| run.len() >= MIN_THINNED) {
         let lines = || rows[run.clone()].iter().filter_map(Row::line);
         let is_listing = |line: &Line| match line.separator {
             "→" => true,
-            "\t" => are_numbered || line.digits.starts_with(' '),
+            "\t" => (are_numbered && is_first_numbered) || line.digits.starts_with(' '),
             "| " => are_numbered,
             _ => false,
         };

@@ -83,6 +83,8 @@ fn a_read_after_a_failed_edit_is_whole() {
         (("str_replace", "{}"), "Error: no match", true),
         (patch, "Process exited with code 1\nOutput:\nbad hunk", true),
         (check, "Traceback (most recent call last):", true),
+        (("edit", "{}"), "Two places fit. Give more lines.", true),
+        (("edit", "{}"), "Nothing was updated: no such text", true),
         (("Edit", "{}"), "The file has been updated.", false),
         (BUILD, "Exit code 2\nno rule", false),
     ] {
@@ -118,6 +120,14 @@ fn errors_stay_whole() {
     let log = format!("\x1b[31mbuilding\x1b[0m\n{}", source(0..30).join("\n"));
     let failed = format!("{log}\nexit status 1");
     assert_eq!(shown(MAX, &[(BUILD, &log), (BUILD, &failed)])[1], failed);
+    for tally in [
+        "# pass 2\n# fail 1",
+        "1 failed, 2 passed in 0.1s",
+        "FAIL\tshop",
+    ] {
+        let failed = format!("{log}\n{tally}");
+        assert_eq!(shown(MAX, &[(BUILD, &log), (BUILD, &failed)])[1], failed);
+    }
     let call = Call {
         name: BUILD.0,
         arguments: BUILD.1,
@@ -155,6 +165,26 @@ fn a_terminal_s_codes_and_redrawn_lines_go() {
         ),
     ] {
         assert_eq!(shown(HIGH, &[(BUILD, written)]), [expected]);
+    }
+}
+
+#[test]
+fn what_only_looks_like_progress_colour_or_a_search_stays() {
+    for (call, text) in [
+        (
+            BUILD,
+            "OBX|1|BP||190/120|H\rOBX|2|O2||88%|L\rOBX|3|HR||72|N",
+        ),
+        (BUILD, "1/2/2027,120.50\r1/3/2027,99.00"),
+        (BUILD, "Disk root 91%\rDisk home 12%"),
+        (
+            BUILD,
+            "@@ -1 +1 @@\nwait = \x1b[31m30\x1b[m\x1b[32m60\x1b[m",
+        ),
+        (BUILD, "linux-5.15.0-91-generic\nlinux-5.15.0-94-generic"),
+        (("Grep", r#"{"pattern":"RED"}"#), "1:RED=\"\x1b[31m\""),
+    ] {
+        assert_eq!(shown(HIGH, &[(call, text)]), [text]);
     }
 }
 
@@ -201,4 +231,6 @@ fn line_numbers_are_thinned_and_a_table_s_ids_are_not() {
     ] {
         assert_eq!(shown(MAX, &[(call, &table)]), [table.as_str()]);
     }
+    let dump = format!("COPY guests FROM stdin;\n{table}");
+    assert_eq!(shown(MAX, &[(READ, &dump)]), [dump.as_str()]);
 }
