@@ -135,6 +135,11 @@ impl Prompt {
         self.is_opaque || self.sealed_of(self.blocks.len()) > 0
     }
 
+    /// The longest lifetime that any of its cache markers asks for.
+    pub fn longest_marker(&self) -> Option<Lifetime> {
+        self.blocks.iter().filter_map(|block| block.marker).max()
+    }
+
     /// The lifetime that its last cache marker asks for.
     pub fn last_marker(&self) -> Option<Lifetime> {
         self.blocks.iter().rev().find_map(|block| block.marker)

@@ -88,6 +88,16 @@ async fn a_conversation_is_marked_once_it_goes_on_and_a_one_off_only_where_anoth
 }
 
 #[tokio::test]
+async fn an_empty_result_leaves_the_marker_to_what_is_before_it() {
+    let (upstream, gateway) = start("").await;
+    let mut chat = unmarked(Api::Chat, "Hello.").model("anthropic/claude-sonnet-5");
+    upstream.script([Reply::call("get_weather", json!({"city": "Oslo"}))]);
+    gateway.turn(&mut chat).await;
+    chat.answer_calls("");
+    assert_eq!(sent(&upstream, &gateway, &mut chat).await, ["1:5m"]);
+}
+
+#[tokio::test]
 async fn examples_in_a_one_off_and_a_prompt_that_keeps_changing_are_not_written() {
     let (upstream, gateway) = start("").await;
     for (question, expected) in [

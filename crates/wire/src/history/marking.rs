@@ -91,6 +91,15 @@ impl Request {
     }
 }
 
+impl Entry {
+    /// Whether any of its blocks can take a cache marker.
+    pub fn takes_marker(&self) -> bool {
+        self.parts()
+            .iter()
+            .any(|it| it.is_object() && takes_marker(it))
+    }
+}
+
 fn marker_for(lifetime: Lifetime) -> Json {
     Json::literal(match lifetime {
         Lifetime::Usual => r#"{"type":"ephemeral"}"#,

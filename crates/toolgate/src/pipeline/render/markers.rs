@@ -29,7 +29,9 @@ fn mark_turn(request: &mut Request, opening: Option<Spot>, lifetime: Lifetime) {
     if request.api() == Api::Messages {
         request.mark_end(lifetime);
     } else {
-        spots.extend(entries.len().checked_sub(1).map(Spot::Entry));
+        // A command that prints nothing leaves an empty result, which takes none.
+        let last = entries.iter().rposition(|entry| entry.takes_marker());
+        spots.extend(last.map(Spot::Entry).filter(|it| !spots.contains(it)));
     }
     if !spots.is_empty() {
         request.mark(&spots, lifetime);

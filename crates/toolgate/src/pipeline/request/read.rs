@@ -57,7 +57,7 @@ impl Reader<'_> {
         if api != Api::Chat && takes_only_chat(&group) {
             let toolbox = toolbox.map_or_else(|| self.toolboxes.read(&request), |(known, _)| known);
             if is_routed_to_claude(upstream_model.unwrap_or(&request.model())) {
-                translated_marker = Prompt::read(&request, None).last_marker();
+                translated_marker = Prompt::read(&request, None).longest_marker();
             }
             let (chat, way_back) = to_chat(&request, toolbox, stored)?;
             (request, translation) = (chat, Some(way_back));
