@@ -231,6 +231,12 @@ fn window_in(said: &str, sent: &Sent) -> Option<u64> {
     let asked = sent.optional(MAX_TOKENS).and_then(Json::as_u64);
     // Another tokenizer may count a third more than we do.
     let plausible = LEAST_WINDOW.max(sent.tokens / 16)..=sent.tokens / 3 * 4;
+    // So are times, sizes and ports.
+    let said = &regex!(
+        r"(?x) [0-9][0-9,]* \ ? (?: ms | s | (?:milli)?sec\w* | [kmg]i?b | bytes | px | pixels | x\ ?[0-9]+ ) \b
+            | (?: [0-9]\.[0-9]+ | localhost | //[\w.-]+ | port ) [:\ =] [0-9]+"
+    )
+    .replace_all(said, "");
     let numbers = regex!(r"\b(?:[0-9]{1,3}(?:,[0-9]{3})+|[0-9]+)\b").find_iter(said);
     let numbers = numbers.filter_map(|it| it.as_str().replace(',', "").parse().ok());
     let is_round = |it: &u64| it.is_multiple_of(1000) || it.is_multiple_of(1024);
@@ -377,6 +383,10 @@ mod tests {
                 None,
                 Refusal::Unplaced,
             ),
+            ("No answer after 10000 ms", 23_000, None, Refusal::Unplaced),
+            ("Cannot allocate 2048 MiB", 23_000, None, Refusal::Unplaced),
+            ("At most 8000 pixels", 23_000, None, Refusal::Unplaced),
+            ("10.0.0.7:8000 is down", 23_000, None, Refusal::Unplaced),
             ("Limit 6000 TPM", 9000, None, Refusal::Unplaced),
             ("Cannot write 4000", 3900, None, Refusal::OutputLimit),
         ] {

@@ -42,7 +42,7 @@ pub enum Count {
 }
 
 impl Count {
-    pub fn of(prompt: &Prompt, reported: u64) -> Count {
+    fn of(prompt: &Prompt, reported: u64) -> Count {
         let (own, reported) = (prompt.tokens(), u32::try_from(reported).unwrap_or(u32::MAX));
         let scale = reported as f32 / own as f32;
         let new = prompt.tokens_since_last_reply();
@@ -105,6 +105,18 @@ impl Plan {
             && self.group().context_window.is_none()
             && !self.is_hosted()
             && is_large()
+    }
+
+    /// What it shows that the server `reported` so many tokens of `prompt`.
+    pub fn count(&self, prompt: &Prompt, reported: u64) -> Count {
+        // A count that stops at a round number, below what its last ones led to expect, is the window.
+        let is_short = reported < u64::from(self.estimate(prompt)) / 16 * 15;
+        let is_capped =
+            self.conversation.scale.is_some() && is_short && reported.is_multiple_of(1024);
+        match Count::of(prompt, reported) {
+            Count::Scale(_) if is_capped => Count::Cut(reported as u32),
+            count => count,
+        }
     }
 
     /// The tokens that the server would count in `prompt`.
@@ -194,7 +206,7 @@ impl Plan {
     /// The input tokens to tell the client of, if not those that the server `reported` for `prompt`.
     /// An agent reads them as how full its context is.
     pub fn input_to_show(&self, prompt: &Prompt, reported: u64) -> Option<u64> {
-        let size = match Count::of(prompt, reported) {
+        let size = match self.count(prompt, reported) {
             Count::Missing | Count::Cut(_) => self.estimate(prompt).into(),
             Count::Scale(_) | Count::Nothing => reported,
         };

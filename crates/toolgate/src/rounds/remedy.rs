@@ -132,9 +132,9 @@ impl Rounds {
         }
         // A cut loses more than a remedy does, so on a mere suspicion it comes last.
         let is_full = matches!(refusal, Refusal::FullContext { .. });
-        (is_full && self.cut_deeper(&refusal, outcome).await)
+        (is_full && self.cut_deeper(&refusal, refused.error, outcome).await)
             || self.remedy(&refusal, sent, outcome)
-            || (!is_full && self.cut_deeper(&refusal, outcome).await)
+            || (!is_full && self.cut_deeper(&refusal, refused.error, outcome).await)
     }
 
     /// Tries what may help with an open model's server before the client's own tools or a cut are

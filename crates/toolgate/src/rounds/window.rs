@@ -39,6 +39,12 @@ impl Route {
     }
 }
 
+/// Whether an error's own words say that the context is full.
+fn is_plainly_full(error: &Whole) -> bool {
+    let failure = Failure::read(error.status.as_u16(), &error.body);
+    matches!(failure.refusal(), Refusal::FullContext { .. })
+}
+
 impl Rounds {
     /// Cuts the history if the next round would not fit. Returns whether it did.
     pub(super) async fn fit(&mut self, outcome: &mut Outcome) -> bool {
@@ -72,7 +78,13 @@ impl Rounds {
     }
 
     /// Cuts deeper after a refusal that is, or may be, of the prompt's size. Returns whether it did.
-    pub(super) async fn cut_deeper(&mut self, refusal: &Refusal, outcome: &mut Outcome) -> bool {
+    /// `error` is the refusal as it came.
+    pub(super) async fn cut_deeper(
+        &mut self,
+        refusal: &Refusal,
+        error: Option<&Whole>,
+        outcome: &mut Outcome,
+    ) -> bool {
         let (counted, limit) = match refusal {
             Refusal::FullContext { prompt, limit } => (*prompt, *limit),
             // A window that is known has had its say in the reading of the refusal.
@@ -88,7 +100,8 @@ impl Rounds {
         }
         let plan = self.plan.refused(&self.prompt, counted, limit);
         let known = plan.client().known_window;
-        if limit.is_some() {
+        // A number in other words may be any limit, until a cut to it has helped.
+        if limit.is_some() && error.is_none_or(is_plainly_full) {
             outcome.window = known;
         }
         if !self.fit_from(&plan, outcome).await {
@@ -120,11 +133,10 @@ impl Rounds {
         };
         let plan = &self.plan;
         let failure = Failure::read(whole.status.as_u16(), &whole.body);
-        let is_plain = matches!(failure.refusal(), Refusal::FullContext { .. });
         let is_ours_to_word = plan.translation().is_some() || (plan.fits() && !plan.is_hosted());
         match limit {
             _ if !is_ours_to_word => {}
-            Some(limit) if !is_plain => self.say_too_long(whole, *limit),
+            Some(limit) if !is_plainly_full(whole) => self.say_too_long(whole, *limit),
             _ if plan.translation().is_none() => self.say(whole, &failure),
             _ => {}
         }
@@ -147,7 +159,7 @@ impl Rounds {
     pub(super) fn note_count(&mut self, round: &Round, reply: &mut Reply, outcome: &mut Outcome) {
         let (plan, reported) = (&self.plan, round.usage.map_or(0, |usage| usage.input));
         let learns = plan.fits() || plan.translation().is_some();
-        match Count::of(&self.prompt, reported) {
+        match plan.count(&self.prompt, reported) {
             Count::Scale(scale) if learns => self.replied.scale = Some(scale),
             Count::Cut(tokens) if plan.fits() && !plan.is_hosted() && plan.window().is_none() => {
                 let is_guess = true;

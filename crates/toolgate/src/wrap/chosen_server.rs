@@ -205,11 +205,7 @@ impl ChosenServer {
         wanted: &[Option<&'a str>],
         is_own: fn(&str) -> bool,
     ) -> Option<&'a str> {
-        let has = |name: &&str| {
-            self.names
-                .iter()
-                .any(|it| it == name || it.strip_suffix(":latest") == Some(name))
-        };
+        let has = |name: &&str| self.has(name);
         if let Some(name) = wanted.iter().copied().flatten().find(has) {
             return Some(name);
         }
@@ -222,7 +218,14 @@ impl ChosenServer {
     }
 
     pub fn context(&self, model: &str) -> Option<u64> {
-        self.models.iter().find(|(name, _)| name == model)?.1
+        self.models
+            .iter()
+            .find(|(name, _)| is_name_of(name, model))?
+            .1
+    }
+
+    fn has(&self, model: &str) -> bool {
+        self.names.iter().any(|name| is_name_of(name, model))
     }
 
     /// The prompt's size at which the client should compact: where the gateway would have to cut.
@@ -234,11 +237,7 @@ impl ChosenServer {
     /// The gateway's settings for a client that is put on `model`. Subagents and plugins name their
     /// makers' models, whatever the client is told.
     pub fn settings_for(&self, model: &str) -> Value {
-        if !self
-            .names
-            .iter()
-            .any(|it| it == model || it.strip_suffix(":latest") == Some(model))
-        {
+        if !self.has(model) {
             return json!({});
         }
         let served = self
@@ -269,4 +268,9 @@ impl ChosenServer {
             ));
         }
     }
+}
+
+/// Ollama lists a model with the tag that people leave out.
+fn is_name_of(listed: &str, model: &str) -> bool {
+    listed == model || listed.strip_suffix(":latest") == Some(model)
 }

@@ -235,6 +235,58 @@ async fn old_arguments_reasoning_and_repeated_reminders_go_and_words_stay() {
 }
 
 #[tokio::test]
+async fn a_cut_takes_every_part_of_any_tools_result_but_not_the_users_answer() {
+    let upstream = Upstream::start().await;
+    let gateway = Gateway::start(&upstream, &format!("{HIGH}{STATED}")).await;
+    let mut chat = agent(Api::Chat);
+    let answer = format!("The user declined, and said: {}", text("wish", 100));
+    upstream.script([read("secrets")]);
+    gateway.turn(&mut chat).await;
+    chat.answer_calls(&answer);
+    for (n, name) in ["get_user_orders", "mcp__todoist__get_tasks"]
+        .repeat(3)
+        .into_iter()
+        .enumerate()
+    {
+        upstream.script([Reply::call(name, json!({}))]);
+        gateway.turn(&mut chat).await;
+        chat.answer_calls("");
+        let part = |part| json!({"type": "text", "text": text(&format!("row{n}-{part}"), 700)});
+        chat.messages.last_mut().unwrap()["content"] = (0..5).map(part).collect();
+    }
+    gateway.send(&chat).await.ok();
+    assert!(upstream.requests().iter().all(|seen| size(seen) < WINDOW));
+    assert_eq!(upstream.last().results()[0], answer);
+}
+
+#[tokio::test]
+async fn a_result_that_is_copied_with_its_gap_is_not_written() {
+    let upstream = Upstream::start().await;
+    let gateway = Gateway::start(&upstream, &format!("{HIGH}{STATED}")).await;
+    let mut chat = agent(Api::Chat);
+    let copy = |seen: &Seen| {
+        Reply::call(
+            "write_file",
+            json!({"path": "a", "text": seen.results()[0]}),
+        )
+    };
+    upstream.script([read("a"), Reply::with(copy), Reply::text("Done.")]);
+    gateway.turn(&mut chat).await;
+    chat.answer_calls(&text("log", 30_000));
+    assert!(gateway.turn(&mut chat).await.calls.is_empty());
+}
+
+#[tokio::test]
+async fn a_number_in_another_error_is_not_kept_as_the_window() {
+    let upstream = Upstream::start().await;
+    let gateway = Gateway::start(&upstream, HIGH).await;
+    let chat = agent(Api::Chat).asking(&text("wish", 9000));
+    upstream.script([Reply::error(500, "Only 4000 rows may be queued")]);
+    assert!(gateway.send(&chat).await.error.is_some());
+    gateway.send(&chat).await.ok();
+}
+
+#[tokio::test]
 async fn the_client_is_told_to_compact_only_when_nothing_more_can_go() {
     for (config, requests) in [(format!("{HIGH}{STATED}"), 0), (STATED.to_owned(), 1)] {
         let upstream = small_server(Reply::error(400, "Bad request")).await;

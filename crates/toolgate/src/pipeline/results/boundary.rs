@@ -1,9 +1,7 @@
 //! Where a history is cut: when the provider's cache is cold anyway or the window is full, and then
 //! much at once.
 
-use std::sync::Arc;
-
-use toolgate_wire::{Entry, Role};
+use toolgate_wire::Role;
 
 use super::{ResultSavings, rounds};
 use crate::{
@@ -91,9 +89,16 @@ fn has_signed_turn(client: &ClientRequest) -> bool {
 }
 
 fn turn_start(client: &ClientRequest) -> usize {
-    let starts_turn = |entry: &Arc<Entry>| entry.role == Role::User && entry.results().is_empty();
     let entries = client.history.entries();
-    entries.iter().rposition(starts_turn).unwrap_or(0)
+    // A provider joins a remark to the results before it.
+    let starts_turn = |index: &usize| {
+        let mut since_reply = entries[..=*index]
+            .iter()
+            .rev()
+            .take_while(|it| it.role != Role::Assistant);
+        entries[*index].role == Role::User && since_reply.all(|it| it.results().is_empty())
+    };
+    (0..entries.len()).rfind(starts_turn).unwrap_or(0)
 }
 
 /// Whether going from one saving to the other is worth a boundary.

@@ -267,7 +267,8 @@ impl Pass<'_> {
         saved
     }
 
-    /// Of a result in several parts, the longest is the tool's and the others are the agent's remarks.
+    /// Of a result in several parts, the longest is the tool's and the others may be the agent's
+    /// remarks. Those go only from a full window.
     fn edit_result(
         &mut self,
         index: usize,
@@ -281,19 +282,32 @@ impl Pass<'_> {
             arguments: &past.as_ref().map(PastCall::text).unwrap_or_default(),
             is_core: self.job.profile.core_tools.matches(name),
         };
-        let Some(written) = result
-            .texts()
-            .into_iter()
-            .max_by_key(|text| text.bytes().len())
-        else {
+        let texts = result.texts();
+        let Some(longest) = (0..texts.len()).max_by_key(|part| texts[*part].bytes().len()) else {
             return self.encoder.skip_hidden(&call);
         };
-        let text = written.as_str().unwrap_or_default();
-        let stubs = past.as_ref().map(|call| self.stubs(index, call));
-        if let Some(stub) = stubs.and_then(|it| it.of_result(result, &text)) {
-            changes.replace(written.clone(), Json::of(&stub), self.job.bounds.stage(), 0);
+        let (bounds, unchanged) = (&self.job.bounds, changes.values.len());
+        if let Some(stubs) = past
+            .as_ref()
+            .map(|call| self.stubs(index, call))
+            .filter(|it| it.treatment != Treatment::Keep)
+        {
+            let parts = if bounds.is_fit {
+                &texts[..]
+            } else {
+                &texts[longest..=longest]
+            };
+            for part in parts {
+                if let Some(stub) = stubs.of_result(result, &part.as_str().unwrap_or_default()) {
+                    changes.replace(part.clone(), Json::of(&stub), bounds.stage(), 0);
+                }
+            }
+        }
+        if changes.values.len() > unchanged {
             return self.encoder.skip_hidden(&call);
         }
+        let written = &texts[longest];
+        let text = written.as_str().unwrap_or_default();
         // A lone surrogate reads as this character, and would be written back as it.
         if text.contains(char::REPLACEMENT_CHARACTER) {
             return self.encoder.skip_hidden(&call);

@@ -41,17 +41,36 @@ pub(super) struct Stubs<'a> {
 
 /// Whether a tool's calls and results hold the user's words, instructions, or an answer to the user.
 fn is_conversation(name: &str) -> bool {
+    // A server's name says nothing of that, as in `mcp__todoist__get_tasks`.
+    let name = name.rsplit("__").next().unwrap_or(name);
+    let words = regex!("([a-z])([A-Z])").replace_all(name, "${1}_$2");
     regex_is_match!(
-        r"(?i)(?:^|[^a-z])ask|user|question|clarif|plan|skill|todo|answer|completion|respond|finish",
-        name
+        r"(?ix) (?:^|[^a-z]) (?:
+            ask | question | clarif[a-z]* | plan | skills? | todos? | todo(?:write|read) | answer
+            | completion | respond | finish | human | user.(?:input|prompt|feedback)
+            | (?:to|prompt|notify|message).user
+        ) (?:$|[^a-z])",
+        &words
+    )
+}
+
+/// Whether a result is the user's answer to being asked for leave, which may say what to do instead.
+fn is_users_answer(text: &str) -> bool {
+    regex_is_match!(
+        r"(?ix) \A [^\n]{0,80}? \b (?:
+            user \ (?:has\ )? (?: do(?:es|n't|esn't) | did | rejected | denied | declined | refused
+                | cancell?ed | interrupted | said | answered | provided ) \b
+            | (?:rejected|denied|declined|cancell?ed) \ by \ (?:the\ )? user )",
+        text
     )
 }
 
 /// Whether a call's arguments have a stub in them. A model that has seen some may write its own,
-/// in place of a file's text.
+/// or copy one, in place of a file's text.
 pub fn holds_stub(arguments: &str) -> bool {
+    // No part of this can be escaped in JSON but by design.
     regex_is_match!(
-        r"… \[the rest was sent, and is cleared(?:: \w*read_result\(|\])",
+        r"\[the rest was sent, and is cleared(?:: \w*read_result\(|\])|\[\d+ lines (?:left out|cleared): \w*read_result\(",
         arguments
     )
 }
@@ -69,7 +88,7 @@ impl Stubs<'_> {
 
     /// What stands for one `text` of the call's result, unless that stays.
     pub fn of_result(&self, result: &ToolResult, text: &str) -> Option<String> {
-        if is_conversation(&self.call.name) {
+        if is_conversation(&self.call.name) || is_users_answer(text) {
             return None;
         }
         let has_failed = || result.is_error || is_failure(text);
@@ -151,9 +170,10 @@ fn start_of(text: &str) -> &str {
     &text[..text.floor_char_boundary(SHOWN_BYTES)]
 }
 
-/// Agents pass on in a reminder what the user typed while the tool ran.
+/// Agents pass on in a reminder, or as feedback, what the user typed while the tool ran.
 fn with_reminders(mut stub: String, text: &str) -> String {
-    for reminder in regex!(r"(?s)<system-reminder>.*?</system-reminder>").find_iter(text) {
+    let reminders = regex!(r"(?s)<system-reminder>.*?</system-reminder>|<feedback>.*?</feedback>");
+    for reminder in reminders.find_iter(text) {
         if !stub.contains(reminder.as_str()) {
             stub.extend(["\n", reminder.as_str()]);
         }

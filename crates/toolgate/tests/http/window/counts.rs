@@ -43,21 +43,18 @@ async fn the_servers_own_count_decides_when_to_cut() {
 
 #[tokio::test]
 async fn a_server_that_cuts_silently_is_sent_less_from_then_on() {
-    let upstream = Upstream::start().await;
-    upstream.otherwise(Reply::with(|seen| match size(seen) {
-        tokens if tokens > WINDOW => read("a").usage(WINDOW as u64 / 2, 10, 0),
-        tokens => read("a").usage(tokens as u64, 10, 0),
-    }));
-    let gateway = Gateway::start(&upstream, HIGH).await;
-    read_files(&gateway, &mut agent(Api::Chat), 0..16).await;
-    assert_eq!(
-        upstream
-            .requests()
-            .iter()
-            .filter(|it| size(it) > WINDOW)
-            .count(),
-        1
-    );
+    for (kept, most_cut) in [(WINDOW / 2, 1), (WINDOW, 2)] {
+        let upstream = Upstream::start().await;
+        upstream.otherwise(Reply::with(move |seen| match size(seen) {
+            tokens if tokens > WINDOW => read("a").usage(kept as u64, 10, 0),
+            tokens => read("a").usage(tokens as u64, 10, 0),
+        }));
+        let gateway = Gateway::start(&upstream, HIGH).await;
+        read_files(&gateway, &mut agent(Api::Chat), 0..16).await;
+        let requests = upstream.requests();
+        let cut = requests.iter().filter(|it| size(it) > WINDOW).count();
+        assert!((1..=most_cut).contains(&cut), "{kept}: {cut}");
+    }
 }
 
 #[tokio::test]
