@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
+use crate::glossary::suggested;
 use crate::namespaces::is_action;
 use crate::words::{Term, distinct_terms, head, is_stop_word, spaced};
 
@@ -28,8 +29,11 @@ pub(crate) static RUNNING: Words =
     Words::new(|| distinct_terms("execute exec run sql evaluate query"));
 
 /// These read too, but say little of how a tool ranks.
-static INSPECTING: Words =
-    Words::new(|| distinct_terms("check query peek compare browse explain provide summarize"));
+static INSPECTING: Words = Words::new(|| {
+    distinct_terms(
+        "check query peek compare browse explain provide summarize locate determine indicate recommend parse analyze",
+    )
+});
 static CHANGING: Words = Words::new(|| {
     distinct_terms(
         "add append apply assign book cancel change clear close copy create disable edit enable \
@@ -80,6 +84,9 @@ pub fn only_reads(name: &str, summary: &str, description: &str, parameters: &str
         [_, next, ..] if PARTICLES.contains(&next.as_str()) => false,
         [verb, ..] if reads(verb) => name_reads != Some(false),
         _ if name.iter().any(|it| changes(it)) => false,
+        [first, ..] if !first.is_ascii() => {
+            name_reads == Some(true) && !changes_in_translation(summary)
+        }
         _ => name_reads == Some(true) && !opens_with_verb(summary),
     };
     is_agreed
@@ -121,7 +128,14 @@ fn opens_with_verb(summary: &[String]) -> bool {
     };
     let next = summary.get(1).map_or("", String::as_str);
     let is_third_person = first.ends_with('s') && !PREPOSITIONS.contains(&next);
-    !first.is_ascii() || changes(first) || is_determiner(next) || is_third_person
+    changes(first) || is_determiner(next) || is_third_person
+}
+
+/// Of another language's sentence, only the words in the glossary can be read.
+fn changes_in_translation(summary: &[String]) -> bool {
+    let english = suggested(&distinct_terms(&summary.join(" ")));
+    let has = |list: &Words| english.iter().any(|term| list.contains(term));
+    has(&CHANGING) || has(&DESTROYING)
 }
 
 /// Whether a verb that does not read follows the first: "find and replace", "gets it, then locks it".

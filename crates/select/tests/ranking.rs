@@ -458,6 +458,8 @@ fn a_tool_only_reads_if_its_name_text_and_schema_all_say_so() {
         ("get_token", "Rotate the token.", "", false),
         ("search_replace", "", "", false),
         ("compute_reset", "Cold boot of a machine.", "", false),
+        ("get_rooms", "查询所有房间", "", true),
+        ("get_rooms", "查询并删除房间", "", false),
         ("return_book", "Returns a book.", "", false),
         ("check_guest", "Check out a guest.", "", false),
         ("tidy", "Find twins and fuse them.", "", false),
