@@ -87,6 +87,8 @@ struct Rounds {
     /// The rounds spent on searches and refused calls, and those spent on asking again.
     searches: u32,
     repairs: u32,
+    /// Those that only read results back, and count as none of these.
+    reads: u32,
     /// The refused round whose words a stream has shown.
     shown_attempt: Option<Box<Retry>>,
     /// How many of the tools found have been defined for the provider.
@@ -119,6 +121,7 @@ pub async fn run(plan: Plan, route: Route, outcome: &mut Outcome) -> Result<Answ
         replied,
         searches: 0,
         repairs: 0,
+        reads: 0,
         shown_attempt: None,
         defined: 0,
         prompt,

@@ -10,12 +10,15 @@ use toolgate_wire::{Call, Ending, Interception, Json, Round, ToolChoice};
 use super::{Outcome, Rounds, checks::note_refusal, mend::Mender, reading, reminder, retry::Retry};
 use crate::pipeline::{
     Component, Plan, Tools, holds_stub,
-    own_tools::{self, Guesses, Meaning},
+    own_tools::{self, Guesses, Meaning, OwnTool},
     render,
 };
 
 /// After this many rounds without the client, the model has to answer.
 const MAX_HIDDEN_ROUNDS: u32 = 4;
+
+/// A large result comes in many parts, so this many rounds of reading do not count among them.
+const FREE_READING_ROUNDS: u32 = 8;
 
 /// How many searches one round may ask for, which bounds the size of what is added to the prompt.
 const MAX_SEARCHES: usize = 8;
@@ -197,7 +200,18 @@ impl Rounds {
         let repairs_some = handlings
             .iter()
             .any(|it| matches!(it, Handling::Repair(..)));
-        if answers_some && self.searches < MAX_HIDDEN_ROUNDS {
+        let reader = plan
+            .tools
+            .as_ref()
+            .map(|it| OwnTool::Read.name(it.catalogue()));
+        let only_reads = round
+            .held
+            .iter()
+            .all(|call| Some(&call.name) == reader.as_ref());
+        let may_answer = answers_some && self.searches < MAX_HIDDEN_ROUNDS;
+        if may_answer && only_reads && self.reads < FREE_READING_ROUNDS {
+            self.reads += 1;
+        } else if may_answer {
             self.searches += 1;
             if self.searches == MAX_HIDDEN_ROUNDS {
                 self.plan = Arc::new(plan.with_forced_answer());

@@ -46,10 +46,13 @@ fn is_plainly_full(error: &Whole) -> bool {
 }
 
 impl Rounds {
-    /// Cuts the history if the next round would not fit. Returns whether it did.
-    pub(super) async fn fit(&mut self, outcome: &mut Outcome) -> bool {
+    /// Cuts the history if the next round would not fit.
+    pub(super) async fn fit(&mut self, outcome: &mut Outcome) {
         let plan = self.plan.clone();
-        self.fit_from(&plan, outcome).await
+        if !self.fit_from(&plan, outcome).await {
+            // It may fit only because a part that was read gives way to the next.
+            self.replied.hidden = fit::answered(&plan, &self.replied.hidden);
+        }
     }
 
     async fn fit_from(&mut self, plan: &Plan, outcome: &mut Outcome) -> bool {

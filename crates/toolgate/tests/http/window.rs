@@ -260,6 +260,44 @@ async fn a_cut_takes_every_part_of_any_tools_result_but_not_the_users_answer() {
 }
 
 #[tokio::test]
+async fn a_large_result_can_be_read_part_by_part() {
+    let upstream = Upstream::start().await;
+    let gateway = Gateway::start(&upstream, &format!("{HIGH}{STATED}")).await;
+    let (mut chat, log) = (agent(Api::Chat), text("log", 30_000));
+    upstream.script([read("log")]);
+    let id = gateway.turn(&mut chat).await.calls[0].id.clone();
+    chat.answer_calls(&log);
+    let part = |n| Reply::call("read_result", json!({"id": id, "query": n}));
+    upstream.script((1..=7).map(part).chain([read("next")]));
+    assert_eq!(gateway.send(&chat).await.call_names(), ["read_file"]);
+
+    let requests = upstream.requests();
+    let parts = requests[2..].iter().map(|it| it.results().pop().unwrap());
+    let read: String = parts
+        .map(|it| it.split_once("]\n").unwrap().1.to_owned())
+        .collect();
+    assert!(log.starts_with(read.split_once("Result:\n").unwrap().1));
+    assert!(requests.iter().all(|seen| size(seen) < WINDOW));
+}
+
+#[tokio::test]
+async fn old_rows_and_reasoning_in_tags_go_from_a_full_window() {
+    let upstream = Upstream::start().await;
+    let gateway = Gateway::start(&upstream, &format!("{HIGH}{STATED}")).await;
+    let mut chat = agent(Api::Chat);
+    for n in 0..8 {
+        let rows = Vec::from_iter(text(&format!("row{n}"), 1200).lines().map(str::to_owned));
+        let said = format!("<think>{}</think>Step {n}.", text("thought", 1200));
+        upstream.script([Reply::text(&said).and_call("write_file", json!({"text": rows}))]);
+        gateway.turn(&mut chat).await;
+        chat.answer_calls("Saved.");
+    }
+    assert!(upstream.requests().iter().all(|seen| size(seen) < WINDOW));
+    let last = upstream.last().text().to_owned();
+    assert!(last.contains("Step 0.") && last.contains("row0 line 0 "));
+}
+
+#[tokio::test]
 async fn a_result_that_is_copied_with_its_gap_is_not_written() {
     let upstream = Upstream::start().await;
     let gateway = Gateway::start(&upstream, &format!("{HIGH}{STATED}")).await;

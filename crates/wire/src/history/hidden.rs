@@ -162,15 +162,25 @@ impl Hidden {
 
     /// The same with another answer to each call for which `answer` gives one.
     pub fn with_answers(&self, api: Api, answer: impl Fn(&Call) -> Option<String>) -> Hidden {
-        let calls = self.calls(api);
+        self.with_answers_knowing(api, |call, _| answer(call))
+    }
+
+    /// The same, where `answer` also gets the calls of later rounds.
+    pub fn with_answers_knowing(
+        &self,
+        api: Api,
+        answer: impl Fn(&Call, &[Call]) -> Option<String>,
+    ) -> Hidden {
+        let (calls, mut made) = (self.calls(api), 0);
         let answered = |item: &Json| {
             let entry = Entry::read(api, item.clone());
+            made += entry.calls.len();
+            let (so_far, later) = calls.split_at_checked(made).unwrap_or_default();
             let mut edits = Vec::new();
             for result in entry.results() {
-                let new = calls
-                    .iter()
-                    .find(|call| call.id == result.call_id)
-                    .and_then(&answer);
+                // Some servers number each round's calls from 0.
+                let call = so_far.iter().rfind(|call| call.id == result.call_id);
+                let new = call.and_then(|call| answer(call, later));
                 edits.extend(result.texts().pop().zip(new.map(|text| Json::of(&text))));
             }
             entry
@@ -181,7 +191,7 @@ impl Hidden {
         hidden.rounds = self.rounds.iter().map(answered).collect();
         for aside in &mut hidden.asides {
             let call = Call::read(api, &aside.call);
-            if let Some(result) = call.and_then(|call| Some(call.result(&answer(&call)?))) {
+            if let Some(result) = call.and_then(|call| Some(call.result(&answer(&call, &[])?))) {
                 aside.result = result;
             }
         }

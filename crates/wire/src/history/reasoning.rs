@@ -55,10 +55,23 @@ impl Entry {
             json.without("reasoning")
         } else if filled(vllm).is_some() {
             self.json.without("reasoning")
+        } else if let Some(answer) = self.after_think_tags() {
+            self.json.with("content", answer)
         } else {
             return self.without_blocks(|block| block.has_type("thinking") && !is_signed(block));
         };
         Some(Entry::read(self.api, json))
+    }
+
+    /// The rest of a text that opens with its reasoning, as from a server that does not part the two.
+    fn after_think_tags(&self) -> Option<Json> {
+        let text = self.content.as_ref()?.as_str()?;
+        let (_, answer) = text
+            .trim_start()
+            .strip_prefix("<think>")?
+            .split_once("</think>")?;
+        let answer = Some(answer.trim_start()).filter(|it| !it.is_empty());
+        answer.map(Json::of).or(NOTHING_SAID.get("text"))
     }
 
     fn without_blocks(&self, goes: impl Fn(&Json) -> bool) -> Option<Arc<Entry>> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use toolgate_wire::{Call, Hidden};
+use toolgate_wire::{Call, Hidden, Json};
 
 use crate::{
     pipeline::{
@@ -64,11 +64,21 @@ pub(super) fn complete(plan: &mut Plan) {
     plan.hidden = completed;
 }
 
-/// `hidden` with the answer to each call to `read_result`.
+/// `hidden` with the answer to each call to `read_result`. Where room is short, a later part of a
+/// result takes the place of an earlier one, which would otherwise shrink with every round.
 pub(super) fn with_reads(plan: &Plan, hidden: &Hidden, part_bytes: Option<usize>) -> Hidden {
     let (history, reader) = (&plan.client.history, reader(plan));
-    hidden.with_answers(plan.request().api(), |call| {
-        let is_read = reader.as_ref() == Some(&call.name);
-        is_read.then(|| own_tools::read_result(history, &call.arguments(), part_bytes))
+    let is_read = |call: &Call| reader.as_ref() == Some(&call.name);
+    let id_in = |call: &Call| Json::parse(call.arguments()).ok()?.string("id");
+    hidden.with_answers_knowing(plan.request().api(), |call, later| {
+        let is_read_on = || {
+            later
+                .iter()
+                .any(|it| is_read(it) && id_in(it) == id_in(call))
+        };
+        is_read(call).then(|| match part_bytes.is_some() && is_read_on() {
+            true => CLEARED.to_owned(),
+            false => own_tools::read_result(history, &call.arguments(), part_bytes),
+        })
     })
 }

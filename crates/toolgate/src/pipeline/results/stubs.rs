@@ -139,25 +139,32 @@ impl Stubs<'_> {
         })
     }
 
-    /// `value` with a stub for each text in it of `least` bytes or more.
+    /// `value` with a stub for each text or list in it of `least` bytes or more.
     fn shortened(&self, value: &Json, least: usize, depth: usize) -> Option<Json> {
         if value.bytes().len() < least || depth > MAX_DEPTH {
             return None;
         }
-        if let Some(text) = value.as_str() {
+        let stub = |start: &str| {
             let mark = self.mark("the rest was sent, and is cleared");
-            return Some(Json::of(&format!("{}… {mark}", start_of(&text))));
+            Json::of(&format!("{start}… {mark}"))
+        };
+        if let Some(text) = value.as_str() {
+            return Some(stub(start_of(&text)));
         }
         let inner = |member: &Json| self.shortened(member, least, depth + 1);
         let edited = if value.is_array() {
-            Json::array(&Vec::from_iter(
-                value.items().map(|it| inner(&it).unwrap_or(it)),
-            ))
+            let mut items = Vec::from_iter(value.items().map(|it| inner(&it).unwrap_or(it)));
+            // Many short rows take as much room as one long text.
+            let later_bytes: usize = items.iter().skip(1).map(|it| it.bytes().len()).sum();
+            if later_bytes >= least {
+                items.splice(1.., [stub("")]);
+            }
+            Json::array(&items)
         } else {
             let (members, mut edited) = (value.edit(), value.edit());
             for (key, member) in members.members() {
-                if let Some(stub) = inner(member) {
-                    edited.set(&key, stub);
+                if let Some(shorter) = inner(member) {
+                    edited.set(&key, shorter);
                 }
             }
             edited.to_json()
