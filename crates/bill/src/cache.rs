@@ -126,7 +126,7 @@ impl Cache {
 /// Whether the provider at this URL documents a prompt cache. Any other has to show that it has one.
 pub fn is_known_to_cache(base_url: &str) -> bool {
     regex_is_match!(
-        r"^https://(?:api\.(?:openai|anthropic|deepseek)\.com|chatgpt\.com|[^/]+\.openai\.azure\.com)(?:/|$)",
+        r"^https://(?:api\.(?:(?:openai|anthropic|deepseek)\.com|x\.ai)|chatgpt\.com|[^/]+\.(?:openai\.azure|googleapis)\.com)(?:/|$)",
         base_url
     )
 }

@@ -71,13 +71,17 @@ impl Usage {
             Api::Messages => cached.saturating_add(written),
             Api::Chat | Api::Responses => 0,
         };
+        let (input, output) = (number(input).saturating_add(uncounted), number(output));
+        // xAI and Google have reasoning only in the total. A router may have its cache only there.
+        let beyond = number(usage.get("total_tokens")).saturating_sub(input.saturating_add(output));
+        let is_of_cache = input == 0 || beyond == cached.saturating_add(written);
         Usage {
-            input: number(input).saturating_add(uncounted),
+            input,
             cached,
             written,
             written_5m,
             written_1h,
-            output: number(output),
+            output: if is_of_cache { output } else { output + beyond },
             reasoning: number(output_details.and_then(|details| details.get("reasoning_tokens"))),
         }
     }
@@ -103,6 +107,17 @@ fn number(json: Option<Json>) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn reasoning_that_only_the_total_has_is_output() {
+        let output = |usage| Usage::read(Api::Chat, &Json::literal(usage)).output;
+        assert_eq!(
+            output(r#"{"prompt_tokens":9,"completion_tokens":2,"total_tokens":50}"#),
+            41
+        );
+        let routed = r#"{"prompt_tokens":9,"completion_tokens":2,"total_tokens":50,"cache_read_input_tokens":39}"#;
+        assert_eq!(output(routed), 2);
+    }
 
     #[test]
     fn cache_counts_are_read_under_each_servers_names() {

@@ -98,16 +98,25 @@ impl Unit {
 }
 
 impl Basis {
-    /// Dollars, if any client's request cost some. Otherwise the model with the most requests.
+    /// Dollars, if any client's request cost some. Otherwise the model with the most requests, and
+    /// so too if a rare request to another cost next to nothing.
     pub fn of<'a>(lines: impl IntoIterator<Item = &'a Line>) -> Basis {
+        const RARE: i64 = 10;
+        const CENT: f64 = 0.01;
         let mut requests: BTreeMap<&str, i64> = BTreeMap::new();
-        let mut has_own_dollars = false;
+        let (mut has_own_dollars, mut paid, mut paid_requests) = (false, 0.0, 0);
         for line in lines {
-            if line.requests > 0 && line.dollars[Item::Actual] > line.dollars[Item::OwnCalls] {
-                return Basis::Dollars;
-            }
+            let cost = line.dollars[Item::Actual] - line.dollars[Item::OwnCalls];
             has_own_dollars |= line.dollars[Item::OwnCalls] > 0.0;
-            *requests.entry(&line.model).or_default() += line.requests;
+            if line.requests > 0 && cost > 0.0 {
+                (paid, paid_requests) = (paid + cost, paid_requests + line.requests);
+            } else {
+                *requests.entry(&line.model).or_default() += line.requests;
+            }
+        }
+        let is_rare = requests.values().any(|count| count / RARE >= paid_requests);
+        if paid > 0.0 && (paid >= CENT || !is_rare) {
+            return Basis::Dollars;
         }
         match requests.into_iter().max_by_key(|(_, count)| *count) {
             Some((model, count)) if count > 0 || !has_own_dollars => {

@@ -50,11 +50,12 @@ fn headline(statement: &Statement, period: &str) -> Vec<String> {
         .as_ref()
         .map(|it| format!(" to {}, in uncached input tokens", name(it, "a model")));
     let (actual, baseline) = (money.figure(bill.actual), money.figure(bill.baseline));
+    let output = match statement.total.unreported {
+        0 => ", output included",
+        _ => ", output only where it was reported",
+    };
     vec![
-        format!(
-            "{period}: {count}{}",
-            unit.unwrap_or(", output included".to_owned())
-        ),
+        format!("{period}: {count}{}", unit.unwrap_or(output.to_owned())),
         format!(
             "{actual} with Toolgate, about {baseline} without: {}",
             verdict(bill)

@@ -32,7 +32,7 @@ pub fn closing_lines(statement: &Statement) -> Vec<String> {
             name(&model.name, "other models"),
         );
         lines.push(format!(
-            "that leaves out {count} to models with no price, such as {model}"
+            "that leaves out {count} to other models, such as {model}"
         ));
     }
 

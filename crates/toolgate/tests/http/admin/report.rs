@@ -135,6 +135,22 @@ async fn a_model_with_no_price_stays_out_of_the_first_figure_until_it_gets_one()
 }
 
 #[tokio::test]
+async fn a_rare_request_for_next_to_nothing_leaves_the_first_figure_to_the_local_model() {
+    let upstream = Upstream::start().await;
+    let gateway = Gateway::start(&upstream, PRICED).await;
+    for model in ["local"; 10].into_iter().chain(["test-model"]) {
+        upstream.script([Reply::text("Hi").usage(1000, 100, 0)]);
+        let chat = Conversation::new(Api::Chat, []).model(model);
+        gateway.send(&chat.asking("Hi")).await.ok();
+    }
+    let whole = bill(&gateway, 11).await["whole"].take();
+    assert_eq!(
+        json!([whole["model"], whole["left_out"]]),
+        json!(["local", 1])
+    );
+}
+
+#[tokio::test]
 async fn the_costs_that_an_earlier_release_stored_are_read_beside_new_tokens() {
     let upstream = Upstream::start().await;
     let mut gateway = Gateway::start(&upstream, PRICED).await;
