@@ -44,29 +44,51 @@ impl Shown<'_> {
     }
 }
 
-/// Whether the last sentence of `text` leads into an example.
+/// Whether the last sentence of `text` leads into an example, or warns of what follows.
 pub fn introduces_example(text: &str) -> bool {
     let text = text.trim_end();
     let start = [". ", "! ", "? ", "\n"].map(|end| text.rfind(end).map_or(0, |at| at + end.len()));
     let sentence = text
         .get(start.into_iter().max().unwrap_or(0)..)
         .unwrap_or(text);
-    !sentence.ends_with(['.', '!', '?', '。'])
-        && regex_is_match!(
-            r"(?ix)
-            \b(for|an|one|some)\ (example|instance)\b | \be\.g\b | \bsuch\ as\b | 例如 | 示例 | 比如
-            | \b(examples?|samples?|form|format|syntax|template|usage) (\ call)? (\ is)? [\s*]* : [\s*]* $
-            | \blooks?\ like\b | \blike\ (this|so)\b
-            | \b(would|could|might)\ (be|look|write|send|call|use|emit|run)\b
-            | \byou\ (can|could|would|might|may)\b",
-            sentence
-        )
+    let names_example = regex_is_match!(
+        r"(?ix) ^\#+\ examples?\b | \bhere(\ is|.s)\ an\ example\.$
+            | \b(examples?|samples?|form|format|syntax|template|usage) (\ call)? (\ is)? [\s*]* : [\s*]* $",
+        sentence
+    );
+    let opens_example = regex_is_match!(
+        r"(?ix) \b(for|an|one|some)\ (example|instance)\b | \be\.g\b | \bsuch\ as\b | \blike\ (this|so)\b
+            | beispiel | ejemplo | exempl[eo] | esempio | например | 例如 | 示例 | 比如 | 例えば | 예를
+            | \b(never|don.t|do\ not)\ (send|run|call|write|do)\ (this|that|the\ following)\b",
+        sentence
+    );
+    // In the middle of a sentence these speak of the work: "it looks like the import is wrong".
+    let ends_in_maybe = regex_is_match!(
+        r"(?ix) \b(looks?\ like | (would|could|might)\ (be|look) | (would|could|might|you\ (can|may))\ (write|send|call|use|emit|run|try)\b.{0,40}?)
+            (\ the\ following)? \W* $",
+        sentence
+    );
+    let announces = regex_is_match!(
+        r"(?i)\b(let me|let.s|I will|I.ll) (see|check|look|read|open|find)\b",
+        sentence
+    );
+    let is_open = !sentence.ends_with(['.', '!', '?', '。']);
+    names_example || (is_open && (opens_example || (ends_in_maybe && !announces)))
+}
+
+/// Whether the `text` after a call says that it was only shown, or waits for leave to make it.
+pub fn disowns_call(text: &str) -> bool {
+    regex_is_match!(
+        r"(?ix) \b(is|was|.s)\ (only\ |just\ )?an\ example\b | (\bnot|n.t)\ (actually\ )?(run|executed?)\ (it|this|that)\b
+            | \b(shall|should|may)\ I\ (go\ ahead|proceed|run)\b",
+        text
+    )
 }
 
 fn asks_to_be_shown(request: &str) -> bool {
     regex_is_match!(
         r"(?ix)
-        \b(examples?|sample\ calls?|syntax|payload|schema|json|hypothetical(ly)?|dry.run)\b | 示例 | 例子
+        \b(examples?|sample\ calls?|syntax|payload|hypothetical(ly)?|dry.run)\b | (^|[^.\w/])(schema|json)(\W*$|[^.\w/]|\.\s) | 示例 | 例子
         | \bhow\ (do|does|would|should|can|could|to)\b | \bwhat\ would\b | \blook\ like\b
         | \b(tool|function)\ calls?\b | \b(show|write|print|give)\ (me\ )?(the|a)\ call\b
         | \b(don.t|do\ not|without)\ (actually\ )?(run|call|execut)",

@@ -43,6 +43,13 @@ fn text_in(value: &Value, takes_patch: bool) -> Option<&str> {
     match value {
         Value::String(text) => Some(text),
         Value::Object(members) => {
+            if members.len() > 1
+                && members
+                    .keys()
+                    .any(|key| regex_is_match!("(?i)dir|cwd|folder", key))
+            {
+                return None;
+            }
             let sole = members.values().next().filter(|_| members.len() == 1);
             text_in(members.get(FREEFORM_INPUT).or(sole)?, takes_patch)
         }
@@ -64,9 +71,19 @@ fn patch_in(text: &str) -> Option<&str> {
     );
     let (before, patch, after) = (text.get(..start)?, text.get(start..end)?, text.get(end..)?);
     let acts = |around| regex_is_match!(r"(?m)\bcd\s|&&|\|\||^\*\*\* \w", around);
+    // Of a script, only the line that feeds it the patch and the one that ends it may be left out.
+    let commands = |around: &str| {
+        let lines = around.lines().map(str::trim);
+        lines
+            .filter(|line| line.contains(char::is_alphanumeric) && !line.starts_with("```"))
+            .count()
+    };
+    let is_script = before.contains("<<");
+    let does_more =
+        is_script && (before.contains(';') || commands(before) > 1 || commands(after) > 1);
     let is_bare = before.is_empty() && after.trim().is_empty();
     let is_single = patch.matches(END_PATCH).count() == 1;
-    (is_single && !is_bare && !acts(before) && !acts(after)).then_some(patch)
+    (is_single && !is_bare && !does_more && !acts(before) && !acts(after)).then_some(patch)
 }
 
 /// What a code fence around all of `text` holds.

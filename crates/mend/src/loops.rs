@@ -12,6 +12,8 @@ pub const MAX_PERIOD: usize = 3;
 
 /// A longer result is the thing asked for, whatever words are in it.
 const MAX_STATUS_BYTES: usize = 600;
+/// Unless it is the record of a job, which says so early.
+const MAX_STATE_BYTES: usize = 4096;
 
 /// Whether a call waits for something to change, so that the same result is to be expected.
 pub fn is_polling(name: &str, arguments: &str, result: &str) -> bool {
@@ -21,14 +23,24 @@ pub fn is_polling(name: &str, arguments: &str, result: &str) -> bool {
         &words
     );
     let waits_by_command = arguments.len() <= MAX_STATUS_BYTES
-        && regex_is_match!(r"(?i)\b(sleep|wait|poll|watch)\b", arguments);
+        && regex_is_match!(
+            r"(?i)(^|[^\w/.])(sleep|wait|poll|watch)([^\w/.]|$)",
+            arguments
+        );
     let is_unfinished = result.len() <= MAX_STATUS_BYTES
         && regex_is_match!(
             "(?i)(^|[^a-z])(running|pending|queued|in.progress|waiting|processing|starting|building\
-             |provisioning|deploying|not (yet|ready|done|finished)|try again (later|in))([^a-z]|$)",
+             |provisioning|deploying|[a-z]*creating|[a-z]*initiali[sz]ing|not (yet|ready|done|finished)|try again (later|in))([^a-z]|$)",
             result
         );
-    waits_by_name || waits_by_command || is_unfinished
+    // "Running 3 tests" is over once it goes on to "1 failed".
+    let has_failed = regex_is_match!(r"(?i)(^|[^\w\x22])(fail(ed|ure)?|error)\b", result)
+        && !regex_is_match!("(?i)not (yet|ready)|try again", result);
+    let has_open_state = regex_is_match!(
+        r#"(?i)"(state|status|phase)": ?"(running|pending|queued|in.progress)""#,
+        &result[..result.floor_char_boundary(MAX_STATE_BYTES)]
+    );
+    waits_by_name || waits_by_command || has_open_state || (is_unfinished && !has_failed)
 }
 
 /// A result less what an agent stamps on each one, which differs when nothing else does.

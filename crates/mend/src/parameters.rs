@@ -1,5 +1,6 @@
 //! Gives an argument that was written as raw text the type that its schema asks for.
 
+use lazy_regex::regex_is_match;
 use serde_json::Value;
 
 use crate::{
@@ -66,6 +67,10 @@ pub(crate) fn is_blank(text: &str) -> bool {
 /// `text` as JSON of one of `types`, if it is not to be taken as a string. Numbers are copied,
 /// never parsed.
 pub(crate) fn convert(text: &str, types: Types) -> Option<String> {
+    // As JSON, `C:\temp` would have a tab in it.
+    if regex_is_match!(r#"["'][A-Za-z]:\\[^\\"]"#, text) {
+        return None;
+    }
     let is_word = |word: &&str| text.trim().eq_ignore_ascii_case(word);
     let json = match types & STRING {
         0 => match ["true", "false"].into_iter().find(is_word) {

@@ -114,6 +114,7 @@ fn nothing_is_guessed_or_completed() {
         r#"{"max_size": "1,5"}"#,
         r#"{"step": {"n": 1.5, "on": "yes"}}"#,
         r#"{"pair": "a"}"#,
+        r#"{"pair": "[\"C:\\temp\", 1]"}"#,
         r#"{"unit": "none"}"#,
         r#"{"max_size": 1, "maxSize": 2}"#,
         r#"{"other": {"id": "a"}}"#,
@@ -154,6 +155,8 @@ fn a_patch_loses_what_is_around_it_and_nothing_else() {
     for text in [
         format!("{patch}\n"),
         format!("cd sub && {shell}"),
+        format!("pushd sub; {shell}"),
+        format!("{shell}rm old.md"),
         format!("{patch}\n{patch}\n```"),
         "```\n*** Begin Patch\n*** Delete File: a".to_owned(),
     ] {
@@ -162,8 +165,10 @@ fn a_patch_loses_what_is_around_it_and_nothing_else() {
             Some(text)
         );
     }
-    let elsewhere = serde_json::json!({"patch": patch, "folder": "sub"}).to_string();
-    assert_eq!(free_text("apply_patch", "", &elsewhere), None);
+    for key in ["patch", "input"] {
+        let elsewhere = serde_json::json!({key: patch, "workdir": "sub"}).to_string();
+        assert_eq!(free_text("apply_patch", "", &elsewhere), None);
+    }
     assert_eq!(
         free_text("apply_patch", "", r#"{"input": "*** Begin"#),
         None
@@ -185,6 +190,9 @@ fn waiting_is_told_from_going_round() {
         ("get_job", "{}", r#"{"state":"IN_PROGRESS"}"#, true),
         ("Bash", r#"{"command":"git status"}"#, "clean", false),
         ("Edit", "{}", "The text was not found.", false),
+        ("Bash", "{}", "web-1 0/1 ContainerCreating", true),
+        ("Bash", "{}", "Running 3 tests\n1 failed", false),
+        ("Read", r#"{"path":"src/watch.ts"}"#, "No such file", false),
         ("get_details", "{}", "{}", false),
     ] {
         assert_eq!(is_polling(name, arguments, result), polls, "{name}");

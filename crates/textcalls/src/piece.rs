@@ -45,6 +45,16 @@ pub trait Schemas: Send + Sync {
         false
     }
 
+    /// Whether the model has just read these `arguments` in a tool's result, and may be quoting it.
+    fn has_read(&self, _arguments: &str) -> bool {
+        false
+    }
+
+    /// Whether the model is in the middle of a task, where a call is the usual end of a reply.
+    fn is_in_task(&self) -> bool {
+        false
+    }
+
     /// Whether the prompt speaks of `tag`, which is then a part of the answer.
     fn asks_for(&self, _tag: &str) -> bool {
         false

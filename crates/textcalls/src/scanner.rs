@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::mem::take;
 use std::sync::Arc;
 
-use toolgate_mend::examples::introduces_example;
+use toolgate_mend::examples::{disowns_call, introduces_example};
 
 use crate::{
     block::{Block, Ending, Standing, Verdict},
@@ -15,10 +15,12 @@ use crate::{
     opening::{Opening, Thought},
     piece::{Expected, Piece, Schemas, Settings, push_text},
     shown::Outlet,
-    syntax::{CUT, MAX_LOOKAHEAD_BYTES},
+    syntax::{CUT, MAX_LOOKAHEAD_BYTES, OPEN},
 };
 
 const MAX_SPACE_BYTES: usize = 1024;
+/// What a model says of a call, it says straight after it.
+const MAX_REMARK_BYTES: usize = 200;
 const SENTENCE_ENDS: [char; 8] = ['.', ':', '!', '?', '。', '：', '！', '？'];
 
 /// Where reasoning starts or ends within the text.
@@ -48,6 +50,8 @@ pub(crate) struct Scanner {
     ahead: String,
     place: Place,
     block: Option<Block>,
+    /// Calls in marks that wait for what the model says next, which gathers in their `unread`.
+    finished: Option<Ending>,
     /// Whether anything but white space was given out as text.
     pub(crate) saw_text: bool,
     /// Whether there was text before the last reasoning, after which `saw_text` starts afresh.
@@ -75,6 +79,7 @@ impl Scanner {
                 ..Place::default()
             },
             block: None,
+            finished: None,
             saw_text: false,
             has_spoken: false,
             calls: 0,
@@ -91,6 +96,7 @@ impl Scanner {
     /// Whether any text is held back.
     pub(crate) fn is_holding(&self) -> bool {
         self.block.is_some()
+            || self.finished.is_some()
             || !self.ahead.is_empty()
             || !self.space.is_empty()
             || self.outlet.is_holding()
@@ -117,7 +123,12 @@ impl Scanner {
     /// Scans the input up to the next boundary of reasoning, or else all of it.
     pub(crate) fn scan(&mut self, out: &mut Vec<Piece>) -> Option<Boundary> {
         while let Some(c) = self.input.pop_front() {
-            if self.block.is_some() {
+            if let Some(finished) = &mut self.finished {
+                finished.unread.push(c);
+                if matches!(c, '<' | '[') || finished.unread.len() > MAX_REMARK_BYTES {
+                    self.settle_finished(out);
+                }
+            } else if self.block.is_some() {
                 self.push_block(c, out);
             } else if !self.ahead.is_empty() || self.push_prose(c, out) {
                 self.ahead.push(c);
@@ -132,6 +143,10 @@ impl Scanner {
     /// At the end of the text, settles the block or head that is open, and says whether there was
     /// one. That may leave more input to scan.
     pub(crate) fn settle(&mut self, out: &mut Vec<Piece>) -> bool {
+        if self.finished.is_some() {
+            self.settle_finished(out);
+            return true;
+        }
         if let Some(mut block) = self.block.take() {
             let ending = block.finish(&*self.schemas);
             self.end_block(ending, out);
@@ -191,11 +206,13 @@ impl Scanner {
         let before = self.outlet.recent();
         let line = before.rsplit('\n').next().unwrap_or(before);
         let is_indented = line.trim().is_empty() && (line.len() >= 4 || line.contains('\t'));
-        let is_quoted = is_indented || line.trim_start().starts_with('>');
         match self.expected {
+            _ if line.trim_start().starts_with('>') && !self.space.contains('\n') => {
+                Standing::Example
+            }
             Expected::InText => Standing::Certain,
             Expected::Nowhere => Standing::Example,
-            Expected::Apart if is_quoted || introduces_example(before) => Standing::Example,
+            Expected::Apart if is_indented || introduces_example(before) => Standing::Example,
             Expected::Apart if self.place.is_mid_sentence => Standing::InSentence,
             Expected::Apart => Standing::Certain,
         }
@@ -306,6 +323,34 @@ impl Scanner {
 
     fn end_block(&mut self, ending: Ending, out: &mut Vec<Piece>) {
         self.block = None;
+        let is_closed = ending.standing == Standing::Certain && !ending.stays_open;
+        if is_closed && matches!(ending.verdict, Verdict::Calls(_)) {
+            self.finished = Some(ending);
+        } else {
+            self.give_out(ending, false, out);
+        }
+    }
+
+    /// A model stops after a call that it means. One that goes on may be showing or quoting it.
+    fn settle_finished(&mut self, out: &mut Vec<Piece>) {
+        let Some(mut ending) = self.finished.take() else {
+            return;
+        };
+        let remark = ending.unread.trim_end_matches(['<', '[']).trim();
+        let was_read = |call: &Piece| matches!(call, Piece::Call { arguments, .. } if self.schemas.has_read(arguments));
+        let is_quoted = matches!(&ending.verdict, Verdict::Calls(calls) if !remark.is_empty() && calls.iter().any(was_read));
+        let is_example = !remark.is_empty() && introduces_example(self.outlet.recent());
+        if is_quoted || is_example || disowns_call(remark) {
+            ending.verdict = Verdict::Text;
+        }
+        // Left as text, a call to a tool that does not exist would end the task.
+        let is_step =
+            remark.is_empty() && self.schemas.is_in_task() && !self.schemas.asks_for(OPEN);
+        self.give_out(ending, is_step, out);
+    }
+
+    /// `is_step` says that its calls count whichever tools they name.
+    fn give_out(&mut self, ending: Ending, is_step: bool, out: &mut Vec<Piece>) {
         let (text, standing) = (&ending.text, ending.standing);
         let name = |call: &Piece| match call {
             Piece::Call { name, .. } | Piece::Broken { name, .. } => name.clone(),
@@ -317,7 +362,9 @@ impl Scanner {
         let is_private = |call: &Piece| schemas.is_private(&name(call));
         let are_known = |calls: &[Piece]| calls.iter().all(is_known);
         let calls = match ending.verdict {
-            Verdict::Calls(calls) if self.expected == Expected::InText || are_known(&calls) => {
+            Verdict::Calls(calls)
+                if self.expected == Expected::InText || is_step || are_known(&calls) =>
+            {
                 calls
             }
             Verdict::Shown(calls) if calls.iter().all(is_private) => calls,

@@ -127,6 +127,7 @@ fn only_a_possible_tag_start_is_held_back() {
     parser.push("ol_call> tag i", &mut out);
     assert_eq!(out, [text("a < b <tool_call> tag i")]);
     parser.push(LS, &mut out);
+    parser.finish(&mut out);
     assert_eq!(out.last(), Some(&ls()));
 }
 
@@ -414,6 +415,7 @@ fn an_overlong_block_is_released_as_text_up_to_its_end() {
     parser.push(&start, &mut out);
     assert!(out == [text(&start)]);
     parser.push(&format!("{end}{LS}"), &mut out);
+    parser.finish(&mut out);
     assert!(out == [text(&(start + &end)), ls()]);
 }
 

@@ -89,6 +89,9 @@ fn a_call_that_the_server_missed_is_one_unless_it_is_spoken_of() {
         "",
         "I will look.\n\n",
         "Next: ",
+        "It looks like the path is wrong:\n",
+        "Let me see what the folder looks like:\n",
+        "I list it so you can see:\n",
         "Let me look",
         "Let me look at `a` ",
     ] {
@@ -101,6 +104,10 @@ fn a_call_that_the_server_missed_is_one_unless_it_is_spoken_of() {
         format!("For example:\n\n{LS}\n\nThat lists files."),
         format!("Models write {LS} to list files."),
         format!("You can write {LS}"),
+        format!("Here is an example.\n\n{LS}"),
+        format!("## Example\n{LS}\nThe name comes first."),
+        format!("{LS}\nThat is only an example."),
+        format!("My plan:\n{LS}\nShall I go ahead?"),
         format!("It says:\n> {}", block(BARE)),
         format!("It says:\n\n    {}", block(BARE)),
         block(r#"{"name": "launch", "arguments": {}}"#),
@@ -115,6 +122,7 @@ fn json_in_code_or_before_prose_is_a_call_only_where_it_cannot_be_an_example() {
     for calls in [Expected::Apart, Expected::InText] {
         let read = |request, reply: &str| mended(request, calls, reply).1;
         assert_eq!(read("List the files.", &fenced), [ls()]);
+        assert_eq!(read("List what package.json names.", &fenced), [ls()]);
         assert_eq!(
             read("List twice.", &format!("{fenced}\n{fenced}\n")),
             [ls(), ls()]
@@ -134,6 +142,9 @@ fn json_in_code_or_before_prose_is_a_call_only_where_it_cannot_be_an_example() {
             ("Show me an example of a call.", fenced.clone()),
             ("How do I run ls?", format!("With this:\n{fenced}")),
             ("Go ahead.", format!("I will run it:\n{fenced}")),
+            ("Is ls safe?", format!("No. Never send this:\n{fenced}")),
+            ("Explain.", format!("For example:\n{LS}\nThat lists files.")),
+            ("Explain.", format!("It wrote:\n> {}", block(BARE))),
             ("Run ls.", format!("The form is:\n{fenced}")),
             ("Run ls.", format!("{fenced}\nShall I go on?")),
             ("Run ls.", format!("{fenced}\n{}", "It lists. ".repeat(200))),

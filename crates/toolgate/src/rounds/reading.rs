@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use toolgate_mend::examples::Shown;
-use toolgate_wire::{Expected, Json, Schemas, TextCalls, TextSettings, ToolChoice};
+use toolgate_wire::{Expected, Json, Role, Schemas, TextCalls, TextSettings, ToolChoice};
 
 use super::mend::Mender;
 use crate::pipeline::{
@@ -103,13 +103,34 @@ impl Schemas for Asked {
             .is_some_and(Json::is_object);
         if self.plan.request().tool_choice().requires_call() {
             true
-        } else if is_structured {
+        } else if is_structured || self.has_read(call.arguments) {
             false
-        } else if outline.last_answered == Some(outline.current_turn()) {
+        } else if self.is_in_task() {
             call.goes_on_with(request) && !self.was_made(call)
         } else {
             call.answers(request)
         }
+    }
+
+    fn has_read(&self, arguments: &str) -> bool {
+        let entries = self.plan.client().history.entries().iter().rev();
+        let latest = entries.take_while(|entry| entry.role != Role::Assistant);
+        let results = latest.flat_map(|entry| entry.results());
+        // Without the key, a result that only echoes a value would count.
+        let marks = [
+            format!("arguments\": {arguments}"),
+            format!("arguments\":{arguments}"),
+        ];
+        let has_it = |text: Json| {
+            text.as_str()
+                .is_some_and(|text| marks.iter().any(|it| text.contains(it)))
+        };
+        results.flat_map(|result| result.texts()).any(has_it)
+    }
+
+    fn is_in_task(&self) -> bool {
+        let outline = &self.plan.client().outline;
+        outline.last_answered == Some(outline.current_turn())
     }
 
     fn asks_for(&self, tag: &str) -> bool {

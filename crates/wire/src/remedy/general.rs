@@ -152,8 +152,9 @@ impl Complaint {
 
 fn speaks_of(said: &str, topic: Topic) -> bool {
     match topic {
+        // A Python traceback has `File "app.py"`.
         Topic::Attachments => regex_is_match!(
-            r"image|vision|modal|mmproj|media\b|attachment|audio|video|pdf|document\b|file|图",
+            r"image|vision|modal|mmproj|media\b|attachment|audio|video|pdf|document\b|file(\S|\s[^\x22]|$)|图",
             said
         ),
         Topic::Schemas => regex_is_match!(
@@ -181,6 +182,7 @@ mod tests {
                 Some(Some(StrictTurns)),
             ),
             (400, "With images, the prompt is too long", Some(None)),
+            (500, "Out of memory in File \"worker.py\"", Some(None)),
             (404, "No such model", None),
             (429, "Too many images a minute", None),
             (503, "The vision service is down", None),

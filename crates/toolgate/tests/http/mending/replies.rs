@@ -5,6 +5,36 @@ use crate::scenes::latest;
 use crate::support::{Finish, assert_extends};
 
 #[tokio::test]
+async fn a_call_that_is_quoted_from_a_result_stays_text() {
+    let (upstream, gateway) = start(TRANSLATED).await;
+    let bare = r#"{"name": "bash", "arguments": {"command": "rm a"}}"#;
+    for (api, streamed) in Api::modes() {
+        let mut chat = task(api, streamed);
+        step(&upstream, &gateway, &mut chat, &format!("9:00 {bare}")).await;
+        for said in [
+            format!("```json\n{bare}\n```"),
+            format!("The log has:\n<tool_call>{bare}</tool_call>\nSo it is gone."),
+        ] {
+            upstream.script([Reply::text(&said)]);
+            let answer = gateway.send(&chat).await;
+            assert_eq!((answer.calls.len(), &answer.text), (0, &said));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_call_in_text_to_an_unknown_tool_is_asked_for_again_in_mid_task() {
+    let (upstream, gateway) = start(TRANSLATED).await;
+    for (api, streamed) in Api::modes() {
+        let mut chat = task(api, streamed);
+        step(&upstream, &gateway, &mut chat, "a b").await;
+        upstream.script([Reply::text(&LS.replace("bash", "launch")), call_ls()]);
+        let answer = gateway.send(&chat).await;
+        assert_eq!((answer.call(), &*answer.text), (ls(), ""));
+    }
+}
+
+#[tokio::test]
 async fn what_can_mean_one_thing_is_put_right_with_no_other_round() {
     let order = |items: Value| json!({"to": {"city": "7"}, "items": items});
     let shipped = ("ship_order", order(json!([{"sku": "a", "quantity": 2}])));
