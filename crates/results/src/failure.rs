@@ -29,7 +29,12 @@ pub(crate) fn confirms_edit(text: &str) -> bool {
         r"(?i)succe|updated|applied|edited|replaced|created|saved|patched|\b(?:ok|done)\b|^(?:```|---|@@)",
         first_line
     );
-    says_done && !regex_is_match!(r"(?i)\bnot?\b", first_line)
+    // As in "was not updated", but not in "updated, no need to read it".
+    let denies = regex_is_match!(
+        r"(?i)\b(?:not?|nothing)(?: \w+){0,2} (?:\w+[^e ]ed|done|successful\w*)\b",
+        first_line
+    );
+    says_done && !denies
 }
 
 /// Whether `text` opens or ends as clients and shells report a failure.

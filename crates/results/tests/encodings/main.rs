@@ -85,6 +85,7 @@ fn a_read_after_a_failed_edit_is_whole() {
         (check, "Traceback (most recent call last):", true),
         (("edit", "{}"), "Two places fit. Give more lines.", true),
         (("edit", "{}"), "Nothing was updated: no such text", true),
+        (("Edit", "{}"), "Updated, so no need to look.", false),
         (("Edit", "{}"), "The file has been updated.", false),
         (BUILD, "Exit code 2\nno rule", false),
     ] {
