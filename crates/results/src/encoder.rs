@@ -128,6 +128,7 @@ impl Encoder {
         }
         let gutters = Gutters {
             groups: !is_file || call.searches(),
+            is_search: call.searches(),
             thins: self.settings.thins,
             are_numbered: self.settings.thins && call.numbers_lines(),
         };

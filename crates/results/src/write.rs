@@ -13,6 +13,8 @@ const THINNED_NOTE: &str = "[Only every tenth line shows its number.]";
 pub(crate) struct Gutters {
     /// A search's file is named once, above its lines.
     pub groups: bool,
+    /// Whether the call shows that it is a search.
+    pub is_search: bool,
     /// Most line numbers are left out.
     pub thins: bool,
     /// Whether the call shows that numbers at the start of lines are line numbers.
@@ -42,7 +44,9 @@ pub(crate) fn write(lines: &[Line], repeats: &[Repeat], gutters: Gutters) -> Str
     let mut headings: Vec<Option<&str>> = vec![None; rows.len()];
     // Under a heading, a line that has a number and no path would seem to be of that file.
     let is_bare = |line: &Line| line.path.is_empty() && matches!(line.separator, ":" | "-");
-    if gutters.groups && !lines.iter().any(is_bare) {
+    // With no match among them, lines may be names such as `vmlinuz-5.15.0-91-generic`.
+    let is_search = gutters.is_search || lines.iter().any(|line| line.separator == ":");
+    if gutters.groups && is_search && !lines.iter().any(is_bare) {
         group(&rows, &mut texts, &mut headings);
     }
     let is_thinned = gutters.thins && thin(&rows, &mut texts, gutters.are_numbered);
@@ -89,9 +93,7 @@ fn group<'t>(rows: &[Row<'t>], texts: &mut [&'t str], headings: &mut [Option<&'t
         let of_file: Vec<usize> = (at..at + length)
             .filter(|&row| is_of_file(&rows[row]))
             .collect();
-        // With no match among them, these may be names such as `vmlinuz-5.15.0-91-generic`.
-        let is_match = |row: &usize| rows[*row].line().is_some_and(|it| it.separator == ":");
-        if of_file.len() > 1 && of_file.iter().any(is_match) {
+        if of_file.len() > 1 {
             headings[at] = Some(path);
             for row in of_file {
                 texts[row] = rows[row].line().map_or(texts[row], Line::without_path);

@@ -213,6 +213,12 @@ fn a_search_names_each_file_once() {
     let found = "lib/2024-01-02.md-7-  before\nlib/2024-01-02.md:8:\tx\n--\nlib/2024-01-02.md:30:x\nb.go:1:x";
     let expected = "lib/2024-01-02.md:\n7-  before\n8:\tx\n--\n30:x\nb.go:1:x";
     assert_eq!(shown(HIGH, &[(("Grep", "{}"), found)]), [expected]);
+    // An agent may shorten the paths of the matches alone.
+    let mixed = "/app/b.go-1-x\n/app/b.go-2-y\nb.go:3:z";
+    assert_eq!(
+        shown(HIGH, &[(("Grep", "{}"), mixed)]),
+        ["/app/b.go:\n1-x\n2-y\nb.go:3:z"]
+    );
 }
 
 #[test]
