@@ -46,8 +46,8 @@ static WEIGHTS: LazyLock<Vec<f32>> = LazyLock::new(|| {
 fn tokens(turn: &str) -> Vec<Word> {
     let mut tokens = Vec::new();
     let mut push = |word: Option<Word>, sign: &str| {
-        let sign = Word::of(sign).filter(|sign| tokens.last() != Some(sign));
-        tokens.extend(word.or(sign));
+        let token = word.or_else(|| Word::of(sign).filter(|sign| tokens.last() != Some(sign)));
+        tokens.extend(token);
     };
     for piece in turn.split_inclusive(is_between_words) {
         let letters = piece.trim_end_matches(is_between_words);

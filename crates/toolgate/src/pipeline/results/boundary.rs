@@ -90,15 +90,23 @@ fn has_signed_turn(client: &ClientRequest) -> bool {
 
 fn turn_start(client: &ClientRequest) -> usize {
     let entries = client.history.entries();
-    // A provider joins a remark to the results before it.
-    let starts_turn = |index: &usize| {
-        let mut since_reply = entries[..=*index]
+    let mut end = entries.len();
+    for between_replies in entries.rsplit(|it| it.role == Role::Assistant) {
+        let start = end - between_replies.len();
+        // A provider joins a remark to the results before it.
+        let unjoined = between_replies
             .iter()
-            .rev()
-            .take_while(|it| it.role != Role::Assistant);
-        entries[*index].role == Role::User && since_reply.all(|it| it.results().is_empty())
-    };
-    (0..entries.len()).rfind(starts_turn).unwrap_or(0)
+            .take_while(|it| it.results().is_empty());
+        if let Some((index, _)) = (start..)
+            .zip(unjoined)
+            .filter(|(_, it)| it.role == Role::User)
+            .last()
+        {
+            return index;
+        }
+        end = start.saturating_sub(1);
+    }
+    0
 }
 
 /// Whether going from one saving to the other is worth a boundary.
