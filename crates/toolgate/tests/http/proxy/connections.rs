@@ -20,7 +20,7 @@ impl Bare {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
         let yaml = format!("providers: {{p: {{base_url: '{address}'}}}}");
-        let gateway = Gateway::builder().start(&yaml).await;
+        let gateway = Gateway::builder().on_one_thread().start(&yaml).await;
         Bare { listener, gateway }
     }
 

@@ -430,10 +430,10 @@ async fn connections_to_a_provider_are_used_again_even_after_a_reload() {
         )
         .into_future(),
     );
-    let gateway = Gateway::builder().start(&yaml).await;
+    let gateway = Gateway::builder().on_one_thread().start(&yaml).await;
     for _ in 0..10 {
         gateway.send(&hello(Api::Chat)).await.ok();
         assert!(gateway.reload(&yaml).await);
     }
-    assert!(*connections.borrow() <= 2);
+    assert_eq!(*connections.borrow(), 1);
 }

@@ -18,7 +18,7 @@ use tokio::{
 };
 
 use super::{assert_error, connections::head, hello};
-use crate::support::{Answer, Api, Gateway, within};
+use crate::support::{Answer, Api, Gateway, Launch, within};
 
 /// How many requests the provider takes at once on one HTTP/2 connection.
 const MAX_STREAMS: usize = 100;
@@ -80,13 +80,18 @@ impl Secure {
         secure
     }
 
+    fn trusted(&self) -> Launch {
+        let launch = Gateway::builder().file("roots.pem", &self.certificate);
+        launch.env("SSL_CERT_FILE", "roots.pem").on_one_thread()
+    }
+
     /// A gateway that trusts it, and has these variables.
     async fn gateway(&self, host: &str, variables: &[(&str, &str)]) -> Gateway {
-        let launch = Gateway::builder().file("roots.pem", &self.certificate);
-        let launch = launch.env("SSL_CERT_FILE", "roots.pem");
         let launch = variables
             .iter()
-            .fold(launch, |launch, (name, value)| launch.env(name, value));
+            .fold(self.trusted(), |launch, (name, value)| {
+                launch.env(name, value)
+            });
         launch
             .start(&format!("providers: {{p: {{base_url: 'https://{host}'}}}}"))
             .await
@@ -108,9 +113,10 @@ impl Secure {
 async fn a_provider_is_reached_over_tls_only_if_its_certificate_is_trusted_for_its_name() {
     let (provider, stranger) = (Secure::start().await, Secure::start().await);
     let yaml = |host, port| format!("providers: {{p: {{base_url: 'https://{host}:{port}'}}}}");
-    let launch = Gateway::builder().file("roots.pem", &provider.certificate);
-    let launch = launch.env("SSL_CERT_FILE", "roots.pem");
-    let gateway = launch.start(&yaml("localhost", provider.port)).await;
+    let gateway = provider
+        .trusted()
+        .start(&yaml("localhost", provider.port))
+        .await;
     provider.assert_reached_by(&gateway).await;
 
     for (host, port) in [("localhost", stranger.port), ("127.0.0.1", provider.port)] {

@@ -51,6 +51,12 @@ impl Launch {
         self
     }
 
+    /// For tests of which connection a request takes. hyper returns one to its pool in a task of
+    /// its own, and on a second thread the next request can overtake that task and open another.
+    pub fn on_one_thread(self) -> Self {
+        self.env("TOKIO_WORKER_THREADS", "1")
+    }
+
     pub fn flags(mut self, flags: &[&str]) -> Self {
         self.flags
             .extend(flags.iter().map(|flag| (*flag).to_owned()));
