@@ -59,6 +59,13 @@ impl Spelling {
     }
 }
 
+/// Makes `words` say `listed` as surely as they say `name`, which people know that tool by.
+pub(crate) fn alias(words: &mut HashMap<u64, Naming>, text: &str, name: &str, listed: &str) {
+    let short = name.rsplit("__").next().unwrap_or(name);
+    let naming = Spelling::of(name, short).naming(name, text, words);
+    words.extend(naming.map(|naming| (key(listed), naming)));
+}
+
 /// The words of `text` that could be names, by the hash of their lower case.
 pub(crate) fn words(text: &str) -> HashMap<u64, Naming> {
     let start = head(text, READ_BYTES);

@@ -117,6 +117,14 @@ impl Query {
         self
     }
 
+    /// Takes the first name of each pair for the second, under which the index has that tool.
+    pub fn with_aliases<'a>(mut self, aliases: impl Iterator<Item = (&'a str, &'a str)>) -> Query {
+        for (name, listed) in aliases {
+            naming::alias(&mut self.words, &self.text, name, listed);
+        }
+        self
+    }
+
     /// The texts to embed: at most ten, and none for a turn that is all courtesy. An earlier turn
     /// gives the same text as it did when it was current, so a cache by text embeds it once.
     pub fn embedding_texts(&self) -> Vec<String> {

@@ -244,7 +244,13 @@ impl Rounds {
         let has_new_tools = self.replied.found.len() > self.defined;
         let remark = if lacks_call {
             reminder
-        } else if (has_new_tools || repairs_some) && self.searches < MAX_HIDDEN_ROUNDS {
+        } else if self.searches == MAX_HIDDEN_ROUNDS {
+            // Some servers refuse a turn of the user's right after a result.
+            if let Some((_, answer)) = answers.last_mut() {
+                *answer = format!("{answer}\n\n{}", reminder::after_last_round(&plan));
+            }
+            None
+        } else if has_new_tools || repairs_some {
             reminder::after_answers(&plan, round)
         } else {
             None

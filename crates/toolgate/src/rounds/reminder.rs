@@ -31,6 +31,14 @@ pub(super) fn after_answers(plan: &Plan, round: &Round) -> Option<String> {
     Some(format!("{request}, and nothing else: {CALL}"))
 }
 
+/// What follows the last hidden round's answers. `tool_choice` says so too, but not every server obeys it.
+pub(super) fn after_last_round(plan: &Plan) -> &'static str {
+    match plan.request().tool_choice().requires_call() {
+        true => "No more searches are possible. Call a tool that you have been given.",
+        false => "No more calls are possible before the user's next message. Answer in words.",
+    }
+}
+
 /// Whether the model can be asked again at all. A conversation that the provider stores would keep
 /// our words.
 fn can_remind(plan: &Plan) -> bool {

@@ -43,6 +43,22 @@ async fn hidden_rounds_outlast_any_change_of_the_system_text() {
 }
 
 #[tokio::test]
+async fn hidden_rounds_outlast_a_client_that_strips_the_reasoning_from_a_short_reply() {
+    let (upstream, gateway) = start(HIGH).await;
+    for (api, streamed) in Api::modes() {
+        let mut chat = opening(api, streamed);
+        upstream.script([find(HORN), Reply::text("<think>Hm.</think>Sunny.")]);
+        gateway.send(&chat).await.ok();
+        chat.messages
+            .push(json!({"role": "assistant", "content": "Sunny."}));
+        chat.user("Thanks");
+        gateway.send(&chat).await.ok();
+        let results = upstream.last().results().concat();
+        assert!(results.contains("Toots"), "{api:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_found_tool_stays_when_its_turn_is_trimmed_and_only_for_its_caller() {
     let (upstream, gateway) = start(HIGH).await;
     for (api, streamed) in Api::modes() {

@@ -86,6 +86,33 @@ async fn a_tool_that_the_system_text_names_is_offered() {
 }
 
 #[tokio::test]
+async fn a_tool_is_offered_by_its_own_name_though_translation_gave_it_another() {
+    let upstream = Upstream::start().await;
+    let config = format!(
+        "providers: {{main: {{base_url: '{{upstream}}', api: chat}}}}
+tool_compression: {{level: high, semantic_retrieval: {{top_k: 1}}}}"
+    );
+    let gateway = Gateway::start(&upstream, &config).await;
+    let long = "mcp__the_server_of_the_low_temperature_laboratory__thaw_the_cryostat_slowly";
+    for (name, said) in [
+        ("vat.do", "vat.do"),
+        ("öffnen", "`öffnen`"),
+        (long, long),
+        (long, "thaw_the_cryostat_slowly"),
+    ] {
+        let own = tools::described(name, "A rare thing.", "rare_setting");
+        for (said, is_offered) in [(said, true), ("stop", false)] {
+            let all = tools::catalog().into_iter().chain([own.clone()]);
+            let question = format!("Run get_forecast for the weather in Oslo, then {said}");
+            let chat = Conversation::new(Api::Messages, all).asking(&question);
+            gateway.send(&chat).await.ok();
+            let has_it = upstream.last().text().contains("rare_setting");
+            assert_eq!(has_it, is_offered, "{said}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn an_agents_namespaces_stay_listed_under_translation() {
     let upstream = Upstream::start().await;
     let config = format!("providers: {{main: {{base_url: '{{upstream}}', api: chat}}}}\n{HIGH}");

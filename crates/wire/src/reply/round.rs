@@ -61,12 +61,9 @@ impl Round {
             .next_back()
             .map(|content| crate::history::text_of(&content))
             .unwrap_or_default();
-        let text = text
-            .trim_end()
-            .rsplit('\n')
-            .next()
-            .unwrap_or_default()
-            .trim_start();
+        // Clients strip tags, such as those of reasoning, and what stands between them.
+        let mut pieces = text.rsplit(['\n', '>']).map(str::trim);
+        let text = pieces.find(|it| !it.is_empty()).unwrap_or_default();
         text.get(text.floor_char_boundary(text.len().saturating_sub(32))..)
             .unwrap_or_default()
             .to_owned()

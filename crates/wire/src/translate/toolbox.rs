@@ -267,6 +267,14 @@ impl Toolbox {
         named.next().filter(|_| named.next().is_none())
     }
 
+    /// The client's and the model's name of each tool whose own is not whole in its flat one.
+    pub(crate) fn renamed(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.by_flat_name.iter().filter_map(|(flat_name, at)| {
+            let name = self.tools.get(*at)?.name.as_str();
+            (!flat_name.ends_with(name)).then_some((name, flat_name.as_str()))
+        })
+    }
+
     /// The name that the model knows a tool by, whether or not the tool is still declared.
     pub(crate) fn flat_name(&self, namespace: &str, name: &str) -> String {
         let namespace = significant(namespace, name);

@@ -93,6 +93,11 @@ impl Translation {
         Some(self.toolbox.flat_name(&tool.namespace, &tool.name))
     }
 
+    /// The client's name and the flat one of each tool whose name Chat would not take.
+    pub fn renamed(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.toolbox.renamed()
+    }
+
     /// The client's API.
     pub fn api(&self) -> Api {
         self.api

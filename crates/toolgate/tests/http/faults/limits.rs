@@ -191,5 +191,8 @@ async fn a_model_that_only_searches_is_stopped() {
             "{}",
             answer.body
         );
+        let results = upstream.last().results();
+        let is_told = results.iter().map(|it| it.ends_with("Answer in words."));
+        assert_eq!(Vec::from_iter(is_told), [false, false, false, true]);
     }
 }

@@ -122,6 +122,9 @@ impl<'a> Ranker<'a> {
             if let Some(reply) = outline.reply_before(turn) {
                 query = query.answering(&client.history.reply_text(reply));
             }
+            if let Some(translation) = &client.translation {
+                query = query.with_aliases(translation.renamed());
+            }
             self.queries.insert(turn, (query, None));
         }
         let (Aim::Relevance(settings), Some(embedder), false) =
