@@ -1,7 +1,7 @@
 //! Checks a call's arguments against the tool's schema. In doubt it accepts: a wrong refusal would
 //! lose a call.
 
-use jsonschema::{Draft, PatternOptions, ValidationError};
+use jsonschema::{Draft, PatternOptions, ValidationError, error::ValidationErrorKind};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
@@ -11,6 +11,7 @@ use crate::{references, schema};
 const MAX_FAULTS: usize = 4;
 const MAX_PATH_CHARS: usize = 80;
 const MAX_MESSAGE_CHARS: usize = 240;
+const MAX_CHOICE_CHARS: usize = 800;
 const MAX_BACKTRACKING: usize = 100_000;
 const MAX_REGEX_BYTES: usize = 1 << 20;
 
@@ -67,8 +68,14 @@ fn describe(fault: &ValidationError) -> String {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     };
-    // Masking the value keeps a long one from crowding out what is wrong with it.
-    let message = clip(&fault.masked().to_string(), MAX_MESSAGE_CHARS);
+    let message = match fault.kind() {
+        // The library names only two choices of many, and a model then guesses again.
+        ValidationErrorKind::Enum { options } => {
+            clip(&format!("value is not one of {options}"), MAX_CHOICE_CHARS)
+        }
+        // Masking the value keeps a long one from crowding out what is wrong with it.
+        _ => clip(&fault.masked().to_string(), MAX_MESSAGE_CHARS),
+    };
     match fault.instance_path().as_str().strip_prefix('/') {
         Some(path) => format!("{}: {message}", clip(path, MAX_PATH_CHARS)),
         None => message,

@@ -31,7 +31,7 @@ const SIGNS: [(&str, &str); 5] = [
 const STOP: &str = ".";
 const UNKNOWN: &str = "*";
 
-const STATE: usize = 16;
+const STATE: usize = 32;
 /// A gated recurrent unit has a row of weights for each gate and part of its state.
 const ROWS: usize = 3 * STATE;
 

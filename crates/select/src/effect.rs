@@ -81,7 +81,7 @@ pub fn only_reads(name: &str, summary: &str, description: &str, parameters: &str
     // A tool's text returns a result, but its name returns goods.
     let name_reads = verb_of_name.map(|verb| reads(verb) && verb != "return");
     let is_agreed = match summary {
-        [_, next, ..] if PARTICLES.contains(&next.as_str()) => false,
+        _ if has_other_sense(summary) => false,
         [verb, ..] if reads(verb) => name_reads != Some(false),
         _ if name.iter().any(|it| changes(it)) => false,
         [first, ..] if !first.is_ascii() => {
@@ -119,6 +119,19 @@ fn changes(word: &str) -> bool {
 
 fn is_determiner(word: &str) -> bool {
     DETERMINERS.contains(&word)
+}
+
+/// Whether what follows a reading verb makes it another: "check in", "list a flat for sale".
+fn has_other_sense(summary: &[String]) -> bool {
+    let [verb, next, rest @ ..] = summary else {
+        return false;
+    };
+    match (verb.trim_end_matches('s'), next.as_str()) {
+        ("check", "in") => true,
+        // One thing makes no list, unless something of it is listed: "list a user's rooms".
+        ("list", "a" | "an") => !rest.iter().any(|word| word.ends_with('s')),
+        _ => PARTICLES.contains(&next.as_str()),
+    }
 }
 
 /// Whether a summary may tell of an action, rather than name a result ("Details of a room").

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use crate::words::{identifier_parts, is_unspaced};
 
 const WIDTH: usize = 128;
-pub(crate) const CUES: usize = 8;
+pub(crate) const CUES: usize = 16;
 /// A cue of 1 in an entry.
 const CUE_UNIT: f32 = 127.0;
 /// An unknown word is read as a known one that has this many of its letters, and two thirds.

@@ -139,13 +139,12 @@ impl Index {
                 details[slot] = detail;
             }
         }
+        let mut named = self.named(request.query, &ranked);
         // "Thanks for the search" does not name the tool `search`.
-        let least_naming = if asks || request.query.request_odds > SURELY_COURTESY {
-            Naming::Possible
-        } else {
-            Naming::Certain
-        };
-        let named = self.named(request.query, &ranked, least_naming);
+        let is_courtesy = !asks && request.query.request_odds <= SURELY_COURTESY;
+        if is_courtesy && named.iter().all(|(_, naming)| *naming == Naming::Possible) {
+            named.clear();
+        }
         for (nth, (slot, naming)) in named.into_iter().enumerate() {
             let is_sure = naming == Naming::Certain && nth < MOST_NAMED_WHOLE;
             let is_whole = is_sure || request.short_costs.is_empty();
@@ -290,10 +289,9 @@ impl Index {
         }
     }
 
-    /// Those of the `ranked` slots that the query names at `least` so surely, the surest first.
-    fn named(&self, query: &Query, ranked: &[usize], least: Naming) -> Vec<(usize, Naming)> {
-        let naming =
-            |&slot: &usize| Some((slot, self.naming(query, slot).filter(|it| *it >= least)?));
+    /// Those of the `ranked` slots that the query names, the surest first.
+    fn named(&self, query: &Query, ranked: &[usize]) -> Vec<(usize, Naming)> {
+        let naming = |&slot: &usize| Some((slot, self.naming(query, slot)?));
         let mut named = Vec::from_iter(ranked.iter().filter_map(naming));
         named.sort_by_key(|(_, naming)| std::cmp::Reverse(*naming));
         named.truncate(MOST_NAMED);
@@ -322,7 +320,7 @@ impl Index {
         let least = SEARCH_THRESHOLD * scores.iter().copied().fold(SEARCH_THRESHOLD, f32::max);
         let matches = ranked.iter().copied().filter(|&slot| scores[slot] > least);
         let mut found = Vec::from_iter(matches.take(limit));
-        for (slot, _) in self.named(&read, &ranked, Naming::Possible) {
+        for (slot, _) in self.named(&read, &ranked) {
             if !found.contains(&slot) {
                 found.push(slot);
             }

@@ -462,6 +462,10 @@ fn a_tool_only_reads_if_its_name_text_and_schema_all_say_so() {
         ("get_rooms", "查询并删除房间", "", false),
         ("return_book", "Returns a book.", "", false),
         ("check_guest", "Check out a guest.", "", false),
+        ("trip_check_in", "Check in online.", "", false),
+        ("search_in_files", "Search in files.", "", true),
+        ("list_flat", "List a flat for sale.", "", false),
+        ("list_rooms", "Lists a guest's rooms.", "", true),
         ("tidy", "Find twins and fuse them.", "", false),
         ("panes", "List, create or close panes.", "", false),
         (

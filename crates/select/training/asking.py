@@ -16,14 +16,16 @@ Matrix: TypeAlias = NDArray[np.float32]
 Example: TypeAlias = tuple[list[int], bool]
 
 # These must agree with `src/asking.rs`.
-CUES = 8
-STATE = 16
+CUES = 16
+STATE = 32
 
-ROUNDS = 1500
+ROUNDS = 2000
 BATCH = 256
 # The English words that are neither grammar nor rare.
 COMMON = slice(1500, 20000)
 OBJECTS = ("it", "that", "them", "*", "the *", "a * for this", "my *", "* on *")
+# These make one long thing of two, so that length marks neither kind.
+LINKS = ("of", "of the", "on", "in", "in the", "for", "for the", "from", "with the", "about")
 
 
 def examples(name: str) -> list[str]:
@@ -44,6 +46,9 @@ class Sentences:
         thing, other = self.random.sample(self.things, 2)
         rare = self.random.choice(self.words[len(self.words) // 20 : -len(MARKS)])
         odd = [f"{thing} {other}", f"{thing} 7", f"{thing} #7", "#7", f"`{thing}_{other}`", f"{rare}/{other}", "qzx"]
+        odd += [f"{thing} https://{rare}.com/{other}", f"{thing} {self.random.choice(self.words[COMMON])}"]
+        if self.random.random() < 0.25:
+            return f"{thing} {self.random.choice(LINKS)} {self.thing()}"
         return self.random.choices([thing, rare, self.random.choice(odd)], [5, 2, 3])[0]
 
     def request(self) -> str:

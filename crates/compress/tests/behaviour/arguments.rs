@@ -58,3 +58,11 @@ fn old_habits_are_understood() {
         assert_eq!(validator.check(arguments).is_ok(), is_valid, "{arguments}");
     }
 }
+
+#[test]
+fn a_wrong_choice_is_told_every_right_one() {
+    let schema = r#"{"properties":{"day":{"enum":["mon","tue","wed","thu","fri"]}}}"#;
+    let refusal = Validator::new(Some(schema)).check(r#"{"day":"Friday"}"#);
+    let expected = r#"day: value is not one of ["mon","tue","wed","thu","fri"]"#;
+    assert_eq!(refusal, Err(BadArguments::Invalid(expected.into())));
+}
