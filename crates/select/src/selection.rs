@@ -26,6 +26,9 @@ const USAGE: f32 = 6.0;
 /// A tool this far behind the best in log odds is not worth even spare room, unless it reaches the
 /// threshold, as one that has to be called first does.
 const OUT_OF_REACH: f32 = 7.5;
+/// The same for a later turn, whose picks add to all those before. One that is clear about what it
+/// wants then leaves room unspent, and a vague one does not.
+const LATER_OUT_OF_REACH: f32 = 3.5;
 
 /// What a full match of its words adds to a turn's log odds of being a request.
 const MATCH: f32 = 2.0;
@@ -184,7 +187,10 @@ impl Index {
             let (passes, is_asked_for) = if request.spending == Spending::Free {
                 // Usage is in the odds. By itself it would bring a tool to every request.
                 let is_relevant = (1.0 - weight) * relevance >= least;
-                let stands_a_chance = is_relevant || best - odds[slot] < OUT_OF_REACH;
+                let stands_a_chance = match request.is_first {
+                    true => is_relevant || best - odds[slot] < OUT_OF_REACH,
+                    false => best - odds[slot] < LATER_OUT_OF_REACH,
+                };
                 (stands_a_chance, stands_a_chance)
             } else {
                 // Relevance alone can pass: otherwise the weight of usage would push out every
