@@ -88,11 +88,9 @@ async fn a_tool_that_the_system_text_names_is_offered() {
 #[tokio::test]
 async fn a_tool_is_offered_by_its_own_name_though_translation_gave_it_another() {
     let upstream = Upstream::start().await;
-    let config = format!(
-        "providers: {{main: {{base_url: '{{upstream}}', api: chat}}}}
-tool_compression: {{level: high, semantic_retrieval: {{top_k: 1}}}}"
-    );
-    let gateway = Gateway::start(&upstream, &config).await;
+    let config = "providers: {main: {base_url: '{upstream}', api: chat}}
+tool_compression: {level: high, semantic_retrieval: {top_k: 1}}";
+    let gateway = Gateway::start(&upstream, config).await;
     let long = "mcp__the_server_of_the_low_temperature_laboratory__thaw_the_cryostat_slowly";
     for (name, said) in [
         ("vat.do", "vat.do"),
