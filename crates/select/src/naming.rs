@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, ops::Range};
 
+use crate::terms::own_name;
 use crate::words::{hash, head, is_unspaced, tail};
 
 /// How much of each end of a turn is searched for names.
@@ -61,8 +62,7 @@ impl Spelling {
 
 /// Makes `words` say `listed` as surely as they say `name`, which people know that tool by.
 pub(crate) fn alias(words: &mut HashMap<u64, Naming>, text: &str, name: &str, listed: &str) {
-    let short = name.rsplit("__").next().unwrap_or(name);
-    let naming = Spelling::of(name, short).naming(name, text, words);
+    let naming = Spelling::of(name, own_name(name)).naming(name, text, words);
     words.extend(naming.map(|naming| (key(listed), naming)));
 }
 

@@ -26,8 +26,8 @@ const USAGE: f32 = 6.0;
 /// A tool this far behind the best in log odds is not worth even spare room, unless it reaches the
 /// threshold, as one that has to be called first does.
 const OUT_OF_REACH: f32 = 7.5;
-/// The same for a later turn, whose picks add to all those before. One that is clear about what it
-/// wants then leaves room unspent, and a vague one does not.
+/// A later turn's picks add to all those before, so there this holds whatever the threshold. A turn
+/// that is clear about what it wants then leaves room unspent, and a vague one does not.
 const LATER_OUT_OF_REACH: f32 = 3.5;
 
 /// What a full match of its words adds to a turn's log odds of being a request.

@@ -167,7 +167,7 @@ impl Terms {
 }
 
 /// A name without the server that an MCP client puts before it.
-fn own_name(name: &str) -> &str {
+pub(crate) fn own_name(name: &str) -> &str {
     name.rsplit("__").next().unwrap_or(name)
 }
 
